@@ -1,0 +1,103 @@
+//! An append-only table that gives equal items the same index.
+//!
+//! Any thread may add through `&self`, and reading takes no lock. Which index an item gets depends on
+//! the threads' timing, so no result may depend on the order of indices.
+
+use std::hash::{BuildHasher, Hash};
+use std::ops::Index;
+use std::sync::{Mutex, PoisonError};
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+
+/// Enough locks that two threads seldom want the same one.
+const SHARDS: usize = 8;
+
+/// An item's index, with half of its hash so that growing the table need not read the item.
+#[derive(Clone, Copy)]
+struct Slot {
+    index: u32,
+    hash: u32,
+}
+
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+pub fn hash_of(item: &(impl Hash + ?Sized)) -> u64 {
+    FxBuildHasher.hash_one(item)
+}
+
+pub struct Interner<T> {
+    items: boxcar::Vec<T>,
+    shards: [Mutex<HashTable<Slot>>; SHARDS],
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { items: boxcar::Vec::new(), shards: Default::default() }
+    }
+}
+
+impl<T> Interner<T> {
+    /// The index of the item with this hash that `matches`, which `make` builds if there is none yet.
+    pub fn intern_with(&self, hash: u64, matches: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> u32 {
+        let mut table = self.shard(hash);
+        let hash = hash as u32;
+        match table.find(widen(hash), |slot| slot.hash == hash && matches(&self[slot.index])) {
+            Some(slot) => slot.index,
+            None => self.insert(&mut table, hash, make()),
+        }
+    }
+
+    pub fn intern(&self, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
+        let hash = hash_of(&item);
+        let mut table = self.shard(hash);
+        let hash = hash as u32;
+        match table.find(widen(hash), |slot| slot.hash == hash && self[slot.index] == item) {
+            Some(slot) => slot.index,
+            None => self.insert(&mut table, hash, item),
+        }
+    }
+
+    pub fn find(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<u32> {
+        let table = self.shard(hash);
+        let hash = hash as u32;
+        table.find(widen(hash), |slot| slot.hash == hash && matches(&self[slot.index])).map(|slot| slot.index)
+    }
+
+    /// Adds an item that is never merged with another.
+    pub fn push_distinct(&self, item: T) -> u32 {
+        u32::try_from(self.items.push(item)).expect("fewer than 2^32 items")
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    fn shard(&self, hash: u64) -> std::sync::MutexGuard<'_, HashTable<Slot>> {
+        self.shards[(hash >> 40) as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn insert(&self, table: &mut HashTable<Slot>, hash: u32, item: T) -> u32 {
+        let index = self.push_distinct(item);
+        table.insert_unique(widen(hash), Slot { index, hash }, |slot| widen(slot.hash));
+        index
+    }
+}
+
+impl<T> Index<u32> for Interner<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: u32) -> &T {
+        &self.items[index as usize]
+    }
+}

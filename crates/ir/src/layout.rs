@@ -1,0 +1,3 @@
+//! The data layout.
+#[derive(Default)]
+pub struct DataLayout {}
