@@ -101,3 +101,10 @@ impl<T> Index<u32> for Interner<T> {
         &self.items[index as usize]
     }
 }
+
+impl<T: Hash + Eq + Copy> Interner<Box<[T]>> {
+    /// Interns a slice, and copies it only if it is new.
+    pub fn intern_ref(&self, slice: &[T]) -> u32 {
+        self.intern_with(hash_of(slice), |known| **known == *slice, || slice.into())
+    }
+}
