@@ -1,0 +1,316 @@
+//! Turns rules into Rust: one function for each operation, which tries that operation's rules in order.
+//!
+//! The code runs against the `Matcher` of the `simplify` walk. That walk puts a constant on the right of an
+//! operation that commutes, so a commuted form is added only where neither operand is one. A result of several
+//! instructions is built only if as many die, so no rule makes a function longer.
+
+use std::collections::{BTreeMap, HashSet};
+
+use phinery_ir::{Flags, Opcode};
+
+use crate::{Condition, Operation, Rule, Term, TermKind, TypeClass, TypeVar};
+
+/// The source of `fn rewrite(m: &mut Matcher, root: &Row, operands: [Value; 3]) -> Option<Value>`.
+pub fn generate(rules: &[Rule]) -> String {
+    let mut groups: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
+    for rule in rules {
+        for pattern in commuted_forms(&rule.pattern) {
+            let TermKind::Apply { operation, operands, .. } = &pattern.kind else { continue };
+            let candidate = Candidate { first: opcode_of(&operands[0]), code: Writer::new(rule).rule(&pattern) };
+            groups.entry(shape(*operation)).or_default().push(candidate);
+        }
+    }
+    let (mut arms, mut functions) = (String::new(), String::new());
+    for (group, (shape, candidates)) in groups.iter().enumerate() {
+        arms += &format!("        {shape} => group{group}(m, root, operands),\n");
+        functions += &group_function(group, candidates);
+    }
+    format!(
+        "pub(super) fn rewrite{SIGNATURE} {{\n    match m.shape(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
+    )
+}
+
+const SIGNATURE: &str = "(m: &mut Matcher<'_, '_>, root: &Row, operands: [Value; 3]) -> Option<Value>";
+
+struct Candidate {
+    /// The opcode that the first operand must have.
+    first: Option<Opcode>,
+    code: String,
+}
+
+/// Rules keep their order, and each run of them that wants a particular first operand becomes one `match`.
+fn group_function(group: usize, candidates: &[Candidate]) -> String {
+    let mut code = format!("\nfn group{group}{SIGNATURE} {{\n");
+    for run in candidates.chunk_by(|a, b| a.first.is_some() == b.first.is_some()) {
+        let mut arms: BTreeMap<String, String> = BTreeMap::new();
+        for candidate in run {
+            match candidate.first {
+                Some(op) => *arms.entry(format!("Opcode::{op:?}")).or_default() += &candidate.code,
+                None => code += &candidate.code,
+            }
+        }
+        if !arms.is_empty() {
+            let arms: String = arms.iter().map(|(op, rules)| format!("    {op} => {{\n{rules}    }}\n")).collect();
+            code += &format!("    match m.op(operands[0]) {{\n{arms}    _ => {{}}\n    }}\n");
+        }
+    }
+    code + "    None\n}\n"
+}
+
+fn opcode_of(term: &Term) -> Option<Opcode> {
+    let TermKind::Apply { operation, .. } = term.kind else { return None };
+    (!term.is_constant()).then_some(match operation {
+        Operation::Plain(op) => op,
+        Operation::ICmp(_) => Opcode::ICmp,
+        Operation::FCmp(_) => Opcode::FCmp,
+        Operation::Call(_) => Opcode::Call,
+        Operation::Wrapped(_) | Operation::Overflows(_) => Opcode::ExtractValue,
+        Operation::PtrAdd => Opcode::Gep,
+    })
+}
+
+fn shape(operation: Operation) -> String {
+    match operation {
+        Operation::Plain(op) => format!("Shape::Plain(Opcode::{op:?})"),
+        Operation::ICmp(predicate) => format!("Shape::ICmp(IntPredicate::{predicate:?})"),
+        Operation::FCmp(predicate) => format!("Shape::FCmp(FloatPredicate::{predicate:?})"),
+        Operation::Call(intrinsic) => format!("Shape::Call(Intrinsic::{intrinsic:?})"),
+        Operation::Wrapped(intrinsic) => format!("Shape::Wrapped(Intrinsic::{intrinsic:?})"),
+        Operation::Overflows(intrinsic) => format!("Shape::Overflows(Intrinsic::{intrinsic:?})"),
+        Operation::PtrAdd => "Shape::PtrAdd".into(),
+    }
+}
+
+fn flags_code(flags: Flags) -> String {
+    format!("Flags::from_bits_retain({})", flags.bits())
+}
+
+fn commuted_forms(term: &Term) -> Vec<Term> {
+    let TermKind::Apply { operation, flags, operands, binding } = &term.kind else { return vec![term.clone()] };
+    if term.is_constant() {
+        return vec![term.clone()];
+    }
+    let mut lists = vec![Vec::new()];
+    for operand in operands {
+        let forms = commuted_forms(operand);
+        let extend = |list: &Vec<Term>| {
+            forms.iter().map(|form| [&list[..], std::slice::from_ref(form)].concat()).collect::<Vec<_>>()
+        };
+        lists = lists.iter().flat_map(extend).collect();
+    }
+    let form = |operation, operands| Term {
+        kind: TermKind::Apply { operation, flags: *flags, operands, binding: binding.clone() },
+        ty: term.ty,
+    };
+    let mut forms: Vec<Term> = lists.iter().map(|list| form(*operation, list.clone())).collect();
+    if let Some(commuted) = operation.commuted().filter(|_| !operands[1].is_constant() && operands[0] != operands[1]) {
+        forms.extend(lists.into_iter().map(|list| form(commuted, list.into_iter().rev().collect())));
+    }
+    forms
+}
+
+/// Writes one form of one rule as a chain of tests.
+struct Writer<'a> {
+    rule: &'a Rule,
+    tests: Vec<String>,
+    names: HashSet<String>,
+    types: HashSet<TypeVar>,
+    /// Operands that must equal a constant term, whose names may be bound further right.
+    pending: Vec<(String, &'a Term)>,
+    inner_instructions: Vec<String>,
+    temporaries: usize,
+}
+
+impl<'a> Writer<'a> {
+    fn new(rule: &'a Rule) -> Self {
+        let (names, types) = (HashSet::new(), HashSet::new());
+        Self {
+            rule,
+            tests: Vec::new(),
+            names,
+            types,
+            pending: Vec::new(),
+            inner_instructions: Vec::new(),
+            temporaries: 0,
+        }
+    }
+
+    fn rule(mut self, pattern: &'a Term) -> String {
+        let TermKind::Apply { flags, operands, .. } = &pattern.kind else { unreachable!("checked by typing") };
+        if !flags.is_empty() {
+            self.tests.push(format!("root.flags.contains({})", flags_code(*flags)));
+        }
+        for (index, operand) in operands.iter().enumerate() {
+            self.pattern(operand, &format!("operands[{index}]"));
+        }
+        self.check_type(pattern.ty, "root.ty");
+        self.check_operand_types(pattern, "operands");
+        for (value, term) in std::mem::take(&mut self.pending) {
+            let test = match term.kind {
+                TermKind::FloatLiteral(number) => format!("m.is_float({value}, {number:?})"),
+                _ => format!("{value} == {}", self.constant(term)),
+            };
+            self.tests.push(test);
+        }
+        for condition in &self.rule.conditions {
+            self.condition(condition);
+        }
+        let created = self.rule.result.instructions().len();
+        if created > 1 {
+            self.tests.push(format!("m.dying(&[{}]) >= {}", self.inner_instructions.join(", "), created - 1));
+        }
+        let mut steps = String::new();
+        let result = self.build(&self.rule.result, &mut steps);
+        let (name, tests) = (&self.rule.name, self.tests.join("\n        && "));
+        format!("    if {tests}\n    {{\n        m.fired({name:?});\n{steps}        return Some({result});\n    }}\n")
+    }
+
+    fn temporary(&mut self, prefix: &str) -> String {
+        self.temporaries += 1;
+        format!("{prefix}{}", self.temporaries)
+    }
+
+    fn bind(&mut self, name: &str, value: &str) {
+        let is_new = self.names.insert(name.to_owned());
+        self.tests.push(if is_new { format!("let _{name} = {value}") } else { format!("_{name} == {value}") });
+    }
+
+    fn pattern(&mut self, term: &'a Term, value: &str) {
+        match &term.kind {
+            TermKind::Variable(name) => self.bind(name, value),
+            TermKind::Constant(name) => {
+                let bits = self.temporary("c");
+                self.tests.push(format!("let Some({bits}) = m.int({value})"));
+                self.bind(&format!("k{}", name.to_lowercase()), &bits);
+            }
+            TermKind::Literal(number) => self.tests.push(format!("m.is_literal({value}, {number})")),
+            TermKind::FloatLiteral(_) => self.pending.push((value.to_owned(), term)),
+            TermKind::Poison => self.tests.push(format!("m.op({value}) == Opcode::Poison")),
+            TermKind::Apply { operation, flags, operands, binding } if !term.is_constant() => {
+                let inner = self.temporary("o");
+                let (shape, flags) = (shape(*operation), flags_code(*flags));
+                self.tests.push(format!("let Some({inner}) = m.operands({value}, {shape}, {flags})"));
+                self.inner_instructions.push(value.to_owned());
+                if let Some(name) = binding {
+                    self.bind(name, value);
+                }
+                for (index, operand) in operands.iter().enumerate() {
+                    self.pattern(operand, &format!("{inner}[{index}]"));
+                }
+                self.check_type(term.ty, &format!("m.ty({value})"));
+                self.check_operand_types(term, &inner);
+            }
+            _ => {
+                let bits = self.temporary("c");
+                self.tests.push(format!("let Some({bits}) = m.int({value})"));
+                self.pending.push((bits, term));
+            }
+        }
+    }
+
+    fn check_operand_types(&mut self, term: &Term, operands: &str) {
+        let is_cast = opcode_of(term).is_some_and(Opcode::is_cast);
+        let mut seen = if is_cast { vec![] } else { vec![term.ty] };
+        for (index, operand) in term.operands().iter().enumerate() {
+            // The IR is well typed, so the first operand of a type speaks for the others.
+            if !seen.contains(&operand.ty) || index == 0 {
+                self.check_type(operand.ty, &format!("m.ty({operands}[{index}])"));
+                seen.push(operand.ty);
+            }
+        }
+    }
+
+    fn check_type(&mut self, var: TypeVar, actual: &str) {
+        let (class, ty) = (self.rule.types[var], self.type_code(var));
+        if ty.starts_with("Type::") || !self.types.insert(var) {
+            self.tests.push(format!("{actual} == {ty}"));
+            if class == TypeClass::Pointer {
+                self.tests.push("m.has_64_bit_pointers()".into());
+            }
+            return;
+        }
+        self.tests.push(format!("let {ty} = {actual}"));
+        self.tests.extend(match class {
+            TypeClass::Int => Some(format!("is_narrow_int({ty})")),
+            TypeClass::Float => Some(format!("is_ieee_float({ty})")),
+            TypeClass::IntOrPointer => Some(format!("(is_narrow_int({ty}) || {ty}.is_pointer())")),
+            _ => None,
+        });
+    }
+
+    fn type_code(&self, var: TypeVar) -> String {
+        match self.rule.types[var] {
+            TypeClass::Bool => "Type::I1".into(),
+            TypeClass::Offset => "Type::I64".into(),
+            TypeClass::Pointer => "Type::PTR".into(),
+            _ => format!("_t{var}"),
+        }
+    }
+
+    /// An expression for a constant term's bits, after tests that it is defined.
+    fn constant(&mut self, term: &Term) -> String {
+        let ty = self.type_code(term.ty);
+        let partial = match &term.kind {
+            TermKind::Constant(name) => return format!("_k{}", name.to_lowercase()),
+            TermKind::Literal(number) => return format!("literal({ty}, {number})"),
+            TermKind::SignedMin => return format!("signed_min({ty})"),
+            TermKind::SignedMax => return format!("(signed_min({ty}) - 1)"),
+            TermKind::Width(_, of) => format!("width_as({}, {ty})", self.type_code(*of)),
+            TermKind::Apply { operation, flags, operands, .. } => {
+                let mut operand = |term| format!("({1}, {0})", self.constant(term), self.type_code(term.ty));
+                let operands = operands.iter().map(&mut operand).collect::<Vec<_>>().join(", ");
+                format!("compute({}, {}, {ty}, &[{operands}])", shape(*operation), flags_code(*flags))
+            }
+            _ => unreachable!("typing allows only integers in arithmetic"),
+        };
+        let bits = self.temporary("c");
+        self.tests.push(format!("let Some({bits}) = {partial}"));
+        bits
+    }
+
+    fn subject(&mut self, term: &Term) -> String {
+        match &term.kind {
+            TermKind::Variable(name) => format!("Subject::Value(_{name})"),
+            _ => format!("Subject::Number({})", self.constant(term)),
+        }
+    }
+
+    fn condition(&mut self, condition: &Condition) {
+        let ty = self.type_code(condition.terms()[0].ty);
+        let name = |term: &Term| match &term.kind {
+            TermKind::Variable(name) => format!("_{name}"),
+            _ => "compile_error!(\"this condition takes a value's name\")".into(),
+        };
+        let test = match condition {
+            Condition::Compare(predicate, a, b) => {
+                format!("m.knows(IntPredicate::{predicate:?}, {ty}, {}, {})", self.subject(a), self.subject(b))
+            }
+            Condition::Disjoint(a, b) => format!("m.are_disjoint({}, {})", self.subject(a), self.subject(b)),
+            Condition::PowerOfTwo(a) => format!("m.is_power_of_two({})", self.subject(a)),
+            Condition::Defined(a) => format!("let _ = {}", self.constant(a)),
+            Condition::NotPoison(a) => format!("m.is_defined({})", name(a)),
+            Condition::OneUse(a) => format!("m.dying(&[{}]) == 1", name(a)),
+            Condition::Legal(_) => format!("m.is_legal({ty})"),
+            Condition::Narrower(_, b) => format!("bits({ty}) < bits({})", self.type_code(b.ty)),
+        };
+        self.tests.push(test);
+    }
+
+    /// Appends the statements that build a term of the result, and returns the name of its value.
+    fn build(&mut self, term: &Term, steps: &mut String) -> String {
+        let ty = self.type_code(term.ty);
+        let code = match &term.kind {
+            TermKind::Variable(name) => return format!("_{name}"),
+            TermKind::Poison => format!("m.poison({ty})"),
+            TermKind::FloatLiteral(number) => format!("m.float({ty}, {number:?})"),
+            TermKind::Apply { operation, flags, operands, .. } if !term.is_constant() => {
+                let operands = operands.iter().map(|operand| self.build(operand, steps)).collect::<Vec<_>>().join(", ");
+                format!("m.build({}, {}, {ty}, &[{operands}])", shape(*operation), flags_code(*flags))
+            }
+            _ => format!("m.number({ty}, {})", self.constant(term)),
+        };
+        let value = self.temporary("v");
+        *steps += &format!("        let {value} = {code};\n");
+        value
+    }
+}
