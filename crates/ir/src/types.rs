@@ -76,7 +76,7 @@ impl Type {
         self.0 >> TAG_SHIFT
     }
 
-    const fn payload(self) -> u32 {
+    pub(crate) const fn payload(self) -> u32 {
         self.0 & ((1 << TAG_SHIFT) - 1)
     }
 

@@ -1,0 +1,289 @@
+//! A dominator tree with constant-time queries, and its frontiers.
+//!
+//! A virtual entry stands above the real ones, so the tree is a forest whose roots are the nodes
+//! that nothing else dominates. Each node owns an interval of preorder numbers that holds exactly
+//! the nodes it dominates.
+
+use std::collections::BinaryHeap;
+
+use cranelift_entity::EntityRef;
+
+use super::lengauer_tarjan::immediate_dominators;
+use super::{Graph, NONE};
+
+#[derive(Clone, Copy)]
+struct Place {
+    idom: u32,
+    /// An ancestor, chosen so that any ancestor is reached in logarithmically many steps
+    /// (Myers, "An applicative random-access stack", 1983).
+    jump: u32,
+    rpo_number: u32,
+    depth: u32,
+    preorder: u32,
+    subtree_size: u32,
+    first_child: u32,
+    child_count: u32,
+}
+
+const UNREACHABLE: Place = Place {
+    idom: NONE,
+    jump: NONE,
+    rpo_number: NONE,
+    depth: 0,
+    preorder: NONE,
+    subtree_size: 0,
+    first_child: 0,
+    child_count: 0,
+};
+
+/// The dominator tree of a graph.
+pub struct Tree<N> {
+    places: Vec<Place>,
+    /// The reachable nodes twice: in reverse postorder, then grouped by parent, roots first.
+    nodes: Vec<N>,
+    root_count: usize,
+}
+
+impl<N: EntityRef> Tree<N> {
+    /// The tree of the paths that start at any of `entries`.
+    pub fn new(graph: &impl Graph<Node = N>, entries: &[N]) -> Self {
+        let mut places = vec![UNREACHABLE; graph.node_count()];
+        let mut nodes = Vec::with_capacity(2 * graph.node_count());
+        let mut root_count = 0;
+        immediate_dominators(graph, entries, |node, idom| {
+            let jump = node.index() as u32;
+            let mut place = Place { jump, rpo_number: nodes.len() as u32, subtree_size: 1, ..UNREACHABLE };
+            if let Some(idom) = idom {
+                places[idom.index()].child_count += 1;
+                let parent = &places[idom.index()];
+                let hop = &places[parent.jump as usize];
+                let equal_hops = parent.depth - hop.depth == hop.depth - places[hop.jump as usize].depth;
+                place.idom = idom.index() as u32;
+                place.jump = if equal_hops { hop.jump } else { place.idom };
+                place.depth = parent.depth + 1;
+            } else {
+                root_count += 1;
+            }
+            places[node.index()] = place;
+            nodes.push(node);
+        });
+        nodes.extend_from_within(..);
+        let mut tree = Tree { places, nodes, root_count };
+        tree.number();
+        tree
+    }
+
+    /// Lists the children and hands out the intervals. A node follows its dominator in reverse
+    /// postorder, so one sweep in each direction is enough.
+    fn number(&mut self) {
+        let (count, places) = (self.nodes.len() / 2, &mut self.places[..]);
+        let (rpo, children) = self.nodes.split_at_mut(count);
+        for node in rpo.iter().rev() {
+            let Place { idom, subtree_size, .. } = places[node.index()];
+            if idom != NONE {
+                places[idom as usize].subtree_size += subtree_size;
+            }
+        }
+        let (mut roots, mut free) = (0, self.root_count as u32);
+        for &node in rpo.iter() {
+            let (first_sibling, earlier_siblings, first_number) = match places[node.index()].idom {
+                NONE => (0, &mut roots, 0),
+                idom => {
+                    let parent = &mut places[idom as usize];
+                    (parent.first_child, &mut parent.child_count, parent.preorder + 1)
+                }
+            };
+            let (slot, is_first) = ((first_sibling + *earlier_siblings) as usize, *earlier_siblings == 0);
+            *earlier_siblings += 1;
+            children[slot] = node;
+            let preorder = if is_first {
+                first_number
+            } else {
+                let sibling = &places[children[slot - 1].index()];
+                sibling.preorder + sibling.subtree_size
+            };
+            let place = &mut places[node.index()];
+            (place.preorder, place.first_child) = (preorder, free);
+            free += std::mem::take(&mut place.child_count);
+        }
+    }
+
+    #[inline]
+    fn place(&self, node: N) -> &Place {
+        self.places.get(node.index()).unwrap_or(&UNREACHABLE)
+    }
+
+    /// Whether a path leads from an entry to `node`.
+    #[inline]
+    pub fn is_reachable(&self, node: N) -> bool {
+        self.place(node).rpo_number != NONE
+    }
+
+    /// The reachable nodes in reverse postorder.
+    #[inline]
+    pub fn rpo(&self) -> &[N] {
+        &self.nodes[..self.nodes.len() / 2]
+    }
+
+    /// The position of `node` in [`rpo`](Self::rpo); `u32::MAX` if it is unreachable.
+    #[inline]
+    pub fn rpo_number(&self, node: N) -> u32 {
+        self.place(node).rpo_number
+    }
+
+    /// The position of `node` in a preorder walk of the tree; `u32::MAX` if it is unreachable.
+    #[inline]
+    pub fn preorder_number(&self, node: N) -> u32 {
+        self.place(node).preorder
+    }
+
+    /// The nodes that only the virtual entry dominates.
+    pub fn roots(&self) -> &[N] {
+        &self.nodes[self.nodes.len() / 2..][..self.root_count]
+    }
+
+    /// The immediate dominator. Roots and unreachable nodes have none.
+    #[inline]
+    pub fn idom(&self, node: N) -> Option<N> {
+        let idom = self.place(node).idom;
+        (idom != NONE).then(|| N::new(idom as usize))
+    }
+
+    /// The nodes that `node` immediately dominates, in reverse postorder.
+    #[inline]
+    pub fn children(&self, node: N) -> &[N] {
+        let place = self.place(node);
+        &self.nodes[self.nodes.len() / 2 + place.first_child as usize..][..place.child_count as usize]
+    }
+
+    /// How many nodes strictly dominate `node`; 0 if it is unreachable.
+    #[inline]
+    pub fn depth(&self, node: N) -> u32 {
+        self.place(node).depth
+    }
+
+    /// Whether every path from an entry to `below` passes `above`. That holds if they are the same
+    /// node, and if there is no such path.
+    #[inline]
+    pub fn dominates(&self, above: N, below: N) -> bool {
+        let (above, below) = (self.place(above), self.place(below));
+        below.preorder.wrapping_sub(above.preorder) < above.subtree_size || below.preorder == NONE
+    }
+
+    /// Whether `above` dominates `below` and is another node.
+    #[inline]
+    pub fn strictly_dominates(&self, above: N, below: N) -> bool {
+        above != below && self.dominates(above, below)
+    }
+
+    /// The deepest node that dominates both, in logarithmic time. There is none if only the
+    /// virtual entry does.
+    pub fn nearest_common_dominator(&self, a: N, b: N) -> Option<N> {
+        if self.dominates(b, a) {
+            return Some(b);
+        }
+        let mut candidate = a;
+        while !self.dominates(candidate, b) {
+            let (parent, jump) = (self.idom(candidate)?, N::new(self.place(candidate).jump as usize));
+            candidate = if self.dominates(jump, b) { parent } else { jump };
+        }
+        Some(candidate)
+    }
+
+    /// For each node, by index, where its dominance ends: the nodes that it does not strictly
+    /// dominate, though it dominates one of their predecessors. Each list is in reverse postorder.
+    pub fn frontiers(&self, graph: &impl Graph<Node = N>) -> Vec<Vec<N>> {
+        let mut frontiers = vec![Vec::new(); self.places.len()];
+        for &join in self.rpo() {
+            for predecessor in graph.predecessors(join).filter(|&node| self.is_reachable(node)) {
+                for node in std::iter::successors(Some(predecessor), |&node| self.idom(node)) {
+                    if Some(node) == self.idom(join) || frontiers[node.index()].last() == Some(&join) {
+                        break;
+                    }
+                    frontiers[node.index()].push(join);
+                }
+            }
+        }
+        frontiers
+    }
+}
+
+/// Which query last saw a node in each role. Comparing with the query's number replaces clearing.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    defines: u32,
+    walked: u32,
+    in_frontier: u32,
+}
+
+/// Finds iterated dominance frontiers, keeping its memory from one query to the next.
+///
+/// Sreedhar and Gao, "A linear time algorithm for placing φ-nodes" (1995): taking the definitions
+/// deepest first, no subtree has to be walked twice.
+pub struct FrontierSearch<N> {
+    query: u32,
+    marks: Vec<Marks>,
+    deepest_first: BinaryHeap<(u32, u32)>,
+    subtree: Vec<N>,
+    found: Vec<N>,
+}
+
+impl<N> Default for FrontierSearch<N> {
+    fn default() -> Self {
+        Self { query: 0, marks: Vec::new(), deepest_first: BinaryHeap::new(), subtree: Vec::new(), found: Vec::new() }
+    }
+}
+
+impl<N: EntityRef> FrontierSearch<N> {
+    /// Where a variable assigned in `definitions` needs a phi, in reverse postorder. Only nodes
+    /// where it is `live_in` count, and the search does not enter subtrees that the variable's
+    /// value cannot leave.
+    pub fn run(
+        &mut self,
+        graph: &impl Graph<Node = N>,
+        tree: &Tree<N>,
+        definitions: impl IntoIterator<Item = N>,
+        mut live_in: impl FnMut(N) -> bool,
+    ) -> &[N] {
+        self.start_query(graph.node_count());
+        let query = self.query;
+        for node in definitions.into_iter().filter(|&node| tree.is_reachable(node)) {
+            if std::mem::replace(&mut self.marks[node.index()].defines, query) != query {
+                self.deepest_first.push((tree.depth(node), node.index() as u32));
+            }
+        }
+        while let Some((depth, root)) = self.deepest_first.pop() {
+            self.subtree.push(N::new(root as usize));
+            while let Some(node) = self.subtree.pop() {
+                if std::mem::replace(&mut self.marks[node.index()].walked, query) == query {
+                    continue;
+                }
+                for join in graph.successors(node).filter(|&join| tree.depth(join) <= depth) {
+                    let marks = &mut self.marks[join.index()];
+                    if std::mem::replace(&mut marks.in_frontier, query) != query && live_in(join) {
+                        self.found.push(join);
+                        if marks.defines != query {
+                            self.deepest_first.push((tree.depth(join), join.index() as u32));
+                        }
+                    }
+                }
+                // If the variable is dead on entry to a child, whatever leaves the child's subtree
+                // alive was assigned inside it, and that assignment has had its own walk.
+                self.subtree.extend(tree.children(node).iter().filter(|&&child| live_in(child)));
+            }
+        }
+        self.found.sort_unstable_by_key(|&node| tree.rpo_number(node));
+        &self.found
+    }
+
+    fn start_query(&mut self, node_count: usize) {
+        if self.query == u32::MAX {
+            *self = Self::default();
+        }
+        self.query += 1;
+        self.found.clear();
+        if self.marks.len() < node_count {
+            self.marks.resize(node_count, Marks::default());
+        }
+    }
+}

@@ -1,3 +1,0 @@
-//! The data layout.
-#[derive(Default)]
-pub struct DataLayout {}
