@@ -220,6 +220,11 @@ impl Global {
         if let Definition::Present(body) = &mut self.as_function_mut()?.definition { Some(body) } else { None }
     }
 
+    /// Do its linkage or its visibility already say that it is `dso_local`?
+    pub fn is_implicitly_dso_local(&self) -> bool {
+        self.linkage.is_local() || self.visibility != Visibility::Default && self.linkage != Linkage::ExternWeak
+    }
+
     pub fn is_declaration(&self) -> bool {
         match &self.kind {
             GlobalKind::Variable(variable) => variable.initializer.is_none(),

@@ -14,6 +14,7 @@ mod modifier;
 mod module;
 mod opcode;
 mod row;
+mod signature;
 mod types;
 
 pub use attribute::*;
@@ -31,4 +32,5 @@ pub use modifier::*;
 pub use module::*;
 pub use opcode::*;
 pub use row::*;
+pub use signature::*;
 pub use types::*;

@@ -182,6 +182,18 @@ impl Module {
         self.global_mut(id).as_function_mut().expect("a function").definition = Definition::Present(body);
     }
 
+    /// The operands of the named metadata `name`, if there is any.
+    pub fn named_nodes(&self, name: &[u8]) -> &[Md] {
+        self.named_metadata.iter().find(|list| self.cx.text(list.name) == name).map_or(&[], |list| &list.operands)
+    }
+
+    /// The value of a module flag.
+    pub fn flag(&self, key: &[u8]) -> Option<Md> {
+        let store = &self.cx.metadata;
+        let has_key = |&&flag: &&Md| store.operand(flag, 1).and_then(|name| store.as_string(name)) == Some(key);
+        store.operand(*self.named_nodes(b"llvm.module.flags").iter().find(has_key)?, 2)
+    }
+
     /// May the linker or the loader put in a definition that does something else?
     pub fn is_interposable(&self, id: GlobalId) -> bool {
         let global = self.global(id);

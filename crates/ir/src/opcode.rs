@@ -2,6 +2,8 @@
 
 use bitflags::bitflags;
 
+use crate::Flags;
+
 bitflags! {
     #[derive(Clone, Copy)]
     struct Traits: u16 {
@@ -183,6 +185,25 @@ opcodes! {
 }
 
 impl Opcode {
+    /// The flags that a row of this opcode may have. Those for floats also need a floating-point type.
+    #[inline]
+    pub const fn allowed_flags(self) -> Flags {
+        use Opcode::*;
+        let no_wrap = Flags::NUW.union(Flags::NSW);
+        match self {
+            Add | Sub | Mul | Shl | Trunc => no_wrap,
+            Gep => no_wrap.union(Flags::INBOUNDS),
+            UDiv | SDiv | LShr | AShr => Flags::EXACT,
+            Or => Flags::DISJOINT,
+            ZExt | UiToFp => Flags::NNEG,
+            ICmp => Flags::SAMESIGN,
+            FAdd | FSub | FMul | FDiv | FRem | FNeg | FpTrunc | FpExt | FCmp | Select | Phi | Latest | Call => {
+                Flags::FAST
+            }
+            _ => Flags::NONE,
+        }
+    }
+
     #[inline]
     pub const fn is_leaf(self) -> bool {
         self as u8 <= Self::LocalMetadata as u8

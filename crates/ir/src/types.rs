@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::intern::{Interner, hash_of};
 use crate::{Context, Symbol};
@@ -232,6 +233,8 @@ pub enum TypeKind<'a> {
 
 struct NamedStruct {
     name: Symbol,
+    /// How many structs without a name came before.
+    number: u32,
     body: OnceLock<StructType>,
 }
 
@@ -241,6 +244,7 @@ pub(crate) struct TypeStore {
     arrays: Interner<(Type, u64)>,
     structs: Interner<StructType>,
     named: Interner<NamedStruct>,
+    unnamed_count: AtomicU32,
     functions: Interner<FunctionType>,
     targets: Interner<TargetType>,
 }
@@ -265,7 +269,8 @@ impl Context {
 
     /// A new struct that equals no other, opaque until it gets a body. With an empty name it is numbered.
     pub fn new_named_struct(&self, name: Symbol) -> Type {
-        Type::new(tag::NAMED, self.types.named.push_distinct(NamedStruct { name, body: OnceLock::new() }))
+        let number = self.types.unnamed_count.fetch_add((name == Symbol::EMPTY).into(), Ordering::Relaxed);
+        Type::new(tag::NAMED, self.types.named.push_distinct(NamedStruct { name, number, body: OnceLock::new() }))
     }
 
     /// Gives a named struct its body. Returns false if it already has one.
@@ -276,6 +281,11 @@ impl Context {
 
     pub fn struct_name(&self, ty: Type) -> Option<Symbol> {
         ty.is_named_struct().then(|| self.types.named[ty.payload()].name)
+    }
+
+    /// The `N` of a struct that is written `%N`.
+    pub fn struct_number(&self, ty: Type) -> Option<u32> {
+        (self.struct_name(ty)? == Symbol::EMPTY).then(|| self.types.named[ty.payload()].number)
     }
 
     pub fn function_type(&self, result: Type, params: &[Type], variadic: bool) -> Type {

@@ -49,6 +49,13 @@ impl Attrs {
         self.known.is_empty() && self.strings.is_empty()
     }
 
+    /// Empties the set, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.known = AttrMask::default();
+        self.payloads.clear();
+        self.strings.clear();
+    }
+
     #[inline]
     pub fn has(&self, attr: Attr) -> bool {
         self.known.contains(attr)

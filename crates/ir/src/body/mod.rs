@@ -9,6 +9,7 @@ mod debug;
 mod edges;
 mod edit;
 mod leaves;
+mod twins;
 
 use std::ops::{Index, IndexMut};
 

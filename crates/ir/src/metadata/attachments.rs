@@ -138,12 +138,12 @@ impl MetadataStore {
     }
 
     /// The attachments in the order in which to write them.
-    pub fn attached_in_order(&self, attachments: Attachments) -> SmallVec<[(MdKind, Md); 8]> {
-        let mut list = List::from_slice(self.attached(attachments));
-        if list.last().is_some_and(|(kind, _)| !kind.is_fixed()) {
-            let rank = |custom: &'_ CustomKind| (custom.first_seen.load(Ordering::Relaxed), custom.name.clone());
-            list.sort_by_key(|&(kind, _)| self.custom_kind(kind).map(rank));
-        }
+    pub fn in_written_order(&self, attachments: &[(MdKind, Md)]) -> SmallVec<[(MdKind, Md); 8]> {
+        let mut list = List::from_slice(attachments);
+        list.sort_by_key(|&(kind, _)| match self.custom_kind(kind) {
+            Some(custom) => (u32::MAX, custom.first_seen.load(Ordering::Relaxed), &*custom.name),
+            None => (kind.0, 0, &[][..]),
+        });
         list
     }
 

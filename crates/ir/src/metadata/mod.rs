@@ -74,6 +74,11 @@ impl Md {
     pub fn is_node(self) -> bool {
         self.split().0 <= table::DISTINCT_LOCATION
     }
+
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        self.split().0 == table::CONSTANT
+    }
 }
 
 /// A tuple or a debug-info node other than a location.

@@ -53,8 +53,6 @@ pub enum Presence {
     Printed,
     /// Must be written, and is always printed.
     Required,
-    /// Must be written, though LLVM prints it only if it is not empty.
-    Needed,
     /// Has no default: zero and absence differ.
     Explicit,
 }
@@ -234,7 +232,7 @@ nodes! {
         [Elements: ANY]
     }
     Label "DILabel" {
-        Required[Scope: LOCAL_SCOPE] Needed[Name: Text] Needed[File: FILE] Needed[Line: U32] [Column: U16]
+        Required[Scope: LOCAL_SCOPE] Required[Name: Text] Required[File: FILE] Required[Line: U32] [Column: U16]
         [IsArtificial: Bool] Explicit[CoroSuspendIdx: U32]
     }
     AssignId "DIAssignID" {}
@@ -263,10 +261,10 @@ nodes! {
         Required[Scope: SCOPE] Printed[Declaration: node(NodeKind::GlobalVariable)] [Name: Text] [File: ANY] [Line: U32]
     }
     Module "DIModule" {
-        Required[Scope: ANY] Needed[Name: Text] [ConfigMacros: Text] [IncludePath: Text] [ApiNotes: Text] [File: ANY]
+        Required[Scope: ANY] Required[Name: Text] [ConfigMacros: Text] [IncludePath: Text] [ApiNotes: Text] [File: ANY]
         [Line: U32] [IsDecl: Bool]
     }
-    Macro "DIMacro" { Required[Type: Named(&dwarf::MACRO_KINDS)] [Line: U32] Needed[Name: Text] [Value: Text] }
+    Macro "DIMacro" { Required[Type: Named(&dwarf::MACRO_KINDS)] [Line: U32] Required[Name: Text] [Value: Text] }
     MacroFile "DIMacroFile" { [Type: Named(&dwarf::MACRO_KINDS) => 3] [Line: U32] Required[File: FILE] [Nodes: TUPLE] }
     ObjCProperty "DIObjCProperty" {
         [Name: Text] [File: FILE] [Line: U32] [Setter: Text] [Getter: Text] [Attributes: U32] [Type: TYPE]

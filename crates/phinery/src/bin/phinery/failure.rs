@@ -1,0 +1,77 @@
+//! Why a command failed, and how the user is told.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::ops::Range;
+use std::process::ExitCode;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// What every command returns.
+pub type Outcome<T = ExitCode> = Result<T, Failure>;
+
+pub struct Failure {
+    /// With colours, which are dropped unless a terminal reads them.
+    report: String,
+    code: u8,
+}
+
+impl Failure {
+    /// The input is invalid, or a file cannot be read or written.
+    pub fn new(message: impl Display) -> Self {
+        Self { report: render(Group::with_title(Level::ERROR.primary_title(message.to_string()))), code: 1 }
+    }
+
+    /// The bytes `span` of the file `name` are at fault.
+    pub fn at(name: &str, text: &[u8], span: Range<usize>, message: &str, label: &str) -> Self {
+        Self { report: excerpt(Level::ERROR, name, text, span, message, label), code: 1 }
+    }
+
+    /// Nobody is listening any more, and that is no error.
+    pub fn closed_pipe() -> Self {
+        Self { report: String::new(), code: 0 }
+    }
+
+    /// The same failure with another exit code: 2 for a wrong call.
+    pub fn with_code(self, code: u8) -> Self {
+        Self { code, ..self }
+    }
+
+    pub fn report(self) -> ExitCode {
+        tell(&self.report);
+        self.code.into()
+    }
+}
+
+pub fn warn(message: impl Display) {
+    tell(&render(Group::with_title(Level::WARNING.primary_title(message.to_string()))));
+}
+
+fn tell(report: &str) {
+    // If standard error is gone there is nowhere to say so.
+    let _ = anstream::stderr().write_all(report.as_bytes());
+}
+
+fn render(group: Group) -> String {
+    Renderer::styled().render(&[group]) + "\n"
+}
+
+/// A message with the line that holds the start of `span`.
+fn excerpt(level: Level, name: &str, text: &[u8], span: Range<usize>, message: &str, label: &str) -> String {
+    /// A line can be a whole file long. This much after the fault is enough to show.
+    const MOST_SHOWN: usize = 200;
+    let line_start = text[..span.start].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+    let line_number = text[..line_start].iter().filter(|&&byte| byte == b'\n').count() + 1;
+    let rest = text[span.start..].iter().take(MOST_SHOWN).take_while(|byte| !matches!(byte, b'\n' | b'\r')).count();
+    let [before, marked, after] = [
+        line_start..span.start,
+        span.start..span.end.min(span.start + rest),
+        span.end.min(span.start + rest)..span.start + rest,
+    ]
+    .map(|part| String::from_utf8_lossy(&text[part]));
+    let annotation = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
+    let annotation = if label.is_empty() { annotation } else { annotation.label(label) };
+    let snippet =
+        Snippet::source(format!("{before}{marked}{after}")).line_start(line_number).path(name).annotation(annotation);
+    render(level.primary_title(message).element(snippet))
+}

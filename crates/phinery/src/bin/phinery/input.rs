@@ -1,0 +1,49 @@
+//! Reads a module from a path or from standard input, in whichever format its content shows.
+
+use std::io::Read;
+use std::path::Path;
+
+use phinery_ir::Module;
+
+use crate::failure::{Failure, Outcome};
+
+/// A file's name, as messages show it, and its content.
+pub struct Source {
+    pub name: String,
+    pub text: Vec<u8>,
+}
+
+impl Source {
+    /// Reads `path`, or standard input for `-`.
+    pub fn read(path: &Path) -> Outcome<Self> {
+        let (name, text) = if path == "-" {
+            let mut text = Vec::new();
+            ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut text).map(|_| text))
+        } else {
+            (path.display().to_string(), std::fs::read(path))
+        };
+        let text = text.map_err(|error| Failure::new(format!("cannot read {name}: {error}")))?;
+        // PowerShell redirects output as UTF-16.
+        let text = match encoding_rs::Encoding::for_bom(&text) {
+            Some((encoding, length)) if encoding != encoding_rs::UTF_8 => {
+                encoding.decode_without_bom_handling(&text[length..]).0.into_owned().into_bytes()
+            }
+            _ => text,
+        };
+        Ok(Self { name, text })
+    }
+
+    /// The module, verified.
+    pub fn module(&self) -> Outcome<Module> {
+        let refuse =
+            |error: phinery_text::Error| Failure::at(&self.name, &self.text, error.span(), error.message(), "");
+        let mut module = phinery_text::parse(&self.text).map_err(refuse)?;
+        module.identifier = self.name.clone().into_bytes();
+        Ok(module)
+    }
+}
+
+/// The verified module in the file `path`.
+pub fn load(path: &Path) -> Outcome<Module> {
+    Source::read(path)?.module()
+}

@@ -1,0 +1,1 @@
+//! An SSA optimizer for LLVM IR, in pure Rust.

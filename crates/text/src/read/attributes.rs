@@ -1,0 +1,290 @@
+//! Attributes, with the spellings that LLVM has since replaced.
+
+use std::sync::LazyLock;
+
+use phinery_ir::{
+    AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CallingConvention, CaptureParts, Captures, MemoryEffects,
+    MemoryKind, ModRef, Payload, Places,
+};
+use rustc_hash::FxHashMap;
+
+use super::Parser;
+use super::constants::wrap;
+use crate::Result;
+use crate::keywords::{
+    ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_PARTS, FLOAT_CLASSES, MEMORY_KINDS, MOD_REFS, RISCV_VLS_CONVENTIONS,
+};
+
+static BY_NAME: LazyLock<FxHashMap<&[u8], Attr>> =
+    LazyLock::new(|| Attr::ALL.iter().map(|&attr| (attr.name().as_bytes(), attr)).collect());
+
+/// The sets that one thread has already interned, by their text.
+#[derive(Default)]
+pub(super) struct AttrCache<'a> {
+    by_text: FxHashMap<&'a [u8], AttrSet>,
+    scratch: Attrs,
+}
+
+/// What a function attribute from before `memory` allows.
+fn old_memory_effects(word: &[u8]) -> Option<MemoryEffects> {
+    let only = |kind| MemoryEffects::only(kind, ModRef::all());
+    Some(match word {
+        b"readnone" => MemoryEffects::NONE,
+        b"readonly" => MemoryEffects::READ,
+        b"writeonly" => MemoryEffects::WRITE,
+        b"argmemonly" => only(MemoryKind::Argument),
+        b"inaccessiblememonly" => only(MemoryKind::Inaccessible),
+        b"inaccessiblemem_or_argmemonly" => only(MemoryKind::Argument) | only(MemoryKind::Inaccessible),
+        _ => return None,
+    })
+}
+
+impl Parser<'_, '_> {
+    /// The attributes of a parameter or a result, if any are next.
+    #[inline]
+    pub(crate) fn value_attrs(&mut self, place: Places) -> Result<AttrSet> {
+        if matches!(self.peek(), b'a'..=b'z' | b'"') { self.some_value_attrs(place) } else { Ok(AttrSet::EMPTY) }
+    }
+
+    fn some_value_attrs(&mut self, place: Places) -> Result<AttrSet> {
+        let start = self.offset();
+        let mut attrs = std::mem::take(&mut self.attr_cache.scratch);
+        attrs.clear();
+        while self.attribute(place, &mut attrs)? {}
+        let (text, store) = (&self.text()[start..self.offset()], &self.cx.attributes);
+        let set = match text {
+            [] => AttrSet::EMPTY,
+            _ => *self.attr_cache.by_text.entry(text).or_insert_with(|| store.intern(attrs.clone())),
+        };
+        self.attr_cache.scratch = attrs;
+        Ok(set)
+    }
+
+    /// The attributes of a function or a call: any written out, and references to groups.
+    #[inline]
+    pub(crate) fn function_attrs(&mut self) -> Result<AttrSet> {
+        let store = &self.cx.attributes;
+        let (mut set, mut written) = (AttrSet::EMPTY, Attrs::default());
+        loop {
+            if self.peek() == b'#' && self.peek_at(1).is_ascii_digit() {
+                self.skip_sigil();
+                // As in LLVM, a group that is not defined is empty.
+                let group = self.symbols.attribute_groups.get(&self.number()?).copied().unwrap_or_default();
+                set =
+                    if set == AttrSet::EMPTY { group } else { store.edit_set(set, |all| all.merge(store.get(group))) };
+            } else if !self.attribute(Places::FUNCTION, &mut written)? {
+                break;
+            }
+        }
+        if written.is_empty() {
+            return Ok(set);
+        }
+        written.merge(store.get(set));
+        Ok(store.intern(written))
+    }
+
+    /// `attributes #N = { … }`
+    pub(super) fn attribute_group(&mut self) -> Result<(u32, AttrSet)> {
+        self.expect_word("attributes")?;
+        if self.peek() != b'#' {
+            return Err(self.expected("a group's number, such as `#0`"));
+        }
+        self.skip_sigil();
+        let number = self.number()?;
+        self.expect(b'=')?;
+        self.expect(b'{')?;
+        let mut attrs = Attrs::default();
+        while self.attribute(Places::FUNCTION, &mut attrs)? {}
+        if attrs.is_empty() || !self.eat(b'}') {
+            return Err(self.expected("an attribute"));
+        }
+        Ok((number, self.cx.attributes.intern(attrs)))
+    }
+
+    /// Adds the next attribute to `attrs`, if one is next.
+    #[inline]
+    fn attribute(&mut self, place: Places, attrs: &mut Attrs) -> Result<bool> {
+        match self.peek() {
+            b'a'..=b'z' => self.keyword_attribute(place, attrs),
+            b'"' => self.string_attribute(attrs),
+            _ => Ok(false),
+        }
+    }
+
+    fn string_attribute(&mut self, attrs: &mut Attrs) -> Result<bool> {
+        let key = self.string()?;
+        let value = if self.eat(b'=') { self.string()? } else { Default::default() };
+        attrs.set_string(&key, &value);
+        Ok(true)
+    }
+
+    fn keyword_attribute(&mut self, place: Places, attrs: &mut Attrs) -> Result<bool> {
+        let (start, word) = (self.offset(), self.word());
+        if let Some(effects) = (place == Places::FUNCTION).then(|| old_memory_effects(word)).flatten() {
+            self.advance(word.len());
+            attrs.set_memory(attrs.memory() & effects);
+            return Ok(true);
+        }
+        let Some(&attr) = BY_NAME.get(word) else {
+            let found = place == Places::PARAM && self.eat_word("nocapture");
+            if found {
+                attrs.set_captures(Captures::NONE);
+            }
+            return Ok(found);
+        };
+        // A function's alignment is written among its attributes.
+        if !attr.places().intersects(place) && (attr, place) != (Attr::Align, Places::FUNCTION) {
+            let places = [(Places::FUNCTION, "functions"), (Places::PARAM, "parameters")];
+            let what = crate::keywords::name_of(&places.map(|(place, name)| (name, place)), place).unwrap_or("results");
+            return Err(self.error_at(start, format!("`{}` does not apply to {what}", attr.name())));
+        }
+        self.advance(word.len());
+        match attr.shape() {
+            AttrShape::Flag => attrs.add(attr),
+            AttrShape::Type => attrs.set(attr, Payload::Type(self.in_parens(Self::ty)?)),
+            AttrShape::Int => attrs.set_int(attr, self.int_payload(attr)?),
+            AttrShape::Range => attrs.set(attr, Payload::Range(self.in_parens(Self::range)?.into())),
+            AttrShape::Intervals => attrs.set(attr, Payload::Intervals(self.intervals()?.into())),
+        }
+        Ok(true)
+    }
+
+    fn int_payload(&mut self, attr: Attr) -> Result<u64> {
+        let start = self.offset();
+        match attr {
+            Attr::Align | Attr::AlignStack => {
+                self.eat(b'=');
+                Ok(self.alignment()?.bytes())
+            }
+            Attr::UwTable if self.peek() != b'(' => Ok(2),
+            Attr::UwTable => self.in_parens(|parser| {
+                parser.one_of(&[("sync", 1), ("async", 2)]).ok_or_else(|| parser.expected("`sync` or `async`"))
+            }),
+            Attr::AllocSize => match self.in_parens(Self::one_or_two_numbers)? {
+                (size, Some(count)) if size == count => {
+                    Err(self.error_at(start, "`allocsize` names one parameter twice"))
+                }
+                (size, count) => Ok(u64::from(size) << 32 | u64::from(count.unwrap_or(u32::MAX))),
+            },
+            Attr::VScaleRange => {
+                let (min, max) = self.in_parens(Self::one_or_two_numbers)?;
+                Ok(u64::from(min) << 32 | u64::from(max.unwrap_or(min)))
+            }
+            Attr::AllocKind => self.in_parens(Self::alloc_kind),
+            Attr::Captures => self.in_parens(Self::captures),
+            Attr::Memory => self.in_parens(Self::memory_effects),
+            Attr::NoFpClass => self.in_parens(Self::float_classes),
+            _ => match self.number_in_parens()? {
+                0 => Err(self.error_at(start, format!("`{}` needs at least one byte", attr.name()))),
+                bytes => Ok(bytes),
+            },
+        }
+    }
+
+    fn one_or_two_numbers(&mut self) -> Result<(u32, Option<u32>)> {
+        Ok((self.number()?, if self.eat(b',') { Some(self.number()?) } else { None }))
+    }
+
+    fn alloc_kind(&mut self) -> Result<u64> {
+        let start = self.offset();
+        let kind = |name: &[u8]| ALLOC_KINDS.iter().find(|(known, _)| known.as_bytes() == name).map(|&(_, kind)| kind);
+        let kinds: Option<AllocKind> = self.string()?.split(|&byte| byte == b',').map(kind).collect();
+        kinds.map(|kinds| kinds.bits().into()).ok_or_else(|| self.error_at(start, "this is not a kind of allocation"))
+    }
+
+    fn captures(&mut self) -> Result<u64> {
+        let (mut other, mut ret) = (CaptureParts::empty(), None);
+        loop {
+            if ret.is_none() && self.letters() == b"ret" {
+                self.advance(3);
+                self.expect(b':')?;
+                ret = Some(CaptureParts::empty());
+            }
+            if !self.eat_word("none") {
+                *ret.as_mut().unwrap_or(&mut other) |=
+                    self.one_of(CAPTURE_PARTS).ok_or_else(|| self.expected("`none`, `address` or `provenance`"))?;
+            }
+            if !self.eat(b',') {
+                return Ok(Captures { other, ret: ret.unwrap_or(other) }.bits());
+            }
+        }
+    }
+
+    fn memory_effects(&mut self) -> Result<u64> {
+        let (mut effects, mut has_kind) = (MemoryEffects::NONE, false);
+        loop {
+            let (start, word) = (self.offset(), self.letters());
+            let kind = MEMORY_KINDS.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, kind)| kind);
+            if kind.is_some() {
+                self.advance(word.len());
+                self.expect(b':')?;
+            }
+            let access =
+                self.one_of(MOD_REFS).ok_or_else(|| self.expected("`none`, `read`, `write` or `readwrite`"))?;
+            (effects, has_kind) = match kind {
+                Some(kind) => (effects.with(kind, access), true),
+                None if has_kind => return Err(self.error_at(start, "the access to all memory must come first")),
+                None => (MemoryEffects::everywhere(access), false),
+            };
+            if !self.eat(b',') {
+                return Ok(effects.bits());
+            }
+        }
+    }
+
+    fn float_classes(&mut self) -> Result<u64> {
+        let start = self.offset();
+        let mask = match self.peek() {
+            b'0'..=b'9' => self.number()?,
+            _ => std::iter::from_fn(|| self.one_of(FLOAT_CLASSES)).fold(0, |mask, class| mask | class),
+        };
+        Some(mask)
+            .filter(|mask| (1..1024).contains(mask))
+            .ok_or_else(|| self.error_at(start, "expected classes of floats"))
+    }
+
+    fn range(&mut self) -> Result<AttrRange> {
+        let at = self.offset();
+        let bits = self.ty()?.int_width().ok_or_else(|| self.error_at(at, "a range must have an integer type"))?;
+        let bound = |parser: &mut Self| match (parser.offset(), parser.big_integer()?) {
+            (at, bound) if bound.bits() > bits.into() => Err(parser.error_at(at, "this does not fit the range's type")),
+            (_, bound) => Ok(wrap(bound, bits)),
+        };
+        let start = bound(self)?;
+        self.expect(b',')?;
+        let end = bound(self)?;
+        if start == end && start.bits() != 0 {
+            return Err(self.error_at(at, "only the empty range, from 0 to 0, may start where it ends"));
+        }
+        Ok(AttrRange { bits, start, end })
+    }
+
+    fn intervals(&mut self) -> Result<Vec<(i64, i64)>> {
+        let (start, mut intervals) = (self.offset(), Vec::new());
+        self.expect(b'(')?;
+        self.list(b')', |parser| parser.interval().map(|interval| intervals.push(interval)))?;
+        if intervals.is_empty() || !intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b) {
+            return Err(self.error_at(start, "the ranges must be in order, apart, and not empty"));
+        }
+        Ok(intervals)
+    }
+
+    #[inline]
+    pub(super) fn calling_convention(&mut self) -> Result<CallingConvention> {
+        const LARGEST: u16 = 1023;
+        let (start, word) = (self.offset(), self.letters());
+        if matches!(word, b"" | b"void" | b"ptr" | b"noundef" | [b'i', b'0'..=b'9', ..]) {
+            return Ok(CallingConvention::C);
+        }
+        let number = if let [b'c', b'c'] | [b'c', b'c', b'0'..=b'9', ..] = word {
+            self.advance(2);
+            Some(self.number()?).filter(|&number| number <= LARGEST)
+        } else if self.eat_word("riscv_vls_cc") {
+            let bits: u64 = if self.peek() == b'(' { self.number_in_parens()? } else { 128 };
+            RISCV_VLS_CONVENTIONS.zip(5..).find(|&(_, log2)| bits == 1 << log2).map(|(number, _)| number)
+        } else {
+            self.one_of(CALLING_CONVENTIONS).or(Some(0))
+        };
+        number.map(CallingConvention).ok_or_else(|| self.error_at(start, "there is no such calling convention"))
+    }
+}

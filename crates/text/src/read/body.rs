@@ -1,0 +1,293 @@
+//! A function's body: its blocks, its debug records, and the matching of phi inputs to edges.
+
+use std::ops::Range;
+
+use phinery_ir::{
+    AssignmentLink, Block, DebugKind, DebugOperand, DebugRecord, Edge, EntityRef, Inst, Md, Opcode, Type, Value,
+};
+
+use super::Parser;
+use super::cursor::Name;
+use crate::Result;
+
+#[derive(Clone, Copy)]
+pub(super) struct PhiInput {
+    pub start: usize,
+    pub from: Block,
+    pub value: Value,
+}
+
+/// What is known about one predecessor while a phi is matched.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    /// The inputs that name it and have no edge yet.
+    inputs: u32,
+    /// The last of them.
+    input: u32,
+    /// Where its next edge stands among the block's incoming edges.
+    next_edge: u32,
+}
+
+/// The scratch space for one function, kept from each to the next.
+#[derive(Default)]
+pub(super) struct BodyState {
+    pub operands: Vec<Value>,
+    /// The successors of the terminator that was just read.
+    pub successors: Vec<Block>,
+    pub phi_inputs: Vec<PhiInput>,
+    /// Each phi, with where it starts and which inputs are its own.
+    phis: Vec<(Inst, usize, Range<usize>)>,
+    /// The records that wait for the next instruction.
+    pub records: Vec<DebugRecord>,
+    tallies: Vec<Tally>,
+    pub places: Vec<(Inst, Range<usize>)>,
+    /// Whether the function takes `...`, which a `musttail` call must pass on.
+    pub is_variadic: bool,
+}
+
+impl<'a> Parser<'a, '_> {
+    /// `{ blocks }`, as LLVM writes them.
+    pub(super) fn llvm_body(&mut self) -> Result<()> {
+        self.expect(b'{')?;
+        if self.peek() == b'}' {
+            return Err(self.error("a function's body needs at least one block"));
+        }
+        while self.peek() != b'}' && !self.is_word("uselistorder") {
+            self.basic_block()?;
+        }
+        while self.eat_word("uselistorder") {
+            if self.is_word("label") {
+                self.label().map(drop)?
+            } else {
+                self.typed_value().map(drop)?
+            }
+            self.use_list_order()?;
+        }
+        self.expect(b'}')?;
+        self.check_all_defined()?;
+        self.match_phi_inputs()
+    }
+
+    pub(super) fn start_body(&mut self, length: usize, is_variadic: bool) {
+        self.locals.reset(length);
+        self.state.phi_inputs.clear();
+        self.state.phis.clear();
+        self.state.records.clear();
+        self.state.places.clear();
+        self.state.is_variadic = is_variadic;
+    }
+
+    /// `, { 1, 0 }`. Phinery has no use lists, so it checks the permutation and forgets it.
+    pub(super) fn use_list_order(&mut self) -> Result<()> {
+        self.expect(b',')?;
+        let (start, mut order) = (self.offset(), Vec::<u32>::new());
+        self.expect(b'{')?;
+        self.list(b'}', |parser| parser.number().map(|index| order.push(index)))?;
+        let changes_nothing = order.is_sorted();
+        order.sort_unstable();
+        if changes_nothing || !order.into_iter().zip(0..).all(|(index, expected)| index == expected) {
+            return Err(self.error_at(start, "these indices are not a new order of the uses"));
+        }
+        Ok(())
+    }
+
+    /// `name:`, if that is next.
+    fn block_label(&mut self) -> Result<Option<Name<'a>>> {
+        let before = self.cursor;
+        let name = match self.name_bytes() {
+            [] if self.peek() == b'"' => self.quoted_name()?,
+            word if word.is_empty() || self.peek_at(word.len()) != b':' => return Ok(None),
+            word if word.iter().all(u8::is_ascii_digit) => Name::Numbered(self.number()?),
+            word => {
+                self.advance(word.len());
+                Name::Named(word.into())
+            }
+        };
+        if self.eat(b':') { Ok(Some(name)) } else { Err(before.expected("an instruction")) }
+    }
+
+    fn basic_block(&mut self) -> Result<()> {
+        let start = self.offset();
+        let name = self.block_label()?;
+        let block = self.define_block(start, name)?;
+        self.body.reserve_insts(block, 8);
+        loop {
+            self.debug_records()?;
+            let start = self.offset();
+            let name = if self.peek() == b'%' {
+                let name = self.name(b'%')?;
+                self.expect(b'=')?;
+                Some(name)
+            } else {
+                None
+            };
+            let first_input = self.state.phi_inputs.len();
+            let Some(row) = self.instruction()? else { continue };
+            let inst = self.define(start, name, block, row)?;
+            self.finish_instruction(start, inst)?;
+            if row.op == Opcode::Phi {
+                self.state.phis.push((inst, start, first_input..self.state.phi_inputs.len()));
+            } else if row.op.is_terminator() {
+                self.add_edges(block);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Gives an instruction the attachments that follow it and the records that came before it.
+    #[inline]
+    pub fn finish_instruction(&mut self, start: usize, inst: Inst) -> Result<()> {
+        self.attach_to(inst)?;
+        if !self.state.records.is_empty() {
+            self.state.records.drain(..).for_each(|record| self.body.add_record(inst, record));
+        }
+        if self.symbols.tracks_places {
+            self.state.places.push((inst, start..self.offset()));
+        }
+        Ok(())
+    }
+
+    /// Joins `block` to the successors of the terminator that was just read.
+    #[inline]
+    pub fn add_edges(&mut self, block: Block) {
+        for successor in self.state.successors.drain(..) {
+            self.body.add_bare_edge(block, successor);
+        }
+    }
+
+    /// Reads the records that are next, for the instruction that follows them.
+    #[inline]
+    pub fn debug_records(&mut self) -> Result<()> {
+        while self.peek() == b'#' {
+            let start = self.offset();
+            self.skip_sigil();
+            let kind = self.keyword(DebugKind::from_name);
+            let kind = kind.ok_or_else(|| self.error_at(start, "expected a debug record, such as `#dbg_value`"))?;
+            self.expect(b'(')?;
+            let mut record = self.record_operands(kind, |_| Ok(()))?;
+            self.expect(b',')?;
+            record.location = self.node()?;
+            self.expect(b')')?;
+            self.state.records.push(record);
+        }
+        Ok(())
+    }
+
+    /// A record but for its location. `prefix` reads what stands before each operand.
+    pub(super) fn record_operands(
+        &mut self,
+        kind: DebugKind,
+        prefix: fn(&mut Self) -> Result<()>,
+    ) -> Result<DebugRecord> {
+        let next_node = |parser: &mut Self| -> Result<Md> {
+            parser.expect(b',')?;
+            prefix(parser)?;
+            parser.node()
+        };
+        prefix(self)?;
+        let (operand, variable, expression) = match kind {
+            DebugKind::Label => (DebugOperand::None, self.node()?, None),
+            _ => (self.debug_operand()?, next_node(self)?, Some(next_node(self)?)),
+        };
+        let mut link = None;
+        if kind == DebugKind::Assign {
+            let id = next_node(self)?;
+            self.expect(b',')?;
+            prefix(self)?;
+            link = Some(
+                AssignmentLink { id, address: self.debug_operand()?, address_expression: next_node(self)? }.into(),
+            );
+        }
+        Ok(DebugRecord { kind, operand, variable, expression, location: variable, link })
+    }
+
+    fn debug_operand(&mut self) -> Result<DebugOperand> {
+        if self.peek() != b'!' {
+            return self.wrapped_value().map(DebugOperand::Value);
+        }
+        if !self.eat_symbol("!DIArgList") {
+            return self.metadata().map(DebugOperand::Node);
+        }
+        let mut values = Vec::new();
+        self.expect(b'(')?;
+        self.list(b')', |parser| parser.wrapped_value().map(|value| values.push(value)))?;
+        Ok(DebugOperand::List(values.into()))
+    }
+
+    /// A typed value where metadata is expected.
+    pub(super) fn wrapped_value(&mut self) -> Result<Value> {
+        match (self.offset(), self.ty()?) {
+            (start, Type::METADATA) => Err(self.error_at(start, "metadata cannot wrap metadata")),
+            (_, ty) => self.value(ty),
+        }
+    }
+
+    /// Gives each phi one input for each edge into its block.
+    fn match_phi_inputs(&mut self) -> Result<()> {
+        let (phis, inputs) = (std::mem::take(&mut self.state.phis), std::mem::take(&mut self.state.phi_inputs));
+        self.state.tallies.clear();
+        if !phis.is_empty() {
+            self.state.tallies.resize(self.body.block_bound(), Tally::default());
+        }
+        let mut previous_block = None;
+        for (phi, start, range) in phis.iter().cloned() {
+            let (block, inputs) = (self.body.block_of(phi), &inputs[range]);
+            let is_first = previous_block.replace(block) != Some(block);
+            self.match_phi(start, block, inputs)?;
+            if is_first
+                && !self.body.preds(block).iter().map(|edge| edge.from).eq(inputs.iter().map(|input| input.from))
+            {
+                self.order_edges_like(block, inputs);
+            }
+            self.body.set_operands(phi, &self.state.operands);
+        }
+        (self.state.phis, self.state.phi_inputs) = (phis, inputs);
+        Ok(())
+    }
+
+    /// Puts a phi's inputs in `operands`, in the order of the edges.
+    fn match_phi(&mut self, start: usize, block: Block, inputs: &[PhiInput]) -> Result<()> {
+        let BodyState { tallies, operands, .. } = &mut self.state;
+        for (index, input) in inputs.iter().enumerate() {
+            let tally = &mut tallies[input.from.index()];
+            if tally.inputs > 0 && inputs[tally.input as usize].value != input.value {
+                return Err(self.cursor.error_at(input.start, "this block already gives the phi another value"));
+            }
+            (tally.inputs, tally.input) = (tally.inputs + 1, index as u32);
+        }
+        operands.clear();
+        for edge in self.body.preds(block) {
+            let tally = &mut tallies[edge.from.index()];
+            if tally.inputs == 0 {
+                let from =
+                    self.locals.blocks().find(|&(_, block)| block == edge.from).map(|(name, _)| name.to_string());
+                let message = format!("this phi has no input for an edge from `%{}`", from.unwrap_or_default());
+                return Err(self.cursor.error_at(start, message));
+            }
+            tally.inputs -= 1;
+            operands.push(inputs[tally.input as usize].value);
+        }
+        match inputs.iter().find(|input| tallies[input.from.index()].inputs > 0) {
+            Some(extra) => Err(self.cursor.error_at(extra.start, "no edge from this block is left for the input")),
+            None => Ok(()),
+        }
+    }
+
+    /// Orders a block's incoming edges as its first phi lists them, so that the phi is printed as it was written.
+    fn order_edges_like(&mut self, block: Block, inputs: &[PhiInput]) {
+        let (edges, BodyState { tallies, operands, .. }) = (self.body.preds(block), &mut self.state);
+        // The edges from one block were added together.
+        for (index, edge) in edges.iter().enumerate().rev() {
+            tallies[edge.from.index()].next_edge = index as u32;
+        }
+        let next_edge = |input: &PhiInput| {
+            let next = &mut tallies[input.from.index()].next_edge;
+            *next += 1;
+            edges[*next as usize - 1]
+        };
+        let ordered: smallvec::SmallVec<[Edge; 8]> = inputs.iter().map(next_edge).collect();
+        operands.clear();
+        operands.extend(inputs.iter().map(|input| input.value));
+        self.body.reorder_bare_preds(block, &ordered);
+    }
+}

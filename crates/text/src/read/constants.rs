@@ -1,0 +1,406 @@
+//! Constants. Each is read against the type that stands before it.
+
+use num_bigint::{BigInt, BigUint, Sign};
+use phinery_ir::{
+    Const, ConstExpr, ConstKind, Flags, FloatFormat, GlobalId, InlineAsm, Opcode, Symbol, Type, TypeKind, Value,
+};
+
+use super::Parser;
+use super::cursor::Name;
+use super::instructions::opcode_named;
+use crate::keywords::GEP_FLAGS;
+use crate::{Error, Result, float};
+
+impl<'a> Parser<'a, '_> {
+    pub fn typed_constant(&mut self) -> Result<Const> {
+        let ty = self.ty()?;
+        self.constant(ty)
+    }
+
+    pub fn constant(&mut self, ty: Type) -> Result<Const> {
+        let (start, cx) = (self.offset(), self.cx);
+        let constant = match self.peek() {
+            b'0'..=b'9' | b'-' | b'+' => return self.number_constant(ty),
+            b'u' | b's' if self.rest()[1..].starts_with(b"0x") => return self.number_constant(ty),
+            b'@' => cx.intern_const(ty, ConstKind::Global(self.global_of_type(ty)?)),
+            b'[' | b'{' | b'<' => self.nested(|parser| parser.aggregate(ty))?,
+            b'c' if self.peek_at(1) == b'"' => {
+                self.skip_sigil();
+                let bytes = self.string()?;
+                cx.data_const(cx.array_type(Type::I8, bytes.len() as u64), bytes.into())
+            }
+            b'%' => return Err(self.error("a constant cannot use a function's local value")),
+            _ => self.keyword_constant(ty)?,
+        };
+        match cx.constant(constant).ty {
+            found if found == ty => Ok(constant),
+            found => Err(self.mismatch(start, found, ty)),
+        }
+    }
+
+    #[cold]
+    fn not_of_type(&self, start: usize, ty: Type) -> Error {
+        self.error_at(start, format!("`{}` is not a value of type `{}`", self.token_at(start), self.type_name(ty)))
+    }
+
+    /// `@name`.
+    #[inline]
+    pub fn global(&mut self) -> Result<GlobalId> {
+        let start = self.offset();
+        let name = self.name(b'@')?;
+        self.symbols.globals.get(&name).copied().ok_or_else(|| self.undefined(start))
+    }
+
+    /// The type of a global's address. Until the globals are declared, any pointer type will do.
+    fn address_type(&self, id: GlobalId, stated: Type) -> Type {
+        match self.module.global_bound() {
+            0 if stated.is_pointer() => stated,
+            0 => Type::PTR,
+            _ => self.module.global(id).pointer_type(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn global_of_type(&mut self, ty: Type) -> Result<GlobalId> {
+        let start = self.offset();
+        let id = self.global()?;
+        match self.address_type(id, ty) {
+            found if found == ty => Ok(id),
+            found => Err(self.mismatch(start, found, ty)),
+        }
+    }
+
+    /// A decimal integer that fits in 64 bits and a sign, if that is next.
+    #[inline]
+    pub(super) fn short_integer(&mut self) -> Option<i128> {
+        let mut digits = self.cursor;
+        let negative = digits.peek() == b'-';
+        if negative {
+            digits.skip_sigil();
+        }
+        let (size, length) = digits.digits().filter(|&(_, length)| !matches!(digits.peek_at(length), b'.' | b'x'))?;
+        digits.advance(length);
+        self.cursor = digits;
+        Some(if negative { -i128::from(size) } else { size.into() })
+    }
+
+    /// An integer of any size, in any spelling.
+    pub fn big_integer(&mut self) -> Result<BigInt> {
+        if let Some(value) = self.short_integer() {
+            return Ok(value.into());
+        }
+        let token = self.name_bytes();
+        let value = match token {
+            [b'u', b'0', b'x', hex @ ..] => BigUint::parse_bytes(hex, 16).map(BigInt::from),
+            // The highest bit that is set is the sign.
+            [b's', b'0', b'x', hex @ ..] => {
+                BigUint::parse_bytes(hex, 16).map(BigInt::from).map(|bits| match bits.bits() {
+                    0 => bits,
+                    width => bits - (BigInt::from(1) << width),
+                })
+            }
+            _ => BigInt::parse_bytes(token, 10),
+        };
+        let value = value.filter(|_| !token.contains(&b'_')).ok_or_else(|| self.expected("an integer"))?;
+        self.advance(token.len());
+        Ok(value)
+    }
+
+    fn number_constant(&mut self, ty: Type) -> Result<Const> {
+        match (ty.int_width(), ty.float_format()) {
+            (Some(width), _) => Ok(match (width <= 128).then(|| self.short_integer()).flatten() {
+                Some(value) => self.cx.int_const(ty, value as u128),
+                None => self.cx.big_int_const(ty, wrap(self.big_integer()?, width)),
+            }),
+            (_, Some(format)) => Ok(self.cx.intern_const(ty, ConstKind::Float(self.float_bits(format)?))),
+            _ => Err(self.not_of_type(self.offset(), ty)),
+        }
+    }
+
+    fn float_bits(&mut self, format: FloatFormat) -> Result<u128> {
+        let (start, rest) = (self.offset(), self.rest());
+        let hex = |digits: &[u8]| match digits {
+            [] => Some(0),
+            _ => u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok(),
+        };
+        // The formats of 128 bits are written with their low half first.
+        let halves = |digits: &[u8]| match digits.split_at_checked(16) {
+            Some((low, high)) => Some(hex(low)? | u128::from(u64::try_from(hex(high)?).ok()?) << 64),
+            None => Some(hex(digits)? << 64),
+        };
+        let from_double = |bits: u64| float::narrow(bits, format).map(u128::from);
+        let token = if rest.starts_with(b"0x") { self.letters() } else { &rest[..decimal_length(rest)] };
+        let bits = match (token, format) {
+            ([b'0', b'x'] | [b'0', b'x', b'H'..=b'R'], _) => None,
+            ([b'0', b'x', b'H', digits @ ..], FloatFormat::Half)
+            | ([b'0', b'x', b'R', digits @ ..], FloatFormat::BFloat) => hex(digits).filter(|bits| bits >> 16 == 0),
+            ([b'0', b'x', b'K', digits @ ..], FloatFormat::X87) if digits.len() <= 20 => {
+                let (high, low) = digits.split_at(digits.len().min(4));
+                hex(high).zip(hex(low)).map(|(high, low)| high << 64 | low)
+            }
+            ([b'0', b'x', b'L', digits @ ..], FloatFormat::Quad)
+            | ([b'0', b'x', b'M', digits @ ..], FloatFormat::PpcDoubleDouble) => halves(digits),
+            ([b'0', b'x', digits @ ..], _) => hex(digits).and_then(|bits| from_double(bits.try_into().ok()?)),
+            _ => str::from_utf8(token).ok().and_then(|text| from_double(text.parse::<f64>().ok()?.to_bits())),
+        };
+        let bits = bits.ok_or_else(|| self.not_of_type(start, Type::float(format)))?;
+        self.advance(token.len());
+        Ok(bits)
+    }
+
+    fn keyword_constant(&mut self, ty: Type) -> Result<Const> {
+        let (start, word, cx) = (self.offset(), self.word(), self.cx);
+        if let Some(op) = opcode_named(word) {
+            return self.nested(|parser| parser.constant_expression(op));
+        }
+        let before = self.cursor;
+        self.advance(word.len());
+        let holds_values = !ty.is_function() && ty != Type::LABEL && ty != Type::METADATA;
+        Ok(match word {
+            b"true" | b"false" => cx.int_const(Type::I1, (word == b"true").into()),
+            b"null" if ty.is_pointer() => cx.zero_const(ty),
+            b"none" => cx.zero_const(Type::TOKEN),
+            b"zeroinitializer" if holds_values && ty != Type::X86_AMX => cx.zero_const(ty),
+            b"undef" if holds_values => cx.intern_const(ty, ConstKind::Undef),
+            b"poison" if holds_values => cx.intern_const(ty, ConstKind::Poison),
+            b"splat" if ty.is_vector() => {
+                let lane = self.nested(|parser| parser.in_parens(|parser| parser.member(cx.lane_type(ty))))?;
+                cx.splat_const(ty, lane)
+            }
+            b"blockaddress" => self.in_parens(|parser| parser.block_address(ty))?,
+            b"dso_local_equivalent" => cx.intern_const(ty, ConstKind::DsoLocalEquivalent(self.global_of_type(ty)?)),
+            b"no_cfi" => cx.intern_const(ty, ConstKind::NoCfi(self.global_of_type(ty)?)),
+            b"ptrauth" => self.nested(Self::signed_pointer)?,
+            b"null" | b"zeroinitializer" | b"undef" | b"poison" | b"splat" => return Err(self.not_of_type(start, ty)),
+            _ => return Err(before.expected("a value")),
+        })
+    }
+
+    /// A typed constant whose type must be `expected`.
+    fn member(&mut self, expected: Type) -> Result<Const> {
+        let start = self.offset();
+        let ty = self.ty()?;
+        if ty != expected {
+            let message = format!("this member must have type `{}`", self.type_name(expected));
+            return Err(self.error_at(start, message));
+        }
+        self.constant(ty)
+    }
+
+    fn aggregate(&mut self, ty: Type) -> Result<Const> {
+        let (start, cx) = (self.offset(), self.cx);
+        let close = match (self.open_struct(), cx.type_kind(ty)) {
+            (Some(packed), TypeKind::Struct(body)) if body.packed == packed => b'}',
+            (None, TypeKind::Array { .. }) if self.eat(b'[') => b']',
+            (None, TypeKind::Vector(vector)) if !vector.scalable && self.eat(b'<') => b'>',
+            _ => return Err(self.not_of_type(start, ty)),
+        };
+        let count = cx.member_count(ty).unwrap_or(0);
+        let wrong_count = |parser: &Self| {
+            parser.error_at(start, format!("a value of type `{}` has {count} members", parser.type_name(ty)))
+        };
+        let mut members = Vec::new();
+        self.list(close, |parser| {
+            let expected = cx.member_type(ty, members.len() as u64).ok_or_else(|| wrong_count(parser))?;
+            parser.member(expected).map(|member| members.push(member))
+        })?;
+        if self.text()[start] == b'<' && close == b'}' {
+            self.expect(b'>')?;
+        }
+        match members.len() as u64 {
+            found if found != count => Err(wrong_count(self)),
+            0 if ty.is_array() => Ok(cx.intern_const(ty, ConstKind::Poison)),
+            _ => Ok(cx.aggregate_const(ty, &members)),
+        }
+    }
+
+    fn block_address(&mut self, ty: Type) -> Result<Const> {
+        let function = self.global_of_type(ty)?;
+        self.expect(b',')?;
+        let start = self.offset();
+        let name = self.name(b'%')?;
+        let label = self.address_label(&name);
+        let mut references = self.symbols.block_references.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        references.push((start, function, name));
+        Ok(self.cx.intern_const(ty, ConstKind::BlockAddress { function, label }))
+    }
+
+    /// A label that only this block of a function has: no name contains a NUL.
+    pub(super) fn address_label(&self, block: &Name) -> Symbol {
+        match block {
+            Name::Named(name) => self.cx.symbol(name),
+            Name::Numbered(number) => self.cx.symbol(format!("\0{number}")),
+        }
+    }
+
+    fn constant_operands(&mut self) -> Result<Vec<Const>> {
+        let mut operands = Vec::new();
+        self.list(b')', |parser| parser.typed_constant().map(|operand| operands.push(operand)))?;
+        Ok(operands)
+    }
+
+    fn signed_pointer(&mut self) -> Result<Const> {
+        let (start, cx) = (self.offset(), self.cx);
+        self.expect(b'(')?;
+        let mut operands = self.constant_operands()?;
+        if !(2..=5).contains(&operands.len()) {
+            return Err(self.error_at(start, "`ptrauth` takes from two to five operands"));
+        }
+        operands.extend([Type::I64, Type::PTR, Type::PTR][operands.len() - 2..].iter().map(|&ty| cx.zero_const(ty)));
+        Ok(cx.intern_const(
+            cx.constant(operands[0]).ty,
+            ConstKind::PtrAuth(Box::new(std::array::from_fn(|i| operands[i]))),
+        ))
+    }
+
+    /// An expression, from its keyword on. The verifier checks its operands' types.
+    pub(super) fn constant_expression(&mut self, op: Opcode) -> Result<Const> {
+        use Opcode::*;
+        let (start, cx) = (self.offset(), self.cx);
+        let arity = match op {
+            Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast => 1..=1,
+            Add | Sub | Xor | ExtractElement => 2..=2,
+            InsertElement | ShuffleVector => 3..=3,
+            Gep => 1..=usize::MAX,
+            _ => {
+                let name = op.name();
+                return Err(self.error(format!("LLVM 22 has no `{name}` constant: compute it with an instruction")));
+            }
+        };
+        self.advance(op.name().len());
+        let mut expr =
+            ConstExpr { op, flags: Flags::NONE, operands: [].into(), source_type: Type::VOID, in_range: None };
+        match op {
+            Add | Sub => expr.flags = self.flags(op),
+            Gep => (expr.flags, expr.in_range) = (self.gep_flags(), self.in_range()?),
+            _ => {}
+        }
+        self.expect(b'(')?;
+        if op.is_cast() {
+            expr.operands = [self.typed_constant()?].into();
+            self.expect_word("to")?;
+            let ty = self.ty()?;
+            self.expect(b')')?;
+            return Ok(cx.intern_const(ty, ConstKind::Expr(expr.into())));
+        }
+        if op == Gep {
+            expr.source_type = self.ty()?;
+            self.expect(b',')?;
+        }
+        let mut operands = Vec::new();
+        self.list(b')', |parser| {
+            // Before LLVM 19, `inrange` marked an index. It is a hint, and LLVM drops that form too.
+            let _ = op == Gep && parser.eat_word("inrange");
+            parser.typed_constant().map(|operand| operands.push(operand))
+        })?;
+        if !arity.contains(&operands.len()) {
+            return Err(self.error_at(start, format!("this `{}` has the wrong number of operands", op.name())));
+        }
+        let mut types = operands.iter().map(|&operand| cx.constant(operand).ty);
+        let first = types.next().unwrap_or(Type::VOID);
+        let ty = match op {
+            Gep => self.gep_type(first, types),
+            ExtractElement => cx.lane_type(first),
+            ShuffleVector => cx.with_lane_type(types.next_back().unwrap_or(first), cx.lane_type(first)),
+            _ => first,
+        };
+        expr.operands = operands.into();
+        Ok(cx.intern_const(ty, ConstKind::Expr(expr.into())))
+    }
+
+    #[inline]
+    pub(super) fn gep_flags(&mut self) -> Flags {
+        let flag = |parser: &mut Self| GEP_FLAGS.iter().find(|(name, _)| parser.eat_word(name)).map(|&(_, flag)| flag);
+        std::iter::from_fn(|| flag(self)).collect()
+    }
+
+    /// A pointer, or a vector of them if any operand is a vector.
+    #[inline]
+    pub(super) fn gep_type(&self, base: Type, mut indices: impl Iterator<Item = Type>) -> Type {
+        match indices.find(|index| index.is_vector()) {
+            Some(vector) if base.is_pointer() => self.cx.with_lane_type(vector, base),
+            _ => base,
+        }
+    }
+
+    fn in_range(&mut self) -> Result<Option<(i128, i128)>> {
+        let start = self.offset();
+        if !self.eat_word("inrange") {
+            return Ok(None);
+        }
+        let (low, high) = self.interval()?;
+        if low >= high {
+            return Err(self.error_at(start, "the end of `inrange` must lie above its start"));
+        }
+        Ok(Some((low.into(), high.into())))
+    }
+
+    /// `(start, end)`
+    pub(super) fn interval(&mut self) -> Result<(i64, i64)> {
+        self.in_parens(|parser| {
+            let start = parser.signed()?;
+            parser.expect(b',')?;
+            Ok((start, parser.signed()?))
+        })
+    }
+
+    /// Inline assembly, after `asm`. Its signature comes later.
+    pub(super) fn inline_asm(&mut self) -> Result<InlineAsm> {
+        let [side_effects, align_stack, intel_dialect, unwinds] =
+            ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|word| self.eat_word(word));
+        let template = self.cx.symbol(self.string()?);
+        self.expect(b',')?;
+        let constraints = self.cx.symbol(self.string()?);
+        Ok(InlineAsm {
+            signature: Type::VOID,
+            template,
+            constraints,
+            side_effects,
+            align_stack,
+            intel_dialect,
+            unwinds,
+        })
+    }
+
+    /// A constant as a value of the function that is being read. The commonest kinds take no lock.
+    #[inline]
+    pub fn constant_value(&mut self, ty: Type) -> Result<Value> {
+        if self.peek() == b'@' {
+            let id = self.global_of_type(ty)?;
+            return Ok(self.body.global(id, ty));
+        }
+        if let Some(..=128) = ty.int_width() {
+            let truth = |parser: &mut Self| parser.one_of(&[("false", 0), ("true", 1)]);
+            if let Some(value) = self.short_integer().or_else(|| (ty == Type::I1).then(|| truth(self))?) {
+                return Ok(self.body.int(ty, value as u128));
+            }
+        } else if ty.is_pointer() && self.eat_word("null") {
+            return Ok(self.body.zero(self.cx, ty));
+        }
+        let constant = self.constant(ty)?;
+        Ok(self.body.constant(self.cx, constant))
+    }
+}
+
+/// `value` modulo `2^width`.
+pub(crate) fn wrap(value: BigInt, width: u32) -> BigUint {
+    if value.sign() != Sign::Minus && value.bits() <= width.into() {
+        return value.into_parts().1;
+    }
+    (value & ((BigInt::from(1) << width) - 1_u8)).into_parts().1
+}
+
+/// The length of the decimal float that starts `text`, which must have a point; zero if there is none.
+fn decimal_length(text: &[u8]) -> usize {
+    let digits = |from: usize| from + text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let sign = |at: usize| at + usize::from(matches!(text.get(at), Some(b'+' | b'-')));
+    let point = digits(sign(0));
+    if point == sign(0) || text.get(point) != Some(&b'.') {
+        return 0;
+    }
+    let end = digits(point + 1);
+    match text.get(end) {
+        Some(b'e' | b'E') if digits(sign(end + 1)) > sign(end + 1) => digits(sign(end + 1)),
+        _ => end,
+    }
+}

@@ -1,0 +1,291 @@
+//! Reads a module.
+//!
+//! The text is first cut into its top-level items. These are then read kind by kind, in an order in which nothing refers
+//! to a later kind: the preamble, the heads of the globals, the metadata, and last the initializers and the bodies. So
+//! no forward reference between items needs patching, and the items of each large kind are read in parallel.
+
+mod attributes;
+mod body;
+mod calls;
+mod constants;
+mod cursor;
+mod drafts;
+mod globals;
+mod instructions;
+mod locals;
+mod metadata;
+mod outline;
+mod parser;
+mod preamble;
+mod source_map;
+mod types;
+
+use phinery_ir::{Block, EntityRef, GlobalId, Module, NamedMetadata, Type};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub(crate) use constants::wrap;
+pub use cursor::{Cursor, Name, is_name_byte};
+pub use instructions::opcode_named;
+pub use locals::Local;
+pub use parser::{MAX_NESTING, Parser, Symbols};
+pub use source_map::SourceMap;
+
+use crate::{Error, Result, upgrade};
+use outline::{Item, ItemKind};
+
+/// A way to write function bodies.
+pub trait Syntax: Sync {
+    /// Reads a body into `parser.body`, which has its arguments.
+    fn body(&self, parser: &mut Parser, result: Type) -> Result<()>;
+}
+
+/// LLVM's own syntax.
+pub struct Llvm;
+
+impl Syntax for Llvm {
+    fn body(&self, parser: &mut Parser, _: Type) -> Result<()> {
+        parser.llvm_body()
+    }
+}
+
+/// Reads LLVM's text. The module still has to be verified.
+pub fn parse(text: &[u8]) -> Result<Module> {
+    parse_as(text, &Llvm, false).map(|(module, _)| module)
+}
+
+/// The same, and records where everything stands. That costs memory, so it is for explaining an error.
+pub fn parse_with_places(text: &[u8]) -> Result<(Module, SourceMap)> {
+    parse_as(text, &Llvm, true)
+}
+
+/// Reads a module whose bodies are written in `syntax`.
+pub fn parse_as(text: &[u8], syntax: &dyn Syntax, tracks_places: bool) -> Result<(Module, SourceMap)> {
+    let start = Cursor::new(text, if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
+    let read = |items| Reader::new(text, items, tracks_places).read_module(syntax);
+    outline::by_lines(start).and_then(|items| read(items).ok()).map_or_else(|| read(outline::by_tokens(start)?), Ok)
+}
+
+struct Reader<'a> {
+    text: &'a [u8],
+    items: Vec<Item>,
+    module: Module,
+    symbols: Symbols<'a>,
+    places: SourceMap,
+}
+
+/// Fails unless all of `item` has been read.
+fn check_end(cursor: &Cursor, item: &Item) -> Result<()> {
+    match cursor.offset().cmp(&item.end) {
+        std::cmp::Ordering::Equal => Ok(()),
+        std::cmp::Ordering::Less => Err(outline::not_an_item(cursor)),
+        std::cmp::Ordering::Greater => Err(cursor.error_at(item.end, "what comes before this is not complete")),
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a [u8], items: Vec<Item>, tracks_places: bool) -> Self {
+        let has_block_addresses = memchr::memmem::find(text, b"blockaddress").is_some();
+        let symbols = Symbols { has_block_addresses, tracks_places, ..Symbols::default() };
+        Self { text, items, module: Module::default(), symbols, places: SourceMap::default() }
+    }
+
+    fn read_module(mut self, syntax: &dyn Syntax) -> Result<(Module, SourceMap)> {
+        self.read_preamble()?;
+        let (globals, nodes) = (self.name_globals()?, self.name_metadata()?);
+        let heads = self.read_all(&globals, |parser, item| {
+            parser.seek(item.start);
+            if item.kind == ItemKind::Function { parser.function_head() } else { parser.global_head() }
+        })?;
+        let tails =
+            globals.into_iter().zip(heads).map(|(item, (head, tail))| (self.module.add_global(head), item, tail));
+        let tails: Vec<_> = tails.collect();
+        self.read_metadata(nodes)?;
+
+        let finished = self.read_all(&tails, |parser, (id, item, tail)| {
+            parser.seek(tail.start);
+            let global = parser.tail(parser.module.global(*id).clone(), item, tail, syntax)?;
+            check_end(parser, item)?;
+            let has_labels = parser.symbols.has_block_addresses && global.body().is_some();
+            let blocks = if has_labels { parser.locals.blocks().collect() } else { Vec::new() };
+            Ok((global, blocks, std::mem::take(&mut parser.state.places)))
+        })?;
+        let mut blocks = Vec::with_capacity(finished.len());
+        for ((id, ..), (global, labels, places)) in tails.into_iter().zip(finished) {
+            *self.module.global_mut(id) = global;
+            blocks.push(labels);
+            self.places.add_instructions(id, places);
+        }
+        self.items_of(ItemKind::Hint).iter().try_for_each(|item| self.read(item, Parser::hint))?;
+        self.label_blocks(blocks)?;
+        self.module.settle();
+        upgrade::module(&mut self.module);
+        Ok((self.module, self.places))
+    }
+
+    fn items_of(&self, kind: ItemKind) -> Vec<Item> {
+        self.items.iter().copied().filter(|item| item.kind == kind).collect()
+    }
+
+    fn parser_at(&self, start: usize) -> Parser<'a, '_> {
+        Parser::new(Cursor::new(self.text, start), &self.module, &self.symbols)
+    }
+
+    /// Reads one whole item.
+    fn read<'m, T>(&'m self, item: &Item, read: impl FnOnce(&mut Parser<'a, 'm>) -> Result<T>) -> Result<T> {
+        let mut parser = self.parser_at(item.start);
+        let value = read(&mut parser)?;
+        check_end(&parser, item).map(|()| value)
+    }
+
+    /// Reads in parallel. Of several errors, the first in the text is the one reported.
+    fn read_all<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        read: impl Fn(&mut Parser<'a, '_>, &I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let results: Vec<_> = items.par_iter().map_init(|| self.parser_at(self.text.len()), &read).collect();
+        results.into_iter().collect()
+    }
+
+    #[cold]
+    fn redefined(&self, start: usize) -> Error {
+        let cursor = Cursor::new(self.text, start);
+        cursor.error(format!("`{}` is defined twice", cursor.token_at(start)))
+    }
+
+    /// Gives each global the id that it will have, and returns their items.
+    fn name_globals(&mut self) -> Result<Vec<Item>> {
+        let is_global = |item: &Item| matches!(item.kind, ItemKind::Global | ItemKind::Function);
+        let items: Vec<Item> = self.items.iter().copied().filter(is_global).collect();
+        self.symbols.globals.reserve(items.len());
+        let mut next_number = 0_u32;
+        for (index, item) in items.iter().enumerate() {
+            let (start, mut name) = Cursor::new(self.text, item.start).global_name(item)?;
+            if matches!(&name, Name::Named(name) if name.is_empty()) {
+                name = Name::Numbered(next_number);
+            }
+            if let Name::Numbered(number) = name {
+                if number < next_number {
+                    let message = format!("numbers must rise through a module, and the next is `@{next_number}`");
+                    return Err(Cursor::new(self.text, start).error(message));
+                }
+                next_number = number.saturating_add(1);
+            }
+            if self.symbols.globals.insert(name, GlobalId::new(index)).is_some() {
+                return Err(self.redefined(start));
+            }
+            self.places.add_global(start);
+        }
+        Ok(items)
+    }
+
+    fn name_metadata(&mut self) -> Result<Vec<Item>> {
+        let items = self.items_of(ItemKind::Metadata);
+        for item in &items {
+            let mut cursor = Cursor::new(self.text, item.start);
+            cursor.expect(b'!')?;
+            if !self.symbols.metadata.declare(cursor.number()?) {
+                return Err(self.redefined(item.start));
+            }
+        }
+        self.items.retain(|item| item.kind != ItemKind::Metadata);
+        self.items.shrink_to_fit();
+        Ok(items)
+    }
+
+    fn read_metadata(&mut self, items: Vec<Item>) -> Result<()> {
+        let drafts = self.read_all(&items, |parser, item| {
+            parser.seek(item.start);
+            let draft = parser.metadata_definition()?;
+            check_end(parser, item).map(|()| draft)
+        })?;
+        let in_circle =
+            |slot: usize| Cursor::new(self.text, items[slot].start).error("a location here contains itself");
+        self.symbols.metadata.finish(drafts, &self.module.cx.metadata).map_err(in_circle)?;
+        if self.symbols.tracks_places {
+            self.places.add_nodes(self.symbols.metadata.nodes().zip(items.iter().map(|item| item.start)));
+        }
+        let mut positions = FxHashMap::default();
+        for item in self.items_of(ItemKind::NamedMetadata) {
+            let mut list = self.read(&item, Parser::named_metadata)?;
+            self.places.add_named_metadata(list.name, item.start);
+            let lists = &mut self.module.named_metadata;
+            let position = *positions.entry(list.name).or_insert(lists.len());
+            match lists.get_mut(position) {
+                Some(earlier) => earlier.operands.append(&mut list.operands),
+                None => lists.push(list),
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks the blocks that `blockaddress` constants name.
+    fn label_blocks(&mut self, blocks: Vec<Vec<(Name<'a>, Block)>>) -> Result<()> {
+        let references = self.symbols.block_references.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut references = std::mem::take(references);
+        references.sort_by_key(|&(start, ..)| start);
+        let by_function = blocks.into_iter().enumerate();
+        let blocks: FxHashMap<_, _> = by_function
+            .flat_map(|(id, blocks)| blocks.into_iter().map(move |(name, block)| ((GlobalId::new(id), name), block)))
+            .collect();
+        for (start, function, name) in references {
+            let label = self.parser_at(start).address_label(&name);
+            match (blocks.get(&(function, name)), self.module.global_mut(function).body_mut()) {
+                (Some(&block), Some(body)) => body.set_address_label(block, Some(label)),
+                _ => return Err(Cursor::new(self.text, start).error("the function has no such block")),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Parser<'_, '_> {
+    /// `!name = !{!0, !1}`
+    fn named_metadata(&mut self) -> Result<NamedMetadata> {
+        let mut list = NamedMetadata { name: self.cx.symbol(self.metadata_name()?), operands: Vec::new() };
+        b"=!{".iter().try_for_each(|&byte| self.expect(byte))?;
+        self.list(b'}', |parser| {
+            if !parser.rest().starts_with(b"!DIExpression") && (parser.at_metadata_name() || parser.peek_at(1) == b'{')
+            {
+                return Err(parser.expected("a numbered node, such as `!0`"));
+            }
+            parser.node().map(|node| list.operands.push(node))
+        })?;
+        Ok(list)
+    }
+
+    /// An item that changes no meaning and is not kept: the order of a use list, or an entry of a ThinLTO summary.
+    fn hint(&mut self) -> Result<()> {
+        if self.eat_word("uselistorder") {
+            self.typed_constant()?;
+        } else if self.eat_word("uselistorder_bb") {
+            self.global()?;
+            self.expect(b',')?;
+            self.name(b'%')?;
+        } else {
+            return self.summary_entry();
+        }
+        self.use_list_order()
+    }
+
+    fn summary_entry(&mut self) -> Result<()> {
+        self.name(b'^')?;
+        self.expect(b'=')?;
+        self.skip_token();
+        self.expect(b':')?;
+        let mut depth = 0_usize;
+        loop {
+            match self.peek() {
+                _ if self.at_end() => return Err(self.expected("`)`")),
+                b'(' => depth += 1,
+                b')' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            self.skip_token();
+            if depth == 0 {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The state that one thread needs to read any item of a module.
+
+use std::borrow::Cow;
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+
+use phinery_ir::{Align, AttrSet, Body, ComdatId, Context, GlobalId, Module, Type};
+use rustc_hash::FxHashMap;
+
+use super::attributes::AttrCache;
+use super::body::BodyState;
+use super::calls::CallCache;
+use super::cursor::{Cursor, Name};
+use super::drafts::Slots;
+use super::locals::Locals;
+use super::metadata::AttachmentCache;
+use crate::{Error, Result};
+
+/// How deeply types, constants and inline metadata may nest. It bounds every recursion over them.
+pub const MAX_NESTING: u32 = 256;
+
+/// What the module's top-level names stand for.
+#[derive(Default)]
+pub struct Symbols<'a> {
+    pub(super) types: FxHashMap<Name<'a>, Type>,
+    pub(super) comdats: FxHashMap<Cow<'a, [u8]>, ComdatId>,
+    pub(super) globals: FxHashMap<Name<'a>, GlobalId>,
+    pub(super) attribute_groups: FxHashMap<u32, AttrSet>,
+    pub(super) metadata: Slots,
+    /// The `blockaddress` constants, to be checked once every body is read.
+    pub(super) block_references: Mutex<Vec<(usize, GlobalId, Name<'a>)>>,
+    pub(super) has_block_addresses: bool,
+    /// Whether to record where each instruction stands.
+    pub(super) tracks_places: bool,
+}
+
+/// A cursor that knows the grammar.
+pub struct Parser<'a, 'm> {
+    pub cursor: Cursor<'a>,
+    pub module: &'m Module,
+    pub cx: &'m Context,
+    /// The function that is being read.
+    pub body: Body,
+    pub(super) symbols: &'m Symbols<'a>,
+    pub(super) locals: Locals<'a>,
+    pub(super) state: BodyState,
+    pub(super) attr_cache: AttrCache<'a>,
+    pub(super) call_cache: CallCache,
+    pub(super) attachment_cache: AttachmentCache,
+    depth: u32,
+}
+
+impl<'a> Deref for Parser<'a, '_> {
+    type Target = Cursor<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Cursor<'a> {
+        &self.cursor
+    }
+}
+
+impl DerefMut for Parser<'_, '_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.cursor
+    }
+}
+
+impl<'a, 'm> Parser<'a, 'm> {
+    pub fn new(cursor: Cursor<'a>, module: &'m Module, symbols: &'m Symbols<'a>) -> Self {
+        Self {
+            cursor,
+            module,
+            cx: &module.cx,
+            body: Body::default(),
+            symbols,
+            locals: Locals::default(),
+            state: BodyState::default(),
+            attr_cache: AttrCache::default(),
+            call_cache: CallCache::default(),
+            attachment_cache: AttachmentCache::default(),
+            depth: 0,
+        }
+    }
+
+    pub fn seek(&mut self, offset: usize) {
+        self.cursor = Cursor::new(self.text(), offset);
+    }
+
+    /// Runs `read` one level deeper.
+    #[inline]
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_NESTING {
+            return Err(self.error(format!("this is nested more than {MAX_NESTING} deep, which is phinery's limit")));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Items separated by commas, up to and including `close`.
+    #[inline]
+    pub fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.peek() != close {
+            item(self)?;
+            while self.eat(b',') {
+                item(self)?;
+            }
+        }
+        self.expect(close)
+    }
+
+    /// `(inner)`
+    pub(super) fn in_parens<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.expect(b'(')?;
+        let value = inner(self)?;
+        self.expect(b')')?;
+        Ok(value)
+    }
+
+    /// Steps over a comma, unless it starts an instruction's attachments.
+    #[inline]
+    pub fn eat_operand_comma(&mut self) -> bool {
+        let before = self.cursor;
+        let found = self.eat(b',') && self.peek() != b'!';
+        if !found {
+            self.cursor = before;
+        }
+        found
+    }
+
+    /// The number after `align`.
+    #[inline]
+    pub(super) fn alignment(&mut self) -> Result<Align> {
+        let start = self.offset();
+        let bytes = if self.peek() == b'(' { self.number_in_parens()? } else { self.number()? };
+        Align::new(bytes).ok_or_else(|| self.error_at(start, "an alignment must be a power of two, at most 2^32"))
+    }
+
+    pub fn type_name(&self, ty: Type) -> String {
+        crate::type_name(self.cx, ty)
+    }
+
+    /// The error for a value at `start` whose type is not the one stated.
+    #[cold]
+    pub fn mismatch(&self, start: usize, found: Type, expected: Type) -> Error {
+        let (token, found, expected) = (self.token_at(start), self.type_name(found), self.type_name(expected));
+        self.error_at(start, format!("`{token}` has type `{found}`, but `{expected}` is expected here"))
+    }
+
+    #[cold]
+    pub fn undefined(&self, start: usize) -> Error {
+        self.error_at(start, format!("`{}` is not defined", self.token_at(start)))
+    }
+}

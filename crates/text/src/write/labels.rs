@@ -1,0 +1,110 @@
+//! What a function's values and blocks are called in its text.
+//!
+//! Those without a name are numbered in order. A name that is taken gets a number appended, after every name that is not
+//! taken has been given out, so that a function which was read with unique names keeps them all.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use phinery_ir::{Block, Body, EntityRef, Opcode, Value};
+use rustc_hash::FxBuildHasher;
+
+use super::output::{Output, Snippet, Snippets};
+
+#[derive(Default)]
+pub struct Labels {
+    pub(super) text: Snippets,
+    /// Empty for a constant that has not been printed yet.
+    pub(super) values: Vec<Snippet>,
+    pub(super) blocks: Vec<Snippet>,
+    /// Each block's place in the layout.
+    pub(super) positions: Vec<u32>,
+    taken: HashTable<Snippet>,
+    /// The values, or else blocks, whose names were taken.
+    clashes: Vec<Result<Value, Block>>,
+    next_number: u32,
+}
+
+impl Labels {
+    pub fn assign(&mut self, body: &Body) {
+        self.text.clear();
+        self.values.clear();
+        self.values.resize(body.value_bound(), Snippet::default());
+        self.blocks.clear();
+        self.blocks.resize(body.block_bound(), Snippet::default());
+        self.positions.resize(body.block_bound(), 0);
+        if self.taken.capacity() > 16 * (body.value_bound() + 64) {
+            self.taken = HashTable::new();
+        }
+        self.taken.clear();
+        self.next_number = 0;
+
+        for arg in body.args() {
+            self.values[arg.index()] = self.label(body.name(arg), Ok(arg));
+        }
+        for (position, &block) in body.blocks().iter().enumerate().filter(|&(_, &block)| !body.is_removed(block)) {
+            self.positions[block.index()] = position as u32;
+            self.blocks[block.index()] = self.label(body.block_name(block), Err(block));
+            for &inst in body.insts(block) {
+                if !body.ty(inst).is_void() && !matches!(body.op(inst), Opcode::Forward | Opcode::Removed) {
+                    self.values[inst.index()] = self.label(body.name(inst), Ok(inst.value()));
+                }
+            }
+        }
+        self.settle_clashes(body);
+    }
+
+    #[inline]
+    fn label(&mut self, name: Option<&[u8]>, owner: Result<Value, Block>) -> Snippet {
+        let Some(name) = name else {
+            self.next_number += 1;
+            return self.text.add(|out| out.put("%").number(self.next_number - 1));
+        };
+        self.claim(name).unwrap_or_else(|| {
+            self.clashes.push(owner);
+            Snippet::default()
+        })
+    }
+
+    fn claim(&mut self, name: &[u8]) -> Option<Snippet> {
+        let label = self.text.add(|out| out.put("%").name(name));
+        let hash = |&label: &Snippet| FxBuildHasher.hash_one(self.text.get(label));
+        match self.taken.entry(hash(&label), |&other| self.text.get(other) == self.text.get(label), hash) {
+            hashbrown::hash_table::Entry::Occupied(_) => None,
+            vacant => Some(*vacant.insert(label).get()),
+        }
+    }
+
+    fn settle_clashes(&mut self, body: &Body) {
+        let (mut suffix, mut name) = (0_u32, Vec::new());
+        for owner in std::mem::take(&mut self.clashes) {
+            let stem = owner.map_or_else(|block| body.block_name(block), |value| body.name(value)).unwrap_or_default();
+            let label = loop {
+                suffix += 1;
+                name.clear();
+                if let Some(label) = self.claim(name.bytes(stem).number(suffix)) {
+                    break label;
+                }
+            };
+            match owner {
+                Ok(value) => self.values[value.index()] = label,
+                Err(block) => self.blocks[block.index()] = label,
+            }
+        }
+    }
+
+    /// An argument's or an instruction's label, with its `%`.
+    pub fn value(&self, value: Value) -> &[u8] {
+        self.text.get(self.values[value.index()])
+    }
+
+    /// A block's label, with its `%`.
+    pub fn block(&self, block: Block) -> &[u8] {
+        self.text.get(self.blocks[block.index()])
+    }
+
+    /// Makes `value` go by the label of `other`.
+    pub fn alias(&mut self, value: Value, other: Value) {
+        self.values[value.index()] = self.values[other.index()];
+    }
+}
