@@ -1,0 +1,10 @@
+//! Internal to phinery: what each operation means, constant folding, and the interpreter.
+//!
+//! [`meaning`] defines every operation once, over any [`domain`]. The folder and the interpreter run
+//! those definitions on numbers, and the checker runs them on solver terms.
+
+pub mod domain;
+mod fold;
+pub mod meaning;
+
+pub use fold::{constant_offset, evaluate_int, fold, fold_load};
