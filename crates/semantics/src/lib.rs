@@ -5,6 +5,7 @@
 
 pub mod domain;
 mod fold;
+pub mod interpreter;
 pub mod meaning;
 
 pub use fold::{constant_offset, evaluate_int, fold, fold_load};

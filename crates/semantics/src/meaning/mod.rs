@@ -6,9 +6,11 @@
 
 mod constant;
 mod float;
+mod instruction;
 mod integer;
 mod operation;
 mod pointer;
+mod promises;
 mod shape;
 
 use phinery_ir::{Flags, Intrinsic, Opcode, Row, Type};
@@ -18,6 +20,7 @@ pub use float::{fast_math_result, is_in_class};
 pub use integer::{compare, is_in_range, read_modify_write};
 pub use operation::{Lanes, Operand, Operation, regroup};
 pub use pointer::{ADDRESS_WIDTH, Gep, World};
+pub use promises::Promises;
 pub use shape::{Piece, Shape};
 
 use crate::domain::{Domain, Format, Rounding};
