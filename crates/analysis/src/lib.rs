@@ -4,8 +4,10 @@ mod cache;
 mod dominators;
 pub mod graph;
 mod loops;
+mod verify;
 
 pub use cache::Analyses;
 pub use dominators::{Dominators, IteratedFrontier, PostDominators};
 pub use graph::Loop;
 pub use loops::Loops;
+pub use verify::{Fault, Place, verify, verify_function};

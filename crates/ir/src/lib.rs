@@ -15,6 +15,7 @@ mod module;
 mod opcode;
 mod row;
 mod signature;
+mod strip;
 mod types;
 
 pub use attribute::*;

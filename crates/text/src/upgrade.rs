@@ -46,17 +46,28 @@ pub fn access_tag(cx: &Context, tag: Md) -> Md {
     }
 }
 
-/// The layout with the alignment of `i128` that x86 has had since LLVM 18.
-pub fn data_layout(layout: &str, triple: &[u8]) -> String {
-    let is_x86 = triple.starts_with(b"x86_64") || matches!(triple, [b'i', b'3'..=b'6', b'8', b'6', ..]);
-    let mut parts: Vec<&str> = layout.split('-').collect();
-    if is_x86 && parts[0] == "e" && !layout.contains("-i128:") && !triple.ends_with(b"iamcu") {
-        let leading = parts[1..].iter().take_while(|part| part.starts_with(['m', 'p', 'i'])).count();
-        if !parts[1 + leading..].iter().any(|part| part.starts_with(['m', 'p', 'i'])) {
-            parts.insert(1 + leading, "i128:128");
+/// The layout that LLVM's tools assume for a module that has a target and no data layout.
+pub fn implied_data_layout(triple: &[u8]) -> &'static str {
+    let mut parts = triple.split(|&byte| byte == b'-');
+    match parts.next().unwrap_or_default() {
+        b"x86_64" | b"amd64" => "e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+        [b'i', b'3'..=b'6', b'8', b'6'] => {
+            match parts.find(|part| part.starts_with(b"win") || part.starts_with(b"darwin")) {
+                Some([b'w', ..]) => "e-p:32:32-i64:64-i128:128-f80:128-n8:16:32-a:0:32-S32",
+                Some(_) => "e-p:32:32-i128:128-f64:32:64-f80:128-n8:16:32-S128",
+                None => "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32-S128",
+            }
         }
+        b"aarch64" | b"arm64" | b"riscv64" | b"loongarch64" | b"powerpc64le" | b"wasm64" => "e-i64:64-i128:128-n32:64",
+        b"powerpc64" | b"aarch64_be" => "E-i64:64-i128:128-n32:64",
+        b"s390x" => "E-i1:8:16-i8:8:16-i64:64-f128:64-v128:64-a:8:16-n32:64",
+        b"wasm32" => "e-p:32:32-i64:64-i128:128-n32:64-S128",
+        b"riscv32" => "e-p:32:32-i64:64-n32-S128",
+        name if name.starts_with(b"armv") || name.starts_with(b"thumbv") => {
+            "e-p:32:32-i64:64-v128:64:128-a:0:32-n32-S64"
+        }
+        _ => "",
     }
-    parts.join("-")
 }
 
 /// How the arguments of an intrinsic have changed.
@@ -229,7 +240,12 @@ fn redirect_call(module: &Module, body: &mut Body, call: Inst, callee: GlobalId,
         }
     }
     let [function, ret] = [AttrPlace::Function, AttrPlace::Return].map(|place| store.set_at(site.attrs, place));
-    let site = CallSiteData { signature: global.value_type, attrs: store.list(function, ret, &sets), ..site.clone() };
+    let site = match change {
+        Change::Drop(_) | Change::Pad(..) => {
+            CallSiteData { bundles: site.bundles.clone(), ..CallSiteData::plain(global.value_type) }
+        }
+        _ => CallSiteData { signature: global.value_type, attrs: store.list(function, ret, &sets), ..site.clone() },
+    };
     let row = Row::call(old.op, cx.signature(site.signature).result, cx.intern_call_site(site), intrinsic);
     let operands = [&[body.global(callee, global.pointer_type())], &args[..], &bundled].concat();
     body[call] = body.with_operands(row.with_flags(old.flags), &operands);

@@ -76,6 +76,16 @@ impl Md {
     }
 
     #[inline]
+    pub fn is_location(self) -> bool {
+        matches!(self.split().0, table::UNIQUED_LOCATION | table::DISTINCT_LOCATION)
+    }
+
+    #[inline]
+    pub fn is_expression(self) -> bool {
+        self.split().0 == table::EXPRESSION
+    }
+
+    #[inline]
     pub fn is_constant(self) -> bool {
         self.split().0 == table::CONSTANT
     }
@@ -254,6 +264,13 @@ impl MetadataStore {
             MdData::Location(_) => Some(NodeKind::Location),
             _ => None,
         }
+    }
+
+    /// Could anything in the module be debug info? If not, nobody need look.
+    pub fn has_debug_nodes(&self) -> bool {
+        let uniqued = (0..self.uniqued_nodes.len() as u32).map(|index| &self.uniqued_nodes[index]);
+        let mut nodes = uniqued.chain(self.reserved_nodes.iter().filter_map(|(_, node)| node.get()));
+        !self.uniqued_locations.is_empty() || nodes.any(|node| node.kind != NodeKind::Tuple)
     }
 
     pub fn is_distinct(&self, md: Md) -> bool {

@@ -12,7 +12,7 @@
 //! | `Lanes0:i1` | `i1`, in as many lanes as it has. |
 //! | `Part0:2` | A vector with half its lanes. |
 //! | `Pointers0` | A vector of as many pointers. This is an overload too. |
-//! | `{a;b}` | A literal struct. |
+//! | `{a;b}` | A struct. |
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -111,9 +111,9 @@ fn bind(cx: &Context, pattern: &str, ty: Type, overloads: &mut Vec<Type>) {
 fn fits(cx: &Context, pattern: &str, ty: Type, overloads: &[Type]) -> Option<bool> {
     if let Some(patterns) = struct_patterns(pattern) {
         let TypeKind::Struct(body) = cx.type_kind(ty) else { return None };
-        let is_literal = !ty.is_named_struct() && !body.packed && patterns.clone().count() == body.fields.len();
+        let has_shape = !body.packed && patterns.clone().count() == body.fields.len();
         return Some(
-            is_literal
+            has_shape
                 && patterns.zip(&body.fields).all(|(each, &field)| fits(cx, each, field, overloads) == Some(true)),
         );
     }

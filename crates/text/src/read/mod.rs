@@ -54,12 +54,7 @@ pub fn parse(text: &[u8]) -> Result<Module> {
     parse_as(text, &Llvm, false).map(|(module, _)| module)
 }
 
-/// The same, and records where everything stands. That costs memory, so it is for explaining an error.
-pub fn parse_with_places(text: &[u8]) -> Result<(Module, SourceMap)> {
-    parse_as(text, &Llvm, true)
-}
-
-/// Reads a module whose bodies are written in `syntax`.
+/// Reads a module whose bodies are written in `syntax`. Tracking places costs memory, so it is for explaining an error.
 pub fn parse_as(text: &[u8], syntax: &dyn Syntax, tracks_places: bool) -> Result<(Module, SourceMap)> {
     let start = Cursor::new(text, if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
     let read = |items| Reader::new(text, items, tracks_places).read_module(syntax);

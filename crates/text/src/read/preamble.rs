@@ -43,9 +43,10 @@ impl<'a> Reader<'a> {
             check_end(&cursor, &item)?;
         }
         let (start, text) = layout;
-        let text = upgrade::data_layout(&String::from_utf8_lossy(&text), &self.module.triple);
+        let text = String::from_utf8_lossy(&text).into_owned();
+        let in_force = if text.is_empty() { upgrade::implied_data_layout(&self.module.triple) } else { &text };
         let error = |error| Cursor::new(self.text, start).error(format!("invalid data layout: {error}"));
-        self.module.cx.layout = DataLayout::parse(&text).map_err(error)?;
+        self.module.cx.layout = DataLayout::parse(in_force).map_err(error)?;
         self.module.data_layout = text;
         Ok(())
     }

@@ -15,7 +15,7 @@ mod printer;
 
 use std::io::{self, Write};
 
-use phinery_ir::{Body, Context, GlobalId, Module, Type, TypeKind};
+use phinery_ir::{Body, Context, GlobalId, Inst, Module, Type, TypeKind};
 use rayon::prelude::*;
 
 pub use labels::Labels;
@@ -44,6 +44,17 @@ pub fn print_function(module: &Module, id: GlobalId, body: &Body) -> Vec<u8> {
     let mut printer = Printer::new(&plan);
     printer.function(id, body);
     printer.out
+}
+
+/// One instruction, for a message.
+pub fn print_instruction(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> String {
+    let plan = Plan::new(module, Some((id, body)));
+    let mut printer = Printer::new(&plan);
+    printer.labels.assign(body);
+    if !body.ty(inst).is_void() {
+        printer.value(body, inst.value()).put(" = ");
+    }
+    String::from_utf8_lossy(&printer.instruction(body, inst).out).into_owned()
 }
 
 /// A type's text, for a message.

@@ -43,8 +43,11 @@ impl Failure {
     }
 }
 
-pub fn warn(message: impl Display) {
-    tell(&render(Group::with_title(Level::WARNING.primary_title(message.to_string()))));
+pub fn warn_at(name: &str, text: &[u8], span: Option<Range<usize>>, message: &str, label: &str) {
+    tell(&match span {
+        Some(span) => excerpt(Level::WARNING, name, text, span, message, label),
+        None => render(Group::with_title(Level::WARNING.primary_title(format!("{name}: {message}")))),
+    });
 }
 
 fn tell(report: &str) {

@@ -4,8 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use phinery_ir::Module;
+use phinery_text::{Diagnostic, Loaded};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{self, Failure, Outcome};
 
 /// A file's name, as messages show it, and its content.
 pub struct Source {
@@ -35,11 +36,19 @@ impl Source {
 
     /// The module, verified.
     pub fn module(&self) -> Outcome<Module> {
-        let refuse =
-            |error: phinery_text::Error| Failure::at(&self.name, &self.text, error.span(), error.message(), "");
-        let mut module = phinery_text::parse(&self.text).map_err(refuse)?;
+        let Loaded { mut module, warning } = phinery_text::load(&self.text).map_err(|error| self.refuse(&error))?;
+        if let Some(Diagnostic { span, message, note }) = warning {
+            failure::warn_at(&self.name, &self.text, span, &message, &note);
+        }
         module.identifier = self.name.clone().into_bytes();
         Ok(module)
+    }
+
+    fn refuse(&self, error: &Diagnostic) -> Failure {
+        match &error.span {
+            Some(span) => Failure::at(&self.name, &self.text, span.clone(), &error.message, &error.note),
+            None => Failure::new(format!("{}: {error}", self.name)),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod failure;
 mod input;
 mod opt;
 mod output;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -22,11 +23,13 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Arguments),
+    Verify(verify::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse_from(std::env::args_os().map(with_two_dashes)).command {
         Command::Opt(arguments) => opt::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
     };
     result.unwrap_or_else(failure::Failure::report)
 }

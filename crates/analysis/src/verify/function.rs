@@ -1,0 +1,377 @@
+//! A function's body: the shape of its blocks, the types of its instructions, and that every use is dominated.
+
+use std::cell::OnceCell;
+
+use phinery_ir::{
+    Attr, Block, Body, ConstKind, EntityRef, Flags, Function, GlobalId, Inst, Md, Opcode, Ordering, RmwOp, Row, Type,
+    Use, Value,
+};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::fault::{Blame, Check, OrFault, ensure, fault};
+use super::operations::{self, TypeTraits, is_first_class, same_shape};
+use super::{Checker, Place};
+use crate::Dominators;
+
+/// The function that is being checked.
+pub(super) struct Subject<'b> {
+    pub id: GlobalId,
+    pub function: &'b Function,
+    pub signature: Type,
+    pub body: &'b Body,
+    pub subprogram: Option<Md>,
+    dominators: OnceCell<Dominators>,
+}
+
+impl Subject<'_> {
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(self.body))
+    }
+
+    pub fn place(&self, inst: Inst) -> Place {
+        Place::Inst { function: self.id, inst }
+    }
+
+    /// The instructions after `inst` in its block.
+    pub fn after(&self, inst: Inst) -> &[Inst] {
+        let insts = self.body.insts(self.body.block_of(inst));
+        &insts[insts.iter().rposition(|&other| other == inst).map_or(insts.len(), |at| at + 1)..]
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn body(&mut self, id: GlobalId, body: &Body) -> Check {
+        let global = self.module.global(id);
+        let function = global.as_function().or_fault("only a function can have a body")?;
+        let subprogram = global.attachment(phinery_ir::MdKind::DBG);
+        let subject =
+            Subject { id, function, signature: global.value_type, body, subprogram, dominators: OnceCell::new() };
+        let params = self.cx.signature(global.value_type).params.iter().copied();
+        ensure!(
+            body.args().map(|arg| body.ty(arg)).eq(params),
+            "the body's arguments are not the function's parameters"
+        );
+        ensure!(!body.blocks().is_empty(), "a body needs a block");
+        // Dominance can be asked only once every block is whole.
+        body.blocks().iter().try_for_each(|&block| block_shape(&subject, block))?;
+
+        self.is_met.clear();
+        self.is_met.resize(body.value_bound(), false);
+        self.is_met[..body.args().len()].fill(true);
+        let (mut has_funclets, mut has_swifterror) = (false, false);
+        for &block in body.blocks() {
+            for &inst in body.insts(block) {
+                self.instruction(&subject, block, inst).at(subject.place(inst))?;
+                self.is_met[inst.index()] = true;
+                has_funclets |= body.op(inst).is_pad() && body.op(inst) != Opcode::LandingPad;
+                has_swifterror |= body.op(inst) == Opcode::Alloca && body[inst].stack_slot().swifterror;
+            }
+        }
+        self.pads(&subject, has_funclets)?;
+        self.once_per_function(&subject)?;
+        let store = &self.cx.attributes;
+        if has_swifterror || store.param_sets(function.attrs).iter().any(|&set| store.get(set).has(Attr::SwiftError)) {
+            body.all_insts().try_for_each(|inst| self.swifterror_uses(&subject, inst).at(subject.place(inst)))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn instruction(&mut self, subject: &Subject, block: Block, inst: Inst) -> Check {
+        let body = subject.body;
+        let (row, operands) = (&body[inst], body.operands(inst));
+        for (index, &operand) in operands.iter().enumerate() {
+            // Most operands were met earlier in this block or in the entry, or are constants that were checked before.
+            let is_near = body.home(operand).is_none_or(|home| home == block || home == body.entry());
+            let is_plain = !matches!(body.op(operand), Opcode::Invoke | Opcode::CallBr | Opcode::Mutable);
+            if !(self.is_met[operand.index()] && is_near && is_plain && row.op != Opcode::Phi) {
+                self.operand(subject, Use { user: inst, index: index as u32 }, operand)?;
+            }
+        }
+        if !row.flags.is_empty() {
+            ensure!(row.op.allowed_flags().contains(row.flags), "`{}` cannot have these flags", row.op.name());
+            let has_floats = || row.op == Opcode::FCmp || operations::holds_floats(self.cx, row.ty);
+            ensure!(!row.flags.intersects(Flags::FAST) || has_floats(), "fast-math flags need a floating-point result");
+        }
+        self.operation(subject, block, inst, row, operands)?;
+        if !body.attachments(inst).is_empty() {
+            self.attached(subject, inst)?;
+        }
+        if let Some(location) = body.location(inst) {
+            self.location(subject, inst, location).in_debug_info()?;
+        }
+        if body.has_records() {
+            body.records(inst).try_for_each(|record| self.record(subject, inst, record))?;
+        }
+        Ok(())
+    }
+
+    fn operand(&mut self, subject: &Subject, at: Use, operand: Value) -> Check {
+        let (body, user) = (subject.body, subject.body.op(at.user));
+        let Some(definition) = body.as_inst(operand) else { return self.leaf(subject, at, operand) };
+        let is_present =
+            body.home(operand).is_some_and(|home| !body.is_removed(home)) && !body.op(definition).is_gone();
+        ensure!(is_present && !body.ty(operand).is_void(), "an operand is not a value of this function");
+        let names_register = matches!(user, Opcode::Assign | Opcode::Read) && at.index == 0;
+        ensure!(
+            names_register == (body.op(definition) == Opcode::Mutable),
+            "only a mutable register can be assigned or read"
+        );
+        if user == Opcode::Latest || subject.dominators().dominates(body, operand, at) {
+            return Ok(());
+        }
+        let mut unavailable = fault("this value is not available here");
+        unavailable.note = match body.op(definition) {
+            _ if definition == at.user && user != Opcode::Phi => "only a phi can use its own result",
+            Opcode::Invoke
+                if subject.dominators().block_dominates(body, body.block_of(definition), body.block_of(at.user)) =>
+            {
+                "an invoke's result exists only in its normal destination"
+            }
+            _ if user == Opcode::Phi => "its definition does not dominate the edge that this input arrives on",
+            _ if body.block_of(definition) == body.block_of(at.user) => "it is defined later in the block",
+            _ => "a path from the entry gets here without passing its definition",
+        }
+        .into();
+        Err(unavailable).at(Place::Use { function: subject.id, user: at.user, definition })
+    }
+
+    fn leaf(&mut self, subject: &Subject, at: Use, leaf: Value) -> Check {
+        let (cx, row) = (self.cx, &subject.body[leaf]);
+        let is_callee = subject.body.op(at.user).is_call() && at.index == 0;
+        if let Some(id) = row.as_global() {
+            ensure!(row.ty == self.module.global(id).pointer_type(), "a global's address has the wrong type");
+            if is_callee || self.is_attached_call(subject.body, at) {
+                ensure!(!self.module.is_removed(id), "the callee was removed, or is called with the wrong signature");
+                return Ok(());
+            }
+            self.address_taken(id)?;
+        } else if let Some(constant) = row.as_const() {
+            if let ConstKind::InlineAsm(_) = cx.constant(constant).kind {
+                ensure!(is_callee, "inline assembly can only be called");
+                return Ok(());
+            }
+            self.constant(constant)?;
+        } else if let Some(md) = row.as_metadata() {
+            self.uses(md, subject.place(at.user));
+        }
+        self.is_met[leaf.index()] = true;
+        Ok(())
+    }
+
+    #[inline]
+    fn operation(&mut self, subject: &Subject, block: Block, inst: Inst, row: &Row, operands: &[Value]) -> Check {
+        use Opcode::*;
+        let (cx, body, name) = (self.cx, subject.body, row.op.name());
+        let ty = |value: Value| body.ty(value);
+        match (row.op, operands) {
+            (Load, &[address]) => self.access(row, ty(address), row.ty)?,
+            (Store | AtomicRmw, &[address, value]) => self.access(row, ty(address), ty(value))?,
+            (Call | Invoke | CallBr, [_, ..]) => self.call(subject, inst)?,
+            (Gep, &[base, ref indices @ ..]) => {
+                let value = |index| {
+                    body.as_int(index).or_else(|| {
+                        ty(index).is_vector().then(|| operations::uniform_int(cx, body.to_const(cx, index)?))?
+                    })
+                };
+                operations::gep(
+                    cx,
+                    row.ty,
+                    row.element_type(),
+                    ty(base),
+                    indices.iter().map(|&index| (ty(index), value(index))),
+                )?;
+                let is_scalable =
+                    row.element_type().is_struct() && self.traits(row.element_type()).contains(TypeTraits::SCALABLE);
+                ensure!(!is_scalable, "`getelementptr` cannot index a struct that holds a scalable vector");
+            }
+            (Jump | Unreachable, []) | (Mutable, []) => {}
+            (Branch, &[condition]) => ensure!(ty(condition) == Type::I1, "a branch's condition must be an `i1`"),
+            (Alloca, &[count]) => {
+                let element = row.element_type();
+                ensure!(self.is_sized(element), "`alloca` needs a type that has a size");
+                ensure!(
+                    !self.traits(element).contains(TypeTraits::BARRED_FROM_STACK),
+                    "this target type cannot be on the stack"
+                );
+                ensure!(ty(count).is_int() && row.ty.is_pointer(), "the count of an `alloca` must be an integer");
+                let is_one_pointer = || element.is_pointer() && body.as_int(count) == Some(1);
+                ensure!(!row.stack_slot().swifterror || is_one_pointer(), "a `swifterror` slot holds one pointer");
+            }
+            (ICmp | FCmp, &[left, right]) => {
+                let lane = cx.lane_type(ty(left));
+                ensure!(row.op == FCmp || lane.is_int() || lane.is_pointer(), "`icmp` takes integers or pointers");
+                ensure!(row.op == ICmp || lane.is_float(), "`fcmp` takes floats");
+                ensure!(ty(left) == ty(right), "the operands of `{name}` must have one type");
+                ensure!(row.ty == cx.with_lane_type(ty(left), Type::I1), "`{name}` gives an `i1` for each lane");
+            }
+            (op, &[left, right]) if op.is_binary() => operations::binary(cx, op, row.ty, ty(left), ty(right))?,
+            (op, &[source]) if op.is_cast() => operations::cast(cx, op, ty(source), row.ty)?,
+            (FNeg, &[value]) => operations::binary(cx, FNeg, row.ty, ty(value), ty(value))?,
+            (Phi | Latest, _) => {
+                ensure!(
+                    row.op == Latest || operands.len() == body.preds(block).len(),
+                    "a phi needs one input for each edge"
+                );
+                ensure!(operands.iter().all(|&input| ty(input) == row.ty), "a phi's inputs must have its type");
+                ensure!(
+                    is_first_class(row.ty) && row.ty != Type::TOKEN && row.ty != Type::METADATA,
+                    "a phi cannot have this type"
+                );
+            }
+            (Select, &[condition, first, second]) => {
+                ensure!(ty(first) == row.ty && ty(second) == row.ty, "both values of a `select` must have one type");
+                ensure!(row.ty != Type::TOKEN, "a `select` cannot choose between tokens");
+                let fits = !ty(condition).is_vector() || same_shape(cx, ty(condition), row.ty);
+                ensure!(
+                    cx.lane_type(ty(condition)) == Type::I1 && fits,
+                    "the condition must be an `i1`, or one for each lane"
+                );
+            }
+            (Freeze | Read, &[value]) => ensure!(ty(value) == row.ty, "`{name}` keeps its operand's type"),
+            (Assign, &[register, value]) => {
+                ensure!(ty(register) == ty(value), "the value does not have the register's type")
+            }
+            (ExtractValue, &[aggregate]) => {
+                ensure!(self.member(row, ty(aggregate))? == row.ty, "the result does not have the member's type")
+            }
+            (InsertValue, &[aggregate, value]) => {
+                let fits = self.member(row, ty(aggregate))? == ty(value) && row.ty == ty(aggregate);
+                ensure!(fits, "the value does not have the type of the member that it replaces");
+            }
+            (ExtractElement | InsertElement | ShuffleVector, &[.., last]) => {
+                let types: SmallVec<[Type; 3]> = operands.iter().copied().map(ty).collect();
+                operations::lanes(cx, row.op, row.ty, &types, || body.to_const(cx, last))?;
+            }
+            (CmpXchg, &[address, expected, new]) => {
+                ensure!(ty(expected) == ty(new), "the expected and the new value must have one type");
+                self.access(row, ty(address), ty(new))?;
+            }
+            (Fence, []) => {
+                let is_weak =
+                    matches!(row.access().ordering, Ordering::NotAtomic | Ordering::Unordered | Ordering::Monotonic);
+                ensure!(!is_weak, "a fence must be `acquire`, `release`, `acq_rel` or `seq_cst`");
+            }
+            (VaArg, [_]) => {
+                ensure!(is_first_class(row.ty) && row.ty != Type::METADATA, "`va_arg` cannot give this type")
+            }
+            (Ret, [] | [_]) => {
+                let returned = operands.first().map_or(Type::VOID, |&value| ty(value));
+                ensure!(
+                    returned == cx.signature(subject.signature).result,
+                    "this is not the type that the function returns"
+                );
+            }
+            (Switch, &[condition, ref cases @ ..]) => {
+                ensure!(ty(condition).is_int(), "a switch's condition must be an integer");
+                let is_number = |case| {
+                    body.op(case) == Int
+                        || body[case]
+                            .as_const()
+                            .is_some_and(|wide| matches!(cx.constant(wide).kind, ConstKind::WideInt(_)))
+                };
+                ensure!(
+                    cases.iter().all(|&case| is_number(case) && ty(case) == ty(condition)),
+                    "a case must be a constant of the condition's type"
+                );
+                ensure!(
+                    cases.iter().collect::<FxHashSet<_>>().len() == cases.len(),
+                    "the switch has two cases for one value"
+                );
+            }
+            (IndirectBr, &[address]) => ensure!(ty(address).is_pointer(), "`indirectbr` takes a pointer"),
+            (LandingPad, _)
+            | (Resume | CatchSwitch | CatchRet | CleanupRet, [_])
+            | (CatchPad | CleanupPad, [_, ..]) => {
+                self.unwinding(subject, block, inst)?;
+            }
+            _ => ensure!(false, "`{name}` cannot stand here, or has the wrong number of operands"),
+        }
+        Ok(())
+    }
+
+    fn member(&self, row: &Row, aggregate: Type) -> Check<Type> {
+        let step = |outer: Type, &index: &u32| {
+            self.cx.member_count(outer).filter(|&count| outer.is_aggregate() && u64::from(index) < count)?;
+            self.cx.member_type(outer, index.into())
+        };
+        row.indices(self.cx).iter().try_fold(aggregate, step).or_fault("the aggregate has no such member")
+    }
+
+    /// An access to a value of type `ty`.
+    #[inline]
+    fn access(&mut self, row: &Row, address: Type, ty: Type) -> Check {
+        ensure!(address.is_pointer(), "the address of a `{}` must be a pointer", row.op.name());
+        ensure!(self.is_sized(ty), "`{}` needs a type that has a size", row.op.name());
+        if row.is_plain_access() && matches!(row.op, Opcode::Load | Opcode::Store) {
+            Ok(())
+        } else {
+            self.atomic(row, ty)
+        }
+    }
+
+    fn atomic(&self, row: &Row, ty: Type) -> Check {
+        use {Ordering::*, RmwOp::*};
+        let (access, name, lane) = (row.access(), row.op.name(), self.cx.lane_type(ty));
+        let (fits, barred): (bool, &[Ordering]) = match (row.op, access.rmw) {
+            (Opcode::Load | Opcode::Store, _) if access.ordering == NotAtomic => return Ok(()),
+            (Opcode::Load, _) => (lane.is_scalar(), &[Release, AcqRel]),
+            (Opcode::Store, _) => (lane.is_scalar(), &[Acquire, AcqRel]),
+            (Opcode::CmpXchg, _) => (ty.is_int() || ty.is_pointer(), &[NotAtomic, Unordered]),
+            (_, Xchg) => (ty.is_scalar(), &[NotAtomic, Unordered]),
+            (_, FAdd | FSub | FMax | FMin | FMaximum | FMinimum) => (lane.is_float(), &[NotAtomic, Unordered]),
+            _ => (ty.is_int(), &[NotAtomic, Unordered]),
+        };
+        ensure!(fits, "this atomic `{name}` cannot work on this type");
+        ensure!(!barred.contains(&access.ordering), "`{name}` cannot be `{}`", access.ordering.name());
+        let can_fail = row.op != Opcode::CmpXchg || matches!(access.failure_ordering, Monotonic | Acquire | SeqCst);
+        ensure!(can_fail, "a failed `cmpxchg` only reads, so it is `monotonic`, `acquire` or `seq_cst`");
+        let is_whole = self.cx.size_in_bits(ty).is_some_and(|bits| bits >= 8 && bits.is_power_of_two());
+        ensure!(is_whole, "an atomic access must cover a power of two of bytes");
+        Ok(())
+    }
+}
+
+fn block_shape(subject: &Subject, block: Block) -> Check {
+    let body = subject.body;
+    let (&last, others) =
+        body.insts(block).split_last().filter(|_| !body.is_removed(block)).or_fault("a block is empty")?;
+    let mut may_be_phi = true;
+    for &inst in others {
+        let op = body.op(inst);
+        if op.is_terminator() || op == Opcode::Phi && !may_be_phi || body.home(inst.value()) != Some(block) {
+            let message = if op == Opcode::Phi {
+                "phis must come first in their block"
+            } else {
+                "this instruction is out of place"
+            };
+            return Err(fault(message)).at(subject.place(inst));
+        }
+        may_be_phi &= op == Opcode::Phi;
+    }
+    edges(body, block, last).at(subject.place(last))
+}
+
+fn edges(body: &Body, block: Block, terminator: Inst) -> Check {
+    let count = body.succs(block).len();
+    let fits = match body.op(terminator) {
+        Opcode::Ret | Opcode::Resume | Opcode::Unreachable => count == 0,
+        Opcode::Jump | Opcode::CatchRet => count == 1,
+        Opcode::Branch | Opcode::Invoke => count == 2,
+        Opcode::Switch => count == body.operands(terminator).len(),
+        Opcode::CallBr => count >= 1,
+        Opcode::CatchSwitch => count > body[terminator].has_unwind_block().into(),
+        Opcode::CleanupRet => count <= 1,
+        Opcode::IndirectBr => true,
+        _ => return Err(fault("a block must end with a terminator")),
+    };
+    ensure!(fits, "this terminator has the wrong number of successors");
+    for edge in body.out_edges(block) {
+        let target = body.target(edge);
+        ensure!(target != body.entry(), "nothing may branch to the entry block");
+        let is_listed = !body.is_removed(target) && body.preds(target).get(body.pred_index(edge)) == Some(&edge);
+        ensure!(is_listed, "an edge leads to a block that does not list it");
+    }
+    Ok(())
+}

@@ -1,0 +1,265 @@
+//! Globals apart from their bodies, and what holds for the module as a whole.
+
+use phinery_ir::{
+    Attr, Const, ConstKind, DllStorage, Function, FunctionType, Global, GlobalId, GlobalKind, Intrinsic, Linkage,
+    MdKind, NodeKind, Opcode, Type, TypeKind, UnnamedAddr, Variable, Visibility,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::fault::{Blame, Check, OrFault, ensure, fault};
+use super::operations::{TypeTraits, is_first_class};
+use super::{Checker, Place};
+
+/// Only an intrinsic can take or return what is not an ordinary value.
+pub(super) fn ordinary_signature(signature: &FunctionType) -> Check {
+    for ty in signature.params.iter().chain([&signature.result]) {
+        ensure!(
+            ![Type::TOKEN, Type::METADATA, Type::X86_AMX].contains(ty),
+            "only an intrinsic can take or return `{ty:?}`"
+        );
+    }
+    Ok(())
+}
+
+fn linkage(global: &Global) -> Check {
+    let (linkage, is_local) = (global.linkage, global.linkage.is_local());
+    let is_external = matches!(linkage, Linkage::External | Linkage::ExternWeak);
+    ensure!(is_external || !global.is_declaration(), "a declaration cannot be `{}`", linkage.name());
+    ensure!(linkage != Linkage::ExternWeak || global.is_declaration(), "a definition cannot be `extern_weak`");
+    let is_array = global.as_variable().is_some() && global.value_type.is_array();
+    ensure!(linkage != Linkage::Appending || is_array, "only an array can be `appending`");
+    ensure!(linkage != Linkage::Common || global.as_variable().is_some(), "only a variable can be `common`");
+    ensure!(
+        !is_local || global.visibility == Visibility::Default,
+        "a `{}` global cannot have a visibility",
+        linkage.name()
+    );
+    ensure!(
+        !is_local || global.dll_storage == DllStorage::None,
+        "a `{}` global cannot be imported or exported",
+        linkage.name()
+    );
+    let is_elsewhere = global.is_declaration() || linkage == Linkage::AvailableExternally;
+    ensure!(
+        global.comdat.is_none() || !is_elsewhere && linkage != Linkage::Common,
+        "only a definition that is not `common` can be in a comdat"
+    );
+    match global.dll_storage {
+        DllStorage::Import => {
+            ensure!(
+                is_elsewhere && global.visibility == Visibility::Default && !global.dso_local,
+                "only a plain declaration can be `dllimport`"
+            );
+        }
+        DllStorage::Export => {
+            ensure!(global.visibility != Visibility::Hidden, "a `hidden` global cannot be `dllexport`")
+        }
+        DllStorage::None => {}
+    }
+    Ok(())
+}
+
+impl Checker<'_> {
+    pub(super) fn global_heading(&mut self, id: GlobalId) -> Check {
+        let global = self.module.global(id);
+        linkage(global)?;
+        global.constants().try_for_each(|constant| self.constant(constant))?;
+        for &(kind, node) in &global.attachments {
+            self.uses(node, Place::Global(id));
+            self.attached_to_global(id, kind, node)?;
+        }
+        match &global.kind {
+            GlobalKind::Variable(variable) => self.variable(global, variable),
+            GlobalKind::Function(function) => self.function(global, function),
+            GlobalKind::Alias(_) => Ok(()),
+            GlobalKind::IFunc(resolver) => self.ifunc(global, *resolver),
+        }
+    }
+
+    fn variable(&mut self, global: &Global, variable: &Variable) -> Check {
+        let (cx, ty) = (self.cx, global.value_type);
+        ensure!(
+            is_first_class(ty) && ![Type::TOKEN, Type::METADATA, Type::X86_AMX].contains(&ty),
+            "a variable cannot have this type"
+        );
+        ensure!(
+            !self.traits(ty).intersects(TypeTraits::SCALABLE | TypeTraits::BARRED_FROM_GLOBALS),
+            "a variable cannot hold a scalable vector or this target type"
+        );
+        let Some(initializer) = variable.initializer.map(|constant| cx.constant(constant)) else { return Ok(()) };
+        ensure!(
+            initializer.ty == ty && cx.is_sized(ty),
+            "an initializer must have the variable's type, and that must have a size"
+        );
+        let is_plain_zero = initializer.kind.is_zero() && !variable.is_constant;
+        ensure!(
+            global.linkage != Linkage::Common || is_plain_zero,
+            "a `common` variable must be zero, and not constant"
+        );
+
+        let name = cx.text(global.name);
+        let is_list = matches!(name, b"llvm.used" | b"llvm.compiler.used");
+        if !is_list && !matches!(name, b"llvm.global_ctors" | b"llvm.global_dtors") {
+            return Ok(());
+        }
+        ensure!(global.linkage == Linkage::Appending, "this variable must be `appending`");
+        let element = cx.member_type(ty, 0).or_fault("this variable must be an array")?;
+        if is_list {
+            let is_named =
+                |&member: &Const| self.base_global(member).is_some_and(|id| !self.module.name(id).is_empty());
+            let has_members = matches!(initializer.kind, ConstKind::Aggregate(_));
+            ensure!(
+                element.is_pointer() && has_members && initializer.kind.parts().iter().all(is_named),
+                "this variable must list named globals"
+            );
+        } else {
+            let code = Type::pointer(cx.layout.program_address_space());
+            let is_entry = matches!(cx.type_kind(element), TypeKind::Struct(body) if matches!(*body.fields, [Type::I32, function, data] if function == code && data.is_pointer()));
+            ensure!(is_entry, "each entry of this variable must be `{{ i32, ptr, ptr }}`");
+        }
+        Ok(())
+    }
+
+    /// The global that `constant` is, through casts and offsets of zero.
+    fn base_global(&self, constant: Const) -> Option<GlobalId> {
+        match &self.cx.constant(constant).kind {
+            ConstKind::Global(id) => Some(*id),
+            ConstKind::Expr(expr) if matches!(expr.op, Opcode::BitCast | Opcode::AddrSpaceCast | Opcode::Gep) => expr
+                .operands[1..]
+                .iter()
+                .all(|&index| self.cx.constant(index).kind.is_zero())
+                .then(|| self.base_global(expr.operands[0]))?,
+            _ => None,
+        }
+    }
+
+    fn function(&mut self, global: &Global, function: &Function) -> Check {
+        let (cx, store) = (self.cx, &self.cx.attributes);
+        let (signature, is_intrinsic) = (cx.signature(global.value_type), function.intrinsic != Intrinsic::None);
+        if !is_intrinsic {
+            ordinary_signature(signature)?;
+        } else {
+            ensure!(global.is_declaration(), "an intrinsic cannot be defined");
+        }
+        self.attribute_list(function.attrs, global.value_type, &signature.params, is_intrinsic, false)?;
+        let attrs = store.function(function.attrs);
+        ensure!(!attrs.has(Attr::Builtin), "only a call can be `builtin`");
+        ensure!(
+            !attrs.has(Attr::JumpTable) || global.unnamed_addr == UnnamedAddr::Global,
+            "`jumptable` needs `unnamed_addr`"
+        );
+        let any_param = |attr| store.param_sets(function.attrs).iter().any(|&set| store.get(set).has(attr));
+        ensure!(!any_param(Attr::ElementType), "only a call's argument can have `elementtype`");
+        ensure!(
+            !any_param(Attr::SRet) || signature.result.is_void(),
+            "a function with an `sret` parameter must return `void`"
+        );
+        ensure!(
+            function.personality.is_none() || !global.is_declaration(),
+            "a declaration cannot have a `personality`"
+        );
+
+        const X86_INTERRUPT: u16 = 83;
+        const KERNELS: [u16; 4] = [76, 91, 104, 105];
+        const WITHOUT_DOTS: [u16; 14] = [8, 9, 71, 72, 76, 77, 87, 88, 89, 90, 91, 93, 104, 105];
+        let convention = function.convention.0;
+        let takes_frame = signature.params.is_empty() || store.param(function.attrs, 0).has(Attr::ByVal);
+        ensure!(
+            convention != X86_INTERRUPT || takes_frame,
+            "the first parameter of an interrupt handler must be `byval`"
+        );
+        ensure!(
+            !KERNELS.contains(&convention) || signature.result.is_void(),
+            "this calling convention must return `void`"
+        );
+        ensure!(
+            !WITHOUT_DOTS.contains(&convention) || !signature.variadic,
+            "this calling convention cannot take `...`"
+        );
+
+        let count = |kind| global.attachments.iter().filter(|(other, _)| *other == kind).count();
+        ensure!(
+            count(MdKind::PROF) <= usize::from(!global.is_declaration()),
+            "a definition can have one `!prof`, and a declaration none"
+        );
+        if count(MdKind::DBG) > 1 {
+            return Err(fault("a function can have only one `!dbg`")).in_debug_info();
+        }
+        Ok(())
+    }
+
+    fn ifunc(&self, global: &Global, resolver: Const) -> Check {
+        ensure!(!matches!(global.linkage, Linkage::AvailableExternally), "an ifunc cannot be `available_externally`");
+        let aliasee = |&id: &GlobalId| {
+            if let GlobalKind::Alias(target) = self.module.global(id).kind { self.base_global(target) } else { None }
+        };
+        let last =
+            std::iter::successors(self.base_global(resolver), aliasee).take(self.module.global_bound() + 1).last();
+        let resolver = last.map(|id| self.module.global(id)).filter(|resolver| resolver.as_function().is_some());
+        let resolver =
+            resolver.filter(|resolver| !resolver.is_declaration() && resolver.linkage != Linkage::AvailableExternally);
+        let resolver = resolver.or_fault("an ifunc's resolver must be a function that is defined here")?;
+        ensure!(
+            self.cx.signature(resolver.value_type).result.is_pointer(),
+            "an ifunc's resolver must return a pointer"
+        );
+        Ok(())
+    }
+
+    /// The aliases that `constant` names directly.
+    fn aliasees(&self, alias: &Global, constant: Const, found: &mut Vec<GlobalId>) -> Check {
+        let kind = &self.cx.constant(constant).kind;
+        if let ConstKind::Global(id) = *kind {
+            let target = self.module.global(id);
+            let is_borrowed = |global: &Global| global.linkage == Linkage::AvailableExternally;
+            ensure!(
+                !target.is_declaration() && is_borrowed(target) == is_borrowed(alias),
+                "an alias must stand for a definition"
+            );
+            if let GlobalKind::Alias(_) = target.kind {
+                ensure!(!self.module.is_interposable(id), "an alias cannot stand for an alias that may be replaced");
+                found.push(id);
+            }
+        }
+        kind.parts().iter().try_for_each(|&part| self.aliasees(alias, part, found))
+    }
+
+    /// Checks the aliases that `root` leads to. `is_finished` is false for those on the path to the one at hand.
+    fn aliases_from(&self, root: GlobalId, is_finished: &mut FxHashMap<GlobalId, bool>) -> Check {
+        let mut stack = vec![(root, false)];
+        while let Some((id, is_leaving)) = stack.pop() {
+            let (global, state) = (self.module.global(id), is_finished.get(&id).copied());
+            ensure!(is_leaving || state != Some(false), "aliases cannot stand for each other in a circle");
+            is_finished.insert(id, state.is_some());
+            if let (GlobalKind::Alias(target), None) = (&global.kind, state) {
+                ensure!(
+                    matches!(self.cx.constant(*target).kind, ConstKind::Global(_) | ConstKind::Expr(_)),
+                    "an alias must stand for a global or an expression"
+                );
+                let mut next = Vec::new();
+                self.aliasees(global, *target, &mut next).at(Place::Global(id))?;
+                stack.push((id, true));
+                stack.extend(next.into_iter().map(|id| (id, false)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn module_as_a_whole(&mut self) -> Check {
+        let module = self.module;
+        let (mut aliases, mut subprograms) = (FxHashMap::default(), FxHashSet::default());
+        for &id in module.globals() {
+            let global = module.global(id);
+            if let GlobalKind::Alias(_) = global.kind {
+                self.aliases_from(id, &mut aliases).at(Place::Global(id))?;
+            }
+            let subprogram = global.attachment(MdKind::DBG).filter(|_| !global.is_declaration());
+            if subprogram.is_some_and(|node| {
+                self.cx.metadata.node_kind(node) == Some(NodeKind::Subprogram) && !subprograms.insert(node)
+            }) {
+                return Err(fault("another function has the same subprogram")).in_debug_info().at(Place::Global(id));
+            }
+        }
+        module.named_metadata.iter().try_for_each(|list| self.named_metadata(list).at(Place::NamedMetadata(list.name)))
+    }
+}

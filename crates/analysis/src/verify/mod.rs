@@ -1,0 +1,103 @@
+//! The verifier: it refuses what LLVM 22 refuses, and whatever breaks the invariants of phinery's own IR.
+//!
+//! It runs on every input, so it is built to be cheap. Functions are checked in parallel, each in one walk. Whatever is
+//! interned (a constant, a call site, a list of attachments, a scope) is checked once, and remembered by its id. The
+//! metadata graph is walked once at the end, from the nodes that the functions turned out to use.
+
+mod attachments;
+mod attributes;
+mod calls;
+mod debug_info;
+mod fault;
+mod function;
+mod globals;
+mod intrinsics;
+mod metadata;
+mod operations;
+mod tbaa;
+mod unwinding;
+
+use phinery_ir::{Attachments, Body, CallSite, Const, Context, GlobalId, Md, MdOperand, Module, NodeMap, Opcode, Type};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use fault::{Blame, Check};
+pub use fault::{Fault, Place};
+
+/// Checks a module. Of several faults, it reports the same one at any number of threads.
+pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
+    let threads = rayon::current_num_threads();
+    let share = module.globals().len().div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(1);
+    let check_share = |globals: &[GlobalId]| {
+        let mut checker = Checker::new(module);
+        globals.iter().try_for_each(|&id| checker.global(id, module.body(id))).map(|()| checker.roots)
+    };
+    let shares: Vec<Check<_>> = module.globals().par_chunks(share).map(check_share).collect();
+    let mut checker = Checker::new(module);
+    for roots in shares {
+        checker.roots.append(&mut roots?);
+    }
+    checker.module_as_a_whole()?;
+    checker.metadata_graph(true)
+}
+
+/// Checks one function, whose body may be out of the module. It must be tidy.
+pub fn verify_function(module: &Module, id: GlobalId, body: &Body) -> Result<(), Box<Fault>> {
+    let mut checker = Checker::new(module);
+    checker.global(id, Some(body))?;
+    checker.metadata_graph(false)
+}
+
+/// What one thread has found valid so far.
+struct Checker<'m> {
+    module: &'m Module,
+    cx: &'m Context,
+    constants: FxHashSet<Const>,
+    /// With the callee, if it is an intrinsic.
+    call_sites: FxHashSet<(CallSite, Option<GlobalId>)>,
+    /// With the opcode and the result type of an instruction that has them.
+    attachments: FxHashSet<(Attachments, Opcode, Type)>,
+    /// Nodes that were valid in some role, such as a type in an access tag.
+    nodes: FxHashSet<(Md, u8)>,
+    type_traits: FxHashMap<Type, operations::TypeTraits>,
+    intrinsics: FxHashMap<GlobalId, Option<&'static str>>,
+    /// For a scope or a location, the subprogram of the function whose code it describes.
+    subprograms: NodeMap<MdOperand>,
+    /// The metadata in use, each with its first user.
+    roots: Vec<(Md, Place)>,
+    is_root: NodeMap<bool>,
+    /// For each value of the function at hand, whether the walk has met it.
+    is_met: Vec<bool>,
+}
+
+impl<'m> Checker<'m> {
+    fn new(module: &'m Module) -> Self {
+        Self {
+            module,
+            cx: &module.cx,
+            constants: FxHashSet::default(),
+            call_sites: FxHashSet::default(),
+            attachments: FxHashSet::default(),
+            nodes: FxHashSet::default(),
+            type_traits: FxHashMap::default(),
+            intrinsics: FxHashMap::default(),
+            subprograms: NodeMap::default(),
+            roots: Vec::new(),
+            is_root: NodeMap::default(),
+            is_met: Vec::new(),
+        }
+    }
+
+    fn global(&mut self, id: GlobalId, body: Option<&Body>) -> Check {
+        let checked = self.global_heading(id).and_then(|()| body.map_or(Ok(()), |body| self.body(id, body)));
+        checked.at(Place::Global(id))
+    }
+
+    /// Notes that `user` needs `md` to be valid.
+    #[inline]
+    fn uses(&mut self, md: Md, user: Place) {
+        if !md.is_node() || !std::mem::replace(self.is_root.entry(md), true) {
+            self.roots.push((md, user));
+        }
+    }
+}
