@@ -52,7 +52,7 @@ impl Machine<'_> {
             return Ok(known.clone());
         }
         let (global, name) = (self.module.global(id), String::from_utf8_lossy(self.module.name(id)));
-        let implementation = match global.body() {
+        let implementation = match self.lent.filter(|lent| lent.0 == id).map(|lent| lent.1).or(global.body()) {
             Some(body) => Implementation::Defined(Rc::new(translate(self, id, body)?)),
             None => {
                 let intrinsic = global.as_function().and_then(|function| library::for_intrinsic(function.intrinsic));

@@ -79,7 +79,7 @@ impl Machine<'_> {
             };
             self.symbols.globals.insert(id, pointer);
         }
-        for (function, body) in module.bodies() {
+        for (function, body) in module.bodies().chain(self.lent) {
             for label in body.blocks().iter().filter_map(|&block| body.address_label(block)) {
                 self.symbols.labels.insert((function, label), self.memory.allocate(0, 1, Kind::Label(label))?);
             }

@@ -21,7 +21,7 @@ mod translate;
 use std::io::{Read, Write};
 use std::rc::Rc;
 
-use phinery_ir::{Const, GlobalId, Module, Type};
+use phinery_ir::{Body, Const, GlobalId, Module, Type};
 use rustc_hash::FxHashMap;
 
 pub use outcome::{Ending, Fault, FaultKind, Origin, Outcome, Scalar, Site};
@@ -42,6 +42,7 @@ pub struct Interpreter<'a> {
     module: &'a Module,
     step_limit: u64,
     streams: Option<Streams<'a>>,
+    lent: Option<(GlobalId, &'a Body)>,
 }
 
 /// A program's standard streams.
@@ -54,7 +55,7 @@ pub struct Streams<'a> {
 impl<'a> Interpreter<'a> {
     /// An interpreter for a valid module. The program has no input, and its output is captured.
     pub fn new(module: &'a Module) -> Self {
-        Self { module, step_limit: DEFAULT_STEP_LIMIT, streams: None }
+        Self { module, step_limit: DEFAULT_STEP_LIMIT, streams: None, lent: None }
     }
 
     /// Ends the run with a fault after this many steps.
@@ -65,6 +66,11 @@ impl<'a> Interpreter<'a> {
     /// Connects the program to these streams, instead of capturing its output.
     pub fn streams(self, streams: Streams<'a>) -> Self {
         Self { streams: Some(streams), ..self }
+    }
+
+    /// Runs `body` as the definition of `function`, whose own may be out of the module.
+    pub fn with_body(self, function: GlobalId, body: &'a Body) -> Self {
+        Self { lent: Some((function, body)), ..self }
     }
 
     /// Calls a function. A vector or an aggregate among its parameters takes one scalar for each lane.
@@ -83,7 +89,7 @@ impl<'a> Interpreter<'a> {
             Some(Streams { input, output, errors }) => Streams { input, output, errors },
             None => Streams { input: &mut input, output: &mut output, errors: &mut errors },
         };
-        let mut machine = Machine::new(self.module, streams, self.step_limit);
+        let mut machine = Machine { lent: self.lent, ..Machine::new(self.module, streams, self.step_limit) };
         let ending = machine.create_globals().and_then(|()| start(&mut machine)).or_else(|stop| machine.explain(stop));
         let steps = self.step_limit - machine.fuel;
         Outcome { ending, output, errors, steps }
@@ -93,6 +99,7 @@ impl<'a> Interpreter<'a> {
 /// The state of a run.
 struct Machine<'a> {
     module: &'a Module,
+    lent: Option<(GlobalId, &'a Body)>,
     streams: Streams<'a>,
     memory: Memory,
     symbols: Symbols,
@@ -118,6 +125,7 @@ impl<'a> Machine<'a> {
     fn new(module: &'a Module, streams: Streams<'a>, fuel: u64) -> Self {
         Machine {
             module,
+            lent: None,
             streams,
             memory: Memory::new(module.cx.layout.is_big_endian()),
             symbols: Symbols::default(),

@@ -125,13 +125,18 @@ impl Gep {
         for (&step, index) in self.steps.iter().zip(indices) {
             let (offset, before) = (self.offset(d, step, index), address.bits);
             let after = d.add(before, offset.bits);
-            address = Lane { bits: after, poison: d.either(address.poison, offset.poison) }
-                .promising(d, flags, Flags::NUW, || d.ult(after, before))
-                .promising(d, flags, Flags::NSW, || overflows(d, BitOp::Add, true, total, offset.bits))
-                .promising(d, flags, Flags::NSW, || d.differ(d.is_negative(offset.bits), d.ult(after, before)))
-                .promising(d, flags, Flags::INBOUNDS, || {
-                    d.both(d.not(d.is_zero(offset.bits)), d.either(is_outside(start), is_outside(after)))
-                });
+            address = Lane { bits: after, poison: d.either(address.poison, offset.poison) };
+            address = if flags.contains(Flags::INBOUNDS) {
+                // No object wraps or fills half the address space. So a step that stays inside one
+                // cannot wrap as a signed number, and wraps unsigned just if it goes backwards.
+                let leaves = d.both(d.not(d.is_zero(offset.bits)), d.either(is_outside(start), is_outside(after)));
+                address.poison_if(d, leaves).promising(d, flags, Flags::NUW, || d.is_negative(offset.bits))
+            } else {
+                address
+                    .promising(d, flags, Flags::NUW, || d.ult(after, before))
+                    .promising(d, flags, Flags::NSW, || overflows(d, BitOp::Add, true, total, offset.bits))
+                    .promising(d, flags, Flags::NSW, || d.differ(d.is_negative(offset.bits), d.ult(after, before)))
+            };
             total = d.add(total, offset.bits);
         }
         Lane { bits: with_address(d, base.bits, address.bits), ..address }

@@ -50,6 +50,10 @@ pub fn warn_at(name: &str, text: &[u8], span: Option<Range<usize>>, message: &st
     });
 }
 
+pub fn warn(message: impl Display) {
+    tell(&render(Group::with_title(Level::WARNING.primary_title(message.to_string()))));
+}
+
 fn tell(report: &str) {
     // If standard error is gone there is nowhere to say so.
     let _ = anstream::stderr().write_all(report.as_bytes());

@@ -1,9 +1,12 @@
 //! The `phinery` program. Each command has a file of its own.
 
+mod analyze;
+mod check;
 mod failure;
 mod input;
 mod opt;
 mod output;
+mod run;
 mod verify;
 
 use std::process::ExitCode;
@@ -24,12 +27,18 @@ struct Arguments {
 enum Command {
     Opt(opt::Arguments),
     Verify(verify::Arguments),
+    Analyze(analyze::Arguments),
+    Run(run::Arguments),
+    Check(check::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse_from(std::env::args_os().map(with_two_dashes)).command {
         Command::Opt(arguments) => opt::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
     };
     result.unwrap_or_else(failure::Failure::report)
 }

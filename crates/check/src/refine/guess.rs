@@ -1,0 +1,49 @@
+//! Guesses which choices let the source do what the target did.
+//!
+//! Any guess is sound: if the source can match the target by some choices, it can match it.
+
+use rustc_hash::FxHashMap;
+
+use crate::smt::{Choice, Term, Terms};
+
+/// Values for the source's variables.
+pub type Guess = FxHashMap<Term, Term>;
+
+/// A few guesses, the most promising first. `goals` pair terms of the source with the target's terms
+/// that they should equal. Only an `undef` may be made to depend on the variables of `byte`.
+pub fn guesses(t: &Terms, source: &[Choice], target: &[Choice], goals: &[(Term, Term)], byte: &[Term]) -> Vec<Guess> {
+    let by_subject = |choices: &[Choice]| {
+        let mut lists: FxHashMap<_, Vec<Term>> = FxHashMap::default();
+        choices.iter().for_each(|choice| {
+            lists.entry((choice.subject, t.sort(choice.variable))).or_default().push(choice.variable)
+        });
+        lists
+    };
+    let (own, theirs) = (by_subject(source), by_subject(target));
+    // The target's choice about the same subject, by its position among those.
+    let following = |position: &dyn Fn(usize, usize, usize) -> usize| -> Guess {
+        let follow = |choice: &Choice| {
+            let key = (choice.subject, t.sort(choice.variable));
+            let index = own[&key].binary_search(&choice.variable).unwrap_or_default();
+            (
+                choice.variable,
+                theirs.get(&key).map_or(choice.usual, |list| list[position(index, own[&key].len(), list.len())]),
+            )
+        };
+        source.iter().map(follow).collect()
+    };
+    let in_order = following(&|index, _, count| index.min(count - 1));
+    let from_the_end = following(&|index, own_count, count| (index + count).saturating_sub(own_count));
+    let usual: Guess = source.iter().map(|choice| (choice.variable, choice.usual)).collect();
+
+    let mut matched = Guess::default();
+    for &(own, goal) in goals {
+        t.match_up(own, goal, |variable, value| {
+            if usual.contains_key(&variable) && (t.has_undef(variable) || t.occurring(byte, value).is_empty()) {
+                matched.entry(variable).or_insert(value);
+            }
+        });
+    }
+    let helped = |guess: &Guess| guess.iter().chain(&matched).map(|(&variable, &value)| (variable, value)).collect();
+    vec![helped(&in_order), in_order, helped(&from_the_end), helped(&usual)]
+}

@@ -1,0 +1,252 @@
+//! Decides refinement with up to three queries.
+//!
+//! The target is wrong if there are inputs and choices of its own such that, for all of the source's
+//! choices, the source is defined and differs. Solvers are far better without the "for all", so:
+//!
+//! 1. Guess the source's choices from the target's. If nothing then differs, that is a proof.
+//! 2. Ask for a counterexample that keeps clear of every caveat.
+//! 3. Ask the first question again with the quantifier, in case the guesses were bad.
+//!
+//! All this is done first for arguments that are not `undef`, which gives plainer counterexamples.
+
+mod differences;
+pub(crate) mod guess;
+mod report;
+
+use std::time::Instant;
+
+use phinery_ir::Attr;
+use phinery_semantics::domain::Domain;
+use phinery_semantics::meaning::Shape;
+use rustc_hash::FxHashMap;
+
+pub use report::Counterexample;
+
+use crate::encode::{Execution, Input, Side, execute, inputs};
+use crate::memory::{Caveat, Outside};
+use crate::smt::{Answer, Choice, SolverError, Term, Terms};
+use crate::{Function, Options, Unsupported, Verdict};
+use differences::Differences;
+
+/// Does `target` refine `source`? They may be in one module or in two.
+pub fn check(source: Function, target: Function, options: &Options) -> Result<Verdict, SolverError> {
+    if let Some(reason) = incomparable(source, target) {
+        return Ok(Verdict::Unknown(format!("because {reason}")));
+    }
+    let deadline = Instant::now() + options.timeout;
+    for may_be_undef in [false, true] {
+        let terms = Terms::default();
+        let null_is_valid = source.module.cx.attributes.function(source.attrs()).has(Attr::NullPointerIsValid);
+        let outside = Outside::new(&terms, source.module, null_is_valid);
+        let verdict = match Problem::new(&outside, source, target, may_be_undef, options) {
+            Ok(problem) if may_be_undef && problem.inputs.iter().all(|input| input.is_undef == Term::FALSE) => break,
+            Ok(problem) => problem.decide(deadline)?,
+            Err(Unsupported(what)) => Verdict::Unknown(format!("because the checker does not model {what}")),
+        };
+        match verdict {
+            Verdict::Proved => {}
+            Verdict::Unknown(reason) if may_be_undef => {
+                return Ok(Verdict::Unknown(format!("for `undef` arguments, {reason}")));
+            }
+            verdict => return Ok(verdict),
+        }
+    }
+    Ok(Verdict::Proved)
+}
+
+fn incomparable(source: Function, target: Function) -> Option<&'static str> {
+    let lanes = |function: Function| {
+        let cx = &function.module.cx;
+        let signature = cx.signature(function.module.global(function.id).value_type);
+        let types = signature.params.iter().chain([&signature.result]);
+        types.map(|&ty| Shape::of(cx, ty).map(|shape| shape.lanes().collect::<Vec<_>>())).collect::<Vec<_>>()
+    };
+    let layout = &source.module.cx.layout;
+    if lanes(source) != lanes(target) {
+        Some("the two functions have different types")
+    } else if source.module.data_layout != target.module.data_layout {
+        Some("the two modules have different data layouts")
+    } else {
+        (!(8..=64).contains(&layout.pointer_width(0)) || layout.is_non_integral(0))
+            .then_some("the checker does not model such pointers")
+    }
+}
+
+struct Problem<'a> {
+    t: &'a Terms,
+    options: &'a Options,
+    functions: [Function<'a>; 2],
+    inputs: Vec<Input>,
+    source: Execution<'a>,
+    target: Execution<'a>,
+    differences: Differences,
+    source_choices: Vec<Choice>,
+    target_choices: Vec<Choice>,
+    /// What holds of the inputs, and of where the target puts its objects.
+    facts: Vec<Term>,
+    caveats: Vec<Caveat>,
+}
+
+impl<'a> Problem<'a> {
+    fn new(
+        outside: &'a Outside<'a>,
+        source: Function<'a>,
+        target: Function<'a>,
+        may_be_undef: bool,
+        options: &'a Options,
+    ) -> Result<Self, Unsupported> {
+        let (t, functions, inputs) = (outside.t, [source, target], inputs(outside, source, may_be_undef)?);
+        outside.mention_globals(functions);
+        let target = execute(outside, target, Side::Target { source }, &inputs, options.unroll)?;
+        let observed = differences::observe(t, &target);
+        let target_choices = t.choices();
+        let source = execute(outside, source, Side::Source { target: &target }, &inputs, options.unroll)?;
+        let differences = Differences::between(outside, &source, &target, observed);
+        let source_choices = t.choices().split_off(target_choices.len());
+
+        let mut facts = outside.facts();
+        facts.extend(target.memory.locals.borrow().iter().map(|local| target.memory.placement(local)));
+        let caveats = [source.memory.caveats.take(), target.memory.caveats.take()].concat();
+        Ok(Problem {
+            t,
+            options,
+            functions,
+            inputs,
+            source,
+            target,
+            differences,
+            source_choices,
+            target_choices,
+            facts,
+            caveats,
+        })
+    }
+
+    fn solve(&self, formula: Term, shown: &[Term], deadline: Instant, share: f64) -> Result<Answer, SolverError> {
+        self.options.solver.solve(
+            self.t,
+            formula,
+            shown,
+            deadline.saturating_duration_since(Instant::now()).mul_f64(share),
+        )
+    }
+
+    fn decide(&self, deadline: Instant) -> Result<Verdict, SolverError> {
+        let t = self.t;
+        let defined = t.not(t.any(self.source.undefined.iter().map(|undefined| undefined.0)));
+        let differs = t.any(self.differences.list.iter().map(|difference| difference.0));
+        let caveats = |wanted: fn(&Caveat) -> bool| {
+            t.any(self.caveats.iter().filter(|caveat| wanted(caveat)).map(|caveat| caveat.condition))
+        };
+        let may_be_wrong = t.both(defined, t.either(differs, caveats(|caveat| caveat.spoils_proof)));
+        let is_wrong = t.all([defined, differs, t.not(caveats(|_| true))]);
+        let choices: Vec<Term> = self.source_choices.iter().map(|choice| choice.variable).collect();
+        let has_choices = self.quantified(may_be_wrong, &choices).is_some();
+
+        let mut conditions: Vec<Term> = self.caveats.iter().map(|caveat| caveat.condition).collect();
+        let guessed = self.guessed(may_be_wrong, &mut conditions);
+        let first = self.solve(
+            guessed,
+            &conditions,
+            deadline,
+            if has_choices || is_wrong != may_be_wrong { 0.5 } else { 0.9 },
+        )?;
+        if first == Answer::Unsatisfiable {
+            return Ok(Verdict::Proved);
+        }
+
+        let report = report::Report::new(self);
+        let placements =
+            t.all(self.source.memory.locals.borrow().iter().map(|local| self.source.memory.placement(local)));
+        let refutation =
+            self.quantified(is_wrong, &choices).unwrap_or(t.both(t.all(self.facts.iter().copied()), is_wrong));
+        let second =
+            self.solve(t.both(placements, refutation), report.terms(), deadline, if has_choices { 0.7 } else { 1.0 })?;
+        if let Answer::Satisfiable(values) = &second {
+            return Ok(Verdict::Refuted(report.counterexample(values)));
+        }
+
+        // The byte that is compared is picked before the source's choices. That is harmless for the
+        // bytes that it leaves `undef`, but other choices could each spoil a different byte.
+        let lasting: Vec<Term> = choices.iter().copied().filter(|&choice| !t.has_undef(choice)).collect();
+        if let Some(formula) = self
+            .quantified(may_be_wrong, &choices)
+            .filter(|_| t.occurring(&lasting, self.differences.in_memory).is_empty())
+        {
+            if self.solve(formula, &[], deadline, 1.0)? == Answer::Unsatisfiable {
+                return Ok(Verdict::Proved);
+            }
+        }
+        let met = |values: &[num_bigint::BigUint]| {
+            let met = self.caveats.iter().zip(values).filter(|(_, value)| value.bits() > 0);
+            met.max_by_key(|(caveat, _)| caveat.spoils_proof).map(|(caveat, _)| caveat.reason.clone())
+        };
+        Ok(Verdict::Unknown(match (first, second) {
+            (Answer::Satisfiable(values), Answer::Unsatisfiable) => met(&values)
+                .unwrap_or_else(|| "because the source's nondeterministic choices could not be matched".into()),
+            _ => "because the solver ran out of time".into(),
+        }))
+    }
+
+    /// The facts, and `wrong` for all the source's choices and addresses, if it depends on any.
+    fn quantified(&self, wrong: Term, choices: &[Term]) -> Option<Term> {
+        let (t, memory) = (self.t, &self.source.memory);
+        let locals = memory.locals.borrow();
+        let addresses = t.occurring(&locals.iter().map(|local| local.choice).collect::<Vec<_>>(), wrong);
+        let placed =
+            t.all(locals.iter().filter(|local| addresses.contains(&local.choice)).map(|local| memory.placement(local)));
+        let variables = [t.occurring(choices, wrong), addresses].concat();
+        if variables.is_empty() {
+            return None;
+        }
+        let (inner, outer): (Vec<Term>, Vec<Term>) =
+            self.facts.iter().partition(|&&fact| !t.occurring(&variables, fact).is_empty());
+        Some(t.both(t.all(outer), t.for_all(&variables, t.both(t.all(inner), t.implies(placed, wrong)))))
+    }
+
+    /// The facts, and `wrong` for each guess at the source's choices. `shown` gets the first guess.
+    fn guessed(&self, wrong: Term, shown: &mut [Term]) -> Term {
+        let (t, memory) = (self.t, &self.source.memory);
+        let placed = t.all(memory.locals.borrow().iter().map(|local| memory.placement(local)));
+        let mut whole = [t.all([t.all(self.facts.iter().copied()), placed, wrong]), wrong];
+        let addresses = self.shared_addresses();
+        t.substitute(&mut whole, &addresses);
+        t.substitute(shown, &addresses);
+        let mut goals = self.differences.goals.clone();
+        goals.iter_mut().for_each(|goal| t.substitute(std::slice::from_mut(&mut goal.0), &addresses));
+
+        let mut instances = Vec::new();
+        for guess in guess::guesses(t, &self.source_choices, &self.target_choices, &goals, &self.differences.byte) {
+            let mut instance = whole;
+            t.substitute(&mut instance, &guess);
+            if instances.is_empty() {
+                t.substitute(shown, &guess);
+            }
+            if instance[1] == Term::FALSE {
+                return Term::FALSE;
+            } else if !instances.contains(&instance[0]) {
+                instances.push(instance[0]);
+            }
+        }
+        // Each guess may fail at a different byte.
+        for instance in instances.iter_mut().skip(1) {
+            let another = self.differences.byte.iter().map(|&variable| (variable, t.input(t.sort(variable))));
+            t.substitute(std::slice::from_mut(instance), &another.collect());
+        }
+        t.all(instances)
+    }
+
+    /// Puts each of the source's objects where the target has its twin, if it fits there.
+    fn shared_addresses(&self) -> FxHashMap<Term, Term> {
+        let (t, twins) = (self.t, self.target.memory.locals.borrow());
+        let place = |local: &crate::memory::Local| {
+            let twin = twins.iter().find(|twin| twin.block == local.block && !local.is_private)?;
+            let spare = t.width(local.choice).checked_sub(t.width(twin.choice))?;
+            let fits = local.size == twin.size;
+            fits.then(|| {
+                (local.choice, if spare == 0 { twin.choice } else { t.concat(twin.choice, t.constant(spare, 0)) })
+            })
+        };
+        self.source.memory.locals.borrow().iter().filter_map(place).collect()
+    }
+}

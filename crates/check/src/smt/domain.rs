@@ -1,0 +1,173 @@
+//! The domain's primitives as terms.
+
+use phinery_semantics::domain::{BitOp, Domain, FloatOp, Format, Narrow, Rounding, Word};
+
+use super::{Kind, Op, Sort, Term, Terms};
+
+impl Domain for Terms {
+    type Bits = Term;
+    type Bool = Term;
+
+    fn truth(&self, value: bool) -> Term {
+        if value { Term::TRUE } else { Term::FALSE }
+    }
+
+    fn not(&self, a: Term) -> Term {
+        self.make(Op::Not, Sort::Bool, &[a])
+    }
+
+    fn both(&self, a: Term, b: Term) -> Term {
+        self.make(Op::And, Sort::Bool, &[a, b])
+    }
+
+    fn either(&self, a: Term, b: Term) -> Term {
+        self.make(Op::Or, Sort::Bool, &[a, b])
+    }
+
+    fn select_bool(&self, condition: Term, then: Term, otherwise: Term) -> Term {
+        self.select(condition, then, otherwise)
+    }
+
+    fn constant(&self, width: u32, value: u128) -> Term {
+        self.intern(Op::Constant(Word::new(width.min(128), value).unsigned()), Sort::Bits(width), &[])
+    }
+
+    fn width(&self, a: Term) -> u32 {
+        match self.sort(a) {
+            Sort::Bool => 1,
+            Sort::Bits(width) => width,
+            Sort::Float(format) => format.width(),
+        }
+    }
+
+    fn bit_op(&self, op: BitOp, a: Term, b: Term) -> Term {
+        debug_assert_eq!(self.sort(a), self.sort(b));
+        self.make(Op::Bits(op), self.sort(a), &[a, b])
+    }
+
+    fn eq(&self, a: Term, b: Term) -> Term {
+        debug_assert_eq!(self.sort(a), self.sort(b));
+        self.make(Op::Eq, Sort::Bool, &[a, b])
+    }
+
+    fn ult(&self, a: Term, b: Term) -> Term {
+        self.make(Op::Ult, Sort::Bool, &[a, b])
+    }
+
+    fn slt(&self, a: Term, b: Term) -> Term {
+        self.make(Op::Slt, Sort::Bool, &[a, b])
+    }
+
+    fn select(&self, condition: Term, then: Term, otherwise: Term) -> Term {
+        debug_assert_eq!(self.sort(then), self.sort(otherwise));
+        self.make(Op::Ite, self.sort(then), &[condition, then, otherwise])
+    }
+
+    fn extract(&self, a: Term, low: u32, width: u32) -> Term {
+        self.make(Op::Extract(low), Sort::Bits(width), &[a])
+    }
+
+    fn concat(&self, high: Term, low: Term) -> Term {
+        self.make(Op::Concat, Sort::Bits(self.width(high) + self.width(low)), &[high, low])
+    }
+
+    fn extend(&self, a: Term, width: u32, signed: bool) -> Term {
+        match width - self.width(a) {
+            0 => a,
+            _ if signed => self.make(Op::SignExtend, Sort::Bits(width), &[a]),
+            extra => self.concat(self.constant(extra, 0), a),
+        }
+    }
+
+    fn mul_overflows(&self, a: Term, b: Term, signed: bool) -> Term {
+        self.make(Op::MulOverflows { signed }, Sort::Bool, &[a.min(b), a.max(b)])
+    }
+
+    fn float_op(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Term], nan: Term) -> Term {
+        if let Some(words) = operands.iter().map(|&operand| self.word(operand)).collect::<Option<Vec<_>>>() {
+            let marker = Word::new(format.width(), format.preferred_nan());
+            let result = Narrow::default().float_op(op, format, rounding, &words, marker);
+            return if result == marker { nan } else { self.constant(format.width(), result.unsigned()) };
+        }
+        let decode = |&operand: &Term| match op {
+            FloatOp::FromSigned | FloatOp::FromUnsigned => operand,
+            FloatOp::FromFloat(source) => self.decode(source, operand),
+            _ => self.decode(format, operand),
+        };
+        let operands: Vec<_> = operands.iter().map(decode).collect();
+        let result = match op {
+            FloatOp::Rem => self.approximate("frem", &operands, Sort::Float(format)),
+            _ => self.make(Op::Float(op, rounding), Sort::Float(format), &operands),
+        };
+        self.encode(format, result, nan)
+    }
+
+    fn float_to_int(&self, format: Format, a: Term, width: u32, signed: bool) -> Term {
+        match self.word(a) {
+            Some(word) if width <= 128 => {
+                self.constant(width, Narrow::default().float_to_int(format, word, width, signed).unsigned())
+            }
+            _ => self.make(Op::FloatToInt { signed }, Sort::Bits(width), &[self.decode(format, a)]),
+        }
+    }
+
+    fn is_nan(&self, format: Format, a: Term) -> Term {
+        match self.word(a) {
+            Some(word) => self.truth(Narrow::default().is_nan(format, word)),
+            None => self.make(Op::IsNan, Sort::Bool, &[self.decode(format, a)]),
+        }
+    }
+
+    fn float_less(&self, format: Format, a: Term, b: Term) -> Term {
+        match (self.word(a), self.word(b)) {
+            (Some(a), Some(b)) => self.truth(Narrow::default().float_less(format, a, b)),
+            _ => self.make(Op::FloatLess, Sort::Bool, &[self.decode(format, a), self.decode(format, b)]),
+        }
+    }
+
+    fn choose(&self, usual: Term) -> Term {
+        self.choice(Kind::Choice, self.like(usual, 0), self.value(usual).map_or(self.like(usual, 0), |_| usual))
+    }
+
+    fn undefined_if(&self, condition: Term, reason: &'static str) {
+        if condition != Term::FALSE {
+            self.store.borrow_mut().undefined.push((condition, reason));
+        }
+    }
+}
+
+impl Terms {
+    /// A constant of up to 128 bits.
+    pub(super) fn word(&self, term: Term) -> Option<Word> {
+        self.value(term).filter(|_| self.width(term) <= 128).map(|value| Word::new(self.width(term), value))
+    }
+
+    /// Cuts `term` where `concatenation` is joined.
+    pub(super) fn split_like(&self, term: Term, concatenation: Term) -> [Term; 2] {
+        let low = self.width(self.operand(concatenation, 1));
+        [self.extract(term, low, self.width(term) - low), self.extract(term, 0, low)]
+    }
+
+    /// SMT-LIB's floats never store the significand's leading bit, as the x87's do.
+    fn without_leading_bit(&self, format: Format, bits: Term) -> Term {
+        let above = self.extract(bits, format.significand_width(), format.exponent_width() + 1);
+        self.concat(above, self.extract(bits, 0, format.fraction_width()))
+    }
+
+    pub fn decode(&self, format: Format, bits: Term) -> Term {
+        self.make(Op::Decode, Sort::Float(format), &[self.without_leading_bit(format, bits)])
+    }
+
+    /// The encoding of `float`, or `nan` if it is a NaN.
+    pub fn encode(&self, format: Format, float: Term, nan: Term) -> Term {
+        let nan = self.without_leading_bit(format, nan);
+        let bits = self.make(Op::Encode, self.sort(nan), &[float, nan]);
+        if format != Format::Extended {
+            return bits;
+        }
+        let (fraction, exponent) = (format.fraction_width(), format.exponent_width());
+        let leading_bit = self.to_bit(self.not(self.is_zero(self.extract(bits, fraction, exponent))));
+        let above = self.concat(self.extract(bits, fraction, exponent + 1), leading_bit);
+        self.concat(above, self.extract(bits, 0, fraction))
+    }
+}
