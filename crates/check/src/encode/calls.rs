@@ -213,8 +213,11 @@ impl<'a> Encoder<'a, '_> {
             false => MemoryEffects::ANY,
         };
         let elsewhere = effects.get(MemoryKind::Other) | effects.get(MemoryKind::Errno);
-        let [mut reads, mut writes] = [ModRef::READ, ModRef::WRITE]
-            .map(|access| Reach { everything: elsewhere.contains(access), ..Reach::default() });
+        let [mut reads, mut writes] = [ModRef::READ, ModRef::WRITE].map(|access| Reach {
+            arguments: Vec::new(),
+            everything: t.truth(elsewhere.contains(access)),
+            escaped: Vec::new(),
+        });
         let (mut claims, mut captured, mut returned) = (Vec::new(), Vec::new(), None);
         for (index, (&arg, lanes)) in args.iter().zip(arguments).enumerate() {
             let (attrs, typed): (_, Vec<Typed>) =
@@ -290,7 +293,9 @@ impl<'a> Encoder<'a, '_> {
         };
 
         let key = if effects.may_write() {
-            self.effectful(call, writes, !described.has(Attr::NoFree) && !self.attrs.has(Attr::NoFree))?
+            let may_free = !described.has(Attr::NoFree) && !self.attrs.has(Attr::NoFree);
+            let frees = may_free.then(|| self.freeable_by(&writes, effects));
+            self.effectful(call, writes, frees)?
         } else {
             self.pure(call, described.has(Attr::Speculatable))
         };
@@ -320,8 +325,18 @@ impl<'a> Encoder<'a, '_> {
         }
     }
 
+    /// LangRef leaves open whether a call that changes the allocator's state may free what it cannot write.
+    fn freeable_by(&self, writes: &Reach, effects: MemoryEffects) -> Reach {
+        let t = self.t;
+        let is_open =
+            t.both(t.truth(effects.get(MemoryKind::Inaccessible).contains(ModRef::WRITE)), t.not(writes.everything));
+        let frees_anything = t.both(is_open, t.apply("frees what it cannot write", &[], Sort::Bool));
+        self.out.memory.doubt(frees_anything, "whether a call frees memory that it cannot write");
+        Reach { everything: t.either(writes.everything, frees_anything), ..writes.clone() }
+    }
+
     /// Adds a call to the sequence, and returns the key to what it does.
-    fn effectful(&mut self, call: Call, writes: Reach, frees: bool) -> Result<Term, Unsupported> {
+    fn effectful(&mut self, call: Call, writes: Reach, frees: Option<Reach>) -> Result<Term, Unsupported> {
         if self.out.calls.len() == MAX_CALLS {
             return Err(Unsupported(format!("more than {MAX_CALLS} calls")));
         }
@@ -452,7 +467,7 @@ impl<'a> Encoder<'a, '_> {
             self.out.memory.escape(lane.bits, Term::TRUE);
         }
         self.note_effects(MemoryEffects::ANY);
-        let reach = Reach { arguments: Vec::new(), everything: true, escaped: self.out.memory.escaped() };
+        let reach = Reach { arguments: Vec::new(), everything: Term::TRUE, escaped: self.out.memory.escaped() };
         let call = Call {
             guard: self.state.guard,
             number: self.state.call_count,
@@ -465,6 +480,6 @@ impl<'a> Encoder<'a, '_> {
             is_tail: false,
             is_reorderable: true,
         };
-        self.effectful(call, reach, false)
+        self.effectful(call, reach, None)
     }
 }

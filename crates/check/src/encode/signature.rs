@@ -35,7 +35,7 @@ pub struct Input {
 }
 
 /// Any arguments for `source`, apart from some for which it plainly has undefined behaviour.
-pub fn inputs(outside: &Outside, source: Function, may_be_undef: bool) -> Result<Vec<Input>, Unsupported> {
+pub fn inputs(outside: &Outside, source: Function, may_be_undef: &[bool]) -> Result<Vec<Input>, Unsupported> {
     let (t, attributes) = (outside.t, &source.module.cx.attributes);
     let input = |(index, arg)| {
         let may_be_ill = !Promises::default().with_attrs(attributes.param(source.attrs(), index)).well_defined;
@@ -54,7 +54,7 @@ pub fn inputs(outside: &Outside, source: Function, may_be_undef: bool) -> Result
             (ty, Lane { bits, poison: flag(may_be_ill) })
         };
         let lanes = shape(source, source.body.ty(arg))?.lanes().map(lane).collect();
-        Ok(Input { lanes, is_undef: flag(may_be_ill && may_be_undef) })
+        Ok(Input { lanes, is_undef: flag(may_be_ill && may_be_undef[index]) })
     };
     source.body.args().enumerate().map(input).collect()
 }

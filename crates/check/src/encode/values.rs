@@ -5,7 +5,7 @@
 
 use phinery_ir::{EntityRef, Flags, Inst, Opcode, Type, Value};
 use phinery_semantics::domain::{Domain, Format};
-use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operation, Promises, Shape, constant, fast_math_result};
+use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operation, Promises, Shape, World, constant, fast_math_result};
 
 use super::Encoder;
 use crate::memory::Location;
@@ -180,6 +180,16 @@ impl Encoder<'_, '_> {
         let t = self.t;
         if self.body.op(inst) == Opcode::Freeze {
             values[0] = choose_again(t, &values[0], Kind::Choice);
+            // A pointer that is frozen out of poison is based on nothing, like `undef`.
+            let types = self.shape(self.body.ty(inst)).ok()?;
+            for (lane, ty) in values[0].iter_mut().zip(types.lanes()).filter(|(_, ty)| ty.is_pointer()) {
+                let any = choose_again(
+                    t,
+                    &[Lane::defined(t, self.out.memory.undef(t, ty, t.width(lane.bits)))],
+                    Kind::Choice,
+                );
+                *lane = Lane::select(t, lane.poison, any[0], Lane::defined(t, lane.bits));
+            }
         }
         let compares_with_null =
             || self.body.operands(inst).iter().any(|&operand| self.body.op(operand) == Opcode::Null);
@@ -192,7 +202,11 @@ impl Encoder<'_, '_> {
         for (condition, reason) in t.take_undefined() {
             self.undefined_if(condition, reason);
         }
-        lanes.map(|lanes| lanes.into_vec())
+        // A shuffle uses its operands once for each lane.
+        let own_use = |lane| {
+            if matches!(operation, Operation::Shuffle(_)) { choose_again(t, &[lane], Kind::Undef)[0] } else { lane }
+        };
+        Some(lanes?.into_iter().map(own_use).collect())
     }
 
     /// The model computes exactly, whatever rewriting the flags permit.

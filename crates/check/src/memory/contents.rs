@@ -63,19 +63,19 @@ impl Chunk {
 }
 
 /// The blocks that a call can touch in some way.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Reach {
     /// Those of its arguments.
     pub arguments: Vec<Term>,
     /// Whether it can also touch all blocks from outside, and those in `escaped`.
-    pub everything: bool,
+    pub everything: Term,
     pub escaped: Vec<(Term, Term)>,
 }
 
 impl Reach {
     pub fn contains(&self, t: &Terms, block: Term) -> Term {
         let escaped = t.any(self.escaped.iter().map(|&(local, escaped)| t.both(escaped, t.eq(block, local))));
-        let anyway = t.both(t.truth(self.everything), t.either(t.not(is_local(t, block)), escaped));
+        let anyway = t.both(self.everything, t.either(t.not(is_local(t, block)), escaped));
         t.either(anyway, t.any(self.arguments.iter().map(|&argument| t.eq(block, argument))))
     }
 }
@@ -116,7 +116,7 @@ pub enum Change {
     Call {
         number: Term,
         writes: Reach,
-        frees: bool,
+        frees: Option<Reach>,
     },
 }
 
@@ -155,11 +155,11 @@ impl Memory<'_> {
             let (applies, becomes) = match *change {
                 Change::Start { block: started, .. } => (t.eq(block, started), Term::TRUE),
                 Change::End { block: ended } => (t.eq(block, ended), Term::FALSE),
-                Change::Call { number, ref writes, frees: true } => {
+                Change::Call { number, frees: Some(ref reach), .. } => {
                     let freeable =
                         self.lookup(block, |local| t.truth(local.is_heap), || self.outside.is_freeable(block));
                     (
-                        t.all([freeable, writes.contains(t, block), t.apply("frees", &[number, block], Sort::Bool)]),
+                        t.all([freeable, reach.contains(t, block), t.apply("frees", &[number, block], Sort::Bool)]),
                         Term::FALSE,
                     )
                 }
@@ -192,6 +192,7 @@ impl Memory<'_> {
             };
         }
         let whole = regroup(t, lanes, piece.lane_count * t.width(lanes[0].bits), self.outside.big_endian)[0];
+        self.has_packed_lanes.set(self.has_packed_lanes.get() || lanes.len() > 1);
         let is_mixed = t.both(whole.poison, t.not(t.all(lanes.iter().map(|lane| lane.poison))));
         self.unmodelled(
             is_mixed,
@@ -222,6 +223,8 @@ impl Memory<'_> {
                 t.select(is_guess, t.extend(self.block_at(address), PROVENANCE_WIDTH, false), chunk.provenance);
             return vec![Lane { bits: t.concat(provenance, address), poison: chunk.poison }];
         }
+        let is_partial = piece.lane_count * width != 8 * piece.size;
+        self.doubt(t.truth(is_partial && self.has_packed_lanes.get()), "a load of part of a byte as another type");
         let whole = Lane { bits: t.extract(chunk.bits, 0, piece.lane_count * width), poison: chunk.poison };
         regroup(t, &[whole], width, self.outside.big_endian).into_vec()
     }

@@ -109,12 +109,17 @@ pub struct Memory<'a> {
     pub locals: RefCell<Vec<Local>>,
     log: RefCell<Vec<(Term, Change)>>,
     pub caveats: RefCell<Vec<Caveat>>,
+    /// Whether a pointer tagged `Restricted` has been handed to code outside.
+    pub lends_restricted: Cell<Term>,
+    /// Whether a vector of lanes smaller than bytes has been stored.
+    has_packed_lanes: Cell<bool>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(outside: &'a Outside<'a>, module: &'a Module) -> Self {
-        let (locals, log, caveats) = Default::default();
-        Memory { t: outside.t, outside, module, guard: Cell::new(Term::TRUE), locals, log, caveats }
+        let (locals, log, caveats, has_packed_lanes) = Default::default();
+        let (guard, lends_restricted) = (Cell::new(Term::TRUE), Cell::new(Term::FALSE));
+        Memory { t: outside.t, outside, module, guard, locals, log, caveats, lends_restricted, has_packed_lanes }
     }
 
     fn caveat(&self, condition: Term, reason: String, spoils_proof: bool) {
@@ -186,11 +191,9 @@ impl<'a> Memory<'a> {
 
     /// If `condition` holds, code outside gets `pointer` for a while.
     pub fn lend(&self, pointer: Term, condition: Term) {
-        let t = self.t;
-        self.doubt(
-            t.both(condition, has_tag(t, pointer, Tag::Restricted)),
-            "a parameter's attributes, once it is passed on",
-        );
+        let (t, is_restricted) = (self.t, self.t.both(condition, has_tag(self.t, pointer, Tag::Restricted)));
+        self.lends_restricted.set(t.either(self.lends_restricted.get(), t.both(self.guard.get(), is_restricted)));
+        self.doubt(is_restricted, "a parameter's attributes, once it is passed on");
         let reason = "because the target passes on a parameter to which it adds attributes";
         self.unmodelled(t.both(condition, has_tag(t, pointer, Tag::NewlyRestricted)), reason.into());
     }

@@ -89,7 +89,10 @@ impl Differences {
                     this.aim(&call.inputs, &twin.inputs);
                     differs = t.either(differs, this.memory_differs(t, source, &call.reads, before, after));
                     if twin.claims_more_than(call) {
-                        source.memory.unmodelled(are_twins, "because the target adds attributes to a call".into());
+                        source.memory.unmodelled(
+                            t.both(are_twins, t.not(differs)),
+                            "because the target adds attributes to a call".into(),
+                        );
                     }
                 }
                 calls_differ = t.either(calls_differ, t.both(are_twins, differs));
@@ -117,7 +120,7 @@ impl Differences {
         let left = this.memory_differs(
             t,
             source,
-            &Reach { arguments: Vec::new(), everything: true, escaped },
+            &Reach { arguments: Vec::new(), everything: Term::TRUE, escaped },
             old.at_end,
             new.at_end,
         );
@@ -146,6 +149,11 @@ impl Differences {
             source.memory.is_writable(self.at.block),
             t.not(refined),
         ]);
+        let keeps_bits = t.all([t.eq(old.byte.bits, new.byte.bits), t.not(new.byte.poison), new.is_alive]);
+        source.memory.doubt(
+            t.all([differs, keeps_bits, t.not(new.byte.is_pointer)]),
+            "whether an integer keeps a pointer's provenance",
+        );
         self.goals.push((old.byte.bits, new.byte.bits));
         self.in_memory = t.either(self.in_memory, differs);
         differs
@@ -158,6 +166,11 @@ fn note_caveats<'a>(outside: &Outside, source: &Execution<'a>, target: &Executio
     if both.iter().flat_map(|execution| &execution.calls).any(|call| call.is_reorderable) {
         memory.doubt(calls_differ, "whether calls with limited effects may be reordered or merged");
     }
+    let newly_lent = t.both(target.memory.lends_restricted.get(), t.not(memory.lends_restricted.get()));
+    memory.unmodelled(
+        newly_lent,
+        "because only the target passes on a parameter whose attributes may forbid that".into(),
+    );
     let shared = |execution: &Execution| {
         execution
             .memory

@@ -2,6 +2,7 @@
 //!
 //! Any guess is sound: if the source can match the target by some choices, it can match it.
 
+use phinery_semantics::domain::Domain;
 use rustc_hash::FxHashMap;
 
 use crate::smt::{Choice, Term, Terms};
@@ -45,5 +46,17 @@ pub fn guesses(t: &Terms, source: &[Choice], target: &[Choice], goals: &[(Term, 
         });
     }
     let helped = |guess: &Guess| guess.iter().chain(&matched).map(|(&variable, &value)| (variable, value)).collect();
-    vec![helped(&in_order), in_order, helped(&from_the_end), helped(&usual)]
+    vec![helped(&in_order), in_order, helped(&from_the_end), helped(&usual), restless(t, source)]
+}
+
+/// Makes each use of an `undef` differ from the one before, which is undefined behaviour wherever a
+/// value must be well defined.
+pub fn restless(t: &Terms, source: &[Choice]) -> Guess {
+    let mut last: FxHashMap<Term, bool> = FxHashMap::default();
+    let alternate = |choice: &Choice| {
+        let is_zero = last.entry(choice.subject).and_modify(|is_zero| *is_zero ^= true).or_insert(true);
+        let width = t.width(choice.variable);
+        (choice.variable, if *is_zero { t.constant(width, 0) } else { t.all_ones(width) })
+    };
+    source.iter().map(alternate).collect()
 }

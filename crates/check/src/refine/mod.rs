@@ -7,6 +7,9 @@
 //! 2. Ask for a counterexample that keeps clear of every caveat.
 //! 3. Ask the first question again with the quantifier, in case the guesses were bad.
 //!
+//! z3 has been seen to err on floats under a quantifier, so such a counterexample is checked again
+//! without one.
+//!
 //! All this is done first for arguments that are not `undef`, which gives plainer counterexamples.
 
 mod differences;
@@ -34,24 +37,36 @@ pub fn check(source: Function, target: Function, options: &Options) -> Result<Ve
         return Ok(Verdict::Unknown(format!("because {reason}")));
     }
     let deadline = Instant::now() + options.timeout;
-    for may_be_undef in [false, true] {
-        let terms = Terms::default();
-        let null_is_valid = source.module.cx.attributes.function(source.attrs()).has(Attr::NullPointerIsValid);
-        let outside = Outside::new(&terms, source.module, null_is_valid);
-        let verdict = match Problem::new(&outside, source, target, may_be_undef, options) {
-            Ok(problem) if may_be_undef && problem.inputs.iter().all(|input| input.is_undef == Term::FALSE) => break,
-            Ok(problem) => problem.decide(deadline)?,
-            Err(Unsupported(what)) => Verdict::Unknown(format!("because the checker does not model {what}")),
-        };
-        match verdict {
-            Verdict::Proved => {}
-            Verdict::Unknown(reason) if may_be_undef => {
-                return Ok(Verdict::Unknown(format!("for `undef` arguments, {reason}")));
-            }
-            verdict => return Ok(verdict),
-        }
+    let decide = |may_be_undef: &[bool]| {
+        let verdict = with_problem(source, target, may_be_undef, options, |problem| problem.decide(deadline));
+        verdict.unwrap_or_else(|Unsupported(what)| {
+            Ok(Verdict::Unknown(format!("because the checker does not model {what}")))
+        })
+    };
+    let count = source.body.args().len();
+    let verdict = decide(&vec![false; count])?;
+    if verdict != Verdict::Proved {
+        return Ok(verdict);
     }
-    Ok(Verdict::Proved)
+    let all = vec![true; count];
+    let may_be_undef = with_problem(source, target, &all, options, |problem| problem.tolerates_undef()).unwrap_or(all);
+    Ok(match may_be_undef.contains(&true).then(|| decide(&may_be_undef)).transpose()? {
+        Some(Verdict::Unknown(reason)) => Verdict::Unknown(format!("for `undef` arguments, {reason}")),
+        verdict => verdict.unwrap_or(Verdict::Proved),
+    })
+}
+
+fn with_problem<T>(
+    source: Function,
+    target: Function,
+    may_be_undef: &[bool],
+    options: &Options,
+    work: impl FnOnce(&Problem) -> T,
+) -> Result<T, Unsupported> {
+    let terms = Terms::default();
+    let null_is_valid = source.module.cx.attributes.function(source.attrs()).has(Attr::NullPointerIsValid);
+    let outside = Outside::new(&terms, source.module, null_is_valid);
+    Problem::new(&outside, source, target, may_be_undef, options).map(|problem| work(&problem))
 }
 
 fn incomparable(source: Function, target: Function) -> Option<&'static str> {
@@ -92,7 +107,7 @@ impl<'a> Problem<'a> {
         outside: &'a Outside<'a>,
         source: Function<'a>,
         target: Function<'a>,
-        may_be_undef: bool,
+        may_be_undef: &[bool],
         options: &'a Options,
     ) -> Result<Self, Unsupported> {
         let (t, functions, inputs) = (outside.t, [source, target], inputs(outside, source, may_be_undef)?);
@@ -120,6 +135,18 @@ impl<'a> Problem<'a> {
             facts,
             caveats,
         })
+    }
+
+    /// For each argument, whether the source might be defined when that is `undef`. Most addresses
+    /// and conditions plainly cannot be.
+    fn tolerates_undef(&self) -> Vec<bool> {
+        let (t, restless) = (self.t, guess::restless(self.t, &self.source_choices));
+        let tolerates = |input: &Input| {
+            let mut undefined: Vec<Term> = self.source.undefined.iter().map(|undefined| undefined.0).collect();
+            t.substitute(&mut undefined, &restless.clone().into_iter().chain([(input.is_undef, Term::TRUE)]).collect());
+            !undefined.contains(&Term::TRUE)
+        };
+        self.inputs.iter().map(|input| input.is_undef != Term::FALSE && tolerates(input)).collect()
     }
 
     fn solve(&self, formula: Term, shown: &[Term], deadline: Instant, share: f64) -> Result<Answer, SolverError> {
@@ -158,12 +185,19 @@ impl<'a> Problem<'a> {
         let report = report::Report::new(self);
         let placements =
             t.all(self.source.memory.locals.borrow().iter().map(|local| self.source.memory.placement(local)));
-        let refutation =
-            self.quantified(is_wrong, &choices).unwrap_or(t.both(t.all(self.facts.iter().copied()), is_wrong));
+        let quantified = self.quantified(is_wrong, &choices);
+        let refutation = t.both(placements, quantified.unwrap_or(t.both(t.all(self.facts.iter().copied()), is_wrong)));
+        let free =
+            if quantified.is_some() && t.has_floats(is_wrong) { t.free_parts(is_wrong, &choices) } else { Vec::new() };
         let second =
-            self.solve(t.both(placements, refutation), report.terms(), deadline, if has_choices { 0.7 } else { 1.0 })?;
+            self.solve(refutation, &[report.terms(), &free].concat(), deadline, if has_choices { 0.6 } else { 1.0 })?;
         if let Answer::Satisfiable(values) = &second {
-            return Ok(Verdict::Refuted(report.counterexample(values)));
+            let (shown, pinned) = values.split_at(report.terms().len());
+            if free.is_empty()
+                || self.solve(t.not(t.pinned(is_wrong, &free, pinned)), &[], deadline, 0.5)? == Answer::Unsatisfiable
+            {
+                return Ok(Verdict::Refuted(report.counterexample(shown)));
+            }
         }
 
         // The byte that is compared is picked before the source's choices. That is harmless for the
@@ -179,10 +213,11 @@ impl<'a> Problem<'a> {
         }
         let met = |values: &[num_bigint::BigUint]| {
             let met = self.caveats.iter().zip(values).filter(|(_, value)| value.bits() > 0);
-            met.max_by_key(|(caveat, _)| caveat.spoils_proof).map(|(caveat, _)| caveat.reason.clone())
+            met.max_by_key(|(caveat, _)| (caveat.spoils_proof, !caveat.reason.ends_with("unwinds")))
+                .map(|(caveat, _)| caveat.reason.clone())
         };
         Ok(Verdict::Unknown(match (first, second) {
-            (Answer::Satisfiable(values), Answer::Unsatisfiable) => met(&values)
+            (Answer::Satisfiable(values), Answer::Unsatisfiable | Answer::Satisfiable(_)) => met(&values)
                 .unwrap_or_else(|| "because the source's nondeterministic choices could not be matched".into()),
             _ => "because the solver ran out of time".into(),
         }))

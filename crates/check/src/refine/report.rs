@@ -69,6 +69,7 @@ impl<'p, 'a> Report<'p, 'a> {
         terms.sort_unstable();
         terms.dedup();
         let mut asked = terms.clone();
+        t.substitute(&mut asked, &problem.shared_addresses());
         t.substitute(
             &mut asked,
             &problem.source_choices.iter().map(|choice| (choice.variable, choice.usual)).collect(),

@@ -14,7 +14,8 @@ mod tests;
 
 use std::cell::RefCell;
 
-use phinery_semantics::domain::{BitOp, FloatOp, Format, Rounding};
+use num_bigint::BigUint;
+use phinery_semantics::domain::{BitOp, Domain, FloatOp, Format, Rounding};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -231,6 +232,34 @@ impl Terms {
     pub fn occurring(&self, variables: &[Term], formula: Term) -> Vec<Term> {
         let subterms = self.subterms(&[formula], |_| true);
         variables.iter().copied().filter(|variable| subterms.binary_search(variable).is_ok()).collect()
+    }
+
+    pub fn has_floats(&self, formula: Term) -> bool {
+        self.subterms(&[formula], |_| true).into_iter().any(|term| matches!(self.sort(term), Sort::Float(_)))
+    }
+
+    /// The variables and applications in `formula` that do not depend on any of `bound`.
+    pub fn free_parts(&self, formula: Term, bound: &[Term]) -> Vec<Term> {
+        let (mut dependent, mut free): (FxHashSet<Term>, _) = (bound.iter().copied().collect(), Vec::new());
+        for term in self.subterms(&[formula], |_| true) {
+            let Node { op, sort, operands } = self.node(term);
+            if dependent.contains(&term) || operands.iter().any(|operand| dependent.contains(operand)) {
+                dependent.insert(term);
+            } else if matches!(op, Op::Variable(..) | Op::Apply(_)) && !matches!(sort, Sort::Float(_)) {
+                free.push(term);
+            }
+        }
+        free
+    }
+
+    /// `formula` with the values that the solver gave for `parts`.
+    pub fn pinned(&self, mut formula: Term, parts: &[Term], values: &[BigUint]) -> Term {
+        let constant = |(&part, value): (&Term, &BigUint)| match self.sort(part) {
+            Sort::Bool => (part, self.truth(value.bits() > 0)),
+            _ => (part, self.big_constant(self.width(part), value)),
+        };
+        self.substitute(std::slice::from_mut(&mut formula), &parts.iter().zip(values).map(constant).collect());
+        formula
     }
 
     /// The terms under `roots` that can be reached through `wanted` ones, operands first.

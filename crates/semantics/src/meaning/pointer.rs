@@ -79,8 +79,10 @@ impl Gep {
                 steps.push(Step::Fixed(cx.field_offset(ty, field as u64)?));
                 ty = cx.member_type(ty, field as u64)?;
             } else {
+                // A vector's lanes have no padding between them.
+                let stride = if ty.is_vector() { Context::store_size } else { Context::alloc_size };
                 ty = cx.member_type(ty, 0)?;
-                steps.push(Step::Scaled(cx.alloc_size(ty)?));
+                steps.push(Step::Scaled(stride(cx, ty)?));
             }
         }
         Some(Gep { flags: row.flags, width: address_width(cx, row.ty)?, steps })
