@@ -38,6 +38,8 @@ bitflags! {
         const SAMESIGN = 1 << 5;
         /// Always set together with `NSW`.
         const INBOUNDS = 1 << 6;
+        /// On an `alloca`: the block notation uses it as a variable, which a change of form may put in a register.
+        const VARIABLE = 1 << 7;
         const REASSOC = 1 << 8;
         const NNAN = 1 << 9;
         const NINF = 1 << 10;
@@ -52,7 +54,7 @@ impl Flags {
     pub const NONE: Self = Self::empty();
     pub const FAST: Self = Self::from_bits_truncate(0xff00);
     /// Those that can make poison.
-    pub const POISONING: Self = Self::from_bits_truncate(0x00ff).union(Self::NNAN).union(Self::NINF);
+    pub const POISONING: Self = Self::from_bits_truncate(0x007f).union(Self::NNAN).union(Self::NINF);
 }
 
 keyword_enum! {

@@ -151,7 +151,7 @@ opcodes! {
     CleanupPad "cleanuppad" PAD;
 
     /// Declares a mutable register of the row's type, which holds `undef` from here until it is assigned.
-    /// Only `Assign` and `Read` may name it. This and the next three occur only in the block notation's forms.
+    /// Only `Assign` and `Read` may name it. This and the next four occur only in the block notation's forms.
     Mutable "mutable";
     /// Operands: the register, its new value.
     Assign "assign";
@@ -159,6 +159,8 @@ opcodes! {
     Read "read";
     /// The phi without labels: whichever operand was assigned most recently. Its operands need not dominate it.
     Latest "latest";
+    /// Operands: a value, which it gives a second name and a time of its own.
+    Copy "copy";
 
     /// Operands: the result, if there is one.
     Ret "ret" TERMINATOR;
@@ -195,6 +197,7 @@ impl Opcode {
             Gep => no_wrap.union(Flags::INBOUNDS),
             UDiv | SDiv | LShr | AShr => Flags::EXACT,
             Or => Flags::DISJOINT,
+            Alloca => Flags::VARIABLE,
             ZExt | UiToFp => Flags::NNEG,
             ICmp => Flags::SAMESIGN,
             FAdd | FSub | FMul | FDiv | FRem | FNeg | FpTrunc | FpExt | FCmp | Select | Phi | Latest | Call => {
@@ -212,6 +215,12 @@ impl Opcode {
     #[inline]
     pub const fn is_constant(self) -> bool {
         self.has(Traits::CONSTANT)
+    }
+
+    /// Does it occur only in the block notation's forms?
+    #[inline]
+    pub const fn is_notation(self) -> bool {
+        matches!(self, Self::Mutable | Self::Assign | Self::Read | Self::Latest | Self::Copy)
     }
 
     /// Replaced or removed.

@@ -62,6 +62,8 @@ impl<'m> Checker<'m> {
                 None
             }
         };
+        let mut operands = store.as_tuple(node).unwrap_or_default().iter().filter_map(|operand| operand.expand());
+        ensure!(kind == MdKind::LOOP || !operands.any(Md::is_location), "only a loop's metadata can hold a location");
         match kind {
             MdKind::TBAA => {
                 ensure!(

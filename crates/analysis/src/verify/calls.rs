@@ -101,7 +101,10 @@ impl Checker<'_> {
         }
         if row.op == Opcode::Invoke {
             let unwind = body.succs(body.block_of(inst))[1];
-            ensure!(body.op(body.leader(unwind)).is_pad(), "an invoke must unwind to a block that starts with a pad");
+            ensure!(
+                body.op(super::unwinding::leader(body, unwind)).is_pad(),
+                "an invoke must unwind to a block that starts with a pad"
+            );
         }
         if subject.subprogram.is_some() && body.location(inst).is_none() {
             self.call_without_location(function.map(|(id, _)| id))?;

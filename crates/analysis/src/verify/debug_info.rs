@@ -161,13 +161,6 @@ impl Checker<'_> {
             kind.name()
         );
         match kind {
-            NodeKind::Tuple if !node.distinct => {
-                let is_location = |operand: &phinery_ir::MdOperand| operand.expand().is_some_and(|md| md.is_location());
-                ensure!(
-                    !node.operands.iter().any(is_location) || self.is_loop_property(node),
-                    "a location cannot stand in this tuple"
-                );
-            }
             NodeKind::Subrange | NodeKind::GenericSubrange => {
                 ensure!(
                     !has(Field::Count) || !has(Field::UpperBound),
@@ -232,11 +225,6 @@ impl Checker<'_> {
             _ => {}
         }
         Ok(())
-    }
-
-    /// Is this one of a loop's properties, such as a follow-up, which may carry the loop's locations?
-    fn is_loop_property(&self, tuple: &Node) -> bool {
-        tuple.operands.first().and_then(|name| self.string(name)).is_some_and(|name| name.starts_with(b"llvm.loop."))
     }
 
     fn fragment(&self, variable: Md, expression: Md) -> Check {

@@ -118,6 +118,8 @@ impl Checker<'_> {
             names_register == (body.op(definition) == Opcode::Mutable),
             "only a mutable register can be assigned or read"
         );
+        let is_input = user != Opcode::Phi || (at.index as usize) < body.preds(body.block_of(at.user)).len();
+        ensure!(is_input, "a phi needs one input for each edge");
         if user == Opcode::Latest || subject.dominators().dominates(body, operand, at) {
             return Ok(());
         }
@@ -134,7 +136,11 @@ impl Checker<'_> {
             _ => "a path from the entry gets here without passing its definition",
         }
         .into();
-        Err(unavailable).at(Place::Use { function: subject.id, user: at.user, definition })
+        // In the block notation, a phi's input is written as an argument of the edge.
+        let edge = (user == Opcode::Phi).then(|| body.preds(body.block_of(at.user)).get(at.index as usize)).flatten();
+        let users = [Some(at.user), edge.map(|edge| body.terminator(edge.from))].into_iter().flatten();
+        unavailable.places.extend(users.map(|user| Place::Use { function: subject.id, user, definition }));
+        Err(unavailable)
     }
 
     fn leaf(&mut self, subject: &Subject, at: Use, leaf: Value) -> Check {
@@ -229,7 +235,7 @@ impl Checker<'_> {
                     "the condition must be an `i1`, or one for each lane"
                 );
             }
-            (Freeze | Read, &[value]) => ensure!(ty(value) == row.ty, "`{name}` keeps its operand's type"),
+            (Freeze | Read | Copy, &[value]) => ensure!(ty(value) == row.ty, "`{name}` keeps its operand's type"),
             (Assign, &[register, value]) => {
                 ensure!(ty(register) == ty(value), "the value does not have the register's type")
             }

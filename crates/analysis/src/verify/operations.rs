@@ -128,7 +128,7 @@ pub(super) fn gep(
             }
             Some(outer) if Type::is_struct(outer) => {
                 let field = value
-                    .filter(|_| cx.lane_type(index) == Type::I32)
+                    .filter(|_| cx.lane_type(index) == Type::I32 && cx.size_in_bits(index).is_some())
                     .or_fault("a field's index must be an `i32` constant")?;
                 cx.member_type(outer, field as u64).or_fault("the struct has no such field")?
             }

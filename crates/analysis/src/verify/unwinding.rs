@@ -11,6 +11,12 @@ use super::calls::bundles;
 use super::fault::{Blame, Check, OrFault, ensure};
 use super::function::Subject;
 
+/// The instruction that must be the pad, if a block has one. The block notation's stand-ins for phis may come before it.
+pub(super) fn leader(body: &Body, block: Block) -> Inst {
+    let is_real = |&inst: &Inst| body.op(inst) != Opcode::Phi && !body.op(inst).is_notation();
+    body.insts(block).iter().copied().find(is_real).unwrap_or(body.terminator(block))
+}
+
 /// The pad that encloses `pad`, unless it is outermost.
 fn parent(body: &Body, pad: Inst) -> Option<Inst> {
     body.as_inst(body.operands(pad)[0])
@@ -38,7 +44,7 @@ impl Checker<'_> {
         );
         if op.is_pad() {
             ensure!(
-                body.leader(block) == inst && block != body.entry(),
+                leader(body, block) == inst && block != body.entry(),
                 "`{name}` must be the first instruction, after any phis, of a block other than the entry"
             );
         }
@@ -69,7 +75,7 @@ impl Checker<'_> {
             _ => {}
         }
         if matches!(op, CatchSwitch | CleanupRet) {
-            let (unwind, starts_with) = (unwind_block(body, inst), |block| body.op(body.leader(block)));
+            let (unwind, starts_with) = (unwind_block(body, inst), |block| body.op(leader(body, block)));
             ensure!(
                 unwind.map(starts_with).is_none_or(|pad| pad.is_pad() && pad != LandingPad),
                 "`{name}` must unwind to a funclet's pad"
@@ -90,7 +96,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let mut exception = None;
-        for inst in body.blocks().iter().flat_map(|&block| [body.leader(block), body.terminator(block)]) {
+        for inst in body.blocks().iter().flat_map(|&block| [leader(body, block), body.terminator(block)]) {
             let ty = match body.op(inst) {
                 Opcode::LandingPad => body.ty(inst),
                 Opcode::Resume => body.ty(body[inst].first()),
@@ -107,7 +113,7 @@ impl Checker<'_> {
             self.unwind_edge(body, terminator, &mut exits).at(subject.place(terminator))?;
         }
         let mut finished = FxHashSet::default();
-        for pad in body.blocks().iter().map(|&block| body.leader(block)).filter(|&pad| body.op(pad).is_pad()) {
+        for pad in body.blocks().iter().map(|&block| leader(body, block)).filter(|&pad| body.op(pad).is_pad()) {
             catch_edges(body, pad, &exits)
                 .and_then(|()| ends_outside(pad, &exits, &mut finished))
                 .at(subject.place(pad))?;
@@ -130,10 +136,10 @@ impl Checker<'_> {
         };
         let ordinary = &successors[..successors.len() - usize::from(to.is_some())];
         ensure!(
-            op == Opcode::CatchSwitch || !ordinary.iter().any(|&block| body.op(body.leader(block)).is_pad()),
+            op == Opcode::CatchSwitch || !ordinary.iter().any(|&block| body.op(leader(body, block)).is_pad()),
             "only an unwind edge can lead to a pad"
         );
-        let to = to.map(|block| body.leader(block));
+        let to = to.map(|block| leader(body, block));
         // A `catchswitch` cannot be marked `nounwind`, so unwinding to the caller may be its way to say so.
         if to.map_or(op != Opcode::CleanupRet, |to| body.op(to) == Opcode::LandingPad) {
             return Ok(());
@@ -165,7 +171,7 @@ fn catch_edges(body: &Body, pad: Inst, exits: &FxHashMap<Inst, Option<Inst>>) ->
     let Some(switch) = (body.op(pad) == Opcode::CatchPad).then(|| parent(body, pad)).flatten() else { return Ok(()) };
     let is_own = body.preds(body.block_of(pad)).iter().all(|edge| edge.from == body.block_of(switch));
     ensure!(is_own, "only its `catchswitch` can lead to a `catchpad`");
-    let expected = unwind_block(body, switch).map(|block| body.leader(block));
+    let expected = unwind_block(body, switch).map(|block| leader(body, block));
     ensure!(
         exits.get(&pad).is_none_or(|&exit| exit == expected),
         "a catch must unwind to where its `catchswitch` does"

@@ -254,7 +254,9 @@ impl Translator<'_, '_> {
             Opcode::Phi => return Ok(None),
             Opcode::Mutable => Step::Copy { source: self.machine.constant_place(cx.zero_const(row.ty))?, result },
             Opcode::Assign => Step::Copy { source: self.place(row.second())?, result: self.place(row.first())? },
-            Opcode::Read | Opcode::AddrSpaceCast => Step::Copy { source: self.place(row.first())?, result },
+            Opcode::Read | Opcode::Copy | Opcode::AddrSpaceCast => {
+                Step::Copy { source: self.place(row.first())?, result }
+            }
             Opcode::Latest => {
                 let candidates = operands.iter().map(|operand| Ok((self.times[operand], self.place(*operand)?)));
                 Step::Latest { candidates: candidates.collect::<Result<_, _>>()?, result }

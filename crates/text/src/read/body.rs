@@ -40,14 +40,15 @@ pub(super) struct BodyState {
     /// The records that wait for the next instruction.
     pub records: Vec<DebugRecord>,
     tallies: Vec<Tally>,
-    pub places: Vec<(Inst, Range<usize>)>,
+    /// Where each successor is named, if edges may have arguments.
+    pub edge_places: Option<Vec<usize>>,
     /// Whether the function takes `...`, which a `musttail` call must pass on.
     pub is_variadic: bool,
 }
 
 impl<'a> Parser<'a, '_> {
     /// `{ blocks }`, as LLVM writes them.
-    pub(super) fn llvm_body(&mut self) -> Result<()> {
+    pub fn llvm_body(&mut self) -> Result<()> {
         self.expect(b'{')?;
         if self.peek() == b'}' {
             return Err(self.error("a function's body needs at least one block"));
@@ -64,6 +65,11 @@ impl<'a> Parser<'a, '_> {
             self.use_list_order()?;
         }
         self.expect(b'}')?;
+        self.finish_body()
+    }
+
+    /// Checks that every name is defined, and completes the phis that were written with labels.
+    pub fn finish_body(&mut self) -> Result<()> {
         self.check_all_defined()?;
         self.match_phi_inputs()
     }
@@ -73,7 +79,9 @@ impl<'a> Parser<'a, '_> {
         self.state.phi_inputs.clear();
         self.state.phis.clear();
         self.state.records.clear();
-        self.state.places.clear();
+        self.state.successors.clear();
+        self.state.edge_places = None;
+        self.places.clear();
         self.state.is_variadic = is_variadic;
     }
 
@@ -121,13 +129,10 @@ impl<'a> Parser<'a, '_> {
             } else {
                 None
             };
-            let first_input = self.state.phi_inputs.len();
             let Some(row) = self.instruction()? else { continue };
             let inst = self.define(start, name, block, row)?;
             self.finish_instruction(start, inst)?;
-            if row.op == Opcode::Phi {
-                self.state.phis.push((inst, start, first_input..self.state.phi_inputs.len()));
-            } else if row.op.is_terminator() {
+            if row.op.is_terminator() {
                 self.add_edges(block);
                 return Ok(());
             }
@@ -138,13 +143,29 @@ impl<'a> Parser<'a, '_> {
     #[inline]
     pub fn finish_instruction(&mut self, start: usize, inst: Inst) -> Result<()> {
         self.attach_to(inst)?;
+        self.hand_records_to(inst);
+        if self.body.op(inst) == Opcode::Phi {
+            let first_input = self.state.phis.last().map_or(0, |(_, _, inputs)| inputs.end);
+            self.state.phis.push((inst, start, first_input..self.state.phi_inputs.len()));
+        }
+        self.track(inst, start);
+        Ok(())
+    }
+
+    /// Puts the records that were just read before `inst`.
+    #[inline]
+    pub fn hand_records_to(&mut self, inst: Inst) {
         if !self.state.records.is_empty() {
             self.state.records.drain(..).for_each(|record| self.body.add_record(inst, record));
         }
+    }
+
+    /// Notes that `inst` stands from `start` to here.
+    #[inline]
+    pub fn track(&mut self, inst: Inst, start: usize) {
         if self.symbols.tracks_places {
-            self.state.places.push((inst, start..self.offset()));
+            self.places.push((inst, start..self.offset()));
         }
-        Ok(())
     }
 
     /// Joins `block` to the successors of the terminator that was just read.

@@ -72,7 +72,7 @@ impl<'a> Parser<'a, '_> {
 
     /// A decimal integer that fits in 64 bits and a sign, if that is next.
     #[inline]
-    pub(super) fn short_integer(&mut self) -> Option<i128> {
+    pub fn short_integer(&mut self) -> Option<i128> {
         let mut digits = self.cursor;
         let negative = digits.peek() == b'-';
         if negative {
@@ -391,7 +391,7 @@ pub(crate) fn wrap(value: BigInt, width: u32) -> BigUint {
 }
 
 /// The length of the decimal float that starts `text`, which must have a point; zero if there is none.
-fn decimal_length(text: &[u8]) -> usize {
+pub fn decimal_length(text: &[u8]) -> usize {
     let digits = |from: usize| from + text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     let sign = |at: usize| at + usize::from(matches!(text.get(at), Some(b'+' | b'-')));
     let point = digits(sign(0));

@@ -336,6 +336,22 @@ impl<'a> Cursor<'a> {
         self.advance(self.token_span(self.at).len());
     }
 
+    /// Steps over one token, or from an opening bracket to the one that closes it.
+    pub fn skip_group(&mut self) {
+        let mut depth = 0_usize;
+        loop {
+            match self.peek() {
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            self.skip_token();
+            if depth == 0 || self.at_end() {
+                return;
+            }
+        }
+    }
+
     /// The bytes of the token that starts at `start`.
     pub fn token_span(&self, start: usize) -> Range<usize> {
         let mut token = Self { text: self.text, at: start.min(self.text.len()) };

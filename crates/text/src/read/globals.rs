@@ -22,12 +22,15 @@ pub(super) struct Tail<'a> {
     /// Whether an initializer or a body follows.
     is_definition: bool,
     /// Where each parameter stands, and its name.
-    params: Vec<(usize, Option<Name<'a>>)>,
+    pub params: Vec<(usize, Option<Name<'a>>)>,
 }
 
 impl<'a> Cursor<'a> {
     /// A global's name, and where it stands.
-    pub(super) fn global_name(&mut self, item: &Item) -> Result<(usize, Name<'a>)> {
+    pub(super) fn global_name(&mut self, item: &Item, syntax: &dyn Syntax) -> Result<(usize, Name<'a>)> {
+        if item.kind == ItemKind::OwnFunction {
+            return syntax.own_function_name(*self);
+        }
         // No global can be named before a function's own name, though a string may contain an `@`.
         while item.kind == ItemKind::Function && self.peek() != b'@' {
             let rest = &self.text()[self.offset()..item.end.max(self.offset())];
@@ -161,6 +164,18 @@ impl<'a> Parser<'a, '_> {
         Ok((global, Tail { start: self.offset(), is_definition, params }))
     }
 
+    /// A function whose signature the syntax supplies later.
+    pub(super) fn own_function_head(&mut self, item: &Item, syntax: &dyn Syntax) -> Result<(Global, Tail<'a>)> {
+        let (_, name) = self.global_name(item, syntax)?;
+        let (signature, kind) =
+            (self.cx.function_type(Type::VOID, &[], false), GlobalKind::Function(Function::default()));
+        let global = Global {
+            address_space: self.cx.layout.program_address_space(),
+            ..Global::new(self.symbol_of(&name), signature, kind)
+        };
+        Ok((global, Tail { start: item.start, is_definition: true, params: Vec::new() }))
+    }
+
     /// `word "text"`, if that is next.
     fn symbol_after(&mut self, word: &str) -> Result<Option<Symbol>> {
         Ok(if self.eat_word(word) { Some(self.cx.symbol(self.string()?)) } else { None })
@@ -246,20 +261,15 @@ impl<'a> Parser<'a, '_> {
         Ok(())
     }
 
-    fn function_tail(
-        &mut self,
-        mut global: Global,
-        item: &Item,
-        tail: &Tail<'a>,
-        syntax: &dyn Syntax,
-    ) -> Result<Global> {
-        while self.placement(&mut global)? {}
-        let GlobalKind::Function(function) = &mut global.kind else { unreachable!("the head made a function") };
-        function.gc = self.symbol_after("gc")?;
-        function.prefix = self.constant_after("prefix")?;
-        function.prologue = self.constant_after("prologue")?;
-        function.personality = self.constant_after("personality")?;
-
+    /// What stands between a function's attributes and its body.
+    fn function_properties(&mut self, global: &mut Global, item: &Item, tail: &Tail<'a>) -> Result<()> {
+        while self.placement(global)? {}
+        if let Some(function) = global.as_function_mut() {
+            function.gc = self.symbol_after("gc")?;
+            function.prefix = self.constant_after("prefix")?;
+            function.prologue = self.constant_after("prologue")?;
+            function.personality = self.constant_after("personality")?;
+        }
         // A declaration has its attachments in front.
         let end_of_header = self.cursor;
         if !tail.is_definition {
@@ -270,8 +280,21 @@ impl<'a> Parser<'a, '_> {
         }
         if !tail.is_definition {
             self.cursor = end_of_header;
-            return Ok(global);
         }
+        Ok(())
+    }
+
+    fn function_tail(
+        &mut self,
+        mut global: Global,
+        item: &Item,
+        tail: &Tail<'a>,
+        syntax: &dyn Syntax,
+    ) -> Result<Global> {
+        if item.kind == ItemKind::Function {
+            self.function_properties(&mut global, item, tail)?;
+        }
+        let (GlobalKind::Function(function), true) = (&mut global.kind, tail.is_definition) else { return Ok(global) };
 
         /// About how many bytes of text make one value, to size the body's arrays.
         const BYTES_PER_VALUE: usize = 48;

@@ -319,8 +319,15 @@ impl Parser<'_, '_> {
     /// `label %block`, as the next successor.
     #[inline]
     pub(super) fn successor(&mut self) -> Result<()> {
-        let block = self.label()?;
+        self.expect_word("label")?;
+        let (start, block) = (self.offset(), self.block()?);
         self.state.successors.push(block);
+        if let Some(places) = &mut self.state.edge_places {
+            places.push(start);
+            if self.peek() == b'(' {
+                self.skip_group();
+            }
+        }
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use super::cursor::Name;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Default)]
-pub enum Local {
+pub(super) enum Local {
     #[default]
     Unknown,
     Value(Value),
@@ -25,8 +25,10 @@ pub(super) struct Locals<'a> {
     /// The low numbers. Text is longer than the numbers it defines in order, so this stays in proportion to it.
     numbered: Vec<Local>,
     sparse: FxHashMap<u32, Local>,
-    dense_limit: usize,
+    pub dense_limit: usize,
     named: FxHashMap<Cow<'a, [u8]>, Local>,
+    /// The names of blocks, if they are kept apart from those of values.
+    pub block_names: Option<FxHashMap<Cow<'a, [u8]>, Local>>,
     next_number: u32,
     /// Where each name that was used early was first used.
     early_uses: Vec<(usize, Local)>,
@@ -39,6 +41,7 @@ impl<'a> Locals<'a> {
         self.numbered.clear();
         self.sparse = FxHashMap::default();
         self.named.clear();
+        self.block_names = None;
         // Clearing costs as much as the table is large, so one huge function must not tax the others.
         if self.named.capacity() > length {
             self.named.shrink_to(length / 8);
@@ -62,16 +65,27 @@ impl<'a> Locals<'a> {
         }
     }
 
+    fn all(&self) -> impl Iterator<Item = (Name<'a>, Local)> {
+        let numbered = (0..).zip(&self.numbered).chain(self.sparse.iter().map(|(&number, local)| (number, local)));
+        let named = self.named.iter().chain(self.block_names.iter().flatten());
+        let numbered = numbered.map(|(number, &local)| (Name::Numbered(number), local));
+        numbered.chain(named.map(|(name, &local)| (Name::Named(name.clone()), local)))
+    }
+
     /// Every block with its name.
     pub fn blocks(&self) -> impl Iterator<Item = (Name<'a>, Block)> {
-        let numbered = (0..).zip(&self.numbered).chain(self.sparse.iter().map(|(&number, local)| (number, local)));
-        let named = self.named.iter().map(|(name, local)| (Name::Named(name.clone()), local));
-        numbered.map(|(number, local)| (Name::Numbered(number), local)).chain(named).filter_map(|(name, local)| {
-            match local {
-                Local::Block(block) => Some((name, *block)),
-                _ => None,
-            }
-        })
+        self.all().filter_map(|(name, local)| if let Local::Block(block) = local { Some((name, block)) } else { None })
+    }
+
+    /// Every value with its name, and where it was first used if that was before its definition.
+    pub fn values(&self) -> Vec<(Name<'a>, Value, Option<usize>)> {
+        let value = |local| if let Local::Value(value) = local { Some(value) } else { None };
+        let uses: FxHashMap<_, _> =
+            self.early_uses.iter().filter_map(|&(at, local)| Some((value(local)?, at))).collect();
+        let values = self.all().filter_map(|(name, local)| Some((name, value(local)?)));
+        let mut values: Vec<_> = values.map(|(name, value)| (name, value, uses.get(&value).copied())).collect();
+        values.sort_by_key(|&(_, value, _)| value);
+        values
     }
 
     fn is_placed(&self, block: Block) -> bool {
@@ -131,7 +145,10 @@ impl<'a> Parser<'a, '_> {
 
     #[inline]
     pub fn named_block(&mut self, start: usize, name: Name<'a>) -> Result<Block> {
-        let local = self.locals.entry(name);
+        let local = match (name, &mut self.locals.block_names) {
+            (Name::Named(name), Some(blocks)) => blocks.entry(name).or_default(),
+            (name, _) => self.locals.entry(name),
+        };
         match *local {
             Local::Block(block) => Ok(block),
             Local::Unknown => {

@@ -334,12 +334,14 @@ impl Parser<'_, '_> {
     /// Reads what is attached to `inst`, if anything.
     #[inline]
     pub fn attach_to(&mut self, inst: Inst) -> Result<()> {
-        if self.peek() == b',' { self.attachments(inst) } else { Ok(()) }
+        if self.eat(b',') { self.attachments(inst) } else { Ok(()) }
     }
 
-    fn attachments(&mut self, inst: Inst) -> Result<()> {
+    /// `!kind node, !kind node`
+    pub fn attachments(&mut self, inst: Inst) -> Result<()> {
         let mut list = AttachmentList::new();
-        while self.eat(b',') {
+        let mut has_more = true;
+        while has_more {
             match self.attachment()? {
                 (MdKind::DBG, location) => self.body.set_location(inst, Some(location)),
                 (kind, node) => {
@@ -347,6 +349,7 @@ impl Parser<'_, '_> {
                     list.push((kind, node));
                 }
             }
+            has_more = self.eat(b',');
         }
         if !list.is_empty() {
             let cx = self.cx;

@@ -18,36 +18,24 @@ mod outline;
 mod parser;
 mod preamble;
 mod source_map;
+mod syntax;
 mod types;
 
 use phinery_ir::{Block, EntityRef, GlobalId, Module, NamedMetadata, Type};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub use constants::decimal_length;
 pub(crate) use constants::wrap;
 pub use cursor::{Cursor, Name, is_name_byte};
 pub use instructions::opcode_named;
-pub use locals::Local;
 pub use parser::{MAX_NESTING, Parser, Symbols};
 pub use source_map::SourceMap;
+pub use syntax::{Heading, Llvm, Syntax};
 
 use crate::{Error, Result, upgrade};
+use globals::Tail;
 use outline::{Item, ItemKind};
-
-/// A way to write function bodies.
-pub trait Syntax: Sync {
-    /// Reads a body into `parser.body`, which has its arguments.
-    fn body(&self, parser: &mut Parser, result: Type) -> Result<()>;
-}
-
-/// LLVM's own syntax.
-pub struct Llvm;
-
-impl Syntax for Llvm {
-    fn body(&self, parser: &mut Parser, _: Type) -> Result<()> {
-        parser.llvm_body()
-    }
-}
 
 /// Reads LLVM's text. The module still has to be verified.
 pub fn parse(text: &[u8]) -> Result<Module> {
@@ -58,7 +46,9 @@ pub fn parse(text: &[u8]) -> Result<Module> {
 pub fn parse_as(text: &[u8], syntax: &dyn Syntax, tracks_places: bool) -> Result<(Module, SourceMap)> {
     let start = Cursor::new(text, if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
     let read = |items| Reader::new(text, items, tracks_places).read_module(syntax);
-    outline::by_lines(start).and_then(|items| read(items).ok()).map_or_else(|| read(outline::by_tokens(start)?), Ok)
+    outline::by_lines(start)
+        .and_then(|items| read(items).ok())
+        .map_or_else(|| read(outline::by_tokens(start, syntax)?), Ok)
 }
 
 struct Reader<'a> {
@@ -87,15 +77,20 @@ impl<'a> Reader<'a> {
 
     fn read_module(mut self, syntax: &dyn Syntax) -> Result<(Module, SourceMap)> {
         self.read_preamble()?;
-        let (globals, nodes) = (self.name_globals()?, self.name_metadata()?);
+        let (globals, nodes) = (self.name_globals(syntax)?, self.name_metadata()?);
         let heads = self.read_all(&globals, |parser, item| {
             parser.seek(item.start);
-            if item.kind == ItemKind::Function { parser.function_head() } else { parser.global_head() }
+            match item.kind {
+                ItemKind::Function => parser.function_head(),
+                ItemKind::OwnFunction => parser.own_function_head(item, syntax),
+                _ => parser.global_head(),
+            }
         })?;
         let tails =
             globals.into_iter().zip(heads).map(|(item, (head, tail))| (self.module.add_global(head), item, tail));
-        let tails: Vec<_> = tails.collect();
+        let mut tails: Vec<_> = tails.collect();
         self.read_metadata(nodes)?;
+        self.read_own_headings(&mut tails, syntax)?;
 
         let finished = self.read_all(&tails, |parser, (id, item, tail)| {
             parser.seek(tail.start);
@@ -103,7 +98,7 @@ impl<'a> Reader<'a> {
             check_end(parser, item)?;
             let has_labels = parser.symbols.has_block_addresses && global.body().is_some();
             let blocks = if has_labels { parser.locals.blocks().collect() } else { Vec::new() };
-            Ok((global, blocks, std::mem::take(&mut parser.state.places)))
+            Ok((global, blocks, std::mem::take(&mut parser.places)))
         })?;
         let mut blocks = Vec::with_capacity(finished.len());
         for ((id, ..), (global, labels, places)) in tails.into_iter().zip(finished) {
@@ -150,13 +145,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Gives each global the id that it will have, and returns their items.
-    fn name_globals(&mut self) -> Result<Vec<Item>> {
-        let is_global = |item: &Item| matches!(item.kind, ItemKind::Global | ItemKind::Function);
+    fn name_globals(&mut self, syntax: &dyn Syntax) -> Result<Vec<Item>> {
+        let is_global =
+            |item: &Item| matches!(item.kind, ItemKind::Global | ItemKind::Function | ItemKind::OwnFunction);
         let items: Vec<Item> = self.items.iter().copied().filter(is_global).collect();
         self.symbols.globals.reserve(items.len());
         let mut next_number = 0_u32;
         for (index, item) in items.iter().enumerate() {
-            let (start, mut name) = Cursor::new(self.text, item.start).global_name(item)?;
+            let (start, mut name) = Cursor::new(self.text, item.start).global_name(item, syntax)?;
             if matches!(&name, Name::Named(name) if name.is_empty()) {
                 name = Name::Numbered(next_number);
             }
@@ -215,6 +211,20 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Gives the functions that are written in the syntax's own way their signatures.
+    fn read_own_headings(&mut self, tails: &mut [(GlobalId, Item, Tail<'a>)], syntax: &dyn Syntax) -> Result<()> {
+        let own: Vec<_> = tails.iter_mut().filter(|(_, item, _)| item.kind == ItemKind::OwnFunction).collect();
+        let spans: Vec<_> = own.iter().map(|(id, item, _)| (*id, item.start..item.end)).collect();
+        let headings = syntax.own_headings(&mut self.parser_at(self.text.len()), &spans)?;
+        for ((id, _, tail), heading) in own.into_iter().zip(headings) {
+            let types: Vec<Type> = heading.params.iter().map(|&(_, _, ty)| ty).collect();
+            self.module.global_mut(*id).value_type = self.module.cx.function_type(heading.result, &types, false);
+            tail.start = heading.body;
+            tail.params = heading.params.into_iter().map(|(start, name, _)| (start, Some(name))).collect();
+        }
+        Ok(())
+    }
+
     /// Marks the blocks that `blockaddress` constants name.
     fn label_blocks(&mut self, blocks: Vec<Vec<(Name<'a>, Block)>>) -> Result<()> {
         let references = self.symbols.block_references.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
@@ -269,18 +279,7 @@ impl Parser<'_, '_> {
         self.expect(b'=')?;
         self.skip_token();
         self.expect(b':')?;
-        let mut depth = 0_usize;
-        loop {
-            match self.peek() {
-                _ if self.at_end() => return Err(self.expected("`)`")),
-                b'(' => depth += 1,
-                b')' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            self.skip_token();
-            if depth == 0 {
-                return Ok(());
-            }
-        }
+        self.skip_group();
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@
 
 use memchr::{memchr, memmem};
 
-use super::cursor::Cursor;
+use super::{Cursor, Syntax};
 use crate::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum ItemKind {
     /// A variable, an alias or an ifunc.
     Global,
     Function,
+    /// A function that the [`Syntax`] writes in a way of its own.
+    OwnFunction,
     Attributes,
     NamedMetadata,
     Metadata,
@@ -76,10 +78,20 @@ pub fn by_lines(mut cursor: Cursor) -> Option<Vec<Item>> {
 }
 
 /// The items, however they are laid out.
-pub fn by_tokens(mut cursor: Cursor) -> Result<Vec<Item>> {
+pub fn by_tokens(mut cursor: Cursor, syntax: &dyn Syntax) -> Result<Vec<Item>> {
     let (mut items, mut open_braces) = (Vec::new(), Vec::new());
+    let mut open_parens = 0_usize;
     while !cursor.at_end() {
+        if open_braces.is_empty()
+            && open_parens == 0
+            && let Some(end) = syntax.own_function_end(cursor, items.is_empty())
+        {
+            push(&mut items, ItemKind::OwnFunction, &cursor);
+            cursor = Cursor::new(cursor.text(), end);
+            continue;
+        }
         let token = cursor;
+        open_parens = (open_parens + usize::from(token.peek() == b'(')).saturating_sub((token.peek() == b')').into());
         if cursor.at_metadata_name() {
             cursor.metadata_name()?;
         } else if cursor.peek() == b'"' {
@@ -87,7 +99,10 @@ pub fn by_tokens(mut cursor: Cursor) -> Result<Vec<Item>> {
         } else {
             cursor.skip_token();
         }
+        // An item that starts a line ends the one before it, even if that has lost a closing brace.
+        let starts_line = || token.offset() == 0 || token.text()[token.offset() - 1] == b'\n';
         let is_start = |kind: &ItemKind| match kind {
+            _ if !open_braces.is_empty() && !starts_line() => false,
             ItemKind::Function | ItemKind::Attributes => true,
             ItemKind::Setting => cursor.peek() != b'(',
             ItemKind::Hint if token.peek() != b'^' => open_braces.is_empty(),
@@ -97,6 +112,7 @@ pub fn by_tokens(mut cursor: Cursor) -> Result<Vec<Item>> {
         if let Some(kind) = kind_at(&token).filter(is_start) {
             push(&mut items, kind, &token);
             open_braces.clear();
+            open_parens = 0;
         } else if items.is_empty() {
             return Err(not_an_item(&token));
         } else if token.peek() == b'{' {

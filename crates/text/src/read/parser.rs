@@ -1,10 +1,10 @@
 //! The state that one thread needs to read any item of a module.
 
 use std::borrow::Cow;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
-use phinery_ir::{Align, AttrSet, Body, ComdatId, Context, GlobalId, Module, Type};
+use phinery_ir::{Align, AttrSet, Body, ComdatId, Context, GlobalId, Inst, Module, Type};
 use rustc_hash::FxHashMap;
 
 use super::attributes::AttrCache;
@@ -41,6 +41,8 @@ pub struct Parser<'a, 'm> {
     pub cx: &'m Context,
     /// The function that is being read.
     pub body: Body,
+    /// Where its instructions stand, if that is tracked.
+    pub places: Vec<(Inst, Range<usize>)>,
     pub(super) symbols: &'m Symbols<'a>,
     pub(super) locals: Locals<'a>,
     pub(super) state: BodyState,
@@ -73,6 +75,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             module,
             cx: &module.cx,
             body: Body::default(),
+            places: Vec::new(),
             symbols,
             locals: Locals::default(),
             state: BodyState::default(),
@@ -112,7 +115,7 @@ impl<'a, 'm> Parser<'a, 'm> {
     }
 
     /// `(inner)`
-    pub(super) fn in_parens<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn in_parens<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.expect(b'(')?;
         let value = inner(self)?;
         self.expect(b')')?;

@@ -94,7 +94,7 @@ impl Printer<'_> {
         self.symbol_property(", ", "partition", global.partition).attachments(", ", &global.attachments)
     }
 
-    /// A function up to its opening brace. For a definition, it first labels the values and blocks.
+    /// A function up to its opening brace. A body must have its labels already.
     pub fn function_heading(&mut self, id: GlobalId, body: Option<&Body>) -> &mut Self {
         let (cx, global) = (self.cx, self.module.global(id));
         let Some(function) = global.as_function() else { return self };
@@ -104,10 +104,7 @@ impl Printer<'_> {
             self.put("\n");
         }
         match body {
-            Some(body) => {
-                self.labels.assign(body);
-                self.put("define ")
-            }
+            Some(_) => self.put("define "),
             None => self.put("declare").attachments(" ", &global.attachments).put(" "),
         };
         self.is_variadic = signature.variadic;

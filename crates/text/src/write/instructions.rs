@@ -56,7 +56,11 @@ impl Printer<'_> {
     }
 
     fn label(&mut self, block: Block) -> &mut Self {
-        self.put("label ").block(block)
+        self.put("label ").block(block);
+        match self.edge_arguments.pop_front() {
+            Some(arguments) => self.bytes(&arguments),
+            None => self,
+        }
     }
 
     fn label_list(&mut self, blocks: &[Block]) -> &mut Self {

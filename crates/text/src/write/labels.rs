@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
-use phinery_ir::{Block, Body, EntityRef, Opcode, Value};
+use phinery_ir::{Block, Body, EntityRef, Inst, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::output::{Output, Snippet, Snippets};
@@ -27,6 +27,11 @@ pub struct Labels {
 
 impl Labels {
     pub fn assign(&mut self, body: &Body) {
+        self.assign_except(body, |_| false);
+    }
+
+    /// Labels all but the instructions that will not be printed on their own.
+    pub fn assign_except(&mut self, body: &Body, is_hidden: impl Fn(Inst) -> bool) {
         self.text.clear();
         self.values.clear();
         self.values.resize(body.value_bound(), Snippet::default());
@@ -46,7 +51,7 @@ impl Labels {
             self.positions[block.index()] = position as u32;
             self.blocks[block.index()] = self.label(body.block_name(block), Err(block));
             for &inst in body.insts(block) {
-                if !body.ty(inst).is_void() && !matches!(body.op(inst), Opcode::Forward | Opcode::Removed) {
+                if !body.ty(inst).is_void() && !body.op(inst).is_gone() && !is_hidden(inst) {
                     self.values[inst.index()] = self.label(body.name(inst), Ok(inst.value()));
                 }
             }

@@ -35,7 +35,7 @@ pub fn print(module: &Module) -> Vec<u8> {
 
 /// Writes the module's text, in pieces large enough to need no buffering.
 pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
-    write_as(module, out, &llvm_function)
+    write_as(module, out, true, &llvm_function)
 }
 
 /// One function, whose body may be out of the module and in the middle of a pass.
@@ -72,15 +72,16 @@ fn llvm_function(printer: &mut Printer, id: GlobalId, body: &Body) {
     }
 }
 
-/// Writes a module, and leaves its definitions of functions to `function`.
-pub fn write_as(module: &Module, out: &mut dyn Write, function: &FunctionPrinter) -> io::Result<()> {
+/// Writes a module, and leaves its definitions of functions to `function`. If `names_file`, it starts with the
+/// module's identifier, as LLVM does.
+pub fn write_as(module: &Module, out: &mut dyn Write, names_file: bool, function: &FunctionPrinter) -> io::Result<()> {
     let plan = Plan::new(module, None);
     let [variables, aliases, ifuncs, functions] = &plan.globals;
     let threads = rayon::current_num_threads();
     let printers = (0..if threads == 1 { 1 } else { 4 * threads }).map(|_| Printer::new(&plan)).collect();
-    let mut stream = Stream { out, printers };
+    let mut stream = Stream { out, printers, has_started: false };
 
-    stream.printers[0].preamble();
+    stream.printers[0].preamble(if names_file { &module.identifier } else { &[] });
     for globals in [variables, aliases, ifuncs] {
         stream.section(globals, |_| 4, |printer, &id| printer.global_definition(id))?;
     }
@@ -117,6 +118,7 @@ pub fn write_as(module: &Module, out: &mut dyn Write, function: &FunctionPrinter
 struct Stream<'o, 'p> {
     out: &'o mut dyn Write,
     printers: Vec<Printer<'p>>,
+    has_started: bool,
 }
 
 impl Stream<'_, '_> {
@@ -157,7 +159,10 @@ impl Stream<'_, '_> {
 
     fn flush(&mut self) -> io::Result<()> {
         for printer in &mut self.printers {
-            self.out.write_all(&printer.out)?;
+            // Each part comes after an empty line, but the text does not start with one.
+            let text = if self.has_started { &printer.out } else { printer.out.trim_ascii_start() };
+            self.has_started |= !text.is_empty();
+            self.out.write_all(text)?;
             printer.out.clear();
         }
         Ok(())
@@ -166,17 +171,18 @@ impl Stream<'_, '_> {
 
 impl Printer<'_> {
     fn function(&mut self, id: GlobalId, body: &Body) {
+        self.labels.assign(body);
         self.function_heading(id, Some(body)).put(" {\n").blocks(body);
         self.put("}\n");
     }
 
     /// The settings, the types and the comdats.
-    fn preamble(&mut self) {
+    fn preamble(&mut self, identifier: &[u8]) {
         let (module, cx, plan) = (self.module, self.cx, self.plan);
-        if !module.identifier.is_empty() && !module.identifier.iter().any(|byte| matches!(byte, b'\n' | b'\r')) {
-            self.put("; ModuleID = '").bytes(&module.identifier).put("'\n");
+        if !identifier.is_empty() && !identifier.iter().any(|byte| matches!(byte, b'\n' | b'\r')) {
+            self.put("; ModuleID = '").bytes(identifier).put("'\n");
         }
-        let source = module.source_filename.as_deref().unwrap_or(&module.identifier);
+        let source = module.source_filename.as_deref().unwrap_or(identifier);
         let settings = [
             ("source_filename", source),
             ("target datalayout", module.data_layout.as_bytes()),

@@ -1,5 +1,7 @@
 //! The state that one thread needs to print any part of a module.
 
+use std::collections::VecDeque;
+
 use phinery_ir::{
     Attachments, AttrSet, Block, Body, Context, EntityRef, GlobalId, Module, Opcode, Type, Value, sign_extend,
 };
@@ -15,6 +17,8 @@ pub struct Printer<'p> {
     pub cx: &'p Context,
     /// Of the function that is being printed.
     pub labels: Labels,
+    /// What to write after each of the next labels of successors.
+    pub edge_arguments: VecDeque<Vec<u8>>,
     /// Whether that function takes `...`.
     pub(super) is_variadic: bool,
     pub(super) plan: &'p Plan<'p>,
@@ -40,6 +44,7 @@ impl<'p> Printer<'p> {
             module: plan.module,
             cx: &plan.module.cx,
             labels: Labels::default(),
+            edge_arguments: VecDeque::new(),
             is_variadic: false,
             plan,
             spelled: Snippets::default(),

@@ -34,9 +34,16 @@ impl Source {
         Ok(Self { name, text })
     }
 
-    /// The module, verified.
+    /// The module, verified and in SSA form.
     pub fn module(&self) -> Outcome<Module> {
-        let Loaded { mut module, warning } = phinery_text::load(&self.text).map_err(|error| self.refuse(&error))?;
+        let mut module = self.module_as_written()?;
+        phinery_forms::to_ssa(&mut module);
+        Ok(module)
+    }
+
+    /// The module, verified, with any mutable registers and phis without labels that the block notation gave it.
+    pub fn module_as_written(&self) -> Outcome<Module> {
+        let Loaded { mut module, warning } = phinery_forms::load(&self.text).map_err(|error| self.refuse(&error))?;
         if let Some(Diagnostic { span, message, note }) = warning {
             failure::warn_at(&self.name, &self.text, span, &message, &note);
         }

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod convert;
 mod failure;
 mod input;
 mod opt;
@@ -27,6 +28,7 @@ struct Arguments {
 enum Command {
     Opt(opt::Arguments),
     Verify(verify::Arguments),
+    Convert(convert::Arguments),
     Analyze(analyze::Arguments),
     Run(run::Arguments),
     Check(check::Arguments),
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     let result = match Arguments::parse_from(std::env::args_os().map(with_two_dashes)).command {
         Command::Opt(arguments) => opt::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
+        Command::Convert(arguments) => convert::run(arguments),
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),

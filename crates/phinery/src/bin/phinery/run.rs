@@ -40,7 +40,7 @@ fn wrong_call(message: String) -> Failure {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let module = input::load(&arguments.input)?;
+    let module = input::Source::read(&arguments.input)?.module_as_written()?;
     let function = choose_function(&module, arguments.call.as_deref())?;
     let is_program = arguments.call.is_none() && module.name(function) == b"main" && takes_argv(&module, function);
 

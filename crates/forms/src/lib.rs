@@ -1,0 +1,113 @@
+//! Internal to phinery: the four SSA forms and the block notation.
+//!
+//! The forms are four ways to let a value depend on a branch. The IR's own way is [`Form::Params`]: a phi has an input for
+//! each edge, which is just what a block parameter has. Every conversion goes through it.
+
+mod coalesce;
+mod latest;
+mod memory;
+mod mutable;
+mod notation;
+mod variables;
+
+use phinery_ir::{Block, Body, GlobalId, Inst, Module};
+use rayon::prelude::*;
+
+pub use notation::{BARE_FUNCTION, load, write};
+pub use variables::promote_registers;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Stack slots, with loads and stores.
+    Memory,
+    /// Registers that are assigned many times.
+    Mutable,
+    /// Block parameters, with arguments on the edges.
+    Params,
+    /// Phis without labels: each is whichever of its operands was assigned most recently.
+    Phi,
+}
+
+impl Form {
+    pub const ALL: [Self; 4] = [Self::Memory, Self::Mutable, Self::Params, Self::Phi];
+}
+
+/// A function that the memory form cannot express.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inexpressible {
+    pub function: String,
+}
+
+impl std::fmt::Display for Inexpressible {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "`@{}` has no memory form: a value would have to be stored in the block of a `catchswitch`",
+            self.function
+        )
+    }
+}
+
+impl std::error::Error for Inexpressible {}
+
+/// Turns mutable registers, copies and phis without labels into what LLVM and the optimizer know. Stack slots stay.
+pub fn to_ssa(module: &mut Module) {
+    let uses_notation = |body: &Body| body.all_insts().any(|inst| body.op(inst).is_notation());
+    edit_bodies(module, uses_notation, |_, body| body_to_ssa(body));
+}
+
+/// The same for one body.
+pub fn body_to_ssa(body: &mut Body) {
+    latest::lower(body);
+    variables::promote_registers(body);
+}
+
+/// Converts every function to `form`, from any form or mix of forms. After an error, the module is valid and means the
+/// same, in a mix of forms.
+pub fn convert(module: &mut Module, form: Form) -> Result<(), Inexpressible> {
+    let succeeded = edit_bodies(
+        module,
+        |_| true,
+        |module, body| {
+            memory::slots_to_registers(body);
+            body_to_ssa(body);
+            match form {
+                Form::Params => {}
+                Form::Phi => latest::introduce(body),
+                Form::Mutable | Form::Memory => mutable::introduce(module, body),
+            }
+            form != Form::Memory || memory::registers_to_slots(&module.cx, body)
+        },
+    );
+    match succeeded.into_iter().find(|&(_, succeeded)| !succeeded) {
+        Some((id, _)) => Err(Inexpressible { function: module.name(id).escape_ascii().to_string() }),
+        None => Ok(()),
+    }
+}
+
+fn edit_bodies<T: Send>(
+    module: &mut Module,
+    is_wanted: impl Fn(&Body) -> bool,
+    edit: impl Fn(&Module, &mut Body) -> T + Sync,
+) -> Vec<(GlobalId, T)> {
+    let wanted: Vec<GlobalId> = module.bodies().filter(|(_, body)| is_wanted(body)).map(|(id, _)| id).collect();
+    let mut bodies: Vec<_> = wanted.into_iter().filter_map(|id| Some((id, module.lend_body(id)?))).collect();
+    let results = bodies.par_iter_mut().map(|(id, body)| (*id, edit(module, body))).collect();
+    bodies.into_iter().for_each(|(id, body)| module.set_body(id, body));
+    results
+}
+
+/// Rebuilds each block from what `expand` places for each of its instructions.
+fn rebuild_blocks(body: &mut Body, mut expand: impl FnMut(&mut Body, Block, Inst)) {
+    let mut insts = Vec::new();
+    for block in body.blocks().to_vec() {
+        body.take_insts(block, &mut insts);
+        insts.iter().for_each(|&inst| expand(body, block, inst));
+    }
+}
+
+/// A block on `edge`, which only that edge leads to, so that something can follow the terminator that it leaves.
+fn landing_block(body: &mut Body, edge: phinery_ir::Edge) -> Block {
+    let target = body.target(edge);
+    if body.only_pred(target).is_some() && body.phis(target).next().is_none() { target } else { body.split_edge(edge) }
+}
