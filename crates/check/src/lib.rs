@@ -10,7 +10,8 @@
 mod encode;
 mod memory;
 mod refine;
-pub mod smt;
+pub mod rules;
+mod smt;
 
 use std::fmt;
 use std::time::Duration;

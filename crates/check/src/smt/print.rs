@@ -60,7 +60,7 @@ fn conversion(name: &str, sort: Sort) -> String {
 
 impl Terms {
     /// A script that asks whether `formula` can hold, and then for the values of `shown`.
-    pub(super) fn script(&self, formula: Term, shown: &[Term]) -> Result<String, fmt::Error> {
+    pub fn script(&self, formula: Term, shown: &[Term]) -> Result<String, fmt::Error> {
         let mut out = String::from("(set-option :produce-models true)\n(set-logic ALL)\n");
         let roots = [&[formula], shown].concat();
         let mut declared = FxHashSet::default();

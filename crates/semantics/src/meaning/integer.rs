@@ -112,7 +112,7 @@ fn divide<D: Domain>(d: &D, op: Opcode, flags: Flags, dividend: Lane<D>, divisor
 #[inline]
 pub(super) fn cast<D: Domain>(d: &D, op: Opcode, flags: Flags, width: u32, a: D::Bits) -> Option<Lane<D>> {
     let result = Lane::defined(d, d.resize(a, width, op == Opcode::SExt));
-    let loses = |signed| d.ne(d.extend(result.bits, d.width(a), signed), a);
+    let loses = |signed| d.ne(d.resize(result.bits, d.width(a), signed), a);
     match op {
         Opcode::Trunc => {
             Some(

@@ -1,0 +1,285 @@
+//! The formula that says a rule is wrong at one typing.
+//!
+//! A name stands for a value that may be poison or `undef`. If the result uses it once, `undef` adds
+//! nothing, since the pattern can see the same number at each of its own uses. If the result uses it
+//! several times, each use gets a number of its own, and each of the pattern's uses may pick among those.
+
+use phinery_ir::{CallSite, Intrinsic, Module, Opcode, Row, Type, Value};
+use phinery_rules::{Condition, Operation as Written, Rule, Term as Pattern, TermKind};
+use phinery_semantics::domain::{Domain, Format};
+use phinery_semantics::interpreter::Scalar;
+use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operand, Operation, World, compare};
+use rustc_hash::FxHashMap;
+
+use super::typings::bits;
+use super::{Flaw, Typing};
+use crate::encode::is_refined_by;
+use crate::memory::{BLOCK_WIDTH, Location, Memory, Outside};
+use crate::refine::guess::guesses;
+use crate::smt::{Sort, Term, Terms};
+
+/// How many ways of picking among the uses of `undef` are tried. Fewer can only lose a proof.
+const MAX_PICKS: usize = 16;
+
+pub struct Instance {
+    /// The conditions hold.
+    pub fires: Term,
+    /// They hold, and the result does not refine the pattern.
+    pub is_wrong: Term,
+    /// The same for some guesses at the pattern's choices. It is implied, and has no quantifier.
+    pub may_be_wrong: Term,
+    pub values: Vec<(String, Type, Lane<Terms>)>,
+    pub types: String,
+}
+
+struct Encoder<'a> {
+    t: &'a Terms,
+    memory: Memory<'a>,
+    module: &'a Module,
+    typing: &'a Typing,
+    /// The operations of the pattern that have names.
+    bindings: FxHashMap<&'a str, &'a Pattern>,
+    /// What each use of a name in the result sees.
+    uses: FxHashMap<&'a str, Vec<Lane<Terms>>>,
+    /// The named operations that look the same to all their users.
+    settled: FxHashMap<&'a str, Lane<Terms>>,
+    /// Whether each named operation is poison by a flag that the pattern does not mention.
+    spoiled: FxHashMap<&'a str, Term>,
+    conditions: Vec<Term>,
+    /// Of the instructions that are there before the rule fires, and of those that it makes.
+    undefined: [Term; 2],
+}
+
+/// Picks one of the numbers for a use of a name, given how many there are.
+type Pick<'p> = &'p mut dyn FnMut(&str, usize) -> usize;
+
+pub fn encode<'a>(
+    outside: &'a Outside<'a>,
+    module: &'a Module,
+    rule: &'a Rule,
+    typing: &'a Typing,
+    value: &mut impl FnMut(&Terms, Type) -> Term,
+) -> Result<Instance, Flaw> {
+    let t = outside.t;
+    let bound = |term: &'a Pattern| match &term.kind {
+        TermKind::Apply { binding: Some(name), .. } => Some((name.as_str(), term)),
+        _ => None,
+    };
+    let mut encoder = Encoder {
+        t,
+        memory: Memory::new(outside, module),
+        module,
+        typing,
+        bindings: rule.pattern.walk().into_iter().filter_map(bound).collect(),
+        uses: FxHashMap::default(),
+        settled: FxHashMap::default(),
+        spoiled: FxHashMap::default(),
+        conditions: Vec::new(),
+        undefined: [Term::FALSE; 2],
+    };
+    let values = encoder.name_values(rule, value);
+    let first_choice = t.choices().len();
+
+    let mut seen: FxHashMap<String, usize> = FxHashMap::default();
+    let mut in_turn =
+        |name: &str, count: usize| (*seen.entry(name.into()).and_modify(|turn| *turn += 1).or_default()).min(count - 1);
+    let result = encoder.evaluate(&rule.result, true, &mut in_turn)?;
+    for turn in 0..encoder.uses.values().map(Vec::len).max().unwrap_or(1) {
+        for condition in &rule.conditions {
+            let holds = encoder.condition(condition, &mut |_, count| turn.min(count - 1))?;
+            encoder.conditions.push(holds);
+        }
+    }
+    let (target_choices, [shared_undefined, newly_undefined]) =
+        (t.choices().split_off(first_choice), encoder.undefined);
+
+    let (mut differs, mut goals, mut ways) = (Vec::new(), Vec::new(), 1);
+    while differs.len() < ways.min(MAX_PICKS) {
+        // The digits of a number in mixed radix are the picks.
+        let mut digits = differs.len();
+        (ways, encoder.undefined) = (1, [shared_undefined; 2]);
+        let pattern = encoder.evaluate(&rule.pattern, false, &mut |_, count| {
+            let digit = digits % count;
+            (ways, digits) = (ways.saturating_mul(count), digits / count);
+            digit
+        })?;
+        let ty = typing.of(&rule.pattern);
+        differs.push(t.both(
+            t.not(encoder.undefined[0]),
+            t.either(newly_undefined, t.not(is_refined_by(t, (ty, pattern), (ty, result)))),
+        ));
+        goals.push((pattern.bits, result.bits));
+    }
+    let (fires, differs) = (t.all(encoder.conditions), t.all(differs));
+    let source_choices = t.choices().split_off(first_choice + target_choices.len());
+    let guessed = guesses(t, &source_choices, &target_choices, &goals, &[]).into_iter().map(|guess| {
+        let mut instance = [differs];
+        t.substitute(&mut instance, &guess);
+        instance[0]
+    });
+    let may_be_wrong = t.both(fires, t.all(guessed));
+    let variables: Vec<Term> = source_choices.iter().map(|choice| choice.variable).collect();
+    let is_wrong = match typing.is_valid(&rule.result) {
+        true => t.both(may_be_wrong, t.for_all(&variables, differs)),
+        false if fires == Term::FALSE => Term::FALSE,
+        false => return Err(Flaw::IllTyped(typing.to_string())),
+    };
+    Ok(Instance { fires, is_wrong, may_be_wrong, values, types: typing.to_string() })
+}
+
+impl<'a> Encoder<'a> {
+    /// Gives each name of the pattern its numbers, and returns them for a counterexample.
+    fn name_values(
+        &mut self,
+        rule: &'a Rule,
+        value: &mut impl FnMut(&Terms, Type) -> Term,
+    ) -> Vec<(String, Type, Lane<Terms>)> {
+        let (t, mut values) = (self.t, Vec::new());
+        for term in rule.pattern.walk() {
+            let (TermKind::Variable(name) | TermKind::Constant(name)) = &term.kind else { continue };
+            if self.bindings.contains_key(name.as_str()) || self.uses.contains_key(name.as_str()) {
+                continue;
+            }
+            let is_well_defined = term.is_constant() || rule.conditions.contains(&Condition::NotPoison(term.clone()));
+            let (ty, count) =
+                (self.typing.of(term), if is_well_defined { 1 } else { self.use_count(&rule.result, name).max(1) });
+            let mut numbers: Vec<Term> = (0..count).map(|_| value(t, ty)).collect();
+            // A trial on numbers leaves poison to the proofs at the narrow types.
+            let poison =
+                if is_well_defined || t.value(numbers[0]).is_some() { Term::FALSE } else { t.input(Sort::Bool) };
+            if ty.is_pointer() {
+                let block = t.extend(t.input(Sort::Bits(BLOCK_WIDTH - 2)), BLOCK_WIDTH, false);
+                numbers.iter_mut().for_each(|address| *address = Location { block, address: *address }.pointer(t, []));
+            }
+            let lanes: Vec<_> = numbers.into_iter().map(|bits| Lane { bits, poison }).collect();
+            values.extend(
+                lanes.iter().enumerate().map(|(index, &lane)| (format!("{name}{}", "'".repeat(index)), ty, lane)),
+            );
+            self.uses.insert(name, lanes);
+        }
+        values
+    }
+
+    /// How often evaluating `term` looks at the value of this name.
+    fn use_count(&self, term: &Pattern, wanted: &str) -> usize {
+        match &term.kind {
+            TermKind::Variable(name) => match self.bindings.get(name.as_str()) {
+                Some(operation) => self.use_count(operation, wanted),
+                None => usize::from(name == wanted),
+            },
+            _ => term.operands().iter().map(|operand| self.use_count(operand, wanted)).sum(),
+        }
+    }
+
+    /// `is_new` says whether the term's operations are instructions that the rule makes.
+    fn evaluate(&mut self, term: &'a Pattern, is_new: bool, pick: Pick) -> Result<Lane<Terms>, Flaw> {
+        let (t, ty) = (self.t, self.typing.of(term));
+        let (width, number) = (Memory::lane_width(ty), |bits| Ok(Lane::defined(t, bits)));
+        match &term.kind {
+            TermKind::Variable(name) | TermKind::Constant(name) => match self.bindings.get(name.as_str()) {
+                Some(operation) => self.evaluate(operation, false, pick),
+                None => Ok(self.uses[name.as_str()][pick(name, self.uses[name.as_str()].len())]),
+            },
+            TermKind::Literal(value) => number(t.constant(width, *value as u128)),
+            TermKind::FloatLiteral(value) => {
+                let bits = Scalar::parse(ty, &format!("{value:?}"))
+                    .and_then(|scalar| scalar.to_u128())
+                    .filter(|_| Format::of(ty).is_some());
+                number(t.constant(width, bits.ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?))
+            }
+            TermKind::SignedMin => number(t.signed_min(width)),
+            TermKind::SignedMax => number(t.complement(t.signed_min(width))),
+            TermKind::Width(_, of) => {
+                let value = self.typing.width_of(*of);
+                self.conditions.push(t.truth(value.ilog2() < width));
+                number(t.constant(width, value.into()))
+            }
+            TermKind::Poison => Ok(Lane::poison(t, width)),
+            TermKind::Apply { binding: Some(name), .. } if self.settled.contains_key(name.as_str()) => {
+                Ok(self.settled[name.as_str()])
+            }
+            TermKind::Apply { operation, flags, operands, binding } => {
+                let lanes = operands
+                    .iter()
+                    .map(|operand| self.evaluate(operand, is_new, pick))
+                    .collect::<Result<Vec<_>, _>>()?;
+                let mut lane = self
+                    .apply(term, *operation, *flags, &lanes)
+                    .ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
+                let undefined = t.any(t.take_undefined().into_iter().map(|(condition, _)| condition));
+                if term.is_constant() {
+                    self.conditions.push(t.not(t.either(lane.poison, undefined)));
+                    return number(lane.bits);
+                }
+                self.undefined[usize::from(is_new)] = t.either(self.undefined[usize::from(is_new)], undefined);
+                if let Some(name) = binding {
+                    let is_freeze = *operation == Written::Plain(Opcode::Freeze);
+                    if !is_freeze && t.value(lane.bits).is_none() {
+                        lane = lane.poison_if(t, *self.spoiled.entry(name).or_insert_with(|| t.input(Sort::Bool)));
+                    }
+                    if is_freeze || self.uses.values().all(|numbers| numbers.len() == 1) {
+                        self.settled.insert(name, lane);
+                    }
+                }
+                Ok(lane)
+            }
+        }
+    }
+
+    fn apply(
+        &self,
+        term: &Pattern,
+        written: Written,
+        flags: phinery_ir::Flags,
+        lanes: &[Lane<Terms>],
+    ) -> Option<Lane<Terms>> {
+        let ty = self.typing.of(term);
+        if written == Written::Call(Intrinsic::BSwap) && !bits(ty).is_multiple_of(16) && term.is_constant() {
+            return Some(Lane::poison(self.t, bits(ty)));
+        }
+        let operands: Vec<_> =
+            term.operands().iter().map(|operand| Operand { ty: self.typing.of(operand), constant: None }).collect();
+        let values: Vec<_> = lanes.iter().map(std::slice::from_ref).collect();
+        let result = Operation::decode(&self.module.cx, &row(written, ty).with_flags(flags), &operands)?.apply(
+            self.t,
+            &self.memory,
+            &values,
+        )?;
+        result.get(usize::from(matches!(written, Written::Overflows(_)))).copied()
+    }
+
+    fn condition(&mut self, condition: &'a Condition, pick: Pick) -> Result<Term, Flaw> {
+        let t = self.t;
+        let mut lanes = condition
+            .terms()
+            .into_iter()
+            .map(|term| self.evaluate(term, false, pick))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (lane, _) in lanes.iter_mut().zip(condition.terms()).filter(|(_, term)| self.typing.of(term).is_pointer()) {
+            lane.bits = t.extract(lane.bits, 0, ADDRESS_WIDTH);
+        }
+        let (a, b, poison) = (lanes[0].bits, lanes[lanes.len() - 1].bits, t.any(lanes.iter().map(|lane| lane.poison)));
+        let known = match condition {
+            Condition::Compare(predicate, ..) => compare(t, *predicate, a, b),
+            Condition::Disjoint(..) => t.is_zero(t.and(a, b)),
+            Condition::PowerOfTwo(_) => t.both(t.not(t.is_zero(a)), t.is_zero(t.and(a, t.sub(a, t.like(a, 1))))),
+            Condition::NotPoison(_) => return Ok(t.not(poison)),
+            Condition::Defined(_) | Condition::Narrower(..) | Condition::OneUse(_) | Condition::Legal(_) => Term::TRUE,
+        };
+        Ok(t.either(poison, known))
+    }
+}
+
+/// A row that does what a rule writes, and belongs to no function.
+pub fn row(written: Written, ty: Type) -> Row {
+    let nothing = Value::from_u32(0);
+    match written {
+        Written::Plain(op) => Row::new(op, ty, &[]),
+        Written::ICmp(predicate) => Row::icmp(predicate, ty, nothing, nothing),
+        Written::FCmp(predicate) => Row::fcmp(predicate, ty, nothing, nothing),
+        Written::Call(intrinsic) | Written::Wrapped(intrinsic) | Written::Overflows(intrinsic) => {
+            Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
+        }
+        Written::PtrAdd => Row::gep(ty, Type::I8, &[]),
+    }
+}

@@ -1,0 +1,69 @@
+//! The prover accepts right rules, and catches each way in which a rule can be wrong.
+
+use std::time::Duration;
+
+use phinery_check::Solver;
+use phinery_check::rules::{Flaw, Ledger, Standing, fingerprint, prove};
+use phinery_rules::Rule;
+
+fn rule(text: &str) -> Rule {
+    phinery_rules::parse(&format!("rule: {text}")).unwrap_or_else(|error| panic!("{text}: {error}")).remove(0)
+}
+
+fn attempt(text: &str) -> Result<Standing, Flaw> {
+    prove(&rule(text), &Solver::default(), Duration::from_secs(30))
+}
+
+#[test]
+fn right_rules_are_proved() {
+    for text in [
+        "sub (add x, y), y => x",
+        "udiv x, C => lshr x, log2(C) if is_power_of_two(C)",
+        "icmp sgt (add nsw x, 1), x => true",
+        "freeze x => x if not_poison(x)",
+        "fneg (fneg x) => x",
+        "fadd x, -0.0 => x",
+        "fadd nsz x, 0.0 => x",
+    ] {
+        assert_eq!(attempt(text).map_err(|flaw| flaw.to_string()), Ok(Standing::Proved), "{text}");
+    }
+}
+
+#[test]
+fn wrong_rules_are_refuted() {
+    for (text, why) in [
+        ("sub (add x, y), x => x", "the value"),
+        ("icmp sgt (add x, 1), x => true", "wrapping"),
+        ("add (add nsw x, C), D => add nsw x, C + D", "a flag that the pattern does not earn"),
+        ("select a, b, false => and a, b", "poison"),
+        ("freeze x => x", "poison"),
+        ("sdiv x, C => ashr x, log2(C) if is_power_of_two(C)", "negative numbers"),
+        ("and x, 255 => x", "types wider than a byte"),
+        ("and (shl x, 1), -1 => add x, x", "undef"),
+        ("fadd x, 0.0 => x", "the sign of zero"),
+        ("fsub x, x => 0.0", "NaN"),
+        ("inttoptr (ptrtoint p) => ptradd p, 1", "the address"),
+    ] {
+        assert!(matches!(attempt(text), Err(Flaw::Refuted(_))), "{text} is wrong because of {why}");
+    }
+}
+
+#[test]
+fn a_rule_must_be_able_to_fire() {
+    assert!(matches!(attempt("add x, C => x if C u< 0"), Err(Flaw::NeverFires)));
+}
+
+#[test]
+fn a_result_must_be_well_typed() {
+    assert!(matches!(attempt("trunc (zext x) => zext x"), Err(Flaw::IllTyped(_))));
+}
+
+#[test]
+fn the_ledger_forgets_a_rule_that_changes() {
+    let (old, new) = (rule("add x, 0 => x"), rule("or x, 0 => x"));
+    let mut ledger = Ledger::default();
+    ledger.record("a rule", &fingerprint(&old), Standing::TestedFrom(32));
+    let ledger = Ledger::parse(&ledger.to_string());
+    assert_eq!(ledger.standing("a rule", &fingerprint(&old)), Some(Standing::TestedFrom(32)));
+    assert_eq!(ledger.standing("a rule", &fingerprint(&new)), None);
+}
