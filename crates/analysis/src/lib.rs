@@ -10,4 +10,4 @@ pub use cache::Analyses;
 pub use dominators::{Dominators, IteratedFrontier, PostDominators};
 pub use graph::Loop;
 pub use loops::Loops;
-pub use verify::{Fault, Place, verify, verify_function};
+pub use verify::{Fault, Place, verify, verify_function, verify_types};

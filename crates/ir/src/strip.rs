@@ -21,9 +21,6 @@ impl Module {
         self.named_metadata
             .retain(|list| !cx.text(list.name).starts_with(b"llvm.dbg.") && cx.text(list.name) != b"llvm.gcov");
         let mut had_any = lists != self.named_metadata.len();
-        if !had_any && !self.cx.metadata.has_debug_nodes() {
-            return false;
-        }
         let mut loops = FxHashMap::default();
         for id in self.globals().to_vec() {
             had_any |= self.global_mut(id).attachments.extract_if(.., |(kind, _)| *kind == MdKind::DBG).count() > 0;

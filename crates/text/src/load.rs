@@ -80,7 +80,8 @@ pub fn load_with(text: &[u8], read: impl Fn(bool) -> Result<(Module, SourceMap)>
 }
 
 fn drop_outdated_debug_info(module: &mut Module) -> Option<Diagnostic> {
-    let was_dropped = module.debug_info_version() != Some(Module::DEBUG_INFO_VERSION) && module.strip_debug_info();
+    let is_outdated = module.debug_info_version() != Some(Module::DEBUG_INFO_VERSION);
+    let was_dropped = is_outdated && module.cx.metadata.has_debug_nodes() && module.strip_debug_info();
     was_dropped
         .then(|| Diagnostic::about_all("dropping debug info, as the module flag \"Debug Info Version\" is not 3"))
 }

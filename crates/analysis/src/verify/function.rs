@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 
 use phinery_ir::{
-    Attr, Block, Body, ConstKind, EntityRef, Flags, Function, GlobalId, Inst, Md, Opcode, Ordering, RmwOp, Row, Type,
-    Use, Value,
+    Attr, Block, Body, ConstKind, EntityRef, Flags, Function, GlobalId, Inst, Md, MdKind, Module, Opcode, Ordering,
+    RmwOp, Row, Type, Use, Value,
 };
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -24,7 +24,14 @@ pub(super) struct Subject<'b> {
     dominators: OnceCell<Dominators>,
 }
 
-impl Subject<'_> {
+impl<'b> Subject<'b> {
+    pub fn new(module: &'b Module, id: GlobalId, body: &'b Body) -> Check<Self> {
+        let global = module.global(id);
+        let function = global.as_function().or_fault("only a function can have a body")?;
+        let subprogram = global.attachment(MdKind::DBG);
+        Ok(Self { id, function, signature: global.value_type, body, subprogram, dominators: OnceCell::new() })
+    }
+
     pub fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| Dominators::new(self.body))
     }
@@ -42,12 +49,8 @@ impl Subject<'_> {
 
 impl Checker<'_> {
     pub(super) fn body(&mut self, id: GlobalId, body: &Body) -> Check {
-        let global = self.module.global(id);
-        let function = global.as_function().or_fault("only a function can have a body")?;
-        let subprogram = global.attachment(phinery_ir::MdKind::DBG);
-        let subject =
-            Subject { id, function, signature: global.value_type, body, subprogram, dominators: OnceCell::new() };
-        let params = self.cx.signature(global.value_type).params.iter().copied();
+        let subject = Subject::new(self.module, id, body)?;
+        let params = self.cx.signature(subject.signature).params.iter().copied();
         ensure!(
             body.args().map(|arg| body.ty(arg)).eq(params),
             "the body's arguments are not the function's parameters"
@@ -71,7 +74,9 @@ impl Checker<'_> {
         self.pads(&subject, has_funclets)?;
         self.once_per_function(&subject)?;
         let store = &self.cx.attributes;
-        if has_swifterror || store.param_sets(function.attrs).iter().any(|&set| store.get(set).has(Attr::SwiftError)) {
+        if has_swifterror
+            || store.param_sets(subject.function.attrs).iter().any(|&set| store.get(set).has(Attr::SwiftError))
+        {
             body.all_insts().try_for_each(|inst| self.swifterror_uses(&subject, inst).at(subject.place(inst)))?;
         }
         Ok(())
@@ -167,7 +172,14 @@ impl Checker<'_> {
     }
 
     #[inline]
-    fn operation(&mut self, subject: &Subject, block: Block, inst: Inst, row: &Row, operands: &[Value]) -> Check {
+    pub(super) fn operation(
+        &mut self,
+        subject: &Subject,
+        block: Block,
+        inst: Inst,
+        row: &Row,
+        operands: &[Value],
+    ) -> Check {
         use Opcode::*;
         let (cx, body, name) = (self.cx, subject.body, row.op.name());
         let ty = |value: Value| body.ty(value);

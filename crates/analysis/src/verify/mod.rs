@@ -17,12 +17,15 @@ mod operations;
 mod tbaa;
 mod unwinding;
 
-use phinery_ir::{Attachments, Body, CallSite, Const, Context, GlobalId, Md, MdOperand, Module, NodeMap, Opcode, Type};
+use phinery_ir::{
+    Attachments, Body, CallSite, Const, Context, GlobalId, Inst, Md, MdOperand, Module, NodeMap, Opcode, Type,
+};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use fault::{Blame, Check};
 pub use fault::{Fault, Place};
+use function::Subject;
 
 /// Checks a module. Of several faults, it reports the same one at any number of threads.
 pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
@@ -46,6 +49,12 @@ pub fn verify_function(module: &Module, id: GlobalId, body: &Body) -> Result<(),
     let mut checker = Checker::new(module);
     checker.global(id, Some(body))?;
     checker.metadata_graph(false)
+}
+
+/// Checks the types in one instruction, which is in its block, of a body that need not be finished.
+pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> Result<(), Box<Fault>> {
+    let subject = Subject::new(module, id, body)?;
+    Checker::new(module).operation(&subject, body.block_of(inst), inst, &body[inst], body.operands(inst))
 }
 
 /// What one thread has found valid so far.

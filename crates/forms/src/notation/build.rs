@@ -163,6 +163,10 @@ impl<'a> Builder<'a, '_, '_> {
                 parser.named_value(node.start, self.sketch.registers[register].name.clone(), ty).map(Some)
             }
             Kind::Literal(Guess::Integer) => integer_literal(parser, ty).map(Some),
+            // LLVM would take a switch's `true:` for a label.
+            Kind::Typed(Type::I1) if matches!(parser.letters(), b"true" | b"false") => {
+                Ok(Some(parser.body.bool(parser.peek() == b't')))
+            }
             Kind::Literal(_) | Kind::Typed(_) => parser.value(ty).map(Some),
             _ => Ok(None),
         }

@@ -81,7 +81,8 @@ impl Syntax for Notation {
             }
             return Some(cursor.offset());
         }
-        if !at_block(cursor) || !is_first_item && after_block(cursor).is_none() {
+        let is_llvm = cursor.is_word("define") || cursor.is_word("declare");
+        if is_llvm || !at_block(cursor) || !is_first_item && after_block(cursor).is_none() {
             return None;
         }
         while at_block(cursor) {

@@ -17,7 +17,9 @@ use super::tokens::{OPERATORS, Operation, can_be_bare};
 pub fn write(module: &Module, out: &mut dyn Write) -> io::Result<()> {
     write_as(module, out, false, &|out, id, body| {
         let (is_folded, is_written) = (folded(body), vec![false; body.value_bound()]);
-        out.labels.assign_except(body, |inst| is_folded[inst.index()]);
+        // A `blockaddress` elsewhere has a block's number as LLVM counts, with every instruction.
+        let has_addresses = body.blocks().iter().any(|&block| body.address_label(block).is_some());
+        out.labels.assign_except(body, |inst| is_folded[inst.index()] && !has_addresses);
         for read in body.all_insts().filter(|&inst| is_folded[inst.index()] && body.op(inst) == Opcode::Read) {
             out.labels.alias(read.value(), body[read].first());
         }
