@@ -1,13 +1,21 @@
 //! Internal to phinery: what can be known about a function without changing it.
 
+mod alias;
 mod cache;
 mod dominators;
+mod effects;
+mod facts;
 pub mod graph;
 mod loops;
+mod memory_ssa;
 mod verify;
 
+pub use alias::{Address, Aliases, Base, Bytes, Escapes, Extent, Index, gep_offset, global_offset};
 pub use cache::Analyses;
 pub use dominators::{Dominators, IteratedFrontier, PostDominators};
+pub use effects::{Call, Inferred, Program, Transfer, is_ordered};
+pub use facts::{Facts, Range};
 pub use graph::Loop;
 pub use loops::Loops;
-pub use verify::{Fault, Place, verify, verify_function, verify_types};
+pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
+pub use verify::{Fault, Place, verify, verify_function, verify_types, verify_with_personality};

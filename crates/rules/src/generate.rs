@@ -16,7 +16,11 @@ pub fn generate(rules: &[Rule]) -> String {
     for rule in rules {
         for pattern in commuted_forms(&rule.pattern) {
             let TermKind::Apply { operation, operands, .. } = &pattern.kind else { continue };
-            let candidate = Candidate { first: opcode_of(&operands[0]), code: Writer::new(rule).rule(&pattern) };
+            let candidate = Candidate {
+                first: opcode_of(&operands[0]),
+                guard: guard(operands),
+                code: Writer::new(rule).rule(&pattern),
+            };
             groups.entry(shape(*operation)).or_default().push(candidate);
         }
     }
@@ -35,26 +39,48 @@ const SIGNATURE: &str = "(m: &mut Matcher<'_, '_>, root: &Row, operands: [Value;
 struct Candidate {
     /// The opcode that the first operand must have.
     first: Option<Opcode>,
+    /// A cheap test of the second operand.
+    guard: String,
     code: String,
 }
 
+fn guard(operands: &[Term]) -> String {
+    let Some(second) = operands.get(1) else { return String::new() };
+    match (&second.kind, opcode_of(second)) {
+        (_, Some(op)) => format!("second == Opcode::{op:?} && "),
+        (TermKind::Variable(_), _) if operands[0] == *second => "operands[0] == operands[1] && ".into(),
+        (TermKind::Variable(_), _) => String::new(),
+        (TermKind::Poison, _) => "second == Opcode::Poison && ".into(),
+        (TermKind::FloatLiteral(_), _) => "second == Opcode::Float && ".into(),
+        (TermKind::Literal(number), _) => format!("m.is_literal(operands[1], {number}) && "),
+        _ => "second == Opcode::Int && ".into(),
+    }
+}
+
 /// Rules keep their order, and each run of them that wants a particular first operand becomes one `match`.
+/// Each form is a function of its own, because one huge function would take minutes to compile.
 fn group_function(group: usize, candidates: &[Candidate]) -> String {
-    let mut code = format!("\nfn group{group}{SIGNATURE} {{\n");
+    let (mut code, mut forms, mut count) = (String::new(), String::new(), 0);
     for run in candidates.chunk_by(|a, b| a.first.is_some() == b.first.is_some()) {
         let mut arms: BTreeMap<String, String> = BTreeMap::new();
-        for candidate in run {
-            match candidate.first {
-                Some(op) => *arms.entry(format!("Opcode::{op:?}")).or_default() += &candidate.code,
-                None => code += &candidate.code,
+        for Candidate { first, guard, code: form } in run {
+            count += 1;
+            forms += &format!("\n#[inline(never)]\nfn form{group}_{count}{SIGNATURE} {{\n{form}    None\n}}\n");
+            let call =
+                format!("    if {guard}let Some(v) = form{group}_{count}(m, root, operands) {{ return Some(v); }}\n");
+            match first {
+                Some(op) => *arms.entry(format!("Opcode::{op:?}")).or_default() += &call,
+                None => code += &call,
             }
         }
         if !arms.is_empty() {
-            let arms: String = arms.iter().map(|(op, rules)| format!("    {op} => {{\n{rules}    }}\n")).collect();
-            code += &format!("    match m.op(operands[0]) {{\n{arms}    _ => {{}}\n    }}\n");
+            let arms: String = arms.iter().map(|(op, calls)| format!("    {op} => {{\n{calls}    }}\n")).collect();
+            code += &format!("    match first {{\n{arms}    _ => {{}}\n    }}\n");
         }
     }
-    code + "    None\n}\n"
+    let opcodes = [("first", 0), ("second", 1)].into_iter().filter(|(name, _)| code.contains(name));
+    let opcodes: String = opcodes.map(|(name, index)| format!("    let {name} = m.op(operands[{index}]);\n")).collect();
+    format!("\nfn group{group}{SIGNATURE} {{\n{opcodes}{code}    None\n}}\n{forms}")
 }
 
 fn opcode_of(term: &Term) -> Option<Opcode> {
@@ -162,7 +188,7 @@ impl<'a> Writer<'a> {
         let mut steps = String::new();
         let result = self.build(&self.rule.result, &mut steps);
         let (name, tests) = (&self.rule.name, self.tests.join("\n        && "));
-        format!("    if {tests}\n    {{\n        m.fired({name:?});\n{steps}        return Some({result});\n    }}\n")
+        format!("    // {name}\n    if {tests}\n    {{\n{steps}        return Some({result});\n    }}\n")
     }
 
     fn temporary(&mut self, prefix: &str) -> String {

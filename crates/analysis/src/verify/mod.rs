@@ -46,7 +46,12 @@ pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
 
 /// Checks one function, whose body may be out of the module. It must be tidy.
 pub fn verify_function(module: &Module, id: GlobalId, body: &Body) -> Result<(), Box<Fault>> {
-    let mut checker = Checker::new(module);
+    verify_with_personality(module, id, body, None)
+}
+
+/// The same for a function that is about to get a personality.
+pub fn verify_with_personality(module: &Module, id: GlobalId, body: &Body, personality: Option<Const>) -> Result<(), Box<Fault>> {
+    let mut checker = Checker { gains_personality: personality.is_some(), ..Checker::new(module) };
     checker.global(id, Some(body))?;
     checker.metadata_graph(false)
 }
@@ -61,6 +66,7 @@ pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> R
 struct Checker<'m> {
     module: &'m Module,
     cx: &'m Context,
+    gains_personality: bool,
     constants: FxHashSet<Const>,
     /// With the callee, if it is an intrinsic.
     call_sites: FxHashSet<(CallSite, Option<GlobalId>)>,
@@ -83,7 +89,7 @@ impl<'m> Checker<'m> {
     fn new(module: &'m Module) -> Self {
         Self {
             module,
-            cx: &module.cx,
+            cx: &module.cx, gains_personality: false,
             constants: FxHashSet::default(),
             call_sites: FxHashSet::default(),
             attachments: FxHashSet::default(),

@@ -39,7 +39,7 @@ impl Checker<'_> {
         let (body, op) = (subject.body, subject.body.op(inst));
         let (name, first) = (op.name(), body.operands(inst).first().map(|&value| body.op(value)));
         ensure!(
-            subject.function.personality.is_some() || matches!(op, CatchRet | CleanupRet),
+            subject.function.personality.is_some() || self.gains_personality || matches!(op, CatchRet | CleanupRet),
             "`{name}` needs a function with a `personality`"
         );
         if op.is_pad() {
@@ -92,7 +92,7 @@ impl Checker<'_> {
     /// What the pads of a function ask of each other.
     pub(super) fn pads(&self, subject: &Subject, has_funclets: bool) -> Check {
         let body = subject.body;
-        if subject.function.personality.is_none() {
+        if subject.function.personality.is_none() && !self.gains_personality {
             return Ok(());
         }
         let mut exception = None;

@@ -1,0 +1,170 @@
+//! Takes a pointer apart into the object that it is based on and its offset.
+
+use phinery_ir::{Body, Const, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, Value, sign_extend};
+
+/// How many `getelementptr`s one question looks through.
+const MAX_STEPS: usize = 12;
+
+/// Where address arithmetic starts. A global may be named by a constant expression, and so have no value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Base {
+    Value(Value),
+    Global(GlobalId),
+}
+
+/// A variable part of an offset.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Index {
+    pub value: Value,
+    pub stride: i64,
+}
+
+/// `stem + index + offset`, modulo the size of the address space.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Address {
+    pub stem: Base,
+    pub index: Option<Index>,
+    pub offset: i64,
+}
+
+/// The offset that constant indices into `element` give.
+pub fn constant_offset(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
+    let mut indices = indices.into_iter();
+    let Some(first) = indices.next() else { return Some(0) };
+    let (mut ty, mut offset) = (element, (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64));
+    for index in indices {
+        let index = index? as i64;
+        let member = cx.member_type(ty, index as u64)?;
+        let step = if ty.is_struct() {
+            cx.field_offset(ty, index as u64)? as i64
+        } else {
+            index.wrapping_mul(cx.alloc_size(member)? as i64)
+        };
+        (ty, offset) = (member, offset.wrapping_add(step));
+    }
+    Some(offset)
+}
+
+/// The offset that a `getelementptr` adds, if it is constant.
+#[inline]
+pub fn gep_offset(cx: &Context, body: &Body, row: &Row) -> Option<i64> {
+    if !row.ty.is_pointer() {
+        return None;
+    }
+    match *body.operands_of(row) {
+        [_, index] if row.element_type() == Type::I8 => body.as_signed(body.resolve(index)).map(|offset| offset as i64),
+        ref operands => constant_offset(
+            cx,
+            row.element_type(),
+            operands[1..].iter().map(|&index| body.as_signed(body.resolve(index))),
+        ),
+    }
+}
+
+/// The global that a constant points into, and how far.
+pub fn global_offset(cx: &Context, mut pointer: Const) -> Option<(GlobalId, i64)> {
+    let signed = |&index: &Const| match cx.constant(index) {
+        &phinery_ir::ConstData { ty, kind: ConstKind::Int(bits) } => Some(sign_extend(bits, ty.int_width()?)),
+        _ => None,
+    };
+    let mut offset = 0i64;
+    loop {
+        match &cx.constant(pointer).kind {
+            ConstKind::Global(id) => return Some((*id, offset)),
+            ConstKind::Expr(gep) if gep.op == Opcode::Gep && cx.constant(pointer).ty.is_pointer() => {
+                offset =
+                    offset.wrapping_add(constant_offset(cx, gep.source_type, gep.operands[1..].iter().map(signed))?);
+                pointer = gep.operands[0];
+            }
+            _ => return None,
+        }
+    }
+}
+
+impl Base {
+    /// The base and the offset of a pointer that is no `getelementptr` instruction.
+    #[inline]
+    fn of(cx: &Context, body: &Body, pointer: Value) -> (Self, i64) {
+        let row = &body[pointer];
+        let in_global = row.as_global().map(|id| (id, 0)).or_else(|| global_offset(cx, row.as_const()?));
+        in_global.map_or((Self::Value(pointer), 0), |(id, offset)| (Self::Global(id), offset))
+    }
+
+    /// What is left of a pointer without its `getelementptr`s.
+    #[inline]
+    pub fn under(cx: &Context, body: &Body, pointer: Value) -> Self {
+        let mut pointer = body.resolve(pointer);
+        for _ in 0..MAX_STEPS {
+            match body.as_inst(pointer) {
+                Some(gep) if body.op(gep) == Opcode::Gep => pointer = body.resolve(body.operands(gep)[0]),
+                _ => break,
+            }
+        }
+        Self::of(cx, body, pointer).0
+    }
+
+    #[inline]
+    pub fn as_value(self) -> Option<Value> {
+        if let Self::Value(value) = self { Some(value) } else { None }
+    }
+
+    pub fn as_alloca(self, body: &Body) -> Option<Inst> {
+        body.as_inst(self.as_value()?).filter(|&inst| body.op(inst) == Opcode::Alloca)
+    }
+}
+
+impl Address {
+    /// The address, and the flags that hold for its index: `NSW` if scaling does not overflow, and `NUW` too if
+    /// the index is not negative.
+    #[inline]
+    pub fn with_flags(cx: &Context, body: &Body, pointer: Value) -> (Self, Flags) {
+        let (mut pointer, mut offset, mut index, mut flags) = (body.resolve(pointer), 0i64, None, Flags::NONE);
+        for _ in 0..MAX_STEPS {
+            let row = &body[pointer];
+            if row.op != Opcode::Gep {
+                break;
+            }
+            let operands = body.operands_of(row);
+            if let Some(step) = gep_offset(cx, body, row) {
+                offset = offset.wrapping_add(step);
+            } else if let (&[_, value], None) = (operands, index)
+                && body.ty(value) == Type::I64
+                && let Some(stride) = cx.alloc_size(row.element_type()).filter(|&stride| stride > 0)
+            {
+                let (mut value, stride) = (body.resolve(value), stride as i64);
+                flags = row.flags;
+                let sum = &body[value];
+                if (sum.op == Opcode::Add || sum.flags.contains(Flags::DISJOINT))
+                    && let Some(addend) = body.as_signed(body.resolve(sum.second()))
+                {
+                    offset = offset.wrapping_add((addend as i64).wrapping_mul(stride));
+                    (value, flags) = (body.resolve(sum.first()), Flags::NONE);
+                }
+                index = Some(Index { value, stride });
+            } else {
+                break;
+            }
+            pointer = body.resolve(operands[0]);
+        }
+        let (stem, lead) = Base::of(cx, body, pointer);
+        let width = body.ty(pointer).address_space().map_or(64, |space| cx.layout.index_width(space)).min(64);
+        let offset = sign_extend(offset.wrapping_add(lead) as u128, width) as i64;
+        (Self { stem, index, offset }, if width == 64 { flags } else { Flags::NONE })
+    }
+
+    #[inline]
+    pub fn of(cx: &Context, body: &Body, pointer: Value) -> Self {
+        Self::with_flags(cx, body, pointer).0
+    }
+
+    /// How far `other` lies past this address, if that is constant.
+    #[inline]
+    pub fn distance_to(&self, other: &Self) -> Option<i64> {
+        (self.stem == other.stem && self.index == other.index).then(|| other.offset.wrapping_sub(self.offset))
+    }
+
+    /// The values that the address is computed from.
+    pub fn values(&self) -> impl Iterator<Item = Value> + use<> {
+        self.stem.as_value().into_iter().chain(self.index.map(|index| index.value))
+    }
+}

@@ -1,0 +1,86 @@
+//! Finds the pointers that escape: those that something other than their own derived pointers could access through.
+
+use phinery_ir::{Body, CaptureParts, EntityRef, Inst, Intrinsic, Opcode, Value};
+
+use crate::Program;
+
+/// For each pointer, what may be learned or kept of it anywhere in the function.
+#[derive(Default)]
+pub struct Escapes {
+    parts: Vec<CaptureParts>,
+}
+
+impl Escapes {
+    pub fn new(program: Program<'_>, body: &Body) -> Self {
+        let mut escapes = Self { parts: vec![CaptureParts::empty(); body.value_bound()] };
+        let mut pending = Vec::new();
+        for inst in body.all_insts() {
+            for_each_capture(program, body, inst, |pointer, parts| pending.push((pointer, parts)));
+            while let Some((pointer, parts)) = pending.pop() {
+                let pointer = body.resolve(pointer);
+                let known = &mut escapes.parts[pointer.index()];
+                if !known.contains(parts) {
+                    *known |= parts;
+                    pending.extend(sources(body, pointer).iter().map(|&source| (source, parts)));
+                }
+            }
+        }
+        escapes
+    }
+
+    /// A value that is newer than the analysis has escaped in every way.
+    #[inline]
+    pub fn of(&self, pointer: Value) -> CaptureParts {
+        self.parts.get(pointer.index()).copied().unwrap_or(CaptureParts::all())
+    }
+}
+
+/// The pointers that `pointer` is directly derived from.
+#[inline]
+pub fn sources(body: &Body, pointer: Value) -> &[Value] {
+    let row = &body[pointer];
+    match row.op {
+        Opcode::Gep => &body.operands_of(row)[..1],
+        Opcode::Select => &body.operands_of(row)[1..],
+        Opcode::Phi => body.operands_of(row),
+        _ => &[],
+    }
+}
+
+#[inline]
+fn for_each_capture(program: Program<'_>, body: &Body, inst: Inst, mut capture: impl FnMut(Value, CaptureParts)) {
+    let (row, operands) = (&body[inst], body.operands(inst));
+    let pointers = operands.iter().copied().enumerate().filter(|&(_, operand)| {
+        let row = &body[operand];
+        row.ty.is_pointer() && !row.op.is_constant()
+    });
+    match row.op {
+        Opcode::Gep | Opcode::Select | Opcode::Phi if row.ty.is_pointer() => {}
+        Opcode::Forward => {}
+        Opcode::ICmp => {
+            let is_null_test = row.int_predicate().is_equality() && body.op(row.second()) == Opcode::Null;
+            let parts = if is_null_test { CaptureParts::ADDRESS_IS_NULL } else { CaptureParts::ADDRESS };
+            pointers.for_each(|(_, pointer)| capture(pointer, parts));
+        }
+        op if op.is_access() => {
+            let is_only_accessed = |index| index == 0 && !row.access().volatile;
+            pointers
+                .filter(|&(index, _)| !is_only_accessed(index))
+                .for_each(|(_, pointer)| capture(pointer, CaptureParts::all()));
+        }
+        op if op.is_call() => {
+            let mut call = None;
+            for (position, pointer) in pointers {
+                let call = call.get_or_insert_with(|| program.call(body, inst));
+                let is_argument = (1..operands.len() - call.site.bundle_operand_count()).contains(&position);
+                if is_argument {
+                    let captures = call.captures(position - 1);
+                    capture(pointer, captures.ret | captures.other);
+                } else if call.intrinsic != Intrinsic::Assume {
+                    capture(pointer, CaptureParts::all());
+                }
+            }
+        }
+        _ => pointers.for_each(|(_, pointer)| capture(pointer, CaptureParts::all())),
+    }
+}

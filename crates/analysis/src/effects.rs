@@ -1,0 +1,268 @@
+//! What an instruction does besides giving a value: to memory, and to the flow of control.
+
+use phinery_ir::{
+    Attr, AttrList, Attrs, Body, CallSiteData, Captures, Context, GlobalId, Inst, Intrinsic, MemoryEffects, MemoryKind,
+    ModRef, Module, Opcode, Ordering, Row, Value,
+};
+
+/// Attributes that were inferred for functions and are not in the module yet.
+pub trait Inferred {
+    fn attrs(&self, function: GlobalId) -> Option<AttrList>;
+}
+
+/// A module, as a pass over one of its functions sees it.
+#[derive(Clone, Copy)]
+pub struct Program<'a> {
+    pub module: &'a Module,
+    pub inferred: Option<&'a dyn Inferred>,
+}
+
+/// A call, with what its site and its callee say about it.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    cx: &'a Context,
+    pub site: &'a CallSiteData,
+    pub intrinsic: Intrinsic,
+    /// The function that is called, if it is known and has the call's type.
+    pub callee: Option<GlobalId>,
+    callee_attrs: AttrList,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn function_attrs(&self) -> [&'a Attrs; 2] {
+        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.function(list))
+    }
+
+    #[inline]
+    pub fn return_attrs(&self) -> [&'a Attrs; 2] {
+        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.ret(list))
+    }
+
+    #[inline]
+    pub fn param_attrs(&self, index: usize) -> [&'a Attrs; 2] {
+        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.param(list, index))
+    }
+
+    #[inline]
+    pub fn has(&self, attr: Attr) -> bool {
+        self.function_attrs().iter().any(|attrs| attrs.has(attr))
+    }
+
+    #[inline]
+    pub fn returns(&self, attr: Attr) -> bool {
+        self.return_attrs().iter().any(|attrs| attrs.has(attr))
+    }
+
+    #[inline]
+    pub fn param_has(&self, index: usize, attr: Attr) -> bool {
+        self.param_attrs(index).iter().any(|attrs| attrs.has(attr))
+    }
+
+    /// Is it an intrinsic that can neither unwind nor fail to return, whatever its declaration says?
+    #[inline]
+    fn is_well_behaved(&self) -> bool {
+        use Intrinsic::*;
+        self.intrinsic.is_pure()
+            || matches!(self.intrinsic, LifetimeStart | LifetimeEnd | Assume | NoAliasScopeDecl | Expect | DoNothing)
+    }
+
+    #[inline]
+    pub fn may_unwind(&self) -> bool {
+        !self.is_well_behaved() && !self.has(Attr::NoUnwind)
+    }
+
+    /// Does it return or unwind, sooner or later?
+    #[inline]
+    pub fn will_return(&self) -> bool {
+        self.is_well_behaved() || self.has(Attr::WillReturn)
+    }
+
+    #[inline]
+    pub fn memory(&self) -> MemoryEffects {
+        match self.intrinsic {
+            Intrinsic::Assume | Intrinsic::NoAliasScopeDecl | Intrinsic::Expect => MemoryEffects::NONE,
+            _ if !self.site.bundles.is_empty() => MemoryEffects::ANY,
+            intrinsic if intrinsic.is_pure() => MemoryEffects::NONE,
+            _ => {
+                let [site, callee] = self.function_attrs();
+                site.memory() & callee.memory()
+            }
+        }
+    }
+
+    /// What the call may do through one argument.
+    pub fn param_access(&self, index: usize, memory: MemoryEffects) -> ModRef {
+        let mut access = memory.get(MemoryKind::Argument);
+        for attrs in self.param_attrs(index) {
+            if attrs.has(Attr::ByVal) {
+                return ModRef::READ;
+            }
+            if attrs.has(Attr::ReadOnly) || attrs.has(Attr::ReadNone) {
+                access -= ModRef::WRITE;
+            }
+            if attrs.has(Attr::WriteOnly) || attrs.has(Attr::ReadNone) {
+                access -= ModRef::READ;
+            }
+        }
+        access
+    }
+
+    pub fn captures(&self, index: usize) -> Captures {
+        use Intrinsic::*;
+        let [site, callee] = self.param_attrs(index);
+        let is_copied = site.has(Attr::ByVal) || callee.has(Attr::ByVal);
+        if is_copied || matches!(self.intrinsic, Memcpy | Memmove | Memset | LifetimeStart | LifetimeEnd) {
+            return Captures::NONE;
+        }
+        let (site, callee) = (site.captures(), callee.captures());
+        Captures { ret: site.ret & callee.ret, other: site.other & callee.other }
+    }
+}
+
+/// A `memcpy`, a `memmove` or a `memset` that is not volatile.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub intrinsic: Intrinsic,
+    pub dest: Value,
+    /// The address to copy from, or the byte to fill with.
+    pub source: Value,
+    pub len: Value,
+}
+
+impl Transfer {
+    #[inline]
+    pub fn of(body: &Body, inst: Inst) -> Option<Self> {
+        let intrinsic = body[inst].intrinsic();
+        if !matches!(intrinsic, Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset)
+            || body.op(inst) != Opcode::Call
+        {
+            return None;
+        }
+        let &[_, dest, source, len, volatile] = body.operands(inst) else { return None };
+        let [dest, source, len] = [dest, source, len].map(|operand| body.resolve(operand));
+        (body.as_int(volatile) == Some(0)).then_some(Self { intrinsic, dest, source, len })
+    }
+
+    pub fn is_fill(&self) -> bool {
+        self.intrinsic == Intrinsic::Memset
+    }
+
+    /// The number of bytes, if it is constant and no object is too small for it.
+    pub fn size(&self, body: &Body) -> Option<u64> {
+        body.as_int(self.len).and_then(|len| u64::try_from(len).ok()).filter(|&len| len < 1 << 62)
+    }
+}
+
+/// Does this access order others, or is it ordered among them?
+#[inline]
+pub fn is_ordered(row: &Row) -> bool {
+    !row.is_plain_access() && !matches!(row.access().ordering, Ordering::NotAtomic | Ordering::Unordered)
+}
+
+impl<'a> Program<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        Self { module, inferred: None }
+    }
+
+    #[inline]
+    pub fn cx(&self) -> &'a Context {
+        &self.module.cx
+    }
+
+    #[inline]
+    pub fn function_attrs(&self, function: GlobalId) -> AttrList {
+        let declared = || self.module.global(function).as_function().map_or(AttrList::EMPTY, |function| function.attrs);
+        self.inferred.and_then(|inferred| inferred.attrs(function)).unwrap_or_else(declared)
+    }
+
+    #[inline]
+    pub fn call(&self, body: &Body, inst: Inst) -> Call<'a> {
+        let (cx, row) = (self.cx(), &body[inst]);
+        let site = cx.call_site(row.call_site());
+        let callee = body.direct_callee(inst).filter(|&callee| {
+            let global = self.module.global(callee);
+            global.value_type == site.signature && global.as_function().is_some()
+        });
+        let callee_attrs = callee.map_or(AttrList::EMPTY, |callee| self.function_attrs(callee));
+        Call { cx, site, intrinsic: row.intrinsic(), callee, callee_attrs }
+    }
+
+    /// May it read memory, or write it? Whatever must stay in order counts as writing.
+    #[inline]
+    pub fn mod_ref(&self, body: &Body, inst: Inst) -> ModRef {
+        let row = &body[inst];
+        match row.op {
+            Opcode::Load if row.is_plain_access() => ModRef::READ,
+            Opcode::Store if row.is_plain_access() => ModRef::WRITE,
+            op if op.is_call() => {
+                let call = self.call(body, inst);
+                let memory = call.memory();
+                let copies = || (0..body.operands(inst).len() - 1).any(|index| call.param_has(index, Attr::ByVal));
+                if memory.may_read() || call.intrinsic != Intrinsic::None || !copies() {
+                    memory.access()
+                } else {
+                    memory.access() | ModRef::READ
+                }
+            }
+            Opcode::VaArg | Opcode::CatchPad | Opcode::CatchRet | Opcode::CleanupPad | Opcode::CleanupRet => {
+                ModRef::all()
+            }
+            op if op.is_access() => ModRef::all(),
+            _ => ModRef::empty(),
+        }
+    }
+
+    /// Is an instruction that is no terminator sure to be followed by the next?
+    #[inline]
+    pub fn always_continues(&self, body: &Body, inst: Inst) -> bool {
+        let row = &body[inst];
+        match row.op {
+            Opcode::Call => {
+                let call = self.call(body, inst);
+                Transfer::of(body, inst).is_some() || call.will_return() && !call.may_unwind()
+            }
+            Opcode::CatchPad => false,
+            op => !op.is_access() || !row.access().volatile,
+        }
+    }
+
+    /// May it go if nothing uses its result?
+    #[inline]
+    pub fn is_removable(&self, body: &Body, inst: Inst) -> bool {
+        let row = &body[inst];
+        match row.op {
+            Opcode::Phi | Opcode::Alloca => true,
+            Opcode::Load => row.is_plain_access() || !is_ordered(row) && !row.access().volatile,
+            Opcode::Call => match row.intrinsic() {
+                Intrinsic::Assume | Intrinsic::NoAliasScopeDecl => false,
+                Intrinsic::StackSave => true,
+                _ => {
+                    let call = self.call(body, inst);
+                    !call.memory().may_write() && call.will_return() && !call.may_unwind()
+                }
+            },
+            op => op.is_pure(),
+        }
+    }
+
+    /// May it run where the program would not have run it, whatever is in memory? A call first loses the
+    /// attributes that make poison undefined behaviour.
+    #[inline]
+    pub fn is_speculatable(&self, body: &Body, inst: Inst) -> bool {
+        let row = &body[inst];
+        match row.op {
+            Opcode::UDiv | Opcode::URem => body.as_int(body.resolve(row.second())).is_some_and(|divisor| divisor != 0),
+            Opcode::SDiv | Opcode::SRem => {
+                body.as_signed(body.resolve(row.second())).is_some_and(|divisor| divisor != 0 && divisor != -1)
+            }
+            Opcode::Call => {
+                row.intrinsic().is_pure() && {
+                    let site = self.cx().call_site(row.call_site());
+                    site.bundles.is_empty() && !self.cx().attributes.function(site.attrs).has(Attr::StrictFp)
+                }
+            }
+            op => op.is_pure(),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The facts of an operation's result, and the flags that it could carry, from the facts of its operands.
+
+use phinery_ir::{Flags, Intrinsic, Opcode};
+
+use super::{Facts, Range};
+
+/// The least and the most that an operation gives if numbers never wrap.
+type Bounds = (i128, i128);
+
+fn unsigned(range: Range) -> Bounds {
+    (range.umin().into(), range.umax().into())
+}
+
+fn signed(range: Range) -> Bounds {
+    (range.smin().into(), range.smax().into())
+}
+
+#[inline]
+fn exact_bounds(op: Opcode, (a, b): Bounds, (c, d): Bounds) -> Bounds {
+    match op {
+        Opcode::Add => (a + c, b + d),
+        Opcode::Sub => (a - d, b - c),
+        _ => {
+            let [p, q, r, s] = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
+            (p.min(q).min(r).min(s), p.max(q).max(r).max(s))
+        }
+    }
+}
+
+/// The unsigned and the signed bounds of `add`, `sub`, `mul` or `shl`.
+#[inline]
+fn unwrapped(op: Opcode, a: &Facts, b: &Facts) -> [Bounds; 2] {
+    if op == Opcode::Shl {
+        let power = |shift: u64| 1i128 << shift.min(u64::from(a.width() - 1));
+        let factor = (power(b.range.umin()), power(b.range.umax()));
+        return [exact_bounds(op, unsigned(a.range), factor), exact_bounds(op, signed(a.range), factor)];
+    }
+    [exact_bounds(op, unsigned(a.range), unsigned(b.range)), exact_bounds(op, signed(a.range), signed(b.range))]
+}
+
+fn limits(range: Range) -> [Bounds; 2] {
+    [(0, range.mask().into()), (-i128::from(range.sign_bit()), (range.mask() >> 1).into())]
+}
+
+fn low_mask(count: u32) -> u64 {
+    !u64::MAX.checked_shl(count).unwrap_or(0)
+}
+
+impl Facts {
+    /// The flags that a binary operation on these operands can carry without making more poison.
+    #[inline]
+    pub fn implied_flags(op: Opcode, a: &Self, b: &Self) -> Flags {
+        let flag_if = |holds: bool, flag| if holds { flag } else { Flags::NONE };
+        match op {
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
+                let fits = |bounds: Bounds, limit: Bounds| bounds.0 >= limit.0 && bounds.1 <= limit.1;
+                let (bounds, limits) = (unwrapped(op, a, b), limits(a.range));
+                flag_if(fits(bounds[0], limits[0]), Flags::NUW) | flag_if(fits(bounds[1], limits[1]), Flags::NSW)
+            }
+            Opcode::LShr | Opcode::AShr => flag_if(b.range.umax() <= a.trailing_zeros().into(), Flags::EXACT),
+            Opcode::Or => flag_if(a.possible_ones() & b.possible_ones() == 0, Flags::DISJOINT),
+            _ => Flags::NONE,
+        }
+    }
+
+    /// The same for a cast to `width` bits.
+    #[inline]
+    pub fn implied_cast_flags(&self, op: Opcode, width: u32) -> Flags {
+        let mut flags = Flags::NONE;
+        if op == Opcode::Trunc {
+            let ([_, most_unsigned], (least, most)) = ([0, Range::full(width).mask()], limits(Range::full(width))[1]);
+            flags.set(Flags::NUW, self.range.umax() <= most_unsigned);
+            flags.set(Flags::NSW, signed(self.range).0 >= least && signed(self.range).1 <= most);
+        } else if matches!(op, Opcode::ZExt | Opcode::UiToFp) {
+            flags.set(Flags::NNEG, self.is_non_negative());
+        }
+        flags
+    }
+
+    #[inline]
+    pub fn binary(op: Opcode, flags: Flags, a: &Self, b: &Self) -> Self {
+        let any = a.range.widened();
+        match op {
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => Self::arithmetic(op, flags, a, b),
+            Opcode::And => {
+                Self::new(a.zeros | b.zeros, a.ones & b.ones, any.between(0, a.range.umax().min(b.range.umax())))
+            }
+            Opcode::Or => {
+                let least = any.between(a.range.umin().max(b.range.umin()), any.mask());
+                Self::new(a.zeros & b.zeros, a.ones | b.ones, least)
+            }
+            Opcode::Xor => {
+                let range = if b.ones == any.mask() { a.range.negated().plus(b.range) } else { any };
+                Self::new(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, range)
+            }
+            Opcode::LShr | Opcode::AShr => Self::shift_right(op, flags, a, b),
+            Opcode::SDiv | Opcode::SRem if !(a.is_non_negative() && b.is_non_negative()) => {
+                let divisor = b.range.smin().unsigned_abs().max(b.range.smax().unsigned_abs()).max(1);
+                Self::in_range(match op {
+                    Opcode::SRem if a.is_non_negative() => any.between(0, divisor - 1),
+                    Opcode::SRem => any.between((divisor - 1).wrapping_neg(), divisor - 1),
+                    _ if b.range.smin() > 0 => {
+                        let by = b.range.smin();
+                        any.between((a.range.smin() / by).min(0) as u64, (a.range.smax() / by).max(0) as u64)
+                    }
+                    _ => any,
+                })
+            }
+            Opcode::UDiv | Opcode::SDiv => {
+                let (least, most) = (a.range.umin() / b.range.umax().max(1), a.range.umax() / b.range.umin().max(1));
+                Self::in_range(any.between(least, most))
+            }
+            Opcode::URem | Opcode::SRem => {
+                Self::in_range(any.between(0, a.range.umax().min(b.range.umax().saturating_sub(1))))
+            }
+            _ => Self::unknown(a.width()),
+        }
+    }
+
+    #[inline]
+    fn arithmetic(op: Opcode, flags: Flags, a: &Self, b: &Self) -> Self {
+        let (zeros, ones, mut range) = match op {
+            Opcode::Add => {
+                let (zeros, ones) = Self::sum_bits((a.zeros, a.ones), (b.zeros, b.ones), 0);
+                (zeros, ones, a.range.plus(b.range))
+            }
+            Opcode::Sub => {
+                let (zeros, ones) = Self::sum_bits((a.zeros, a.ones), (b.ones, b.zeros), 1);
+                (zeros, ones, a.range.plus(b.range.negated()))
+            }
+            Opcode::Mul => (low_mask(a.trailing_zeros() + b.trailing_zeros()), 0, a.range.widened()),
+            _ => match b.as_constant().filter(|&shift| shift < a.width().into()) {
+                Some(shift) => (a.zeros << shift | low_mask(shift as u32), a.ones << shift, a.range.widened()),
+                None => (low_mask(a.trailing_zeros() + b.range.umin().min(64) as u32), 0, a.range.widened()),
+            },
+        };
+        if flags.intersects(Flags::NUW | Flags::NSW) {
+            let (bounds, limits) = (unwrapped(op, a, b), limits(a.range));
+            for (index, flag) in [Flags::NUW, Flags::NSW].into_iter().enumerate() {
+                let (least, most) = (bounds[index].0.max(limits[index].0), bounds[index].1.min(limits[index].1));
+                if flags.contains(flag) && least <= most {
+                    range = range.intersect(range.between(least as u64, most as u64)).unwrap_or(range);
+                }
+            }
+        }
+        Self::new(zeros, ones, range)
+    }
+
+    /// The known bits of a sum: those where both operands and the carry into them are known.
+    #[inline]
+    fn sum_bits(a: (u64, u64), b: (u64, u64), carry: u64) -> (u64, u64) {
+        let most = (!a.0).wrapping_add(!b.0).wrapping_add(carry);
+        let least = a.1.wrapping_add(b.1).wrapping_add(carry);
+        let carry_is_known = !(most ^ a.0 ^ b.0) | (least ^ a.1 ^ b.1);
+        let known = (a.0 | a.1) & (b.0 | b.1) & carry_is_known;
+        (!most & known, least & known)
+    }
+
+    fn shift_right(op: Opcode, flags: Flags, a: &Self, b: &Self) -> Self {
+        let (any, top) = (a.range.widened(), u64::from(a.width() - 1));
+        let (fewest, most) = (b.range.umin().min(top), b.range.umax().min(top));
+        let extend =
+            |bits: u64| if op == Opcode::AShr && bits & any.sign_bit() != 0 { bits | !any.mask() } else { bits };
+        let shift = |bits: u64| if op == Opcode::AShr { (extend(bits) as i64 >> most) as u64 } else { bits >> most };
+        let (zeros, ones) = if fewest == most { (shift(a.zeros), shift(a.ones)) } else { (0, 0) };
+        let range = if op == Opcode::AShr {
+            let (low, high) = (a.range.smin(), a.range.smax());
+            any.between((low >> fewest).min(low >> most) as u64, (high >> fewest).max(high >> most) as u64)
+        } else {
+            let stays_non_zero = flags.contains(Flags::EXACT) && !a.may_be(0) && a.range.umax() >> fewest > 0;
+            any.between((a.range.umin() >> most).max(stays_non_zero.into()), a.range.umax() >> fewest)
+        };
+        Self::new(zeros, ones, range)
+    }
+
+    /// A `trunc`, `zext` or `sext` to `width` bits.
+    #[inline]
+    pub fn cast(&self, op: Opcode, flags: Flags, width: u32) -> Self {
+        let (any, old) = (Range::full(width), self.range);
+        let high = any.mask() & !old.mask();
+        match op {
+            Opcode::ZExt => {
+                let most = if flags.contains(Flags::NNEG) { old.umax().min(old.mask() >> 1) } else { old.umax() };
+                Self::new(self.zeros | high, self.ones, any.between(old.umin().min(most), most))
+            }
+            Opcode::SExt => Self::new(self.zeros, self.ones, any.between(old.smin() as u64, old.smax() as u64)),
+            _ => {
+                let fitting = if flags.contains(Flags::NUW) { old.intersect(old.between(0, any.mask())) } else { None };
+                Self::new(self.zeros, self.ones, fitting.unwrap_or(old).truncated(width))
+            }
+        }
+    }
+
+    /// An intrinsic whose result has `width` bits. `b` is its second argument, or the first again.
+    pub fn intrinsic(intrinsic: Intrinsic, width: u32, a: &Self, b: &Self) -> Self {
+        let (any, (x, y)) = (Range::full(width), (a.range, b.range));
+        let either = |range| a.or_else(b).and_also(&Self::in_range(range));
+        let count_up_to = |most: u32| {
+            let is_never_zero = !a.may_be(0) || b.as_constant() == Some(1);
+            Self::in_range(any.between(0, most.min(width - u32::from(is_never_zero)).into()))
+        };
+        match intrinsic {
+            Intrinsic::UMin => either(any.between(x.umin().min(y.umin()), x.umax().min(y.umax()))),
+            Intrinsic::UMax => either(any.between(x.umin().max(y.umin()), x.umax().max(y.umax()))),
+            Intrinsic::SMin => either(any.between(x.smin().min(y.smin()) as u64, x.smax().min(y.smax()) as u64)),
+            Intrinsic::SMax => either(any.between(x.smin().max(y.smin()) as u64, x.smax().max(y.smax()) as u64)),
+            Intrinsic::USubSat => {
+                Self::in_range(any.between(x.umin().saturating_sub(y.umax()), x.umax().saturating_sub(y.umin())))
+            }
+            Intrinsic::UAddSat => Self::in_range(any.between(x.umin().max(y.umin()), any.mask())),
+            Intrinsic::Abs => {
+                let limit = any.sign_bit() - u64::from(b.as_constant() == Some(1));
+                Self::in_range(any.between(0, x.smin().unsigned_abs().max(x.smax().unsigned_abs()).min(limit)))
+            }
+            Intrinsic::CtPop => {
+                Self::in_range(any.between((!a.may_be(0)).into(), a.possible_ones().count_ones().into()))
+            }
+            Intrinsic::Ctlz => count_up_to(x.umin().leading_zeros() - (64 - width)),
+            Intrinsic::Cttz => count_up_to(a.ones.trailing_zeros()),
+            Intrinsic::SCmp | Intrinsic::UCmp => Self::in_range(any.between(u64::MAX, 1)),
+            _ => Self::unknown(width),
+        }
+    }
+}

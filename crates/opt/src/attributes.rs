@@ -1,0 +1,157 @@
+//! Infers a function's attributes from its body and from those of its callees.
+//!
+//! Only the very body that will run can be relied on. Another copy of an inline function, optimized less, may
+//! still do what this one no longer does.
+
+use phinery_analysis::{Aliases, Base, is_ordered};
+use phinery_ir::{
+    Attr, AttrMask, AttrPlace, Body, CaptureParts, Captures, Inst, Intrinsic, MemoryEffects, MemoryKind, ModRef,
+    Opcode, Value,
+};
+
+use crate::cfg::Order;
+use crate::unit::Unit;
+
+struct Behaviour<'a> {
+    aliases: Aliases<'a>,
+    memory: MemoryEffects,
+    /// What is done through each parameter.
+    params: Vec<ModRef>,
+    may_unwind: bool,
+    may_hang: bool,
+    returns: bool,
+}
+
+pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
+    if !unit.program.module.has_exact_definition(unit.id) || unit.is_reentrant {
+        return false;
+    }
+    let (cx, body, old) = (unit.cx(), &*unit.body, unit.attrs);
+    let params = vec![ModRef::empty(); body.args().len()];
+    let mut seen = Behaviour {
+        aliases: unit.aliases(),
+        memory: MemoryEffects::NONE,
+        params,
+        may_unwind: false,
+        may_hang: false,
+        returns: false,
+    };
+    body.all_insts().for_each(|inst| seen.note(unit, inst));
+    let own = unit.function_attrs();
+    let memory = own.memory() & seen.memory;
+    let will_return = own.has(Attr::MustProgress) && !memory.may_write()
+        || !seen.may_hang
+            && (body.blocks().len() == 1 && body.preds(body.entry()).is_empty()
+                || !Order::of(body).is_header.contains(&true));
+    let gained = [
+        (Attr::NoUnwind, !seen.may_unwind),
+        (Attr::WillReturn, will_return && seen.returns),
+        (Attr::NoReturn, !seen.returns),
+    ];
+    if memory != own.memory() || gained.iter().any(|&(attr, holds)| holds && !own.has(attr)) {
+        unit.attrs = cx.attributes.edit(unit.attrs, AttrPlace::Function, |attrs| {
+            gained.into_iter().filter(|&(_, holds)| holds).for_each(|(attr, _)| attrs.add(attr));
+            if memory != MemoryEffects::ANY {
+                attrs.set_memory(memory);
+            }
+        });
+    }
+    for (index, arg) in body.args().enumerate().filter(|&(_, arg)| body.ty(arg).is_pointer()) {
+        let own = cx.attributes.param(unit.attrs, index);
+        let parts = seen.aliases.captures(body, arg);
+        let is_traced = !parts.contains(CaptureParts::PROVENANCE)
+            && !own.has_any(AttrMask::of(&[Attr::InAlloca, Attr::Preallocated]));
+        let is_read_only = is_traced
+            && !seen.params[index].contains(ModRef::WRITE)
+            && !own.has_any(AttrMask::of(&[Attr::ReadOnly, Attr::ReadNone, Attr::WriteOnly]));
+        let captures = Captures { ret: own.captures().ret & parts, other: own.captures().other & parts };
+        let is_never_written = is_read_only || !memory.get(MemoryKind::Argument).contains(ModRef::WRITE);
+        if is_read_only || captures != own.captures() || is_never_written && own.has(Attr::Writable) {
+            unit.attrs = cx.attributes.edit(unit.attrs, AttrPlace::Param(index), |attrs| {
+                if captures != Captures::ALL {
+                    attrs.set_captures(captures);
+                }
+                if is_never_written {
+                    attrs.remove(AttrMask::of(&[Attr::Writable, Attr::Initializes]));
+                }
+                if is_read_only {
+                    attrs.add(Attr::ReadOnly);
+                }
+            });
+        }
+    }
+    unit.attrs != old
+}
+
+impl Behaviour<'_> {
+    fn note(&mut self, unit: &Unit<'_>, inst: Inst) {
+        let (body, row) = (&*unit.body, &unit.body[inst]);
+        match row.op {
+            Opcode::Ret => self.returns = true,
+            Opcode::Resume => self.may_unwind = true,
+            Opcode::CatchSwitch
+            | Opcode::CatchPad
+            | Opcode::CatchRet
+            | Opcode::CleanupPad
+            | Opcode::CleanupRet
+            | Opcode::VaArg => {
+                (self.memory, self.may_unwind, self.may_hang) = (MemoryEffects::ANY, true, true);
+                self.params.fill(ModRef::all());
+            }
+            Opcode::Fence => self.memory = MemoryEffects::ANY,
+            op if op.is_access() => {
+                if is_ordered(row) || row.access().volatile {
+                    (self.memory, self.may_hang) = (MemoryEffects::ANY, self.may_hang || row.access().volatile);
+                }
+                self.touch(unit, body, row.address(), unit.program.mod_ref(body, inst));
+            }
+            op if op.is_call() && !row.intrinsic().is_lifetime() => {
+                let call = unit.program.call(body, inst);
+                let is_transfer = phinery_analysis::Transfer::of(body, inst).is_some();
+                let is_volatile = !is_transfer
+                    && matches!(
+                        call.intrinsic,
+                        Intrinsic::Memcpy
+                            | Intrinsic::Memmove
+                            | Intrinsic::Memset
+                            | Intrinsic::MemcpyInline
+                            | Intrinsic::MemsetInline
+                    );
+                self.may_unwind |= call.may_unwind() && call.callee != Some(unit.id);
+                self.may_hang |= !call.will_return() || is_volatile;
+                let memory = if is_volatile { MemoryEffects::ANY } else { call.memory() };
+                // What the callee reaches through escaped pointers may be one of this function's arguments.
+                self.memory = self.memory
+                    | memory.without(MemoryKind::Argument)
+                    | MemoryEffects::only(MemoryKind::Argument, memory.get(MemoryKind::Other));
+                for (index, &arg) in body.operands(inst)[1..].iter().enumerate() {
+                    if unit.cx().lane_type(body.ty(arg)).is_pointer() {
+                        self.touch(unit, body, arg, call.param_access(index, memory));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn touch(&mut self, unit: &Unit<'_>, body: &Body, pointer: Value, access: ModRef) {
+        for object in self.aliases.candidates(body, Base::under(unit.cx(), body, pointer)) {
+            let kinds: &[MemoryKind] = match object.as_value().map(|value| &body[value]) {
+                None if self.aliases.is_unchanging(body, object) && access == ModRef::READ => &[],
+                None => &[MemoryKind::Other, MemoryKind::Errno],
+                Some(row) if row.op == Opcode::Alloca => &[],
+                Some(row) if let Some(index) = row.as_arg() => {
+                    self.params[index] |= access;
+                    &[MemoryKind::Argument]
+                }
+                Some(row) => {
+                    if matches!(row.op, Opcode::Phi | Opcode::Select | Opcode::Gep) {
+                        self.params.iter_mut().for_each(|param| *param |= access);
+                    }
+                    &[MemoryKind::Argument, MemoryKind::Other, MemoryKind::Errno]
+                }
+            };
+            self.memory = kinds.iter().fold(self.memory, |memory, &kind| memory | MemoryEffects::only(kind, access));
+        }
+    }
+}

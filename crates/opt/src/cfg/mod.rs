@@ -1,0 +1,200 @@
+//! Cleans up the control flow: drops what nothing reaches, merges chains, skips empty blocks, and turns small
+//! branches into selects and chains of comparisons into switches.
+//!
+//! It needs no dominator tree. Each sweep takes the blocks in postorder, so an inner branch is gone before the one
+//! around it is looked at.
+//!
+//! Invariant, here and in every pass: edges between the same two blocks pass the same arguments.
+
+mod chains;
+mod common;
+mod dead_ends;
+mod forward;
+mod select;
+mod table;
+
+use phinery_analysis::Program;
+use phinery_ir::{Block, Body, Context, Edge, EntityRef, Opcode};
+
+pub(crate) use self::common::merge_common_code;
+pub(crate) use self::dead_ends::{invoke_to_call, is_unreachable, may_drop_unwind_edges};
+pub(crate) use self::table::build_tables;
+use crate::unit::Unit;
+
+/// More sweeps seldom find more, and a later run of the pass will.
+const MAX_SWEEPS: usize = 3;
+
+/// A depth-first search from the entry.
+pub(crate) struct Order {
+    pub postorder: Vec<Block>,
+    /// By block: does an edge from further on lead back to it?
+    pub is_header: Vec<bool>,
+}
+
+impl Order {
+    /// Successors are taken last to first, so that the reverse order keeps the first one first.
+    pub fn of(body: &Body) -> Self {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            New,
+            Open,
+            Closed,
+        }
+        let mut states = vec![State::New; body.block_bound()];
+        let mut order =
+            Self { postorder: Vec::with_capacity(body.blocks().len()), is_header: vec![false; body.block_bound()] };
+        let mut path = smallvec::SmallVec::<[_; 32]>::from_slice(&[(body.entry(), body.succs(body.entry()))]);
+        states[body.entry().index()] = State::Open;
+        while let Some((block, rest)) = path.last_mut() {
+            let Some(&next) = rest.split_off_last() else {
+                states[block.index()] = State::Closed;
+                order.postorder.push(*block);
+                path.pop();
+                continue;
+            };
+            match states[next.index()] {
+                State::New => {
+                    states[next.index()] = State::Open;
+                    path.push((next, body.succs(next)));
+                }
+                State::Open => order.is_header[next.index()] = true,
+                State::Closed => {}
+            }
+        }
+        order
+    }
+}
+
+/// Removes the blocks that nothing reaches, and leaves the body to be tidied.
+pub(crate) fn remove_unreachable(body: &mut Body) -> Order {
+    let order = Order::of(body);
+    if order.postorder.len() != body.blocks().len() {
+        let mut is_reachable = vec![false; body.block_bound()];
+        order.postorder.iter().for_each(|block| is_reachable[block.index()] = true);
+        for position in 0..body.blocks().len() {
+            let block = body.blocks()[position];
+            if !is_reachable[block.index()] && !body.is_removed(block) {
+                body.remove_block(block);
+            }
+        }
+    }
+    order
+}
+
+/// Puts the blocks in reverse postorder and renumbers the body, which makes later walks over it shorter.
+pub(crate) fn compact(body: &mut Body) {
+    let mut order = remove_unreachable(body).postorder;
+    body.tidy();
+    order.reverse();
+    body.set_layout(order);
+    body.compact();
+}
+
+struct Cleaner<'a> {
+    program: Program<'a>,
+    cx: &'a Context,
+
+    body: &'a mut Body,
+    intrinsics: &'a mut crate::tools::Intrinsics,
+    is_header: Vec<bool>,
+    /// Branches become selects only after threading has had its chance at them.
+    forms_selects: bool,
+}
+
+pub(crate) fn clean(unit: &mut Unit<'_>) -> bool {
+    run(unit, false)
+}
+
+pub(crate) fn form_selects(unit: &mut Unit<'_>) -> bool {
+    run(unit, true)
+}
+
+fn run(unit: &mut Unit<'_>, forms_selects: bool) -> bool {
+    if unit.body.blocks().len() == 1 {
+        return false;
+    }
+    let (program, version) = (unit.program, unit.body.cfg_version());
+    let intrinsics = &mut unit.scratch.intrinsics;
+    let mut cleaner =
+        Cleaner { program, cx: program.cx(), body: unit.body, intrinsics, is_header: Vec::new(), forms_selects };
+    let mut needs_another = true;
+    for sweep in 0..=MAX_SWEEPS {
+        if !needs_another {
+            break;
+        }
+        let order = remove_unreachable(cleaner.body);
+        cleaner.is_header = order.is_header;
+        // Chains merge from the front, so that no instruction moves twice.
+        order.postorder.iter().rev().for_each(|&block| cleaner.absorb_successors(block));
+        cleaner.body.tidy();
+        needs_another = false;
+        for &block in order.postorder.iter().filter(|_| sweep < MAX_SWEEPS) {
+            while !cleaner.body.is_removed(block) && cleaner.improve(block) {
+                needs_another = true;
+            }
+        }
+    }
+    unit.body.cfg_version() != version
+}
+
+impl Cleaner<'_> {
+    fn improve(&mut self, block: Block) -> bool {
+        if block != self.body.entry() && self.body.preds(block).is_empty() {
+            self.body.remove_block(block);
+            return true;
+        }
+        let end = self.body.terminator(block);
+        self.body.resolve_operands(end);
+        match self.body.op(end) {
+            Opcode::Jump => self.skip_empty(block),
+            Opcode::Branch => {
+                self.drop_idle_branch(block)
+                    || self.extend_chain(block)
+                    || self.forms_selects && self.form_select(block)
+            }
+            Opcode::Switch => self.shrink_switch(block) || self.extend_chain(block),
+            Opcode::Unreachable => self.avoid_dead_end(block),
+            Opcode::Resume => self.drop_empty_cleanup(block),
+            _ => false,
+        }
+    }
+
+    fn absorb_successors(&mut self, block: Block) {
+        while let &[next] = self.body.succs(block)
+            && self.body.op(self.body.terminator(block)) == Opcode::Jump
+            && self.body.preds(next).len() == 1
+            && next != block
+            && self.body.address_label(next).is_none()
+        {
+            self.body.merge_into_pred(next);
+        }
+    }
+
+    fn drop_idle_branch(&mut self, block: Block) -> bool {
+        let taken = match self.body.as_int(self.body[self.body.terminator(block)].first()) {
+            Some(truth) => usize::from(truth == 0),
+            None if self.body.succs(block)[0] == self.body.succs(block)[1]
+                && self.pass_the_same(Edge::new(block, 0), Edge::new(block, 1)) =>
+            {
+                0
+            }
+            None => return false,
+        };
+        self.body.keep_only_edge(Edge::new(block, taken));
+        true
+    }
+
+    /// Do two edges into one block pass the same arguments?
+    fn pass_the_same(&self, a: Edge, b: Edge) -> bool {
+        self.body.phis(self.body.target(a)).all(|phi| self.body.incoming(phi, a) == self.body.incoming(phi, b))
+    }
+
+    /// A block's instructions between its phis and its terminator.
+    fn middle(&self, block: Block) -> impl DoubleEndedIterator<Item = phinery_ir::Inst> + Clone {
+        let insts = self.body.insts(block);
+        insts[self.body.phi_prefix(block).min(insts.len() - 1)..insts.len() - 1]
+            .iter()
+            .copied()
+            .filter(|&inst| !self.body.op(inst).is_gone())
+    }
+}

@@ -1,0 +1,255 @@
+//! Runs a pipeline, and gives every pass timing, dumps, verification and bisection.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use phinery_analysis::Program;
+use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module};
+use rayon::prelude::*;
+
+use crate::inline::Summary;
+use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step};
+use crate::schedule::{Done, Finished, Schedule};
+use crate::unit::{Scratch, Unit};
+
+/// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
+pub trait Observer: Sync {
+    /// May this pass run, on this function or on the module?
+    fn allows(&self, _pass: &str, _module: &Module, _function: Option<GlobalId>) -> bool {
+        true
+    }
+
+    /// A function pass has run. The module's own bodies are out of it meanwhile. An error stops the run.
+    fn after_function(
+        &self,
+        _pass: &str,
+        _module: &Module,
+        _function: GlobalId,
+        _before: &Body,
+        _after: &Body,
+    ) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn after_module(&self, _pass: &str, _module: &Module) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub verify_each: bool,
+    pub time_passes: bool,
+    pub observer: Option<&'a dyn Observer>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Error {
+    /// The module is valid, but needs something that phinery lacks.
+    Unsupported(String),
+    /// A fault of phinery's, or an observer's objection.
+    Pass { pass: &'static str, function: Option<String>, message: String },
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unsupported(message) => f.write_str(message),
+            Self::Pass { pass, function: Some(function), message } => {
+                write!(f, "pass `{pass}` failed on `@{function}`: {message}")
+            }
+            Self::Pass { pass, function: None, message } => write!(f, "pass `{pass}` failed: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// With `time_passes`, the time that each pass took on all threads together, longest first.
+pub type Timings = Vec<(&'static str, Duration)>;
+
+struct Driver<'a> {
+    pipeline: &'a Pipeline,
+    options: Options<'a>,
+    nanoseconds: Vec<AtomicU64>,
+}
+
+/// Runs `pipeline` on the current thread pool. After an error the module is of no further use.
+pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Result<Timings, Error> {
+    if pipeline.is_level
+        && let Some(&id) = module.globals().iter().find(|&&id| module.name(id).starts_with(b"llvm.coro."))
+    {
+        let name = String::from_utf8_lossy(module.name(id));
+        return Err(Error::Unsupported(format!(
+            "`@{name}` belongs to a coroutine, which no pass of phinery lowers; optimize this module with LLVM"
+        )));
+    }
+    let driver = Driver { pipeline, options, nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect() };
+    for stage in &pipeline.stages {
+        match stage {
+            Stage::Module(pass) => driver.run_on_module(module, pass)?,
+            Stage::Functions(steps) => driver.run_on_functions(module, steps)?,
+            Stage::BottomUp(steps) => driver.run_bottom_up(module, steps)?,
+        }
+        module.settle();
+    }
+    let times = driver.nanoseconds.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
+    let mut timings: Timings =
+        PASSES.iter().map(|pass| pass.name).zip(times).filter(|(_, time)| !time.is_zero()).collect();
+    timings.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    Ok(timings)
+}
+
+fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {
+    let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    format!("internal error: {}", text.unwrap_or("a panic"))
+}
+
+impl Driver<'_> {
+    #[inline]
+    fn timed<T>(&self, pass: &Pass, work: impl FnOnce() -> T) -> Result<T, String> {
+        let start = self.options.time_passes.then(Instant::now);
+        let result = catch_unwind(AssertUnwindSafe(work)).map_err(|payload| panic_message(&*payload));
+        if let Some(start) = start
+            && let Some(index) = PASSES.iter().position(|each| each.name == pass.name)
+        {
+            self.nanoseconds[index].fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        }
+        result
+    }
+
+    fn run_on_module(&self, module: &mut Module, pass: &'static Pass) -> Result<(), Error> {
+        let (Action::Module(action), observer) = (pass.action, self.options.observer) else {
+            unreachable!("a module stage has a module pass")
+        };
+        if observer.is_some_and(|observer| !observer.allows(pass.name, module, None)) {
+            return Ok(());
+        }
+        let outcome = self.timed(pass, || action(module)).and_then(|()| {
+            if self.options.verify_each {
+                phinery_analysis::verify(module).map_err(|error| error.to_string())?;
+            }
+            observer.map_or(Ok(()), |observer| observer.after_module(pass.name, module))
+        });
+        outcome.map_err(|message| Error::Pass { pass: pass.name, function: None, message })
+    }
+
+    fn run_on_functions(&self, module: &mut Module, steps: &[Step]) -> Result<(), Error> {
+        let ids: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| Some((id, module.lend_body(id)?))).collect();
+        let shared = &*module;
+        let task = |scratch: &mut Scratch, (id, body)| self.run_task(shared, id, body, None, steps, scratch);
+        let results: Vec<Result<Done, Error>> = if self.options.observer.is_some() || rayon::current_num_threads() == 1
+        {
+            let mut scratch = Scratch::default();
+            let mut failed = false;
+            let results = bodies.into_iter().map(|each| task(&mut scratch, each));
+            results.take_while(|result| !std::mem::replace(&mut failed, result.is_err())).collect()
+        } else {
+            bodies.into_par_iter().map_init(Scratch::default, task).collect()
+        };
+        results.into_iter().try_for_each(|done| done.map(|done| give_back(module, done)))
+    }
+
+    fn run_bottom_up(&self, module: &mut Module, steps: &[Step]) -> Result<(), Error> {
+        let schedule = Schedule::new(module);
+        let bodies: Vec<_> = schedule.order.iter().map(|&id| Mutex::new(module.lend_body(id))).collect();
+        let (next, errors, shared) = (AtomicUsize::new(0), Mutex::new(Vec::new()), &*module);
+        let work = || {
+            let mut scratch = Scratch::default();
+            loop {
+                let position = next.fetch_add(1, Ordering::Relaxed);
+                let Some(body) =
+                    bodies.get(position).and_then(|body| body.lock().unwrap_or_else(PoisonError::into_inner).take())
+                else {
+                    break;
+                };
+                let finished = Finished { schedule: &schedule, position };
+                let result = self.run_task(shared, schedule.order[position], body, Some(finished), steps, &mut scratch);
+                let done = result.map_err(|error| {
+                    errors.lock().unwrap_or_else(PoisonError::into_inner).push((position, error));
+                    next.store(bodies.len(), Ordering::Relaxed);
+                });
+                schedule.results[position].get_or_init(|| done.ok());
+            }
+        };
+        if self.options.observer.is_some() {
+            work()
+        } else {
+            drop(rayon::broadcast(|_| work()))
+        }
+        let errors = errors.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, error)) = errors.into_iter().min_by_key(|&(position, _)| position) {
+            return Err(error);
+        }
+        schedule.results.into_iter().filter_map(|result| result.into_inner()?).for_each(|done| give_back(module, done));
+        Ok(())
+    }
+
+    fn run_task(
+        &self,
+        module: &Module,
+        id: GlobalId,
+        mut body: Box<Body>,
+        finished: Option<Finished<'_>>,
+        steps: &[Step],
+        scratch: &mut Scratch,
+    ) -> Result<Done, Error> {
+        let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
+        let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
+        unit.finished = finished;
+        let is_exempt =
+            unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
+        self.run_steps(&mut unit, steps, is_exempt)?;
+        let (attrs, personality) = (unit.attrs, unit.personality);
+        let summary = finished.filter(|_| !is_exempt).and_then(|_| {
+            crate::cfg::compact(&mut body);
+            Summary::of(program, id, &body)
+        });
+        Ok(Done { id, body, attrs, personality, summary })
+    }
+
+    fn run_steps(&self, unit: &mut Unit<'_>, steps: &[Step], is_exempt: bool) -> Result<(), Error> {
+        for step in steps.iter().filter(|step| !is_exempt || step.pass.is_required) {
+            for _ in 0..step.rounds {
+                match self.run_pass(unit, step.pass) {
+                    Ok(true) => self.run_steps(unit, step.then, is_exempt)?,
+                    Ok(false) => break,
+                    Err(message) => {
+                        let function = Some(String::from_utf8_lossy(unit.program.module.name(unit.id)).into_owned());
+                        return Err(Error::Pass { pass: step.pass.name, function, message });
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run_pass(&self, unit: &mut Unit<'_>, pass: &Pass) -> Result<bool, String> {
+        let (Action::Function(action) | Action::BottomUp(action)) = pass.action else {
+            unreachable!("a step has a function pass")
+        };
+        let (module, observer) = (unit.program.module, self.options.observer);
+        if observer.is_some_and(|observer| !observer.allows(pass.name, module, Some(unit.id))) {
+            return Ok(false);
+        }
+        let before = observer.map(|_| unit.body.clone());
+        let changed = self.timed(pass, || action(unit))?;
+        if self.options.verify_each {
+            unit.verify()?;
+        }
+        if let Some((observer, before)) = observer.zip(before) {
+            observer.after_function(pass.name, module, unit.id, &before, unit.body)?;
+        }
+        Ok(changed)
+    }
+}
+
+fn give_back(module: &mut Module, done: Done) {
+    module.set_body(done.id, done.body);
+    if let Some(function) = module.global_mut(done.id).as_function_mut() {
+        (function.attrs, function.personality) = (done.attrs, done.personality);
+    }
+}

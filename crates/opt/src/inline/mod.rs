@@ -1,0 +1,71 @@
+//! Inlines calls to functions that are already finished.
+
+mod cost;
+mod heat;
+mod legality;
+mod locations;
+mod splice;
+
+use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, Opcode};
+
+pub(crate) use self::cost::cost_of;
+pub(crate) use self::heat::cold_blocks;
+pub(crate) use self::legality::Summary;
+use crate::unit::Unit;
+
+/// Only `alwaysinline` callees go into a function with more instructions than this.
+const MAX_CALLER_SIZE: usize = 60_000;
+/// And nothing goes into one with more than this, so that nested `alwaysinline` cannot exhaust memory.
+const MAX_FORCED_SIZE: usize = 2_000_000;
+
+pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
+    run(unit, true)
+}
+
+pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
+    run(unit, false)
+}
+
+/// The direct calls, each with its position in its block.
+fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
+    let is_site = |&(_, _, inst): &(Block, usize, Inst)| {
+        matches!(body.op(inst), Opcode::Call | Opcode::Invoke)
+            && body[inst].intrinsic() == Intrinsic::None
+            && body.direct_callee(inst).is_some()
+    };
+    let listed =
+        |&block: &Block| body.insts(block).iter().enumerate().map(move |(position, &inst)| (block, position, inst));
+    body.blocks().iter().flat_map(listed).filter(is_site).collect()
+}
+
+fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
+    let Some(finished) = unit.finished else { return false };
+    let (mut size, mut cold, mut chosen) = (unit.body.inst_count(), None, Vec::new());
+    for (block, position, inst) in call_sites(unit.body) {
+        let call = unit.program.call(unit.body, inst);
+        let is_forced = call.has(Attr::AlwaysInline);
+        let Some(callee) = call.callee.filter(|_| is_forced || !only_forced).and_then(|id| finished.get(id)) else {
+            continue;
+        };
+        let Some(summary) = &callee.summary else { continue };
+        if !legality::allows(unit, inst, callee, is_forced)
+            || size + summary.size > if is_forced { MAX_FORCED_SIZE } else { MAX_CALLER_SIZE }
+        {
+            continue;
+        }
+        let is_cold = || cold.get_or_insert_with(|| cold_blocks(unit.program, unit.body))[block.index()];
+        if is_forced || cost::is_worth(unit, inst, callee, summary, finished.is_called_once(callee.id), is_cold) {
+            size += summary.size;
+            legality::inherit(unit, callee);
+            chosen.push((block, position, callee));
+        }
+    }
+    if chosen.is_empty() {
+        return false;
+    }
+    // From the back, so that splitting a block leaves the earlier positions as they are.
+    let mut splicer = splice::Splicer::new(unit);
+    chosen.into_iter().rev().for_each(|(block, position, callee)| splicer.splice(block, position, callee));
+    splicer.finish();
+    true
+}

@@ -1,0 +1,52 @@
+//! The loop passes, and the canonical form that they share.
+
+mod hoist;
+mod promote;
+mod rotate;
+mod unswitch;
+
+pub(crate) use hoist::hoist;
+use phinery_ir::{Block, Body, Edge, Opcode, Value};
+pub(crate) use rotate::rotate;
+use smallvec::SmallVec;
+pub(crate) use unswitch::unswitch;
+
+use crate::unit::Unit;
+
+/// Loops nested deeper are left alone, since the work on a nest grows with its depth times its size.
+const MAX_DEPTH: u32 = 12;
+
+/// Is there a cycle at all? This is far cheaper than finding the loops.
+fn has_cycle(body: &Body) -> bool {
+    body.blocks().len() > 1 && crate::cfg::Order::of(body).is_header.contains(&true)
+}
+
+/// Leads edges with one target through a new block.
+fn funnel(body: &mut Body, edges: &[Edge]) -> Block {
+    if let [only] = *edges {
+        return body.split_edge(only);
+    }
+    let (target, funnel) = (body.target(edges[0]), body.add_block());
+    let phis: SmallVec<[_; 8]> = body.phis(target).collect();
+    let passed: SmallVec<[Value; 8]> = phis
+        .iter()
+        .map(|&phi| body.append(funnel, phinery_ir::Row::new(Opcode::Phi, body.ty(phi), &[])).value())
+        .collect();
+    for &edge in edges {
+        body.redirect(edge, funnel, &body.edge_args(edge));
+    }
+    body.append_jump(funnel, target, &passed);
+    funnel
+}
+
+/// Gives each loop a preheader, where its entry edges allow.
+fn add_preheaders(unit: &mut Unit<'_>) {
+    let (loops, body) = (unit.loops(), &mut *unit.body);
+    let lacking = loops.all(body).filter(|&id| loops.preheader(body, id).is_none());
+    let entries: Vec<Vec<Edge>> = lacking.map(|id| loops.entry_edges(body, id).collect()).collect();
+    for edges in entries {
+        if edges.iter().all(|&edge| body.can_split(edge)) {
+            funnel(body, &edges);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Turns `while` into a guarded `do`: the edges into a loop get their own copy of its header.
+//!
+//! The old header then ends the iteration, and the rest of the body is sure to run once the loop is entered.
+
+use phinery_ir::{Edge, EntityRef, Opcode};
+
+use crate::Level;
+use crate::inline::{cold_blocks, cost_of};
+use crate::tools::{Copies, can_duplicate};
+use crate::unit::Unit;
+
+/// The most that a header may cost, in the inliner's units.
+const MAX_HEADER_COST: i32 = 90;
+
+pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
+    if unit.goal() == Level::Oz || !super::has_cycle(unit.body) {
+        return false;
+    }
+    let (loops, program, cx) = (unit.loops(), unit.program, unit.cx());
+    let body = &mut *unit.body;
+    let (forest, is_cold, mut copies) = (loops.snapshot(body), cold_blocks(program, body), Copies::default());
+    let known_blocks = body.block_bound();
+    // Outer loops come first, so a new block that leads to a header is always outside that loop.
+    for id in forest.iter() {
+        let header = forest.header(id);
+        let is_inside = |block: phinery_ir::Block| block.index() < known_blocks && forest.contains(id, block);
+        let (&[first, second], Opcode::Branch) = (body.succs(header), body.op(body.terminator(header))) else {
+            continue;
+        };
+        let (back, entries): (Vec<Edge>, Vec<Edge>) = body.preds(header).iter().partition(|edge| is_inside(edge.from));
+        let ends_loop = |edge: &Edge| {
+            body.succs(edge.from).iter().any(|&next| !is_inside(next) && is_cold.get(next.index()) != Some(&true))
+        };
+        let is_cheap =
+            || body.insts(header).iter().map(|&inst| cost_of(cx, body, inst)).sum::<i32>() <= MAX_HEADER_COST;
+        let is_wanted = is_inside(first) != is_inside(second)
+            && first != header
+            && second != header
+            && !back.iter().any(ends_loop)
+            && !is_cold[header.index()];
+        if !is_wanted
+            || !is_cheap()
+            || !can_duplicate(program, body, header)
+            || !entries.iter().all(|&edge| body.can_split(edge))
+        {
+            continue;
+        }
+        // The next block becomes the header, and must not be an inner loop's too.
+        let onward = Edge::new(header, usize::from(is_inside(second)));
+        if body.preds(body.target(onward)).len() > 1 {
+            body.split_edge(onward);
+        }
+        copies.duplicate(cx, body, &[header], Some(header));
+        entries.into_iter().for_each(|edge| copies.enter(body, edge));
+    }
+    let changed = !copies.is_empty();
+    if changed {
+        copies.repair(unit);
+    }
+    changed
+}

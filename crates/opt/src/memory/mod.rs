@@ -1,0 +1,10 @@
+//! The passes that remove loads, stores and copies.
+
+mod allocations;
+mod copies;
+mod loads;
+mod stores;
+
+pub(crate) use copies::forward_copies;
+pub(crate) use loads::forward_loads;
+pub(crate) use stores::remove_dead_stores;

@@ -1,0 +1,43 @@
+//! Removes the globals that nothing visible from outside leads to. The members of a comdat stay or go together.
+
+use phinery_ir::{EntityRef, GlobalId, Module};
+use rayon::prelude::*;
+
+use crate::tools::references;
+
+pub(crate) fn remove_dead_globals(module: &mut Module) {
+    module.settle();
+    let mut members = vec![Vec::new(); module.comdats.len()];
+    for &id in module.globals() {
+        module.global(id).comdat.into_iter().for_each(|comdat| members[comdat.index()].push(id));
+    }
+    let is_root = |&id: &GlobalId| !module.global(id).is_declaration() && !module.global(id).linkage.is_discardable();
+    let mut frontier: Vec<GlobalId> = module.globals().iter().copied().filter(is_root).collect();
+    let mut is_live = vec![false; module.global_bound()];
+    frontier.iter().for_each(|id| is_live[id.index()] = true);
+    while !frontier.is_empty() {
+        let named_by = |&id: &GlobalId| {
+            let (global, mut named) = (module.global(id), Vec::new());
+            let mut note = |found: GlobalId| named.extend((!is_live[found.index()]).then_some(found));
+            global.constants().for_each(|constant| references::in_constant(&module.cx, constant, &mut note));
+            global.body().into_iter().for_each(|body| references::in_body(&module.cx, body, &mut note));
+            for kind in [phinery_ir::MdKind::ASSOCIATED, phinery_ir::MdKind::IMPLICIT_REF] {
+                let nodes = global.attachments.iter().filter(|attachment| attachment.0 == kind);
+                let tied =
+                    nodes.filter_map(|&(_, node)| module.cx.metadata.as_const(module.cx.metadata.operand(node, 0)?));
+                tied.for_each(|constant| references::in_constant(&module.cx, constant, &mut note));
+            }
+            named
+        };
+        let mut found: Vec<GlobalId> = frontier.par_iter().with_min_len(64).flat_map_iter(named_by).collect();
+        found.extend(
+            frontier
+                .iter()
+                .filter_map(|&id| module.global(id).comdat)
+                .flat_map(|comdat| std::mem::take(&mut members[comdat.index()])),
+        );
+        found.retain(|id| !std::mem::replace(&mut is_live[id.index()], true));
+        frontier = found;
+    }
+    module.retain_globals(|id, _| is_live[id.index()]);
+}

@@ -1,0 +1,11 @@
+//! The passes that look at the whole module.
+
+mod arguments;
+mod dead_globals;
+mod usage;
+mod variables;
+
+pub(crate) use arguments::specialize_signatures;
+pub(crate) use dead_globals::remove_dead_globals;
+pub(crate) use usage::Usage;
+pub(crate) use variables::freeze_variables;

@@ -1,0 +1,220 @@
+//! The table of passes, and the pipelines that are made of them.
+
+use phinery_ir::Module;
+
+use crate::unit::Unit;
+use crate::{
+    attributes, cfg, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep, tail, thread,
+};
+
+/// From the levels for speed to those for size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Level {
+    O0,
+    O1,
+    O2,
+    O3,
+    Os,
+    Oz,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Action {
+    /// It returns whether it changed the function.
+    Function(fn(&mut Unit<'_>) -> bool),
+    /// A function pass that wants the callees finished first.
+    BottomUp(fn(&mut Unit<'_>) -> bool),
+    Module(fn(&mut Module)),
+}
+
+pub struct Pass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub(crate) action: Action,
+    /// It runs on `optnone` functions too.
+    pub(crate) is_required: bool,
+}
+
+macro_rules! passes {
+    ($($id:ident $name:literal $kind:ident($action:path) $summary:literal,)*) => {
+        $(const $id: &Pass = &Pass {
+            name: $name,
+            summary: $summary,
+            action: Action::$kind($action),
+            is_required: matches!($name.as_bytes(), b"always-inline"),
+        };)*
+
+        pub const PASSES: &[&Pass] = &[$($id),*];
+    };
+}
+
+passes! {
+    SROA "sroa" Function(slots::replace_scalars) "Splits stack slots and promotes them to SSA values",
+    MEM2REG "mem2reg" Function(slots::promote_only) "Promotes the stack slots that need no splitting",
+    HINTS "lower-hints" Function(hints::lower_hints) "Turns `llvm.expect` into branch weights, and drops alias scopes",
+    SIMPLIFY "simplify" Function(simplify::simplify) "Folds, applies the rules, numbers values, forwards loads and follows branches",
+    FINISH "simplify-late" Function(simplify::finish) "`simplify`, which also drops assumptions and settles `llvm.is.constant`",
+    INFER_FLAGS "infer-flags" Function(simplify::infer_flags) "Adds the flags that the facts at each place allow",
+    SWEEP "sweep" Function(sweep::sweep) "Removes dead code",
+    CLEAN "simplify-cfg" Function(cfg::clean) "Merges and skips blocks, and removes dead ends",
+    SELECTS "form-selects" Function(cfg::form_selects) "`simplify-cfg`, which also forms selects, switches and range checks",
+    COMMON "merge-common" Function(cfg::merge_common_code) "Hoists and sinks the code that branches share",
+    TABLES "switch-tables" Function(cfg::build_tables) "Turns switches that choose constants into lookups",
+    THREAD "thread-jumps" Function(thread::thread_jumps) "Skips a branch along the edges that decide it",
+    SINK "sink" Function(sink::sink) "Moves a computation into the one branch that uses it",
+    LOADS "forward-loads" Function(memory::forward_loads) "Removes redundant and partly redundant loads, on memory SSA",
+    COPIES "forward-copies" Function(memory::forward_copies) "Forwards `memcpy`, and builds results in place",
+    STORES "dead-stores" Function(memory::remove_dead_stores) "Removes stores that nothing reads, and unused allocations",
+    ROTATE "rotate-loops" Function(loops::rotate) "Moves a loop's exit test to its end",
+    HOIST "hoist" Function(loops::hoist) "Hoists invariant code, and keeps invariant locations in registers",
+    UNSWITCH "unswitch" Function(loops::unswitch) "Takes invariant branches out of loops",
+    TAIL "tail-calls" Function(tail::mark_tail_calls) "Marks tail calls",
+    RECURSION "tail-recursion" Function(tail::loop_tail_recursion) "Turns tail recursion into a loop",
+    ALWAYS_INLINE "always-inline" BottomUp(inline::inline_always) "Inlines `alwaysinline` callees",
+    INLINE "inline" BottomUp(inline::inline) "Inlines the calls that the cost model approves",
+    ATTRIBUTES "infer-attributes" BottomUp(attributes::infer) "Infers what a function does to memory, to its arguments and to control",
+    LIBRARY "describe-library" Module(library::describe_library) "Gives the C library's declarations their attributes",
+    VARIABLES "constant-globals" Module(module::freeze_variables) "Makes variables constant that nothing writes, and drops stores that nothing reads",
+    SIGNATURES "specialize-signatures" Module(module::specialize_signatures) "Propagates constants into and out of local functions, and drops dead arguments",
+    DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) "Removes the globals that nothing uses",
+}
+
+/// Runs a pass; if it changes something, runs `then` and tries again, up to `rounds` times in all.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub pass: &'static Pass,
+    pub then: &'static [Step],
+    pub rounds: u32,
+}
+
+const fn run(pass: &'static Pass) -> Step {
+    Step { pass, then: &[], rounds: 1 }
+}
+
+const fn repeat(rounds: u32, pass: &'static Pass, then: &'static [Step]) -> Step {
+    Step { pass, then, rounds }
+}
+
+pub(crate) enum Stage {
+    Module(&'static Pass),
+    /// Every function by itself, in parallel.
+    Functions(Vec<Step>),
+    /// Every function after its callees, in parallel where they allow.
+    BottomUp(Vec<Step>),
+}
+
+const TIDY: &[Step] = &[run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+const PROMOTE_AND_TIDY: &[Step] =
+    &[run(CLEAN), run(SROA), run(SIMPLIFY), repeat(1, SROA, &[run(SIMPLIFY)]), run(SWEEP), run(CLEAN)];
+
+const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(SELECTS)];
+
+/// Shrinks each function, so that the module passes and the inliner see what it really does.
+const EARLY: &[Step] = &[run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+
+/// What callers profit from. Loops keep their shape here, which shows their bounds best.
+const BOTTOM_UP: &[Step] = &[
+    repeat(3, INLINE, PROMOTE_AND_TIDY),
+    repeat(1, COPIES, &[run(SROA), run(SIMPLIFY)]),
+    run(LOADS),
+    repeat(3, THREAD, &[run(SWEEP), run(CLEAN)]),
+    run(RECURSION),
+    run(STORES),
+    repeat(1, SELECTS, &[run(SIMPLIFY)]),
+    run(SWEEP),
+    run(ATTRIBUTES),
+];
+
+/// What only the functions that are left need.
+const LATE: &[Step] = &[
+    run(SROA),
+    run(SIMPLIFY),
+    run(SWEEP),
+    run(CLEAN),
+    repeat(2, ROTATE, &[run(SIMPLIFY), run(CLEAN)]),
+    run(HOIST),
+    repeat(2, UNSWITCH, TIDY),
+    run(LOADS),
+    repeat(1, THREAD, &[run(CLEAN)]),
+    run(FINISH),
+    run(STORES),
+    run(SWEEP),
+    run(COMMON),
+    run(TABLES),
+    repeat(1, SELECTS, &[run(SIMPLIFY), run(SWEEP)]),
+    run(SINK),
+    run(CLEAN),
+    run(TAIL),
+];
+
+/// `-O1` leaves out the passes that cost the most time or copy code.
+const NOT_AT_O1: [&Pass; 4] = [LOADS, THREAD, UNSWITCH, COMMON];
+
+pub struct Pipeline {
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) level: Level,
+    /// It is one of the standard levels, whose result is meant to be ready for the code generator.
+    pub(crate) is_level: bool,
+}
+
+/// A name in a list of passes that means nothing.
+#[derive(Clone, Debug)]
+pub struct UnknownPass(pub String);
+
+impl std::fmt::Display for UnknownPass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names: Vec<_> = PASSES.iter().map(|pass| pass.name).collect();
+        write!(f, "there is no pass `{}`; there are quick, verify, {}", self.0, names.join(", "))
+    }
+}
+
+impl std::error::Error for UnknownPass {}
+
+impl Pipeline {
+    pub fn for_level(level: Level) -> Self {
+        let is_wanted = |step: &&Step| level != Level::O1 || NOT_AT_O1.iter().all(|pass| pass.name != step.pass.name);
+        let steps = |steps: &[Step]| steps.iter().filter(is_wanted).copied().collect();
+        let stages = match level {
+            Level::O0 => vec![Stage::BottomUp(vec![run(ALWAYS_INLINE)])],
+            _ => vec![
+                Stage::Module(DEAD_GLOBALS),
+                Stage::Module(LIBRARY),
+                Stage::Functions(steps(EARLY)),
+                Stage::Module(DEAD_GLOBALS),
+                Stage::Module(VARIABLES),
+                Stage::Module(SIGNATURES),
+                Stage::BottomUp([&[repeat(1, ALWAYS_INLINE, PROMOTE_AND_TIDY)], &steps(BOTTOM_UP)[..]].concat()),
+                Stage::Module(DEAD_GLOBALS),
+                Stage::Module(VARIABLES),
+                Stage::Module(SIGNATURES),
+                Stage::Functions(steps(LATE)),
+                Stage::Module(DEAD_GLOBALS),
+            ],
+        };
+        Self { stages, level, is_level: level != Level::O0 }
+    }
+
+    /// Reads a list of names with commas between. `verify` is no pass, since every input is verified.
+    pub fn parse(list: &str) -> Result<Self, UnknownPass> {
+        let mut stages = Vec::new();
+        for name in list.split(',').map(str::trim).filter(|name| !matches!(*name, "" | "verify")) {
+            if name == "quick" {
+                stages.extend([
+                    Stage::Module(DEAD_GLOBALS),
+                    Stage::BottomUp(QUICK.to_vec()),
+                    Stage::Module(DEAD_GLOBALS),
+                ]);
+                continue;
+            }
+            let pass = *PASSES.iter().find(|pass| pass.name == name).ok_or_else(|| UnknownPass(name.to_owned()))?;
+            match (pass.action, stages.last_mut()) {
+                (Action::Module(_), _) => stages.push(Stage::Module(pass)),
+                (Action::Function(_), Some(Stage::Functions(steps) | Stage::BottomUp(steps)))
+                | (Action::BottomUp(_), Some(Stage::BottomUp(steps))) => steps.push(run(pass)),
+                (Action::Function(_), _) => stages.push(Stage::Functions(vec![run(pass)])),
+                (Action::BottomUp(_), _) => stages.push(Stage::BottomUp(vec![run(pass)])),
+            }
+        }
+        Ok(Self { stages, level: Level::O2, is_level: false })
+    }
+}

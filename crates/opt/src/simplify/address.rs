@@ -1,0 +1,111 @@
+//! Brings `getelementptr` into a form without types: steps of a constant number of bytes, or of one scaled index.
+//!
+//! The steps keep their order, so each intermediate address is one that the flags already spoke of.
+
+use phinery_analysis::gep_offset;
+use phinery_ir::{Context, Flags, Opcode, Row, Type, TypeKind, Value};
+use smallvec::SmallVec;
+
+use super::Simplifier;
+use crate::tools;
+
+/// The type that stands for every element of this size.
+fn element_of_size(cx: &Context, size: u64) -> Type {
+    let integer = Type::int(8 * size.min(8) as u32);
+    if matches!(size, 1 | 2 | 4 | 8) && cx.alloc_size(integer) == Some(size) {
+        integer
+    } else {
+        cx.array_type(Type::I8, size)
+    }
+}
+
+fn is_sized_only(cx: &Context, element: Type) -> bool {
+    matches!(element, Type::I8 | Type::I16 | Type::I32 | Type::I64)
+        || matches!(cx.type_kind(element), TypeKind::Array { element: Type::I8, len } if !matches!(len, 0 | 1 | 2 | 4 | 8))
+}
+
+/// The flags of one step that does the work of two.
+fn merged_flags(first: Flags, second: Flags) -> Flags {
+    let both = first & second;
+    if both.contains(Flags::INBOUNDS) { both } else { both - Flags::NSW }
+}
+
+impl Simplifier<'_> {
+    pub(super) fn normalize_address(&mut self, row: &mut Row) -> Option<Value> {
+        let cx = self.cx;
+        let index_type = row.ty.is_pointer().then(|| cx.index_type(row.ty)).filter(|ty| ty.int_width() <= Some(64))?;
+        if let Some(offset) = gep_offset(cx, self.body, row) {
+            return self.add_bytes(row, offset, index_type);
+        }
+        let &[_, index] = self.body.operands_of(row) else { return self.split_indices(row, index_type) };
+        if self.body.ty(index) != index_type || !is_sized_only(cx, row.element_type()) {
+            return self.split_indices(row, index_type);
+        }
+        if row.flags.contains(Flags::NSW) && self.facts(index).is_some_and(|index| index.is_non_negative()) {
+            row.flags |= Flags::NUW;
+        }
+        None
+    }
+
+    /// Rewrites `row` as one step of `offset` bytes.
+    fn add_bytes(&mut self, row: &mut Row, mut offset: i64, index_type: Type) -> Option<Value> {
+        let (mut base, mut flags) = (self.body.operands_of(row)[0], row.flags);
+        let is_one_step = self.body.operands_of(row).len() == 2;
+        if !is_one_step && !flags.contains(Flags::INBOUNDS) {
+            flags -= Flags::NSW;
+        }
+        let inner = &self.body[base];
+        if inner.op == Opcode::Gep
+            && let Some(lead) = gep_offset(self.cx, self.body, inner)
+        {
+            (offset, flags) = (offset.wrapping_add(lead), merged_flags(inner.flags, flags));
+            base = self.body.operands_of(inner)[0];
+        }
+        let bytes = self.body.int(index_type, offset as u128);
+        let offset = self.body.as_signed(bytes)?;
+        if offset == 0 {
+            return Some(base);
+        }
+        if flags.contains(Flags::NSW) && offset > 0 {
+            flags |= Flags::NUW;
+        }
+        let old_base = self.body.operands_of(row)[0];
+        if base != old_base {
+            *self.use_count(base) += 1;
+            *self.use_count(old_base) = self.use_count(old_base).saturating_sub(1);
+            self.outcome.changed = true;
+        }
+        *row = Row::gep(row.ty, Type::I8, &[base, bytes]).with_flags(flags);
+        tools::constant_address(self.cx, self.body, base, offset as i64, flags)
+    }
+
+    /// Rewrites `row` as one step for each index.
+    fn split_indices(&mut self, row: &Row, index_type: Type) -> Option<Value> {
+        let (cx, operands) = (self.cx, SmallVec::<[Value; 6]>::from_slice(self.body.operands_of(row)));
+        let (mut steps, mut ty) = (SmallVec::<[(Value, u64); 5]>::new(), row.element_type());
+        for (position, &index) in operands[1..].iter().enumerate() {
+            if position > 0 && ty.is_struct() {
+                let field = self.body.as_int(index)? as u64;
+                steps.push((self.body.int(index_type, cx.field_offset(ty, field)?.into()), 1));
+                ty = cx.member_type(ty, field)?;
+            } else {
+                ty = if position > 0 { cx.member_type(ty, 0).filter(|_| ty.is_array())? } else { ty };
+                steps.push((index, cx.alloc_size(ty)?));
+            }
+        }
+        let mut address = operands[0];
+        for (index, stride) in steps {
+            if stride == 0 || self.body.as_int(index) == Some(0) {
+                continue;
+            }
+            let index = match self.body.ty(index).int_width().cmp(&index_type.int_width()) {
+                std::cmp::Ordering::Equal => index,
+                std::cmp::Ordering::Less => self.emit_op(Opcode::SExt, index_type, &[index]),
+                std::cmp::Ordering::Greater => self.emit_op(Opcode::Trunc, index_type, &[index]),
+            };
+            let flags = if operands.len() == 2 { row.flags } else { merged_flags(row.flags, row.flags) };
+            address = self.emit(Row::gep(row.ty, element_of_size(cx, stride), &[address, index]).with_flags(flags));
+        }
+        Some(address)
+    }
+}

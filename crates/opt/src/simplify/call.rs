@@ -1,0 +1,167 @@
+//! Simplifies calls, and learns from those that stay.
+
+use phinery_analysis::{Base, Transfer};
+use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value};
+
+use super::{Mode, Simplifier};
+use crate::tools::repeated_byte;
+
+impl Simplifier<'_> {
+    /// Does this call say nothing beyond its operands?
+    #[inline]
+    pub(super) fn is_plain_call(&self, row: &Row) -> bool {
+        let site = self.cx.call_site(row.call_site());
+        site.attrs == AttrList::EMPTY && site.tail == TailKind::None && site.bundles.is_empty()
+    }
+
+    pub(super) fn has_ieee_denormals(&self) -> bool {
+        let attrs = self.cx.attributes.function(self.attrs);
+        let is_ieee = |key: &[u8]| attrs.string(key).is_none_or(|mode| matches!(mode, b"" | b"ieee" | b"ieee,ieee"));
+        is_ieee(b"denormal-fp-math") && is_ieee(b"denormal-fp-math-f32")
+    }
+
+    pub(super) fn visit_call(&mut self, call: Inst) {
+        self.recognize_callee(call);
+        let row = self.body[call];
+        let site = self.cx.call_site(row.call_site());
+        if site.tail == TailKind::MustTail {
+            return self.note_effects(call);
+        }
+        if row.intrinsic().is_pure() && self.program.is_speculatable(self.body, call) {
+            if !self.is_plain_call(&row) {
+                self.body[call].set_call_site(self.cx.intern_call_site(CallSiteData::plain(site.signature)));
+            }
+            return self.visit_pure(call);
+        }
+        let first = self.body.operands(call).get(1).copied();
+        let simpler = match (row.intrinsic(), first) {
+            (Intrinsic::Assume, Some(condition)) => return self.visit_assume(call, condition, site.bundles.is_empty()),
+            (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, Some(slot)) if self.body.op(slot) != Opcode::Alloca => {
+                return self.remove(call);
+            }
+            (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _) => return self.note_effects(call),
+            (Intrinsic::DoNothing, _) => return self.remove(call),
+            (Intrinsic::Expect | Intrinsic::ExpectWithProbability, _) => first,
+            (Intrinsic::IsConstant, Some(value)) if matches!(self.body.op(value), Opcode::Int | Opcode::Float) => {
+                Some(self.body.bool(true))
+            }
+            (Intrinsic::IsConstant, _) if self.mode == Mode::Finish => Some(self.body.bool(false)),
+            (Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset, _) if self.simplify_transfer(call) => return,
+            (Intrinsic::None, _) => self.simplify_library_call(call),
+            _ => None,
+        };
+        match simpler {
+            Some(value) => self.replace(call, value),
+            None => self.keep_call(call),
+        }
+    }
+
+    /// A call through a pointer may have become a call to a known function, or to none at all.
+    fn recognize_callee(&mut self, call: Inst) {
+        let callee = self.body.callee(call);
+        self.is_dead_end |= self.is_invalid_pointer(callee) && self.body.op(call) == Opcode::Call;
+    }
+
+    fn keep_call(&mut self, inst: Inst) {
+        let (call, row) = (self.program.call(self.body, inst), self.body[inst]);
+        let memory = call.memory();
+        let is_numbered = !memory.may_read()
+            && !memory.may_write()
+            && !row.ty.is_void()
+            && row.ty != Type::TOKEN
+            && self.body.direct_callee(inst).is_some()
+            && !call.has(Attr::Convergent)
+            && !call.has(Attr::StrictFp)
+            && !call.returns(Attr::NoAlias)
+            && self.program.mod_ref(self.body, inst).is_empty();
+        if is_numbered {
+            match self.find_twin(&row, self.body.attachments(inst), None) {
+                Some(twin) => return self.replace(inst, twin),
+                None => self.enroll(inst, None),
+            }
+        }
+        self.learn_from_call(inst);
+        self.is_dead_end |= call.has(Attr::NoReturn);
+        if memory.may_write() {
+            self.note_effects(inst);
+        }
+    }
+
+    /// Learns what a call's attributes and metadata say of its result, or what an assumption says.
+    pub(super) fn learn_from_call(&mut self, inst: Inst) {
+        let ty = self.body.ty(inst);
+        if self.body[inst].intrinsic() == Intrinsic::Assume {
+            self.known.assume(self.body, self.body.operands(inst)[1], true);
+        } else if let Some(facts) = self.facts_of_metadata(inst) {
+            let attrs = self.program.call(self.body, inst).return_attrs();
+            let stated =
+                attrs.into_iter().filter(|attrs| !attrs.is_empty()).filter_map(|attrs| self.facts_of_attrs(ty, attrs));
+            let facts = stated.fold(facts, |all, each| all.and_also(&each));
+            self.known.define(inst.value(), facts);
+        }
+    }
+
+    fn visit_assume(&mut self, call: Inst, condition: Value, has_no_bundles: bool) {
+        self.is_dead_end = self.body.as_int(condition) == Some(0);
+        self.known.assume(self.body, condition, true);
+        if !has_no_bundles {
+            let operands = self.body.operands(call);
+            if let ([bundle], &[_, _, pointer]) =
+                (&self.cx.call_site(self.body[call].call_site()).bundles[..], operands)
+                && self.cx.text(bundle.tag) == b"nonnull"
+            {
+                self.note_non_null(pointer);
+            }
+        }
+        if self.is_dead_end || self.mode == Mode::Finish || has_no_bundles && self.body.is_constant(condition) {
+            self.remove(call);
+        }
+    }
+
+    pub(super) fn param_align(&self, call: Inst, index: usize) -> Align {
+        crate::tools::param_align(self.cx, self.body, call, index)
+    }
+
+    /// Returns whether the call is gone.
+    fn simplify_transfer(&mut self, call: Inst) -> bool {
+        let Some(transfer) = Transfer::of(self.body, call) else { return false };
+        let size = transfer.size(self.body);
+        let is_idle =
+            size == Some(0) || transfer.dest == transfer.source || self.body.op(transfer.source) == Opcode::Undef;
+        if !is_idle {
+            let Some(size @ (1 | 2 | 4 | 8)) = size else { return self.strengthen_move(call, &transfer) };
+            let ty = Type::int(8 * size as u32);
+            let value = if transfer.is_fill() {
+                let Some(byte) = self.body.as_int(transfer.source) else { return false };
+                self.body.int(ty, repeated_byte(byte))
+            } else {
+                let load = self.place(Row::load(ty, transfer.source, self.param_align(call, 1)));
+                self.visit_load(load);
+                if self.is_dead_end {
+                    return false;
+                }
+                self.body.resolve(load.value())
+            };
+            let store = self.place(Row::store(transfer.dest, value, self.param_align(call, 0)));
+            self.visit_store(store);
+        }
+        self.remove(call);
+        true
+    }
+
+    /// A move between different objects is a copy.
+    fn strengthen_move(&mut self, call: Inst, transfer: &Transfer) -> bool {
+        if transfer.intrinsic != Intrinsic::Memmove {
+            return false;
+        }
+        let [dest, source] = [transfer.dest, transfer.source].map(|pointer| Base::under(self.cx, self.body, pointer));
+        if self.aliases.is_unchanging(self.body, source) || self.aliases.objects_differ(self.body, dest, source) {
+            let (dest, source) =
+                ((transfer.dest, self.param_align(call, 0)), (transfer.source, self.param_align(call, 1)));
+            self.body[call] =
+                self.intrinsics.transfer(self.program.module, self.body, Intrinsic::Memcpy, dest, source, transfer.len);
+            self.outcome.changed = true;
+        }
+        false
+    }
+}

@@ -1,0 +1,189 @@
+//! Finds a function's fixed stack slots, and every access to them.
+
+use phinery_analysis::{Transfer, gep_offset};
+use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Type, Value};
+
+use crate::unit::Unit;
+
+/// A pointer into a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub slot: u32,
+    pub offset: u32,
+}
+
+const NOWHERE: Place = Place { slot: u32::MAX, offset: 0 };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Load(Type),
+    Store(Type),
+    Fill,
+    CopyIn,
+    CopyOut,
+    /// A lifetime marker, or an assumption about the address.
+    Marker,
+}
+
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub inst: Inst,
+    pub place: Place,
+    pub size: u32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Untouched,
+    /// Only loaded and stored, at its start and as this type.
+    Scalar(Type),
+    Mixed,
+    Escaped,
+}
+
+pub struct Slot {
+    pub alloca: Inst,
+    pub size: u32,
+    pub usage: Usage,
+}
+
+pub struct Slots {
+    pub slots: Vec<Slot>,
+    /// Sorted by slot, and within one so that an access comes after those that dominate it.
+    touches: Vec<Touch>,
+    places: Vec<Place>,
+    /// The address arithmetic on each slot.
+    pub steps: Vec<Inst>,
+    pub has_stored_address: bool,
+}
+
+fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
+    let row = Some(&body[inst]).filter(|row| row.op == Opcode::Alloca)?;
+    let (slot, count) = (row.stack_slot(), u64::try_from(body.as_int(row.first())?).ok()?);
+    let size = cx.alloc_size(row.element_type())?.checked_mul(count)?;
+    u32::try_from(size).ok().filter(|&size| size < 1 << 28 && !slot.inalloca && !slot.swifterror)
+}
+
+impl Slots {
+    /// `None` if no slot qualifies.
+    pub fn find(unit: &mut Unit<'_>) -> Option<Self> {
+        let (cx, body) = (unit.cx(), &*unit.body);
+        let slot = |&alloca: &Inst| Some(Slot { alloca, size: fixed_size(cx, body, alloca)?, usage: Usage::Untouched });
+        let slots: Vec<Slot> = body.insts(body.entry()).iter().filter_map(slot).collect();
+        if slots.is_empty() {
+            return None;
+        }
+        let dominators = unit.dominators();
+        let body = &*unit.body;
+        let mut found = Self {
+            places: vec![NOWHERE; body.value_bound()],
+            slots,
+            touches: Vec::new(),
+            steps: Vec::new(),
+            has_stored_address: false,
+        };
+        for (index, slot) in found.slots.iter().enumerate() {
+            found.places[slot.alloca.index()] = Place { slot: index as u32, offset: 0 };
+        }
+        let mut phis = Vec::new();
+        for &inst in dominators.rpo(body).iter().flat_map(|&block| body.insts(block)) {
+            if body.op(inst) == Opcode::Phi {
+                phis.extend(body.ty(inst).is_pointer().then_some(inst));
+            } else {
+                found.scan(cx, body, inst);
+            }
+        }
+        phis.into_iter().for_each(|phi| found.scan(cx, body, phi));
+        let slots = &found.slots;
+        found.touches.retain(|touch| slots[touch.place.slot as usize].usage != Usage::Escaped);
+        found.touches = sort_by_slot(&found.touches, slots.len());
+        found.slots.iter().any(|slot| slot.usage != Usage::Escaped).then_some(found)
+    }
+
+    #[inline]
+    pub fn place(&self, pointer: Value) -> Option<Place> {
+        self.places.get(pointer.index()).copied().filter(|place| place.slot != NOWHERE.slot)
+    }
+
+    /// The accesses of each slot that has any.
+    pub fn by_slot(&self) -> impl Iterator<Item = (usize, &[Touch])> {
+        self.touches
+            .chunk_by(|a, b| a.place.slot == b.place.slot)
+            .map(|touches| (touches[0].place.slot as usize, touches))
+    }
+
+    #[inline]
+    fn scan(&mut self, cx: &Context, body: &Body, inst: Inst) {
+        for (index, &operand) in body.operands(inst).iter().enumerate() {
+            let is_wrapped = body.op(operand) == Opcode::LocalMetadata;
+            if let Some(place) = self.place(if is_wrapped { body[operand].first() } else { operand })
+                && self.slots[place.slot as usize].usage != Usage::Escaped
+                && (is_wrapped || self.note_use(cx, body, inst, index, place).is_none())
+            {
+                self.has_stored_address |= body.op(inst) == Opcode::Store;
+                self.slots[place.slot as usize].usage = Usage::Escaped;
+            }
+        }
+    }
+
+    /// `None` if the use makes the slot escape.
+    #[inline]
+    fn note_use(&mut self, cx: &Context, body: &Body, inst: Inst, index: usize, place: Place) -> Option<()> {
+        let (row, limit) = (&body[inst], self.slots[place.slot as usize].size);
+        let (kind, size) = match (row.op, index) {
+            (Opcode::Load, 0) if row.is_plain_access() => (Kind::Load(row.ty), cx.store_size(row.ty)?),
+            (Opcode::Store, 0) if row.is_plain_access() => {
+                let ty = body.ty(row.stored_value());
+                (Kind::Store(ty), cx.store_size(ty)?)
+            }
+            (Opcode::Gep, 0) => {
+                let offset = u32::try_from(gep_offset(cx, body, row)?.checked_add(place.offset.into())?).ok()?;
+                self.places[inst.index()] = Place { offset, ..place };
+                self.steps.push(inst);
+                return Some(());
+            }
+            (Opcode::Call, 1) if row.intrinsic().is_lifetime() => (Kind::Marker, 0),
+            (Opcode::Call, 2..)
+                if row.intrinsic() == Intrinsic::Assume && body.as_int(body.operands(inst)[1]) == Some(1) =>
+            {
+                (Kind::Marker, 0)
+            }
+            (Opcode::Call, 1 | 2) => {
+                let transfer = Transfer::of(body, inst)?;
+                let is_within_slot =
+                    self.place(transfer.dest).zip(self.place(transfer.source)).is_some_and(|(a, b)| a.slot == b.slot);
+                let kind = if transfer.is_fill() { Kind::Fill } else { [Kind::CopyIn, Kind::CopyOut][index - 1] };
+                (kind, transfer.size(body).filter(|_| !is_within_slot)?)
+            }
+            _ => return None,
+        };
+        let size = u32::try_from(size).ok().filter(|size| size.saturating_add(place.offset) <= limit)?;
+        let usage = &mut self.slots[place.slot as usize].usage;
+        *usage = match (kind, *usage) {
+            (Kind::Marker, usage) => usage,
+            (Kind::Load(ty) | Kind::Store(ty), usage)
+                if place.offset == 0 && (usage == Usage::Untouched || usage == Usage::Scalar(ty)) =>
+            {
+                Usage::Scalar(ty)
+            }
+            _ => Usage::Mixed,
+        };
+        self.touches.push(Touch { inst, place, size, kind });
+        Some(())
+    }
+}
+
+/// A counting sort, which is stable.
+fn sort_by_slot(touches: &[Touch], slots: usize) -> Vec<Touch> {
+    let mut starts = vec![0u32; slots + 1];
+    touches.iter().for_each(|touch| starts[touch.place.slot as usize + 1] += 1);
+    (0..slots).for_each(|slot| starts[slot + 1] += starts[slot]);
+    let mut sorted = touches.to_vec();
+    for touch in touches {
+        let next = &mut starts[touch.place.slot as usize];
+        sorted[*next as usize] = *touch;
+        *next += 1;
+    }
+    sorted
+}

@@ -1,0 +1,68 @@
+//! Jump threading: an edge along which a block's branch is decided gets a copy of that block without the branch.
+//!
+//! The `simplify` walk finds the edges, since it knows what holds on each. Loop headers are left alone, because
+//! threading through one would give the loop a second entry.
+
+use phinery_ir::{Block, Edge, EntityRef, Opcode};
+
+use crate::inline::cost_of;
+use crate::tools::{Copies, can_duplicate};
+use crate::unit::Unit;
+use crate::{Level, cfg, simplify};
+
+/// A block with more entries is not even looked at.
+pub const MAX_LISTED: usize = 48;
+/// The most that one copy may cost, in the inliner's units.
+const MAX_COST: i32 = 45;
+const MAX_COST_FOR_SIZE: i32 = 15;
+
+pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
+    let body = &*unit.body;
+    if !body.blocks().iter().any(|&block| body.preds(block).len() > 1 && body.succs(block).len() > 1) {
+        return false;
+    }
+    let mut threads = simplify::find_threads(unit).threads;
+    let (program, limit) = (unit.program, if unit.goal() >= Level::Os { MAX_COST_FOR_SIZE } else { MAX_COST });
+    let body = &mut *unit.body;
+    threads.retain(|&(edge, _)| {
+        !body.is_removed(edge.from)
+            && !matches!(body.op(body.terminator(edge.from)), Opcode::IndirectBr | Opcode::CallBr)
+    });
+    if threads.is_empty() {
+        return false;
+    }
+    let is_header = cfg::Order::of(body).is_header;
+    let mut threads: Vec<(Block, Block, Edge)> =
+        threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
+    threads.sort();
+    let mut copies = Copies::default();
+    // A copy takes its block's edges as they are, so those from it to blocks that were threaded earlier are too.
+    let mut groups: Vec<_> = threads.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).collect();
+    groups.reverse();
+    for group in groups {
+        let (block, to, _) = group[0];
+        let Some(index) = body.succs(block).iter().position(|&next| next == to) else { continue };
+        let cost = || {
+            body.insts(block).iter().map(|&inst| cost_of(program.cx(), body, inst).min(20)).sum::<i32>()
+                - cost_of(program.cx(), body, body.terminator(block)).min(20)
+        };
+        let has_branch = matches!(body.op(body.terminator(block)), Opcode::Branch | Opcode::Switch);
+        if is_header[block.index()]
+            || !has_branch
+            || body.op(body.leader(block)).is_pad()
+            || cost() > limit
+            || !can_duplicate(program, body, block)
+        {
+            continue;
+        }
+        copies.duplicate_along(program.cx(), body, Edge::new(block, index));
+        for &(_, _, edge) in group {
+            copies.enter(body, edge);
+        }
+    }
+    if copies.is_empty() {
+        return false;
+    }
+    copies.repair(unit);
+    true
+}

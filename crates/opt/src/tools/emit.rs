@@ -1,0 +1,181 @@
+//! Builds runs of new instructions, for a pass to place when they are complete.
+
+use phinery_analysis::global_offset;
+use phinery_ir::{Block, Body, ConstExpr, ConstKind, Context, Flags, Inst, IntPredicate, Md, Opcode, Row, Type, Value};
+use smallvec::SmallVec;
+
+pub struct Emitter<'a> {
+    pub cx: &'a Context,
+    pub body: &'a mut Body,
+    pub location: Option<Md>,
+    pub emitted: Vec<Inst>,
+}
+
+/// Can the bits of one type stand for a value of the other, with no padding in either?
+pub fn can_reinterpret(cx: &Context, from: Type, to: Type) -> bool {
+    let is_plain = |ty: Type| match cx.lane_type(ty) {
+        lane if lane.is_pointer() => ty == lane && !cx.layout.is_non_integral(lane.address_space().unwrap_or(0)),
+        lane => lane.is_scalar() && cx.size_in_bits(lane).is_some_and(|bits| bits % 8 == 0),
+    };
+    let same_size = || cx.size_in_bits(from).is_some_and(|bits| Some(bits) == cx.size_in_bits(to));
+    from == to || is_plain(from) && is_plain(to) && !(from.is_pointer() && to.is_pointer()) && same_size()
+}
+
+/// The casts that reinterpret `from` as `to`.
+pub fn reinterpret_steps(cx: &Context, from: Type, to: Type) -> SmallVec<[(Opcode, Type); 2]> {
+    let mut steps = SmallVec::new();
+    if from != to {
+        let integer = Type::int(cx.size_in_bits(from).unwrap_or(0) as u32);
+        let [start, end] = [from, to].map(|ty| if ty.is_pointer() { integer } else { ty });
+        steps.extend(from.is_pointer().then_some((Opcode::PtrToInt, integer)));
+        steps.extend((start != end).then_some((Opcode::BitCast, end)));
+        steps.extend(to.is_pointer().then_some((Opcode::IntToPtr, to)));
+    }
+    steps
+}
+
+/// The number whose every byte is `byte`.
+pub fn repeated_byte(byte: u128) -> u128 {
+    u128::MAX / 0xff * byte
+}
+
+/// A constant `offset` bytes past a constant pointer into a global.
+pub fn constant_address(cx: &Context, body: &mut Body, pointer: Value, offset: i64, flags: Flags) -> Option<Value> {
+    let ty = body.ty(pointer);
+    let (global, lead) =
+        body[pointer].as_global().map(|id| (id, 0)).or_else(|| global_offset(cx, body[pointer].as_const()?))?;
+    let total = lead.wrapping_add(offset);
+    if total == 0 {
+        return Some(body.global(global, ty));
+    }
+    let base = cx.intern_const(ty, ConstKind::Global(global));
+    let operands = [base, cx.int_const(cx.index_type(ty), total as u128)].into();
+    let flags = if lead == 0 { flags } else { Flags::NONE };
+    let gep = ConstExpr { op: Opcode::Gep, flags, operands, source_type: Type::I8, in_range: None };
+    Some(body.constant(cx, cx.intern_const(ty, ConstKind::Expr(Box::new(gep)))))
+}
+
+impl<'a> Emitter<'a> {
+    /// New instructions get the location of `origin`.
+    pub fn like(cx: &'a Context, body: &'a mut Body, origin: Inst) -> Self {
+        Self { cx, location: body.location(origin), body, emitted: Vec::new() }
+    }
+
+    pub fn inst(&mut self, row: Row) -> Inst {
+        let inst = self.body.create(row);
+        self.body.set_location(inst, self.location);
+        self.emitted.push(inst);
+        inst
+    }
+
+    pub fn value(&mut self, row: Row) -> Value {
+        self.inst(row).value()
+    }
+
+    pub fn binary(&mut self, op: Opcode, left: Value, right: Value) -> Value {
+        self.value(Row::new(op, self.body.ty(left), &[left, right]))
+    }
+
+    pub fn with_constant(&mut self, op: Opcode, left: Value, right: u128) -> Value {
+        let right = self.body.int(self.body.ty(left), right);
+        self.binary(op, left, right)
+    }
+
+    pub fn compare(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
+        self.value(Row::icmp(predicate, Type::I1, left, right))
+    }
+
+    pub fn not(&mut self, condition: Value) -> Value {
+        self.with_constant(Opcode::Xor, condition, 1)
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        if if_true == if_false {
+            return if_true;
+        }
+        self.value(Row::new(Opcode::Select, self.body.ty(if_true), &[condition, if_true, if_false]))
+    }
+
+    /// An integer cut or zero-extended to `ty`.
+    pub fn resize(&mut self, value: Value, ty: Type) -> Value {
+        match self.body.ty(value).int_width().cmp(&ty.int_width()) {
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Less => self.value(Row::new(Opcode::ZExt, ty, &[value])),
+            std::cmp::Ordering::Greater => self.value(Row::new(Opcode::Trunc, ty, &[value])),
+        }
+    }
+
+    pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+        if self.body.op(value) == Opcode::Null || self.body.as_int(value) == Some(0) {
+            return self.body.zero(self.cx, ty);
+        }
+        let steps = reinterpret_steps(self.cx, self.body.ty(value), ty);
+        steps.into_iter().fold(value, |value, (op, ty)| self.value(Row::new(op, ty, &[value])))
+    }
+
+    /// The `ty` that lies `offset` bytes into `whole` when that is in memory. Both have at most 128 bits.
+    pub fn extract_bytes(&mut self, whole: Value, offset: u64, ty: Type) -> Value {
+        let [outer, inner] = [self.body.ty(whole), ty].map(|ty| self.cx.size_in_bits(ty).unwrap_or(0));
+        if outer == inner {
+            return self.reinterpret(whole, ty);
+        }
+        if self.cx.as_vector(self.body.ty(whole)).is_some_and(|vector| vector.element == ty)
+            && (8 * offset).is_multiple_of(inner)
+        {
+            let lane = self.body.int(Type::I64, (8 * offset / inner).into());
+            return self.value(Row::new(Opcode::ExtractElement, ty, &[whole, lane]));
+        }
+        let mut bits = self.reinterpret(whole, Type::int(outer as u32));
+        let shift = self.bit_position(outer, inner, offset);
+        if shift > 0 {
+            bits = self.with_constant(Opcode::LShr, bits, shift.into());
+        }
+        let bits = self.resize(bits, Type::int(inner as u32));
+        self.reinterpret(bits, ty)
+    }
+
+    /// Where the `inner` bits at a byte offset lie within a number of `outer` bits.
+    pub fn bit_position(&self, outer: u64, inner: u64, offset: u64) -> u64 {
+        if self.cx.layout.is_big_endian() { outer - inner - 8 * offset } else { 8 * offset }
+    }
+
+    /// An address within the object that `pointer` is accessed in.
+    pub fn offset_address(&mut self, pointer: Value, offset: u64) -> Value {
+        if offset == 0 {
+            return pointer;
+        }
+        let ty = self.body.ty(pointer);
+        let offset = self.body.int(self.cx.index_type(ty), offset.into());
+        self.value(Row::gep(ty, Type::I8, &[pointer, offset]).with_flags(Flags::INBOUNDS | Flags::NSW | Flags::NUW))
+    }
+
+    pub fn place_before_terminator(self, block: Block) {
+        self.body.place_at(block, self.body.insts(block).len() - 1, &self.emitted);
+    }
+}
+
+/// New instructions, each waiting to go before an old one. They are merged into their blocks at once.
+#[derive(Default)]
+pub struct Insertions(Vec<(Inst, Inst)>);
+
+impl Insertions {
+    pub fn before(&mut self, anchor: Inst, emitted: Vec<Inst>) {
+        self.0.extend(emitted.into_iter().map(|inst| (anchor, inst)));
+    }
+
+    pub fn apply(mut self, body: &mut Body) {
+        self.0.sort_by_key(|&(anchor, _)| (body.block_of(anchor), anchor));
+        let blocks: Vec<_> = self.0.chunk_by(|a, b| body.block_of(a.0) == body.block_of(b.0)).collect();
+        let mut merged = Vec::new();
+        for waiting in blocks {
+            let block = body.block_of(waiting[0].0);
+            merged.clear();
+            for &old in body.insts(block) {
+                let first = waiting.partition_point(|&(anchor, _)| anchor < old);
+                merged.extend(waiting[first..].iter().take_while(|each| each.0 == old).map(|each| each.1));
+                merged.push(old);
+            }
+            body.set_insts(block, &merged);
+        }
+    }
+}

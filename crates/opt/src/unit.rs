@@ -1,0 +1,104 @@
+//! One function in the hands of the passes, with all that they may look at.
+
+use std::rc::Rc;
+
+use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program};
+use phinery_ir::{Attr, AttrList, Attrs, Body, Context, GlobalId};
+
+use crate::schedule::Finished;
+use crate::tools::{Intrinsics, SsaBuilder};
+use crate::{Level, simplify};
+
+/// Buffers that a thread reuses from one function to the next.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub intrinsics: Intrinsics,
+    pub simplify: simplify::Scratch,
+    pub ssa: SsaBuilder,
+}
+
+pub(crate) struct Unit<'a> {
+    pub program: Program<'a>,
+    pub id: GlobalId,
+    pub attrs: AttrList,
+    pub personality: Option<phinery_ir::Const>,
+    pub body: &'a mut Body,
+    pub level: Level,
+    /// The callees that are done, in a bottom-up stage.
+    pub finished: Option<Finished<'a>>,
+    /// Whether the function calls one that returns twice, and so has edges that its blocks do not show.
+    pub is_reentrant: bool,
+    pub scratch: &'a mut Scratch,
+    pub analyses: Analyses,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(program: Program<'a>, id: GlobalId, body: &'a mut Body, level: Level, scratch: &'a mut Scratch) -> Self {
+        let (attrs, is_reentrant) = (program.function_attrs(id), calls_returns_twice(program, body));
+        let personality = program.module.global(id).as_function().and_then(|function| function.personality);
+        Self {
+            program,
+            id,
+            attrs,
+            personality,
+            body,
+            level,
+            finished: None,
+            is_reentrant,
+            scratch,
+            analyses: Analyses::default(),
+        }
+    }
+
+    #[inline]
+    pub fn cx(&self) -> &'a Context {
+        self.program.cx()
+    }
+
+    pub fn function_attrs(&self) -> &'a Attrs {
+        self.cx().attributes.function(self.attrs)
+    }
+
+    /// The level, lowered to a size level where the function's attributes ask for one.
+    pub fn goal(&self) -> Level {
+        match self.function_attrs() {
+            attrs if attrs.has(Attr::MinSize) => Level::Oz,
+            attrs if attrs.has(Attr::OptSize) && self.level != Level::Oz => Level::Os,
+            _ => self.level,
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        phinery_analysis::verify_with_personality(self.program.module, self.id, self.body, self.personality).map_err(|error| error.to_string())
+    }
+
+    pub fn aliases(&self) -> Aliases<'a> {
+        let aliases = Aliases::new(self.program, self.attrs);
+        if self.is_reentrant { aliases.assume_all_escape() } else { aliases }
+    }
+
+    /// The dominator tree, once the blocks that nothing reaches are gone.
+    pub fn dominators(&mut self) -> Rc<Dominators> {
+        let dominators = self.analyses.dominators(self.body);
+        if dominators.rpo(self.body).len() == self.body.blocks().len() {
+            return dominators;
+        }
+        let blocks = self.body.blocks().iter().copied();
+        let unreachable: Vec<_> = blocks.filter(|&block| !dominators.is_reachable(self.body, block)).collect();
+        unreachable.into_iter().for_each(|block| self.body.remove_block(block));
+        self.body.tidy();
+        self.analyses.dominators(self.body)
+    }
+
+    pub fn loops(&mut self) -> Rc<Loops> {
+        self.dominators();
+        self.analyses.loops(self.body)
+    }
+}
+
+fn calls_returns_twice(program: Program<'_>, body: &Body) -> bool {
+    body.all_insts().any(|inst| {
+        let row = &body[inst];
+        row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+    })
+}
