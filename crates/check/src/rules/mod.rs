@@ -38,6 +38,15 @@ pub enum Standing {
     TestedFrom(u32),
 }
 
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Standing::Proved => f.write_str("proved"),
+            Standing::TestedFrom(size) => write!(f, "proved below {size} bits, and tested from there on"),
+        }
+    }
+}
+
 /// Why a rule may not be used.
 #[derive(Debug)]
 pub enum Flaw {

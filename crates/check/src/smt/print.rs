@@ -117,12 +117,10 @@ impl Terms {
             Op::MulOverflows { signed: false } => {
                 return write!(out, "(not (bvumul_noovfl {} {}))", operands[0], operands[1]);
             }
+            // z3 4.8 has a signed test too, and gets it wrong for some constants.
             Op::MulOverflows { signed: true } => {
-                return write!(
-                    out,
-                    "(not (and (bvsmul_noovfl {0} {1}) (bvsmul_noudfl {0} {1})))",
-                    operands[0], operands[1]
-                );
+                let (a, b, extend) = (operands[0], operands[1], format!("(_ sign_extend {})", self.width(operands[0])));
+                return write!(out, "(distinct (bvmul ({extend} {a}) ({extend} {b})) ({extend} (bvmul {a} {b})))");
             }
             Op::ForAll => return self.write_quantifier(&operands, out),
             Op::Apply(function) => format!("f{function}"),

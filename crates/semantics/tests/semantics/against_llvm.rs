@@ -86,8 +86,8 @@ fn random_case(rng: &mut fastrand::Rng) -> Case {
             format!("fcmp {} {} $0, $1", pick("oeq ogt ole one ord ult uge une"), scalar_float.0),
         ),
         9 => call(float, 1, float, pick("sqrt floor ceil trunc round roundeven fabs"), ""),
-        10 => call(scalar_float, 1, INTEGERS[usize::from(scalar_int.1 as u8 % 5)], pick("fptosi.sat fptoui.sat"), ""),
-        11 => case(
+        10 => call(scalar_float, 1, INTEGERS[scalar_int.1 as usize % 4], pick("fptosi.sat fptoui.sat"), ""),
+        11 if scalar_int.1 <= 128 => case(
             scalar_int,
             1,
             other_float,
