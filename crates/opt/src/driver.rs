@@ -204,15 +204,19 @@ impl Driver<'_> {
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
         self.run_steps(&mut unit, steps, is_exempt)?;
         let (attrs, personality) = (unit.attrs, unit.personality);
-        let summary = finished.filter(|_| !is_exempt).and_then(|_| {
+        // A dense body is quicker for all that follows, and the inliner relies on the order.
+        if !is_exempt && (finished.is_some() || self.pipeline.is_level) {
             crate::cfg::compact(&mut body);
-            Summary::of(program, id, &body)
-        });
+        }
+        let summary = finished.filter(|_| !is_exempt).and_then(|_| Summary::of(program, id, &body));
         Ok(Done { id, body, attrs, personality, summary })
     }
 
     fn run_steps(&self, unit: &mut Unit<'_>, steps: &[Step], is_exempt: bool) -> Result<(), Error> {
         for step in steps.iter().filter(|step| !is_exempt || step.pass.is_required) {
+            if step.is_deferred && crate::inline::is_about_to_merge(unit) {
+                continue;
+            }
             for _ in 0..step.rounds {
                 match self.run_pass(unit, step.pass) {
                     Ok(true) => self.run_steps(unit, step.then, is_exempt)?,

@@ -25,6 +25,26 @@ pub(crate) fn lower_hints(unit: &mut Unit<'_>) -> bool {
     changed
 }
 
+/// Once nothing more will be learned, an assumption only keeps its condition alive and blocks in the way.
+pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
+    let body = &mut *unit.body;
+    let is_hint = |&inst: &Inst| {
+        body.op(inst) == Opcode::Call && matches!(body[inst].intrinsic(), Intrinsic::Assume | Intrinsic::IsConstant)
+    };
+    let hints: Vec<Inst> = body.all_insts().filter(is_hint).collect();
+    for &hint in &hints {
+        match body[hint].intrinsic() {
+            Intrinsic::Assume => body.remove(hint),
+            _ => {
+                let answer = body.bool(matches!(body.op(body.operands(hint)[1]), Opcode::Int | Opcode::Float));
+                body.replace(hint, answer);
+            }
+        }
+    }
+    body.tidy();
+    !hints.is_empty()
+}
+
 #[inline]
 pub(crate) fn drop_scopes(cx: &Context, body: &mut Body, inst: Inst) -> bool {
     let attachments = body.attachments(inst);

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod cfg;
+mod constants;
 mod driver;
 mod hints;
 mod inline;

@@ -4,7 +4,8 @@ use phinery_ir::Module;
 
 use crate::unit::Unit;
 use crate::{
-    attributes, cfg, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep, tail, thread,
+    attributes, cfg, constants, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep, tail,
+    thread,
 };
 
 /// From the levels for speed to those for size.
@@ -41,7 +42,7 @@ macro_rules! passes {
             name: $name,
             summary: $summary,
             action: Action::$kind($action),
-            is_required: matches!($name.as_bytes(), b"always-inline"),
+            is_required: matches!($name.as_bytes(), b"always-inline" | b"inline"),
         };)*
 
         pub const PASSES: &[&Pass] = &[$($id),*];
@@ -52,9 +53,10 @@ passes! {
     SROA "sroa" Function(slots::replace_scalars) "Splits stack slots and promotes them to SSA values",
     MEM2REG "mem2reg" Function(slots::promote_only) "Promotes the stack slots that need no splitting",
     HINTS "lower-hints" Function(hints::lower_hints) "Turns `llvm.expect` into branch weights, and drops alias scopes",
+    DROP_HINTS "drop-hints" Function(hints::drop_hints) "Drops assumptions, and settles `llvm.is.constant`",
     SIMPLIFY "simplify" Function(simplify::simplify) "Folds, applies the rules, numbers values, forwards loads and follows branches",
-    FINISH "simplify-late" Function(simplify::finish) "`simplify`, which also drops assumptions and settles `llvm.is.constant`",
     INFER_FLAGS "infer-flags" Function(simplify::infer_flags) "Adds the flags that the facts at each place allow",
+    CONSTANTS "propagate-constants" Function(constants::propagate_constants) "Finds what stays constant around a loop",
     SWEEP "sweep" Function(sweep::sweep) "Removes dead code",
     CLEAN "simplify-cfg" Function(cfg::clean) "Merges and skips blocks, and removes dead ends",
     SELECTS "form-selects" Function(cfg::form_selects) "`simplify-cfg`, which also forms selects, switches and range checks",
@@ -85,14 +87,20 @@ pub(crate) struct Step {
     pub pass: &'static Pass,
     pub then: &'static [Step],
     pub rounds: u32,
+    /// It is left out for a function that is about to be merged into its only caller, where it will run anyway.
+    pub is_deferred: bool,
 }
 
 const fn run(pass: &'static Pass) -> Step {
-    Step { pass, then: &[], rounds: 1 }
+    Step { pass, then: &[], rounds: 1, is_deferred: false }
 }
 
 const fn repeat(rounds: u32, pass: &'static Pass, then: &'static [Step]) -> Step {
-    Step { pass, then, rounds }
+    Step { pass, then, rounds, is_deferred: false }
+}
+
+const fn unless_merging(step: Step) -> Step {
+    Step { is_deferred: true, ..step }
 }
 
 pub(crate) enum Stage {
@@ -103,7 +111,6 @@ pub(crate) enum Stage {
     BottomUp(Vec<Step>),
 }
 
-const TIDY: &[Step] = &[run(SIMPLIFY), run(SWEEP), run(CLEAN)];
 const PROMOTE_AND_TIDY: &[Step] =
     &[run(CLEAN), run(SROA), run(SIMPLIFY), repeat(1, SROA, &[run(SIMPLIFY)]), run(SWEEP), run(CLEAN)];
 
@@ -114,36 +121,36 @@ const EARLY: &[Step] = &[run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(C
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[
-    repeat(3, INLINE, PROMOTE_AND_TIDY),
-    repeat(1, COPIES, &[run(SROA), run(SIMPLIFY)]),
-    run(LOADS),
-    repeat(3, THREAD, &[run(SWEEP), run(CLEAN)]),
+    repeat(2, INLINE, PROMOTE_AND_TIDY),
+    repeat(1, COPIES, &[repeat(1, SROA, &[run(SIMPLIFY)])]),
+    unless_merging(run(LOADS)),
+    unless_merging(repeat(2, THREAD, &[run(SWEEP), run(CLEAN)])),
     run(RECURSION),
-    run(STORES),
-    repeat(1, SELECTS, &[run(SIMPLIFY)]),
+    unless_merging(run(STORES)),
+    unless_merging(run(SELECTS)),
     run(SWEEP),
     run(ATTRIBUTES),
 ];
 
 /// What only the functions that are left need.
 const LATE: &[Step] = &[
-    run(SROA),
-    run(SIMPLIFY),
-    run(SWEEP),
-    run(CLEAN),
-    repeat(2, ROTATE, &[run(SIMPLIFY), run(CLEAN)]),
+    repeat(1, SROA, &[run(SIMPLIFY)]),
+    repeat(1, CONSTANTS, &[run(CLEAN)]),
+    repeat(1, ROTATE, &[run(CLEAN), run(ROTATE), run(SIMPLIFY)]),
     run(HOIST),
-    repeat(2, UNSWITCH, TIDY),
+    repeat(2, UNSWITCH, &[run(CLEAN)]),
     run(LOADS),
     repeat(1, THREAD, &[run(CLEAN)]),
-    run(FINISH),
+    run(DROP_HINTS),
     run(STORES),
     run(SWEEP),
     run(COMMON),
     run(TABLES),
-    repeat(1, SELECTS, &[run(SIMPLIFY), run(SWEEP)]),
+    run(SELECTS),
+    run(SIMPLIFY),
+    run(SWEEP),
     run(SINK),
-    run(CLEAN),
+    run(SELECTS),
     run(TAIL),
 ];
 
@@ -183,7 +190,7 @@ impl Pipeline {
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
-                Stage::BottomUp([&[repeat(1, ALWAYS_INLINE, PROMOTE_AND_TIDY)], &steps(BOTTOM_UP)[..]].concat()),
+                Stage::BottomUp(steps(BOTTOM_UP)),
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),

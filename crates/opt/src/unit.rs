@@ -69,7 +69,8 @@ impl<'a> Unit<'a> {
     }
 
     pub fn verify(&self) -> Result<(), String> {
-        phinery_analysis::verify_with_personality(self.program.module, self.id, self.body, self.personality).map_err(|error| error.to_string())
+        phinery_analysis::verify_with_personality(self.program.module, self.id, self.body, self.personality)
+            .map_err(|error| error.to_string())
     }
 
     pub fn aliases(&self) -> Aliases<'a> {

@@ -50,7 +50,12 @@ pub fn verify_function(module: &Module, id: GlobalId, body: &Body) -> Result<(),
 }
 
 /// The same for a function that is about to get a personality.
-pub fn verify_with_personality(module: &Module, id: GlobalId, body: &Body, personality: Option<Const>) -> Result<(), Box<Fault>> {
+pub fn verify_with_personality(
+    module: &Module,
+    id: GlobalId,
+    body: &Body,
+    personality: Option<Const>,
+) -> Result<(), Box<Fault>> {
     let mut checker = Checker { gains_personality: personality.is_some(), ..Checker::new(module) };
     checker.global(id, Some(body))?;
     checker.metadata_graph(false)
@@ -89,7 +94,8 @@ impl<'m> Checker<'m> {
     fn new(module: &'m Module) -> Self {
         Self {
             module,
-            cx: &module.cx, gains_personality: false,
+            cx: &module.cx,
+            gains_personality: false,
             constants: FxHashSet::default(),
             call_sites: FxHashSet::default(),
             attachments: FxHashSet::default(),

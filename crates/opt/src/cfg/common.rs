@@ -35,6 +35,7 @@ fn can_merge(program: Program<'_>, body: &Body, inst: Inst) -> bool {
         Opcode::Call => {
             let call = program.call(body, inst);
             call.site.tail != TailKind::MustTail
+                && call.site.bundles.is_empty()
                 && !call.has(Attr::NoMerge)
                 && !call.has(Attr::Convergent)
                 && body.direct_callee(inst).is_some()

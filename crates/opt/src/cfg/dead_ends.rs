@@ -30,18 +30,9 @@ pub(crate) fn invoke_to_call(cx: &Context, body: &mut Body, block: Block) {
 
 impl Cleaner<'_> {
     pub(super) fn avoid_dead_end(&mut self, block: Block) -> bool {
-        loop {
-            let Some(last) = self.middle(block).next_back() else { break };
-            if self.body.op(last).is_pad() || !self.program.always_continues(self.body, last) {
-                break;
-            }
-            // The rest of the block goes in one step, which keeps this linear.
-            let doomed = self
-                .middle(block)
-                .rev()
-                .take_while(|&inst| !self.body.op(inst).is_pad() && self.program.always_continues(self.body, inst));
-            doomed.collect::<SmallVec<[_; 8]>>().into_iter().for_each(|inst| self.body.remove(inst));
-        }
+        let is_doomed = |&inst: &_| !self.body.op(inst).is_pad() && self.program.always_continues(self.body, inst);
+        let doomed: SmallVec<[phinery_ir::Inst; 8]> = self.middle(block).rev().take_while(is_doomed).collect();
+        doomed.into_iter().for_each(|inst| self.body.remove(inst));
         if !is_unreachable(self.body, block) || self.body.address_label(block).is_some() {
             return false;
         }

@@ -134,6 +134,7 @@ fn run(unit: &mut Unit<'_>, forms_selects: bool) -> bool {
             }
         }
     }
+    unit.body.tidy();
     unit.body.cfg_version() != version
 }
 

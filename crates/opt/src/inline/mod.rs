@@ -17,13 +17,23 @@ use crate::unit::Unit;
 const MAX_CALLER_SIZE: usize = 60_000;
 /// And nothing goes into one with more than this, so that nested `alwaysinline` cannot exhaust memory.
 const MAX_FORCED_SIZE: usize = 2_000_000;
+/// A function with more instructions may be too costly to inline even at its only call.
+const MAX_MERGED_SIZE: usize = 2_000;
 
 pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
     run(unit, true)
 }
 
 pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
-    run(unit, false)
+    let only_forced = unit.function_attrs().has(Attr::OptNone);
+    run(unit, only_forced)
+}
+
+/// Is the function all but sure to be inlined at the only call to it?
+pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
+    unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
+        && !unit.function_attrs().has(Attr::NoInline)
+        && unit.body.inst_count() < MAX_MERGED_SIZE
 }
 
 /// The direct calls, each with its position in its block.

@@ -3,7 +3,7 @@
 use phinery_analysis::{Base, Transfer};
 use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value};
 
-use super::{Mode, Simplifier};
+use super::Simplifier;
 use crate::tools::repeated_byte;
 
 impl Simplifier<'_> {
@@ -45,7 +45,7 @@ impl Simplifier<'_> {
             (Intrinsic::IsConstant, Some(value)) if matches!(self.body.op(value), Opcode::Int | Opcode::Float) => {
                 Some(self.body.bool(true))
             }
-            (Intrinsic::IsConstant, _) if self.mode == Mode::Finish => Some(self.body.bool(false)),
+
             (Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset, _) if self.simplify_transfer(call) => return,
             (Intrinsic::None, _) => self.simplify_library_call(call),
             _ => None,
@@ -113,7 +113,7 @@ impl Simplifier<'_> {
                 self.note_non_null(pointer);
             }
         }
-        if self.is_dead_end || self.mode == Mode::Finish || has_no_bundles && self.body.is_constant(condition) {
+        if self.is_dead_end || has_no_bundles && self.body.is_constant(condition) {
             self.remove(call);
         }
     }

@@ -34,8 +34,7 @@ enum Mode {
     Simplify,
     /// Also notes the edges along which a later branch is decided.
     FindThreads,
-    /// Also settles what was left open in case inlining would tell more.
-    Finish,
+
     /// Adds flags, and changes nothing else.
     InferFlags,
     /// Also lists what is known.
@@ -114,10 +113,6 @@ struct Simplifier<'a> {
 
 pub(crate) fn simplify(unit: &mut Unit<'_>) -> bool {
     walk(unit, Mode::Simplify).changed
-}
-
-pub(crate) fn finish(unit: &mut Unit<'_>) -> bool {
-    walk(unit, Mode::Finish).changed
 }
 
 pub(crate) fn infer_flags(unit: &mut Unit<'_>) -> bool {

@@ -4,7 +4,7 @@ use phinery_analysis::Facts;
 use phinery_ir::{Attr, Block, ConstKind, Edge, EntityRef, Inst, IntPredicate, Opcode, Row, Type};
 use smallvec::SmallVec;
 
-use super::{Mode, Progress, Simplifier};
+use super::{Progress, Simplifier};
 use crate::cfg;
 use crate::tools::weights;
 
@@ -72,9 +72,7 @@ impl Simplifier<'_> {
         let is_exhaustive = self.facts(subject).is_some_and(|facts| possibilities(facts) == cases);
         let default = self.body.succs(block)[0];
         // A small switch becomes comparisons, of which the last can go. A large one keeps a default to jump over.
-        if is_exhaustive
-            && (cases <= 3 || !cfg::is_unreachable(self.body, default) && self.mode == Mode::Finish && cases <= 4)
-        {
+        if is_exhaustive && cases <= 3 {
             self.body.swap_successors(block, 0, cases as usize);
             self.body.remove_case(Edge::new(block, cases as usize));
             weights::set(self.cx, self.body, switch, None);
