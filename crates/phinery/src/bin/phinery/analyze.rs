@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use phinery_analysis::{Dominators, Loops, PostDominators};
-use phinery_ir::{Block, Body, EntityRef};
+use phinery_analysis::{Dominators, Loops, MemoryDef, MemorySsa, MemoryState, PostDominators, Program};
+use phinery_ir::{Block, Body, EntityRef, GlobalId, Module};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
@@ -32,6 +32,10 @@ enum Analysis {
     Dominators,
     /// Natural loops and irreducible regions
     Loops,
+    /// The ranges and known bits of integers, block by block
+    Ranges,
+    /// Memory SSA: the version of memory that each access sees and makes
+    Memory,
 }
 
 /// Deeper levels of a tree are indented no further, or a chain of blocks would print as a square.
@@ -39,6 +43,8 @@ const MAX_INDENT: usize = 24;
 
 struct Function<'a> {
     name: String,
+    module: &'a Module,
+    id: GlobalId,
     body: &'a Body,
     labels: Labels,
 }
@@ -50,7 +56,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let functions = bodies.map(|(id, body)| {
         let mut labels = Labels::default();
         labels.assign(body);
-        Function { name: String::from_utf8_lossy(module.name(id)).into_owned(), body, labels }
+        Function { name: String::from_utf8_lossy(module.name(id)).into_owned(), module: &module, id, body, labels }
     });
     let mut functions = functions.peekable();
     if let Some(name) = wanted.filter(|_| functions.peek().is_none()) {
@@ -58,23 +64,27 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
-        let (mut blocks, mut loops, mut irreducible) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut rows, mut irreducible) = (Vec::new(), Vec::new());
         for function in functions {
             match arguments.analysis {
-                Analysis::Dominators => blocks.extend(function.dominators()),
-                Analysis::Loops => function.loops(&mut loops, &mut irreducible),
+                Analysis::Dominators => rows.extend(function.dominators()),
+                Analysis::Loops => function.loops(&mut rows, &mut irreducible),
+                Analysis::Ranges => rows.extend(function.ranges()),
+                Analysis::Memory => rows.extend(function.memory()),
             }
             if !arguments.json {
                 writeln!(out, "@{}", function.name)?;
-                for row in blocks.drain(..).chain(loops.drain(..)).chain(irreducible.drain(..)) {
+                for row in rows.drain(..).chain(irreducible.drain(..)) {
                     write_row(&mut out, &row)?;
                 }
             }
         }
         match arguments.analysis {
             _ if !arguments.json => {}
-            Analysis::Dominators => writeln!(out, "{:#}", json!({ "blocks": blocks }))?,
-            Analysis::Loops => writeln!(out, "{:#}", json!({ "loops": loops, "irreducible": irreducible }))?,
+            Analysis::Dominators => writeln!(out, "{:#}", json!({ "blocks": rows }))?,
+            Analysis::Loops => writeln!(out, "{:#}", json!({ "loops": rows, "irreducible": irreducible }))?,
+            Analysis::Ranges => writeln!(out, "{:#}", json!({ "values": rows }))?,
+            Analysis::Memory => writeln!(out, "{:#}", json!({ "accesses": rows }))?,
         }
         out.flush()
     })?;
@@ -113,6 +123,65 @@ impl Function<'_> {
         blocks.into_iter().map(describe).collect()
     }
 
+    fn ranges(&self) -> Vec<Json> {
+        let named = phinery_opt::value_facts(self.module, self.id).into_iter();
+        let named =
+            named.filter(|known| known.value.index() < self.body.value_bound() && !self.body.is_constant(known.value));
+        let describe = |phinery_opt::ValueFacts { block, value, facts }| {
+            let name = String::from_utf8_lossy(&self.labels.value(value)[1..]);
+            json!({
+                "function": self.name,
+                "block": self.name(block),
+                "name": name,
+                "first": facts.range.first(),
+                "last": facts.range.last(),
+                "zeros": facts.zeros,
+                "ones": facts.ones,
+                "text": format!("%{name}: {facts}"),
+            })
+        };
+        named.map(describe).collect()
+    }
+
+    /// Version 0 is memory as the caller left it. An access's `position` counts from its block's start.
+    fn memory(&self) -> Vec<Json> {
+        let (body, dominators) = (self.body, Dominators::new(self.body));
+        let memory = MemorySsa::new(Program::new(self.module), body, &dominators);
+        let mut written = vec![None; body.value_bound()];
+        for state in memory.states() {
+            if let MemoryDef::Write { inst, .. } = memory.def(state) {
+                written[inst.index()] = Some(state.index());
+            }
+        }
+        let mut rows = Vec::new();
+        for &block in dominators.rpo(body) {
+            let row = |position: Option<usize>, sees: Vec<usize>, makes: Option<usize>, what: &str| {
+                let versions: Vec<_> = sees.iter().map(|version| format!("m{version}")).collect();
+                let text = format!(
+                    "{}{what} {}",
+                    makes.map_or(String::new(), |version| format!("m{version} = ")),
+                    versions.join(", ")
+                );
+                json!({ "function": self.name, "block": self.name(block), "position": position, "sees": sees, "makes": makes, "text": text })
+            };
+            if let Some(phi) = memory.at_start(block).filter(|&state| memory.def(state) == MemoryDef::Phi(block)) {
+                let inputs = body.preds(block).iter().filter_map(|edge| memory.at_end(edge.from));
+                rows.push(row(None, inputs.map(MemoryState::index).collect(), Some(phi.index()), "phi of"));
+            }
+            for (position, &inst) in body.insts(block).iter().enumerate() {
+                let result = if body.ty(inst).is_void() { &b""[..] } else { self.labels.value(inst.value()) };
+                let what = format!("{} {}", body.op(inst).name(), String::from_utf8_lossy(result));
+                let what = format!("{} sees", what.trim_end());
+                rows.extend(
+                    memory
+                        .before(inst)
+                        .map(|seen| row(Some(position), vec![seen.index()], written[inst.index()], &what)),
+                );
+            }
+        }
+        rows
+    }
+
     fn loops(&self, rows: &mut Vec<Json>, irreducible: &mut Vec<Json>) {
         let (body, loops) = (self.body, Loops::new(self.body, &Dominators::new(self.body)));
         rows.extend(loops.all(body).map(|id| {
@@ -135,8 +204,11 @@ impl Function<'_> {
     }
 }
 
-/// One line for a block, a loop or a function's irreducible regions, with the facts of its JSON.
+/// One line with the facts of a row's JSON.
 fn write_row(out: &mut impl Write, row: &Json) -> io::Result<()> {
+    if let (Some(block), Some(text)) = (row["block"].as_str(), row["text"].as_str()) {
+        return writeln!(out, "  in %{block}  {text}");
+    }
     let depth = row["depth"].as_u64().unwrap_or(1) as usize;
     match (row["name"].as_str(), row["header"].as_str()) {
         (Some(name), _) if row["reachable"] == false => return writeln!(out, "  %{name}  unreachable"),

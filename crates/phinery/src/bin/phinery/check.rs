@@ -25,6 +25,15 @@ pub struct Arguments {
     source: PathBuf,
     /// A module whose functions should refine their namesakes in SOURCE
     target: Option<PathBuf>,
+    #[command(flatten)]
+    solver: SolverArguments,
+    /// Check only the function of this name
+    #[arg(long, value_name = "NAME", requires = "target")]
+    function: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct SolverArguments {
     /// The solver's time for each function
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
@@ -34,9 +43,12 @@ pub struct Arguments {
     /// A command that reads SMT-LIB on its standard input
     #[arg(long, value_name = "COMMAND", default_value = "z3")]
     solver: String,
-    /// Check only the function of this name
-    #[arg(long, value_name = "NAME", requires = "target")]
-    function: Option<String>,
+}
+
+impl SolverArguments {
+    pub fn options(&self) -> Options {
+        Options { solver: Solver::new(&self.solver), timeout: self.timeout, unroll: self.unroll }
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -66,8 +78,7 @@ pub fn run(arguments: Arguments) -> Outcome {
             vec![defined(&source, b"src").zip(defined(&source, b"tgt")).ok_or_else(missing)?]
         }
     };
-    let options =
-        Options { solver: Solver::new(&arguments.solver), timeout: arguments.timeout, unroll: arguments.unroll };
+    let options = arguments.solver.options();
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").expect("the template is valid");
     let progress = ProgressBar::new(pairs.len() as u64).with_style(style);
     let (mut proved, mut refuted, mut unknown) = (0, 0, 0);

@@ -6,6 +6,7 @@ mod convert;
 mod failure;
 mod input;
 mod opt;
+mod opt_check;
 mod output;
 mod run;
 mod verify;

@@ -10,6 +10,7 @@ use phinery_ir::{Body, GlobalId, Module};
 use phinery_opt::{Level, Observer, Options, PASSES, Pipeline, Timings};
 
 use crate::failure::{Failure, Outcome};
+use crate::opt_check::Checker;
 use crate::{input, output};
 
 /// Optimize a module
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// Verify after every pass
     #[arg(long)]
     verify_each: bool,
+    /// Have a solver check what each pass does to each function
+    #[arg(long)]
+    check: bool,
     /// Print what these passes leave to standard error
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = PASSES.iter().map(|pass| pass.name).collect::<Vec<_>>(), hide_possible_values = true)]
     print_after: Vec<String>,
@@ -46,6 +50,8 @@ pub struct Arguments {
     /// Run only the first N passes, and list them all; -1 for no limit
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     opt_bisect_limit: Option<i64>,
+    #[command(flatten, next_help_heading = "With --check")]
+    solver: crate::check::SolverArguments,
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {
@@ -70,8 +76,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     let start = Instant::now();
     let mut module = input::load(&arguments.input)?;
     let reading = start.elapsed();
-    let reporter = Reporter { arguments: &arguments, passes_seen: AtomicU64::new(0) };
-    let is_watched = arguments.opt_bisect_limit.is_some() || !arguments.print_after.is_empty();
+    let checker = arguments.check.then(|| Checker::new(arguments.solver.options()));
+    let reporter = Reporter { arguments: &arguments, checker, passes_seen: AtomicU64::new(0) };
+    let is_watched = arguments.check || arguments.opt_bisect_limit.is_some() || !arguments.print_after.is_empty();
     let options = Options {
         verify_each: arguments.verify_each,
         time_passes: arguments.time_passes,
@@ -80,6 +87,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let in_file = |error| Failure::new(format!("{}: {error}", arguments.input.display()));
     let timings = phinery_opt::run(&mut module, &pipeline, options).map_err(in_file)?;
     let optimized = start.elapsed();
+    reporter.checker.iter().for_each(Checker::report);
     output::write(arguments.output.as_deref(), |out| phinery_text::write_to(&module, out))?;
     if arguments.time_passes {
         let phases =
@@ -98,9 +106,10 @@ fn report_times(passes: &Timings, phases: &[(&str, Duration)]) {
     }
 }
 
-/// Bisects and prints.
+/// Bisects, prints and checks.
 struct Reporter<'a> {
     arguments: &'a Arguments,
+    checker: Option<Checker>,
     passes_seen: AtomicU64,
 }
 
@@ -134,15 +143,16 @@ impl Observer for Reporter<'_> {
         pass: &str,
         module: &Module,
         function: GlobalId,
-        _: &Body,
+        before: &Body,
         body: &Body,
     ) -> Result<(), String> {
         self.print(pass, module, Some(function), || phinery_text::print_function(module, function, body));
-        Ok(())
+        self.checker.iter().try_for_each(|checker| checker.after_function(module, function, before, body))
     }
 
     fn after_module(&self, pass: &str, module: &Module) -> Result<(), String> {
         self.print(pass, module, None, || phinery_text::print(module));
+        self.checker.iter().for_each(Checker::after_module);
         Ok(())
     }
 }

@@ -1,0 +1,65 @@
+//! `phinery opt --check`: asks the solver whether each pass has kept each function's meaning.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use phinery_check::{Function, Options, Verdict, check};
+use phinery_ir::{Body, GlobalId, Module};
+
+/// How many reasons for an unknown verdict are listed.
+const REASONS_SHOWN: usize = 5;
+
+pub struct Checker {
+    options: Options,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    proved: usize,
+    unknown: BTreeMap<String, usize>,
+    module_passes: usize,
+}
+
+impl Checker {
+    pub fn new(options: Options) -> Self {
+        Self { options, counts: Mutex::default() }
+    }
+
+    fn counts(&self) -> std::sync::MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Fails, with the counterexample and both versions of the function, if `after` does not refine `before`.
+    pub fn after_function(&self, module: &Module, id: GlobalId, before: &Body, after: &Body) -> Result<(), String> {
+        let [old, new] = [before, after]
+            .map(|body| String::from_utf8_lossy(&phinery_text::print_function(module, id, body)).into_owned());
+        if old == new {
+            return Ok(());
+        }
+        let [source, target] = [before, after].map(|body| Function { module, id, body });
+        match check(source, target, &self.options).map_err(|error| error.to_string())? {
+            Verdict::Proved => self.counts().proved += 1,
+            Verdict::Unknown(reason) => *self.counts().unknown.entry(reason).or_default() += 1,
+            Verdict::Refuted(counterexample) => return Err(format!("{counterexample}\n\nbefore:{old}\nafter:{new}")),
+        }
+        Ok(())
+    }
+
+    /// What a pass does to the module as a whole is not a refinement of each function on its own.
+    pub fn after_module(&self) {
+        self.counts().module_passes += 1;
+    }
+
+    pub fn report(&self) {
+        let counts = self.counts();
+        let mut reasons: Vec<_> = counts.unknown.iter().collect();
+        reasons.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
+        let unknown: usize = counts.unknown.values().sum();
+        eprintln!(
+            "changes to functions: {} proved, {unknown} unknown; module passes, not checked: {}",
+            counts.proved, counts.module_passes
+        );
+        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| eprintln!("{count:6} unknown {reason}"));
+    }
+}
