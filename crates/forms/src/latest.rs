@@ -95,7 +95,7 @@ fn lower_to_registers(body: &mut Body, phis: &[Inst]) {
     let (mut at_start, mut after) = (FxHashMap::<Block, Vec<Inst>>::default(), FxHashMap::<Inst, Vec<Inst>>::default());
     for &latest in phis {
         let register = body.create(Row::new(Opcode::Mutable, body.ty(latest), &[]));
-        body.set_name(register, &body.name(latest).unwrap_or_default().to_vec());
+        body.copy_name(latest, register);
         at_start.entry(body.entry()).or_default().push(register);
         for operand in body.operands(latest).to_vec() {
             let assign =

@@ -12,6 +12,7 @@ mod variables;
 
 use phinery_ir::{Block, Body, GlobalId, Inst, Module};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 pub use notation::{BARE_FUNCTION, load, write};
 pub use variables::promote_registers;
@@ -36,6 +37,12 @@ impl Form {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inexpressible {
     pub function: String,
+}
+
+impl Inexpressible {
+    fn new(module: &Module, function: GlobalId) -> Self {
+        Self { function: module.name(function).escape_ascii().to_string() }
+    }
 }
 
 impl std::fmt::Display for Inexpressible {
@@ -65,24 +72,34 @@ pub fn body_to_ssa(body: &mut Body) {
 /// Converts every function to `form`, from any form or mix of forms. After an error, the module is valid and means the
 /// same, in a mix of forms.
 pub fn convert(module: &mut Module, form: Form) -> Result<(), Inexpressible> {
-    let succeeded = edit_bodies(
-        module,
-        |_| true,
-        |module, body| {
-            memory::slots_to_registers(body);
-            body_to_ssa(body);
-            match form {
-                Form::Params => {}
-                Form::Phi => latest::introduce(body),
-                Form::Mutable | Form::Memory => mutable::introduce(module, body),
-            }
-            form != Form::Memory || memory::registers_to_slots(&module.cx, body)
-        },
-    );
-    match succeeded.into_iter().find(|&(_, succeeded)| !succeeded) {
-        Some((id, _)) => Err(Inexpressible { function: module.name(id).escape_ascii().to_string() }),
-        None => Ok(()),
+    let succeeded = edit_bodies(module, |_| true, |module, body| convert_body(module, body, form));
+    succeeded
+        .into_iter()
+        .find(|&(_, succeeded)| !succeeded)
+        .map_or(Ok(()), |(id, _)| Err(Inexpressible::new(module, id)))
+}
+
+/// The module's text in `form`, without changing the module.
+pub fn print_in_form(module: &Module, form: Form) -> Result<Vec<u8>, Inexpressible> {
+    let converted = |&id: &GlobalId| {
+        let mut body = module.body(id)?.clone();
+        Some(convert_body(module, &mut body, form).then_some((id, body)).ok_or_else(|| Inexpressible::new(module, id)))
+    };
+    let bodies: Vec<_> = module.globals().par_iter().filter_map(converted).collect();
+    let (bodies, mut text) = (bodies.into_iter().collect::<Result<FxHashMap<_, _>, _>>()?, Vec::new());
+    notation::write_bodies(module, &|id| bodies.get(&id), &mut text).expect("a vector takes any write");
+    Ok(text)
+}
+
+fn convert_body(module: &Module, body: &mut Body, form: Form) -> bool {
+    memory::slots_to_registers(body);
+    body_to_ssa(body);
+    match form {
+        Form::Params => {}
+        Form::Phi => latest::introduce(body),
+        Form::Mutable | Form::Memory => mutable::introduce(module, body),
     }
+    form != Form::Memory || memory::registers_to_slots(&module.cx, body)
 }
 
 fn edit_bodies<T: Send>(

@@ -83,7 +83,7 @@ fn isolate(body: &mut Body) -> (Vec<Inst>, Vec<Inst>) {
             let operands: Vec<Value> = body.preds(block).to_vec().into_iter().map(|edge| copy(body, edge)).collect();
             let row = body.with_operands(Row::new(Opcode::Phi, ty, &[]), &operands);
             let phi = body.create(row);
-            body.set_name(phi, &body.name(result).unwrap_or_default().to_vec());
+            body.copy_name(result, phi);
             body[result] = Row::new(Opcode::Copy, ty, &[phi.value()]);
             body.set_attachments(result, Default::default());
             phis.push(phi);
@@ -132,8 +132,8 @@ fn declare_registers(body: &mut Body, phis: &[Inst], classes: &Classes) -> FxHas
             declarations.push(body.create(Row::new(Opcode::Mutable, body.ty(phi), &[])));
             declarations[declarations.len() - 1].value()
         });
-        if let (None, Some(name)) = (body.name(register), body.name(phi)) {
-            body.set_name(register, &name.to_vec());
+        if body.name(register).is_none() {
+            body.copy_name(phi, register);
         }
     }
     body.place_at(body.entry(), 0, &declarations);

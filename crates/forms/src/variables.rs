@@ -89,8 +89,8 @@ fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Reg
 }
 
 fn inherit_name(body: &mut Body, inst: Inst, register: Value) {
-    if let (None, Some(name)) = (body.name(inst), body.name(register)) {
-        body.set_name(inst, &name.to_vec());
+    if body.name(inst).is_none() {
+        body.copy_name(register, inst);
     }
 }
 

@@ -86,7 +86,7 @@ fn old_attributes_are_upgraded() {
 #[test]
 fn old_intrinsics_are_upgraded() {
     agrees_with_llvm(
-        "declare void @llvm.lifetime.start.p0i8(i64, ptr nocapture)
+        "declare void @llvm.lifetime.start.p0(i64, ptr nocapture)
         declare <2 x i32> @llvm.masked.load.v2i32.p0(ptr, i32, <2 x i1>, <2 x i32>)
         declare i32 @llvm.ctlz.i32(i32)
         declare void @llvm.va_start(ptr)
@@ -94,7 +94,7 @@ fn old_intrinsics_are_upgraded() {
         declare i64 @llvm.objectsize.i64(ptr, i1)
         define void @f(<2 x i1> %mask, ...) {
           %slot = alloca i64
-          call void @llvm.lifetime.start.p0i8(i64 8, ptr %slot)
+          call void @llvm.lifetime.start.p0(i64 8, ptr %slot)
           %lanes = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr %slot, i32 4, <2 x i1> %mask, <2 x i32> poison)
           %zeros = call i32 @llvm.ctlz.i32(i32 1)
           call void @llvm.va_start(ptr %slot)

@@ -252,11 +252,9 @@ impl Checker<'_> {
         kind.parts().iter().try_for_each(|&part| self.constant(part))?;
         match *kind {
             ConstKind::Expr(ref expr) => self.expression(ty, expr)?,
-            ConstKind::Global(id) | ConstKind::NoCfi(id) => {
-                // The Objective-C runtime functions are intrinsics in name only.
-                if !module.name(id).starts_with(b"llvm.objc.") {
-                    self.address_taken(id)?;
-                }
+            // The Objective-C runtime functions are intrinsics in name only.
+            ConstKind::Global(id) | ConstKind::NoCfi(id) if !module.name(id).starts_with(b"llvm.objc.") => {
+                self.address_taken(id)?
             }
             ConstKind::DsoLocalEquivalent(id) => {
                 ensure!(module.global(id).value_type.is_function(), "`dso_local_equivalent` takes a function");

@@ -1,7 +1,7 @@
 //! The block notation: `name(params) { body } [terminator]`.
 //!
 //! It is LLVM's text with another way to write functions, so it is read and printed by LLVM's reader and printer, which
-//! call back for those. Since types may be left out, a body is read twice: into a [sketch](sketch::Sketch), from which the
+//! call back for those. Since types may be left out, a body is read twice: into a [sketch](Sketch), from which the
 //! types are [inferred](infer), and then, with the types known, [into the IR](build).
 
 mod build;
@@ -17,7 +17,7 @@ use phinery_ir::{GlobalId, Type};
 use phinery_text::read::{Cursor, Heading, Name, Parser, Syntax, opcode_named, parse_as};
 use phinery_text::{Diagnostic, Loaded, Result, load_with};
 
-pub use print::write;
+pub use print::{write, write_bodies};
 use sketch::Sketch;
 use tokens::Tokens;
 

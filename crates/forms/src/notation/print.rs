@@ -9,13 +9,18 @@ use phinery_ir::{
     AttrList, Block, Body, CallSiteData, Edge, EntityRef, Flags, Global, GlobalId, Inst, Linkage, Module, Opcode, Row,
     Type, Value,
 };
-use phinery_text::write::{Output, Printer, write_as};
+use phinery_text::write::{Bodies, Output, Printer, write_as};
 
 use super::tokens::{OPERATORS, Operation, can_be_bare};
 
 /// Writes the module's text, with each function in the form that it has.
 pub fn write(module: &Module, out: &mut dyn Write) -> io::Result<()> {
-    write_as(module, out, false, &|out, id, body| {
+    write_bodies(module, &|id| module.body(id), out)
+}
+
+/// The same, with other bodies in place of the module's own.
+pub fn write_bodies<'m>(module: &'m Module, bodies: &Bodies<'m>, out: &mut dyn Write) -> io::Result<()> {
+    write_as(module, bodies, out, false, &|out, id, body| {
         let (is_folded, is_written) = (folded(body), vec![false; body.value_bound()]);
         // A `blockaddress` elsewhere has a block's number as LLVM counts, with every instruction.
         let has_addresses = body.blocks().iter().any(|&block| body.address_label(block).is_some());

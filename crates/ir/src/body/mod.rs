@@ -326,6 +326,13 @@ impl Body {
         self.notes[value.into().index()].name = self.store_name(name);
     }
 
+    /// Gives `to` the name of `from`, if that has one.
+    pub fn copy_name(&mut self, from: impl Into<Value>, to: impl Into<Value>) {
+        if let Some(name) = self.notes[from.into().index()].name.expand() {
+            self.notes[to.into().index()].name = name.into();
+        }
+    }
+
     pub fn block_name(&self, block: Block) -> Option<&[u8]> {
         self.blocks[block].name.map(|name| self.name_text(name))
     }

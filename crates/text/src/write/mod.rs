@@ -26,6 +26,9 @@ pub use printer::Printer;
 /// Prints one function that has a body, from its heading to its last line.
 pub type FunctionPrinter<'a> = dyn Fn(&mut Printer, GlobalId, &Body) + Sync + 'a;
 
+/// Gives the body to print for each function.
+pub type Bodies<'m> = dyn Fn(GlobalId) -> Option<&'m Body> + Sync + 'm;
+
 /// The module's text.
 pub fn print(module: &Module) -> Vec<u8> {
     let mut text = Vec::new();
@@ -35,12 +38,12 @@ pub fn print(module: &Module) -> Vec<u8> {
 
 /// Writes the module's text, in pieces large enough to need no buffering.
 pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
-    write_as(module, out, true, &llvm_function)
+    write_as(module, &|id| module.body(id), out, true, &llvm_function)
 }
 
 /// One function, whose body may be out of the module and in the middle of a pass.
 pub fn print_function(module: &Module, id: GlobalId, body: &Body) -> Vec<u8> {
-    let plan = Plan::new(module, Some((id, body)));
+    let plan = Plan::of_function(module, id, body);
     let mut printer = Printer::new(&plan);
     printer.function(id, body);
     printer.out
@@ -48,7 +51,7 @@ pub fn print_function(module: &Module, id: GlobalId, body: &Body) -> Vec<u8> {
 
 /// One instruction, for a message.
 pub fn print_instruction(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> String {
-    let plan = Plan::new(module, Some((id, body)));
+    let plan = Plan::of_function(module, id, body);
     let mut printer = Printer::new(&plan);
     printer.labels.assign(body);
     if !body.ty(inst).is_void() {
@@ -74,8 +77,14 @@ fn llvm_function(printer: &mut Printer, id: GlobalId, body: &Body) {
 
 /// Writes a module, and leaves its definitions of functions to `function`. If `names_file`, it starts with the
 /// module's identifier, as LLVM does.
-pub fn write_as(module: &Module, out: &mut dyn Write, names_file: bool, function: &FunctionPrinter) -> io::Result<()> {
-    let plan = Plan::new(module, None);
+pub fn write_as<'m>(
+    module: &'m Module,
+    bodies: &Bodies<'m>,
+    out: &mut dyn Write,
+    names_file: bool,
+    function: &FunctionPrinter,
+) -> io::Result<()> {
+    let plan = Plan::of_module(module, bodies);
     let [variables, aliases, ifuncs, functions] = &plan.globals;
     let threads = rayon::current_num_threads();
     let printers = (0..if threads == 1 { 1 } else { 4 * threads }).map(|_| Printer::new(&plan)).collect();
@@ -85,8 +94,8 @@ pub fn write_as(module: &Module, out: &mut dyn Write, names_file: bool, function
     for globals in [variables, aliases, ifuncs] {
         stream.section(globals, |_| 4, |printer, &id| printer.global_definition(id))?;
     }
-    let size = |&id: &GlobalId| module.body(id).map_or(0, Body::value_bound) + 4;
-    stream.write_all(functions, size, |printer, &id| match module.body(id) {
+    let size = |&id: &GlobalId| bodies(id).map_or(0, Body::value_bound) + 4;
+    stream.write_all(functions, size, |printer, &id| match bodies(id) {
         Some(body) => function(printer.put("\n"), id, body),
         None => _ = printer.put("\n").function_heading(id, None).put("\n"),
     })?;

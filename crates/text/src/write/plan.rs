@@ -10,6 +10,7 @@ use phinery_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Bodies;
 use super::labels::Labels;
 use super::output::{Output, Snippet, Snippets};
 
@@ -61,8 +62,21 @@ fn leading_fields(kind: NodeKind) -> &'static [Field] {
 }
 
 impl<'m> Plan<'m> {
-    /// A plan for the whole module, or for just one function of it.
-    pub fn new(module: &'m Module, only: Option<(GlobalId, &Body)>) -> Self {
+    /// A plan for just one function.
+    pub fn of_function(module: &'m Module, id: GlobalId, body: &Body) -> Self {
+        let mut plan = Self::new(module);
+        plan.function_group(id);
+        plan.global(id, Some(body));
+        plan
+    }
+
+    pub fn of_module(module: &'m Module, bodies: &Bodies) -> Self {
+        let mut plan = Self::new(module);
+        plan.whole_module(bodies);
+        plan
+    }
+
+    fn new(module: &'m Module) -> Self {
         let mut plan = Self {
             module,
             cx: &module.cx,
@@ -84,13 +98,6 @@ impl<'m> Plan<'m> {
             stack: Vec::new(),
         };
         plan.label_globals();
-        match only {
-            Some((id, body)) => {
-                plan.function_group(id);
-                plan.global(id, Some(body));
-            }
-            None => plan.whole_module(),
-        }
         plan
     }
 
@@ -114,7 +121,7 @@ impl<'m> Plan<'m> {
         }
     }
 
-    fn whole_module(&mut self) {
+    fn whole_module(&mut self, bodies: &Bodies) {
         let (module, [variables, aliases, ifuncs, functions]) = (self.module, self.globals.clone());
         let mut seen_comdats = Seen::default();
         let comdats = functions.iter().chain(&variables).filter_map(|&id| module.global(id).comdat);
@@ -122,7 +129,7 @@ impl<'m> Plan<'m> {
         [variables, aliases, ifuncs].into_iter().flatten().for_each(|id| self.global(id, None));
         module.named_metadata.iter().flat_map(|list| &list.operands).for_each(|&node| self.metadata(node));
         functions.iter().for_each(|&id| self.function_group(id));
-        functions.iter().for_each(|&id| self.global(id, module.body(id)));
+        functions.iter().for_each(|&id| self.global(id, bodies(id)));
         self.structs.sort_by_key(|&ty| module.cx.struct_number(ty).unwrap_or(u32::MAX));
     }
 

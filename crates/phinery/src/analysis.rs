@@ -1,0 +1,243 @@
+//! Dominance, loops and users. Each analysis borrows its function, so it cannot outlive a change to it.
+
+use std::collections::HashMap;
+
+use phinery_analysis as analysis;
+use phinery_ir::{Body, EntityRef};
+
+use crate::{Block, Edge, Function, Inst, Use, Value};
+
+impl<'m> Function<'m> {
+    /// The dominator tree.
+    pub fn dominators(self) -> Dominators<'m> {
+        Dominators { body: self.body, tree: analysis::Dominators::new(self.body) }
+    }
+
+    /// The dominator tree if control could start at any of `entries`, and nowhere else.
+    pub fn dominators_from(self, entries: &[Block]) -> Dominators<'m> {
+        let entries: Vec<_> = entries.iter().map(|entry| entry.0).collect();
+        Dominators { body: self.body, tree: analysis::Dominators::with_entries(self.body, &entries) }
+    }
+
+    /// The post-dominator tree.
+    pub fn post_dominators(self) -> PostDominators<'m> {
+        PostDominators { body: self.body, tree: analysis::PostDominators::new(self.body) }
+    }
+
+    /// The natural loops.
+    pub fn loops(self) -> Loops<'m> {
+        Loops { body: self.body, forest: analysis::Loops::new(self.body, &analysis::Dominators::new(self.body)) }
+    }
+
+    /// An index of each value's uses, built in one walk.
+    pub fn users(self) -> Users<'m> {
+        let mut uses = vec![Vec::new(); self.body.value_bound()];
+        for inst in self.all_insts() {
+            self.operands(inst)
+                .enumerate()
+                .for_each(|(index, operand)| uses[operand.0.index()].push(Use::new(inst, index)));
+        }
+        Users { uses, function: std::marker::PhantomData }
+    }
+}
+
+/// Where each value of a function is used. Debug records are not uses.
+pub struct Users<'m> {
+    uses: Vec<Vec<Use>>,
+    function: std::marker::PhantomData<Function<'m>>,
+}
+
+impl Users<'_> {
+    /// The uses of `value`, in the order in which they are written.
+    pub fn of(&self, value: Value) -> &[Use] {
+        &self.uses[value.0.index()]
+    }
+}
+
+/// Which values are available where, and which blocks and edges lie on every path to which. Each query takes constant time.
+///
+/// Arguments, constants and globals are available everywhere. Everything is available in unreachable code, and nothing
+/// defined there is available outside it.
+///
+/// The tree borrows the function, so it cannot be asked once that has changed:
+///
+/// ```compile_fail,E0502
+/// # fn stale(module: &mut phinery::Module) {
+/// let function = module.functions().next().unwrap();
+/// let (tree, entry) = (function.dominators(), function.entry());
+/// module.optimize(phinery::Level::O1);
+/// tree.is_reachable(entry);
+/// # }
+/// ```
+pub struct Dominators<'m> {
+    body: &'m Body,
+    tree: analysis::Dominators,
+}
+
+impl Dominators<'_> {
+    /// Is `def` available at this use? A phi uses its input on the edge that it arrives on, and an invoke's result exists
+    /// only along its normal edge.
+    ///
+    /// ```
+    /// # use phinery::{Dominators, Use, Value};
+    /// fn ask(tree: &Dominators, def: Value, at: Use) -> bool {
+    ///     tree.dominates(def, at)
+    /// }
+    /// ```
+    ///
+    /// Only an operand can be a definition, and a block is not one:
+    ///
+    /// ```compile_fail,E0308
+    /// # use phinery::{Block, Dominators, Use};
+    /// fn ask(tree: &Dominators, def: Block, at: Use) -> bool {
+    ///     tree.dominates(def, at)
+    /// }
+    /// ```
+    pub fn dominates(&self, def: Value, at: Use) -> bool {
+        self.tree.dominates(self.body, def.0, at.0)
+    }
+
+    /// Is `def` available as any operand of `user`? In reachable code, no instruction is available to itself.
+    ///
+    /// ```compile_fail,E0308
+    /// # use phinery::{Dominators, Edge, Inst};
+    /// fn ask(tree: &Dominators, def: Edge, user: Inst) -> bool {
+    ///     tree.dominates_inst(def, user)
+    /// }
+    /// ```
+    pub fn dominates_inst(&self, def: Value, user: Inst) -> bool {
+        self.tree.dominates_inst(self.body, def.0, user.0)
+    }
+
+    /// Is `def` available to every instruction of `block`?
+    pub fn dominates_block(&self, def: Value, block: Block) -> bool {
+        self.tree.dominates_block(self.body, def.0, block.0)
+    }
+
+    /// Does every path to `below` pass `above`? A block dominates itself.
+    pub fn block_dominates(&self, above: Block, below: Block) -> bool {
+        self.tree.block_dominates(self.body, above.0, below.0)
+    }
+
+    /// Does every path to `block` take `edge`? Never if another edge joins the same two blocks.
+    pub fn edge_dominates_block(&self, edge: Edge, block: Block) -> bool {
+        self.tree.edge_dominates_block(self.body, edge.0, block.0)
+    }
+
+    /// Does every path to this use take `edge`? Never if another edge joins the same two blocks.
+    pub fn edge_dominates_use(&self, edge: Edge, at: Use) -> bool {
+        self.tree.edge_dominates_use(self.body, edge.0, at.0)
+    }
+
+    /// Does every path that takes `below` take `above` first, or are they the same?
+    pub fn edge_dominates_edge(&self, above: Edge, below: Edge) -> bool {
+        self.tree.edge_dominates_edge(self.body, above.0, below.0)
+    }
+
+    /// Does a path lead from an entry to `block`?
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.tree.is_reachable(self.body, block.0)
+    }
+
+    /// The block's parent in the tree; nothing for an entry or an unreachable block.
+    pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
+        self.tree.idom(self.body, block.0).map(Block)
+    }
+
+    /// The blocks that `block` immediately dominates.
+    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.tree.children(self.body, block.0).iter().map(|&child| Block(child))
+    }
+
+    /// The lowest block that dominates both, if there is one. This walks up the tree.
+    pub fn nearest_common_dominator(&self, a: Block, b: Block) -> Option<Block> {
+        self.tree.nearest_common_dominator(self.body, a.0, b.0).map(Block)
+    }
+
+    /// The reachable blocks in reverse postorder, in which each comes after its dominators.
+    pub fn reverse_postorder(&self) -> impl Iterator<Item = Block> {
+        self.tree.rpo(self.body).iter().map(|&block| Block(block))
+    }
+
+    /// Every block's dominance frontier, computed all at once.
+    pub fn frontiers(&self) -> HashMap<Block, Vec<Block>> {
+        by_block(self.body, &self.tree.frontiers(self.body))
+    }
+}
+
+fn by_block(body: &Body, lists: &[Vec<phinery_ir::Block>]) -> HashMap<Block, Vec<Block>> {
+    body.blocks()
+        .iter()
+        .map(|&block| (Block(block), lists[block.index()].iter().map(|&each| Block(each)).collect()))
+        .collect()
+}
+
+/// Which blocks lie on every path from which to an exit. One block of each endless loop counts as an exit.
+pub struct PostDominators<'m> {
+    body: &'m Body,
+    tree: analysis::PostDominators,
+}
+
+impl PostDominators<'_> {
+    /// Does every path from `earlier` to an exit pass `later`?
+    pub fn post_dominates(&self, later: Block, earlier: Block) -> bool {
+        self.tree.post_dominates(self.body, later.0, earlier.0)
+    }
+
+    /// The block's parent in the tree; nothing if its paths meet only beyond the exits.
+    pub fn immediate_post_dominator(&self, block: Block) -> Option<Block> {
+        self.tree.ipdom(self.body, block.0).map(Block)
+    }
+
+    /// For every block, the blocks whose branches decide whether it runs.
+    pub fn frontiers(&self) -> HashMap<Block, Vec<Block>> {
+        by_block(self.body, &self.tree.frontiers(self.body))
+    }
+}
+
+/// One of a function's [`Loops`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loop(analysis::Loop);
+
+/// A function's natural loops: the cycles that have one header, which dominates them.
+pub struct Loops<'m> {
+    body: &'m Body,
+    forest: analysis::Loops,
+}
+
+impl Loops<'_> {
+    /// Every loop, each before those inside it.
+    pub fn iter(&self) -> impl Iterator<Item = Loop> {
+        self.forest.all(self.body).map(Loop)
+    }
+
+    /// Is every cycle a natural loop? If not, some can be entered at several blocks, and those are not listed.
+    pub fn is_reducible(&self) -> bool {
+        self.forest.is_reducible(self.body)
+    }
+
+    /// The block through which a loop is entered.
+    pub fn header(&self, id: Loop) -> Block {
+        Block(self.forest.header(self.body, id.0))
+    }
+
+    /// The loop around a loop.
+    pub fn parent(&self, id: Loop) -> Option<Loop> {
+        self.forest.parent(self.body, id.0).map(Loop)
+    }
+
+    /// 1 for an outermost loop.
+    pub fn depth(&self, id: Loop) -> u32 {
+        self.forest.depth(self.body, id.0)
+    }
+
+    /// The blocks of a loop and of those inside it, the header first.
+    pub fn blocks(&self, id: Loop) -> Vec<Block> {
+        self.forest.blocks(self.body, id.0).into_iter().map(Block).collect()
+    }
+
+    /// The smallest loop that contains `block`.
+    pub fn innermost(&self, block: Block) -> Option<Loop> {
+        self.forest.innermost(self.body, block.0).map(Loop)
+    }
+}

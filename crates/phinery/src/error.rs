@@ -1,0 +1,80 @@
+//! The one error type.
+
+use std::fmt;
+
+use phinery_text::Diagnostic;
+
+/// The result of anything that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in plain words, and where if it is in a text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    place: Option<(usize, usize)>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A text, an instruction or an edit is not valid IR.
+    Invalid,
+    /// No function or pass has the name that was given.
+    NotFound,
+    /// The module is valid, but needs something that phinery lacks.
+    Unsupported,
+    /// A pass failed.
+    Pass,
+    /// The interpreted program has undefined behaviour.
+    UndefinedBehaviour,
+    /// The interpreted program aborted, or ran out of steps or memory.
+    Stopped,
+}
+
+impl Error {
+    /// An error of your own, for a pass or a builder's closure to return.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), place: None }
+    }
+
+    pub(crate) fn invalid(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn in_text(text: &[u8], diagnostic: &Diagnostic) -> Self {
+        let place = diagnostic.span.as_ref().map(|span| {
+            let mut lines = text[..span.start].split(|&byte| byte == b'\n');
+            let column = lines.next_back().map_or(0, |line| String::from_utf8_lossy(line).chars().count());
+            (lines.count() + 1, column + 1)
+        });
+        Self { place, ..Self::invalid(diagnostic) }
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The cause in words, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The line and the column in the text that was being parsed, both counted from 1.
+    pub fn place(&self) -> Option<(usize, usize)> {
+        self.place
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place {
+            Some((line, column)) => write!(f, "{line}:{column}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

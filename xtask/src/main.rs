@@ -1,0 +1,49 @@
+//! The chores of the workspace: `cargo xtask CHORE`. Each has a file of its own.
+
+mod bench;
+mod programs;
+mod shell;
+mod tools;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Parser;
+
+use shell::{Run, cargo};
+
+/// What a chore passes on to the program that does it.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Rest {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Install the tools that the tests need, and run the tests; further arguments go to `cargo test`
+    Test(Rest),
+    Bench(bench::Arguments),
+    /// Prove the rewrite rules with the solver
+    Prove(Rest),
+    /// Look for miscompiles in random programs
+    Fuzz(Rest),
+}
+
+fn main() -> Result<()> {
+    let audit = |chore, rest: Rest| {
+        tools::install(tools::FOR_TESTS)?;
+        cargo().args(["run", "--quiet", "--package", "phinery-audit", "--", chore]).args(rest.arguments).run()
+    };
+    match Chore::parse() {
+        Chore::Test(rest) => {
+            tools::install(tools::FOR_TESTS)?;
+            cargo().args(["test", "--workspace", "--locked"]).args(rest.arguments).run()
+        }
+        Chore::Bench(arguments) => bench::run(&arguments),
+        Chore::Prove(rest) => audit("prove", rest),
+        Chore::Fuzz(rest) => audit("fuzz", rest),
+    }
+}

@@ -1,0 +1,121 @@
+//! Builds real programs into whole-program modules that no optimizer has touched.
+//!
+//! Each is a pinned crates.io package and a small driver, listed in `xtask/programs/programs.toml`. A module is built once,
+//! and kept under `target/bench`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::shell::{Run, cargo, root, target_directory};
+
+pub struct Program {
+    pub name: String,
+    recipe: toml::Value,
+}
+
+pub fn drivers() -> PathBuf {
+    root().join("xtask/programs")
+}
+
+pub fn cache() -> Result<PathBuf> {
+    let directory = target_directory().join("bench");
+    fs::create_dir_all(&directory)?;
+    Ok(directory)
+}
+
+pub fn all() -> Result<Vec<Program>> {
+    let recipes: toml::Table = fs::read_to_string(drivers().join("programs.toml"))?.parse()?;
+    Ok(recipes.into_iter().map(|(name, recipe)| Program { name, recipe }).collect())
+}
+
+/// Clang, stopped where it would hand its IR to the optimizer.
+pub fn front_end(source: &Path, out: &Path) -> Command {
+    let mut clang = Command::new("clang-22");
+    clang.args(["-O2", "-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-S"]).arg(source).arg("-o").arg(out);
+    clang
+}
+
+/// Makes an executable of a module with LLVM's back end alone.
+pub fn link(module: &Path) -> Result<PathBuf> {
+    let (object, executable) = (module.with_extension("o"), module.with_extension("exe"));
+    Command::new("llc-22")
+        .args(["-O2", "-relocation-model=pic", "-filetype=obj"])
+        .arg(module)
+        .arg("-o")
+        .arg(&object)
+        .run()?;
+    Command::new("clang++-22").arg(&object).args(["-lm", "-o"]).arg(&executable).run()?;
+    Ok(executable)
+}
+
+impl Program {
+    fn text(&self, key: &str) -> Result<&str> {
+        self.recipe
+            .get(key)
+            .and_then(toml::Value::as_str)
+            .with_context(|| format!("the recipe of {} has no {key}", self.name))
+    }
+
+    fn list(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.recipe.get(key).and_then(toml::Value::as_array).into_iter().flatten().filter_map(toml::Value::as_str)
+    }
+
+    /// The module, as LLVM's text.
+    pub fn module(&self) -> Result<PathBuf> {
+        let module = cache()?.join(&self.name).with_extension("ll");
+        if !module.exists() {
+            eprintln!("building {}", self.name);
+            let (home, driver) = (self.scratch_crate()?, drivers().join(&self.name).with_extension("rs"));
+            let built = if driver.exists() { build_rust(&home, &driver)? } else { self.build_native(&home)? };
+            fs::rename(built, &module)?;
+        }
+        Ok(module)
+    }
+
+    /// A crate that depends on the program's package.
+    fn scratch_crate(&self) -> Result<PathBuf> {
+        let home = cache()?.join(format!("crate-{}", self.name));
+        let manifest = format!(
+            "[package]\nname = \"program\"\nedition = \"2021\"\n[dependencies]\n{} = \"={}\"\n\
+             [profile.release]\nopt-level = 2\nlto = \"fat\"\ncodegen-units = 1\n[workspace]\n",
+            self.text("package")?,
+            self.text("version")?
+        );
+        fs::create_dir_all(home.join("src"))?;
+        fs::write(home.join("Cargo.toml"), manifest)?;
+        fs::write(home.join("src/main.rs"), "fn main() {}\n")?;
+        Ok(home)
+    }
+
+    fn build_native(&self, home: &Path) -> Result<PathBuf> {
+        cargo().args(["vendor", "--quiet"]).current_dir(home).read()?;
+        let folder = home.join("vendor").join(self.text("package")?).join(self.text("folder")?);
+        let driver = format!("{}.c*", self.name);
+        let mut parts = Vec::new();
+        for (directory, pattern) in
+            self.list("sources").map(|pattern| (folder.clone(), pattern)).chain([(drivers(), &*driver)])
+        {
+            for source in glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(&directory.to_string_lossy())))? {
+                parts.push(home.join(format!("part{}.ll", parts.len())));
+                front_end(&source?, &parts[parts.len() - 1]).arg("-I").arg(&folder).args(self.list("flags")).run()?;
+            }
+        }
+        let whole = home.join("whole.ll");
+        Command::new("llvm-link-22").args(parts).args(["-S", "-o"]).arg(&whole).run()?;
+        Ok(whole)
+    }
+}
+
+fn build_rust(home: &Path, driver: &Path) -> Result<PathBuf> {
+    fs::copy(driver, home.join("src/main.rs"))?;
+    fs::copy(drivers().join("common.rs"), home.join("src/common.rs"))?;
+    let mut rustc = cargo();
+    rustc.current_dir(home).env("RUSTFLAGS", "-Cno-prepopulate-passes").env("CARGO_TARGET_DIR", "target");
+    rustc.args(["rustc", "--quiet", "--release", "--", "--emit=llvm-bc=whole.bc"]).run()?;
+    // The standard library brings debug info of its own.
+    Command::new("opt-22").args(["-strip-debug", "-S", "whole.bc", "-o", "whole.ll"]).current_dir(home).run()?;
+    Ok(home.join("whole.ll"))
+}
