@@ -45,6 +45,8 @@ fn run(chore: Chore) -> Result<(), Box<dyn Error>> {
     match chore {
         Chore::Prove { all, patience } => prove::run(root(), all, Duration::from_millis(patience.into())),
         Chore::Fuzz { source, first, count } => {
+            // A pass that panics is reported like any other fault, and not once more for each step of shrinking.
+            std::panic::set_hook(Box::new(|_| ()));
             let report =
                 fuzz::run(source, first.into()..u64::from(first) + u64::from(count), &root().join(fuzz::FAILURES))?;
             let summary =

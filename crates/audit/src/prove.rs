@@ -33,14 +33,25 @@ pub fn rules(root: &Path) -> Result<Vec<Rule>, Box<dyn Error>> {
 }
 
 /// The ledger of `rules`, with what `known` has taken from it, and a message for each rule that fails.
-pub fn prove_all(rules: &[Rule], known: &Ledger, patience: Duration) -> (Ledger, Vec<String>) {
+/// `save` gets all that is known after each new proof, so that an interrupted run loses nothing.
+pub fn prove_all(
+    rules: &[Rule],
+    known: &Ledger,
+    patience: Duration,
+    save: impl Fn(&Ledger) + Sync,
+) -> (Ledger, Vec<String>) {
     let (waiting, results) = (Mutex::new(rules.iter()), Mutex::new((Ledger::default(), Vec::new())));
+    let progress = Mutex::new(known.clone());
     let work = || {
         while let Some(rule) = waiting.lock().ok().and_then(|mut waiting| waiting.next()) {
             let fingerprint = fingerprint(rule);
             let standing = known.standing(&rule.name, &fingerprint).map(Ok).unwrap_or_else(|| {
                 let standing = prove(rule, &Solver::default(), patience);
                 eprintln!("{}: {}", rule.name, standing.as_ref().map_or_else(ToString::to_string, ToString::to_string));
+                if let (Ok(standing), Ok(mut progress)) = (&standing, progress.lock()) {
+                    progress.record(&rule.name, &fingerprint, *standing);
+                    save(&progress);
+                }
                 standing
             });
             let (ledger, failures) = &mut *results.lock().expect("no prover panics");
@@ -77,7 +88,9 @@ pub fn page(ledger: &Ledger) -> String {
 pub fn run(root: &Path, all: bool, patience: Duration) -> Result<(), Box<dyn Error>> {
     let known = if all { String::new() } else { fs::read_to_string(root.join(LEDGER)).unwrap_or_default() };
     let rules = rules(root)?;
-    let (ledger, failures) = prove_all(&rules, &Ledger::parse(&known), patience);
+    let (ledger, failures) = prove_all(&rules, &Ledger::parse(&known), patience, |ledger| {
+        drop(fs::write(root.join(LEDGER), ledger.to_string()))
+    });
     fs::write(root.join(LEDGER), ledger.to_string())?;
     fs::write(root.join(PAGE), page(&ledger))?;
     if !failures.is_empty() {
@@ -105,7 +118,7 @@ mod tests {
     #[test]
     fn every_rule_is_proved_and_recorded() {
         let known = Ledger::parse(&fs::read_to_string(root().join(LEDGER)).unwrap());
-        let (ledger, failures) = prove_all(&rules(root()).unwrap(), &known, PATIENCE);
+        let (ledger, failures) = prove_all(&rules(root()).unwrap(), &known, PATIENCE, |_| ());
         assert_eq!(failures, [""; 0]);
         let is_current = ledger == known && page(&ledger) == fs::read_to_string(root().join(PAGE)).unwrap();
         assert!(is_current, "the rules hold, but their record is out of date: run `cargo xtask prove`");

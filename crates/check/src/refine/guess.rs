@@ -60,3 +60,19 @@ pub fn restless(t: &Terms, source: &[Choice]) -> Guess {
     };
     source.iter().map(alternate).collect()
 }
+
+/// Every value of the variables, if they have few enough bits: those that pick a NaN or a zero's sign.
+pub fn every_guess(t: &Terms, variables: &[Term]) -> Option<Vec<Guess>> {
+    const MAX_BITS: u32 = 7;
+    let bits =
+        Some(variables.iter().map(|&variable| t.width(variable)).sum::<u32>()).filter(|&bits| bits <= MAX_BITS)?;
+    let guess = |mut number: u128| {
+        let take = |&variable: &Term| {
+            let value = t.like(variable, number);
+            number >>= t.width(variable);
+            (variable, value)
+        };
+        variables.iter().map(take).collect()
+    };
+    Some((0..1 << bits).map(guess).collect())
+}

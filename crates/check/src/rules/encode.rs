@@ -15,7 +15,7 @@ use super::typings::bits;
 use super::{Flaw, Typing};
 use crate::encode::is_refined_by;
 use crate::memory::{BLOCK_WIDTH, Location, Memory, Outside};
-use crate::refine::guess::guesses;
+use crate::refine::guess::{every_guess, guesses};
 use crate::smt::{Sort, Term, Terms};
 
 /// How many ways of picking among the uses of `undef` are tried. Fewer can only lose a proof.
@@ -112,15 +112,19 @@ pub fn encode<'a>(
     }
     let (fires, differs) = (t.all(encoder.conditions), t.all(differs));
     let source_choices = t.choices().split_off(first_choice + target_choices.len());
-    let guessed = guesses(t, &source_choices, &target_choices, &goals, &[]).into_iter().map(|guess| {
+    let variables = t.occurring(&source_choices.iter().map(|choice| choice.variable).collect::<Vec<_>>(), differs);
+    let (guesses, differs_always) = match every_guess(t, &variables) {
+        Some(all) => (all, Term::TRUE),
+        None => (guesses(t, &source_choices, &target_choices, &goals, &[]), t.for_all(&variables, differs)),
+    };
+    let guessed = guesses.into_iter().map(|guess| {
         let mut instance = [differs];
         t.substitute(&mut instance, &guess);
         instance[0]
     });
     let may_be_wrong = t.both(fires, t.all(guessed));
-    let variables: Vec<Term> = source_choices.iter().map(|choice| choice.variable).collect();
     let is_wrong = match typing.is_valid(&rule.result) {
-        true => t.both(may_be_wrong, t.for_all(&variables, differs)),
+        true => t.both(may_be_wrong, differs_always),
         false if fires == Term::FALSE => Term::FALSE,
         false => return Err(Flaw::IllTyped(typing.to_string())),
     };

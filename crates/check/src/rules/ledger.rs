@@ -9,7 +9,7 @@ const HEADING: &str =
     "; Written by `cargo xtask prove`. Each line: a hash of a rule and its formulas, its standing, its name.";
 
 /// Each rule's [`fingerprint`](super::fingerprint) and standing, by its name.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Ledger(BTreeMap<String, (String, Standing)>);
 
 impl Ledger {

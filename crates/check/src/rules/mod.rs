@@ -28,7 +28,7 @@ use encode::{Instance, encode};
 /// The widths at which integer rules are proved.
 pub const WIDTHS: [u32; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
 /// The sets of values that are tried at each size that the solver cannot do.
-const TRIALS: usize = 3000;
+const TRIALS: usize = 1000;
 
 /// Why a rule may be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -80,10 +80,15 @@ impl<'a> Splicer<'a> {
 
         self.blocks[source.entry().index()] = Some(block);
         let mut results = Values::new();
-        for &original in source.blocks() {
-            if let Some(copy) = self.blocks[original.index()] {
+        // A folded branch can leave an irreducible loop to be entered at a later block, so those passed over wait.
+        let (mut waiting, mut before) = (SmallVec::<[Block; 16]>::from_slice(source.blocks()), usize::MAX);
+        while waiting.len() < before {
+            before = waiting.len();
+            waiting.retain(|&mut original| {
+                let Some(copy) = self.blocks[original.index()] else { return true };
                 self.copy_block(source, original, copy, after, unwind.as_ref(), &mut results);
-            }
+                false
+            });
         }
         self.fill_phis(source);
         match results[..] {

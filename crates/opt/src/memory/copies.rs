@@ -50,7 +50,8 @@ pub(crate) fn forward_copies(unit: &mut Unit<'_>) -> bool {
     for &block in body.blocks() {
         body.insts(block).iter().enumerate().for_each(|(position, inst)| positions[inst.index()] = position as u32);
     }
-    aliases.captures(body, copies[0].value());
+    let Some(first) = copies.first() else { return false };
+    aliases.captures(body, first.value());
     let (users, intrinsics) = (Users::new(body), &mut unit.scratch.intrinsics);
     let mut copier = Copier {
         program,
