@@ -14,7 +14,7 @@ pub const PATIENCE: Duration = Duration::from_secs(2);
 pub const RULES: &str = "crates/opt/rules";
 pub const LEDGER: &str = "crates/opt/rules/proofs.txt";
 /// The page that lists the rules that are only tested at some widths.
-pub const PAGE: &str = "docs/unproved-widths.md";
+pub const PAGE: &str = "docs/proofs.md";
 
 /// Every rule, named with its file.
 pub fn rules(root: &Path) -> Result<Vec<Rule>, Box<dyn Error>> {
@@ -75,7 +75,7 @@ pub fn page(ledger: &Ledger) -> String {
     let rows: Vec<String> = ledger.entries().filter_map(row).collect();
     format!(
         "# Rules that are not proved at every width\n\n\
-         `cargo xtask prove` writes this page. Of {} rules, the solver runs out of time on these {} when a type has the \
+         `cargo xtask prove` writes this page; [the checker](checker.md#rules) says how rules are proved.\nOf {} rules, the solver runs out of time on these {} when a type has the \
          given number of bits.\nThey are proved for all narrower types, and tested on edge and random values for the \
          others.\n\n| Rule | Tested from (bits) |\n|---|---|\n{}",
         ledger.entries().count(),
