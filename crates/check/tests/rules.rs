@@ -18,12 +18,11 @@ fn attempt(text: &str) -> Result<Standing, Flaw> {
 fn right_rules_are_proved() {
     for text in [
         "sub (add x, y), y => x",
-        "udiv x, C => lshr x, log2(C) if is_power_of_two(C)",
+        "and x, C => 0 if disjoint(x, C)",
         "icmp sgt (add nsw x, 1), x => true",
         "freeze x => x if not_poison(x)",
         "fneg (fneg x) => x",
-        "fadd x, -0.0 => x",
-        "fadd nsz x, 0.0 => x",
+        "fabs (fneg x) => fabs x",
     ] {
         assert_eq!(attempt(text).map_err(|flaw| flaw.to_string()), Ok(Standing::Proved), "{text}");
     }
@@ -39,13 +38,21 @@ fn wrong_rules_are_refuted() {
         ("freeze x => x", "poison"),
         ("sdiv x, C => ashr x, log2(C) if is_power_of_two(C)", "negative numbers"),
         ("and x, 255 => x", "types wider than a byte"),
-        ("and (shl x, 1), -1 => add x, x", "undef"),
+        ("add (shl x, 1), (and x, 0) => add x, x", "undef"),
         ("fadd x, 0.0 => x", "the sign of zero"),
         ("fsub x, x => 0.0", "NaN"),
         ("inttoptr (ptrtoint p) => ptradd p, 1", "the address"),
     ] {
         assert!(matches!(attempt(text), Err(Flaw::Refuted(_))), "{text} is wrong because of {why}");
     }
+}
+
+#[test]
+fn a_rule_that_is_too_hard_for_the_solver_is_tested() {
+    let patience = Duration::from_millis(1500);
+    let attempt = |text| prove(&rule(text), &Solver::default(), patience);
+    assert!(matches!(attempt("sub x, (mul (udiv x, y), y) => urem x, y"), Ok(Standing::TestedFrom(16..))));
+    assert!(matches!(attempt("sub x, (mul (udiv x, y), y) => urem (and x, 4294967295), y"), Err(Flaw::Refuted(_))));
 }
 
 #[test]

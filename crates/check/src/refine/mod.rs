@@ -190,9 +190,9 @@ impl<'a> Problem<'a> {
         let free =
             if quantified.is_some() && t.has_floats(is_wrong) { t.free_parts(is_wrong, &choices) } else { Vec::new() };
         let second =
-            self.solve(refutation, &[report.terms(), &free].concat(), deadline, if has_choices { 0.6 } else { 1.0 })?;
+            self.solve(refutation, &[report.asked(), &free].concat(), deadline, if has_choices { 0.6 } else { 1.0 })?;
         if let Answer::Satisfiable(values) = &second {
-            let (shown, pinned) = values.split_at(report.terms().len());
+            let (shown, pinned) = values.split_at(report.asked().len());
             if free.is_empty()
                 || self.solve(t.not(t.pinned(is_wrong, &free, pinned)), &[], deadline, 0.5)? == Answer::Unsatisfiable
             {
@@ -206,10 +206,9 @@ impl<'a> Problem<'a> {
         if let Some(formula) = self
             .quantified(may_be_wrong, &choices)
             .filter(|_| t.occurring(&lasting, self.differences.in_memory).is_empty())
+            && self.solve(formula, &[], deadline, 1.0)? == Answer::Unsatisfiable
         {
-            if self.solve(formula, &[], deadline, 1.0)? == Answer::Unsatisfiable {
-                return Ok(Verdict::Proved);
-            }
+            return Ok(Verdict::Proved);
         }
         let met = |values: &[num_bigint::BigUint]| {
             let met = self.caveats.iter().zip(values).filter(|(_, value)| value.bits() > 0);

@@ -77,7 +77,7 @@ impl<'p, 'a> Report<'p, 'a> {
         Report { problem, terms, asked }
     }
 
-    pub fn terms(&self) -> &[Term] {
+    pub fn asked(&self) -> &[Term] {
         &self.asked
     }
 

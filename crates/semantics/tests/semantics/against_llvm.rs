@@ -76,7 +76,8 @@ fn random_case(rng: &mut fastrand::Rng) -> Case {
         2 => call(int, 2, int, pick("smax smin umax umin sadd.sat uadd.sat ssub.sat usub.sat"), ""),
         3 => call(int, 1, int, pick("ctlz cttz abs"), ", i1 false"),
         4 => call(int, 1, int, pick("ctpop bitreverse"), ""),
-        5 => call(int, 3, int, pick("fshl fshr"), ""),
+        // llc cannot compile these two at 200 bits.
+        5 if int.1 <= 128 => call(int, 3, int, pick("fshl fshr"), ""),
         6 => case(scalar_int, 2, ("i1", 1), format!("icmp {} {} $0, $1", pick("eq ne ult ule sgt sge"), scalar_int.0)),
         7 => case(float, 2, float, format!("{} {} $0, $1", pick("fadd fsub fmul fdiv"), float.0)),
         8 => case(

@@ -24,7 +24,10 @@ pub fn find(name: &str) -> Option<Native> {
         "snprintf" => |m, args| print_into(m, args.unsigned(1)?, args, 2, Source::Arguments(3)),
         "vsnprintf" => |m, args| print_into(m, args.unsigned(1)?, args, 2, Source::List(args.pointer(3)?)),
         "puts" => |m, args| write(m, STDOUT, &[text(m, args, 0)?, b"\n"].concat()),
-        "fputs" => |m, args| write(m, stream(m, args, 1)?, &text(m, args, 0)?.to_vec()),
+        "fputs" => |m, args| {
+            let string = text(m, args, 0)?.to_vec();
+            write(m, stream(m, args, 1)?, &string)
+        },
         "putchar" => |m, args| put_byte(m, STDOUT, args),
         "putc" | "fputc" => |m, args| put_byte(m, stream(m, args, 1)?, args),
         "fwrite" => |m, args| {

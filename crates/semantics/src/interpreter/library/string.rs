@@ -44,7 +44,10 @@ pub fn find(name: &str) -> Option<Native> {
             padding.fill(0);
             Ok(args.pointer(0)?.into())
         },
-        "strdup" => |m, args| Ok(m.new_string(&text(m, args, 0)?.to_vec())?.into()),
+        "strdup" => |m, args| {
+            let string = text(m, args, 0)?.to_vec();
+            Ok(m.new_string(&string)?.into())
+        },
         "strchr" => |m, args| {
             let (string, wanted) = (text(m, args, 0)?, args.bits(1)? as u8);
             found(args, string.iter().chain(&[0]).position(|&byte| byte == wanted))
