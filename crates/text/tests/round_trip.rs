@@ -63,6 +63,28 @@ fn layout_and_line_endings_do_not_matter() {
 }
 
 #[test]
+fn a_line_that_was_seen_before_gives_the_same_body() {
+    let function = |name: &str, a: &str, b: &str, more: &str| {
+        format!(
+            "define i32 @{name}(ptr %{a}, ptr %{b}) {{\n  store ptr %{a}, ptr %{b}, align 8\n  store i32 7, ptr %{a}, align 4\n  \
+             %1 = getelementptr %T, ptr %{b}, i64 1, i32 0, i64 2\n  %2 = call i32 @f(ptr %1, ptr %{a})\n{more}  \
+             br label %next\nnext:\n  ret i32 %2\n}}\n"
+        )
+    };
+    let module =
+        |parts: &[String]| format!("%T = type {{ [4 x i8] }}\n{}; enough room to scan the last line\n", parts.concat());
+    let (first, second) = (function("f", "p", "p2", ""), function("g", "T", "q", ""));
+    let rows = |text: &str| {
+        let module = read(text);
+        let body = module.body(module.find("g").unwrap()).unwrap();
+        body.all_insts().map(|inst| (inst, body.op(inst), body.operands(inst).to_vec())).collect::<Vec<_>>()
+    };
+    assert_eq!(rows(&module(&[first.clone(), second.clone()])), rows(&module(&[second.clone(), first.clone()])));
+    agrees_with_llvm(&module(&[first.clone(), second]));
+    agrees_with_llvm(&module(&[first, function("g", "q", "p", "  nounwind\n")]));
+}
+
+#[test]
 fn output_is_the_same_at_any_number_of_threads() {
     let function = |n| {
         format!(

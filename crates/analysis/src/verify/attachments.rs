@@ -1,6 +1,6 @@
 //! What each kind of attachment may be attached to, and what its node must hold.
 
-use phinery_ir::{ConstKind, Field, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, sign_extend};
+use phinery_ir::{ConstKind, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, sign_extend};
 
 use super::fault::{Blame, Check, OrFault, ensure};
 use super::function::Subject;
@@ -285,10 +285,7 @@ impl<'m> Checker<'m> {
             store.is_distinct(node) != global.is_declaration(),
             "a subprogram is `distinct` just if its function is defined here"
         );
-        ensure!(
-            global.is_declaration() || store.field(node, Field::Unit).is_some(),
-            "a definition's subprogram needs a `unit`"
-        );
+
         Ok(())
     }
 }

@@ -14,6 +14,9 @@ use super::operations::{self, TypeTraits, is_first_class, same_shape};
 use super::{Checker, Place};
 use crate::Dominators;
 
+/// Later than the turn of any block.
+const EVERYWHERE: u32 = u32::MAX;
+
 /// The function that is being checked.
 pub(super) struct Subject<'b> {
     pub id: GlobalId,
@@ -59,16 +62,22 @@ impl Checker<'_> {
         // Dominance can be asked only once every block is whole.
         body.blocks().iter().try_for_each(|&block| block_shape(&subject, block))?;
 
-        self.is_met.clear();
-        self.is_met.resize(body.value_bound(), false);
-        self.is_met[..body.args().len()].fill(true);
+        self.available_until.clear();
+        self.available_until.resize(body.value_bound(), 0);
+        self.available_until[..body.args().len()].fill(EVERYWHERE);
         let (mut has_funclets, mut has_swifterror) = (false, false);
-        for &block in body.blocks() {
+        for (turn, &block) in (1..).zip(body.blocks()) {
+            let reach = if turn == 1 { EVERYWHERE } else { turn };
             for &inst in body.insts(block) {
-                self.instruction(&subject, block, inst).at(subject.place(inst))?;
-                self.is_met[inst.index()] = true;
-                has_funclets |= body.op(inst).is_pad() && body.op(inst) != Opcode::LandingPad;
-                has_swifterror |= body.op(inst) == Opcode::Alloca && body[inst].stack_slot().swifterror;
+                let row = &body[inst];
+                self.instruction(&subject, block, turn, inst, row).at(subject.place(inst))?;
+                match row.op {
+                    Opcode::Invoke | Opcode::CallBr | Opcode::Mutable => continue,
+                    Opcode::CatchPad | Opcode::CleanupPad | Opcode::CatchSwitch => has_funclets = true,
+                    Opcode::Alloca => has_swifterror |= row.stack_slot().swifterror,
+                    _ => {}
+                }
+                self.available_until[inst.index()] = if row.ty.is_void() { 0 } else { reach };
             }
         }
         self.pads(&subject, has_funclets)?;
@@ -82,15 +91,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn instruction(&mut self, subject: &Subject, block: Block, inst: Inst) -> Check {
+    #[inline(always)]
+    fn instruction(&mut self, subject: &Subject, block: Block, turn: u32, inst: Inst, row: &Row) -> Check {
         let body = subject.body;
-        let (row, operands) = (&body[inst], body.operands(inst));
+        let operands = body.operands_of(row);
+        // Most operands were met earlier in this block or in the entry, or are constants that were checked before.
+        let needed = if row.op == Opcode::Phi { EVERYWHERE } else { turn };
         for (index, &operand) in operands.iter().enumerate() {
-            // Most operands were met earlier in this block or in the entry, or are constants that were checked before.
-            let is_near = body.home(operand).is_none_or(|home| home == block || home == body.entry());
-            let is_plain = !matches!(body.op(operand), Opcode::Invoke | Opcode::CallBr | Opcode::Mutable);
-            if !(self.is_met[operand.index()] && is_near && is_plain && row.op != Opcode::Phi) {
+            if self.available_until[operand.index()] < needed {
                 self.operand(subject, Use { user: inst, index: index as u32 }, operand)?;
             }
         }
@@ -99,9 +107,19 @@ impl Checker<'_> {
             let has_floats = || row.op == Opcode::FCmp || operations::holds_floats(self.cx, row.ty);
             ensure!(!row.flags.intersects(Flags::FAST) || has_floats(), "fast-math flags need a floating-point result");
         }
-        self.operation(subject, block, inst, row, operands)?;
-        if !body.attachments(inst).is_empty() {
+        if !is_plain_scalar_access(body, row, operands) {
+            self.operation(subject, block, inst, row, operands)?;
+        }
+        let (attachments, recent) =
+            (body.attachments(inst), body.attachments(inst).index() % self.recent_attachments.len());
+        if !attachments.is_empty()
+            && self.recent_attachments[recent][usize::from(row.op == Opcode::Store)] != (attachments, row.op, row.ty)
+        {
             self.attached(subject, inst)?;
+            // A switch's weights have to match its own edges.
+            if row.op != Opcode::Switch {
+                self.recent_attachments[recent][usize::from(row.op == Opcode::Store)] = (attachments, row.op, row.ty);
+            }
         }
         if let Some(location) = body.location(inst) {
             self.location(subject, inst, location).in_debug_info()?;
@@ -167,7 +185,7 @@ impl Checker<'_> {
         } else if let Some(md) = row.as_metadata() {
             self.uses(md, subject.place(at.user));
         }
-        self.is_met[leaf.index()] = true;
+        self.available_until[leaf.index()] = EVERYWHERE;
         Ok(())
     }
 
@@ -248,7 +266,7 @@ impl Checker<'_> {
                 );
             }
             (Freeze | Read | Copy, &[value]) => ensure!(ty(value) == row.ty, "`{name}` keeps its operand's type"),
-            (Assign, &[register, value]) => {
+            (Assign, &[register, value]) if body.op(register) == Mutable => {
                 ensure!(ty(register) == ty(value), "the value does not have the register's type")
             }
             (ExtractValue, &[aggregate]) => {
@@ -349,6 +367,17 @@ impl Checker<'_> {
         ensure!(is_whole, "an atomic access must cover a power of two of bytes");
         Ok(())
     }
+}
+
+/// Half of a front end's instructions are such loads and stores, and they need no further check.
+#[inline(always)]
+fn is_plain_scalar_access(body: &Body, row: &Row, operands: &[Value]) -> bool {
+    let is_scalar = match (row.op, operands) {
+        (Opcode::Load, [_]) => row.ty.is_scalar(),
+        (Opcode::Store, &[_, value]) => body.ty(value).is_scalar(),
+        _ => false,
+    };
+    is_scalar && row.is_plain_access() && body.ty(row.address()).is_pointer()
 }
 
 fn block_shape(subject: &Subject, block: Block) -> Check {

@@ -86,8 +86,10 @@ struct Checker<'m> {
     /// The metadata in use, each with its first user.
     roots: Vec<(Md, Place)>,
     is_root: NodeMap<bool>,
-    /// For each value of the function at hand, whether the walk has met it.
-    is_met: Vec<bool>,
+    /// The last of `attachments` by a few bits of their index, for stores and for the rest. It spares most of the hashing.
+    recent_attachments: [[(Attachments, Opcode, Type); 2]; 256],
+    /// For each value of the function at hand, the last block in which it is known to be a valid operand, by its turn in the walk.
+    available_until: Vec<u32>,
 }
 
 impl<'m> Checker<'m> {
@@ -105,7 +107,8 @@ impl<'m> Checker<'m> {
             subprograms: NodeMap::default(),
             roots: Vec::new(),
             is_root: NodeMap::default(),
-            is_met: Vec::new(),
+            recent_attachments: [[(Attachments::EMPTY, Opcode::Removed, Type::VOID); 2]; 256],
+            available_until: Vec::new(),
         }
     }
 

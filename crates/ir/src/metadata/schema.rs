@@ -174,7 +174,7 @@ nodes! {
         [Name: Text] [Arg: U16] Required[Scope: LOCAL_SCOPE] [File: FILE] [Line: U32] [Type: TYPE] [Flags: FLAGS]
         [Align: U32] [Annotations: ANY]
     }
-    LexicalBlock "DILexicalBlock" { Required[Scope: LOCAL_SCOPE] [File: FILE] [Line: U32] [Column: U16] }
+    LexicalBlock "DILexicalBlock" { Required[Scope: LOCAL_SCOPE] [File: ANY] [Line: U32] [Column: U16] }
     DerivedType "DIDerivedType" {
         Required[Tag: TAG] [Name: Text] [Scope: SCOPE] [File: FILE] [Line: U32] Required[BaseType: TYPE] [Size: BOUND]
         [Align: U32] [Offset: IntOrRef(Target::Any)] [Flags: FLAGS] [ExtraData: ANY] Explicit[DwarfAddressSpace: U32]
@@ -212,7 +212,7 @@ nodes! {
         Required[Filename: Text] Required[Directory: Text] [ChecksumKind: Named(&dwarf::CHECKSUM_KINDS)]
         Explicit[Checksum: Text] Explicit[Source: Text]
     }
-    LexicalBlockFile "DILexicalBlockFile" { Required[Scope: LOCAL_SCOPE] [File: FILE] Required[Discriminator: U32] }
+    LexicalBlockFile "DILexicalBlockFile" { Required[Scope: LOCAL_SCOPE] [File: ANY] Required[Discriminator: U32] }
     GlobalVariableExpression "DIGlobalVariableExpression" {
         Required[Var: node(NodeKind::GlobalVariable)] Required[Expr: Ref(Target::Expression)]
     }

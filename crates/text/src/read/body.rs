@@ -8,6 +8,7 @@ use phinery_ir::{
 
 use super::Parser;
 use super::cursor::Name;
+use super::templates::{Recall, short_number};
 use crate::Result;
 
 #[derive(Clone, Copy)]
@@ -44,6 +45,10 @@ pub(super) struct BodyState {
     pub edge_places: Option<Vec<usize>>,
     /// Whether the function takes `...`, which a `musttail` call must pass on.
     pub is_variadic: bool,
+    /// Whether it has debug info.
+    pub has_locations: bool,
+    /// Whether the last call's callee got its value after the arguments.
+    pub has_late_callee: bool,
 }
 
 impl<'a> Parser<'a, '_> {
@@ -120,23 +125,50 @@ impl<'a> Parser<'a, '_> {
         let block = self.define_block(start, name)?;
         self.body.reserve_insts(block, 8);
         loop {
-            self.debug_records()?;
-            let start = self.offset();
-            let name = if self.peek() == b'%' {
-                let name = self.name(b'%')?;
-                self.expect(b'=')?;
-                Some(name)
-            } else {
-                None
-            };
-            let Some(row) = self.instruction()? else { continue };
-            let inst = self.define(start, name, block, row)?;
-            self.finish_instruction(start, inst)?;
-            if row.op.is_terminator() {
+            if self.peek() == b'#' {
+                self.debug_records()?;
+            }
+            if self.statement(block)?.is_some_and(Opcode::is_terminator) {
                 self.add_edges(block);
                 return Ok(());
             }
         }
+    }
+
+    /// `%name =`, if that is next.
+    #[inline(always)]
+    fn result_name(&mut self) -> Result<Option<Name<'a>>> {
+        let [b'%', rest @ ..] = self.rest() else { return Ok(None) };
+        if let Some((number, length)) = short_number(rest).filter(|&(_, length)| rest[length..].starts_with(b" =")) {
+            self.advance("%".len() + length + " =".len());
+            return Ok(Some(Name::Numbered(number)));
+        }
+        let name = self.name(b'%')?;
+        self.expect(b'=').map(|()| Some(name))
+    }
+
+    /// Appends the next instruction to `block`, unless it is a call that has become a debug record.
+    #[inline(always)]
+    fn statement(&mut self, block: Block) -> Result<Option<Opcode>> {
+        let start = self.offset();
+        let name = self.result_name()?;
+        let (line, recall) =
+            (self.offset(), if self.symbols.uses_templates { self.recall() } else { Recall::Unsuitable });
+        if let Recall::Known(template) = recall {
+            let (row, attachments, location) = self.fill_in_template(template)?;
+            let inst = self.define(start, name, block, row)?;
+            self.body.set_attachments(inst, attachments);
+            self.body.set_location(inst, location);
+            self.hand_records_to(inst);
+            return Ok(Some(row.op));
+        }
+        let Some(row) = self.instruction()? else { return Ok(None) };
+        let inst = self.define(start, name, block, row)?;
+        self.finish_instruction(start, inst)?;
+        if let Recall::New = recall {
+            self.learn(line, inst);
+        }
+        Ok(Some(row.op))
     }
 
     /// Gives an instruction the attachments that follow it and the records that came before it.

@@ -83,6 +83,7 @@ impl<'a> Parser<'a, '_> {
         self.call_cache.spare_args = written.args;
 
         let signature = self.cx.call_site(site).signature;
+        self.state.has_late_callee = !matches!(callee, Callee::Value(_));
         operands[0] = self.callee_value(start, callee, pointer, signature)?;
         let intrinsic = self.body[operands[0]].as_global().map_or(Intrinsic::None, |id| self.intrinsic(id));
         let result = if ty.is_function() { self.cx.signature(ty).result } else { ty };

@@ -107,6 +107,16 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Moves to the first token after the line feed at `line_end`.
+    #[inline(always)]
+    pub fn start_line_after(&mut self, line_end: usize) {
+        self.at = line_end;
+        match self.rest() {
+            [_, b' ', b' ', b'%' | b'a'..=b'z', ..] => self.at += 3,
+            _ => self.skip_blanks(),
+        }
+    }
+
     /// Steps over a byte that is part of the next token.
     #[inline]
     pub fn skip_sigil(&mut self) {
@@ -115,8 +125,13 @@ impl<'a> Cursor<'a> {
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
+        if let [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] = self.rest() {
+            self.at += 3;
+            return;
+        }
         loop {
             match self.peek() {
+                b' ' if self.rest().starts_with(b"        ") => self.at += 8,
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
                 b';' => self.at += memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
                 b'/' if self.peek_at(1) == b'*' => match memchr::memmem::find(&self.rest()[2..], b"*/") {

@@ -301,6 +301,7 @@ impl<'a> Parser<'a, '_> {
         let (signature, length) = (self.cx.signature(global.value_type), item.end.saturating_sub(item.start));
         self.body = Body::with_capacity(&signature.params, length / BYTES_PER_VALUE + 4);
         self.start_body(length, signature.variadic);
+        self.state.has_locations = global.attachments.iter().any(|&(kind, _)| kind == phinery_ir::MdKind::DBG);
         for ((start, name), argument) in tail.params.iter().zip(self.body.args()) {
             self.define_argument(*start, name.clone(), argument)?;
         }

@@ -40,7 +40,9 @@ impl<'a> Locals<'a> {
     pub fn reset(&mut self, length: usize) {
         self.numbered.clear();
         self.sparse = FxHashMap::default();
-        self.named.clear();
+        if !self.named.is_empty() {
+            self.named.clear();
+        }
         self.block_names = None;
         // Clearing costs as much as the table is large, so one huge function must not tax the others.
         if self.named.capacity() > length {
@@ -128,6 +130,28 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
+    /// The value `%number`, if it is known and has type `ty`.
+    #[inline(always)]
+    pub(super) fn numbered_value(&self, number: u32, ty: Type) -> Option<Value> {
+        match self.locals.numbered.get(number as usize) {
+            Some(&Local::Value(value)) if self.body.ty(value) == ty => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The value, or else the block, that has this name.
+    pub(super) fn local_named(&self, name: &Name) -> Option<Result<Value, Block>> {
+        let local = match name {
+            Name::Numbered(number) => self.locals.numbered.get(*number as usize),
+            Name::Named(name) => self.locals.named.get(&**name),
+        };
+        match *local? {
+            Local::Value(value) => Some(Ok(value)),
+            Local::Block(block) => Some(Err(block)),
+            Local::Unknown => None,
+        }
+    }
+
     /// `label %name`
     #[inline]
     pub(super) fn label(&mut self) -> Result<Block> {
@@ -212,13 +236,25 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Appends the instruction that starts at `start` to `block`.
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, start: usize, name: Option<Name<'a>>, block: Block, row: Row) -> Result<Inst> {
+        let Locals { numbered, next_number, .. } = &mut self.locals;
+        match (name, numbered.get_mut(*next_number as usize)) {
+            (None, _) if row.ty.is_void() => Ok(self.body.append(block, row)),
+            (Some(Name::Numbered(number)), Some(local @ Local::Unknown))
+                if number == *next_number && !row.ty.is_void() =>
+            {
+                let inst = self.body.append(block, row);
+                (*local, *next_number) = (Local::Value(inst.value()), number + 1);
+                Ok(inst)
+            }
+            (name, _) => self.define_by_name(start, name, block, row),
+        }
+    }
+
+    fn define_by_name(&mut self, start: usize, name: Option<Name<'a>>, block: Block, row: Row) -> Result<Inst> {
         if row.ty.is_void() {
-            return match name {
-                None => Ok(self.body.append(block, row)),
-                Some(_) => Err(self.error_at(start, "this instruction has no result to name")),
-            };
+            return Err(self.error_at(start, "this instruction has no result to name"));
         }
         let name = self.definition_name(start, name)?;
         let text = if let Name::Named(text) = &name { Some(text.clone()) } else { None };

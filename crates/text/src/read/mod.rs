@@ -19,6 +19,7 @@ mod parser;
 mod preamble;
 mod source_map;
 mod syntax;
+mod templates;
 mod types;
 
 use phinery_ir::{Block, EntityRef, GlobalId, Module, NamedMetadata, Type};
@@ -45,10 +46,10 @@ pub fn parse(text: &[u8]) -> Result<Module> {
 /// Reads a module whose bodies are written in `syntax`. Tracking places costs memory, so it is for explaining an error.
 pub fn parse_as(text: &[u8], syntax: &dyn Syntax, tracks_places: bool) -> Result<(Module, SourceMap)> {
     let start = Cursor::new(text, if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
-    let read = |items| Reader::new(text, items, tracks_places).read_module(syntax);
+    let read = |items, guesses| Reader::new(text, items, tracks_places, guesses).read_module(syntax);
     outline::by_lines(start)
-        .and_then(|items| read(items).ok())
-        .map_or_else(|| read(outline::by_tokens(start, syntax)?), Ok)
+        .and_then(|items| read(items, true).ok())
+        .map_or_else(|| read(outline::by_tokens(start, syntax)?, false), Ok)
 }
 
 struct Reader<'a> {
@@ -69,9 +70,14 @@ fn check_end(cursor: &Cursor, item: &Item) -> Result<()> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a [u8], items: Vec<Item>, tracks_places: bool) -> Self {
+    fn new(text: &'a [u8], items: Vec<Item>, tracks_places: bool, guesses: bool) -> Self {
         let has_block_addresses = memchr::memmem::find(text, b"blockaddress").is_some();
-        let symbols = Symbols { has_block_addresses, tracks_places, ..Symbols::default() };
+        let symbols = Symbols {
+            has_block_addresses,
+            tracks_places,
+            uses_templates: guesses && !tracks_places,
+            ..Symbols::default()
+        };
         Self { text, items, module: Module::default(), symbols, places: SourceMap::default() }
     }
 
@@ -134,7 +140,11 @@ impl<'a> Reader<'a> {
         items: &[I],
         read: impl Fn(&mut Parser<'a, '_>, &I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let results: Vec<_> = items.par_iter().map_init(|| self.parser_at(self.text.len()), &read).collect();
+        // A parser gets faster as it learns, so each thread should need few.
+        let threads = rayon::current_num_threads();
+        let share = items.len() / if threads == 1 { 1 } else { 8 * threads };
+        let results: Vec<_> =
+            items.par_iter().with_min_len(share.max(1)).map_init(|| self.parser_at(self.text.len()), &read).collect();
         results.into_iter().collect()
     }
 

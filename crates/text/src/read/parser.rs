@@ -14,6 +14,7 @@ use super::cursor::{Cursor, Name};
 use super::drafts::Slots;
 use super::locals::Locals;
 use super::metadata::AttachmentCache;
+use super::templates::Templates;
 use crate::{Error, Result};
 
 /// How deeply types, constants and inline metadata may nest. It bounds every recursion over them.
@@ -32,6 +33,7 @@ pub struct Symbols<'a> {
     pub(super) has_block_addresses: bool,
     /// Whether to record where each instruction stands.
     pub(super) tracks_places: bool,
+    pub(super) uses_templates: bool,
 }
 
 /// A cursor that knows the grammar.
@@ -49,6 +51,7 @@ pub struct Parser<'a, 'm> {
     pub(super) attr_cache: AttrCache<'a>,
     pub(super) call_cache: CallCache,
     pub(super) attachment_cache: AttachmentCache,
+    pub(super) templates: Box<Templates>,
     depth: u32,
 }
 
@@ -82,6 +85,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             attr_cache: AttrCache::default(),
             call_cache: CallCache::default(),
             attachment_cache: AttachmentCache::default(),
+            templates: Box::default(),
             depth: 0,
         }
     }
