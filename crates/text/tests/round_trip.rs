@@ -37,7 +37,9 @@ fn by_llvm(text: &[u8]) -> Option<String> {
 }
 
 fn agrees_with_llvm(text: &str) {
-    assert_eq!(reprinted(text), by_llvm(text.as_bytes()).expect("LLVM accepts the text"));
+    // LLVM's upgrade of a lifetime marker leaves this behind, unused and ill-typed.
+    let stray = "declare void @llvm.lifetime.start.i64(i64)\n\n";
+    assert_eq!(reprinted(text), by_llvm(text.as_bytes()).expect("LLVM accepts the text").replace(stray, ""));
 }
 
 #[test]
