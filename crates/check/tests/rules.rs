@@ -19,7 +19,7 @@ fn right_rules_are_proved() {
     for text in [
         "sub (add x, y), y => x",
         "and x, C => 0 if disjoint(x, C)",
-        "icmp sgt (add nsw x, 1), x => true",
+        "icmp sgt (add nsw x, 1), x => true if narrower(true, x)",
         "freeze x => x if not_poison(x)",
         "fneg (fneg x) => x",
         "fabs (fneg x) => fabs x",
@@ -32,7 +32,8 @@ fn right_rules_are_proved() {
 fn wrong_rules_are_refuted() {
     for (text, why) in [
         ("sub (add x, y), x => x", "the value"),
-        ("icmp sgt (add x, 1), x => true", "wrapping"),
+        ("icmp sgt (add x, 1), x => true if narrower(true, x)", "wrapping"),
+        ("icmp sgt (add nsw x, 1), x => true", "i1, where 1 is -1"),
         ("add (add nsw x, C), D => add nsw x, C + D", "a flag that the pattern does not earn"),
         ("select a, b, false => and a, b", "poison"),
         ("freeze x => x", "poison"),

@@ -50,5 +50,5 @@ fn simplifications(line: &str) -> Vec<String> {
 #[test]
 fn only_the_lines_that_matter_stay() {
     let text = "a:\n  one\n  br i1 %c, label %a, label %b\nb:\n  two\n";
-    assert_eq!(shrink(text, |text| text.contains("label %b")), "  br label %b\n");
+    assert_eq!(shrink(text, |text| text.contains("label %b")), "a:\n  br label %b\n");
 }

@@ -14,6 +14,9 @@ const MAX_SCAN: u64 = 16;
 /// And how many bytes of a string whose bytes are known.
 const MAX_CONSTANT_SCAN: u64 = 256;
 
+/// A read recurses through each copy that it meets.
+const MAX_COPIES: usize = 64;
+
 type Lanes = Vec<Lane<Terms>>;
 
 /// Does an optimizer know what a function of this name does? The list errs towards yes.
@@ -44,6 +47,9 @@ impl Encoder<'_, '_> {
         let is_plain = |volatile: Lane<Terms>| t.value(volatile.bits) == Some(0);
         match (row.intrinsic(), &args[..]) {
             (Memcpy | MemcpyInline | Memmove, &[to, from, size, volatile]) if is_plain(volatile) => {
+                if self.out.memory.copy_count() == MAX_COPIES {
+                    return Err(Unsupported(format!("more than {MAX_COPIES} copies of memory")));
+                }
                 self.copy(to, from, size, row.intrinsic() == Memmove);
             }
             (Memset | MemsetInline, &[to, byte, size, volatile]) if is_plain(volatile) => self.fill(to, byte, size),

@@ -140,6 +140,10 @@ impl Memory<'_> {
         Moment { changes: self.log.borrow().len(), known: known.to_vec() }
     }
 
+    pub fn copy_count(&self) -> usize {
+        self.log.borrow().iter().filter(|(_, change)| matches!(change, Change::Copy { .. })).count()
+    }
+
     pub fn record(&self, change: Change) {
         self.record_if(Term::TRUE, change);
     }

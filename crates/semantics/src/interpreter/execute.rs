@@ -155,13 +155,15 @@ impl Machine<'_> {
             }
             Step::Call(ref call) => return self.call(call),
             Step::LandingPad { ref catches, result } => {
-                let landed = self.land(catches)?;
-                let slots = landed.get(..result.len as usize);
-                self.write(result, slots.ok_or_else(|| Stop::unsupported("a `landingpad` of this type"))?);
+                let landed = self.land(catches);
+                self.write(result, &landed);
             }
             Step::Resume { exception } => {
-                let exception =
-                    self.read(exception).first().map_or(Ok(self.library.in_flight), |slot| slot.pointer())?;
+                let exception = self
+                    .read(exception)
+                    .first()
+                    .filter(|_| exception.len == 2)
+                    .map_or(Ok(self.library.in_flight), |slot| slot.pointer())?;
                 return self.unwind(exception);
             }
             Step::Return(value) => return Ok(self.return_from_call(value)),

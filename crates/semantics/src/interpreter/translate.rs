@@ -274,6 +274,10 @@ impl Translator<'_, '_> {
                 let (list, shape) = (self.place(row.first())?, Box::new(self.machine.shape(row.ty)?));
                 Step::NextVariadic { list, shape, align: cx.abi_align(row.ty).bytes(), result }
             }
+            // Only the Itanium ABI's type says anything about the exception.
+            Opcode::LandingPad if !self.machine.shape(row.ty)?.lanes().eq([Type::PTR, Type::I32]) => {
+                Step::Copy { source: self.machine.constant_place(cx.zero_const(row.ty))?, result }
+            }
             Opcode::LandingPad => {
                 let catches: Vec<_> =
                     operands.iter().copied().filter(|&clause| self.body.ty(clause).is_pointer()).collect();

@@ -8,6 +8,7 @@ const DECLARATIONS: &str = "
     declare ptr @malloc(i64)
     declare void @free(ptr)
     declare void @elsewhere()
+    declare i8 @sqrt(double)
     define void @takes(i8 noundef range(i8 0, 9) %x) { ret void }
     define ptr @dangles() { %p = alloca i8  ret ptr %p }
 ";
@@ -74,6 +75,7 @@ fn poison_is_traced_to_its_origin_through_memory_and_calls() {
 #[test]
 fn limits_and_unknown_functions_are_errors() {
     assert_eq!(fault("br label %again; again:; br label %again; never:").kind, FaultKind::LimitReached);
+    assert_eq!(fault("call i8 @sqrt(double 4.0)").kind, FaultKind::Unsupported);
     assert!(fault("call void @main()").message.contains("stack has overflowed"));
     assert_eq!(fault("alloca [1099511627776 x i8]").kind, FaultKind::LimitReached);
     assert_eq!(

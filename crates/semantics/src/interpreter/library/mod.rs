@@ -118,7 +118,8 @@ impl Machine<'_> {
             Reply::Value(_) => SmallVec::new(),
             Reply::Slots(slots) => slots,
         };
-        if result.len() != call.result.len as usize {
+        let has_other_width = ty.is_scalar() && result.iter().any(|slot| slot.width != lane_width(ty));
+        if result.len() != call.result.len as usize || has_other_width {
             return Err(Stop::unsupported("a library function with a result of this type"));
         }
         self.finish_call(&result);

@@ -147,14 +147,14 @@ impl Machine<'_> {
     }
 
     /// The value of a `landingpad`: the exception, and the id of the first clause that catches it.
-    pub(in crate::interpreter) fn land(&mut self, catches: &[Place]) -> Result<[Slot; 2], Stop> {
+    pub(in crate::interpreter) fn land(&mut self, catches: &[Place]) -> [Slot; 2] {
         let (exceptions, exception) = (&self.library.exceptions, self.library.in_flight);
         let thrown = exceptions.position(exception).map(|index| exceptions.thrown[index].type_info);
         let classes: Vec<_> = std::iter::successors(thrown, |&class| self.base_class(class)).take(1 << 10).collect();
         let mut clauses = catches.iter().map(|&clause| Pointer::from_bits(self.scalar(clause).bits));
         let caught = clauses.find(|clause| clause.is_null() || classes.contains(clause));
         let selector = caught.map_or(0, |clause| self.type_id(clause));
-        Ok([exception.into(), Slot::new(32, selector as u128)])
+        [exception.into(), Slot::new(32, selector as u128)]
     }
 
     /// A `type_info` for single inheritance is its vtable, its name and its base.
