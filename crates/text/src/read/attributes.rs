@@ -18,6 +18,9 @@ use crate::keywords::{
 static BY_NAME: LazyLock<FxHashMap<&[u8], Attr>> =
     LazyLock::new(|| Attr::ALL.iter().map(|&attr| (attr.name().as_bytes(), attr)).collect());
 
+/// How far to look for the end of a set before parsing it.
+const LONGEST_CACHED: usize = 128;
+
 /// The sets that one thread has already interned, by their text.
 #[derive(Default)]
 pub(super) struct AttrCache<'a> {
@@ -47,7 +50,15 @@ impl Parser<'_, '_> {
     }
 
     fn some_value_attrs(&mut self, place: Places) -> Result<AttrSet> {
-        let start = self.offset();
+        let (start, rest) = (self.offset(), self.rest());
+        // Attributes cannot go on past a name, so if all the text up to the next one was a set before, it is that set again.
+        let nearby = &rest[..rest.len().min(LONGEST_CACHED)];
+        if let Some(length) = memchr::memchr2(b'%', b'@', nearby).filter(|_| place == Places::PARAM)
+            && let Some(&set) = self.attr_cache.by_text.get(&rest[..length])
+        {
+            self.advance(length);
+            return Ok(set);
+        }
         let mut attrs = std::mem::take(&mut self.attr_cache.scratch);
         attrs.clear();
         while self.attribute(place, &mut attrs)? {}

@@ -152,8 +152,7 @@ impl<'a> Parser<'a, '_> {
     fn statement(&mut self, block: Block) -> Result<Option<Opcode>> {
         let start = self.offset();
         let name = self.result_name()?;
-        let (line, recall) =
-            (self.offset(), if self.symbols.uses_templates { self.recall() } else { Recall::Unsuitable });
+        let (line, recall) = (self.offset(), if self.symbols.guesses { self.recall() } else { Recall::Unsuitable });
         if let Recall::Known(template) = recall {
             let (row, attachments, location) = self.fill_in_template(template)?;
             let inst = self.define(start, name, block, row)?;

@@ -22,7 +22,7 @@ mod syntax;
 mod templates;
 mod types;
 
-use phinery_ir::{Block, EntityRef, GlobalId, Module, NamedMetadata, Type};
+use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, NamedMetadata, Opcode, Type};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -71,13 +71,7 @@ fn check_end(cursor: &Cursor, item: &Item) -> Result<()> {
 
 impl<'a> Reader<'a> {
     fn new(text: &'a [u8], items: Vec<Item>, tracks_places: bool, guesses: bool) -> Self {
-        let has_block_addresses = memchr::memmem::find(text, b"blockaddress").is_some();
-        let symbols = Symbols {
-            has_block_addresses,
-            tracks_places,
-            uses_templates: guesses && !tracks_places,
-            ..Symbols::default()
-        };
+        let symbols = Symbols { tracks_places, guesses: guesses && !tracks_places, ..Symbols::default() };
         Self { text, items, module: Module::default(), symbols, places: SourceMap::default() }
     }
 
@@ -102,7 +96,10 @@ impl<'a> Reader<'a> {
             parser.seek(tail.start);
             let global = parser.tail(parser.module.global(*id).clone(), item, tail, syntax)?;
             check_end(parser, item)?;
-            let has_labels = parser.symbols.has_block_addresses && global.body().is_some();
+            // A block's address is of use only to an `indirectbr`. If another function's is taken, that is a wrong guess.
+            let jumps_indirectly =
+                |body: &Body| body.blocks().iter().any(|&block| body.op(body.terminator(block)) == Opcode::IndirectBr);
+            let has_labels = global.body().is_some_and(|body| !parser.symbols.guesses || jumps_indirectly(body));
             let blocks = if has_labels { parser.locals.blocks().collect() } else { Vec::new() };
             Ok((global, blocks, std::mem::take(&mut parser.places)))
         })?;

@@ -30,10 +30,10 @@ pub struct Symbols<'a> {
     pub(super) metadata: Slots,
     /// The `blockaddress` constants, to be checked once every body is read.
     pub(super) block_references: Mutex<Vec<(usize, GlobalId, Name<'a>)>>,
-    pub(super) has_block_addresses: bool,
     /// Whether to record where each instruction stands.
     pub(super) tracks_places: bool,
-    pub(super) uses_templates: bool,
+    /// Whether to take the short cuts that can make valid text fail. After any error, the text is read again without them.
+    pub(super) guesses: bool,
 }
 
 /// A cursor that knows the grammar.
