@@ -144,12 +144,21 @@ fn attributes(module: &Module, known: &IntrinsicSignature, result: Type) -> Attr
     cx.attributes.list(function, sets.next().unwrap_or_default(), &sets.collect::<Vec<_>>())
 }
 
+fn belongs_to_target(intrinsic: &[u8]) -> bool {
+    const TARGETS: &str =
+        "aarch64 amdgcn arm bpf dx hexagon loongarch mips nvvm ppc r600 riscv s390 spv ve wasm x86 xcore";
+    intrinsic
+        .split(|&byte| byte == b'.')
+        .nth(1)
+        .is_some_and(|part| TARGETS.split(' ').any(|target| target.as_bytes() == part))
+}
+
 /// Declares an intrinsic that is called with `signature` and has no declaration.
 pub fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Result<GlobalId, String> {
     let global = match current_declaration(module, name, signature) {
         Ok((global, Change::None)) => global,
-        // `module` finishes the upgrade. A target's own intrinsics are taken on trust.
-        Err(message) if IntrinsicSignature::of_name(name).is_some() => return Err(message),
+        Err(message) if !belongs_to_target(name) => return Err(message),
+        // `module` finishes an upgrade. A target's own intrinsics are taken on trust.
         _ => Global::new(module.cx.symbol(name), signature, GlobalKind::Function(Function::default())),
     };
     Ok(module.declare(global.name, || global))

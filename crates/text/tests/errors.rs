@@ -36,6 +36,7 @@ fn syntax() {
 #[test]
 fn names_in_a_body() {
     refuses_body("%y = add i64 »%x, 1\nret void", "`%x` has type `i32`, but `i64` is expected");
+    refuses_body("call void »@llvm.trapp()\nret void", "this intrinsic is not declared");
     refuses_body("br label »%nowhere", "`%nowhere` is not defined");
     refuses_body("»%x = add i32 1, 1\nret void", "already defined");
     refuses_body("%5 = add i32 1, 1\n»%2 = add i32 1, 1\nret void", "the next is `%6`");
