@@ -14,7 +14,7 @@ pub use alias::{Address, Aliases, Base, Bytes, Escapes, Extent, Index, gep_offse
 pub use cache::Analyses;
 pub use dominators::{Dominators, IteratedFrontier, PostDominators};
 pub use effects::{Call, Inferred, Program, Transfer, is_ordered};
-pub use facts::{Facts, Range};
+pub use facts::{Facts, Range, stated_facts};
 pub use graph::Loop;
 pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};

@@ -3,6 +3,7 @@
 //! Facts hold unless the value is poison, and for every choice of an `undef`.
 
 mod range;
+mod stated;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -11,6 +12,7 @@ use std::fmt;
 
 use phinery_ir::IntPredicate;
 pub use range::Range;
+pub use stated::stated_facts;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Facts {

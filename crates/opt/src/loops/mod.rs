@@ -1,14 +1,25 @@
 //! The loop passes, and the canonical form that they share.
 
+mod audit;
+mod checks;
+mod closed_forms;
+mod counters;
+mod expansion;
 mod hoist;
 mod promote;
 mod rotate;
+mod unroll;
 mod unswitch;
 
+pub(crate) use audit::check_trip_counts;
+pub(crate) use checks::remove_checks;
+pub(crate) use closed_forms::replace_loops;
+pub(crate) use counters::simplify_counters;
 pub(crate) use hoist::hoist;
 use phinery_ir::{Block, Body, Edge, Opcode, Value};
 pub(crate) use rotate::rotate;
 use smallvec::SmallVec;
+pub(crate) use unroll::unroll;
 pub(crate) use unswitch::unswitch;
 
 use crate::unit::Unit;
@@ -37,6 +48,13 @@ fn funnel(body: &mut Body, edges: &[Edge]) -> Block {
     }
     body.append_jump(funnel, target, &passed);
     funnel
+}
+
+/// Ends a preheader with a branch: to its loop if `condition` holds, and else to the header of the loop's copy.
+fn branch_to_copy(body: &mut Body, preheader: Block, condition: Value, copy: Block) {
+    let (end, args) = (body.terminator(preheader), body.edge_args(Edge::new(preheader, 0)));
+    body[end] = phinery_ir::Row::new(Opcode::Branch, phinery_ir::Type::VOID, &[condition]);
+    body.add_edge(preheader, copy, &args);
 }
 
 /// Gives each loop a preheader, where its entry edges allow.

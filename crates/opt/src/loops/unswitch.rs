@@ -84,9 +84,7 @@ pub(crate) fn unswitch(unit: &mut Unit<'_>) -> bool {
         } else {
             body.insert_before_terminator(preheader, Row::new(Opcode::Freeze, Type::I1, &[condition])).value()
         };
-        let (end, args) = (body.terminator(preheader), body.edge_args(Edge::new(preheader, 0)));
-        body[end] = Row::new(Opcode::Branch, Type::VOID, &[frozen]);
-        body.add_edge(preheader, copies.block(blocks[0]), &args);
+        super::branch_to_copy(body, preheader, frozen, copies.block(blocks[0]));
     }
     copies.repair(unit);
     true

@@ -89,14 +89,9 @@ impl Simplifier<'_> {
 
     /// Learns what a call's attributes and metadata say of its result, or what an assumption says.
     pub(super) fn learn_from_call(&mut self, inst: Inst) {
-        let ty = self.body.ty(inst);
         if self.body[inst].intrinsic() == Intrinsic::Assume {
             self.known.assume(self.body, self.body.operands(inst)[1], true);
-        } else if let Some(facts) = self.facts_of_metadata(inst) {
-            let attrs = self.program.call(self.body, inst).return_attrs();
-            let stated =
-                attrs.into_iter().filter(|attrs| !attrs.is_empty()).filter_map(|attrs| self.facts_of_attrs(ty, attrs));
-            let facts = stated.fold(facts, |all, each| all.and_also(&each));
+        } else if let Some(facts) = self.stated_facts(inst) {
             self.known.define(inst.value(), facts);
         }
     }

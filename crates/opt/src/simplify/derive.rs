@@ -1,15 +1,9 @@
 //! The facts of a new value: from its operands, from attributes and metadata, and from the edges into its block.
 
-use phinery_analysis::{Facts, Range};
-use phinery_ir::{
-    Align, Attr, Attrs, Block, ConstKind, Edge, Flags, Inst, IntPredicate, Linkage, MdKind, Opcode, Row, Type, Value,
-};
+use phinery_analysis::Facts;
+use phinery_ir::{Align, Block, Edge, Flags, Inst, IntPredicate, Linkage, MdKind, Opcode, Row, Value};
 
 use super::Simplifier;
-
-fn non_zero(width: u32) -> Facts {
-    Facts::in_range(Range::full(width).between(1, u64::MAX))
-}
 
 fn aligned(facts: Facts, align: Align) -> Facts {
     Facts::new(facts.zeros | (align.bytes() - 1), facts.ones, facts.range)
@@ -44,7 +38,7 @@ impl Simplifier<'_> {
                 None => Some(facts_of(row.second())?.or_else(&facts_of(row.third())?)),
             },
             Opcode::Gep if !self.null_is_valid && row.flags.intersects(Flags::INBOUNDS | Flags::NUW) => {
-                facts_of(self.body.operands_of(row)[0]).filter(|base| !base.may_be(0)).map(|_| non_zero(width))
+                facts_of(self.body.operands_of(row)[0]).filter(|base| !base.may_be(0)).map(|_| Facts::non_zero(width))
             }
             Opcode::Call => match *self.body.operands_of(row) {
                 [_, only] => facts_of(only).map(|facts| Facts::intrinsic(row.intrinsic(), width, &facts, &facts)),
@@ -96,7 +90,7 @@ impl Simplifier<'_> {
         let is_signed_ordered = right.is_non_negative() && proves(IntPredicate::Sge);
         row.flags.set(Flags::NUW, row.flags.contains(Flags::NUW) || is_ordered || is_signed_ordered);
         let facts = Facts::binary(Opcode::Sub, row.flags, &left, &right);
-        if is_above { facts.and_also(&non_zero(facts.width())) } else { facts }
+        if is_above { facts.and_also(&Facts::non_zero(facts.width())) } else { facts }
     }
 
     /// The facts of one arm of a select, which matter only when it is chosen.
@@ -120,54 +114,25 @@ impl Simplifier<'_> {
         facts
     }
 
-    /// What the attributes of a parameter or of a result say.
-    pub(super) fn facts_of_attrs(&self, ty: Type, attrs: &Attrs) -> Option<Facts> {
-        let width = self.known.width(ty)?;
-        if let Some(range) = attrs.range().filter(|range| range.start != range.end) {
-            let [start, end] = [&range.start, &range.end].map(|bound| bound.iter_u64_digits().next().unwrap_or(0));
-            return Some(Facts::in_range(Range::full(width).between(start, end.wrapping_sub(1))));
-        }
-        let is_there = (attrs.has(Attr::Dereferenceable) || attrs.has(Attr::ByVal)) && !self.null_is_valid;
-        Some(if attrs.has(Attr::NonNull) || is_there { non_zero(width) } else { Facts::unknown(width) })
-    }
-
-    /// What the metadata of a load or a call says.
+    /// What attributes and metadata say of an argument, a load or a call.
     #[inline]
-    pub(super) fn facts_of_metadata(&self, inst: Inst) -> Option<Facts> {
-        let (cx, width) = (self.cx, self.known.width(self.body.ty(inst))?);
-        let mut facts = Facts::unknown(width);
-        for &(kind, node) in cx.metadata.attached(self.body.attachments(inst)) {
-            if kind == MdKind::NONNULL {
-                facts = non_zero(width);
-            } else if kind == MdKind::RANGE {
-                let bound = |operand: &phinery_ir::MdOperand| match cx
-                    .constant(cx.metadata.as_const(operand.expand()?)?)
-                    .kind
-                {
-                    ConstKind::Int(bits) => Some(bits as u64),
-                    _ => None,
-                };
-                let pairs = cx.metadata.as_tuple(node)?.chunks_exact(2);
-                let ranges =
-                    pairs.map(|pair| Some(facts.range.between(bound(&pair[0])?, bound(&pair[1])?.wrapping_sub(1))));
-                facts = Facts::in_range(ranges.reduce(|all, each| Some(all?.union(each?)))??);
-            }
-        }
-        Some(facts)
+    pub(super) fn stated_facts(&self, value: impl Into<Value> + Copy) -> Option<Facts> {
+        let width = self.known.width(self.body.ty(value))?;
+        Some(phinery_analysis::stated_facts(self.program, self.attrs, self.body, value.into(), width))
     }
 
     /// The facts of an argument or of the address of a global.
     pub(super) fn define_leaf(&mut self, value: Value) {
         let row = self.body[value];
         let facts = match (row.as_arg(), row.as_global()) {
-            (Some(position), _) => self.facts_of_attrs(row.ty, self.cx.attributes.param(self.attrs, position)),
+            (Some(_), _) => self.stated_facts(value),
             (_, Some(id)) => {
                 let global = self.program.module.global(id);
                 let is_object = global.as_variable().is_some() || global.as_function().is_some();
                 let is_there = is_object
                     && global.linkage != Linkage::ExternWeak
                     && global.attachment(MdKind::ABSOLUTE_SYMBOL).is_none();
-                self.known.width(row.ty).filter(|_| is_there && !self.null_is_valid).map(non_zero)
+                self.known.width(row.ty).filter(|_| is_there && !self.null_is_valid).map(Facts::non_zero)
             }
             _ => None,
         };
@@ -176,7 +141,7 @@ impl Simplifier<'_> {
 
     pub(super) fn define_slot(&mut self, alloca: Inst) {
         if let Some(width) = self.known.width(self.body.ty(alloca)).filter(|_| !self.null_is_valid) {
-            self.known.define(alloca.value(), aligned(non_zero(width), self.body[alloca].stack_slot().align));
+            self.known.define(alloca.value(), aligned(Facts::non_zero(width), self.body[alloca].stack_slot().align));
         }
     }
 

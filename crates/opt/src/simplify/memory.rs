@@ -132,7 +132,7 @@ impl Simplifier<'_> {
             self.is_dead_end = true;
             return self.remove(load);
         }
-        let facts = self.facts_of_metadata(load);
+        let facts = self.stated_facts(load);
         if let Some(seen) = self.recall(load) {
             let ty = self.body.ty(seen.value);
             // A pointer made from an integer would have lost its provenance.

@@ -259,8 +259,7 @@ impl Simplifier<'_> {
         let mut row = self.body[inst];
         if row.op.is_call() && !row.intrinsic().is_pure() {
             self.learn_from_call(inst);
-        } else if let Some(facts) =
-            if row.op == Opcode::Load { self.facts_of_metadata(inst) } else { self.derive(&mut row) }
+        } else if let Some(facts) = if row.op == Opcode::Load { self.stated_facts(inst) } else { self.derive(&mut row) }
         {
             self.known.define(inst.value(), facts);
         }

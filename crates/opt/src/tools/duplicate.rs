@@ -70,6 +70,12 @@ impl Copies {
         self.copy_edge(body, edge, body.target(edge));
     }
 
+    /// Lets `value` stand for `original` on the paths through `block`, which has one predecessor.
+    pub fn stand_in(&mut self, body: &mut Body, block: Block, original: Inst, value: Value) {
+        let copy = body.insert_phi(block, body.ty(original), &[value]);
+        self.pairs.push((original, copy));
+    }
+
     /// What stands for `value` in the newest copy.
     pub fn value(&self, body: &Body, value: Value) -> Value {
         let value = body.resolve(value);

@@ -1,0 +1,328 @@
+//! Builds arithmetic in canonical form. Reassociation drops flags, so every operand is made plain first.
+
+use phinery_analysis::Loop;
+use phinery_ir::{CallSite, Flags, Intrinsic, Opcode, Row, Type, low_bits, sign_extend};
+
+use crate::expr::{Expr, Exprs, Extreme, Node, Terms};
+
+impl Exprs<'_> {
+    pub fn add(&mut self, a: Expr, b: Expr) -> Expr {
+        self.sum(self.width(a), 0, &[(1, a), (1, b)])
+    }
+
+    pub fn sub(&mut self, a: Expr, b: Expr) -> Expr {
+        self.sum(self.width(a), 0, &[(1, a), (u128::MAX, b)])
+    }
+
+    pub fn offset(&mut self, a: Expr, by: i128) -> Expr {
+        self.sum(self.width(a), by as u128, &[(1, a)])
+    }
+
+    pub fn scale(&mut self, a: Expr, by: u128) -> Expr {
+        self.sum(self.width(a), 0, &[(by, a)])
+    }
+
+    pub fn negate(&mut self, a: Expr) -> Expr {
+        self.scale(a, u128::MAX)
+    }
+
+    /// Every bit flipped. For a truth value, `1 - x`.
+    pub fn not(&mut self, a: Expr) -> Expr {
+        match *self.node(a) {
+            Node::Compare(predicate, left, right) => self.compare(predicate.inverse(), left, right),
+            _ => self.sum(self.width(a), u128::MAX, &[(u128::MAX, a)]),
+        }
+    }
+
+    /// `constant` plus the multiples of `parts`.
+    pub fn sum(&mut self, width: u32, mut constant: u128, parts: &[(u128, Expr)]) -> Expr {
+        let mut terms = Terms::new();
+        let mut include = |factor: u128, term: Expr| match terms.iter_mut().find(|known| known.1 == term) {
+            Some(known) => known.0 = known.0.wrapping_add(factor),
+            None => terms.push((factor, term)),
+        };
+        for &(factor, part) in parts {
+            match *self.node(self.plain(part)) {
+                Node::Constant(bits) => constant = constant.wrapping_add(factor.wrapping_mul(bits)),
+                Node::Sum(bits, ref inner) => {
+                    constant = constant.wrapping_add(factor.wrapping_mul(bits));
+                    inner.iter().for_each(|&(each, term)| include(factor.wrapping_mul(each), term));
+                }
+                _ => include(factor, self.plain(part)),
+            }
+        }
+        constant &= low_bits(width);
+        terms.iter_mut().for_each(|term| term.0 &= low_bits(width));
+        terms.retain(|term| term.0 != 0);
+        terms.sort_by_key(|term| self.rank(term.1));
+        let loop_of =
+            |term: &(u128, Expr)| if let Node::Recurrence { id, .. } = *self.node(term.1) { Some(id) } else { None };
+        if let Some(id) = terms.iter().filter_map(loop_of).max_by_key(|&id| self.forest.depth(id))
+            && (constant != 0 || !matches!(terms[..], [(1, _)]))
+        {
+            match self.gather_recurrence(id, width, constant, &mut terms) {
+                Ok(recurrence) if terms.is_empty() => return recurrence,
+                Ok(recurrence) => {
+                    terms.push((1, recurrence));
+                    constant = 0;
+                }
+                Err(steady) => return self.sum(width, 0, &[&terms[..], &[(1, steady)]].concat()),
+            }
+        }
+        match terms[..] {
+            [] => self.constant(width, constant),
+            [(1, only)] if constant == 0 => only,
+            _ => self.intern(Node::Sum(constant, terms), width),
+        }
+    }
+
+    /// Takes the recurrences of a loop and all that the loop does not change out of `terms`, as one recurrence, or as
+    /// an error if the steps cancel.
+    fn gather_recurrence(&mut self, id: Loop, width: u32, constant: u128, terms: &mut Terms) -> Result<Expr, Expr> {
+        let (mut starts, mut steps) = (Terms::new(), Terms::new());
+        terms.retain(|&mut (factor, term)| {
+            match self.as_recurrence(term, id) {
+                Some((start, step, _)) => {
+                    starts.push((factor, start));
+                    steps.push((factor, step));
+                }
+                None if self.is_invariant(term, id) => starts.push((factor, term)),
+                None => return true,
+            }
+            false
+        });
+        let (start, step) = (self.sum(width, constant, &starts), self.sum(width, 0, &steps));
+        if self.as_constant(step) == Some(0) { Err(start) } else { Ok(self.recurrence(id, start, step)) }
+    }
+
+    /// `start` is invariant in the loop, and `step` is so too or is a recurrence of it.
+    pub fn recurrence(&mut self, id: Loop, start: Expr, step: Expr) -> Expr {
+        let (start, step) = (self.plain(start), self.plain(step));
+        if self.as_constant(step) == Some(0) {
+            start
+        } else {
+            self.intern(Node::Recurrence { id, start, step }, self.width(start))
+        }
+    }
+
+    pub fn mul(&mut self, a: Expr, b: Expr) -> Expr {
+        let (a, b) = self.in_order(a, b);
+        if let Some(factor) = self.as_constant(b) {
+            return self.scale(a, factor);
+        }
+        for (one, other) in [(a, b), (b, a)] {
+            match *self.node(one) {
+                Node::Recurrence { id, start, step } if self.is_invariant(other, id) => {
+                    let (start, step) = (self.mul(start, other), self.mul(step, other));
+                    return self.recurrence(id, start, step);
+                }
+                Node::Sum(constant, ref terms) if terms.len() == 1 => {
+                    let (factor, term) = terms[0];
+                    let product = self.mul(term, other);
+                    return self.sum(self.width(a), 0, &[(factor, product), (constant, other)]);
+                }
+                _ => {}
+            }
+        }
+        self.intern(Node::Product(a, b), self.width(a))
+    }
+
+    /// Plain, and with a constant last.
+    pub(crate) fn in_order(&self, a: Expr, b: Expr) -> (Expr, Expr) {
+        let (a, b) = (self.plain(a), self.plain(b));
+        if self.rank(a) <= self.rank(b) { (a, b) } else { (b, a) }
+    }
+
+    /// `add`, `sub` or `mul` with the flags that make it poison on overflow.
+    pub fn flagged(&mut self, op: Opcode, flags: Flags, left: Expr, right: Expr) -> Expr {
+        let (flags, plain) = (
+            flags & (Flags::NUW | Flags::NSW),
+            match op {
+                Opcode::Add => self.add(left, right),
+                Opcode::Sub => self.sub(left, right),
+                _ => self.mul(left, right),
+            },
+        );
+        if flags.is_empty() || self.as_constant(plain).is_some() {
+            return plain;
+        }
+        // A counter's next value overflows exactly when the counter is about to.
+        for (counter, amount) in [(left, right), (right, left)] {
+            if let Node::Flagged { op: Opcode::Phi, flags: own, left: start, right: step, .. } = *self.node(counter)
+                && op == Opcode::Add
+                && own.intersects(flags)
+                && self.plain(step) == self.plain(amount)
+            {
+                let next = self.flagged(op, own & flags, start, step);
+                return self.flagged_recurrence(plain, own & flags, next, step);
+            }
+        }
+        let (left, right) =
+            if op != Opcode::Sub && self.rank(left) > self.rank(right) { (right, left) } else { (left, right) };
+        self.intern(Node::Flagged { op, flags, left, right, plain }, self.width(plain))
+    }
+
+    pub(crate) fn flagged_recurrence(&mut self, plain: Expr, flags: Flags, start: Expr, step: Expr) -> Expr {
+        if flags.is_empty() || !matches!(self.node(plain), Node::Recurrence { .. }) {
+            return plain;
+        }
+        self.intern(Node::Flagged { op: Opcode::Phi, flags, left: start, right: step, plain }, self.width(plain))
+    }
+
+    pub fn div(&mut self, a: Expr, b: Expr) -> Expr {
+        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        match (self.node(a).clone(), self.as_constant(b)) {
+            (_, Some(0 | 1)) => a,
+            (Node::Constant(bits), Some(divisor)) => self.constant(width, bits / divisor),
+            _ if self.unsigned_bounds(a).1 < self.unsigned_bounds(b).0 => self.constant(width, 0),
+            (Node::Sum(0, terms), Some(divisor))
+                if let [(factor, term)] = terms[..]
+                    && factor.is_multiple_of(divisor)
+                    && self.unsigned_bounds(term).1.checked_mul(factor).is_some_and(|most| most <= low_bits(width)) =>
+            {
+                self.scale(term, factor / divisor)
+            }
+            _ => self.intern(Node::Quotient(a, b), width),
+        }
+    }
+
+    pub fn rem(&mut self, a: Expr, b: Expr) -> Expr {
+        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        let zeros = self.facts(a).map_or(0, |facts| facts.trailing_zeros());
+        match (self.as_constant(a), self.as_constant(b)) {
+            (Some(bits), Some(divisor)) => self.constant(width, bits % divisor.max(1)),
+            (_, Some(divisor)) if divisor <= 1 || divisor.is_power_of_two() && divisor.ilog2() <= zeros => {
+                self.constant(width, 0)
+            }
+            _ if self.unsigned_bounds(a).1 < self.unsigned_bounds(b).0 => a,
+            _ => self.intern(Node::Remainder(a, b), width),
+        }
+    }
+
+    pub fn extreme(&mut self, kind: Extreme, a: Expr, b: Expr) -> Expr {
+        let (a, b) = self.in_order(a, b);
+        match self.decide(kind.predicate(), a, b) {
+            Some(true) => a,
+            _ if self.decide(kind.predicate(), b, a) == Some(true) => b,
+            _ => self.intern(Node::Extreme(kind, a, b), self.width(a)),
+        }
+    }
+
+    pub fn sequential_min(&mut self, a: Expr, b: Expr) -> Expr {
+        let (a, b) = (self.plain(a), self.plain(b));
+        if a == b || self.as_constant(b).is_some() || self.as_constant(a).is_some() {
+            return self.extreme(Extreme::UMin, a, b);
+        }
+        self.intern(Node::SequentialMin(a, b), self.width(a))
+    }
+
+    pub fn bit_count(&mut self, kind: Intrinsic, a: Expr) -> Expr {
+        let (a, width) = (self.plain(a), self.width(a));
+        let row = Row::call(Opcode::Call, Type::int(width), CallSite::from_u32(0), kind);
+        let count = |bits| {
+            phinery_semantics::evaluate_int(
+                &row,
+                &[(width, bits), (1, 0)][..if kind == Intrinsic::CtPop { 1 } else { 2 }],
+            )
+        };
+        match self.as_constant(a).and_then(count) {
+            Some(count) => self.constant(width, count),
+            None => self.intern(Node::BitCount(kind, a), width),
+        }
+    }
+
+    /// Cut or zero-extended.
+    pub fn resize(&mut self, a: Expr, width: u32) -> Expr {
+        if width < self.width(a) { self.trunc(a, width) } else { self.extend(Opcode::ZExt, a, width) }
+    }
+
+    pub fn trunc(&mut self, a: Expr, width: u32) -> Expr {
+        let a = self.plain(a);
+        match self.node(a).clone() {
+            _ if self.width(a) == width => a,
+            Node::Constant(bits) => self.constant(width, bits),
+            Node::Cast(op, inner) if self.width(inner) < width => self.extend(op, inner, width),
+            Node::Cast(_, inner) => self.trunc(inner, width),
+            Node::Sum(constant, mut terms) => {
+                terms.iter_mut().for_each(|term| term.1 = self.trunc(term.1, width));
+                self.sum(width, constant, &terms)
+            }
+            Node::Recurrence { id, start, step } => {
+                let (start, step) = (self.trunc(start, width), self.trunc(step, width));
+                self.recurrence(id, start, step)
+            }
+            _ => self.intern(Node::Cast(Opcode::Trunc, a), width),
+        }
+    }
+
+    /// `zext` or `sext`. It goes inside an operation whose overflow is poison, which only makes less poison.
+    pub fn extend(&mut self, cast: Opcode, a: Expr, width: u32) -> Expr {
+        let (narrow, wanted) = (self.width(a), if cast == Opcode::ZExt { Flags::NUW } else { Flags::NSW });
+        let is_non_negative = |this: &Self, expr| this.facts(expr).is_some_and(|facts| facts.is_non_negative());
+        match *self.node(a) {
+            _ if narrow == width => a,
+            Node::Constant(bits) => {
+                self.constant(width, if cast == Opcode::ZExt { bits } else { sign_extend(bits, narrow) as u128 })
+            }
+            Node::Cast(inner_cast, inner) if inner_cast == Opcode::ZExt || inner_cast == cast => {
+                self.extend(inner_cast, inner, width)
+            }
+            Node::Flagged { op, flags, left, right, plain } if flags.contains(wanted) => {
+                let (left, right) = (self.extend(cast, left, width), self.extend(cast, right, width));
+                let (&Node::Recurrence { id, .. }, Opcode::Phi) = (self.node(plain), op) else {
+                    return self.flagged(op, wanted, left, right);
+                };
+                let wide = self.recurrence(id, left, right);
+                self.flagged_recurrence(wide, wanted, left, right)
+            }
+            Node::Flagged { op: Opcode::Phi, left, right, .. }
+                if cast == Opcode::ZExt && is_non_negative(self, left) && is_non_negative(self, right) =>
+            {
+                self.extend(Opcode::SExt, a, width)
+            }
+            Node::Flagged { plain, .. } => self.extend(cast, plain, width),
+            _ => self.intern(Node::Cast(if is_non_negative(self, a) { Opcode::ZExt } else { cast }, a), width),
+        }
+    }
+
+    /// What `expr` is in the iteration of the loop that follows `count` back edges, if that has a closed form.
+    pub fn at_iteration(&mut self, expr: Expr, id: Loop, count: Expr) -> Option<Expr> {
+        let (expr, width) = (self.plain(expr), self.width(expr));
+        if self.is_invariant(expr, id) {
+            return Some(expr);
+        }
+        let at = |this: &mut Self, operand| this.at_iteration(operand, id, count);
+        Some(match self.node(expr).clone() {
+            Node::Recurrence { id: own, start, step } if own == id => {
+                let times = self.resize(count, width);
+                let Some((first_step, growth, _)) = self.as_recurrence(step, id) else {
+                    let travelled = self.mul(step, times);
+                    return Some(self.add(start, travelled));
+                };
+                // The growth is added n (n - 1) / 2 times, which takes one more bit to get right.
+                (width < Self::MAX_WIDTH && self.is_invariant(growth, id)).then_some(())?;
+                let n = self.resize(count, width + 1);
+                let (less, two) = (self.offset(n, -1), self.constant(width + 1, 2));
+                let twice = self.mul(n, less);
+                let pairs = self.div(twice, two);
+                let pairs = self.trunc(pairs, width);
+                let parts = [(1, start), (1, self.mul(first_step, times)), (1, self.mul(growth, pairs))];
+                self.sum(width, 0, &parts)
+            }
+            Node::Cast(op, inner) => {
+                let inner = at(self, inner)?;
+                if op == Opcode::Trunc { self.trunc(inner, width) } else { self.extend(op, inner, width) }
+            }
+            Node::Sum(constant, mut terms) => {
+                terms.iter_mut().try_for_each(|term| at(self, term.1).map(|value| term.1 = value))?;
+                self.sum(width, constant, &terms)
+            }
+            Node::Product(a, b) => at(self, a).zip(at(self, b)).map(|(a, b)| self.mul(a, b))?,
+            Node::Quotient(a, b) => at(self, a).zip(at(self, b)).map(|(a, b)| self.div(a, b))?,
+            Node::Compare(predicate, a, b) => {
+                at(self, a).zip(at(self, b)).map(|(a, b)| self.compare(predicate, a, b))?
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Finds a predicate, fixed before a loop starts, under which a condition holds in all its iterations.
+
+use phinery_analysis::Loop;
+use phinery_ir::{IntPredicate, Opcode};
+
+use crate::Evolution;
+use crate::expr::{Expr, Exprs, Node};
+use crate::linear::{Atom, Linear, Monomial, Search};
+use crate::prove::{Known, Place};
+
+/// How many changing terms may be replaced by their bounds.
+const MAX_ELIMINATIONS: u32 = 4;
+
+impl Evolution<'_, '_> {
+    /// An invariant truth value that implies `condition` at `place`. Its arithmetic is wide enough never to wrap.
+    pub fn sufficient_predicate(&mut self, condition: Expr, place: Place, id: Loop) -> Option<Expr> {
+        let Node::Compare(predicate @ (IntPredicate::Ult | IntPredicate::Ule), low, high) = *self.exprs.node(condition)
+        else {
+            return None;
+        };
+        (self.exprs.width(low) <= 64 && self.exprs.is_invariant(high, id)).then_some(())?;
+        let mut known = self.known_at(place, true);
+        let (low, high) =
+            (self.reading(&mut known, low, false, [true, false]), self.reading(&mut known, high, false, [false, true]));
+        let goal = high.excess_over(&low, (predicate == IntPredicate::Ult).into())?;
+        let steady = self.steady_bound(&known, goal, id, MAX_ELIMINATIONS)?;
+        self.is_not_negative(&steady).filter(|&predicate| self.exprs.as_constant(predicate).is_none())
+    }
+
+    /// A sum of invariant terms that is negative whenever `goal` is.
+    fn steady_bound(&self, known: &Known, goal: Linear, id: Loop, depth: u32) -> Option<Linear> {
+        let changes = |term: &&(i128, Monomial)| term.1.atoms().any(|atom| !self.is_steady_atom(atom, id));
+        let Some(&(coefficient, monomial)) = goal.terms.iter().find(changes) else {
+            let is_hopeless =
+                Linear::number(-1).plus(-1, &goal).is_none_or(|opposite| self.is_non_negative(known, &opposite));
+            return (!is_hopeless).then_some(goal);
+        };
+        let search = Search { facts: &known.facts, range: &|atom| self.range(atom), budget: 0 };
+        let mut choices = search.eliminations(&goal, (coefficient, monomial));
+        // A bound that the goal's own terms cancel against is the check restated, and says nothing new.
+        choices.retain(|rest| !rest.terms.is_empty());
+        let (least, most) = self.range(monomial.0);
+        if monomial.1.is_none() && (coefficient > 0 || most <= u16::MAX.into()) {
+            choices.extend(goal.substitute(monomial.0, &Linear::number(if coefficient > 0 { least } else { most })));
+        }
+        choices.into_iter().take(4).find_map(|rest| self.steady_bound(known, rest, id, depth.checked_sub(1)?))
+    }
+
+    /// The positive terms against the negative ones, in the narrowest width that holds either side.
+    fn is_not_negative(&mut self, sum: &Linear) -> Option<Expr> {
+        let most = |sign: i128| {
+            let bound = |monomial: Monomial| {
+                monomial
+                    .atoms()
+                    .try_fold(1u128, |all, atom| all.checked_mul(self.exprs.unsigned_bounds(unsigned(atom)?).1))
+            };
+            let mut terms = sum.terms.iter().filter(|term| term.0.signum() == sign);
+            terms.try_fold((sum.constant * sign).max(0) as u128, |all, term| {
+                all.checked_add(bound(term.1)?.checked_mul(term.0.unsigned_abs())?)
+            })
+        };
+        let width = if most(1)?.max(most(-1)?) <= u64::MAX.into() { 64 } else { Exprs::MAX_WIDTH };
+        let [positive, negative] = [1, -1].map(|sign: i128| {
+            let mut parts = Vec::new();
+            for &(coefficient, monomial) in sum.terms.iter().filter(|term| term.0.signum() == sign) {
+                let factors: Vec<Expr> =
+                    monomial.atoms().filter_map(unsigned).map(|factor| self.widened(factor, width)).collect();
+                parts.extend(
+                    factors
+                        .into_iter()
+                        .reduce(|a, b| self.exprs.mul(a, b))
+                        .map(|product| (coefficient.unsigned_abs(), product)),
+                );
+            }
+            self.exprs.sum(width, (sum.constant * sign).max(0) as u128, &parts)
+        });
+        Some(self.exprs.compare(IntPredicate::Ule, negative, positive))
+    }
+
+    fn widened(&mut self, expr: Expr, width: u32) -> Expr {
+        if self.exprs.width(expr) > width {
+            self.exprs.trunc(expr, width)
+        } else {
+            self.exprs.extend(Opcode::ZExt, expr, width)
+        }
+    }
+
+    /// An invariant truth value that implies that two ranges of addresses, each from `start` for `len` bytes, are apart.
+    pub fn are_apart(&mut self, (first, first_len): (Expr, Expr), (second, second_len): (Expr, Expr)) -> Expr {
+        // On the circle of addresses, each starts no nearer to the other than that one is long. Nothing here can wrap.
+        let (ahead, behind) = (self.exprs.sub(second, first), self.exprs.sub(first, second));
+        let (clears_first, clears_second) = (
+            self.exprs.compare(IntPredicate::Uge, ahead, first_len),
+            self.exprs.compare(IntPredicate::Uge, behind, second_len),
+        );
+        self.exprs.and(clears_first, clears_second)
+    }
+}
+
+fn unsigned(atom: Atom) -> Option<Expr> {
+    if let Atom::Unsigned(expr) = atom { Some(expr) } else { None }
+}

@@ -1,0 +1,108 @@
+//! Truth values. A comparison is an expression of one bit, `and` is `umin`, `or` is `umax`, and `not` is `1 - x`.
+
+use phinery_ir::{Flags, IntPredicate, Opcode, Row, Type, Value};
+
+use crate::expr::{Expr, Exprs, Extreme, Node};
+
+impl Exprs<'_> {
+    /// The answer of a comparison, if the operands alone settle it.
+    pub fn decide(&self, predicate: IntPredicate, a: Expr, b: Expr) -> Option<bool> {
+        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        if a == b {
+            return Some(predicate.holds_when_equal());
+        }
+        if let Some((a, b)) = self.as_constant(a).zip(self.as_constant(b)) {
+            let row = Row::icmp(predicate, Type::I1, Value::from_u32(0), Value::from_u32(0));
+            return phinery_semantics::evaluate_int(&row, &[(width, a), (width, b)]).map(|truth| truth == 1);
+        }
+        self.facts(a)?.compare(predicate, &self.facts(b)?)
+    }
+
+    /// The operands keep their flags, from which trip counts are read.
+    pub fn compare(&mut self, predicate: IntPredicate, a: Expr, b: Expr) -> Expr {
+        use IntPredicate::*;
+        if let Some(answer) = self.decide(predicate, a, b) {
+            return self.truth(answer);
+        }
+        if matches!(predicate, Ugt | Uge | Sgt | Sge)
+            || predicate.is_equality() && self.rank(self.plain(a)) > self.rank(self.plain(b))
+        {
+            return self.compare(predicate.swapped(), b, a);
+        }
+        if predicate.is_equality() && self.width(a) == 1 {
+            let differ = self.add(a, b);
+            return if predicate == Ne { differ } else { self.not(differ) };
+        }
+        if let Some((a, b)) = self.narrowed(predicate, a, b).or_else(|| self.starts_if_in_step(predicate, a, b)) {
+            return self.compare(predicate, a, b);
+        }
+        self.intern(Node::Compare(predicate, a, b), 1)
+    }
+
+    /// Both operands without an extension that keeps their order.
+    fn narrowed(&mut self, predicate: IntPredicate, a: Expr, b: Expr) -> Option<(Expr, Expr)> {
+        let extension = |expr| {
+            if let Node::Cast(op @ (Opcode::ZExt | Opcode::SExt), inner) = *self.node(expr) {
+                Some((op, self.width(inner)))
+            } else {
+                None
+            }
+        };
+        let (cast, width) =
+            extension(a).or(extension(b)).filter(|&(cast, _)| cast == Opcode::SExt || !predicate.is_signed())?;
+        let mut narrow = |expr| {
+            let inner = self.trunc(expr, width);
+            (self.extend(cast, inner, self.width(expr)) == expr).then_some(inner)
+        };
+        narrow(a).zip(narrow(b))
+    }
+
+    /// Two recurrences that move in step compare as their starts do, so long as neither wraps.
+    fn starts_if_in_step(&self, predicate: IntPredicate, a: Expr, b: Expr) -> Option<(Expr, Expr)> {
+        let Node::Recurrence { id, .. } = *self.node(self.plain(a)) else { return None };
+        let (first, second) = (self.as_recurrence(a, id)?, self.as_recurrence(b, id)?);
+        let needed = if predicate.is_equality() {
+            Flags::NONE
+        } else if predicate.is_signed() {
+            Flags::NSW
+        } else {
+            Flags::NUW
+        };
+        (first.1 == second.1 && (first.2 & second.2).contains(needed)).then_some((first.0, second.0))
+    }
+
+    pub fn and(&mut self, a: Expr, b: Expr) -> Expr {
+        self.extreme(Extreme::UMin, a, b)
+    }
+
+    pub fn or(&mut self, a: Expr, b: Expr) -> Expr {
+        self.extreme(Extreme::UMax, a, b)
+    }
+
+    pub fn select(&mut self, condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
+        let (if_true, if_false, width) = (self.plain(if_true), self.plain(if_false), self.width(if_true));
+        match (self.as_constant(condition), self.as_constant(if_true), self.as_constant(if_false)) {
+            (Some(truth), ..) => return if truth == 1 { if_true } else { if_false },
+            _ if if_true == if_false => return if_true,
+            (_, Some(1), Some(0)) => return self.extend(Opcode::ZExt, condition, width),
+            (_, _, Some(0)) if width == 1 => return self.sequential_min(condition, if_true),
+            (_, Some(1), _) if width == 1 => {
+                let (first, second) = (self.not(condition), self.not(if_false));
+                let neither = self.sequential_min(first, second);
+                return self.not(neither);
+            }
+            _ => {}
+        }
+        if let Node::Compare(predicate, a, b) = *self.node(condition)
+            && !predicate.is_equality()
+        {
+            let kinds =
+                if predicate.is_signed() { [Extreme::SMin, Extreme::SMax] } else { [Extreme::UMin, Extreme::UMax] };
+            let arms = [(if_true, if_false), (if_false, if_true)];
+            if let Some(kind) = arms.iter().position(|&arms| arms == (self.plain(a), self.plain(b))) {
+                return self.extreme(kinds[kind], a, b);
+            }
+        }
+        self.intern(Node::Select(condition, if_true, if_false), width)
+    }
+}

@@ -1,0 +1,446 @@
+//! Trip counts, read from the expressions of the exit conditions.
+//!
+//! A branch on poison is undefined behaviour, so a test that every iteration passes may be taken not to overflow
+//! where its operands are flagged. That holds for each half of a test that needs both, and for neither half of one
+//! that needs either.
+
+use std::rc::Rc;
+
+use phinery_analysis::Loop;
+use phinery_ir::{Attr, Edge, Flags, IntPredicate, MdKind, ModRef, Opcode, low_bits};
+
+use crate::Evolution;
+use crate::expr::{Expr, Extreme, Node};
+
+/// A loop with more exits, or deeper in a nest, gets no count.
+const MAX_EXITS: usize = 32;
+const MAX_DEPTH: u32 = 16;
+
+/// When one test ends a loop, if nothing else does first.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// The back edges that are taken before the test fails.
+    pub count: Expr,
+    /// If this is false, the test never fails.
+    pub is_reached: Expr,
+    /// If this is false, nothing is known.
+    pub assumption: Expr,
+    /// The loop cannot go on for ever even if the test never fails, because its counter would overflow.
+    pub is_finite: bool,
+}
+
+#[derive(Default, Debug)]
+pub struct Count {
+    /// Each edge out of the loop, with the limits that its tests set, and whether those are all that can take it.
+    pub exits: Vec<(Edge, Vec<Limit>, bool)>,
+    /// How many back edges are taken, unless a call leaves the loop some other way.
+    pub exact: Option<Expr>,
+    pub max: Option<Expr>,
+    /// A count, and the predicate under which it is exact.
+    pub predicated: Option<(Expr, Expr)>,
+}
+
+impl Count {
+    pub fn limits(&self) -> impl Iterator<Item = Limit> + use<> {
+        self.exits.iter().flat_map(|exit| &exit.1).copied().collect::<Vec<_>>().into_iter()
+    }
+}
+
+/// A side of a comparison: `start`, and `step` more in each iteration.
+#[derive(Clone, Copy)]
+struct Moving {
+    start: Expr,
+    step: Expr,
+    flags: Flags,
+}
+
+impl Evolution<'_, '_> {
+    pub fn count(&mut self, id: Loop) -> Rc<Count> {
+        if let Some(known) = self.counts.get(&id) {
+            return known.clone();
+        }
+        let count = Rc::new(if self.forest.depth(id) <= MAX_DEPTH { self.count_anew(id) } else { Count::default() });
+        self.counts.entry(id).or_insert(count).clone()
+    }
+
+    fn count_anew(&mut self, id: Loop) -> Count {
+        let (body, forest, tree) = (self.body, self.forest, self.tree);
+        let blocks = forest.blocks(id);
+        let edges: Vec<Edge> = blocks
+            .iter()
+            .flat_map(|&block| body.out_edges(block))
+            .filter(|&edge| !forest.contains(id, body.target(edge)))
+            .collect();
+        let latches =
+            body.preds(forest.header(id)).iter().map(|edge| edge.from).filter(|&from| forest.contains(id, from));
+        let Some(Some(latch)) = latches.map(Some).reduce(|a, b| tree.nearest_common_dominator(a?, b?)) else {
+            return Count::default();
+        };
+        let mut count = Count::default();
+        for (position, edge) in edges.into_iter().enumerate() {
+            let is_passed = position < MAX_EXITS && tree.dominates(edge.from, latch);
+            let (mut limits, leave) = (Vec::new(), is_passed.then(|| self.edge_condition(edge)).flatten());
+            let is_dead = body.op(body.leader(body.target(edge))) == Opcode::Unreachable;
+            let is_complete = leave.is_some_and(|leave| {
+                let stay = self.exprs.not(leave);
+                self.collect_limits(stay, id, &mut limits)
+            });
+            count.exits.push((edge, limits, is_complete || is_dead));
+        }
+        self.combine(id, &blocks, &mut count);
+        count
+    }
+
+    fn combine(&mut self, id: Loop, blocks: &[phinery_ir::Block], count: &mut Count) {
+        let limits: Vec<Limit> = count.limits().collect();
+        let Some(width) = limits.iter().map(|limit| self.exprs.width(limit.count)).max() else { return };
+        let is_sure = |limit: &&Limit| self.exprs.is_true(limit.assumption) && self.exprs.is_true(limit.is_reached);
+        let most = limits.iter().filter(is_sure).map(|limit| self.exprs.unsigned_bounds(limit.count).1).min();
+        let is_finite = limits.iter().any(|limit| limit.is_finite || self.exprs.is_true(limit.is_reached))
+            || self.must_end(id, blocks);
+        count.max = most.map(|most| self.exprs.constant(width, most));
+        if !count.exits.iter().all(|exit| exit.2) {
+            return;
+        }
+        let (never, mut assumption, mut ends, mut least) =
+            (self.exprs.constant(width, u128::MAX), self.exprs.truth(true), self.exprs.truth(is_finite), None);
+        for limit in &limits {
+            let wide = self.exprs.resize(limit.count, width);
+            // The only way out of a loop that ends is taken.
+            let own = if limits.len() == 1 { wide } else { self.exprs.select(limit.is_reached, wide, never) };
+            least = Some(least.map_or(own, |earlier| self.exprs.sequential_min(earlier, own)));
+            (assumption, ends) = (self.exprs.and(assumption, limit.assumption), self.exprs.or(ends, limit.is_reached));
+        }
+        let predicate = self.exprs.and(assumption, ends);
+        if self.exprs.is_true(predicate) {
+            count.max =
+                count.max.or(least.map(|least| self.exprs.constant(width, self.exprs.unsigned_bounds(least).1)));
+            count.exact = least;
+        } else if self.exprs.as_constant(predicate).is_none() {
+            count.predicated = least.map(|least| (least, predicate));
+        }
+    }
+
+    /// Does the language promise that a loop like this one, which does nothing that can be observed, ends?
+    pub fn must_end(&self, id: Loop, blocks: &[phinery_ir::Block]) -> bool {
+        let (body, cx) = (self.body, self.program.cx());
+        let attrs = cx.attributes.function(self.attrs);
+        let says_so = |edge: &Edge| {
+            let hints = cx
+                .metadata
+                .attachment(body.attachments(body.terminator(edge.from)), MdKind::LOOP)
+                .and_then(|hints| cx.metadata.as_tuple(hints));
+            let name = |hint: &phinery_ir::MdOperand| cx.metadata.as_string(cx.metadata.operand(hint.expand()?, 0)?);
+            hints.is_some_and(|hints| hints.iter().any(|hint| name(hint) == Some(b"llvm.loop.mustprogress")))
+        };
+        let mut back_edges =
+            body.preds(self.forest.header(id)).iter().filter(|edge| self.forest.contains(id, edge.from));
+        let is_silent = |&inst: &phinery_ir::Inst| match body.op(inst) {
+            Opcode::Load | Opcode::Store => body[inst].is_plain_access(),
+            Opcode::Call
+                if phinery_analysis::Transfer::of(body, inst).is_some() || body[inst].intrinsic().is_lifetime() =>
+            {
+                true
+            }
+            _ => !self.program.mod_ref(body, inst).contains(ModRef::WRITE),
+        };
+        attrs.has(Attr::WillReturn)
+            || (attrs.has(Attr::MustProgress) || back_edges.all(says_so))
+                && blocks.iter().flat_map(|&block| body.insts(block)).all(is_silent)
+    }
+
+    /// Adds the limits of a condition that keeps the loop going. Returns whether they are all the ways it can fail.
+    fn collect_limits(&mut self, stay: Expr, id: Loop, limits: &mut Vec<Limit>) -> bool {
+        if self.exprs.is_true(stay) {
+            return true;
+        }
+        if self.exprs.is_invariant(stay, id) {
+            let (count, is_reached) = (self.exprs.truth(false), self.exprs.not(stay));
+            limits.push(Limit { is_reached, ..self.certain(count) });
+            return true;
+        }
+        if let Some(parts) = self.conjuncts(stay) {
+            return parts.map(|part| self.collect_limits(part, id, limits)) == [true; 2];
+        }
+        let limit = match *self.exprs.node(stay) {
+            Node::Compare(predicate, a, b) => {
+                self.affine_limit(predicate, a, b, id).or_else(|| self.progression_limit(predicate, a, b, id))
+            }
+            _ => self.either_limit(stay, id).or_else(|| self.flag_limit(stay, id)),
+        };
+        limit.map(|limit| limits.push(limit)).is_some()
+    }
+
+    /// A truth value that is another from the second iteration on, or that flips in each.
+    fn flag_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
+        if let Some((start, step, _)) = self.exprs.as_recurrence(stay, id) {
+            return self.exprs.is_true(step).then(|| self.certain(start));
+        }
+        let (opposite, header) = (self.exprs.not(stay), self.forest.header(id));
+        let phi_of =
+            |expr| if let Node::Unknown(value, _) = *self.exprs.node(expr) { self.body.as_inst(value) } else { None };
+        let (phi, stays_on) = phi_of(stay).map(|phi| (phi, 1)).or(phi_of(opposite).map(|phi| (phi, 0)))?;
+        let (_, start, _) = self
+            .loop_inputs(phi)
+            .filter(|inputs| inputs.0 == id && self.body.as_int(inputs.2) == Some(1 - stays_on))?;
+        let start = self.of_in(start, header)?;
+        let count = if stays_on == 1 { start } else { self.exprs.not(start) };
+        Some(self.certain(count))
+    }
+
+    pub(crate) fn certain(&mut self, count: Expr) -> Limit {
+        let yes = self.exprs.truth(true);
+        Limit { count, is_reached: yes, assumption: yes, is_finite: false }
+    }
+
+    /// The condition, or true if it is known to hold when the loop is entered.
+    pub(crate) fn unless_known(&mut self, condition: Expr, id: Loop) -> Expr {
+        if self.is_known_on_entry(condition, id) { self.exprs.truth(true) } else { condition }
+    }
+
+    /// A loop that goes on while either of two tests holds ends with the later, if neither comes true again by then.
+    fn either_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
+        let neither = self.exprs.not(stay);
+        let tests = self.conjuncts(neither)?.map(|part| self.exprs.not(part));
+        let mut halves = Vec::new();
+        for test in tests {
+            let Node::Compare(predicate, a, b) = *self.exprs.node(test) else { return None };
+            let (a, b) = (self.exprs.plain(a), self.exprs.plain(b));
+            let limit = self
+                .affine_limit(predicate, a, b, id)
+                .filter(|limit| self.exprs.is_true(limit.assumption) && self.exprs.is_true(limit.is_reached))?;
+            let (rising, counter) = if self.exprs.is_invariant(b, id) { (true, a) } else { (false, b) };
+            (self.exprs.is_invariant(if rising { b } else { a }, id) && !predicate.is_equality()).then_some(())?;
+            halves.push((limit.count, self.exprs.as_recurrence(counter, id)?, rising, predicate.is_signed()));
+        }
+        let most = i128::try_from(halves.iter().map(|half| self.exprs.unsigned_bounds(half.0).1).max()?).ok()?;
+        for &(_, (start, step, _), rising, signed) in &halves {
+            let (range, travelled) = (
+                self.exprs.facts(start)?.range,
+                self.exprs.as_signed(step).filter(|&step| (step > 0) == rising)?.checked_mul(most)?,
+            );
+            let (low, high): (i128, i128) = if signed {
+                (range.smin().into(), range.smax().into())
+            } else {
+                (range.umin().into(), range.umax().into())
+            };
+            let least = if signed { -i128::from(range.sign_bit()) } else { 0 };
+            (low + travelled.min(0) >= least && high + travelled.max(0) <= least + i128::from(range.mask()))
+                .then_some(())?;
+        }
+        let width = halves.iter().map(|half| self.exprs.width(half.0)).max()?;
+        let [a, b] = [0, 1].map(|half| self.exprs.resize(halves[half].0, width));
+        let count = self.exprs.extreme(Extreme::UMax, a, b);
+        Some(self.certain(count))
+    }
+
+    fn moving(&mut self, expr: Expr, id: Loop) -> Option<Moving> {
+        if self.exprs.is_invariant(expr, id) {
+            return Some(Moving {
+                start: self.exprs.plain(expr),
+                step: self.exprs.constant(self.exprs.width(expr), 0),
+                flags: Flags::NUW | Flags::NSW,
+            });
+        }
+        let (start, step, mut flags) =
+            self.exprs.as_recurrence(expr, id).filter(|&(_, step, _)| self.exprs.is_invariant(step, id))?;
+        // A test is made in every iteration, so a flagged sum or product of what does not wrap has not wrapped either.
+        if let Node::Flagged { op: op @ (Opcode::Add | Opcode::Mul), flags: own, left, right, .. } =
+            *self.exprs.node(expr)
+        {
+            let (counter, other) = if self.exprs.is_invariant(right, id) { (left, right) } else { (right, left) };
+            let inner = self.moving(counter, id).filter(|_| self.exprs.is_invariant(other, id))?;
+            let is_small = |expr| {
+                self.exprs
+                    .as_signed(expr)
+                    .is_some_and(|number| number.unsigned_abs() < 1 << ((self.exprs.width(expr) - 1) / 2) && number > 0)
+            };
+            flags = if op == Opcode::Add || is_small(other) && is_small(inner.step) {
+                own & inner.flags
+            } else {
+                Flags::NONE
+            };
+        }
+        Some(Moving { start, step, flags })
+    }
+
+    fn affine_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
+        let Some((low, high)) = self.moving(a, id).zip(self.moving(b, id)) else {
+            return self.narrow_limit(predicate, a, b, id);
+        };
+        if !predicate.is_equality() {
+            return self.order_limit(predicate, low, high, id);
+        }
+        let (distance, step) = (self.exprs.sub(high.start, low.start), self.exprs.sub(low.step, high.step));
+        let zero = self.exprs.constant(self.exprs.width(step), 0);
+        let moves = self.exprs.compare(IntPredicate::Ne, step, zero);
+        if predicate == IntPredicate::Eq {
+            let (count, moves) = (self.exprs.compare(IntPredicate::Eq, distance, zero), self.unless_known(moves, id));
+            let starts_apart = self.exprs.not(count);
+            return Some(Limit { is_reached: self.exprs.or(moves, starts_apart), ..self.certain(count) });
+        }
+        let is_monotone = [low, high]
+            .iter()
+            .any(|side| !side.flags.is_empty() && self.exprs.decide(IntPredicate::Ne, side.step, zero) == Some(true));
+        let limit = self.meeting_limit(distance, step, id)?;
+        Some(Limit { is_finite: is_monotone, ..limit })
+    }
+
+    /// The least number of steps that add up to `distance`, modulo two to the width.
+    fn meeting_limit(&mut self, distance: Expr, step: Expr, id: Loop) -> Option<Limit> {
+        let width = self.exprs.width(step);
+        if let Node::Select(condition, if_true, if_false) = *self.exprs.node(step) {
+            let (a, b) = (self.meeting_limit(distance, if_true, id)?, self.meeting_limit(distance, if_false, id)?);
+            let mut choose = |a, b| self.exprs.select(condition, a, b);
+            return Some(Limit {
+                count: choose(a.count, b.count),
+                is_reached: choose(a.is_reached, b.is_reached),
+                assumption: choose(a.assumption, b.assumption),
+                is_finite: false,
+            });
+        }
+        let zero = self.exprs.constant(width, 0);
+        let Some(stride) = self.exprs.as_signed(step).filter(|&stride| stride != 0) else {
+            // Whole steps that land on the goal without wrapping are the fewest.
+            let (count, rest) = (self.exprs.div(distance, step), self.exprs.rem(distance, step));
+            let (lands, moves) =
+                (self.exprs.compare(IntPredicate::Eq, rest, zero), self.exprs.compare(IntPredicate::Ne, step, zero));
+            let assumption = self.exprs.and(lands, moves);
+            return Some(Limit { assumption: self.unless_known(assumption, id), ..self.certain(count) });
+        };
+        let distance = if stride < 0 { self.exprs.negate(distance) } else { distance };
+        let (twos, odd) = (stride.trailing_zeros(), stride.unsigned_abs() >> stride.trailing_zeros());
+        let inverse =
+            (0..7).fold(odd, |inverse: u128, _| inverse.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(inverse))));
+        let (scaled, power) = (self.exprs.scale(distance, inverse), self.exprs.constant(width, 1 << twos));
+        let (count, rest) = (self.exprs.div(scaled, power), self.exprs.rem(distance, power));
+        Some(Limit { is_reached: self.exprs.compare(IntPredicate::Eq, rest, zero), ..self.certain(count) })
+    }
+
+    /// `low` stays below `high`, or at most equal to it.
+    fn order_limit(&mut self, predicate: IntPredicate, mut low: Moving, mut high: Moving, id: Loop) -> Option<Limit> {
+        let (exprs, signed, is_strict) = (&mut self.exprs, predicate.is_signed(), !predicate.holds_when_equal());
+        let (width, promise) = (exprs.width(low.start), if signed { Flags::NSW } else { Flags::NUW });
+        let (top, below) =
+            (low_bits(width) >> u32::from(signed), if signed { IntPredicate::Slt } else { IntPredicate::Ult });
+        let (rise, fall) = (low.step, exprs.negate(high.step));
+        let (at_most, starts_inside) = (below.inverse().swapped(), exprs.compare(predicate, low.start, high.start));
+        // An unsigned counter cannot fall without what its flag calls overflow.
+        high.flags &= if signed || exprs.as_constant(fall) == Some(0) { Flags::all() } else { Flags::NONE };
+        match (exprs.as_signed(rise), exprs.as_signed(fall)) {
+            (Some(-1), Some(0)) | (Some(0), Some(-1)) if width > 1 => {
+                return Some(self.wrapping_limit(predicate, low, high, id));
+            }
+            (Some(..=-1), _) | (_, Some(..=-1)) if signed => return None,
+            (_, Some(0)) => {}
+            // Flipping every bit reverses the order, so the falling side becomes the rising one.
+            (Some(0), _) => {
+                let bound = Moving { start: exprs.not(low.start), ..low };
+                (low, high) = (Moving { start: exprs.not(high.start), step: fall, flags: high.flags }, bound);
+            }
+            (Some(1), Some(1)) if is_strict => {}
+            (Some(1..=0xffff), Some(1..=0xffff)) if width > 17 && (low.flags & high.flags).contains(promise) => {}
+            _ => return None,
+        }
+        let (stride, zero, one) = (exprs.sub(low.step, high.step), exprs.constant(width, 0), exprs.constant(width, 1));
+        let gap = exprs.sub(high.start, low.start);
+        let last = exprs.offset(gap, -i128::from(is_strict));
+        let whole = exprs.div(last, stride);
+        let (inside, advances) = (exprs.offset(whole, 1), exprs.compare(below, zero, stride));
+        // The last value inside, plus a stride, still fits.
+        let ceiling = exprs.sum(width, top.wrapping_add(is_strict.into()), &[(u128::MAX, stride)]);
+        let has_room = exprs.compare(at_most, high.start, ceiling);
+        let is_unit = stride == one;
+        let is_flagged = low.flags.contains(promise) && high.flags.contains(promise);
+        let two_ends = exprs.as_constant(high.step) != Some(0);
+
+        let starts_inside = self.unless_known(starts_inside, id);
+        let count = match self.exprs.is_true(starts_inside) {
+            false if is_unit && is_strict => {
+                let end = self.exprs.extreme(if signed { Extreme::SMax } else { Extreme::UMax }, low.start, high.start);
+                self.exprs.sub(end, low.start)
+            }
+            _ => self.exprs.select(starts_inside, inside, zero),
+        };
+        let mut limit = self.certain(count);
+        let (advances, starts_outside) = (self.unless_known(advances, id), self.exprs.not(starts_inside));
+        if signed && !self.exprs.is_true(advances) {
+            limit.assumption = if is_flagged { self.exprs.compare(at_most, zero, stride) } else { advances };
+            limit.assumption = self.unless_known(limit.assumption, id);
+        }
+        limit.is_reached = self.exprs.or(advances, starts_outside);
+        if !two_ends && !is_flagged {
+            let has_room = self.unless_known(has_room, id);
+            let is_safe = self.exprs.or(has_room, starts_outside);
+            // A power of two that jumps the bound comes round to the same numbers, and so jumps it every time.
+            match self.exprs.as_constant(stride).filter(|stride| stride.is_power_of_two()) {
+                Some(_) if self.exprs.is_true(is_safe) => {}
+                Some(stride) => limit.is_reached = self.stops_before_wrapping(low.start, high.start, stride, predicate),
+                None => limit.assumption = self.exprs.and(limit.assumption, is_safe),
+            }
+        }
+        // From the least number up to the most takes one step more than the count's width holds.
+        if is_flagged && !is_strict && (is_unit || self.exprs.as_constant(stride).is_none()) {
+            let is_short = self.exprs.compare(IntPredicate::Ne, inside, zero);
+            let is_short = self.exprs.or(is_short, starts_outside);
+            let is_short = self.unless_known(is_short, id);
+            (limit.is_reached, limit.is_finite) =
+                (self.exprs.and(limit.is_reached, is_short), self.exprs.is_true(advances));
+        }
+        Some(limit)
+    }
+
+    /// Does the largest number that a counter with a power-of-two stride takes fail the test?
+    fn stops_before_wrapping(&mut self, start: Expr, bound: Expr, stride: u128, predicate: IntPredicate) -> Expr {
+        let (width, exprs) = (self.exprs.width(start), &mut self.exprs);
+        let modulus = exprs.constant(width, stride);
+        let residue = exprs.rem(start, modulus);
+        let largest =
+            exprs.sum(width, (low_bits(width) >> u32::from(predicate.is_signed())) - (stride - 1), &[(1, residue)]);
+        exprs.compare(predicate.inverse(), largest, bound)
+    }
+
+    /// One side moves away from the other by one, so the test fails only when that side wraps around.
+    fn wrapping_limit(&mut self, predicate: IntPredicate, low: Moving, high: Moving, id: Loop) -> Limit {
+        let (width, exprs) = (self.exprs.width(low.start), &mut self.exprs);
+        let (least, zero) = (u128::from(predicate.is_signed()) << (width - 1), exprs.constant(width, 0));
+        let (bottom, top) = (exprs.constant(width, least), exprs.constant(width, least.wrapping_sub(1)));
+        let (steps, after) = match exprs.as_constant(high.step) {
+            Some(0) => (exprs.sub(low.start, top), exprs.compare(predicate.inverse(), top, high.start)),
+            _ => (exprs.sub(bottom, high.start), exprs.compare(predicate.inverse(), low.start, bottom)),
+        };
+        let starts_inside = exprs.compare(predicate, low.start, high.start);
+        let starts_inside = self.unless_known(starts_inside, id);
+        let count = self.exprs.select(starts_inside, steps, zero);
+        Limit { is_reached: self.unless_known(after, id), ..self.certain(count) }
+    }
+
+    /// A narrow counter is compared, extended, with a wide bound. If the bound fits the narrow type, they compare there.
+    fn narrow_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
+        let (counter, bound) = if self.exprs.is_invariant(b, id) { (a, b) } else { (b, a) };
+        let Node::Cast(cast @ (Opcode::ZExt | Opcode::SExt), inner) = *self.exprs.node(counter) else { return None };
+        self.exprs.is_invariant(bound, id).then_some(())?;
+        let narrow = self.exprs.trunc(bound, self.exprs.width(inner));
+        let widened = self.exprs.extend(cast, narrow, self.exprs.width(bound));
+        let fits = match cast {
+            Opcode::ZExt => {
+                let most = self.exprs.constant(self.exprs.width(bound), low_bits(self.exprs.width(inner)));
+                self.exprs.compare(IntPredicate::Ule, bound, most)
+            }
+            _ => self.exprs.compare(IntPredicate::Eq, widened, bound),
+        };
+        let predicate =
+            if cast == Opcode::ZExt && predicate.is_signed() { predicate.other_signedness() } else { predicate };
+        let limit = if counter == a {
+            self.affine_limit(predicate, inner, narrow, id)
+        } else {
+            self.affine_limit(predicate, narrow, inner, id)
+        }?;
+        let fits = self.unless_known(fits, id);
+        Some(if predicate == IntPredicate::Ne {
+            Limit { is_reached: self.exprs.and(limit.is_reached, fits), ..limit }
+        } else {
+            Limit { assumption: self.exprs.and(limit.assumption, fits), ..limit }
+        })
+    }
+}

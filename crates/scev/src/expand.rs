@@ -1,0 +1,133 @@
+//! Turns an expression back into instructions.
+//!
+//! They carry no flags, reuse no instruction of the program but the unknown values, and never divide by zero. With
+//! frozen unknowns, the result may therefore be computed, and branched on, ahead of where the program would.
+
+use phinery_analysis::Loop;
+use phinery_ir::{Intrinsic, Opcode, Row, Type, Value, sign_extend};
+use rustc_hash::FxHashMap;
+
+use crate::expr::{Expr, Exprs, Node};
+
+/// Where the instructions go.
+pub trait Builder {
+    fn constant(&mut self, ty: Type, bits: u128) -> Value;
+    fn emit(&mut self, row: Row) -> Value;
+    fn call(&mut self, intrinsic: Intrinsic, ty: Type, args: &[Value]) -> Value;
+    /// A value or a pointer's address as an integer of type `ty` that is neither poison nor `undef`.
+    fn frozen(&mut self, value: Value, ty: Type) -> Value;
+    /// How many back edges of an enclosing loop have been taken.
+    fn iteration(&mut self, id: Loop, ty: Type) -> Value;
+}
+
+pub struct Expander<'a, 'e, B> {
+    pub exprs: &'a Exprs<'e>,
+    pub builder: B,
+    done: FxHashMap<Expr, Value>,
+}
+
+impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
+    pub fn new(exprs: &'a Exprs<'e>, builder: B) -> Self {
+        Self { exprs, builder, done: FxHashMap::default() }
+    }
+
+    pub fn expand(&mut self, expr: Expr) -> Value {
+        let expr = self.exprs.plain(expr);
+        if let Some(&known) = self.done.get(&expr) {
+            return known;
+        }
+        let value = self.expand_anew(expr, Type::int(self.exprs.width(expr)));
+        *self.done.entry(expr).or_insert(value)
+    }
+
+    fn operation(&mut self, op: Opcode, ty: Type, operands: &[Expr]) -> Value {
+        let operands: Vec<Value> = operands.iter().map(|&operand| self.expand(operand)).collect();
+        self.builder.emit(Row::new(op, ty, &operands))
+    }
+
+    fn binary(&mut self, op: Opcode, ty: Type, a: Value, b: Value) -> Value {
+        self.builder.emit(Row::new(op, ty, &[a, b]))
+    }
+
+    fn division(&mut self, op: Opcode, ty: Type, dividend: Expr, divisor: Expr) -> Value {
+        let (a, mut b) = (self.expand(dividend), self.expand(divisor));
+        if self.exprs.as_constant(divisor).is_none() {
+            let one = self.builder.constant(ty, 1);
+            b = self.builder.call(Intrinsic::UMax, ty, &[b, one]);
+        }
+        self.binary(op, ty, a, b)
+    }
+
+    fn expand_anew(&mut self, expr: Expr, ty: Type) -> Value {
+        match *self.exprs.node(expr) {
+            Node::Constant(bits) => self.builder.constant(ty, bits),
+            Node::Unknown(value, _) => self.builder.frozen(value, ty),
+            Node::Cast(op, inner) => self.operation(op, ty, &[inner]),
+            Node::Product(a, b) => self.operation(Opcode::Mul, ty, &[a, b]),
+            Node::Xor(a, b) => self.operation(Opcode::Xor, ty, &[a, b]),
+            Node::Select(condition, a, b) => self.operation(Opcode::Select, ty, &[condition, a, b]),
+            Node::Quotient(a, b) => self.division(Opcode::UDiv, ty, a, b),
+            Node::Remainder(a, b) => self.division(Opcode::URem, ty, a, b),
+            Node::Extreme(kind, a, b) => self.extreme(kind.intrinsic(), ty, a, b),
+            Node::SequentialMin(a, b) => self.extreme(Intrinsic::UMin, ty, a, b),
+            Node::Flagged { plain, .. } => self.expand(plain),
+            Node::Compare(predicate, a, b) => {
+                let (a, b) = (self.expand(a), self.expand(b));
+                self.builder.emit(Row::icmp(predicate, ty, a, b))
+            }
+            Node::BitCount(kind, inner) => {
+                let args = [self.expand(inner), self.builder.constant(Type::I1, 0)];
+                self.builder.call(kind, ty, &args[..if kind == Intrinsic::CtPop { 1 } else { 2 }])
+            }
+            Node::Sum(constant, ref terms) => {
+                let mut sum = self.builder.constant(ty, 0);
+                let signed = |factor| sign_extend(factor, self.exprs.width(expr));
+                let (added, taken): (Vec<_>, Vec<_>) =
+                    terms.iter().map(|&(factor, term)| (signed(factor), term)).partition(|term| term.0 > 0);
+                for (factor, term) in added.into_iter().chain(taken) {
+                    let (term, times) = (self.expand(term), self.builder.constant(ty, factor.unsigned_abs()));
+                    let multiple = self.binary(Opcode::Mul, ty, term, times);
+                    sum = self.binary(if factor > 0 { Opcode::Add } else { Opcode::Sub }, ty, sum, multiple);
+                }
+                let constant = self.builder.constant(ty, constant);
+                self.binary(Opcode::Add, ty, sum, constant)
+            }
+            Node::Recurrence { id, start, step } => {
+                let (times, start, step) = (self.builder.iteration(id, ty), self.expand(start), self.expand(step));
+                let travelled = self.binary(Opcode::Mul, ty, times, step);
+                self.binary(Opcode::Add, ty, start, travelled)
+            }
+        }
+    }
+
+    fn extreme(&mut self, intrinsic: Intrinsic, ty: Type, a: Expr, b: Expr) -> Value {
+        match intrinsic {
+            Intrinsic::UMin | Intrinsic::UMax if ty == Type::I1 => {
+                self.operation(if intrinsic == Intrinsic::UMin { Opcode::And } else { Opcode::Or }, ty, &[a, b])
+            }
+            _ => {
+                let args = [self.expand(a), self.expand(b)];
+                self.builder.call(intrinsic, ty, &args)
+            }
+        }
+    }
+}
+
+impl Exprs<'_> {
+    /// About how many instructions the expander makes of it, a division counting as several. `None` if it has a
+    /// recurrence whose step changes, which the expander cannot make.
+    pub fn cost(&self, expr: Expr) -> Option<u32> {
+        let own = match *self.node(expr) {
+            Node::Constant(_) | Node::Unknown(..) | Node::Flagged { .. } | Node::Cast(Opcode::Trunc, _) => 0,
+            Node::Sum(constant, ref terms) => terms.len() as u32 - u32::from(constant == 0 && terms.len() > 1),
+            Node::Quotient(_, divisor) | Node::Remainder(_, divisor)
+                if !self.as_constant(divisor).is_some_and(u128::is_power_of_two) =>
+            {
+                4
+            }
+            Node::Recurrence { id, step, .. } => self.is_invariant(step, id).then_some(4)?,
+            _ => 1,
+        };
+        self.node(expr).operands().iter().try_fold(own, |sum: u32, &operand| sum.checked_add(self.cost(operand)?))
+    }
+}

@@ -1,0 +1,273 @@
+//! Expressions, hash-consed, each with what is known of its value.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use phinery_analysis::graph::Forest;
+use phinery_analysis::{Facts, Loop};
+use phinery_ir::{Block, Flags, IntPredicate, Intrinsic, Opcode, Value, hash_of, low_bits, sign_extend};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Expr(u32);
+entity_impl!(Expr, "e");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Extreme {
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}
+
+impl Extreme {
+    pub fn intrinsic(self) -> Intrinsic {
+        [Intrinsic::UMin, Intrinsic::UMax, Intrinsic::SMin, Intrinsic::SMax][self as usize]
+    }
+
+    /// What holds of the chosen operand against the other.
+    pub fn predicate(self) -> IntPredicate {
+        [IntPredicate::Ule, IntPredicate::Uge, IntPredicate::Sle, IntPredicate::Sge][self as usize]
+    }
+}
+
+pub type Terms = SmallVec<[(u128, Expr); 2]>;
+
+/// Arithmetic is modulo two to the width.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Node {
+    Constant(u128),
+    /// A value, or a pointer's address, with the block that defines it.
+    Unknown(Value, Option<Block>),
+    /// `trunc`, `zext` or `sext`.
+    Cast(Opcode, Expr),
+    /// A constant plus multiples of terms that are no sums.
+    Sum(u128, Terms),
+    Product(Expr, Expr),
+    Xor(Expr, Expr),
+    /// Unsigned. Dividing by zero is dividing by one, so that no expression traps.
+    Quotient(Expr, Expr),
+    Remainder(Expr, Expr),
+    Extreme(Extreme, Expr, Expr),
+    /// `umin`, but if the first is zero the second may be poison.
+    SequentialMin(Expr, Expr),
+    /// `ctpop`, `ctlz` or `cttz`.
+    BitCount(Intrinsic, Expr),
+    Compare(IntPredicate, Expr, Expr),
+    Select(Expr, Expr, Expr),
+    /// `start` in the loop's first iteration, and `step` more after each.
+    Recurrence {
+        id: Loop,
+        start: Expr,
+        step: Expr,
+    },
+    /// `plain`, but poison if `op` overflows. For a recurrence `op` is `Phi`, the operands are its start and its step,
+    /// and it is poison from its first overflow on.
+    Flagged {
+        op: Opcode,
+        flags: Flags,
+        left: Expr,
+        right: Expr,
+        plain: Expr,
+    },
+}
+
+impl Node {
+    pub fn operands(&self) -> SmallVec<[Expr; 3]> {
+        match *self {
+            Self::Constant(_) | Self::Unknown(..) => smallvec![],
+            Self::Cast(_, a) | Self::BitCount(_, a) | Self::Flagged { plain: a, .. } => smallvec![a],
+            Self::Sum(_, ref terms) => terms.iter().map(|term| term.1).collect(),
+            Self::Product(a, b)
+            | Self::Xor(a, b)
+            | Self::Quotient(a, b)
+            | Self::Remainder(a, b)
+            | Self::Extreme(_, a, b)
+            | Self::SequentialMin(a, b)
+            | Self::Compare(_, a, b)
+            | Self::Recurrence { start: a, step: b, .. } => smallvec![a, b],
+            Self::Select(a, b, c) => smallvec![a, b, c],
+        }
+    }
+}
+
+struct Entry {
+    node: Node,
+    width: u32,
+    /// Its size as a tree.
+    size: u32,
+    /// Orders operands by structure, so that the order does not depend on which was asked for first.
+    rank: u64,
+    facts: Option<Facts>,
+}
+
+pub struct Exprs<'a> {
+    pub(crate) forest: &'a Forest<Block>,
+    entries: PrimaryMap<Expr, Entry>,
+    ids: FxHashMap<(Node, u32), Expr>,
+}
+
+impl<'a> Exprs<'a> {
+    pub const MAX_WIDTH: u32 = 128;
+
+    pub fn new(forest: &'a Forest<Block>) -> Self {
+        Self { forest, entries: PrimaryMap::new(), ids: FxHashMap::default() }
+    }
+
+    pub fn node(&self, expr: Expr) -> &Node {
+        &self.entries[expr].node
+    }
+
+    pub fn width(&self, expr: Expr) -> u32 {
+        self.entries[expr].width
+    }
+
+    pub fn size(&self, expr: Expr) -> u32 {
+        self.entries[expr].size
+    }
+
+    pub(crate) fn rank(&self, expr: Expr) -> (bool, u64) {
+        (self.as_constant(expr).is_some(), self.entries[expr].rank)
+    }
+
+    /// Its known bits and range, if it has at most 64 bits.
+    pub fn facts(&self, expr: Expr) -> Option<Facts> {
+        self.entries[expr].facts
+    }
+
+    /// The least and the most that it can be, as an unsigned number.
+    pub fn unsigned_bounds(&self, expr: Expr) -> (u128, u128) {
+        match (self.node(expr), self.facts(expr)) {
+            (&Node::Constant(bits), _) => (bits, bits),
+            (_, Some(facts)) => (facts.range.umin().into(), facts.range.umax().into()),
+            (&Node::Cast(Opcode::ZExt, inner), _) => self.unsigned_bounds(inner),
+            _ => (0, low_bits(self.width(expr))),
+        }
+    }
+
+    pub fn as_constant(&self, expr: Expr) -> Option<u128> {
+        if let Node::Constant(bits) = *self.node(expr) { Some(bits) } else { None }
+    }
+
+    pub fn as_signed(&self, expr: Expr) -> Option<i128> {
+        Some(sign_extend(self.as_constant(expr)?, self.width(expr)))
+    }
+
+    pub fn is_true(&self, expr: Expr) -> bool {
+        self.as_constant(expr) == Some(1)
+    }
+
+    /// The same number without the flags on top.
+    pub fn plain(&self, expr: Expr) -> Expr {
+        if let Node::Flagged { plain, .. } = *self.node(expr) { plain } else { expr }
+    }
+
+    /// The start and the step of a recurrence of this loop, and its flags.
+    pub fn as_recurrence(&self, expr: Expr, of: Loop) -> Option<(Expr, Expr, Flags)> {
+        let flags =
+            if let Node::Flagged { op: Opcode::Phi, flags, .. } = *self.node(expr) { flags } else { Flags::NONE };
+        match *self.node(self.plain(expr)) {
+            Node::Recurrence { id, start, step } if id == of => Some((start, step, flags)),
+            _ => None,
+        }
+    }
+
+    /// Is it the same throughout one run of the loop?
+    pub fn is_invariant(&self, expr: Expr, of: Loop) -> bool {
+        match *self.node(expr) {
+            Node::Unknown(_, home) => home.is_none_or(|home| !self.forest.contains(of, home)),
+            Node::Recurrence { id, .. } => id != of && self.forest.encloses(id, of),
+            ref node => node.operands().iter().all(|&operand| self.is_invariant(operand, of)),
+        }
+    }
+
+    pub fn constant(&mut self, width: u32, bits: u128) -> Expr {
+        self.intern(Node::Constant(bits & low_bits(width)), width)
+    }
+
+    pub fn truth(&mut self, truth: bool) -> Expr {
+        self.constant(1, truth.into())
+    }
+
+    /// `identity` stands for the value in its rank. A constant's own id would not do: debug info can change it.
+    pub(crate) fn unknown(
+        &mut self,
+        value: Value,
+        home: Option<Block>,
+        width: u32,
+        facts: Option<Facts>,
+        identity: u64,
+    ) -> Expr {
+        let node = Node::Unknown(value, home);
+        let entries = &mut self.entries;
+        *self
+            .ids
+            .entry((node.clone(), width))
+            .or_insert_with(|| entries.push(Entry { node, width, size: 1, rank: identity, facts }))
+    }
+
+    pub(crate) fn intern(&mut self, node: Node, width: u32) -> Expr {
+        let key = (node, width);
+        if let Some(&known) = self.ids.get(&key) {
+            return known;
+        }
+        let (node, operands) = (key.0.clone(), key.0.operands());
+        let size = operands.iter().fold(1u32, |size, &operand| size.saturating_add(self.size(operand)));
+        let detail = match &node {
+            Node::Constant(bits) => hash_of(bits),
+            Node::Sum(constant, terms) => terms.iter().fold(hash_of(constant), |all, term| hash_of(&(all, term.0))),
+            Node::Cast(op, _) => *op as u64,
+            Node::Extreme(kind, ..) => *kind as u64,
+            Node::BitCount(kind, _) => *kind as u64,
+            Node::Compare(predicate, ..) => *predicate as u64,
+            Node::Recurrence { id, .. } => hash_of(id),
+            _ => 0,
+        };
+        let seed = hash_of(&(std::mem::discriminant(&node), detail, width));
+        let rank = operands.iter().fold(seed, |rank, &operand| hash_of(&(rank, self.entries[operand].rank)));
+        let facts = (width <= Facts::MAX_WIDTH).then(|| self.derive(&node, width).unwrap_or(Facts::unknown(width)));
+        let expr = self.entries.push(Entry { node, width, size, rank, facts });
+        self.ids.insert(key, expr);
+        expr
+    }
+
+    /// Flags are not used here, so the facts hold of the number whether or not it is poison.
+    fn derive(&self, node: &Node, width: u32) -> Option<Facts> {
+        let (constant, binary) = (
+            |bits: u128| Facts::constant(width, bits as u64),
+            |op, a: Facts, b: Facts| Facts::binary(op, Flags::NONE, &a, &b),
+        );
+        let scaled = |factor: u128, facts: Facts| {
+            let factor = constant(factor);
+            Facts::binary(Opcode::Mul, Facts::implied_flags(Opcode::Mul, &facts, &factor), &facts, &factor)
+        };
+        let divisor = |expr| Some(Facts::intrinsic(Intrinsic::UMax, width, &self.facts(expr)?, &constant(1)));
+        Some(match *node {
+            Node::Constant(bits) => constant(bits),
+            Node::Cast(op, inner) => self.facts(inner)?.cast(op, Flags::NONE, width),
+            Node::Sum(start, ref terms) => terms.iter().try_fold(constant(start), |sum, &(factor, term)| {
+                let facts = self.facts(term)?;
+                Some(match sign_extend(factor, width) {
+                    1 => binary(Opcode::Add, sum, facts),
+                    -1 => binary(Opcode::Sub, sum, facts),
+                    _ => binary(Opcode::Add, sum, scaled(factor, facts)),
+                })
+            })?,
+            Node::Product(a, b) => {
+                let (a, b) = (self.facts(a)?, self.facts(b)?);
+                Facts::binary(Opcode::Mul, Facts::implied_flags(Opcode::Mul, &a, &b), &a, &b)
+            }
+            Node::Quotient(a, b) => binary(Opcode::UDiv, self.facts(a)?, divisor(b)?),
+            Node::Remainder(a, b) => binary(Opcode::URem, self.facts(a)?, divisor(b)?),
+            Node::Extreme(kind, a, b) => Facts::intrinsic(kind.intrinsic(), width, &self.facts(a)?, &self.facts(b)?),
+            Node::SequentialMin(a, b) => Facts::intrinsic(Intrinsic::UMin, width, &self.facts(a)?, &self.facts(b)?),
+            Node::BitCount(kind, a) => Facts::intrinsic(kind, width, &self.facts(a)?, &Facts::constant(1, 0)),
+            Node::Select(_, a, b) => self.facts(a)?.or_else(&self.facts(b)?),
+            Node::Flagged { plain, .. } => self.facts(plain)?,
+            Node::Recurrence { start, step, .. } => {
+                let zeros = self.facts(start)?.trailing_zeros().min(self.facts(step)?.trailing_zeros());
+                Facts::new(!u64::MAX.checked_shl(zeros).unwrap_or(0), 0, Facts::unknown(width).range)
+            }
+            Node::Unknown(..) | Node::Compare(..) | Node::Xor(..) => return None,
+        })
+    }
+}

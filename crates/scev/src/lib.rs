@@ -1,0 +1,61 @@
+//! Internal to phinery: scalar evolution.
+//!
+//! An [`Expr`] says what an integer or an address is, in terms of unknown values and of the iterations of loops.
+//! Invariant: a value is poison or equal to its expression, and if the expression is poison then so is the value.
+//!
+//! An [`Evolution`] describes one body for one run of a pass. No answer depends on the order of the questions.
+
+mod algebra;
+mod bound;
+mod compare;
+mod count;
+mod display;
+mod expand;
+mod expr;
+mod linear;
+mod progression;
+mod prove;
+mod translate;
+
+use phinery_analysis::graph::{Forest, Tree};
+use phinery_analysis::{Dominators, Loop, Loops, Program};
+use phinery_ir::{AttrList, Block, Body, Value};
+use rustc_hash::FxHashMap;
+
+pub use crate::count::{Count, Limit};
+pub use crate::expand::{Builder, Expander};
+pub use crate::expr::{Expr, Exprs, Extreme, Node};
+pub use crate::prove::Place;
+
+/// `'f` is how long the loops live, which is longer than the body is borrowed.
+pub struct Evolution<'a, 'f> {
+    program: Program<'a>,
+    /// The function's own attributes.
+    attrs: AttrList,
+    body: &'a Body,
+    tree: &'a Tree<Block>,
+    forest: &'a Forest<Block>,
+    pub exprs: Exprs<'f>,
+    values: FxHashMap<Value, Expr>,
+    counts: FxHashMap<Loop, std::rc::Rc<Count>>,
+    lemmas: FxHashMap<Value, Vec<linear::Linear>>,
+}
+
+impl<'a, 'f: 'a> Evolution<'a, 'f> {
+    /// Lets go of the body, so that the expressions can be expanded into it.
+    pub fn into_exprs(self) -> Exprs<'f> {
+        self.exprs
+    }
+    /// Every block must be reachable or have no bearing on one that is.
+    pub fn new(
+        program: Program<'a>,
+        attrs: AttrList,
+        body: &'a Body,
+        dominators: &'a Dominators,
+        loops: &'f Loops,
+    ) -> Self {
+        let (tree, forest) = (dominators.snapshot(body), loops.snapshot(body));
+        let (values, counts, lemmas) = Default::default();
+        Self { program, attrs, body, tree, forest, exprs: Exprs::new(forest), values, counts, lemmas }
+    }
+}

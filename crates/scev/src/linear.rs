@@ -1,0 +1,177 @@
+//! Sums over the integers, which never wrap, and a bounded search for a proof that one is not negative.
+
+use phinery_analysis::Loop;
+use smallvec::SmallVec;
+
+use crate::expr::Expr;
+
+/// How many facts one proof may chain.
+const MAX_CHAIN: u32 = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Atom {
+    Unsigned(Expr),
+    Signed(Expr),
+    /// How many back edges of the loop have been taken.
+    Iteration(Loop),
+}
+
+/// An atom, or the product of two.
+#[derive(Clone, Copy, Eq, Debug)]
+pub struct Monomial(pub Atom, pub Option<Atom>);
+
+impl PartialEq for Monomial {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 && self.1 == other.1 || self.1 == Some(other.0) && other.1 == Some(self.0)
+    }
+}
+
+impl Monomial {
+    pub fn atoms(self) -> impl Iterator<Item = Atom> {
+        [self.0].into_iter().chain(self.1)
+    }
+}
+
+/// Operations give `None` where a coefficient would overflow.
+#[derive(Clone, Default, PartialEq, Debug)]
+pub struct Linear {
+    pub constant: i128,
+    pub terms: SmallVec<[(i128, Monomial); 3]>,
+}
+
+impl Linear {
+    pub fn number(constant: i128) -> Self {
+        Self { constant, terms: SmallVec::new() }
+    }
+
+    pub fn atom(atom: Atom) -> Self {
+        Self { constant: 0, terms: smallvec::smallvec![(1, Monomial(atom, None))] }
+    }
+
+    /// `self + factor * other`.
+    pub fn plus(mut self, factor: i128, other: &Self) -> Option<Self> {
+        self.constant = self.constant.checked_add(factor.checked_mul(other.constant)?)?;
+        for &(coefficient, monomial) in &other.terms {
+            let added = factor.checked_mul(coefficient)?;
+            match self.terms.iter_mut().find(|term| term.1 == monomial) {
+                Some(term) => term.0 = term.0.checked_add(added)?,
+                None => self.terms.push((added, monomial)),
+            }
+        }
+        self.terms.retain(|term| term.0 != 0);
+        Some(self)
+    }
+
+    /// `self - other - gap`, which is not negative if `self` is at least `gap` more.
+    pub fn excess_over(&self, other: &Self, gap: i128) -> Option<Self> {
+        self.clone().plus(-1, other)?.plus(-1, &Self::number(gap))
+    }
+
+    pub fn times(&self, other: &Self) -> Option<Self> {
+        let mut product = Self::default().plus(self.constant, other)?;
+        for &(coefficient, Monomial(atom, second)) in &self.terms {
+            let pair = |&(factor, Monomial(with, third)): &(i128, Monomial)| {
+                second.or(third).is_none().then_some((factor, Monomial(atom, Some(with))))
+            };
+            let mut terms: SmallVec<_> = other.terms.iter().map(pair).collect::<Option<_>>()?;
+            terms.push((other.constant, Monomial(atom, second)));
+            product = product.plus(coefficient, &Self { constant: 0, terms })?;
+        }
+        Some(product)
+    }
+
+    pub fn coefficient(&self, monomial: Monomial) -> i128 {
+        self.terms.iter().find(|term| term.1 == monomial).map_or(0, |term| term.0)
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
+        self.terms.iter().flat_map(|term| term.1.atoms())
+    }
+
+    /// With `value` for an atom that is in no product.
+    pub fn substitute(&self, atom: Atom, value: &Self) -> Option<Self> {
+        let factor = self.coefficient(Monomial(atom, None));
+        self.clone()
+            .plus(-factor, &Self::atom(atom))
+            .filter(|rest| rest.atoms().all(|each| each != atom))?
+            .plus(factor, value)
+    }
+}
+
+/// Sums that are known not to be negative, and the range of each atom. `i128::MAX` stands for no bound.
+pub struct Search<'a> {
+    pub facts: &'a [Linear],
+    pub range: &'a dyn Fn(Atom) -> (i128, i128),
+    /// How many more sums may be tried.
+    pub budget: u32,
+}
+
+impl Search<'_> {
+    fn monomial_range(&self, Monomial(first, second): Monomial) -> (i128, i128) {
+        let ((a, b), (c, d)) = ((self.range)(first), second.map_or((1, 1), self.range));
+        let corners = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
+        (corners.into_iter().fold(i128::MAX, i128::min), corners.into_iter().fold(i128::MIN, i128::max))
+    }
+
+    /// The least that a term can be, if it has a bound.
+    fn least(&self, (coefficient, monomial): (i128, Monomial)) -> Option<i128> {
+        let (low, high) = self.monomial_range(monomial);
+        Some(if coefficient > 0 { low } else { high })
+            .filter(|&bound| bound != i128::MAX && bound != i128::MIN)?
+            .checked_mul(coefficient)
+    }
+
+    pub fn is_evident(&self, goal: &Linear) -> bool {
+        goal.terms
+            .iter()
+            .try_fold(goal.constant, |sum, &term| sum.checked_add(self.least(term)?))
+            .is_some_and(|least| least >= 0)
+    }
+
+    pub fn proves(&mut self, goal: &Linear) -> bool {
+        (0..=MAX_CHAIN).filter(|&depth| depth != 1 && depth != 4).any(|depth| self.proves_within(goal, depth))
+    }
+
+    fn proves_within(&mut self, goal: &Linear, depth: u32) -> bool {
+        if self.is_evident(goal) {
+            return true;
+        }
+        if depth == 0 || self.budget == 0 {
+            return false;
+        }
+        self.budget -= 1;
+        // The term that pulls the sum down the most has to go. If none does, any may be raised.
+        let worst =
+            goal.terms.iter().copied().min_by_key(|&term| self.least(term)).filter(|&term| self.least(term) < Some(0));
+        let mut candidates = goal
+            .terms
+            .iter()
+            .copied()
+            .filter(|term| worst.is_none_or(|worst| worst.1 == term.1 || term.0 > 0 && depth <= 2));
+        candidates.any(|term| self.eliminations(goal, term).iter().any(|rest| self.proves_within(rest, depth - 1)))
+    }
+
+    /// Sums without `term` whose being non-negative shows that of `goal`, from the newest facts first.
+    pub fn eliminations(&self, goal: &Linear, (coefficient, monomial): (i128, Monomial)) -> SmallVec<[Linear; 4]> {
+        let cancel = |fact: &Linear| {
+            let own = Some(fact.coefficient(monomial)).filter(|own| own.signum() == coefficient.signum())?;
+            // A whole number is not negative if a multiple of it is more than minus that multiple.
+            let (scale, times) = if coefficient % own == 0 {
+                (1, coefficient / own)
+            } else {
+                (own.checked_abs()?, coefficient.checked_abs()?)
+            };
+            Linear::number(scale - 1).plus(scale, goal)?.plus(-times, fact)
+        };
+        let mut found: SmallVec<[Linear; 4]> = self.facts.iter().rev().filter_map(cancel).collect();
+        if let Monomial(first, Some(second)) = monomial {
+            for (bounded, factor) in
+                [(first, second), (second, first)].into_iter().filter(|&(_, factor)| (self.range)(factor).0 >= 0)
+            {
+                let about = self.facts.iter().rev().filter(|fact| fact.coefficient(Monomial(bounded, None)) != 0);
+                found.extend(about.filter_map(|fact| cancel(&fact.times(&Linear::atom(factor))?)));
+            }
+        }
+        found
+    }
+}
