@@ -34,7 +34,7 @@ pub fn constant_offset(cx: &Context, element: Type, indices: impl IntoIterator<I
     let (mut ty, mut offset) = (element, (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64));
     for index in indices {
         let index = index? as i64;
-        let member = cx.member_type(ty, index as u64)?;
+        let member = cx.member_type(ty, index as u64).filter(|_| !ty.is_vector())?;
         let step = if ty.is_struct() {
             cx.field_offset(ty, index as u64)? as i64
         } else {

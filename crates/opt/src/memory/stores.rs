@@ -85,7 +85,10 @@ impl Search<'_> {
                     continue 'paths;
                 }
                 let may_leave = matches!(body.op(inst), Opcode::Ret | Opcode::Resume)
-                    || body.op(inst).is_call() && self.program.call(body, inst).may_unwind();
+                    || body.op(inst).is_call() && {
+                        let call = self.program.call(body, inst);
+                        call.may_unwind() || !call.will_return()
+                    };
                 let is_unclear = matches!(body.op(inst), Opcode::CatchSwitch | Opcode::CleanupRet);
                 let may_read = || body.op(inst) != Opcode::Store || !body[inst].is_plain_access();
                 if steps > MAX_STEPS

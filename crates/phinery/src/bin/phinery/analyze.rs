@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Show only this function
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
+    /// With `scev`, show every `icmp` too
+    #[arg(long)]
+    compares: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -36,6 +39,8 @@ enum Analysis {
     Ranges,
     /// Memory SSA: the version of memory that each access sees and makes
     Memory,
+    /// Scalar evolution: trip counts, and each value's expression
+    Scev,
 }
 
 /// Deeper levels of a tree are indented no further, or a chain of blocks would print as a square.
@@ -64,17 +69,25 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
-        let (mut rows, mut irreducible) = (Vec::new(), Vec::new());
+        let (mut rows, mut irreducible, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for function in functions {
             match arguments.analysis {
                 Analysis::Dominators => rows.extend(function.dominators()),
                 Analysis::Loops => function.loops(&mut rows, &mut irreducible),
                 Analysis::Ranges => rows.extend(function.ranges()),
                 Analysis::Memory => rows.extend(function.memory()),
+                Analysis::Scev => {
+                    let Function { name, module, id, body, labels } = &function;
+                    crate::evolution::Subject { name, module, id: *id, body, labels }.describe(
+                        arguments.compares,
+                        &mut rows,
+                        &mut values,
+                    );
+                }
             }
             if !arguments.json {
                 writeln!(out, "@{}", function.name)?;
-                for row in rows.drain(..).chain(irreducible.drain(..)) {
+                for row in rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)) {
                     write_row(&mut out, &row)?;
                 }
             }
@@ -83,6 +96,7 @@ pub fn run(arguments: Arguments) -> Outcome {
             _ if !arguments.json => {}
             Analysis::Dominators => writeln!(out, "{:#}", json!({ "blocks": rows }))?,
             Analysis::Loops => writeln!(out, "{:#}", json!({ "loops": rows, "irreducible": irreducible }))?,
+            Analysis::Scev => writeln!(out, "{:#}", json!({ "loops": rows, "values": values }))?,
             Analysis::Ranges => writeln!(out, "{:#}", json!({ "values": rows }))?,
             Analysis::Memory => writeln!(out, "{:#}", json!({ "accesses": rows }))?,
         }

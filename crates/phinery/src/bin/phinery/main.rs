@@ -3,6 +3,7 @@
 mod analyze;
 mod check;
 mod convert;
+mod evolution;
 mod failure;
 mod input;
 mod opt;

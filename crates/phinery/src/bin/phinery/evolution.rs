@@ -1,0 +1,85 @@
+//! The rows of `phinery analyze scev`.
+
+use phinery_analysis::{Dominators, Loops, Program};
+use phinery_ir::{Block, Body, GlobalId, Module, Opcode, Value};
+use phinery_scev::{Evolution, Expr, Place};
+use phinery_text::write::Labels;
+use serde_json::{Value as Json, json};
+
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub module: &'a Module,
+    pub id: GlobalId,
+    pub body: &'a Body,
+    pub labels: &'a Labels,
+}
+
+impl Subject<'_> {
+    fn value(&self, value: Value) -> String {
+        match self.body[value].as_global() {
+            Some(id) => format!("@{}", String::from_utf8_lossy(self.module.name(id))),
+            None if self.body.is_constant(value) => self.body.op(value).name().into(),
+            None => format!("%{}", String::from_utf8_lossy(self.labels.value(value))),
+        }
+    }
+
+    fn block(&self, block: Block) -> String {
+        String::from_utf8_lossy(self.labels.block(block)).into_owned()
+    }
+
+    /// Adds a row for each loop, and for each value that has an expression.
+    pub fn describe(&self, with_compares: bool, loop_rows: &mut Vec<Json>, value_rows: &mut Vec<Json>) {
+        let (body, program) = (self.body, Program::new(self.module));
+        let dominators = Dominators::new(body);
+        let loops = Loops::new(body, &dominators);
+        let mut evolution = Evolution::new(program, program.function_attrs(self.id), body, &dominators, &loops);
+        let show = |evolution: &Evolution<'_, '_>, expr: Expr| {
+            evolution.exprs.display(expr, &|value| self.value(value), &|block| format!("%{}", self.block(block)))
+        };
+        for id in loops.all(body) {
+            let count = evolution.count(id);
+            let show = |expr| show(&evolution, expr);
+            let unless_true = |expr| (!evolution.exprs.is_true(expr)).then(|| show(expr));
+            let exits =
+                count.exits.iter().flat_map(|(edge, limits, _)| limits.iter().map(move |limit| (edge.from, limit)));
+            let exits = exits.map(|(from, limit)| {
+                json!({ "from": self.block(from), "count": show(limit.count), "if": unless_true(limit.assumption), "taken if": unless_true(limit.is_reached) })
+            });
+            let (exact, max, header) = (
+                count.exact.map(show),
+                count.max.map(|max| evolution.exprs.unsigned_bounds(max).1.to_string()),
+                self.block(loops.header(body, id)),
+            );
+            let predicated = count.predicated.map(|(count, predicate)| (show(count), show(predicate)));
+            let described =
+                exact.clone().or(predicated.as_ref().map(|(count, predicate)| format!("{count} if {predicate}")));
+            let text = format!(
+                "loop takes {} back edges{}",
+                described.as_deref().unwrap_or("an unknown number of"),
+                max.as_ref().map_or(String::new(), |max| format!(", at most {max}"))
+            );
+            loop_rows.push(json!({
+                "function": self.name, "header": header, "block": header, "exact": exact, "max": max, "text": text,
+                "predicated": predicated.map(|(count, predicate)| json!({ "count": count, "predicate": predicate })),
+                "exits": exits.collect::<Vec<_>>(),
+            }));
+        }
+        for &block in dominators.rpo(body) {
+            for inst in body.insts(block).iter().filter(|&&inst| with_compares || body.op(inst) != Opcode::ICmp) {
+                let Some(expr) = evolution.of(inst.value()) else { continue };
+                let (name, expression) = (self.value(inst.value()), show(&evolution, expr));
+                let is_sum = matches!(body.op(*inst), Opcode::Add | Opcode::Sub);
+                let here = is_sum
+                    .then(|| evolution.of_at(inst.value(), Place::In(block)))
+                    .flatten()
+                    .filter(|&here| here != expr)
+                    .map(|here| show(&evolution, here));
+                let text = format!(
+                    "{name} = {expression}{}",
+                    here.as_ref().map_or(String::new(), |here| format!(", here {here}"))
+                );
+                value_rows.push(json!({ "function": self.name, "block": self.block(block), "name": name, "expression": expression, "here": here, "text": text }));
+            }
+        }
+    }
+}
