@@ -205,10 +205,12 @@ impl Driver<'_> {
         self.run_steps(&mut unit, steps, is_exempt)?;
         let (attrs, personality) = (unit.attrs, unit.personality);
         // A dense body is quicker for all that follows, and the inliner relies on the order.
-        if !is_exempt && (finished.is_some() || self.pipeline.is_level) {
+        let may_be_inlined = !is_exempt
+            && finished.is_some_and(|finished| finished.is_forced(id) || crate::pipeline::inlines_freely(steps));
+        if may_be_inlined || !is_exempt && self.pipeline.is_level {
             crate::cfg::compact(&mut body);
         }
-        let summary = finished.filter(|_| !is_exempt).and_then(|_| Summary::of(program, id, &body));
+        let summary = may_be_inlined.then(|| Summary::of(program, id, &body)).flatten();
         Ok(Done { id, body, attrs, personality, summary })
     }
 

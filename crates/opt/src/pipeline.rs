@@ -86,6 +86,11 @@ passes! {
     DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) "Removes the globals that nothing uses",
 }
 
+/// May these steps inline a function that has not asked for it?
+pub(crate) fn inlines_freely(steps: &[Step]) -> bool {
+    steps.iter().any(|step| step.pass.name == INLINE.name)
+}
+
 /// Runs a pass; if it changes something, runs `then` and tries again, up to `rounds` times in all.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -215,11 +220,7 @@ impl Pipeline {
         let mut stages = Vec::new();
         for name in list.split(',').map(str::trim).filter(|name| !matches!(*name, "" | "verify")) {
             if name == "quick" {
-                stages.extend([
-                    Stage::Module(DEAD_GLOBALS),
-                    Stage::BottomUp(QUICK.to_vec()),
-                    Stage::Module(DEAD_GLOBALS),
-                ]);
+                stages.extend([Stage::BottomUp(QUICK.to_vec()), Stage::Module(DEAD_GLOBALS)]);
                 continue;
             }
             let pass = *PASSES.iter().find(|pass| pass.name == name).ok_or_else(|| UnknownPass(name.to_owned()))?;

@@ -31,6 +31,7 @@ pub(crate) struct Done {
 struct Place {
     position: u32,
     is_called_once: bool,
+    is_forced: bool,
     is_recursive: bool,
 }
 
@@ -58,6 +59,11 @@ impl<'a> Finished<'a> {
     /// Was one call the only use of this local function when the stage began?
     pub fn is_called_once(self, id: GlobalId) -> bool {
         self.schedule.places[id.index()].is_called_once
+    }
+
+    /// Does the function, or any call to it, say `alwaysinline`?
+    pub fn is_forced(self, id: GlobalId) -> bool {
+        self.schedule.places[id.index()].is_forced
     }
 
     /// Is the function at this position on a cycle of direct calls?
@@ -98,11 +104,18 @@ impl Schedule {
         }
         order.sort_by_key(|id| heights[id.index()]);
 
-        let mut places =
-            vec![Place { position: u32::MAX, is_called_once: false, is_recursive: false }; module.global_bound()];
+        let mut places = vec![
+            Place { position: u32::MAX, is_called_once: false, is_forced: false, is_recursive: false };
+            module.global_bound()
+        ];
         for (position, &id) in order.iter().enumerate() {
             let is_recursive = usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]);
-            places[id.index()] = Place { position: position as u32, is_called_once: is_called_once(id), is_recursive };
+            places[id.index()] = Place {
+                position: position as u32,
+                is_called_once: is_called_once(id),
+                is_forced: usage.is_forced(module, id),
+                is_recursive,
+            };
         }
         Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places }
     }

@@ -73,7 +73,9 @@ fn group_function(group: usize, candidates: &[Candidate]) -> String {
                 None => code += &call,
             }
         }
-        if !arms.is_empty() {
+        if let Some((op, calls)) = arms.first_key_value().filter(|_| arms.len() == 1) {
+            code += &calls.replace("    if ", &format!("    if first == {op} && "));
+        } else if !arms.is_empty() {
             let arms: String = arms.iter().map(|(op, calls)| format!("    {op} => {{\n{calls}    }}\n")).collect();
             code += &format!("    match first {{\n{arms}    _ => {{}}\n    }}\n");
         }

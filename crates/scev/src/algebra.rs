@@ -3,7 +3,7 @@
 use phinery_analysis::Loop;
 use phinery_ir::{CallSite, Flags, Intrinsic, Opcode, Row, Type, low_bits, sign_extend};
 
-use crate::expr::{Expr, Exprs, Extreme, Node, Terms};
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node, Terms};
 
 impl Exprs<'_> {
     pub fn add(&mut self, a: Expr, b: Expr) -> Expr {
@@ -136,7 +136,7 @@ impl Exprs<'_> {
     /// `add`, `sub` or `mul` with the flags that make it poison on overflow.
     pub fn flagged(&mut self, op: Opcode, flags: Flags, left: Expr, right: Expr) -> Expr {
         let (flags, plain) = (
-            flags & (Flags::NUW | Flags::NSW),
+            flags & (Flags::NUW | Flags::NSW | DESCENDS),
             match op {
                 Opcode::Add => self.add(left, right),
                 Opcode::Sub => self.sub(left, right),
@@ -275,7 +275,7 @@ impl Exprs<'_> {
                 let wide = self.recurrence(id, left, right);
                 self.flagged_recurrence(wide, wanted, left, right)
             }
-            Node::Flagged { op: Opcode::Phi, left, right, .. }
+            Node::Flagged { op: Opcode::Phi, flags: Flags::NSW, left, right, .. }
                 if cast == Opcode::ZExt && is_non_negative(self, left) && is_non_negative(self, right) =>
             {
                 self.extend(Opcode::SExt, a, width)

@@ -7,14 +7,16 @@
 use std::rc::Rc;
 
 use phinery_analysis::Loop;
-use phinery_ir::{Attr, Edge, Flags, IntPredicate, MdKind, ModRef, Opcode, low_bits};
+use phinery_ir::{Attr, ConstKind, Edge, Flags, IntPredicate, MdKind, ModRef, Opcode, low_bits};
 
 use crate::Evolution;
-use crate::expr::{Expr, Extreme, Node};
+use crate::expr::{DESCENDS, Expr, Extreme, Node};
 
 /// A loop with more exits, or deeper in a nest, gets no count.
 const MAX_EXITS: usize = 32;
 const MAX_DEPTH: u32 = 16;
+/// How many iterations of a test with no closed form are tried.
+const MAX_EVALUATED: u128 = 260;
 
 /// When one test ends a loop, if nothing else does first.
 #[derive(Clone, Copy, Debug)]
@@ -168,7 +170,8 @@ impl Evolution<'_, '_> {
             }
             _ => self.either_limit(stay, id).or_else(|| self.flag_limit(stay, id)),
         };
-        limit.map(|limit| limits.push(limit)).is_some()
+        let sure = limit.filter(|limit| self.exprs.is_true(limit.assumption));
+        sure.or_else(|| self.evaluated_limit(stay, id)).or(limit).map(|limit| limits.push(limit)).is_some()
     }
 
     /// A truth value that is another from the second iteration on, or that flips in each.
@@ -202,7 +205,7 @@ impl Evolution<'_, '_> {
     fn either_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
         let neither = self.exprs.not(stay);
         let tests = self.conjuncts(neither)?.map(|part| self.exprs.not(part));
-        let mut halves = Vec::new();
+        let (mut halves, mut most) = (Vec::new(), 0i128);
         for test in tests {
             let Node::Compare(predicate, a, b) = *self.exprs.node(test) else { return None };
             let (a, b) = (self.exprs.plain(a), self.exprs.plain(b));
@@ -211,19 +214,19 @@ impl Evolution<'_, '_> {
                 .filter(|limit| self.exprs.is_true(limit.assumption) && self.exprs.is_true(limit.is_reached))?;
             let (rising, counter) = if self.exprs.is_invariant(b, id) { (true, a) } else { (false, b) };
             (self.exprs.is_invariant(if rising { b } else { a }, id) && !predicate.is_equality()).then_some(())?;
-            halves.push((limit.count, self.exprs.as_recurrence(counter, id)?, rising, predicate.is_signed()));
+            let recurrence = self.exprs.as_recurrence(counter, id)?;
+            let (low, high) = if rising { (recurrence.0, b) } else { (a, recurrence.0) };
+            let gap = self.bounds(high, predicate.is_signed())?.1 - self.bounds(low, predicate.is_signed())?.0;
+            most = most.max(gap + i128::from(predicate.holds_when_equal()));
+            halves.push((limit.count, recurrence, rising, predicate.is_signed()));
         }
-        let most = i128::try_from(halves.iter().map(|half| self.exprs.unsigned_bounds(half.0).1).max()?).ok()?;
+
         for &(_, (start, step, _), rising, signed) in &halves {
             let (range, travelled) = (
                 self.exprs.facts(start)?.range,
                 self.exprs.as_signed(step).filter(|&step| (step > 0) == rising)?.checked_mul(most)?,
             );
-            let (low, high): (i128, i128) = if signed {
-                (range.smin().into(), range.smax().into())
-            } else {
-                (range.umin().into(), range.umax().into())
-            };
+            let (low, high) = self.bounds(start, signed)?;
             let least = if signed { -i128::from(range.sign_bit()) } else { 0 };
             (low + travelled.min(0) >= least && high + travelled.max(0) <= least + i128::from(range.mask()))
                 .then_some(())?;
@@ -232,6 +235,61 @@ impl Evolution<'_, '_> {
         let [a, b] = [0, 1].map(|half| self.exprs.resize(halves[half].0, width));
         let count = self.exprs.extreme(Extreme::UMax, a, b);
         Some(self.certain(count))
+    }
+
+    fn bounds(&self, expr: Expr, signed: bool) -> Option<(i128, i128)> {
+        let range = self.exprs.facts(expr)?.range;
+        Some(if signed {
+            (range.smin().into(), range.smax().into())
+        } else {
+            (range.umin().into(), range.umax().into())
+        })
+    }
+
+    /// A test of constants alone can simply be run.
+    fn evaluated_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
+        for iteration in 0..MAX_EVALUATED {
+            let count = self.exprs.constant(16, iteration);
+            let outcome = self.exprs.at_iteration(stay, id, count).or_else(|| self.table_test(stay, id, count))?;
+            if self.exprs.as_constant(outcome)? == 0 {
+                return Some(self.certain(count));
+            }
+        }
+        None
+    }
+
+    /// Whether an entry of a constant table is zero, or is not, in one iteration.
+    fn table_test(&mut self, test: Expr, id: Loop, count: Expr) -> Option<Expr> {
+        let (body, module) = (self.body, self.program.module);
+        let Node::Compare(predicate @ (IntPredicate::Eq | IntPredicate::Ne), entry, zero) = *self.exprs.node(test)
+        else {
+            return None;
+        };
+        let (&Node::Unknown(load, Some(block)), Some(0)) = (self.exprs.node(entry), self.exprs.as_constant(zero))
+        else {
+            return None;
+        };
+        let pointer = Some(&body[load]).filter(|load| load.op == Opcode::Load && load.is_plain_access())?.address();
+        let base = self.base_outside(pointer, id)?;
+        let (table, lead) = phinery_analysis::global_offset(&module.cx, body.to_const(&module.cx, base)?)?;
+        let contents = module
+            .definitive_initializer(table)
+            .filter(|_| module.global(table).as_variable().is_some_and(|table| table.is_constant))?;
+        let (address, origin) = (self.of_in(pointer, block)?, self.of(base)?);
+        let address = self.exprs.at_iteration(address, id, count)?;
+        let offset = self.exprs.sub(address, origin);
+        let offset = u64::try_from(self.exprs.as_signed(offset)? + i128::from(lead)).ok()?;
+        let is_zero =
+            match module.cx.constant(phinery_semantics::fold_load(module, contents, offset, body.ty(load))?).kind {
+                ref kind @ (ConstKind::Int(_) | ConstKind::Null) => kind.is_zero(),
+                ConstKind::Global(global)
+                    if !module.global(global).is_declaration() && body.ty(load) == phinery_ir::Type::PTR =>
+                {
+                    false
+                }
+                _ => return None,
+            };
+        Some(self.exprs.truth(is_zero == (predicate == IntPredicate::Eq)))
     }
 
     fn moving(&mut self, expr: Expr, id: Loop) -> Option<Moving> {
@@ -268,27 +326,36 @@ impl Evolution<'_, '_> {
         let Some((low, high)) = self.moving(a, id).zip(self.moving(b, id)) else {
             return self.narrow_limit(predicate, a, b, id);
         };
+        let zero = self.exprs.constant(self.exprs.width(a), 0);
+        let is_finite = [low, high]
+            .iter()
+            .any(|side| !side.flags.is_empty() && self.exprs.decide(IntPredicate::Ne, side.step, zero) == Some(true));
         if !predicate.is_equality() {
-            return self.order_limit(predicate, low, high, id);
+            return self
+                .order_limit(predicate, low, high, id)
+                .map(|limit| Limit { is_finite: is_finite || limit.is_finite, ..limit });
         }
         let (distance, step) = (self.exprs.sub(high.start, low.start), self.exprs.sub(low.step, high.step));
-        let zero = self.exprs.constant(self.exprs.width(step), 0);
         let moves = self.exprs.compare(IntPredicate::Ne, step, zero);
         if predicate == IntPredicate::Eq {
             let (count, moves) = (self.exprs.compare(IntPredicate::Eq, distance, zero), self.unless_known(moves, id));
             let starts_apart = self.exprs.not(count);
             return Some(Limit { is_reached: self.exprs.or(moves, starts_apart), ..self.certain(count) });
         }
-        let is_monotone = [low, high]
-            .iter()
-            .any(|side| !side.flags.is_empty() && self.exprs.decide(IntPredicate::Ne, side.step, zero) == Some(true));
+
         let limit = self.meeting_limit(distance, step, id)?;
-        Some(Limit { is_finite: is_monotone, ..limit })
+        Some(Limit { is_finite, ..limit })
     }
 
     /// The least number of steps that add up to `distance`, modulo two to the width.
     fn meeting_limit(&mut self, distance: Expr, step: Expr, id: Loop) -> Option<Limit> {
         let width = self.exprs.width(step);
+        if matches!(self.exprs.node(step), Node::Sum(0, terms) if terms.len() == 1 && terms[0].0 == low_bits(width))
+            && width > 1
+        {
+            let (distance, step) = (self.exprs.negate(distance), self.exprs.negate(step));
+            return self.meeting_limit(distance, step, id);
+        }
         if let Node::Select(condition, if_true, if_false) = *self.exprs.node(step) {
             let (a, b) = (self.meeting_limit(distance, if_true, id)?, self.meeting_limit(distance, if_false, id)?);
             let mut choose = |a, b| self.exprs.select(condition, a, b);
@@ -324,9 +391,12 @@ impl Evolution<'_, '_> {
         let (top, below) =
             (low_bits(width) >> u32::from(signed), if signed { IntPredicate::Slt } else { IntPredicate::Ult });
         let (rise, fall) = (low.step, exprs.negate(high.step));
+        let only_rises = exprs.as_constant(fall) == Some(0);
         let (at_most, starts_inside) = (below.inverse().swapped(), exprs.compare(predicate, low.start, high.start));
-        // An unsigned counter cannot fall without what its flag calls overflow.
-        high.flags &= if signed || exprs.as_constant(fall) == Some(0) { Flags::all() } else { Flags::NONE };
+        // `nuw` says nothing of a counter that falls; only an address has a flag for that.
+        if !signed && !only_rises {
+            high.flags = if high.flags.contains(DESCENDS) { Flags::NUW } else { Flags::NONE };
+        }
         match (exprs.as_signed(rise), exprs.as_signed(fall)) {
             (Some(-1), Some(0)) | (Some(0), Some(-1)) if width > 1 => {
                 return Some(self.wrapping_limit(predicate, low, high, id));
@@ -364,7 +434,8 @@ impl Evolution<'_, '_> {
         };
         let mut limit = self.certain(count);
         let (advances, starts_outside) = (self.unless_known(advances, id), self.exprs.not(starts_inside));
-        if signed && !self.exprs.is_true(advances) {
+        // A flagged counter that moves the wrong way never fails the test.
+        if signed && !self.exprs.is_true(advances) && !(is_flagged && only_rises) {
             limit.assumption = if is_flagged { self.exprs.compare(at_most, zero, stride) } else { advances };
             limit.assumption = self.unless_known(limit.assumption, id);
         }

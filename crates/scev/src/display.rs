@@ -69,7 +69,7 @@ impl Exprs<'_> {
                         }
                     ),
                 };
-                [(Flags::NUW, "<nuw>"), (Flags::NSW, "<nsw>")]
+                [(Flags::NUW, "<nuw>"), (Flags::NSW, "<nsw>"), (crate::expr::DESCENDS, "<nusw>")]
                     .into_iter()
                     .filter(|(flag, _)| flags.contains(*flag))
                     .fold(text, |text, (_, name)| text + name)

@@ -30,6 +30,9 @@ impl Extreme {
     }
 }
 
+/// The flag of an address to which a negative constant is added: it is poison if it passes zero.
+pub(crate) const DESCENDS: Flags = Flags::INBOUNDS;
+
 pub type Terms = SmallVec<[(u128, Expr); 2]>;
 
 /// Arithmetic is modulo two to the width.

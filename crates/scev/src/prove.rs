@@ -280,16 +280,22 @@ impl Evolution<'_, '_> {
 
     /// A sum that is at least the expression if the first of `sides` is set, and at most it if the second is.
     pub(crate) fn reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
-        let sum = self.read(known, expr, signed);
+        let (mut sum, width) = (self.read(known, expr, signed), self.exprs.width(expr));
+        // A sum that is never positive, such as `-1 - x`, has wrapped once.
+        let search = Search { facts: &[], range: &|atom| self.range(atom), budget: 0 };
+        if !signed
+            && width <= 64
+            && !sum.terms.is_empty()
+            && Linear::default().excess_over(&sum, 0).is_some_and(|opposite| search.is_evident(&opposite))
+            && matches!(self.exprs.node(self.exprs.plain(expr)), Node::Sum(..))
+        {
+            sum.constant += 1 << width;
+        }
         let is_composite = matches!(
             self.exprs.node(self.exprs.plain(expr)),
             Node::Sum(..) | Node::Product(..) | Node::Recurrence { .. }
         );
-        if !is_composite || self.fits(known, &sum, self.exprs.width(expr), signed, sides) {
-            sum
-        } else {
-            self.opaque(expr, signed)
-        }
+        if !is_composite || self.fits(known, &sum, width, signed, sides) { sum } else { self.opaque(expr, signed) }
     }
 
     pub(crate) fn exact(&mut self, known: &mut Known, expr: Expr, signed: bool) -> Linear {

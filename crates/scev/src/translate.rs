@@ -3,11 +3,11 @@
 //! A value that a loop defines is unknown outside that loop, so an expression mentions only the loops around it.
 
 use phinery_analysis::{Facts, Loop, gep_offset};
-use phinery_ir::{Block, EntityRef, Flags, Inst, Intrinsic, Opcode, Row, Value, hash_of, low_bits};
+use phinery_ir::{Block, EntityRef, Flags, Inst, IntPredicate, Intrinsic, Opcode, Row, Value, hash_of, low_bits};
 use smallvec::SmallVec;
 
 use crate::Evolution;
-use crate::expr::{Expr, Exprs, Extreme};
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme};
 
 /// An expression that would be larger as a tree is an unknown value instead.
 const MAX_SIZE: u32 = 96;
@@ -184,12 +184,30 @@ impl<'a> Evolution<'a, '_> {
     fn build_overflow(&mut self, intrinsic: Intrinsic, op: Opcode, a: Expr, b: Expr) -> Option<Expr> {
         let (exprs, is_signed) = (&mut self.exprs, intrinsic.name().starts_with('s'));
         let (narrow, cast) = (exprs.width(a), if is_signed { Opcode::SExt } else { Opcode::ZExt });
+        match (op, is_signed, exprs.as_signed(b)) {
+            (Opcode::Sub, false, _) => return Some(exprs.compare(IntPredicate::Ult, a, b)),
+            (Opcode::Add, false, Some(_)) => {
+                let room = exprs.not(b);
+                return Some(exprs.compare(IntPredicate::Ugt, a, room));
+            }
+            (Opcode::Add | Opcode::Sub, true, Some(amount)) if narrow <= 64 => {
+                let (amount, sign) = (if op == Opcode::Add { amount } else { -amount }, 1i128 << (narrow - 1));
+                let (predicate, last) = if amount >= 0 {
+                    (IntPredicate::Sgt, sign - 1 - amount)
+                } else {
+                    (IntPredicate::Slt, -sign - amount)
+                };
+                let last = exprs.constant(narrow, last as u128);
+                return Some(exprs.compare(predicate, a, last));
+            }
+            _ => {}
+        }
         let wide = Some(2 * narrow).filter(|&wide| wide <= Exprs::MAX_WIDTH)?;
         let (a, b) = (exprs.extend(cast, a, wide), exprs.extend(cast, b, wide));
         let exact = exprs.flagged(op, Flags::NONE, a, b);
         let (shifted, most) =
             (exprs.offset(exact, i128::from(is_signed) << (narrow - 1)), exprs.constant(wide, low_bits(narrow)));
-        Some(exprs.compare(phinery_ir::IntPredicate::Ugt, shifted, most))
+        Some(exprs.compare(IntPredicate::Ugt, shifted, most))
     }
 
     fn build_address(&mut self, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {
@@ -291,7 +309,7 @@ impl<'a> Evolution<'a, '_> {
                 }
                 _ => return None,
             };
-            found.flags &= if length == 0 { Flags::NUW | Flags::NSW } else { Flags::NONE };
+            found.flags &= if length == 0 { Flags::NUW | Flags::NSW | DESCENDS } else { Flags::NONE };
             found.addends.last().is_none_or(|addend| is_step(addend.1)).then_some(())?;
         }
         None
@@ -328,7 +346,14 @@ impl<'a> Evolution<'a, '_> {
 /// The flags of the addition in a `getelementptr` that adds `offset`, if that is constant.
 fn address_flags(flags: Flags, offset: Option<i128>) -> Flags {
     let climbs = flags.contains(Flags::NUW) || flags.contains(Flags::NSW) && offset >= Some(0);
-    if climbs { Flags::NUW } else { Flags::NONE }
+    let descends = flags.contains(Flags::NSW) && offset.is_some_and(|offset| offset < 0);
+    if climbs {
+        Flags::NUW
+    } else if descends {
+        DESCENDS
+    } else {
+        Flags::NONE
+    }
 }
 
 fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {

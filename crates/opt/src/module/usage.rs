@@ -63,6 +63,19 @@ impl Usage {
         (module.global(id).linkage.is_local() && !self.is_mentioned[id.index()]).then(|| &self.calls[id.index()][..])
     }
 
+    pub fn is_forced(&self, module: &Module, id: GlobalId) -> bool {
+        let at_site = |&(caller, call): &(GlobalId, Inst)| {
+            Some(module.cx.call_site(module.body(caller)?[call].call_site()).attrs)
+        };
+        let mut lists = module
+            .global(id)
+            .as_function()
+            .map(|function| function.attrs)
+            .into_iter()
+            .chain(self.calls[id.index()].iter().filter_map(at_site));
+        lists.any(|list| module.cx.attributes.function(list).has(phinery_ir::Attr::AlwaysInline))
+    }
+
     pub fn callees(&self, id: GlobalId) -> &[GlobalId] {
         &self.callees[id.index()]
     }

@@ -19,12 +19,12 @@ impl Subject<'_> {
         match self.body[value].as_global() {
             Some(id) => format!("@{}", String::from_utf8_lossy(self.module.name(id))),
             None if self.body.is_constant(value) => self.body.op(value).name().into(),
-            None => format!("%{}", String::from_utf8_lossy(self.labels.value(value))),
+            None => String::from_utf8_lossy(self.labels.value(value)).into_owned(),
         }
     }
 
     fn block(&self, block: Block) -> String {
-        String::from_utf8_lossy(self.labels.block(block)).into_owned()
+        String::from_utf8_lossy(self.labels.block(block)).trim_start_matches('%').to_owned()
     }
 
     /// Adds a row for each loop, and for each value that has an expression.
