@@ -70,6 +70,12 @@ pub fn run(arguments: Arguments) -> Outcome {
         None => Pipeline::parse(arguments.passes.as_deref().unwrap_or_default())
             .map_err(|error| Failure::new(error).with_code(2))?,
     };
+    let wants_bitcode =
+        |path: &&PathBuf| !arguments.text && *path != "-" && path.extension().is_none_or(|end| end != "ll");
+    if let Some(path) = arguments.output.as_ref().filter(wants_bitcode) {
+        let advice = "phinery does not write bitcode; add `-S`, or give the output a name that ends in `.ll`";
+        return Err(Failure::new(format!("{}: {advice}", path.display())).with_code(2));
+    }
     let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, NonZeroUsize::get));
     threads.use_current_thread().build_global().map_err(Failure::new)?;
 
