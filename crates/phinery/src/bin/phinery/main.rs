@@ -1,5 +1,7 @@
 //! The `phinery` program. Each command has a file of its own.
 
+#[expect(unsafe_code, reason = "an allocator cannot be written without it")]
+mod allocator;
 mod analyze;
 mod check;
 mod convert;
@@ -15,6 +17,9 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// An SSA optimizer for LLVM IR.
 ///
