@@ -2,7 +2,7 @@
 //!
 //! [`parse`] checks only what it must to build a module; [`load()`] also verifies it. [`print()`] writes what LLVM would.
 //! Both work on functions in parallel. The block notation shares everything but function bodies with this format, so
-//! the [`read::Parser`] and the [`mod@write::Printer`] are open to it.
+//! the [`read::Parser`] and the [`struct@write::Printer`] are open to it.
 
 mod error;
 mod float;
