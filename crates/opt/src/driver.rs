@@ -42,6 +42,8 @@ pub trait Observer: Sync {
 pub struct Options<'a> {
     pub verify_each: bool,
     pub time_passes: bool,
+    /// A constrained operation that is not `strict` may hand a signalling NaN back unchanged, as a plain one may.
+    pub ignores_signalling_nans: bool,
     pub observer: Option<&'a dyn Observer>,
 }
 

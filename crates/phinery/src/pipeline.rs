@@ -48,6 +48,7 @@ enum Stage<'p> {
 #[must_use = "a pipeline does nothing until it is run"]
 pub struct Pipeline<'p> {
     stages: Vec<Stage<'p>>,
+    options: phinery_opt::Options<'static>,
 }
 
 impl<'p> Pipeline<'p> {
@@ -83,12 +84,19 @@ impl<'p> Pipeline<'p> {
         self
     }
 
+    /// Lets a constrained floating-point operation that is not `fpexcept.strict` hand a signalling NaN back unchanged,
+    /// as `phinery opt --snan=ignore` does.
+    pub fn ignore_signalling_nans(mut self) -> Self {
+        self.options.ignores_signalling_nans = true;
+        self
+    }
+
     /// Runs the passes in order. Phinery's own use the threads of the current `rayon` pool, and give the same result on any
     /// number of them. After an error, the module has the changes made until then.
     pub fn run(&mut self, module: &mut Module) -> Result<()> {
         for stage in &mut self.stages {
             match stage {
-                Stage::Builtin(pipeline) => run_builtin(pipeline, module)?,
+                Stage::Builtin(pipeline) => run_builtin(pipeline, self.options, module)?,
                 Stage::Custom { name, pass } => {
                     for function in module.functions().map(|function| function.global()).collect::<Vec<Global>>() {
                         module.edit(function, &mut **pass).map_err(|error| {
@@ -105,8 +113,8 @@ impl<'p> Pipeline<'p> {
     }
 }
 
-fn run_builtin(pipeline: &phinery_opt::Pipeline, module: &mut Module) -> Result<()> {
-    phinery_opt::run(&mut module.inner, pipeline, phinery_opt::Options::default()).map(drop).map_err(|error| {
+fn run_builtin(pipeline: &phinery_opt::Pipeline, options: phinery_opt::Options, module: &mut Module) -> Result<()> {
+    phinery_opt::run(&mut module.inner, pipeline, options).map(drop).map_err(|error| {
         let is_unsupported = matches!(error, phinery_opt::Error::Unsupported(_));
         Error::new(if is_unsupported { ErrorKind::Unsupported } else { ErrorKind::Pass }, error)
     })

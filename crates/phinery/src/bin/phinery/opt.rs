@@ -35,6 +35,9 @@ pub struct Arguments {
     /// How many threads to use [default: one for each core]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// Whether a constrained operation whose exceptions need not be kept must still quiet a signalling NaN
+    #[arg(long, value_name = "RULE", value_parser = ["quiet", "ignore"], default_value = "quiet")]
+    snan: String,
     /// Verify after every pass
     #[arg(long)]
     verify_each: bool,
@@ -88,6 +91,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let options = Options {
         verify_each: arguments.verify_each,
         time_passes: arguments.time_passes,
+        ignores_signalling_nans: arguments.snan == "ignore",
         observer: is_watched.then_some(&reporter),
     };
     let in_file = |error| Failure::new(format!("{}: {error}", arguments.input.display()));
