@@ -17,11 +17,12 @@ use crate::tools;
 /// LLVM's passes that are most like `-passes=quick`.
 const QUICK_IN_LLVM: &str = "-passes=always-inline,function(sroa,early-cse,simplifycfg,instsimplify,adce),globaldce";
 const INTERPRETER: &str = "interpreter";
+const KERNELS: &str = "kernels";
 
 /// Compare time, peak memory, output size and run time with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which programs to measure, or `interpreter` [default: all]
+    /// Which programs to measure, `kernels` or `interpreter` [default: all]
     names: Vec<String>,
     /// Measure `-passes=quick` instead of `-O2`
     #[arg(long)]
@@ -37,10 +38,10 @@ pub struct Arguments {
     binary: Option<PathBuf>,
 }
 
-struct Cost {
-    seconds: f64,
+pub struct Cost {
+    pub seconds: f64,
     megabytes: f64,
-    output: Vec<u8>,
+    pub output: Vec<u8>,
 }
 
 fn measure(command: &Command) -> Result<Cost> {
@@ -56,7 +57,7 @@ fn measure(command: &Command) -> Result<Cost> {
 }
 
 /// The fastest round of each command.
-fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
+pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
     let mut best = [measure(&commands[0])?, measure(&commands[1])?];
     for _ in 1..rounds {
         for (command, best) in commands.iter().zip(&mut best) {
@@ -138,7 +139,7 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
-    let known: Vec<&str> = programs.iter().map(|program| &*program.name).chain([INTERPRETER]).collect();
+    let known: Vec<&str> = programs.iter().map(|program| &*program.name).chain([KERNELS, INTERPRETER]).collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -152,6 +153,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let phinery = arguments.binary.clone().unwrap_or(target_directory().join("release/phinery"));
     if !programs.is_empty() {
         optimizer_table(&programs, &phinery, arguments)?;
+    }
+    if is_wanted(KERNELS) {
+        crate::kernels::table(&phinery, arguments.rounds)?;
     }
     if is_wanted(INTERPRETER) { interpreter_line(&phinery, arguments.rounds) } else { Ok(()) }
 }

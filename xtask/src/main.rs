@@ -1,6 +1,7 @@
 //! The chores of the workspace: `cargo xtask CHORE`. Each has a file of its own.
 
 mod bench;
+mod kernels;
 mod programs;
 mod shell;
 mod tools;

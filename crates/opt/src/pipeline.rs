@@ -70,7 +70,7 @@ passes! {
     ROTATE "rotate-loops" Function(loops::rotate) "Moves a loop's exit test to its end",
     HOIST "hoist" Function(loops::hoist) "Hoists invariant code, and keeps invariant locations in registers",
     UNSWITCH "unswitch" Function(loops::unswitch) "Takes invariant branches out of loops",
-    CHECKS "remove-checks" Function(loops::remove_checks) "Folds the checks that cannot fail in a loop, and versions the loop to be rid of others",
+    VERSION "version-loops" Function(loops::version_loops) "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
     CLOSED_FORMS "replace-loops" Function(loops::replace_loops) "Replaces a loop with its exit values, a `memset` or a `memcpy`",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) "Widens and merges induction variables, and simplifies exit tests",
     UNROLL "unroll" Function(loops::unroll) "Unrolls loops fully or in part, and peels them",
@@ -149,7 +149,7 @@ const LATE: &[Step] = &[
     repeat(1, ROTATE, &[run(CLEAN), run(ROTATE), run(SIMPLIFY)]),
     run(HOIST),
     repeat(2, UNSWITCH, &[run(CLEAN)]),
-    repeat(1, CHECKS, &[run(CLEAN)]),
+    repeat(1, VERSION, &[run(CLEAN)]),
     repeat(2, CLOSED_FORMS, &[run(CLEAN)]),
     repeat(1, UNROLL, PROMOTE_AND_TIDY),
     run(COUNTERS),
@@ -169,7 +169,7 @@ const LATE: &[Step] = &[
 ];
 
 /// `-O1` leaves out the passes that cost the most time or copy code.
-const NOT_AT_O1: [&Pass; 5] = [CHECKS, LOADS, THREAD, UNSWITCH, COMMON];
+const NOT_AT_O1: [&Pass; 5] = [VERSION, LOADS, THREAD, UNSWITCH, COMMON];
 
 pub struct Pipeline {
     pub(crate) stages: Vec<Stage>,

@@ -30,6 +30,8 @@ pub(crate) struct Unit<'a> {
     pub is_reentrant: bool,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
+    /// Whether there was a cycle, at this version of the control flow.
+    cycle: Option<(u64, bool)>,
 }
 
 impl<'a> Unit<'a> {
@@ -47,6 +49,7 @@ impl<'a> Unit<'a> {
             is_reentrant,
             scratch,
             analyses: Analyses::default(),
+            cycle: None,
         }
     }
 
@@ -89,6 +92,16 @@ impl<'a> Unit<'a> {
         unreachable.into_iter().for_each(|block| self.body.remove_block(block));
         self.body.tidy();
         self.analyses.dominators(self.body)
+    }
+
+    /// Is there a cycle at all? This is far cheaper than finding the loops.
+    pub fn has_cycle(&mut self) -> bool {
+        let (body, version) = (&*self.body, self.body.cfg_version());
+        let known = self.cycle.filter(|&(at, _)| at == version).map(|(_, answer)| answer);
+        let answer =
+            known.unwrap_or_else(|| body.blocks().len() > 1 && crate::cfg::Order::of(body).is_header.contains(&true));
+        self.cycle = Some((version, answer));
+        answer
     }
 
     pub fn loops(&mut self) -> Rc<Loops> {

@@ -31,6 +31,17 @@ fn source(width: u32, next: &str, test: &str, attributes: &str) -> String {
     .replace("iN", &format!("i{width}"))
 }
 
+/// The same loop, entered only if all these comparisons hold. In them `iN` is `i3`.
+fn guarded(source: &str, comparisons: &[&str]) -> String {
+    let guard = |(index, comparison): (usize, &&str)| {
+        let comparison = comparison.replace("iN", "i3");
+        format!("%ok{index} = icmp {comparison}\nbr i1 %ok{index}, label %on{index}, label %skip\non{index}:\n")
+    };
+    let guards: String = comparisons.iter().enumerate().map(guard).collect();
+    let source = source.replace("%entry ]", &format!("%on{} ]", comparisons.len() - 1));
+    source.replace("br label %loop", &format!("{guards}br label %loop\nskip:\nret i32 0"))
+}
+
 fn after(source: &str, pipeline: &Pipeline) -> Module {
     let mut module = phinery_text::parse(source.as_bytes()).unwrap();
     phinery_opt::run(&mut module, pipeline, Options { verify_each: true, ..Options::default() }).unwrap();
@@ -126,6 +137,59 @@ fn counts_of_shifts_and_bit_tricks_hold() {
                 check(&source(test), 8, &[0]);
             }
         }
+    }
+}
+
+#[test]
+fn counts_of_cursors_hold() {
+    let every = [0, 1, 2, 3, 4, 5, 6, 7];
+    let turns = [
+        "%end = icmp eq iN %more, %c\n%next = select i1 %end, iN 0, iN %more",
+        "%end = icmp eq iN %x, %c\n%next = select i1 %end, iN 1, iN %more",
+        "%on = icmp ult iN %more, %c\n%next = select i1 %on, iN %more, iN 0",
+        "%end = icmp uge iN %x, %c\n%next = select i1 %end, iN 0, iN %more",
+        "%next = urem iN %more, %c",
+        "%next = and iN %more, 3 ; %c",
+    ];
+    for (turn, tested) in turns.into_iter().flat_map(|turn| ["%x", "%next"].map(|tested| (turn, tested))) {
+        let open = source(3, &format!("%more = add iN %x, 1\n{turn}"), &format!("%go = icmp ne iN {tested}, %b"), "");
+        check(&open, 3, &every);
+        let bounds = ["ult iN %a, %c", "ult iN %b, %c", "ule iN %c, 3", "ugt iN %a, 0", "ugt iN %b, 0"];
+        assert!(check(&guarded(&open, &bounds), 3, &every), "no count for {turn}");
+        check(&guarded(&open, &bounds[..2]), 3, &every);
+    }
+}
+
+#[test]
+fn counts_of_steps_that_depend_on_the_test_hold() {
+    let steps = [
+        "%step = zext i1 %on to iN\n%next = add nuw iN %x, %step",
+        "%more = add iN %x, 1\n%next = select i1 %on, iN %more, iN %x",
+    ];
+    for (step, predicate) in steps.into_iter().flat_map(|step| ["ult", "slt", "ule"].map(|each| (step, each))) {
+        for second in ["ule iN %next, %b", "sle iN %next, %b", "ne iN %next, %c"] {
+            let test = format!("%also = icmp {second}\n%go = select i1 %on, i1 %also, i1 false");
+            let is_counted = check(
+                &source(3, &format!("%on = icmp {predicate} iN %x, %b\n{step}"), &test, ""),
+                3,
+                &[0, 1, 2, 3, 4, 5, 6, 7],
+            );
+            assert!(is_counted || predicate == "ule", "no count for {step}");
+        }
+    }
+}
+
+#[test]
+fn counts_of_strides_that_divide_hold() {
+    for tested in ["%x", "%next"] {
+        let open = source(4, "%next = add iN %x, %c", &format!("%go = icmp ne iN {tested}, %b"), "");
+        let open = open.replace(
+            "entry:",
+            "entry:\n%gap = sub i4 %b, %a\n%some = call i4 @llvm.umax.i4(i4 %c, i4 1)\n%rest = urem i4 %gap, %some",
+        );
+        let bounds = ["ne iN %c, 0", "eq iN %rest, 0", "ne iN %gap, 0"].map(|bound| bound.replace("iN", "i4"));
+        let every: Vec<u32> = (0..16).collect();
+        assert!(check(&guarded(&open, &bounds.each_ref().map(String::as_str)), 4, &every), "no count for {tested}");
     }
 }
 

@@ -170,7 +170,7 @@ impl Exprs<'_> {
     }
 
     pub fn div(&mut self, a: Expr, b: Expr) -> Expr {
-        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        let (a, b, width) = (self.plain(a), self.divisor(b), self.width(a));
         match (self.node(a).clone(), self.as_constant(b)) {
             (_, Some(0 | 1)) => a,
             (Node::Constant(bits), Some(divisor)) => self.constant(width, bits / divisor),
@@ -186,8 +186,16 @@ impl Exprs<'_> {
         }
     }
 
+    /// A divisor without a guard against zero, which division has of its own.
+    fn divisor(&self, b: Expr) -> Expr {
+        match *self.node(b) {
+            Node::Extreme(Extreme::UMax, inner, least) if self.as_constant(least) == Some(1) => inner,
+            _ => self.plain(b),
+        }
+    }
+
     pub fn rem(&mut self, a: Expr, b: Expr) -> Expr {
-        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        let (a, b, width) = (self.plain(a), self.divisor(b), self.width(a));
         let zeros = self.facts(a).map_or(0, |facts| facts.trailing_zeros());
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(bits), Some(divisor)) => self.constant(width, bits % divisor.max(1)),
@@ -283,46 +291,5 @@ impl Exprs<'_> {
             Node::Flagged { plain, .. } => self.extend(cast, plain, width),
             _ => self.intern(Node::Cast(if is_non_negative(self, a) { Opcode::ZExt } else { cast }, a), width),
         }
-    }
-
-    /// What `expr` is in the iteration of the loop that follows `count` back edges, if that has a closed form.
-    pub fn at_iteration(&mut self, expr: Expr, id: Loop, count: Expr) -> Option<Expr> {
-        let (expr, width) = (self.plain(expr), self.width(expr));
-        if self.is_invariant(expr, id) {
-            return Some(expr);
-        }
-        let at = |this: &mut Self, operand| this.at_iteration(operand, id, count);
-        Some(match self.node(expr).clone() {
-            Node::Recurrence { id: own, start, step } if own == id => {
-                let times = self.resize(count, width);
-                let Some((first_step, growth, _)) = self.as_recurrence(step, id) else {
-                    let travelled = self.mul(step, times);
-                    return Some(self.add(start, travelled));
-                };
-                // The growth is added n (n - 1) / 2 times, which takes one more bit to get right.
-                (width < Self::MAX_WIDTH && self.is_invariant(growth, id)).then_some(())?;
-                let n = self.resize(count, width + 1);
-                let (less, two) = (self.offset(n, -1), self.constant(width + 1, 2));
-                let twice = self.mul(n, less);
-                let pairs = self.div(twice, two);
-                let pairs = self.trunc(pairs, width);
-                let parts = [(1, start), (1, self.mul(first_step, times)), (1, self.mul(growth, pairs))];
-                self.sum(width, 0, &parts)
-            }
-            Node::Cast(op, inner) => {
-                let inner = at(self, inner)?;
-                if op == Opcode::Trunc { self.trunc(inner, width) } else { self.extend(op, inner, width) }
-            }
-            Node::Sum(constant, mut terms) => {
-                terms.iter_mut().try_for_each(|term| at(self, term.1).map(|value| term.1 = value))?;
-                self.sum(width, constant, &terms)
-            }
-            Node::Product(a, b) => at(self, a).zip(at(self, b)).map(|(a, b)| self.mul(a, b))?,
-            Node::Quotient(a, b) => at(self, a).zip(at(self, b)).map(|(a, b)| self.div(a, b))?,
-            Node::Compare(predicate, a, b) => {
-                at(self, a).zip(at(self, b)).map(|(a, b)| self.compare(predicate, a, b))?
-            }
-            _ => return None,
-        })
     }
 }

@@ -1,7 +1,7 @@
 //! Finds a predicate, fixed before a loop starts, under which a condition holds in all its iterations.
 
 use phinery_analysis::Loop;
-use phinery_ir::{IntPredicate, Opcode};
+use phinery_ir::{IntPredicate, Opcode, low_bits};
 
 use crate::Evolution;
 use crate::expr::{Expr, Exprs, Node};
@@ -24,6 +24,9 @@ impl Evolution<'_, '_> {
             (self.reading(&mut known, low, false, [true, false]), self.reading(&mut known, high, false, [false, true]));
         let goal = high.excess_over(&low, (predicate == IntPredicate::Ult).into())?;
         let steady = self.steady_bound(&known, goal, id, MAX_ELIMINATIONS)?;
+        // A test that a larger bound does not help to pass is true of trifling cases only.
+        (high.terms.is_empty() || high.terms.iter().any(|term| steady.coefficient(term.1).signum() == term.0.signum()))
+            .then_some(())?;
         self.is_not_negative(&steady).filter(|&predicate| self.exprs.as_constant(predicate).is_none())
     }
 
@@ -35,11 +38,11 @@ impl Evolution<'_, '_> {
                 Linear::number(-1).plus(-1, &goal).is_none_or(|opposite| self.is_non_negative(known, &opposite));
             return (!is_hopeless).then_some(goal);
         };
-        let search = Search { facts: &known.facts, range: &|atom| self.range(atom), budget: 0 };
+        let search = Search { facts: &known.facts, exprs: &self.exprs, budget: 0 };
         let mut choices = search.eliminations(&goal, (coefficient, monomial));
         // A bound that the goal's own terms cancel against is the check restated, and says nothing new.
         choices.retain(|rest| !rest.terms.is_empty());
-        let (least, most) = self.range(monomial.0);
+        let (least, most) = monomial.0.range(&self.exprs);
         if monomial.1.is_none() && (coefficient > 0 || most <= u16::MAX.into()) {
             choices.extend(goal.substitute(monomial.0, &Linear::number(if coefficient > 0 { least } else { most })));
         }
@@ -83,6 +86,18 @@ impl Evolution<'_, '_> {
         } else {
             self.exprs.extend(Opcode::ZExt, expr, width)
         }
+    }
+
+    /// The start and the length of the addresses that accesses of `size` bytes at `pointer` may touch until the loop
+    /// has taken `count` back edges, and a truth value without which that length may have wrapped.
+    pub fn swept(&mut self, pointer: Expr, size: u64, id: Loop, count: Expr) -> Option<((Expr, Expr), Expr)> {
+        let (width, exprs) = (self.exprs.width(pointer), &mut self.exprs);
+        let (first, step, _) = exprs.as_recurrence(pointer, id).filter(|_| exprs.width(count) <= width)?;
+        let (step, count) = (exprs.as_signed(step)?, exprs.resize(count, width));
+        let most = exprs.constant(width, low_bits(width).checked_sub(size.into())? / step.unsigned_abs());
+        let start = exprs.sum(width, 0, &[(1, first), (step.min(0) as u128, count)]);
+        let len = exprs.sum(width, size.into(), &[(step.unsigned_abs(), count)]);
+        Some(((start, len), exprs.compare(IntPredicate::Ule, count, most)))
     }
 
     /// An invariant truth value that implies that two ranges of addresses, each from `start` for `len` bytes, are apart.

@@ -79,6 +79,31 @@ impl Exprs<'_> {
         self.extreme(Extreme::UMax, a, b)
     }
 
+    /// The operands of a conjunction.
+    pub(crate) fn conjuncts(&mut self, condition: Expr) -> Option<[Expr; 2]> {
+        if let Node::Extreme(Extreme::UMin, a, b) | Node::SequentialMin(a, b) = *self.node(condition) {
+            return Some([a, b]);
+        }
+        let Node::Sum(1, ref terms) = *self.node(condition) else { return None };
+        let Node::Extreme(Extreme::UMax, a, b) = *self.node(terms[0].1) else { return None };
+        (terms.len() == 1).then(|| [self.not(a), self.not(b)])
+    }
+
+    /// Is `conclusion` a restatement of `premise`, as `x + 1 <= y` is of `x < y`?
+    pub(crate) fn evidently_implies(&mut self, premise: Expr, conclusion: Expr) -> bool {
+        use IntPredicate::*;
+        let (&Node::Compare(strict, a, b), &Node::Compare(loose, c, d)) = (self.node(premise), self.node(conclusion))
+        else {
+            return false;
+        };
+        if self.width(a) != self.width(c) {
+            return false;
+        }
+        let (rise, fall) = (self.sub(c, a), self.sub(b, d));
+        matches!((strict, loose), (Ult, Ule) | (Slt, Sle))
+            && matches!((self.as_constant(rise), self.as_constant(fall)), (Some(0 | 1), Some(0)) | (Some(0), Some(1)))
+    }
+
     pub fn select(&mut self, condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
         let (if_true, if_false, width) = (self.plain(if_true), self.plain(if_false), self.width(if_true));
         match (self.as_constant(condition), self.as_constant(if_true), self.as_constant(if_false)) {
@@ -92,6 +117,15 @@ impl Exprs<'_> {
                 return self.not(neither);
             }
             _ => {}
+        }
+        if let Node::Compare(predicate @ (IntPredicate::Eq | IntPredicate::Ne), a, zero) = *self.node(condition)
+            && self.as_constant(zero) == Some(0)
+        {
+            let (if_zero, otherwise) =
+                if predicate == IntPredicate::Eq { (if_true, if_false) } else { (if_false, if_true) };
+            if otherwise == self.plain(a) && self.as_constant(if_zero) == Some(1) {
+                return self.extreme(Extreme::UMax, a, if_zero);
+            }
         }
         if let Node::Compare(predicate, a, b) = *self.node(condition)
             && !predicate.is_equality()

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use phinery_analysis::Loop;
-use phinery_ir::{Attr, ConstKind, Edge, Flags, IntPredicate, MdKind, ModRef, Opcode, low_bits};
+use phinery_ir::{Attr, ConstKind, Edge, Flags, IntPredicate, ModRef, Opcode, low_bits};
 
 use crate::Evolution;
 use crate::expr::{DESCENDS, Expr, Extreme, Node};
@@ -127,14 +127,7 @@ impl Evolution<'_, '_> {
     pub fn must_end(&self, id: Loop, blocks: &[phinery_ir::Block]) -> bool {
         let (body, cx) = (self.body, self.program.cx());
         let attrs = cx.attributes.function(self.attrs);
-        let says_so = |edge: &Edge| {
-            let hints = cx
-                .metadata
-                .attachment(body.attachments(body.terminator(edge.from)), MdKind::LOOP)
-                .and_then(|hints| cx.metadata.as_tuple(hints));
-            let name = |hint: &phinery_ir::MdOperand| cx.metadata.as_string(cx.metadata.operand(hint.expand()?, 0)?);
-            hints.is_some_and(|hints| hints.iter().any(|hint| name(hint) == Some(b"llvm.loop.mustprogress")))
-        };
+        let says_so = |edge: &Edge| crate::has_hint(cx, body, edge.from, b"llvm.loop.mustprogress");
         let mut back_edges =
             body.preds(self.forest.header(id)).iter().filter(|edge| self.forest.contains(id, edge.from));
         let is_silent = |&inst: &phinery_ir::Inst| match body.op(inst) {
@@ -161,12 +154,21 @@ impl Evolution<'_, '_> {
             limits.push(Limit { is_reached, ..self.certain(count) });
             return true;
         }
-        if let Some(parts) = self.conjuncts(stay) {
-            return parts.map(|part| self.collect_limits(part, id, limits)) == [true; 2];
+        if let Some([a, b]) = self.exprs.conjuncts(stay) {
+            // Each half matters only where the other holds.
+            let b = self.exprs.given(b, a);
+            let a = self.exprs.given(a, b);
+            return match (self.exprs.evidently_implies(a, b), self.exprs.evidently_implies(b, a)) {
+                (true, _) => self.collect_limits(a, id, limits),
+                (_, true) => self.collect_limits(b, id, limits),
+                _ => [a, b].map(|part| self.collect_limits(part, id, limits)) == [true; 2],
+            };
         }
         let limit = match *self.exprs.node(stay) {
             Node::Compare(predicate, a, b) => {
-                self.affine_limit(predicate, a, b, id).or_else(|| self.progression_limit(predicate, a, b, id))
+                let limit =
+                    self.affine_limit(predicate, a, b, id).or_else(|| self.progression_limit(predicate, a, b, id));
+                limit.or_else(|| (predicate == IntPredicate::Ne).then(|| self.ring_limit(a, b, id))?)
             }
             _ => self.either_limit(stay, id).or_else(|| self.flag_limit(stay, id)),
         };
@@ -204,7 +206,7 @@ impl Evolution<'_, '_> {
     /// A loop that goes on while either of two tests holds ends with the later, if neither comes true again by then.
     fn either_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
         let neither = self.exprs.not(stay);
-        let tests = self.conjuncts(neither)?.map(|part| self.exprs.not(part));
+        let tests = self.exprs.conjuncts(neither)?.map(|part| self.exprs.not(part));
         let (mut halves, mut most) = (Vec::new(), 0i128);
         for test in tests {
             let Node::Compare(predicate, a, b) = *self.exprs.node(test) else { return None };
@@ -368,12 +370,8 @@ impl Evolution<'_, '_> {
         }
         let zero = self.exprs.constant(width, 0);
         let Some(stride) = self.exprs.as_signed(step).filter(|&stride| stride != 0) else {
-            // Whole steps that land on the goal without wrapping are the fewest.
-            let (count, rest) = (self.exprs.div(distance, step), self.exprs.rem(distance, step));
-            let (lands, moves) =
-                (self.exprs.compare(IntPredicate::Eq, rest, zero), self.exprs.compare(IntPredicate::Ne, step, zero));
-            let assumption = self.exprs.and(lands, moves);
-            return Some(Limit { assumption: self.unless_known(assumption, id), ..self.certain(count) });
+            let [limit, of_next] = [false, true].map(|is_ahead| self.whole_steps_limit(distance, step, is_ahead, id));
+            return Some(if self.exprs.is_true(of_next.assumption) { of_next } else { limit });
         };
         let distance = if stride < 0 { self.exprs.negate(distance) } else { distance };
         let (twos, odd) = (stride.trailing_zeros(), stride.unsigned_abs() >> stride.trailing_zeros());
@@ -382,6 +380,20 @@ impl Evolution<'_, '_> {
         let (scaled, power) = (self.exprs.scale(distance, inverse), self.exprs.constant(width, 1 << twos));
         let (count, rest) = (self.exprs.div(scaled, power), self.exprs.rem(distance, power));
         Some(Limit { is_reached: self.exprs.compare(IntPredicate::Eq, rest, zero), ..self.certain(count) })
+    }
+
+    /// Whole steps that land on the goal without wrapping are the fewest. If the test `is_ahead` of its counter, the
+    /// guards are likely to speak of a distance that is one step longer.
+    fn whole_steps_limit(&mut self, distance: Expr, step: Expr, is_ahead: bool, id: Loop) -> Limit {
+        let exprs = &mut self.exprs;
+        let (distance, zero) =
+            (if is_ahead { exprs.add(distance, step) } else { distance }, exprs.constant(exprs.width(step), 0));
+        let (steps, rest) = (exprs.div(distance, step), exprs.rem(distance, step));
+        let (lands, moves) = (exprs.compare(IntPredicate::Eq, rest, zero), exprs.compare(IntPredicate::Ne, step, zero));
+        let is_away = if is_ahead { exprs.compare(IntPredicate::Ne, distance, zero) } else { exprs.truth(true) };
+        let (assumption, count) = (exprs.and(lands, moves), exprs.offset(steps, -i128::from(is_ahead)));
+        let assumption = exprs.and(assumption, is_away);
+        Limit { assumption: self.unless_known(assumption, id), ..self.certain(count) }
     }
 
     /// `low` stays below `high`, or at most equal to it.

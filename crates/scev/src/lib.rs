@@ -12,9 +12,12 @@ mod count;
 mod display;
 mod expand;
 mod expr;
+mod hints;
 mod linear;
 mod progression;
 mod prove;
+mod ring;
+mod substitute;
 mod translate;
 
 use phinery_analysis::graph::{Forest, Tree};
@@ -25,7 +28,11 @@ use rustc_hash::FxHashMap;
 pub use crate::count::{Count, Limit};
 pub use crate::expand::{Builder, Expander};
 pub use crate::expr::{Expr, Exprs, Extreme, Node};
+pub use crate::hints::has_hint;
 pub use crate::prove::Place;
+
+/// How many phis of one header are searched for the one behind an expression.
+const MAX_PHIS: usize = 32;
 
 /// `'f` is how long the loops live, which is longer than the body is borrowed.
 pub struct Evolution<'a, 'f> {
@@ -39,6 +46,8 @@ pub struct Evolution<'a, 'f> {
     values: FxHashMap<Value, Expr>,
     counts: FxHashMap<Loop, std::rc::Rc<Count>>,
     lemmas: FxHashMap<Value, Vec<linear::Linear>>,
+    /// Each value's place in its block, counted from one, for the blocks that have been asked about.
+    positions: Vec<u32>,
 }
 
 impl<'a, 'f: 'a> Evolution<'a, 'f> {
@@ -55,7 +64,7 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
         loops: &'f Loops,
     ) -> Self {
         let (tree, forest) = (dominators.snapshot(body), loops.snapshot(body));
-        let (values, counts, lemmas) = Default::default();
-        Self { program, attrs, body, tree, forest, exprs: Exprs::new(forest), values, counts, lemmas }
+        let (values, counts, lemmas, positions) = Default::default();
+        Self { program, attrs, body, tree, forest, exprs: Exprs::new(forest), values, counts, lemmas, positions }
     }
 }

@@ -3,7 +3,7 @@
 use phinery_analysis::Loop;
 use smallvec::SmallVec;
 
-use crate::expr::Expr;
+use crate::expr::{Expr, Exprs, Node};
 
 /// How many facts one proof may chain.
 const MAX_CHAIN: u32 = 5;
@@ -14,6 +14,22 @@ pub enum Atom {
     Signed(Expr),
     /// How many back edges of the loop have been taken.
     Iteration(Loop),
+}
+
+impl Atom {
+    /// The least and the most that it can be. The ends of `i128` stand for no bound.
+    pub fn range(self, exprs: &Exprs<'_>) -> (i128, i128) {
+        match self {
+            Self::Iteration(_) => (0, i128::MAX),
+            Self::Signed(expr) => exprs
+                .facts(expr)
+                .map_or((i128::MIN, i128::MAX), |facts| (facts.range.smin().into(), facts.range.smax().into())),
+            Self::Unsigned(expr) => {
+                let (low, high) = exprs.unsigned_bounds(expr);
+                (low.try_into().unwrap_or(0), high.try_into().unwrap_or(i128::MAX))
+            }
+        }
+    }
 }
 
 /// An atom, or the product of two.
@@ -98,17 +114,17 @@ impl Linear {
     }
 }
 
-/// Sums that are known not to be negative, and the range of each atom. `i128::MAX` stands for no bound.
+/// Sums that are known not to be negative.
 pub struct Search<'a> {
     pub facts: &'a [Linear],
-    pub range: &'a dyn Fn(Atom) -> (i128, i128),
+    pub exprs: &'a Exprs<'a>,
     /// How many more sums may be tried.
     pub budget: u32,
 }
 
 impl Search<'_> {
     fn monomial_range(&self, Monomial(first, second): Monomial) -> (i128, i128) {
-        let ((a, b), (c, d)) = ((self.range)(first), second.map_or((1, 1), self.range));
+        let ((a, b), (c, d)) = (first.range(self.exprs), second.map_or((1, 1), |second| second.range(self.exprs)));
         let corners = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
         (corners.into_iter().fold(i128::MAX, i128::min), corners.into_iter().fold(i128::MIN, i128::max))
     }
@@ -141,8 +157,11 @@ impl Search<'_> {
         }
         self.budget -= 1;
         // The term that pulls the sum down the most has to go. If none does, any may be raised.
-        let worst =
-            goal.terms.iter().copied().min_by_key(|&term| self.least(term)).filter(|&term| self.least(term) < Some(0));
+        // A quotient says most when it goes before what it is made of.
+        let is_quotient =
+            |atom| matches!(atom, Atom::Unsigned(expr) if matches!(self.exprs.node(expr), Node::Quotient(..)));
+        let pulling = goal.terms.iter().copied().filter(|&term| self.least(term) < Some(0));
+        let worst = pulling.min_by_key(|&term| (!is_quotient(term.1.0), self.least(term)));
         let mut candidates = goal
             .terms
             .iter()
@@ -166,7 +185,7 @@ impl Search<'_> {
         let mut found: SmallVec<[Linear; 4]> = self.facts.iter().rev().filter_map(cancel).collect();
         if let Monomial(first, Some(second)) = monomial {
             for (bounded, factor) in
-                [(first, second), (second, first)].into_iter().filter(|&(_, factor)| (self.range)(factor).0 >= 0)
+                [(first, second), (second, first)].into_iter().filter(|&(_, factor)| factor.range(self.exprs).0 >= 0)
             {
                 let about = self.facts.iter().rev().filter(|fact| fact.coefficient(Monomial(bounded, None)) != 0);
                 found.extend(about.filter_map(|fact| cancel(&fact.times(&Linear::atom(factor))?)));

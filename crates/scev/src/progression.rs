@@ -23,7 +23,7 @@ impl Evolution<'_, '_> {
     /// The first value of `expr`, and how it changes, if it is such a phi or that phi's next value.
     fn progression(&mut self, expr: Expr, id: Loop) -> Option<(Expr, Change)> {
         let (body, header, expr) = (self.body, self.forest.header(id), self.exprs.plain(expr));
-        body.phis(header).take(32).find_map(|phi| {
+        body.phis(header).take(crate::MAX_PHIS).find_map(|phi| {
             let (_, start, next) =
                 self.loop_inputs(phi).filter(|_| self.width_of(phi.value()) == Some(self.exprs.width(expr)))?;
             let (change, start) = (self.change(phi.value(), next, id)?, self.of_in(start, header)?);
@@ -201,7 +201,7 @@ impl Evolution<'_, '_> {
         let (body, header, width) = (self.body, self.forest.header(id), self.exprs.width(a));
         let (phi, start) = body
             .phis(header)
-            .take(32)
+            .take(crate::MAX_PHIS)
             .find_map(|phi| self.loop_inputs(phi).filter(|inputs| inputs.2 == next).map(|inputs| (phi, inputs.1)))?;
         (predicate == IntPredicate::Ne && width >= 8).then_some(())?;
         let start = self.of_in(start, header)?;

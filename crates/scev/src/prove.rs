@@ -164,7 +164,7 @@ impl Evolution<'_, '_> {
         };
         let predicate = if back.index == 0 { test.int_predicate() } else { test.int_predicate().inverse() };
         let mut sides = |next: Value| {
-            let carrier = body.phis(header).take(32).find_map(|phi| {
+            let carrier = body.phis(header).take(crate::MAX_PHIS).find_map(|phi| {
                 self.loop_inputs(phi).filter(|inputs| inputs.2 == next).map(|inputs| (inputs.1, phi.value()))
             });
             let is_fixed = body.home(next).is_none_or(|home| !self.forest.contains(id, home));
@@ -179,19 +179,9 @@ impl Evolution<'_, '_> {
         }
     }
 
-    /// The operands of a conjunction.
-    pub(crate) fn conjuncts(&mut self, condition: Expr) -> Option<[Expr; 2]> {
-        if let Node::Extreme(Extreme::UMin, a, b) | Node::SequentialMin(a, b) = *self.exprs.node(condition) {
-            return Some([a, b]);
-        }
-        let Node::Sum(1, ref terms) = *self.exprs.node(condition) else { return None };
-        let Node::Extreme(Extreme::UMax, a, b) = *self.exprs.node(terms[0].1) else { return None };
-        (terms.len() == 1).then(|| [self.exprs.not(a), self.exprs.not(b)])
-    }
-
     pub(crate) fn learn(&mut self, known: &mut Known, condition: Expr) {
         known.truths.push(condition);
-        if let Some(parts) = self.conjuncts(condition) {
+        if let Some(parts) = self.exprs.conjuncts(condition) {
             return parts.into_iter().for_each(|part| self.learn(known, part));
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return };
@@ -224,11 +214,11 @@ impl Evolution<'_, '_> {
         if self.exprs.is_true(condition) || known.truths.contains(&condition) {
             return true;
         }
-        if let Some(parts) = self.conjuncts(condition) {
+        if let Some(parts) = self.exprs.conjuncts(condition) {
             return parts.into_iter().all(|part| self.follows(known, part));
         }
         let opposite = self.exprs.not(condition);
-        if let Some(parts) = self.conjuncts(opposite) {
+        if let Some(parts) = self.exprs.conjuncts(opposite) {
             return parts.map(|part| self.exprs.not(part)).into_iter().any(|part| self.follows(known, part));
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
@@ -245,22 +235,8 @@ impl Evolution<'_, '_> {
         }
     }
 
-    pub(crate) fn range(&self, atom: Atom) -> (i128, i128) {
-        match atom {
-            Atom::Iteration(_) => (0, i128::MAX),
-            Atom::Signed(expr) => self
-                .exprs
-                .facts(expr)
-                .map_or((i128::MIN, i128::MAX), |facts| (facts.range.smin().into(), facts.range.smax().into())),
-            Atom::Unsigned(expr) => {
-                let (low, high) = self.exprs.unsigned_bounds(expr);
-                (low.try_into().unwrap_or(0), high.try_into().unwrap_or(i128::MAX))
-            }
-        }
-    }
-
     pub(crate) fn is_non_negative(&self, known: &Known, goal: &Linear) -> bool {
-        Search { facts: &known.facts, range: &|atom| self.range(atom), budget: MAX_STEPS }.proves(goal)
+        Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_STEPS }.proves(goal)
     }
 
     /// Is a sum at least the least number of a width, and at most the most, as far as `sides` asks?
@@ -268,7 +244,7 @@ impl Evolution<'_, '_> {
         // Twice 64 bits hold the product of two 64-bit numbers, whose bound an `i128` does not.
         let is_widened = width == 128
             && sum.constant == 0
-            && matches!(sum.terms[..], [(1, monomial)] if monomial.atoms().all(|atom| matches!(self.range(atom), (0.., ..=0xffff_ffff_ffff_ffff))));
+            && matches!(sum.terms[..], [(1, monomial)] if monomial.atoms().all(|atom| matches!(atom.range(&self.exprs), (0.., ..=0xffff_ffff_ffff_ffff))));
         let (least, most) = match width {
             ..=126 => (-(i128::from(signed) << (width - 1)), (1 << (width - u32::from(signed))) - 1),
             _ => return !signed && is_widened,
@@ -282,7 +258,7 @@ impl Evolution<'_, '_> {
     pub(crate) fn reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
         let (mut sum, width) = (self.read(known, expr, signed), self.exprs.width(expr));
         // A sum that is never positive, such as `-1 - x`, has wrapped once.
-        let search = Search { facts: &[], range: &|atom| self.range(atom), budget: 0 };
+        let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
         if !signed
             && width <= 64
             && !sum.terms.is_empty()

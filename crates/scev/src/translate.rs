@@ -54,6 +54,15 @@ impl<'a> Evolution<'a, '_> {
         self.values.get(&value).copied()
     }
 
+    /// Answers from now on as if `value` were `early`, which is in no block yet but will be at the end of `home`.
+    pub fn suppose(&mut self, value: Value, early: Value, home: Block) {
+        if let Some(width) = self.width_of(value) {
+            let identity = self.identity(value);
+            let facts = (width <= Facts::MAX_WIDTH).then(|| Facts::unknown(width));
+            self.values.insert(value, self.exprs.unknown(early, Some(home), width, facts, !identity));
+        }
+    }
+
     /// The expression of a value as seen from a block.
     pub fn of_in(&mut self, value: Value, block: Block) -> Option<Expr> {
         self.width_of(value)?;
@@ -87,15 +96,28 @@ impl<'a> Evolution<'a, '_> {
     pub(crate) fn unknown(&mut self, value: Value) -> Expr {
         let (body, width) = (self.body, self.width_of(value).unwrap_or(1));
         let facts = (width <= Facts::MAX_WIDTH).then(|| self.local_facts(value, width));
-        // Debug records make rows for constants, so only a place in a block is the same with and without them.
-        let identity = match body.as_inst(value).filter(|_| body.home(value).is_some()) {
-            Some(inst) => (1 << 32) + inst.index() as u64,
+        let identity = self.identity(value);
+        self.exprs.unknown(value, body.home(value), width, facts, identity)
+    }
+
+    /// Debug records make rows for constants, so only a place in a block is the same with and without them.
+    fn identity(&mut self, value: Value) -> u64 {
+        let body = self.body;
+        match body.home(value) {
+            Some(home) => (home.index() as u64 + 1) << 32 | u64::from(self.position(value, home)),
             None => body[value].as_arg().map_or_else(
                 || body[value].as_global().map_or(0, |id| hash_of(self.program.module.name(id)) | 1 << 63),
                 |arg| arg as u64 + 1,
             ),
-        };
-        self.exprs.unknown(value, body.home(value), width, facts, identity)
+        }
+    }
+
+    fn position(&mut self, value: Value, home: Block) -> u32 {
+        self.positions.resize(self.body.value_bound(), 0);
+        if self.positions[value.index()] == 0 {
+            self.body.insts(home).iter().zip(1..).for_each(|(inst, position)| self.positions[inst.index()] = position);
+        }
+        self.positions[value.index()]
     }
 
     fn local_facts(&self, value: Value, width: u32) -> Facts {
@@ -282,12 +304,18 @@ impl<'a> Evolution<'a, '_> {
             if link == phi.value() {
                 return Some(found);
             }
-            let row = &body[link];
+            let row = &body[self.chosen_on_back_edge(link, id)];
             let (op, operands) = match row.op {
                 Opcode::ExtractValue if row.single_index() == Some(0) => self.checked_operation(row)?,
                 op => (op, body.operands_of(row)),
             };
             (found.flags, link) = match (op, operands) {
+                (Opcode::Add, &[rest, bit]) | (Opcode::Add, &[bit, rest])
+                    if body.op(bit) == Opcode::ZExt && self.truth_on_back_edge(body[bit].first(), id) == Some(true) =>
+                {
+                    found.constant = found.constant.wrapping_add(1);
+                    (row.flags, rest)
+                }
                 (Opcode::Add, &[a, b]) => {
                     let (rest, addend) =
                         if a == phi.value() || b != phi.value() && is_step(b) { (a, b) } else { (b, a) };
@@ -313,6 +341,39 @@ impl<'a> Evolution<'a, '_> {
             found.addends.last().is_none_or(|addend| is_step(addend.1)).then_some(())?;
         }
         None
+    }
+
+    /// What a truth value must be for the loop to go round again, if its only latch tests that value.
+    fn truth_on_back_edge(&self, wanted: Value, id: Loop) -> Option<bool> {
+        let body = self.body;
+        let mut back_edges =
+            body.preds(self.forest.header(id)).iter().filter(|edge| self.forest.contains(id, edge.from));
+        let (Some(&back), None) = (back_edges.next(), back_edges.next()) else { return None };
+        let back = body.only_pred(back.from).filter(|_| body.succs(back.from).len() == 1).unwrap_or(back);
+        let branch = Some(&body[body.terminator(back.from)]).filter(|end| end.op == Opcode::Branch)?;
+        let mut pending = SmallVec::<[_; 4]>::from_slice(&[(branch.first(), back.index == 0)]);
+        for _ in 0..MAX_CHAIN {
+            let (value, truth) = pending.pop()?;
+            let is = |operand, truth: bool| body.as_int(operand) == Some(truth.into());
+            match (body.op(value), body.operands_of(&body[value])) {
+                _ if value == wanted => return Some(truth),
+                (op @ (Opcode::And | Opcode::Or), &[a, b]) if truth == (op == Opcode::And) => {
+                    pending.extend([(a, truth), (b, truth)])
+                }
+                (Opcode::Xor, &[a, one]) if is(one, true) => pending.push((a, !truth)),
+                (Opcode::Select, &[a, b, other]) if is(other, !truth) => pending.extend([(b, truth), (a, true)]),
+                (Opcode::Select, &[a, other, b]) if is(other, !truth) => pending.extend([(b, truth), (a, false)]),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// The arm that a select has chosen whenever the loop goes round again, or else the value itself.
+    fn chosen_on_back_edge(&self, value: Value, id: Loop) -> Value {
+        let row = &self.body[value];
+        let truth = (row.op == Opcode::Select).then(|| self.truth_on_back_edge(row.first(), id)).flatten();
+        truth.map_or(value, |truth| if truth { row.second() } else { row.third() })
     }
 
     /// Is it computed from values outside the loop alone?

@@ -60,3 +60,25 @@ fn a_guard_gives_the_flag_back() {
                   }";
     assert_eq!(last_expression(source), ["(a + 1)", "(a + 1)<nsw>"]);
 }
+
+#[test]
+fn implication_uses_what_is_known_at_the_place() {
+    let source = "define void @f(i32 %a, i32 %b, i32 %c) {
+                    %premise = icmp ult i32 %a, %b
+                    %guard = icmp ule i32 %b, %c
+                    %conclusion = icmp ult i32 %a, %c
+                    br i1 %guard, label %then, label %else
+                  then:
+                    ret void
+                  else:
+                    ret void
+                  }";
+    let module = phinery_text::parse(source.as_bytes()).unwrap();
+    let (id, body) = module.bodies().next().unwrap();
+    let (program, dominators) = (Program::new(&module), Dominators::new(body));
+    let loops = Loops::new(body, &dominators);
+    let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
+    let [premise, conclusion] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
+    let answers = body.blocks().iter().map(|&block| evolution.implies(premise, conclusion, Place::In(block)));
+    assert_eq!(answers.collect::<Vec<_>>(), [false, true, false]);
+}

@@ -149,7 +149,7 @@ impl<'a> Splicer<'a> {
                 let (one, len) =
                     (self.body.int(Type::I32, 1), self.body.int(Type::I64, self.cx.store_size(ty).unwrap_or(0).into()));
                 let slot = self.body.create(Row::alloca(self.body.ty(arg), ty, one, StackSlot::aligned(align)));
-                let from = (arg, Align::ONE.min(param_align(self.cx, self.body, inst, index)));
+                let from = (arg, param_align(self.cx, self.body, inst, index));
                 let copy = self.intrinsics.transfer(
                     self.program.module,
                     self.body,

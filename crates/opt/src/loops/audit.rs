@@ -57,7 +57,7 @@ fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, arg
 }
 
 fn instrument(unit: &mut Unit<'_>, check: GlobalId) {
-    if !super::has_cycle(unit.body) {
+    if !unit.has_cycle() {
         return;
     }
     super::add_preheaders(unit);

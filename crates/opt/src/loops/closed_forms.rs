@@ -27,7 +27,7 @@ struct Fill {
     /// Where to copy from, or else the byte.
     source: Result<(Start, Align), Value>,
     len: Expr,
-    /// If this is false the two ranges may overlap, and the loop has to run.
+    /// If this is false there may be gaps, or the two ranges may overlap, and the loop has to run.
     is_allowed: Expr,
 }
 
@@ -48,7 +48,7 @@ struct Planner<'a> {
 }
 
 pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
-    if !super::has_cycle(unit.body) {
+    if !unit.has_cycle() {
         return false;
     }
     super::add_preheaders(unit);
@@ -173,16 +173,18 @@ impl Planner<'_> {
         (evolution.exprs.cost(offset)? <= MAX_COST).then_some(Start { base, offset })
     }
 
-    /// The first address of an access that moves on by its own size, and that every iteration makes.
+    /// The first address of an access that moves on by its own size if `predicate` holds, and that every iteration makes.
     fn sweep(
         &self,
         evolution: &mut Evolution<'_, '_>,
         id: Loop,
         access: Inst,
         size: u64,
+        predicate: Expr,
     ) -> Option<(Expr, (Start, Align))> {
         let pointer = self.body[access].address();
         let address = evolution.of_in(pointer, self.body.block_of(access))?;
+        let address = evolution.exprs.given(address, predicate);
         let (first, _, _) = evolution
             .exprs
             .as_recurrence(address, id)
@@ -200,24 +202,31 @@ impl Planner<'_> {
             || self.unit.function_attrs().strings().any(|(key, _)| key.starts_with(b"no-builtin"));
         let width = evolution.width_of(body[store].address()).filter(|&width| width >= evolution.exprs.width(count))?;
         (self.forest.size(id) == 1 && exit.from == body.block_of(store) && !is_library).then_some(())?;
-        let (to, dest) = self.sweep(evolution, id, store, size)?;
+        let address = evolution.of_in(body[store].address(), exit.from)?;
+        let is_dense = evolution
+            .exprs
+            .unit_stride(address, id)
+            .filter(|_| matches!(self.unit.goal(), crate::Level::O2 | crate::Level::O3));
+        let mut is_allowed = is_dense.unwrap_or(evolution.exprs.truth(true));
+        let (to, dest) = self.sweep(evolution, id, store, size, is_allowed)?;
         let count = evolution.exprs.resize(count, width);
         let len = evolution.exprs.sum(width, size.into(), &[(size.into(), count)]);
         evolution.exprs.cost(len).filter(|&cost| cost <= MAX_COST)?;
-        let (row, mut is_allowed) = (&body[value], evolution.exprs.truth(true));
+        let row = &body[value];
         let source = match (row.op, body.as_inst(value)) {
             (Opcode::Null, _) => Err(value),
             (Opcode::Float, _) if row.bits() == 0 => Err(value),
             (Opcode::Int, _) if row.bits() == repeated_byte(row.bits() & 0xff) >> (128 - 8 * size) => Err(value),
             (Opcode::Load, Some(load)) if row.is_plain_access() && body.block_of(load) == exit.from => {
-                let (from, source) = self.sweep(evolution, id, load, size)?;
+                let (from, source) = self.sweep(evolution, id, load, size, is_allowed)?;
                 let [a, b] =
                     [store, load].map(|access| self.aliases.accessed(body, access).with_extent(Extent::Anywhere));
                 if self.aliases.may_alias(body, &a, &b) {
                     // Most such loops overlap on purpose or are short, so only the highest level pays for a test.
                     let is_long = evolution.exprs.unsigned_bounds(count).1 >= u16::MAX.into()
                         && self.unit.goal() == crate::Level::O3;
-                    is_allowed = is_long.then(|| evolution.are_apart((to, len), (from, len)))?;
+                    let are_apart = is_long.then(|| evolution.are_apart((to, len), (from, len)))?;
+                    is_allowed = evolution.exprs.and(is_allowed, are_apart);
                 }
                 Ok(source)
             }

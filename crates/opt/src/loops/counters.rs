@@ -40,7 +40,7 @@ fn counters(body: &Body, entry: Edge) -> impl Iterator<Item = Counter> {
 }
 
 pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
-    if !super::has_cycle(unit.body) {
+    if !unit.has_cycle() {
         return false;
     }
     super::add_preheaders(unit);

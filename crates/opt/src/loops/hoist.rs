@@ -32,24 +32,41 @@ pub(super) struct Scope<'a> {
 }
 
 pub(crate) fn hoist(unit: &mut Unit<'_>) -> bool {
-    if unit.is_reentrant || !super::has_cycle(unit.body) {
+    if unit.is_reentrant || !unit.has_cycle() {
         return false;
     }
     super::add_preheaders(unit);
     let (dominators, loops, aliases) = (unit.dominators(), unit.loops(), unit.aliases());
-    let sanitizers = [Attr::SanitizeAddress, Attr::SanitizeHwAddress, Attr::SanitizeThread];
-    let may_speculate_loads = !sanitizers.into_iter().any(|attr| unit.function_attrs().has(attr));
-    let (program, body) = (unit.program, &mut *unit.body);
-    let (tree, forest, is_cold) = (dominators.snapshot(body), loops.snapshot(body), cold_blocks(program, body));
+    let (tree, forest, is_cold) =
+        (dominators.snapshot(unit.body), loops.snapshot(unit.body), cold_blocks(unit.program, unit.body));
     let (mut changed, mut promotions) = (false, super::promote::Promotions::default());
     for id in forest.iter().rev().filter(|&id| forest.depth(id) <= super::MAX_DEPTH) {
-        let Some(preheader) = loops.preheader(body, id) else { continue };
-        let blocks = forest.blocks(id);
+        let Some(preheader) = loops.preheader(unit.body, id) else { continue };
+        let mut scope = Scope::new(unit, &aliases, tree, forest, id, preheader);
+        changed |= scope.hoist_all(unit.body, &is_cold);
+        promotions.choose(unit.body, &mut scope);
+    }
+    unit.body.tidy();
+    promotions.apply(unit) || changed
+}
+
+impl<'a> Scope<'a> {
+    pub fn new<'u: 'a>(
+        unit: &Unit<'u>,
+        aliases: &'a Aliases<'a>,
+        tree: &'a Tree<Block>,
+        forest: &'a Forest<Block>,
+        id: Loop,
+        preheader: Block,
+    ) -> Self {
+        let (program, body, blocks) = (unit.program, &*unit.body, forest.blocks(id));
         let insts = blocks.iter().flat_map(|&block| body.insts(block)).copied();
         let writes = insts.filter(|&inst| program.mod_ref(body, inst).contains(ModRef::WRITE)).collect();
-        let mut scope = Scope {
+        let sanitizers = [Attr::SanitizeAddress, Attr::SanitizeHwAddress, Attr::SanitizeThread];
+        let may_speculate_loads = !sanitizers.into_iter().any(|attr| unit.function_attrs().has(attr));
+        let mut scope = Self {
             program,
-            aliases: &aliases,
+            aliases,
             tree,
             forest,
             id,
@@ -62,14 +79,9 @@ pub(crate) fn hoist(unit: &mut Unit<'_>) -> bool {
             may_speculate_loads,
         };
         scope.find_sure_blocks(body);
-        changed |= scope.hoist_all(body, &is_cold);
-        promotions.choose(body, &mut scope);
+        scope
     }
-    body.tidy();
-    promotions.apply(unit) || changed
-}
 
-impl Scope<'_> {
     /// Follows the header's successors while there is only one, or all ways from a branch meet again.
     fn find_sure_blocks(&mut self, body: &Body) {
         let mut open = 1usize;

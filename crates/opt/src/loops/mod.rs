@@ -6,13 +6,14 @@ mod closed_forms;
 mod counters;
 mod expansion;
 mod hoist;
+mod overlap;
 mod promote;
 mod rotate;
 mod unroll;
 mod unswitch;
+mod version;
 
 pub(crate) use audit::check_trip_counts;
-pub(crate) use checks::remove_checks;
 pub(crate) use closed_forms::replace_loops;
 pub(crate) use counters::simplify_counters;
 pub(crate) use hoist::hoist;
@@ -21,16 +22,12 @@ pub(crate) use rotate::rotate;
 use smallvec::SmallVec;
 pub(crate) use unroll::unroll;
 pub(crate) use unswitch::unswitch;
+pub(crate) use version::version_loops;
 
 use crate::unit::Unit;
 
 /// Loops nested deeper are left alone, since the work on a nest grows with its depth times its size.
 const MAX_DEPTH: u32 = 12;
-
-/// Is there a cycle at all? This is far cheaper than finding the loops.
-fn has_cycle(body: &Body) -> bool {
-    body.blocks().len() > 1 && crate::cfg::Order::of(body).is_header.contains(&true)
-}
 
 /// Leads edges with one target through a new block.
 fn funnel(body: &mut Body, edges: &[Edge]) -> Block {

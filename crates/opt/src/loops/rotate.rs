@@ -13,7 +13,7 @@ use crate::unit::Unit;
 const MAX_HEADER_COST: i32 = 90;
 
 pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
-    if unit.goal() == Level::Oz || !super::has_cycle(unit.body) {
+    if unit.goal() == Level::Oz || !unit.has_cycle() {
         return false;
     }
     let (loops, program, cx) = (unit.loops(), unit.program, unit.cx());

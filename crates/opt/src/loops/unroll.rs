@@ -3,7 +3,7 @@
 //! A peeled copy keeps its exit tests, which `simplify` then folds. Only a repeated one loses the test at its end.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Block, Body, Context, Edge, MdKind, Opcode};
+use phinery_ir::{Edge, MdKind, Opcode};
 use phinery_scev::Evolution;
 
 use crate::Level;
@@ -35,18 +35,9 @@ enum Plan {
     Repeat(u32),
 }
 
-fn is_forbidden(cx: &Context, body: &Body, latch: Block) -> bool {
-    let hints = cx
-        .metadata
-        .attachment(body.attachments(body.terminator(latch)), MdKind::LOOP)
-        .and_then(|hints| cx.metadata.as_tuple(hints));
-    let name = |hint: &phinery_ir::MdOperand| cx.metadata.as_string(cx.metadata.operand(hint.expand()?, 0)?);
-    hints.is_some_and(|hints| hints.iter().any(|hint| name(hint) == Some(b"llvm.loop.unroll.disable")))
-}
-
 pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
     let budget = budget(unit.goal());
-    if budget == 0 || !super::has_cycle(unit.body) {
+    if budget == 0 || !unit.has_cycle() {
         return false;
     }
     super::add_preheaders(unit);
@@ -62,7 +53,7 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
             .find(|&edge| body.target(edge) == blocks[0])
             .filter(|_| cost <= budget && body.op(body.terminator(latch)) == Opcode::Branch)?;
         (!is_cold[phinery_ir::EntityRef::index(blocks[0])]
-            && !is_forbidden(cx, body, latch)
+            && !phinery_scev::has_hint(cx, body, latch, b"llvm.loop.unroll.disable")
             && blocks.iter().all(|&block| can_duplicate(program, body, block)))
         .then_some(())?;
         let count = evolution.count(id);

@@ -22,7 +22,7 @@ fn budget(level: Level) -> i32 {
 }
 
 pub(crate) fn unswitch(unit: &mut Unit<'_>) -> bool {
-    if !super::has_cycle(unit.body) {
+    if !unit.has_cycle() {
         return false;
     }
     let (dominators, loops, program, budget) = (unit.dominators(), unit.loops(), unit.program, budget(unit.goal()));

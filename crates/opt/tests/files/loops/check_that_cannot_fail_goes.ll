@@ -1,4 +1,4 @@
-; passes: remove-checks,simplify-cfg,sweep
+; passes: version-loops,simplify-cfg,sweep
 define void @f(ptr %p, i8 %len) {
 entry:
   %records = udiv i8 %len, 3

@@ -1,4 +1,4 @@
-; passes: remove-checks,simplify,sweep,simplify-cfg
+; passes: version-loops,simplify,sweep,simplify-cfg
 define void @f(ptr %p, i8 noundef %offset, i8 noundef %n, i8 noundef %len) {
 entry:
   br label %loop
