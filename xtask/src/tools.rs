@@ -12,6 +12,9 @@ type Tool = (&'static str, &'static str);
 
 pub const FOR_TESTS: &[Tool] = &[
     ("clang-22", "clang++-22"),
+    ("clang-15", "clang-15"),
+    ("clang-16", "clang-16"),
+    ("clang-19", "clang-19"),
     ("llvm-22", "opt-22"),
     ("z3", "z3"),
     ("csmith", "csmith"),

@@ -43,7 +43,8 @@ impl Module {
         Ok(Self { inner })
     }
 
-    /// Reads and verifies LLVM's text, or the block notation in any form. As LLVM does, it drops debug info that is invalid.
+    /// Reads and verifies LLVM's text, its bitcode, or the block notation in any form. As LLVM does, it drops debug info
+    /// that is invalid.
     ///
     /// ```
     /// let error = phinery::Module::parse("define i32 @f() {\n  ret i32 %x\n}").unwrap_err();
@@ -51,7 +52,8 @@ impl Module {
     /// ```
     pub fn parse(text: impl AsRef<[u8]>) -> Result<Self> {
         let text = text.as_ref();
-        let mut inner = phinery_forms::load(text).map_err(|diagnostic| Error::in_text(text, &diagnostic))?.module;
+        let load = if phinery_bitcode::is_bitcode(text) { phinery_bitcode::load } else { phinery_forms::load };
+        let mut inner = load(text).map_err(|diagnostic| Error::in_text(text, &diagnostic))?.module;
         phinery_forms::to_ssa(&mut inner);
         Ok(Self { inner })
     }
@@ -59,6 +61,19 @@ impl Module {
     /// Writes LLVM's text, in pieces large enough to need no buffer.
     pub fn write_to(&self, mut out: impl io::Write) -> io::Result<()> {
         phinery_text::write_to(&self.inner, &mut out)
+    }
+
+    /// The module as bitcode, which LLVM 22 reads.
+    ///
+    /// ```
+    /// use phinery::Module;
+    ///
+    /// let bitcode = Module::parse("@answer = constant i32 42")?.to_bitcode();
+    /// assert!(Module::parse(bitcode)?.to_string().contains("@answer = constant i32 42"));
+    /// # Ok::<(), phinery::Error>(())
+    /// ```
+    pub fn to_bitcode(&self) -> Vec<u8> {
+        phinery_bitcode::encode(&self.inner)
     }
 
     /// The module in the block notation.

@@ -23,7 +23,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    fn about_all(message: impl Into<String>) -> Self {
+    pub fn about_all(message: impl Into<String>) -> Self {
         Self { span: None, message: message.into(), note: String::new() }
     }
 }
@@ -56,9 +56,6 @@ pub fn load(text: &[u8]) -> Result<Loaded, Diagnostic> {
 
 /// Verifies what `read` makes of `text`. Its argument says whether to track places.
 pub fn load_with(text: &[u8], read: impl Fn(bool) -> Result<(Module, SourceMap)>) -> Result<Loaded, Diagnostic> {
-    if text.starts_with(b"BC\xc0\xde") || text.starts_with(b"\xde\xc0\x17\x0b") {
-        return Err(Diagnostic::about_all("this is LLVM bitcode: turn it into text with `llvm-dis`"));
-    }
     let (mut module, _) = read(false)?;
     let warning = drop_outdated_debug_info(&mut module);
     if verify(&module).is_ok() {
@@ -66,16 +63,23 @@ pub fn load_with(text: &[u8], read: impl Fn(bool) -> Result<(Module, SourceMap)>
     }
     drop(module);
 
-    let (mut module, places) = read(true)?;
+    let (module, places) = read(true)?;
+    accept(module, |_, fault| locate(text, &places, fault))
+}
+
+/// Verifies a module that was just read. As LLVM does, it drops debug info that is invalid or of another version.
+pub fn accept(mut module: Module, explain: impl Fn(&Module, Fault) -> Diagnostic) -> Result<Loaded, Diagnostic> {
     let mut warning = drop_outdated_debug_info(&mut module);
-    if let Err(fault) = verify(&module)
+    let mut verdict = verify(&module);
+    if let Err(fault) = &verdict
         && fault.is_in_debug_info
     {
-        let Diagnostic { span, message, note } = locate(text, &places, *fault);
+        let Diagnostic { span, message, note } = explain(&module, Fault::clone(fault));
         warning = Some(Diagnostic { span, message: format!("dropping invalid debug info: {message}"), note });
         module.strip_debug_info();
+        verdict = verify(&module);
     }
-    verify(&module).map_err(|fault| locate(text, &places, *fault))?;
+    verdict.map_err(|fault| explain(&module, *fault))?;
     Ok(Loaded { module, warning })
 }
 

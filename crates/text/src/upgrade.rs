@@ -5,8 +5,8 @@
 
 use phinery_ir::dwarf::op;
 use phinery_ir::{
-    Attr, AttrList, AttrPlace, AttrRange, AttrSet, Body, CallSiteData, Context, DebugKind, Function, Global, GlobalId,
-    GlobalKind, Inst, IntrinsicSignature, Md, Module, Opcode, Payload, Places, Row, Type, Value,
+    Attr, AttrList, AttrPlace, AttrRange, AttrSet, Body, CallSiteData, Context, DataLayout, DebugKind, Function,
+    Global, GlobalId, GlobalKind, Inst, IntrinsicSignature, Md, Module, Opcode, Payload, Places, Row, Type, Value,
 };
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -46,8 +46,25 @@ pub fn access_tag(cx: &Context, tag: Md) -> Md {
     }
 }
 
+/// Gives a module that has its triple the data layout `text`. The layout in force is the one that LLVM 22 would use.
+pub fn set_data_layout(module: &mut Module, text: &[u8]) -> Result<(), String> {
+    module.data_layout = String::from_utf8_lossy(text).into_owned();
+    let (stated, implied) = (&module.data_layout, implied_data_layout(&module.triple));
+    let is_x86 = implied.contains("f80");
+    let in_force = match stated.as_str() {
+        "" => implied,
+        // Before LLVM 18, an `i128` had only the alignment of an `i64` there.
+        _ if is_x86 && stated.starts_with('e') && !stated.contains("i128") && !module.triple.ends_with(b"iamcu") => {
+            &format!("{stated}-i128:128")
+        }
+        _ => stated,
+    };
+    module.cx.layout = DataLayout::parse(in_force).map_err(|error| format!("invalid data layout: {error}"))?;
+    Ok(())
+}
+
 /// The layout that LLVM's tools assume for a module that has a target and no data layout.
-pub fn implied_data_layout(triple: &[u8]) -> &'static str {
+fn implied_data_layout(triple: &[u8]) -> &'static str {
     let mut parts = triple.split(|&byte| byte == b'-');
     match parts.next().unwrap_or_default() {
         b"x86_64" | b"amd64" => "e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
@@ -154,7 +171,7 @@ fn belongs_to_target(intrinsic: &[u8]) -> bool {
 }
 
 /// Declares an intrinsic that is called with `signature` and has no declaration.
-pub fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Result<GlobalId, String> {
+pub(crate) fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Result<GlobalId, String> {
     let global = match current_declaration(module, name, signature) {
         Ok((global, Change::None)) => global,
         Err(message) if !belongs_to_target(name) => return Err(message),

@@ -2,32 +2,13 @@
 
 use std::ops::Range;
 
-use phinery_ir::{
-    AssignmentLink, Block, DebugKind, DebugOperand, DebugRecord, Edge, EntityRef, Inst, Md, Opcode, Type, Value,
-};
+use phinery_ir::{AssignmentLink, Block, DebugKind, DebugOperand, DebugRecord, Inst, Md, Opcode, Type, Value};
 
 use super::Parser;
 use super::cursor::Name;
 use super::templates::{Recall, short_number};
 use crate::Result;
-
-#[derive(Clone, Copy)]
-pub(super) struct PhiInput {
-    pub start: usize,
-    pub from: Block,
-    pub value: Value,
-}
-
-/// What is known about one predecessor while a phi is matched.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    /// The inputs that name it and have no edge yet.
-    inputs: u32,
-    /// The last of them.
-    input: u32,
-    /// Where its next edge stands among the block's incoming edges.
-    next_edge: u32,
-}
+use crate::phis::{Mismatch, PhiInput, PhiMatcher};
 
 /// The scratch space for one function, kept from each to the next.
 #[derive(Default)]
@@ -40,7 +21,7 @@ pub(super) struct BodyState {
     phis: Vec<(Inst, usize, Range<usize>)>,
     /// The records that wait for the next instruction.
     pub records: Vec<DebugRecord>,
-    tallies: Vec<Tally>,
+    matcher: PhiMatcher,
     /// Where each successor is named, if edges may have arguments.
     pub edge_places: Option<Vec<usize>>,
     /// Whether the function takes `...`, which a `musttail` call must pass on.
@@ -276,70 +257,24 @@ impl<'a> Parser<'a, '_> {
 
     /// Gives each phi one input for each edge into its block.
     fn match_phi_inputs(&mut self) -> Result<()> {
-        let (phis, inputs) = (std::mem::take(&mut self.state.phis), std::mem::take(&mut self.state.phi_inputs));
-        self.state.tallies.clear();
-        if !phis.is_empty() {
-            self.state.tallies.resize(self.body.block_bound(), Tally::default());
-        }
-        let mut previous_block = None;
+        let BodyState { phis, phi_inputs, matcher, .. } = &mut self.state;
+        matcher.reset();
         for (phi, start, range) in phis.iter().cloned() {
-            let (block, inputs) = (self.body.block_of(phi), &inputs[range]);
-            let is_first = previous_block.replace(block) != Some(block);
-            self.match_phi(start, block, inputs)?;
-            if is_first
-                && !self.body.preds(block).iter().map(|edge| edge.from).eq(inputs.iter().map(|input| input.from))
-            {
-                self.order_edges_like(block, inputs);
-            }
-            self.body.set_operands(phi, &self.state.operands);
+            let Err(mismatch) = matcher.complete(&mut self.body, phi, &phi_inputs[range]) else { continue };
+            return Err(match mismatch {
+                Mismatch::Conflict(input) => {
+                    self.error_at(input.start, "this block already gives the phi another value")
+                }
+                Mismatch::Extra(input) => self.error_at(input.start, "no edge from this block is left for the input"),
+                Mismatch::Missing(from) => {
+                    let name = self.locals.blocks().find(|&(_, block)| block == from).map(|(name, _)| name.to_string());
+                    self.error_at(
+                        start,
+                        format!("this phi has no input for an edge from `%{}`", name.unwrap_or_default()),
+                    )
+                }
+            });
         }
-        (self.state.phis, self.state.phi_inputs) = (phis, inputs);
         Ok(())
-    }
-
-    /// Puts a phi's inputs in `operands`, in the order of the edges.
-    fn match_phi(&mut self, start: usize, block: Block, inputs: &[PhiInput]) -> Result<()> {
-        let BodyState { tallies, operands, .. } = &mut self.state;
-        for (index, input) in inputs.iter().enumerate() {
-            let tally = &mut tallies[input.from.index()];
-            if tally.inputs > 0 && inputs[tally.input as usize].value != input.value {
-                return Err(self.cursor.error_at(input.start, "this block already gives the phi another value"));
-            }
-            (tally.inputs, tally.input) = (tally.inputs + 1, index as u32);
-        }
-        operands.clear();
-        for edge in self.body.preds(block) {
-            let tally = &mut tallies[edge.from.index()];
-            if tally.inputs == 0 {
-                let from =
-                    self.locals.blocks().find(|&(_, block)| block == edge.from).map(|(name, _)| name.to_string());
-                let message = format!("this phi has no input for an edge from `%{}`", from.unwrap_or_default());
-                return Err(self.cursor.error_at(start, message));
-            }
-            tally.inputs -= 1;
-            operands.push(inputs[tally.input as usize].value);
-        }
-        match inputs.iter().find(|input| tallies[input.from.index()].inputs > 0) {
-            Some(extra) => Err(self.cursor.error_at(extra.start, "no edge from this block is left for the input")),
-            None => Ok(()),
-        }
-    }
-
-    /// Orders a block's incoming edges as its first phi lists them, so that the phi is printed as it was written.
-    fn order_edges_like(&mut self, block: Block, inputs: &[PhiInput]) {
-        let (edges, BodyState { tallies, operands, .. }) = (self.body.preds(block), &mut self.state);
-        // The edges from one block were added together.
-        for (index, edge) in edges.iter().enumerate().rev() {
-            tallies[edge.from.index()].next_edge = index as u32;
-        }
-        let next_edge = |input: &PhiInput| {
-            let next = &mut tallies[input.from.index()].next_edge;
-            *next += 1;
-            edges[*next as usize - 1]
-        };
-        let ordered: smallvec::SmallVec<[Edge; 8]> = inputs.iter().map(next_edge).collect();
-        operands.clear();
-        operands.extend(inputs.iter().map(|input| input.value));
-        self.body.reorder_bare_preds(block, &ordered);
     }
 }

@@ -383,7 +383,7 @@ impl<'a> Parser<'a, '_> {
 }
 
 /// `value` modulo `2^width`.
-pub(crate) fn wrap(value: BigInt, width: u32) -> BigUint {
+pub fn wrap(value: BigInt, width: u32) -> BigUint {
     if value.sign() != Sign::Minus && value.bits() <= width.into() {
         return value.into_parts().1;
     }

@@ -6,9 +6,9 @@ use phinery_ir::{
 use smallvec::SmallVec;
 
 use super::Parser;
-use super::body::PhiInput;
 use crate::Result;
 use crate::keywords::FLAGS;
+use crate::phis::PhiInput;
 
 macro_rules! opcode_names {
     ($($name:literal $op:ident)*) => {

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Parser;
-use super::drafts::Draft;
 use crate::Result;
+use crate::drafts::Draft;
 
 type AttachmentList = SmallVec<[(MdKind, Md); 2]>;
 
@@ -35,6 +35,15 @@ impl Fields {
 
     fn get(&self, field: Field) -> Option<Md> {
         self.operands[self.kind.position(field)?].expand()
+    }
+}
+
+/// The largest number that can stand for one of `names`. DWARF leaves room for vendors, up to the width of the field.
+pub fn largest_named(names: &Names) -> u32 {
+    match names.entries.iter().map(|&(_, value)| value).max().unwrap_or(0) {
+        largest @ ..=3 => largest,
+        ..=0xff if names.prefix != "DW_LNAME_" => 0xff,
+        _ => 0xffff,
     }
 }
 
@@ -290,13 +299,7 @@ impl Parser<'_, '_> {
         if !self.peek().is_ascii_digit() {
             return Err(self.expected(&format!("a name such as `{}{}`", names.prefix, names.entries[1].0)));
         }
-        // DWARF leaves room for vendors, up to the width of the field.
-        let largest = match names.entries.iter().map(|&(_, value)| value).max().unwrap_or(0) {
-            largest @ ..=3 => largest,
-            ..=0xff if names.prefix != "DW_LNAME_" => 0xff,
-            _ => 0xffff,
-        };
-        let number: u32 = self.number()?;
+        let (number, largest) = (self.number::<u32>()?, largest_named(names));
         if number <= largest {
             Ok(number.into())
         } else {

@@ -9,7 +9,6 @@ mod body;
 mod calls;
 mod constants;
 mod cursor;
-mod drafts;
 mod globals;
 mod instructions;
 mod locals;
@@ -17,6 +16,7 @@ mod metadata;
 mod outline;
 mod parser;
 mod preamble;
+mod slots;
 mod source_map;
 mod syntax;
 mod templates;
@@ -26,13 +26,14 @@ use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, NamedMetadata, Opcode
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use constants::decimal_length;
-pub(crate) use constants::wrap;
+pub use constants::{decimal_length, wrap};
 pub use cursor::{Cursor, Name, is_name_byte};
 pub use instructions::opcode_named;
+pub use metadata::largest_named;
 pub use parser::{MAX_NESTING, Parser, Symbols};
 pub use source_map::SourceMap;
 pub use syntax::{Heading, Llvm, Syntax};
+pub use types::{can_be_member, can_be_result, target_parameter_counts};
 
 use crate::{Error, Result, upgrade};
 use globals::Tail;

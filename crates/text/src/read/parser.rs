@@ -11,9 +11,9 @@ use super::attributes::AttrCache;
 use super::body::BodyState;
 use super::calls::CallCache;
 use super::cursor::{Cursor, Name};
-use super::drafts::Slots;
 use super::locals::Locals;
 use super::metadata::AttachmentCache;
+use super::slots::Slots;
 use super::templates::Templates;
 use crate::{Error, Result};
 

@@ -1,6 +1,6 @@
 //! The items that others depend on and that depend on little: settings, types, comdats and attribute groups.
 
-use phinery_ir::{Comdat, ComdatKind, Context, DataLayout, Module, Symbol, Type, TypeKind};
+use phinery_ir::{Comdat, ComdatKind, Context, Module, Symbol, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name};
@@ -43,12 +43,8 @@ impl<'a> Reader<'a> {
             check_end(&cursor, &item)?;
         }
         let (start, text) = layout;
-        let text = String::from_utf8_lossy(&text).into_owned();
-        let in_force = if text.is_empty() { upgrade::implied_data_layout(&self.module.triple) } else { &text };
-        let error = |error| Cursor::new(self.text, start).error(format!("invalid data layout: {error}"));
-        self.module.cx.layout = DataLayout::parse(in_force).map_err(error)?;
-        self.module.data_layout = text;
-        Ok(())
+        upgrade::set_data_layout(&mut self.module, &text)
+            .map_err(|message| Cursor::new(self.text, start).error(message))
     }
 
     /// Names every struct first, so that bodies can refer forwards. Any other type is just an abbreviation.

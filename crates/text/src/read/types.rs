@@ -183,7 +183,7 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn check_result_type(&self, start: usize, ty: Type) -> Result<()> {
-        if ty.is_function() || ty == Type::LABEL || ty == Type::METADATA {
+        if !can_be_result(ty) {
             return Err(self.error_at(start, format!("a function cannot return `{}`", self.type_name(ty))));
         }
         Ok(())
@@ -227,12 +227,7 @@ impl Parser<'_, '_> {
             }
         }
         self.expect(b')')?;
-        let counts = match &*name {
-            b"aarch64.svcount" => Some((0, 0)),
-            b"riscv.vector.tuple" => Some((1, 1)),
-            b"amdgcn.named.barrier" => Some((0, 1)),
-            _ => None,
-        };
+        let counts = target_parameter_counts(&name);
         if let Some((type_count, int_count)) = counts.filter(|&counts| counts != (types.len(), ints.len())) {
             return Err(self.error_at(start, format!("this type takes {type_count} types and {int_count} integers")));
         }
@@ -240,6 +235,20 @@ impl Parser<'_, '_> {
     }
 }
 
-fn can_be_member(ty: Type) -> bool {
-    !ty.is_function() && ![Type::LABEL, Type::METADATA, Type::TOKEN].contains(&ty)
+/// How many types and how many integers the target type `name` takes, if LLVM says.
+pub fn target_parameter_counts(name: &[u8]) -> Option<(usize, usize)> {
+    match name {
+        b"aarch64.svcount" => Some((0, 0)),
+        b"riscv.vector.tuple" => Some((1, 1)),
+        b"amdgcn.named.barrier" => Some((0, 1)),
+        _ => None,
+    }
+}
+
+pub fn can_be_result(ty: Type) -> bool {
+    !ty.is_function() && ty != Type::LABEL && ty != Type::METADATA
+}
+
+pub fn can_be_member(ty: Type) -> bool {
+    can_be_result(ty) && ty != Type::VOID && ty != Type::TOKEN
 }

@@ -37,13 +37,16 @@ impl Source {
     /// The module, verified and in SSA form.
     pub fn module(&self) -> Outcome<Module> {
         let mut module = self.module_as_written()?;
-        phinery_forms::to_ssa(&mut module);
+        if !phinery_bitcode::is_bitcode(&self.text) {
+            phinery_forms::to_ssa(&mut module);
+        }
         Ok(module)
     }
 
     /// The module, verified, with any mutable registers and phis without labels that the block notation gave it.
     pub fn module_as_written(&self) -> Outcome<Module> {
-        let Loaded { mut module, warning } = phinery_forms::load(&self.text).map_err(|error| self.refuse(&error))?;
+        let load = if phinery_bitcode::is_bitcode(&self.text) { phinery_bitcode::load } else { phinery_forms::load };
+        let Loaded { mut module, warning } = load(&self.text).map_err(|error| self.refuse(&error))?;
         if let Some(Diagnostic { span, message, note }) = warning {
             failure::warn_at(&self.name, &self.text, span, &message, &note);
         }

@@ -1,5 +1,6 @@
 //! `phinery opt`
 
+use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,7 +24,7 @@ pub struct Arguments {
     /// Where to write the result
     #[arg(short)]
     output: Option<PathBuf>,
-    /// Write text
+    /// Write text. A terminal and a name that ends in `.ll` get text too; all else gets bitcode
     #[arg(short = 'S')]
     text: bool,
     /// The level: -O0 to -O3, -Os or -Oz
@@ -73,12 +74,6 @@ pub fn run(arguments: Arguments) -> Outcome {
         None => Pipeline::parse(arguments.passes.as_deref().unwrap_or_default())
             .map_err(|error| Failure::new(error).with_code(2))?,
     };
-    let wants_bitcode =
-        |path: &&PathBuf| !arguments.text && *path != "-" && path.extension().is_none_or(|end| end != "ll");
-    if let Some(path) = arguments.output.as_ref().filter(wants_bitcode) {
-        let advice = "phinery does not write bitcode; add `-S`, or give the output a name that ends in `.ll`";
-        return Err(Failure::new(format!("{}: {advice}", path.display())).with_code(2));
-    }
     let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, NonZeroUsize::get));
     threads.use_current_thread().build_global().map_err(Failure::new)?;
 
@@ -98,7 +93,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let timings = phinery_opt::run(&mut module, &pipeline, options).map_err(in_file)?;
     let optimized = start.elapsed();
     reporter.checker.iter().for_each(Checker::report);
-    output::write(arguments.output.as_deref(), |out| phinery_text::write_to(&module, out))?;
+    let wants_text = match arguments.output.as_deref().filter(|&path| path != "-") {
+        Some(path) => path.extension().is_some_and(|end| end == "ll"),
+        None => std::io::stdout().is_terminal(),
+    };
+    let write = if arguments.text || wants_text { phinery_text::write_to } else { phinery_bitcode::write_to };
+    output::write(arguments.output.as_deref(), |out| write(&module, out))?;
     if arguments.time_passes {
         let phases =
             [("reading", reading), ("optimizing", optimized - reading), ("writing", start.elapsed() - optimized)];

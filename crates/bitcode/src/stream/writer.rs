@@ -1,0 +1,265 @@
+//! Writes the bitstream.
+//!
+//! The abbreviations here pack every field in chunks, so any record with the right code and number of fields fits one.
+//! Callers therefore just hand over records, and the writer picks the abbreviation.
+
+use super::*;
+
+/// What follows an abbreviation's single fields.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tail {
+    None,
+    Numbers,
+    /// Text of letters, digits, `.` and `_`.
+    Char6,
+    Bytes,
+    Blob,
+}
+
+/// A record's code, the width of each field's chunks, and the tail.
+pub struct Abbreviation(pub u32, pub &'static [u8], pub Tail);
+
+/// One more than the highest code that is written.
+const CODES: usize = 67;
+
+/// A kind of block and its abbreviations, of which those for one code stand together.
+pub struct BlockFormat {
+    id: u32,
+    id_width: u32,
+    abbreviations: &'static [Abbreviation],
+    first_for_code: [u8; CODES],
+    is_shared: bool,
+}
+
+impl BlockFormat {
+    pub const fn new(id: u32, abbreviations: &'static [Abbreviation]) -> Self {
+        let (mut first_for_code, mut index) = ([abbreviations.len() as u8; CODES], abbreviations.len());
+        while index > 0 {
+            index -= 1;
+            first_for_code[abbreviations[index].0 as usize] = index as u8;
+        }
+        let id_width = (FIRST_ABBREVIATION + abbreviations.len() as u64).next_power_of_two().ilog2();
+        Self { id, id_width, abbreviations, first_for_code, is_shared: false }
+    }
+
+    /// For a kind of which there are many blocks. `Writer::share` defines its abbreviations once for all.
+    pub const fn shared(id: u32, abbreviations: &'static [Abbreviation]) -> Self {
+        Self { is_shared: true, ..Self::new(id, abbreviations) }
+    }
+
+    /// The first abbreviation for `code` that `fits`, with its id.
+    #[inline(always)]
+    fn choose(&self, code: u32, fits: impl Fn(&Abbreviation) -> bool) -> Option<(&'static Abbreviation, u64)> {
+        let first = self.first_for_code[code as usize];
+        let candidates = self.abbreviations[first.into()..].iter().zip(FIRST_ABBREVIATION + u64::from(first)..);
+        candidates.take_while(|(each, _)| each.0 == code).find(|(each, _)| fits(each))
+    }
+}
+
+static OUTSIDE: BlockFormat = BlockFormat::new(u32::MAX, &[]);
+
+static CHAR6_CODES: [u8; 256] = {
+    let (mut codes, mut code) = ([u8::MAX; 256], 0);
+    while code < CHAR6_ALPHABET.len() {
+        codes[CHAR6_ALPHABET[code] as usize] = code as u8;
+        code += 1;
+    }
+    codes
+};
+
+#[must_use]
+pub struct OpenBlock {
+    start: usize,
+    /// How many of its bytes are not in this writer.
+    elsewhere: usize,
+    outer: &'static BlockFormat,
+}
+
+pub struct Writer {
+    bytes: Vec<u8>,
+    /// The bits after `bytes`, of which there are fewer than 64.
+    pending: u64,
+    pending_count: u32,
+    format: &'static BlockFormat,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        Self::inside(&OUTSIDE)
+    }
+}
+
+impl Writer {
+    /// A writer for whole blocks that will be put into a block of this kind, after another block.
+    pub fn inside(format: &'static BlockFormat) -> Self {
+        Self { bytes: Vec::new(), pending: 0, pending_count: 0, format }
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.align();
+        self.bytes
+    }
+
+    #[inline(always)]
+    pub fn fixed(&mut self, value: u64, width: u32) {
+        debug_assert!(width <= 32 && value >> width == 0);
+        self.pending |= value << self.pending_count;
+        self.pending_count += width;
+        if self.pending_count >= 64 {
+            self.bytes.extend_from_slice(&self.pending.to_le_bytes());
+            self.pending_count -= 64;
+            self.pending = value >> (width - self.pending_count);
+        }
+    }
+
+    #[inline(always)]
+    pub fn variable(&mut self, mut value: u64, width: u32) {
+        let more = 1 << (width - 1);
+        while value >= more {
+            self.fixed(value & (more - 1) | more, width);
+            value >>= width - 1;
+        }
+        self.fixed(value, width);
+    }
+
+    fn plain(&mut self, fields: impl Iterator<Item = u64>) {
+        fields.for_each(|field| self.variable(field, PLAIN_WIDTH));
+    }
+
+    /// Pads to a multiple of 32 bits, and leaves nothing pending.
+    fn align(&mut self) {
+        let length = self.pending_count.next_multiple_of(32) as usize / 8;
+        self.bytes.extend_from_slice(&self.pending.to_le_bytes()[..length]);
+        (self.pending, self.pending_count) = (0, 0);
+    }
+
+    fn id(&mut self, id: u64) {
+        self.fixed(id, self.format.id_width);
+    }
+
+    pub fn open(&mut self, format: &'static BlockFormat) -> OpenBlock {
+        self.id(ENTER_BLOCK);
+        self.variable(format.id.into(), 8);
+        self.variable(format.id_width.into(), 4);
+        self.align();
+        self.bytes.extend_from_slice(&[0; 4]);
+        let opened =
+            OpenBlock { start: self.bytes.len(), elsewhere: 0, outer: std::mem::replace(&mut self.format, format) };
+        if !format.is_shared {
+            format.abbreviations.iter().for_each(|abbreviation| self.define(abbreviation));
+        }
+        opened
+    }
+
+    pub fn close(&mut self, OpenBlock { start, elsewhere, outer }: OpenBlock) {
+        self.id(END_BLOCK);
+        self.align();
+        let words = u32::try_from((self.bytes.len() - start + elsewhere) / 4).expect("a block of less than 16 GiB");
+        self.bytes[start - 4..start].copy_from_slice(&words.to_le_bytes());
+        self.format = outer;
+    }
+
+    #[inline]
+    pub fn block(&mut self, format: &'static BlockFormat, content: impl FnOnce(&mut Self)) {
+        let opened = self.open(format);
+        content(self);
+        self.close(opened);
+    }
+
+    /// A block in which `pieces` follow the content, which must end with a block. They are not copied: the result is where
+    /// they belong among this writer's bytes.
+    pub fn block_around(
+        &mut self,
+        format: &'static BlockFormat,
+        pieces: &[Vec<u8>],
+        content: impl FnOnce(&mut Self),
+    ) -> usize {
+        let opened = self.open(format);
+        content(self);
+        assert!(self.pending_count == 0);
+        let gap = self.bytes.len();
+        self.close(OpenBlock { elsewhere: pieces.iter().map(Vec::len).sum(), ..opened });
+        gap
+    }
+
+    /// Defines the abbreviations of shared formats.
+    pub fn share(&mut self, formats: &[&BlockFormat]) {
+        static FORMAT: BlockFormat = BlockFormat::new(BLOCK_INFO, &[]);
+        self.block(&FORMAT, |out| {
+            for format in formats {
+                out.record(SELECT_BLOCK, &[format.id.into()]);
+                format.abbreviations.iter().for_each(|abbreviation| out.define(abbreviation));
+            }
+        });
+    }
+
+    fn define(&mut self, &Abbreviation(code, widths, tail): &Abbreviation) {
+        let tail: &[(u64, Option<u32>)] = match tail {
+            Tail::None => &[],
+            Tail::Numbers => &[(encoding::ARRAY, None), (encoding::VARIABLE, Some(PLAIN_WIDTH))],
+            Tail::Char6 => &[(encoding::ARRAY, None), (encoding::CHAR6, None)],
+            Tail::Bytes => &[(encoding::ARRAY, None), (encoding::FIXED, Some(8))],
+            Tail::Blob => &[(encoding::BLOB, None)],
+        };
+        self.id(DEFINE_ABBREVIATION);
+        self.variable((1 + widths.len() + tail.len()) as u64, 5);
+        self.fixed(1, 1);
+        self.variable(code.into(), 8);
+        let fields = widths.iter().map(|&width| (encoding::VARIABLE, Some(width.into())));
+        for (encoding, width) in fields.chain(tail.iter().copied()) {
+            self.fixed(0, 1);
+            self.fixed(encoding, 3);
+            width.into_iter().for_each(|width| self.variable(width.into(), 5));
+        }
+    }
+
+    pub fn record(&mut self, code: u32, fields: &[u64]) {
+        let fits = |&Abbreviation(_, widths, tail): &Abbreviation| match tail {
+            Tail::None => fields.len() == widths.len(),
+            _ => fields.len() >= widths.len() && tail == Tail::Numbers,
+        };
+        let (widths, has_tail) = match self.format.choose(code, fits) {
+            Some((&Abbreviation(_, widths, tail), id)) => {
+                self.id(id);
+                (widths, tail != Tail::None)
+            }
+            None => {
+                self.id(PLAIN_RECORD);
+                self.variable(code.into(), PLAIN_WIDTH);
+                (&[][..], true)
+            }
+        };
+        let (single, rest) = fields.split_at(widths.len());
+        single.iter().zip(widths).for_each(|(&field, &width)| self.variable(field, width.into()));
+        if has_tail {
+            self.variable(rest.len() as u64, PLAIN_WIDTH);
+            self.plain(rest.iter().copied());
+        }
+    }
+
+    /// A record that ends with text.
+    pub fn text(&mut self, code: u32, fields: &[u64], text: &[u8]) {
+        let char6 = |&byte: &u8| u64::from(CHAR6_CODES[usize::from(byte)]);
+        let fits = |&Abbreviation(_, widths, tail): &Abbreviation| match tail {
+            Tail::Char6 => fields.len() == widths.len() && text.iter().all(|byte| char6(byte) < 64),
+            _ => fields.len() == widths.len() && matches!(tail, Tail::Bytes | Tail::Blob),
+        };
+        let Some((&Abbreviation(_, widths, tail), id)) = self.format.choose(code, fits) else {
+            self.id(PLAIN_RECORD);
+            self.plain([code.into(), (fields.len() + text.len()) as u64].into_iter());
+            return self.plain(fields.iter().copied().chain(text.iter().map(|&byte| byte.into())));
+        };
+        self.id(id);
+        fields.iter().zip(widths).for_each(|(&field, &width)| self.variable(field, width.into()));
+        self.variable(text.len() as u64, PLAIN_WIDTH);
+        match tail {
+            Tail::Char6 => text.iter().for_each(|byte| self.fixed(char6(byte), 6)),
+            Tail::Bytes => text.iter().for_each(|&byte| self.fixed(byte.into(), 8)),
+            _ => {
+                self.align();
+                self.bytes.extend_from_slice(text);
+                self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+            }
+        }
+    }
+}
