@@ -1,8 +1,8 @@
 //! What an instruction does besides giving a value: to memory, and to the flow of control.
 
 use phinery_ir::{
-    Attr, AttrList, Attrs, Body, CallSiteData, Captures, Context, GlobalId, Inst, Intrinsic, MemoryEffects, MemoryKind,
-    ModRef, Module, Opcode, Ordering, Row, Value,
+    Attr, AttrList, Attrs, Body, CallSiteData, Captures, Constrained, Context, GlobalId, Inst, Intrinsic,
+    MemoryEffects, MemoryKind, ModRef, Module, Opcode, Ordering, Row, Value,
 };
 
 /// Attributes that were inferred for functions and are not in the module yet.
@@ -70,6 +70,14 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn may_unwind(&self) -> bool {
         !self.is_well_behaved() && !self.has(Attr::NoUnwind)
+    }
+
+    /// May it read the rounding mode or raise an exception that somebody looks at, whatever it says of memory?
+    #[inline]
+    pub fn may_use_float_environment(&self) -> bool {
+        use Intrinsic::*;
+        (matches!(self.intrinsic, None | Unknown | GetRounding | SetRounding) || self.intrinsic.is_float_arithmetic())
+            && self.has(Attr::StrictFp)
     }
 
     /// Does it return or unwind, sooner or later?
@@ -237,9 +245,15 @@ impl<'a> Program<'a> {
             Opcode::Call => match row.intrinsic() {
                 Intrinsic::Assume | Intrinsic::NoAliasScopeDecl => false,
                 Intrinsic::StackSave => true,
+                _ if let Some(operation) = Constrained::of(self.module, body, inst) => {
+                    !operation.constraint.is_strict()
+                }
                 _ => {
                     let call = self.call(body, inst);
-                    !call.memory().may_write() && call.will_return() && !call.may_unwind()
+                    !call.memory().may_write()
+                        && call.will_return()
+                        && !call.may_unwind()
+                        && !call.may_use_float_environment()
                 }
             },
             op => op.is_pure(),
@@ -259,7 +273,8 @@ impl<'a> Program<'a> {
             Opcode::Call => {
                 row.intrinsic().is_pure() && {
                     let site = self.cx().call_site(row.call_site());
-                    site.bundles.is_empty() && !self.cx().attributes.function(site.attrs).has(Attr::StrictFp)
+                    let is_strict = || self.cx().attributes.function(site.attrs).has(Attr::StrictFp);
+                    site.bundles.is_empty() && !(row.intrinsic().is_float_arithmetic() && is_strict())
                 }
             }
             op => op.is_pure(),

@@ -97,6 +97,11 @@ impl Intrinsic {
         Self::from_stem(stem).unwrap_or(Self::Unknown)
     }
 
+    /// The intrinsic whose name, without `llvm.` and its types, is `stem`.
+    pub(crate) fn of_stem(stem: &[u8]) -> Self {
+        std::str::from_utf8(stem).ok().and_then(Self::from_stem).unwrap_or(Self::Unknown)
+    }
+
     /// May the first two arguments be exchanged?
     pub const fn is_commutative(self) -> bool {
         use Intrinsic::*;

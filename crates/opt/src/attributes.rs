@@ -119,8 +119,10 @@ impl Behaviour<'_> {
                     );
                 self.may_unwind |= call.may_unwind() && call.callee != Some(unit.id);
                 self.may_hang |= !call.will_return() || is_volatile;
-                // Under `strictfp` any call may use the floating-point environment.
-                let memory = if is_volatile || call.has(Attr::StrictFp) { MemoryEffects::ANY } else { call.memory() };
+                let mut memory = if is_volatile { MemoryEffects::ANY } else { call.memory() };
+                if call.may_use_float_environment() {
+                    memory = memory.with(MemoryKind::Inaccessible, ModRef::all());
+                }
                 // What the callee reaches through escaped pointers may be one of this function's arguments.
                 self.memory = self.memory
                     | memory.without(MemoryKind::Argument)

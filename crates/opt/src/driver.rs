@@ -9,6 +9,7 @@ use phinery_analysis::Program;
 use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module};
 use rayon::prelude::*;
 
+use crate::float::{self, Survey};
 use crate::inline::Summary;
 use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step};
 use crate::schedule::{Done, Finished, Schedule};
@@ -76,6 +77,7 @@ struct Driver<'a> {
     pipeline: &'a Pipeline,
     options: Options<'a>,
     nanoseconds: Vec<AtomicU64>,
+    floats: Survey,
 }
 
 /// Runs `pipeline` on the current thread pool. After an error the module is of no further use.
@@ -88,14 +90,23 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
             "`@{name}` belongs to a coroutine, which no pass of phinery lowers; optimize this module with LLVM"
         )));
     }
-    let driver = Driver { pipeline, options, nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect() };
+    let has_strict_code = !pipeline.stages.is_empty() && float::prepare(module);
+    let floats = Survey::new(module, options.ignores_signalling_nans);
+    let mut driver =
+        Driver { pipeline, options, nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect(), floats };
     for stage in &pipeline.stages {
+        if has_strict_code && !matches!(stage, Stage::Module(_)) {
+            driver.floats.infer_uses(module);
+        }
         match stage {
             Stage::Module(pass) => driver.run_on_module(module, pass)?,
             Stage::Functions(steps) => driver.run_on_functions(module, steps)?,
             Stage::BottomUp(steps) => driver.run_bottom_up(module, steps)?,
         }
         module.settle();
+    }
+    if has_strict_code {
+        float::finish(module);
     }
     let times = driver.nanoseconds.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
     let mut timings: Timings =
@@ -201,7 +212,7 @@ impl Driver<'_> {
     ) -> Result<Done, Error> {
         let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
         let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
-        unit.finished = finished;
+        (unit.finished, unit.floats) = (finished, &self.floats);
         let is_exempt =
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
         self.run_steps(&mut unit, steps, is_exempt)?;

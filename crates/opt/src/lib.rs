@@ -4,6 +4,7 @@ mod attributes;
 mod cfg;
 mod constants;
 mod driver;
+mod float;
 mod hints;
 mod inline;
 mod library;

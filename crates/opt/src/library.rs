@@ -23,6 +23,8 @@ enum Behaviour {
     Frees,
     /// It sets `errno` and touches nothing else.
     Mathematical,
+    /// It touches only the floating-point environment.
+    Environmental,
 }
 
 pub(crate) struct Entry {
@@ -60,6 +62,8 @@ fn entry(name: &[u8]) -> Option<Entry> {
             ("ff", Mathematical, None)
         }
         b"pow" | b"powf" | b"fmod" | b"fmodf" | b"atan2" => ("fff", Mathematical, None),
+        b"fesetround" | b"feclearexcept" | b"fetestexcept" => ("ii", Environmental, None),
+        b"fegetround" => ("i", Environmental, None),
         _ => return None,
     };
     Some(Entry { signature, behaviour, known })
@@ -100,9 +104,8 @@ pub(crate) fn describe_library(module: &mut Module) {
     let describe = |&id: &GlobalId| {
         let (entry, list) = (recognize(module, id)?, attrs_of(id)?);
         let is_disabled = module.cx.attributes.function(list).has(Attr::NoBuiltin)
-            || is_strict && entry.behaviour == Behaviour::Mathematical
             || callers.iter().any(|&caller| is_disabled_in(module, caller, id));
-        (!is_disabled).then(|| (id, entry.attributes(module, list)))
+        (!is_disabled).then(|| (id, entry.attributes(module, list, is_strict)))
     };
     for (id, attrs) in module.globals().iter().filter_map(describe).collect::<Vec<_>>() {
         module.global_mut(id).as_function_mut().into_iter().for_each(|function| function.attrs = attrs);
@@ -110,7 +113,7 @@ pub(crate) fn describe_library(module: &mut Module) {
 }
 
 impl Entry {
-    fn attributes(&self, module: &Module, mut list: AttrList) -> AttrList {
+    fn attributes(&self, module: &Module, mut list: AttrList, is_strict: bool) -> AttrList {
         let (store, mut through_arguments) = (&module.cx.attributes, ModRef::empty());
         for (index, letter) in self.signature.chars().skip(1).enumerate().filter(|(_, letter)| !"if".contains(*letter))
         {
@@ -137,7 +140,9 @@ impl Entry {
         let errno = MemoryEffects::only(MemoryKind::Errno, ModRef::WRITE);
         let (elsewhere, kind) = match self.behaviour {
             Behaviour::Local => (MemoryEffects::NONE, None),
-            Behaviour::Mathematical => (errno, None),
+            // The floating-point environment is as inaccessible as the allocator's state.
+            Behaviour::Mathematical => (if is_strict { errno | heap } else { errno }, None),
+            Behaviour::Environmental => (heap, None),
             Behaviour::Frees => (heap, Some(AllocKind::FREE)),
             Behaviour::Allocates(contents) => {
                 list = store.edit(list, AttrPlace::Return, |attrs| attrs.add(Attr::NoAlias));

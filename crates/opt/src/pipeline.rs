@@ -4,8 +4,8 @@ use phinery_ir::Module;
 
 use crate::unit::Unit;
 use crate::{
-    attributes, cfg, constants, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep, tail,
-    thread,
+    attributes, cfg, constants, float, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep,
+    tail, thread,
 };
 
 /// From the levels for speed to those for size.
@@ -54,6 +54,7 @@ passes! {
     MEM2REG "mem2reg" Function(slots::promote_only) "Promotes the stack slots that need no splitting",
     HINTS "lower-hints" Function(hints::lower_hints) "Turns `llvm.expect` into branch weights, and drops alias scopes",
     DROP_HINTS "drop-hints" Function(hints::drop_hints) "Drops assumptions, and settles `llvm.is.constant`",
+    ROOTS "split-roots" Function(float::split_roots) "Computes `sqrt` in strict code, and calls the library only to set `errno`",
     SIMPLIFY "simplify" Function(simplify::simplify) "Folds, applies the rules, numbers values, forwards loads and follows branches",
     INFER_FLAGS "infer-flags" Function(simplify::infer_flags) "Adds the flags that the facts at each place allow",
     CONSTANTS "propagate-constants" Function(constants::propagate_constants) "Finds what stays constant around a loop",
@@ -127,7 +128,7 @@ const PROMOTE_AND_TIDY: &[Step] =
 const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(SELECTS)];
 
 /// Shrinks each function, so that the module passes and the inliner see what it really does.
-const EARLY: &[Step] = &[run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program};
 use phinery_ir::{Attr, AttrList, Attrs, Body, Context, GlobalId};
 
+use crate::float::Survey;
 use crate::schedule::Finished;
 use crate::tools::{Intrinsics, SsaBuilder};
 use crate::{Level, simplify};
@@ -28,6 +29,7 @@ pub(crate) struct Unit<'a> {
     pub finished: Option<Finished<'a>>,
     /// Whether the function calls one that returns twice, and so has edges that its blocks do not show.
     pub is_reentrant: bool,
+    pub floats: &'a Survey,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
     /// Whether there was a cycle, at this version of the control flow.
@@ -47,6 +49,7 @@ impl<'a> Unit<'a> {
             level,
             finished: None,
             is_reentrant,
+            floats: Survey::NONE,
             scratch,
             analyses: Analyses::default(),
             cycle: None,

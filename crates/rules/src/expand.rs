@@ -49,7 +49,9 @@ fn statements(source: &str) -> Vec<(usize, String)> {
 }
 
 fn entries(tokens: &[String], lists: &Lists) -> Result<Vec<Vec<String>>, String> {
-    let (mut entries, mut rest) = (Vec::new(), tokens);
+    // A negative number is one word.
+    let words: Vec<String> = tokens.chunk_by(|before, _| before == "-").map(<[String]>::concat).collect();
+    let (mut entries, mut rest) = (Vec::new(), &words[..]);
     while let Some((first, after)) = rest.split_first() {
         rest = after;
         if first == "(" {

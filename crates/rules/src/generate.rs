@@ -18,7 +18,7 @@ pub fn generate(rules: &[Rule]) -> String {
             let TermKind::Apply { operation, operands, .. } = &pattern.kind else { continue };
             let candidate = Candidate {
                 first: opcode_of(&operands[0]),
-                guard: guard(operands),
+                guard: guard(rule, operands),
                 code: Writer::new(rule).rule(&pattern),
             };
             groups.entry(shape(*operation)).or_default().push(candidate);
@@ -30,7 +30,7 @@ pub fn generate(rules: &[Rule]) -> String {
         functions += &group_function(group, candidates);
     }
     format!(
-        "pub(super) fn rewrite{SIGNATURE} {{\n    match m.shape(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
+        "pub(in crate::simplify) fn rewrite{SIGNATURE} {{\n    match m.shape(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
     )
 }
 
@@ -44,14 +44,14 @@ struct Candidate {
     code: String,
 }
 
-fn guard(operands: &[Term]) -> String {
+fn guard(rule: &Rule, operands: &[Term]) -> String {
     let Some(second) = operands.get(1) else { return String::new() };
     match (&second.kind, opcode_of(second)) {
         (_, Some(op)) => format!("second == Opcode::{op:?} && "),
         (TermKind::Variable(_), _) if operands[0] == *second => "operands[0] == operands[1] && ".into(),
         (TermKind::Variable(_), _) => String::new(),
         (TermKind::Poison, _) => "second == Opcode::Poison && ".into(),
-        (TermKind::FloatLiteral(_), _) => "second == Opcode::Float && ".into(),
+        _ if rule.types[second.ty] == TypeClass::Float => "second.is_constant() && ".into(),
         (TermKind::Literal(number), _) => format!("m.is_literal(operands[1], {number}) && "),
         _ => "second == Opcode::Int && ".into(),
     }
@@ -183,6 +183,11 @@ impl<'a> Writer<'a> {
         for condition in &self.rule.conditions {
             self.condition(condition);
         }
+        let is_arithmetic =
+            |term: &&Term| matches!(term.kind, TermKind::Apply { operation, .. } if operation.is_float_arithmetic());
+        if pattern.instructions().iter().any(is_arithmetic) {
+            self.tests.push("m.keeps_subnormals()".into());
+        }
         let created = self.rule.result.instructions().len();
         if created > 1 {
             self.tests.push(format!("m.dying(&[{}]) >= {}", self.inner_instructions.join(", "), created - 1));
@@ -208,7 +213,8 @@ impl<'a> Writer<'a> {
             TermKind::Variable(name) => self.bind(name, value),
             TermKind::Constant(name) => {
                 let bits = self.temporary("c");
-                self.tests.push(format!("let Some({bits}) = m.int({value})"));
+                let kind = if self.rule.types[term.ty] == TypeClass::Float { "float_constant" } else { "int" };
+                self.tests.push(format!("let Some({bits}) = m.{kind}({value})"));
                 self.bind(&format!("k{}", name.to_lowercase()), &bits);
             }
             TermKind::Literal(number) => self.tests.push(format!("m.is_literal({value}, {number})")),
@@ -260,7 +266,7 @@ impl<'a> Writer<'a> {
         self.tests.push(format!("let {ty} = {actual}"));
         self.tests.extend(match class {
             TypeClass::Int => Some(format!("is_narrow_int({ty})")),
-            TypeClass::Float => Some(format!("is_ieee_float({ty})")),
+            TypeClass::Float => Some(format!("m.has_float_lanes({ty})")),
             TypeClass::IntOrPointer => Some(format!("(is_narrow_int({ty}) || {ty}.is_pointer())")),
             _ => None,
         });
@@ -283,6 +289,7 @@ impl<'a> Writer<'a> {
             TermKind::Literal(number) => return format!("literal({ty}, {number})"),
             TermKind::SignedMin => return format!("signed_min({ty})"),
             TermKind::SignedMax => return format!("(signed_min({ty}) - 1)"),
+            TermKind::Reciprocal(name) => format!("m.reciprocal({ty}, _k{})", name.to_lowercase()),
             TermKind::Width(_, of) => format!("width_as({}, {ty})", self.type_code(*of)),
             TermKind::Apply { operation, flags, operands, .. } => {
                 let mut operand = |term| format!("({1}, {0})", self.constant(term), self.type_code(term.ty));
@@ -304,7 +311,7 @@ impl<'a> Writer<'a> {
     }
 
     fn condition(&mut self, condition: &Condition) {
-        let ty = self.type_code(condition.terms()[0].ty);
+        let ty = condition.terms().first().map_or(String::new(), |term| self.type_code(term.ty));
         let name = |term: &Term| match &term.kind {
             TermKind::Variable(name) => format!("_{name}"),
             _ => "compile_error!(\"this condition takes a value's name\")".into(),
@@ -320,6 +327,14 @@ impl<'a> Writer<'a> {
             Condition::OneUse(a) => format!("m.dying(&[{}]) == 1", name(a)),
             Condition::Legal(_) => format!("m.is_legal({ty})"),
             Condition::Narrower(_, b) => format!("bits({ty}) < bits({})", self.type_code(b.ty)),
+            Condition::Fits(_, b) => format!("m.fits({ty}, {})", self.type_code(b.ty)),
+            Condition::Never(a, classes) => format!("m.is_never(root, {}, {})", name(a), classes.bits()),
+            Condition::Quiet(a) => format!("m.is_quiet(root, {})", name(a)),
+            Condition::Rounds(modes) => {
+                let modes: Vec<_> = modes.iter().map(|mode| format!("phinery_ir::Rounding::{mode:?}")).collect();
+                format!("matches!(m.rounding(), Some({}))", modes.join(" | "))
+            }
+            Condition::Plain => "m.is_plain()".into(),
         };
         self.tests.push(test);
     }
@@ -333,7 +348,13 @@ impl<'a> Writer<'a> {
             TermKind::FloatLiteral(number) => format!("m.float({ty}, {number:?})"),
             TermKind::Apply { operation, flags, operands, .. } if !term.is_constant() => {
                 let operands = operands.iter().map(|operand| self.build(operand, steps)).collect::<Vec<_>>().join(", ");
-                format!("m.build({}, {}, {ty}, &[{operands}])", shape(*operation), flags_code(*flags))
+                let inherits = self.rule.inherits_flags() && std::ptr::eq(term, &self.rule.result);
+                let flags = flags_code(*flags) + if inherits { " | root.flags" } else { "" };
+                let build = if operation.is_float_arithmetic() { "build_arithmetic" } else { "build" };
+                format!("m.{build}({}, {flags}, {ty}, &[{operands}])", shape(*operation))
+            }
+            _ if self.rule.types[term.ty] == TypeClass::Float => {
+                format!("m.float_of_bits({ty}, {})", self.constant(term))
             }
             _ => format!("m.number({ty}, {})", self.constant(term)),
         };

@@ -1,6 +1,6 @@
 //! Reads one rule. Infix arithmetic and `name(a, b)` are other spellings of the IR's operations.
 
-use phinery_ir::{Flags, FloatPredicate, IntPredicate, Intrinsic, Opcode};
+use phinery_ir::{Flags, FloatClasses, FloatPredicate, IntPredicate, Intrinsic, Opcode, Rounding};
 
 use crate::expand::Instance;
 use crate::{Condition, Operation, Rule, Term, TermKind};
@@ -179,6 +179,10 @@ impl<'a> Parser<'a> {
                 TermKind::Variable(name) | TermKind::Constant(name) => term(TermKind::Width(name, 0)),
                 _ => return Err("`width` takes a name".into()),
             },
+            "reciprocal" => match self.arguments(1)?.remove(0).kind {
+                TermKind::Constant(name) => term(TermKind::Reciprocal(name)),
+                _ => return Err("`reciprocal` takes a constant's name".into()),
+            },
             _ if self.eat(":") => {
                 let mut bound = self.atom()?;
                 let TermKind::Apply { binding, .. } = &mut bound.kind else {
@@ -196,6 +200,16 @@ impl<'a> Parser<'a> {
             _ if word.chars().all(char::is_alphanumeric) => term(TermKind::Variable(word.to_owned())),
             _ => return Err(format!("expected an operand, found `{word}`")),
         })
+    }
+
+    /// The words up to a closing parenthesis.
+    fn words<T>(&mut self, kind: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, String> {
+        let mut words = Vec::new();
+        while !self.eat(")") {
+            let word = self.next()?;
+            words.push(read(word).ok_or_else(|| format!("`{word}` is not {kind}"))?);
+        }
+        Ok(words)
     }
 
     fn condition(&mut self) -> Result<Condition, String> {
@@ -216,6 +230,24 @@ impl<'a> Parser<'a> {
             "legal" => unary(self, Condition::Legal),
             "disjoint" => binary(self, Condition::Disjoint),
             "narrower" => binary(self, Condition::Narrower),
+            "fits" => binary(self, Condition::Fits),
+            "quiet" => unary(self, Condition::Quiet),
+            "plain" => self.next().map(|_| Condition::Plain),
+            "never" => {
+                self.next()?;
+                self.expect("(")?;
+                let subject = self.atom()?;
+                self.expect(",")?;
+                let classes = self.words("a class", |word| FloatClasses::from_name(&word.to_uppercase()))?;
+                Ok(Condition::Never(subject, classes.into_iter().collect()))
+            }
+            "rounds" | "never_rounds" => {
+                let is_listed = self.next()? == "rounds";
+                self.expect("(")?;
+                let listed = self.words("a rounding mode", |word| Rounding::from_name(word.as_bytes()))?;
+                let modes = Rounding::ALL.iter().copied().filter(|mode| listed.contains(mode) == is_listed);
+                Ok(Condition::Rounds(modes.collect()))
+            }
             _ => {
                 let (left, sign) = (self.infix(0)?, self.next()?);
                 let found = COMPARISONS.iter().position(|each| *each == sign);

@@ -1,6 +1,6 @@
 //! A parsed rule, and what each part of it means.
 
-use phinery_ir::{Flags, FloatPredicate, IntPredicate, Intrinsic, Opcode};
+use phinery_ir::{Flags, FloatClasses, FloatPredicate, IntPredicate, Intrinsic, Opcode, Rounding};
 
 /// A rewrite, which holds if the result refines the pattern wherever the conditions hold and every constant term of
 /// the rule is defined: neither poison nor undefined behaviour.
@@ -26,7 +26,7 @@ pub enum TypeClass {
     Bool,
     /// Any integer type of at most 128 bits.
     Int,
-    /// `half`, `bfloat`, `float`, `double` or `fp128`.
+    /// Any floating-point type but `ppc_fp128`, or a vector of one.
     Float,
     /// A 64-bit pointer of address space 0.
     Pointer,
@@ -48,18 +48,21 @@ pub struct Term {
 pub enum TermKind {
     /// A lower-case name: any value, or the operation that has this binding.
     Variable(String),
-    /// An upper-case name: any integer constant.
+    /// An upper-case name: any integer constant, or in a float's place any float constant.
     Constant(String),
     /// Cut to the type's width. `true` and `false` are these, of type `i1`, and `0` is also the null pointer.
     Literal(i128),
     /// A number that every format holds exactly.
     FloatLiteral(f64),
+    /// One over the named constant. Undefined unless both are normal powers of two, of either sign.
+    Reciprocal(String),
     SignedMin,
     SignedMax,
     /// The width of the named value's type, as a number of this term's type. Undefined if it does not fit.
     Width(String, TypeVar),
     Poison,
-    /// In a pattern, the instruction has at least these flags. In a result it has just these.
+    /// In a pattern, the instruction has at least these flags. In a result it has just these, unless the rule
+    /// [inherits flags](Rule::inherits_flags).
     Apply {
         operation: Operation,
         flags: Flags,
@@ -102,6 +105,28 @@ pub enum Condition {
     OneUse(Term),
     /// `legal(a)`: the target computes well in its type. It says nothing about values.
     Legal(Term),
+    /// `never(x, nan inf)`: it is in none of these classes, or in one that the root's flags forbid.
+    Never(Term, FloatClasses),
+    /// `quiet(x)`: as `never(x, snan)`, or else the root may hand a signalling NaN back.
+    Quiet(Term),
+    /// `rounds(downward)`, `never_rounds(downward)`: the root's mode is known, and is one of these.
+    Rounds(Vec<Rounding>),
+    /// `plain`: the root is not constrained.
+    Plain,
+    /// `fits(x, f)`: the integer has no more bits than the float's significand.
+    Fits(Term, Term),
+}
+
+impl Rule {
+    /// Does the result's outermost operation take the fast-math flags of the pattern's?
+    pub fn inherits_flags(&self) -> bool {
+        let takes_flags = |term: &Term| match term.kind {
+            TermKind::Apply { operation: Operation::Plain(op), .. } => op.allowed_flags() == Flags::FAST,
+            TermKind::Apply { operation: Operation::Call(_), .. } => true,
+            _ => false,
+        };
+        self.types[self.pattern.ty] == TypeClass::Float && takes_flags(&self.pattern) && takes_flags(&self.result)
+    }
 }
 
 impl Operation {
@@ -110,6 +135,15 @@ impl Operation {
             Self::Plain(op) => op.is_commutative(),
             Self::Call(intrinsic) | Self::Wrapped(intrinsic) | Self::Overflows(intrinsic) => intrinsic.is_commutative(),
             Self::ICmp(_) | Self::FCmp(_) | Self::PtrAdd => false,
+        }
+    }
+
+    /// Does it round or signal, and so have a constrained form?
+    pub fn is_float_arithmetic(self) -> bool {
+        match self {
+            Self::Plain(op) => phinery_ir::Row::new(op, phinery_ir::Type::VOID, &[]).is_float_arithmetic(),
+            Self::Call(intrinsic) => matches!(intrinsic, Intrinsic::Sqrt | Intrinsic::Fma | Intrinsic::FMulAdd),
+            _ => matches!(self, Self::FCmp(_)),
         }
     }
 
@@ -151,14 +185,18 @@ impl Term {
 impl Condition {
     pub fn terms(&self) -> Vec<&Term> {
         match self {
-            Self::Compare(_, a, b) | Self::Disjoint(a, b) | Self::Narrower(a, b) => vec![a, b],
+            Self::Compare(_, a, b) | Self::Disjoint(a, b) | Self::Narrower(a, b) | Self::Fits(a, b) => vec![a, b],
+            Self::Never(a, _) | Self::Quiet(a) => vec![a],
+            Self::Rounds(_) | Self::Plain => Vec::new(),
             Self::PowerOfTwo(a) | Self::Defined(a) | Self::NotPoison(a) | Self::OneUse(a) | Self::Legal(a) => vec![a],
         }
     }
 
     pub(crate) fn terms_mut(&mut self) -> Vec<&mut Term> {
         match self {
-            Self::Compare(_, a, b) | Self::Disjoint(a, b) | Self::Narrower(a, b) => vec![a, b],
+            Self::Compare(_, a, b) | Self::Disjoint(a, b) | Self::Narrower(a, b) | Self::Fits(a, b) => vec![a, b],
+            Self::Never(a, _) | Self::Quiet(a) => vec![a],
+            Self::Rounds(_) | Self::Plain => Vec::new(),
             Self::PowerOfTwo(a) | Self::Defined(a) | Self::NotPoison(a) | Self::OneUse(a) | Self::Legal(a) => vec![a],
         }
     }

@@ -14,6 +14,8 @@ struct Inference {
     parents: Vec<TypeVar>,
     classes: Vec<TypeClass>,
     names: HashMap<String, TypeVar>,
+    /// The types of the upper-case names.
+    constants: Vec<TypeVar>,
     /// Only the pattern introduces names.
     is_pattern: bool,
 }
@@ -29,6 +31,11 @@ pub fn infer(rule: &mut Rule) -> Result<(), String> {
     inference.unify(rule.pattern.ty, rule.result.ty)?;
     for condition in &mut rule.conditions {
         inference.condition(condition)?;
+    }
+    for constant in std::mem::take(&mut inference.constants) {
+        if inference.classes[inference.root(constant)] != TypeClass::Float {
+            inference.restrict(constant, TypeClass::Int)?;
+        }
     }
 
     let mut numbers = HashMap::new();
@@ -97,7 +104,14 @@ impl Inference {
         use TypeClass::*;
         term.ty = match &mut term.kind {
             TermKind::Variable(name) => self.name(name, Any)?,
-            TermKind::Constant(name) => self.name(name, Int)?,
+            TermKind::Constant(name) => {
+                let var = self.name(name, Any)?;
+                *self.constants.push_mut(var)
+            }
+            TermKind::Reciprocal(name) => {
+                let named = self.name(name, Float)?;
+                self.restrict(named, Float)?
+            }
             TermKind::Literal(_) if term.ty == WRITTEN_AS_BOOL => self.fresh(Bool),
             TermKind::Literal(0) => self.fresh(IntOrPointer),
             TermKind::Literal(_) | TermKind::SignedMin | TermKind::SignedMax => self.fresh(Int),
@@ -170,6 +184,10 @@ impl Inference {
             Condition::Compare(..) => self.all(&vars, TypeClass::IntOrPointer).map(drop),
             Condition::Disjoint(..) | Condition::PowerOfTwo(_) | Condition::Legal(_) => {
                 self.all(&vars, TypeClass::Int).map(drop)
+            }
+            Condition::Never(..) | Condition::Quiet(_) => self.all(&vars, TypeClass::Float).map(drop),
+            Condition::Fits(..) => {
+                self.restrict(vars[0], TypeClass::Int).and(self.restrict(vars[1], TypeClass::Float)).map(drop)
             }
             _ => Ok(()),
         }

@@ -4,8 +4,10 @@
 //! those definitions on numbers, and the checker runs them on solver terms.
 
 pub mod domain;
+mod environment;
 mod fold;
 pub mod interpreter;
 pub mod meaning;
 
-pub use fold::{constant_offset, evaluate_int, fold, fold_load};
+pub use environment::{EnvironmentUse, Fenv};
+pub use fold::{FoldedFloat, Unfoldable, constant_offset, evaluate_int, fold, fold_float, fold_load};

@@ -1,10 +1,11 @@
 //! `cargo xtask fuzz`: runs random programs before and after optimization, and shrinks those that change.
 //!
 //! The interpreter is the judge, so a run with undefined behaviour is seen and set aside, and a result
-//! that was poison may become anything.
+//! that was poison may become anything. A strict floating-point program is also run on the processor.
 
 mod generate;
 mod shrink;
+mod strict;
 
 use std::error::Error;
 use std::ops::Range;
@@ -29,6 +30,8 @@ pub enum Source {
     Own,
     /// C programs from Csmith, compiled by clang
     Csmith,
+    /// Constrained floating point, with changes of the rounding mode and reads of the flags
+    Strict,
 }
 
 /// A level, or a list of passes.
@@ -127,6 +130,25 @@ fn csmith(seed: u64) -> Result<String, Box<dyn Error>> {
     Ok(String::from_utf8(output_of(Command::new("clang-22").args(flags).current_dir(&directory))?)?)
 }
 
+/// Does the program, compiled as it is or after `-O2`, print anything but what the interpreter saw?
+fn differs_on_the_processor(text: &str, interpreted: &Outcome) -> Result<Option<&'static str>, Box<dyn Error>> {
+    let (directory, mut module) = (tempfile::tempdir()?, read(text).ok_or("the program is invalid")?);
+    phinery_opt::run(&mut module, &Pipeline::for_level(Level::O2), Options::default())?;
+    let builds = [
+        (text.into(), "-O0", "the interpreter and the processor disagree"),
+        (phinery_text::print(&module), "-O2", "after -O2, the compiled program prints something else"),
+    ];
+    for (source, level, complaint) in builds {
+        fs::write(directory.path().join("program.ll"), source)?;
+        let flags = ["-w", level, "-Xclang", "-disable-llvm-passes", "program.ll", "-lm", "-o", "program"];
+        output_of(Command::new("clang-22").args(flags).current_dir(&directory))?;
+        if output_of(&mut Command::new(directory.path().join("program")))? != interpreted.output {
+            return Ok(Some(complaint));
+        }
+    }
+    Ok(None)
+}
+
 /// What a round of fuzzing found.
 #[derive(Default)]
 pub struct Report {
@@ -139,14 +161,26 @@ pub struct Report {
 pub fn run(source: Source, seeds: Range<u64>, directory: &Path) -> Result<Report, Box<dyn Error>> {
     let (recipes, mut report) = (recipes(), Report::default());
     for seed in seeds {
-        let text = if source == Source::Own { generate::program(seed) } else { csmith(seed)? };
+        let text = match source {
+            Source::Own => generate::program(seed),
+            Source::Csmith => csmith(seed)?,
+            Source::Strict => strict::program(seed),
+        };
         let before = behaviour(
             &read(&text).ok_or_else(|| format!("the program of seed {seed} is invalid:\n{text}"))?,
             STEP_LIMIT,
         );
         let compared = before.iter().filter(|outcome| outcome.ending.is_ok()).count();
         report.compared += compared;
-        // A Csmith program runs long, so it gets one level and a few passes that vary with the seed.
+        if source == Source::Strict
+            && let Some(message) = differs_on_the_processor(&text, &before[0])?
+        {
+            let path = directory.join(format!("seed-{seed}.ll"));
+            fs::create_dir_all(directory)?;
+            fs::write(&path, &text)?;
+            eprintln!("{}", report.failures.push_mut(format!("seed {seed}: {message}; see {}", path.display())));
+        }
+        // The other programs are long, so each gets one level and a few passes that vary with the seed.
         let is_tried = |index: usize| {
             source == Source::Own || index == 0 || compared > 0 && (index as u64 + seed).is_multiple_of(16)
         };
@@ -172,7 +206,8 @@ mod tests {
     #[test]
     fn random_programs_keep_their_behaviour() {
         let directory = crate::root().join(FAILURES);
-        for (source, seeds, least) in [(Source::Own, 0..30, 40), (Source::Csmith, 1..4, 1)] {
+        for (source, seeds, least) in [(Source::Own, 0..30, 40), (Source::Csmith, 1..4, 1), (Source::Strict, 0..20, 20)]
+        {
             let report = run(source, seeds, &directory).unwrap();
             assert_eq!(report.failures, [""; 0]);
             assert!(report.compared >= least, "only {} runs could be compared", report.compared);

@@ -15,7 +15,7 @@ use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operation, Promises, World};
 
 use super::values::{Typed, is_refined_by};
-use super::{Encoder, Exit, library};
+use super::{Encoder, Environment, Exit, library};
 use crate::Unsupported;
 use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, Moment, Reach, is_local};
 use crate::smt::{Sort, Term, Terms};
@@ -47,6 +47,8 @@ pub struct Call {
     /// The callee, if it is a value, and the arguments.
     pub inputs: Vec<Typed>,
     pub moment: Moment,
+    /// What it can see of the floating-point environment.
+    pub environment: Option<Environment>,
     pub reads: Reach,
     pub effects: MemoryEffects,
     /// What the call says about the callee: attributes for each argument, then for the function.
@@ -66,6 +68,11 @@ impl Call {
             true => t.all(self.inputs.iter().zip(&target.inputs).map(|(&old, &new)| is_refined_by(t, old, new))),
             false => Term::FALSE,
         }
+    }
+
+    /// Does it find the floating-point environment as `source` may?
+    pub fn finds_environment_of(&self, t: &Terms, source: &Call) -> Term {
+        source.environment.zip(self.environment).map_or(Term::TRUE, |(old, new)| old.is_refined_by(t, new))
     }
 
     /// Does this say anything about the callee that `source` does not?
@@ -136,7 +143,7 @@ impl<'a> Encoder<'a, '_> {
         let operation = Operation::of(self.function.module, body, inst).filter(|_| site.bundles.is_empty());
         let computed = operation
             .and_then(|(operation, operands)| self.apply(inst, &operation, arguments[..operands.len()].to_vec()));
-        let lanes = match computed {
+        let lanes = match computed.or_else(|| self.environment_call(inst, &arguments)) {
             Some(lanes) => lanes,
             None => match self.library_call(inst, &arguments)? {
                 Some(lanes) => lanes,
@@ -279,11 +286,13 @@ impl<'a> Encoder<'a, '_> {
             && memory.locals.borrow().iter().any(|local| !local.is_private && !local.is_heap);
         let is_reorderable =
             effects != MemoryEffects::ANY && !described.has(Attr::NoReturn) && row.intrinsic() != Intrinsic::SideEffect;
+        let uses = self.environment_use(inst, effects);
         let call = Call {
             guard: self.state.guard,
             number: self.state.call_count,
             kind,
             inputs,
+            environment: self.state.environment.map(|environment| environment.as_seen(t, uses)),
             moment: self.now(),
             reads,
             effects,
@@ -299,6 +308,7 @@ impl<'a> Encoder<'a, '_> {
         } else {
             self.pure(call, described.has(Attr::Speculatable))
         };
+        self.change_environment(inst, uses, key);
         self.come_back(inst, described, key)?;
         returned.map_or_else(|| self.outputs("result", key, row.ty), Ok)
     }
@@ -378,7 +388,7 @@ impl<'a> Encoder<'a, '_> {
         let t = self.t;
         // The source may take a result that is more defined than its own. The target may not.
         let back = if self.target.is_some() { Term::TRUE } else { earlier.inputs_are_refined_by(t, call) };
-        let arguments = t.both(call.inputs_are_refined_by(t, earlier), back);
+        let arguments = t.all([call.inputs_are_refined_by(t, earlier), back, earlier.finds_environment_of(t, call)]);
         if arguments == Term::FALSE || !call.effects.may_read() {
             return arguments;
         }
@@ -473,6 +483,7 @@ impl<'a> Encoder<'a, '_> {
             number: self.state.call_count,
             kind: format!("{kind} {:?}", self.shape(ty)?.lanes().collect::<Vec<_>>()),
             inputs,
+            environment: None,
             moment: self.now(),
             reads: reach.clone(),
             effects: MemoryEffects::ANY,

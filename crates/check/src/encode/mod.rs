@@ -6,6 +6,7 @@
 
 mod access;
 mod calls;
+mod environment;
 mod library;
 mod signature;
 mod values;
@@ -20,6 +21,7 @@ use phinery_semantics::meaning::Lane;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use calls::{Call, PureCall};
+pub use environment::{Environment, Exceptions, initial_mode};
 pub use signature::{Input, inputs};
 pub use values::{Typed, is_refined_by};
 
@@ -57,6 +59,8 @@ pub struct Execution<'a> {
     pub calls: Vec<Call>,
     pub call_count: Term,
     pub pure_calls: Vec<PureCall>,
+    /// As it is left, in a function that uses it.
+    pub environment: Option<Environment>,
     /// Whether it frees memory, or has stack slots that take turns, so that an address may be reused.
     pub may_reuse_addresses: bool,
 }
@@ -68,6 +72,7 @@ struct State {
     known: Vec<Term>,
     values: Vec<Option<Rc<[Lane<Terms>]>>>,
     call_count: Term,
+    environment: Option<Environment>,
     /// For each loop, how many rounds have depended on the input, and the guard of the last.
     rounds: FxHashMap<Block, (u32, Term)>,
 }
@@ -108,6 +113,7 @@ pub fn execute<'a>(
     function: Function<'a>,
     side: Side<'a, '_>,
     inputs: &[Input],
+    mode: Option<Term>,
     unroll: u32,
 ) -> Result<Execution<'a>, Unsupported> {
     let (t, body, cx) = (outside.t, function.body, &function.module.cx);
@@ -119,6 +125,7 @@ pub fn execute<'a>(
         Side::Target { source } => (Some(source), None),
         Side::Source { target } => (None, Some(target)),
     };
+    let environment = mode.map(|mode| Environment::at_entry(t, function, mode, source.is_none()));
     let mut encoder = Encoder {
         t,
         outside,
@@ -138,6 +145,7 @@ pub fn execute<'a>(
             calls: Vec::new(),
             call_count: no_calls,
             pure_calls: Vec::new(),
+            environment,
             may_reuse_addresses: false,
         },
         state: State {
@@ -145,6 +153,7 @@ pub fn execute<'a>(
             known: Vec::new(),
             values: vec![None; body.value_bound()],
             call_count: no_calls,
+            environment,
             rounds: FxHashMap::default(),
         },
         waiting: BTreeMap::new(),
@@ -250,6 +259,7 @@ impl<'a> Encoder<'a, '_> {
     fn exit(&mut self, exit: Exit, condition: Term) {
         let (t, guard) = (self.t, self.t.both(self.state.guard, condition));
         self.out.call_count = t.select(guard, self.state.call_count, self.out.call_count);
+        self.out.environment = Environment::select(t, guard, self.state.environment, self.out.environment);
         let (forbidden_by, reason) = match exit {
             Exit::Returns => {
                 self.out.returns = t.either(self.out.returns, guard);
@@ -326,6 +336,7 @@ impl State {
         }
         self.known.truncate(self.known.iter().zip(&other.known).take_while(|(a, b)| a == b).count());
         self.call_count = t.select(self.guard, self.call_count, other.call_count);
+        self.environment = Environment::select(t, self.guard, self.environment, other.environment);
         self.guard = t.either(self.guard, other.guard);
     }
 }

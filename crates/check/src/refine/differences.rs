@@ -61,6 +61,7 @@ pub struct Differences {
 }
 
 pub const IN_MEMORY: &str = "the target leaves something else in memory";
+pub const IN_EXCEPTIONS: &str = "the target loses or adds a floating-point exception";
 
 impl Differences {
     pub fn between<'a>(outside: &Outside, source: &Execution<'a>, target: &Execution<'a>, new: Observed) -> Self {
@@ -77,6 +78,7 @@ impl Differences {
             at,
             goals: Vec::new(),
         };
+        let mut environments_differ = Term::FALSE;
         let mut calls_differ = t.ne(source.call_count, target.call_count);
         for (call, &before) in source.calls.iter().zip(&old.at_calls) {
             for (twin, &after) in target.calls.iter().zip(&new.at_calls) {
@@ -84,6 +86,8 @@ impl Differences {
                 if are_twins == Term::FALSE {
                     continue;
                 }
+                let finds_another = t.both(are_twins, t.not(twin.finds_environment_of(t, call)));
+                environments_differ = t.either(environments_differ, finds_another);
                 let mut differs = t.not(call.inputs_are_refined_by(t, twin));
                 if differs != Term::TRUE {
                     this.aim(&call.inputs, &twin.inputs);
@@ -109,6 +113,13 @@ impl Differences {
         this.list.push((t.both(both_return, more_poison), "the target returns poison where the source does not"));
         this.list.push((t.both(both_return, unrefined), "the target returns another value"));
         this.aim(&source.result, &target.result);
+
+        this.list.push((environments_differ, "a call finds another rounding mode or other floating-point exceptions"));
+        if let Some((old, new)) = source.environment.zip(target.environment) {
+            let ends = t.either(source.returns, source.unwinds);
+            this.list.push((t.both(ends, t.ne(old.mode, new.mode)), "the target leaves another rounding mode"));
+            this.list.push((t.both(ends, t.not(old.raised.are_refined_by(t, new.raised))), IN_EXCEPTIONS));
+        }
 
         let same_shape = source.exception.iter().map(|lane| lane.0).eq(target.exception.iter().map(|lane| lane.0));
         let exceptions = source.exception.iter().zip(&target.exception).filter(|_| same_shape);

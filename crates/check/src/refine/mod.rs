@@ -25,7 +25,7 @@ use rustc_hash::FxHashMap;
 
 pub use report::Counterexample;
 
-use crate::encode::{Execution, Input, Side, execute, inputs};
+use crate::encode::{Execution, Input, Side, execute, initial_mode, inputs};
 use crate::memory::{Caveat, Outside};
 use crate::smt::{Answer, Choice, SolverError, Term, Terms};
 use crate::{Function, Options, Unsupported, Verdict};
@@ -92,6 +92,8 @@ struct Problem<'a> {
     options: &'a Options,
     functions: [Function<'a>; 2],
     inputs: Vec<Input>,
+    /// The rounding mode on entry, if the functions use the floating-point environment.
+    mode: Option<Term>,
     source: Execution<'a>,
     target: Execution<'a>,
     differences: Differences,
@@ -112,10 +114,11 @@ impl<'a> Problem<'a> {
     ) -> Result<Self, Unsupported> {
         let (t, functions, inputs) = (outside.t, [source, target], inputs(outside, source, may_be_undef)?);
         outside.mention_globals(functions);
-        let target = execute(outside, target, Side::Target { source }, &inputs, options.unroll)?;
+        let mode = initial_mode(outside, functions);
+        let target = execute(outside, target, Side::Target { source }, &inputs, mode, options.unroll)?;
         let observed = differences::observe(t, &target);
         let target_choices = t.choices();
-        let source = execute(outside, source, Side::Source { target: &target }, &inputs, options.unroll)?;
+        let source = execute(outside, source, Side::Source { target: &target }, &inputs, mode, options.unroll)?;
         let differences = Differences::between(outside, &source, &target, observed);
         let source_choices = t.choices().split_off(target_choices.len());
 
@@ -127,6 +130,7 @@ impl<'a> Problem<'a> {
             options,
             functions,
             inputs,
+            mode,
             source,
             target,
             differences,

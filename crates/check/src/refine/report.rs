@@ -3,12 +3,13 @@
 use std::fmt;
 
 use num_bigint::BigUint;
+use phinery_ir::Rounding;
 use phinery_semantics::interpreter::{Ending, FaultKind, Interpreter, Scalar};
-use phinery_semantics::meaning::ADDRESS_WIDTH;
+use phinery_semantics::meaning::{ADDRESS_WIDTH, EXCEPTIONS};
 use rustc_hash::FxHashMap;
 
 use super::Problem;
-use super::differences::IN_MEMORY;
+use super::differences::{IN_EXCEPTIONS, IN_MEMORY};
 use crate::Function;
 use crate::encode::{Execution, Typed};
 use crate::memory::{BLOCK_WIDTH, Chunk};
@@ -66,6 +67,8 @@ impl<'p, 'a> Report<'p, 'a> {
         terms.extend(
             [&problem.source, &problem.target].iter().flat_map(|side| [side.returns, side.unwinds, side.call_count]),
         );
+        let environments = [&problem.source, &problem.target].into_iter().filter_map(|side| side.environment);
+        terms.extend(environments.flat_map(|each| [each.raised.owed, each.raised.allowed]).chain(problem.mode));
         terms.sort_unstable();
         terms.dedup();
         let mut asked = terms.clone();
@@ -118,8 +121,17 @@ impl<'p, 'a> Report<'p, 'a> {
                     model[&differences.at.address], model[&differences.at.block]
                 );
             }
+            if let Some(environment) = side.environment.filter(|_| difference == IN_EXCEPTIONS) {
+                let (owed, allowed) = (model[&environment.raised.owed], model[&environment.raised.allowed]);
+                text += &format!(", and raises {}", describe_exceptions(owed));
+                if owed != allowed {
+                    text += &format!(", and may raise {}", describe_exceptions(&(allowed ^ owed)));
+                }
+            }
             text
         };
+        let mode = problem.mode.and_then(|mode| Rounding::ALL.get(usize::try_from(model[&mode]).ok()?).copied());
+        let inputs = inputs.chain(mode.map(|mode| ("the rounding mode".into(), mode.name().into())));
         let undefined = problem.target.undefined.iter().find(|entry| holds(entry.0));
         Counterexample {
             difference,
@@ -129,12 +141,12 @@ impl<'p, 'a> Report<'p, 'a> {
                 || describe(&problem.target, differences.last_bytes[1]),
                 |entry| format!("undefined behaviour: {}", entry.1),
             ),
-            is_confirmed: self.is_confirmed(&model),
+            is_confirmed: self.is_confirmed(&model, mode.unwrap_or_default()),
         }
     }
 
     /// The interpreter has no `undef` arguments, and no objects for pointer arguments to point to.
-    fn is_confirmed(&self, model: &Model) -> bool {
+    fn is_confirmed(&self, model: &Model, mode: Rounding) -> bool {
         let inputs = &self.problem.inputs;
         let lanes = inputs.iter().flat_map(|input| &input.lanes);
         if inputs.iter().any(|input| model[&input.is_undef].bits() > 0) || lanes.clone().any(|lane| lane.0.is_pointer())
@@ -143,12 +155,15 @@ impl<'p, 'a> Report<'p, 'a> {
         }
         let arguments: Vec<_> = lanes.map(|&lane| scalar(model, lane)).collect();
         let run = |Function { module, id, body }| {
-            Interpreter::new(module).with_body(id, body).step_limit(STEP_LIMIT).call(id, &arguments).ending
+            Interpreter::new(module).with_body(id, body).rounding(mode).step_limit(STEP_LIMIT).call(id, &arguments)
         };
-        match self.problem.functions.map(run) {
+        let [old, new] = self.problem.functions.map(run);
+        let raise_others = old.exceptions != new.exceptions;
+        match [old.ending, new.ending] {
             [Ok(_), Err(fault)] => fault.kind == FaultKind::UndefinedBehaviour,
             [Ok(Ending::Returned { value: old, .. }), Ok(Ending::Returned { value: new, .. })] => {
-                old.iter().zip(&new).any(|(old, new)| old.bits.is_some() && old != new && !old.ty.is_pointer())
+                raise_others
+                    || old.iter().zip(&new).any(|(old, new)| old.bits.is_some() && old != new && !old.ty.is_pointer())
             }
             _ => false,
         }
@@ -157,6 +172,11 @@ impl<'p, 'a> Report<'p, 'a> {
 
 fn scalar(model: &Model, (ty, lane): Typed) -> Scalar {
     if model[&lane.poison].bits() > 0 { Scalar::poison(ty) } else { Scalar::new(ty, model[&lane.bits].clone()) }
+}
+
+fn describe_exceptions(set: &BigUint) -> String {
+    let names: Vec<_> = (0..).zip(EXCEPTIONS).filter(|&(bit, _)| set.bit(bit)).map(|(_, name)| name).collect();
+    if names.is_empty() { "nothing".into() } else { names.join(" and ") }
 }
 
 fn describe_value(model: &Model, lanes: &[Typed]) -> String {

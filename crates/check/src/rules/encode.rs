@@ -3,17 +3,19 @@
 //! A name stands for a value that may be poison or `undef`. If the result uses it once, `undef` adds
 //! nothing, since the pattern can see the same number at each of its own uses. If the result uses it
 //! several times, each use gets a number of its own, and each of the pattern's uses may pick among those.
+//!
+//! Of a constrained pattern only the root goes, so what the result raises is compared with what the root did.
 
-use phinery_ir::{CallSite, Intrinsic, Module, Opcode, Row, Type, Value};
+use phinery_ir::{CallSite, Flags, FloatClasses, Intrinsic, Module, Opcode, Rounding, Row, Type, Value};
 use phinery_rules::{Condition, Operation as Written, Rule, Term as Pattern, TermKind};
 use phinery_semantics::domain::{Domain, Format};
 use phinery_semantics::interpreter::Scalar;
-use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operand, Operation, World, compare};
+use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, LaneOp, Operand, Operation, World, compare, is_in_class};
 use rustc_hash::FxHashMap;
 
 use super::typings::bits;
 use super::{Flaw, Typing};
-use crate::encode::is_refined_by;
+use crate::encode::{Exceptions, is_refined_by};
 use crate::memory::{BLOCK_WIDTH, Location, Memory, Outside};
 use crate::refine::guess::{every_guess, guesses};
 use crate::smt::{Sort, Term, Terms};
@@ -36,6 +38,7 @@ struct Encoder<'a> {
     t: &'a Terms,
     memory: Memory<'a>,
     module: &'a Module,
+    rule: &'a Rule,
     typing: &'a Typing,
     /// The operations of the pattern that have names.
     bindings: FxHashMap<&'a str, &'a Pattern>,
@@ -48,6 +51,10 @@ struct Encoder<'a> {
     conditions: Vec<Term>,
     /// Of the instructions that are there before the rule fires, and of those that it makes.
     undefined: [Term; 2],
+    /// By the pattern's root, and by the instructions that the rule makes. `None` in plain code.
+    raised: Option<[Exceptions; 2]>,
+    /// Picks the mode of a constrained operation below the root, which need not be the root's.
+    other_mode: Option<Term>,
 }
 
 /// Picks one of the numbers for a use of a name, given how many there are.
@@ -69,6 +76,7 @@ pub fn encode<'a>(
         t,
         memory: Memory::new(outside, module),
         module,
+        rule,
         typing,
         bindings: rule.pattern.walk().into_iter().filter_map(bound).collect(),
         uses: FxHashMap::default(),
@@ -76,6 +84,8 @@ pub fn encode<'a>(
         spoiled: FxHashMap::default(),
         conditions: Vec::new(),
         undefined: [Term::FALSE; 2],
+        raised: typing.world.constraint.map(|_| [Exceptions::none(t); 2]),
+        other_mode: None,
     };
     let values = encoder.name_values(rule, value);
     let first_choice = t.choices().len();
@@ -104,10 +114,16 @@ pub fn encode<'a>(
             digit
         })?;
         let ty = typing.of(&rule.pattern);
-        differs.push(t.both(
-            t.not(encoder.undefined[0]),
-            t.either(newly_undefined, t.not(is_refined_by(t, (ty, pattern), (ty, result)))),
-        ));
+        let mut is_wrong = t.not(is_refined_by(t, (ty, pattern), (ty, result)));
+        if let Some([old, new]) = encoder.raised {
+            if let Some(format) = Format::of(ty).filter(|_| typing.world.ignores_signalling_nans()) {
+                let are_nans =
+                    t.all([t.is_nan(format, pattern.bits), t.is_nan(format, result.bits), t.not(result.poison)]);
+                is_wrong = t.both(is_wrong, t.not(are_nans));
+            }
+            is_wrong = t.either(is_wrong, t.not(old.are_refined_by(t, new)));
+        }
+        differs.push(t.both(t.not(encoder.undefined[0]), t.either(newly_undefined, is_wrong)));
         goals.push((pattern.bits, result.bits));
     }
     let (fires, differs) = (t.all(encoder.conditions), t.all(differs));
@@ -191,6 +207,17 @@ impl<'a> Encoder<'a> {
                     .filter(|_| Format::of(ty).is_some());
                 number(t.constant(width, bits.ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?))
             }
+            TermKind::Reciprocal(name) => {
+                let format = Format::of(ty).ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
+                let (bits, low) = (self.uses[name.as_str()][0].bits, format.significand_width());
+                let field = t.extract(bits, low, format.exponent_width());
+                let mirrored = t.sub(t.like(field, (2 * format.bias()).into()), field);
+                let is_normal =
+                    t.both(t.not(t.is_zero(field)), t.ult(field, t.like(field, (2 * format.bias()).into())));
+                self.conditions.push(t.both(is_normal, t.is_zero(t.extract(bits, 0, format.fraction_width()))));
+                let significand = t.constant(low, format.smallest_normal());
+                number(t.concat(t.concat(t.extract(bits, width - 1, 1), mirrored), significand))
+            }
             TermKind::SignedMin => number(t.signed_min(width)),
             TermKind::SignedMax => number(t.complement(t.signed_min(width))),
             TermKind::Width(_, of) => {
@@ -207,9 +234,14 @@ impl<'a> Encoder<'a> {
                     .iter()
                     .map(|operand| self.evaluate(operand, is_new, pick))
                     .collect::<Result<Vec<_>, _>>()?;
-                let mut lane = self
-                    .apply(term, *operation, *flags, &lanes)
-                    .ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
+                let is_root = std::ptr::eq(term, &self.rule.pattern);
+                let inherits = std::ptr::eq(term, &self.rule.result) && self.rule.inherits_flags();
+                let flags = if is_root || inherits { *flags | self.root_flags() } else { *flags };
+                let lane = match self.raised.is_some() && operation.is_float_arithmetic() {
+                    true => self.apply_constrained(term, *operation, flags, &lanes, is_new),
+                    false => self.apply(term, *operation, flags, &lanes),
+                };
+                let mut lane = lane.ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
                 let undefined = t.any(t.take_undefined().into_iter().map(|(condition, _)| condition));
                 if term.is_constant() {
                     self.conditions.push(t.not(t.either(lane.poison, undefined)));
@@ -230,13 +262,43 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn apply(
-        &self,
+    fn root_flags(&self) -> Flags {
+        let TermKind::Apply { flags, .. } = self.rule.pattern.kind else { unreachable!("a pattern is an instruction") };
+        flags | self.typing.world.flags
+    }
+
+    fn apply_constrained(
+        &mut self,
         term: &Pattern,
         written: Written,
-        flags: phinery_ir::Flags,
+        flags: Flags,
         lanes: &[Lane<Terms>],
+        is_new: bool,
     ) -> Option<Lane<Terms>> {
+        let (t, world) = (self.t, self.typing.world);
+        let op = LaneOp::new(row(written, self.typing.of(term)).with_flags(flags), self.typing.of(&term.operands()[0]));
+        let in_mode = |mode| LaneOp { constrained: Some(mode), ..op };
+        let (result, constraint) = (in_mode(world.mode()).apply(t, lanes)?, world.constraint?);
+        if is_new || std::ptr::eq(term, &self.rule.pattern) {
+            let raised =
+                Exceptions::of(t, &in_mode(world.mode()).raised(t, constraint.is_signalling, lanes)?, constraint);
+            let [old, new] = self.raised.as_mut()?;
+            if is_new {
+                *new = new.with(t, raised)
+            } else {
+                *old = raised
+            }
+            return Some(result);
+        } else if written == Written::Plain(Opcode::FpExt) {
+            return Some(result);
+        }
+        let chosen = *self.other_mode.get_or_insert_with(|| t.input(Sort::Bits(Rounding::ALL.len() as u32)));
+        (0..).zip(Rounding::ALL).try_fold(result, |otherwise, (index, &mode)| {
+            Some(Lane::select(t, t.bit(chosen, index), in_mode(mode).apply(t, lanes)?, otherwise))
+        })
+    }
+
+    fn apply(&self, term: &Pattern, written: Written, flags: Flags, lanes: &[Lane<Terms>]) -> Option<Lane<Terms>> {
         let ty = self.typing.of(term);
         if written == Written::Call(Intrinsic::BSwap) && !bits(ty).is_multiple_of(16) && term.is_constant() {
             return Some(Lane::poison(self.t, bits(ty)));
@@ -254,6 +316,12 @@ impl<'a> Encoder<'a> {
 
     fn condition(&mut self, condition: &'a Condition, pick: Pick) -> Result<Term, Flaw> {
         let t = self.t;
+        // The world meets these, or it would not be tried.
+        if matches!(condition, Condition::Rounds(_) | Condition::Plain)
+            || matches!(condition, Condition::Quiet(_)) && self.typing.world.ignores_signalling_nans()
+        {
+            return Ok(Term::TRUE);
+        }
         let mut lanes = condition
             .terms()
             .into_iter()
@@ -263,12 +331,19 @@ impl<'a> Encoder<'a> {
             lane.bits = t.extract(lane.bits, 0, ADDRESS_WIDTH);
         }
         let (a, b, poison) = (lanes[0].bits, lanes[lanes.len() - 1].bits, t.any(lanes.iter().map(|lane| lane.poison)));
+        let avoids = |classes: FloatClasses| {
+            let listed = t.constant(16, (classes - FloatClasses::forbidden_by(self.root_flags())).bits().into());
+            let format = Format::of(self.typing.of(condition.terms()[0]));
+            format.map_or(Term::FALSE, |format| t.not(is_in_class(t, format, a, listed)))
+        };
         let known = match condition {
+            Condition::Never(_, classes) => avoids(*classes),
+            Condition::Quiet(_) => avoids(FloatClasses::SNAN),
             Condition::Compare(predicate, ..) => compare(t, *predicate, a, b),
             Condition::Disjoint(..) => t.is_zero(t.and(a, b)),
             Condition::PowerOfTwo(_) => t.both(t.not(t.is_zero(a)), t.is_zero(t.and(a, t.sub(a, t.like(a, 1))))),
             Condition::NotPoison(_) => return Ok(t.not(poison)),
-            Condition::Defined(_) | Condition::Narrower(..) | Condition::OneUse(_) | Condition::Legal(_) => Term::TRUE,
+            _ => Term::TRUE,
         };
         Ok(t.either(poison, known))
     }

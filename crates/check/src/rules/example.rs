@@ -83,6 +83,7 @@ impl<'a> Writer<'a> {
         let value = match &term.kind {
             TermKind::Constant(name) => self.constants.iter().find(|(known, _)| known == name)?.1,
             TermKind::Literal(value) => *value as u128,
+            TermKind::FloatLiteral(value) => Scalar::parse(ty, &format!("{value:?}"))?.to_u128()?,
             TermKind::SignedMin => 1 << (width - 1),
             TermKind::SignedMax => (1 << (width - 1)) - 1,
             TermKind::Width(_, of) => self.typing.width_of(*of).into(),
@@ -111,10 +112,6 @@ impl<'a> Writer<'a> {
                 format!("%{name}")
             }
             TermKind::Poison => "poison".into(),
-            TermKind::FloatLiteral(value) => {
-                let number = Scalar::parse(ty, &format!("{value:?}"))?.to_u128()?;
-                format!("bitcast (i{} {number} to {})", bits(ty), spell(ty))
-            }
             TermKind::Apply { operation, flags, operands, binding } if !term.is_constant() => {
                 let values = operands.iter().map(|operand| self.operand(operand)).collect::<Option<Vec<_>>>()?;
                 let name = binding.clone().unwrap_or_else(|| format!("t.{}", self.code.len()));
@@ -122,6 +119,7 @@ impl<'a> Writer<'a> {
                 self.instruction(&name, term, *operation, &spell_flags(*operation, *flags), &values);
                 format!("%{name}")
             }
+            _ if ty.is_float() => format!("bitcast (i{} {} to {})", bits(ty), self.number(term)?, spell(ty)),
             _ if ty.is_pointer() => "null".into(),
             _ => self.number(term)?.to_string(),
         })

@@ -1,6 +1,7 @@
 //! Proves rewrite rules, at every width from 1 to 8, at 16, 32 and 64, and in every float format.
 //!
 //! All the narrow types of a rule go to the solver as one query, and then each wider size as another.
+//! A rule about floating-point arithmetic has such queries for each mode and behaviour in which it may fire.
 //! Where the solver runs out of time, the rule is tested on edge and random values at that size and
 //! at the larger ones, which would only take longer.
 
@@ -8,6 +9,7 @@ mod encode;
 mod example;
 mod ledger;
 mod typings;
+mod worlds;
 
 use std::time::Duration;
 
@@ -81,7 +83,9 @@ impl From<SolverError> for Flaw {
 
 /// The rule's typings by size, which is that of the widest type that the rule leaves open.
 fn by_size(rule: &Rule) -> Vec<(u32, Vec<Typing>)> {
-    let mut all = typings(rule, &WIDTHS);
+    let typings = typings(rule, &WIDTHS);
+    let in_world = |world| typings.iter().map(move |typing| typing.in_world(world));
+    let mut all: Vec<_> = worlds::worlds(rule).into_iter().flat_map(in_world).collect();
     let size = |typing: &Typing| typing.widest(rule).max(8);
     all.sort_by_key(size);
     all.chunk_by(|a, b| size(a) == size(b)).map(|group| (size(&group[0]), group.to_vec())).collect()
@@ -101,7 +105,16 @@ fn with_instances<T>(
 }
 
 fn any_value(t: &Terms, ty: Type) -> Term {
-    t.input(Sort::Bits(typings::bits(ty)))
+    canonical(t, ty, t.input(Sort::Bits(typings::bits(ty))))
+}
+
+/// `bits`, with the leading bit of an x87 significand as arithmetic would have it.
+fn canonical(t: &Terms, ty: Type, bits: Term) -> Term {
+    if Format::of(ty) != Some(Format::Extended) {
+        return bits;
+    }
+    let leading_bit = t.to_bit(t.not(t.is_zero(t.extract(bits, 64, 15))));
+    t.concat(t.concat(t.extract(bits, 64, 16), leading_bit), t.extract(bits, 0, 63))
 }
 
 /// A hash of the rule and of the formulas that the semantics makes of it. It changes whenever either
@@ -123,12 +136,14 @@ pub fn prove(rule: &Rule, solver: &Solver, patience: Duration) -> Result<Standin
     for (index, (size, group)) in by_size(rule).into_iter().enumerate() {
         // The narrowest types must be proved, so they get as long as they may need.
         let limit = if index == 0 { 20 * patience } else { patience };
-        if standing == Standing::Proved
-            && !with_instances(rule, &group, any_value, |t, instances, facts| {
-                holds(t, instances, facts, solver, limit)
-            })??
-        {
-            standing = if index == 0 { return Err(Flaw::TooHard) } else { Standing::TestedFrom(size) };
+        for part in group.chunk_by(|a, b| a.world == b.world) {
+            if standing == Standing::Proved
+                && !with_instances(rule, part, any_value, |t, instances, facts| {
+                    holds(t, instances, facts, solver, limit)
+                })??
+            {
+                standing = if index == 0 { return Err(Flaw::TooHard) } else { Standing::TestedFrom(size) };
+            }
         }
         if standing != Standing::Proved {
             test(rule, &group, solver, 20 * patience)?;
@@ -184,7 +199,7 @@ fn test(rule: &Rule, group: &[Typing], solver: &Solver, limit: Duration) -> Resu
         let mut last = 0;
         let value = |t: &Terms, ty| {
             last = interesting(&mut rng, ty, last);
-            t.constant(typings::bits(ty), last)
+            canonical(t, ty, t.constant(typings::bits(ty), last))
         };
         if !with_instances(rule, batch, value, |t, instances, facts| holds(t, instances, facts, solver, limit))?? {
             return Err(Flaw::TooHard);

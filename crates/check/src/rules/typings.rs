@@ -4,13 +4,25 @@ use std::fmt;
 
 use phinery_ir::{FloatFormat, Intrinsic, Opcode, Type};
 use phinery_rules::{Condition, Operation, Rule, Term, TermKind, TypeClass};
+use phinery_semantics::domain::Format;
 
-const FORMATS: [FloatFormat; 5] =
-    [FloatFormat::Half, FloatFormat::BFloat, FloatFormat::Single, FloatFormat::Double, FloatFormat::Quad];
+use super::worlds::World;
 
-/// A type for each of a rule's type variables.
+const FORMATS: [FloatFormat; 6] = [
+    FloatFormat::Half,
+    FloatFormat::BFloat,
+    FloatFormat::Single,
+    FloatFormat::Double,
+    FloatFormat::X87,
+    FloatFormat::Quad,
+];
+
+/// A type for each of a rule's type variables, and the circumstances in which it fires.
 #[derive(Clone)]
-pub struct Typing(Vec<Type>);
+pub struct Typing {
+    types: Vec<Type>,
+    pub(super) world: World,
+}
 
 /// The bits of a number, or of an address.
 pub fn bits(ty: Type) -> u32 {
@@ -19,17 +31,21 @@ pub fn bits(ty: Type) -> u32 {
 
 impl Typing {
     pub fn of(&self, term: &Term) -> Type {
-        self.0[term.ty]
+        self.types[term.ty]
     }
 
     pub(super) fn width_of(&self, variable: usize) -> u32 {
-        bits(self.0[variable])
+        bits(self.types[variable])
+    }
+
+    pub(super) fn in_world(&self, world: World) -> Self {
+        Self { types: self.types.clone(), world }
     }
 
     /// The bits of the widest type that the rule leaves open.
     pub(super) fn widest(&self, rule: &Rule) -> u32 {
         let open = self
-            .0
+            .types
             .iter()
             .zip(&rule.types)
             .filter(|(_, class)| !matches!(class, TypeClass::Offset | TypeClass::Pointer));
@@ -54,7 +70,8 @@ impl Typing {
 
 impl fmt::Display for Typing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(|ty| format!("{ty:?}")).collect::<Vec<_>>().join(", "))
+        f.write_str(&self.types.iter().map(|ty| format!("{ty:?}")).collect::<Vec<_>>().join(", "))?;
+        self.world.fmt(f)
     }
 }
 
@@ -75,10 +92,13 @@ pub fn typings(rule: &Rule, widths: &[u32]) -> Vec<Typing> {
     });
     let meets = |typing: &Typing, condition: &Condition| match condition {
         Condition::Narrower(a, b) => bits(typing.of(a)) < bits(typing.of(b)),
+        Condition::Fits(a, b) => {
+            Format::of(typing.of(b)).is_some_and(|format| bits(typing.of(a)) <= format.fraction_width() + 1)
+        }
         _ => true,
     };
     let applies = |typing: &Typing| {
         typing.is_valid(&rule.pattern) && rule.conditions.iter().all(|condition| meets(typing, condition))
     };
-    all.into_iter().map(Typing).filter(applies).collect()
+    all.into_iter().map(|types| Typing { types, world: World::default() }).filter(applies).collect()
 }

@@ -36,7 +36,7 @@ impl Domain for Terms {
         match self.sort(a) {
             Sort::Bool => 1,
             Sort::Bits(width) => width,
-            Sort::Float(format) => format.width(),
+            Sort::Float(format) | Sort::Unbounded(format) => format.width(),
         }
     }
 
@@ -100,6 +100,27 @@ impl Domain for Terms {
             _ => self.make(Op::Float(op, rounding), Sort::Float(format), &operands),
         };
         self.encode(format, result, nan)
+    }
+
+    fn float_range(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Term]) -> [Term; 2] {
+        if let Some(words) = operands.iter().map(|&operand| self.word(operand)).collect::<Option<Vec<_>>>() {
+            return Narrow::default().float_range(op, format, rounding, &words).map(|holds| self.truth(holds));
+        }
+        let sort = Sort::Unbounded(format);
+        let widen = |bits| {
+            self.make(Op::Float(FloatOp::FromFloat(format), Rounding::NearestEven), sort, &[self.decode(format, bits)])
+        };
+        let decode = |&operand: &Term| match op {
+            FloatOp::FromSigned | FloatOp::FromUnsigned => operand,
+            FloatOp::FromFloat(source) => self.decode(source, operand),
+            _ => widen(operand),
+        };
+        let result = self.make(Op::Float(op, rounding), sort, &operands.iter().map(decode).collect::<Vec<_>>());
+        let less = |a, b| self.make(Op::FloatLess, Sort::Bool, &[a, b]);
+        let signed =
+            |bits: u128| [bits | format.sign_bit(), bits].map(|bits| widen(self.constant(format.width(), bits)));
+        let ([least, most], [low, high]) = (signed(format.largest()), signed(format.smallest_normal()));
+        [self.either(less(result, least), less(most, result)), self.both(less(low, result), less(result, high))]
     }
 
     fn float_to_int(&self, format: Format, a: Term, width: u32, signed: bool) -> Term {

@@ -35,6 +35,8 @@ pub enum Sort {
     Bool,
     Bits(u32),
     Float(Format),
+    /// The format's precision, with room in the exponent for any result of one operation.
+    Unbounded(Format),
 }
 
 /// Who decides a variable's value.
@@ -235,7 +237,9 @@ impl Terms {
     }
 
     pub fn has_floats(&self, formula: Term) -> bool {
-        self.subterms(&[formula], |_| true).into_iter().any(|term| matches!(self.sort(term), Sort::Float(_)))
+        self.subterms(&[formula], |_| true)
+            .into_iter()
+            .any(|term| matches!(self.sort(term), Sort::Float(_) | Sort::Unbounded(_)))
     }
 
     /// The variables and applications in `formula` that do not depend on any of `bound`.

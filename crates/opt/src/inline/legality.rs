@@ -29,7 +29,6 @@ const MUST_AGREE: AttrMask = AttrMask::of(&[
     Attr::SanitizeNumericalStability,
     Attr::SafeStack,
     Attr::ShadowCallStack,
-    Attr::StrictFp,
     Attr::NullPointerIsValid,
     Attr::NoProfile,
 ]);

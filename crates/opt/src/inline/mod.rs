@@ -51,6 +51,7 @@ fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
 fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     let Some(finished) = unit.finished else { return false };
     let (mut size, mut cold, mut chosen) = (unit.body.inst_count(), None, Vec::new());
+    let mut mixing = crate::float::Mixing::default();
     for (block, position, inst) in call_sites(unit.body) {
         let call = unit.program.call(unit.body, inst);
         let is_forced = call.has(Attr::AlwaysInline);
@@ -64,7 +65,9 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
             continue;
         }
         let is_cold = || cold.get_or_insert_with(|| cold_blocks(unit.program, unit.body))[block.index()];
-        if is_forced || cost::is_worth(unit, inst, callee, summary, finished.is_called_once(callee.id), is_cold) {
+        if (is_forced || cost::is_worth(unit, inst, callee, summary, finished.is_called_once(callee.id), is_cold))
+            && mixing.admits(unit, callee, is_forced)
+        {
             size += summary.size;
             legality::inherit(unit, callee);
             chosen.push((block, position, callee));
@@ -77,5 +80,6 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     let mut splicer = splice::Splicer::new(unit);
     chosen.into_iter().rev().for_each(|(block, position, callee)| splicer.splice(block, position, callee));
     splicer.finish();
+    mixing.settle(unit);
     true
 }

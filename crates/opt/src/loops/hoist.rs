@@ -5,8 +5,10 @@
 
 use phinery_analysis::graph::{Forest, Tree};
 use phinery_analysis::{Aliases, Bytes, Loop, Program};
-use phinery_ir::{Attr, Block, Body, EntityRef, Inst, MdKind, ModRef, Opcode, Value};
+use phinery_ir::{Attr, Block, Body, Constrained, EntityRef, Inst, MdKind, ModRef, Opcode, Value};
+use phinery_semantics::EnvironmentUse;
 
+use crate::float;
 use crate::inline::cold_blocks;
 use crate::tools::notes;
 use crate::unit::Unit;
@@ -29,6 +31,8 @@ pub(super) struct Scope<'a> {
     first_doubt: usize,
     questions: usize,
     may_speculate_loads: bool,
+    /// What the loop may do to the floating-point environment, in a strict function.
+    environment: EnvironmentUse,
 }
 
 pub(crate) fn hoist(unit: &mut Unit<'_>) -> bool {
@@ -64,6 +68,7 @@ impl<'a> Scope<'a> {
         let writes = insts.filter(|&inst| program.mod_ref(body, inst).contains(ModRef::WRITE)).collect();
         let sanitizers = [Attr::SanitizeAddress, Attr::SanitizeHwAddress, Attr::SanitizeThread];
         let may_speculate_loads = !sanitizers.into_iter().any(|attr| unit.function_attrs().has(attr));
+        let environment = float::use_in(unit, &blocks);
         let mut scope = Self {
             program,
             aliases,
@@ -77,6 +82,7 @@ impl<'a> Scope<'a> {
             first_doubt: 0,
             questions: 0,
             may_speculate_loads,
+            environment,
         };
         scope.find_sure_blocks(body);
         scope
@@ -152,6 +158,7 @@ impl<'a> Scope<'a> {
                     body.place_before_terminator(self.preheader, inst);
                     if !is_sure {
                         notes::prepare_to_speculate(self.program.cx(), body, inst);
+                        float::calls::forget_mode(self.program.module, body, inst);
                     }
                     changed = true;
                 }
@@ -178,6 +185,9 @@ impl<'a> Scope<'a> {
                     .take(MAX_QUESTIONS.saturating_sub(self.questions))
                     .position(|&write| self.aliases.may_write(body, write, &bytes));
                 self.may_ask(clobber.map_or(self.writes.len(), |position| position + 1)) && clobber.is_none()
+            }
+            Opcode::Call if let Some(operation) = Constrained::of(self.program.module, body, inst) => {
+                float::may_hoist(self.program.cx(), body, &operation, self.environment, is_sure)
             }
             Opcode::Call if !self.program.is_speculatable(body, inst) => {
                 let call = self.program.call(body, inst);

@@ -27,11 +27,18 @@ impl Simplifier<'_> {
         if site.tail == TailKind::MustTail {
             return self.note_effects(call);
         }
+        if self.floats.is_strict() && self.visit_strict_call(call) {
+            return;
+        }
         if row.intrinsic().is_pure() && self.program.is_speculatable(self.body, call) {
             if !self.is_plain_call(&row) {
                 self.body[call].set_call_site(self.cx.intern_call_site(CallSiteData::plain(site.signature)));
             }
-            return self.visit_pure(call);
+            return if row.intrinsic() == Intrinsic::IsFpClass {
+                self.visit_float_test(call)
+            } else {
+                self.visit_pure(call)
+            };
         }
         let first = self.body.operands(call).get(1).copied();
         let simpler = match (row.intrinsic(), first) {

@@ -2,12 +2,13 @@
 
 use phinery_analysis::Facts;
 use phinery_ir::{
-    CallSite, Flags, FloatFormat, FloatPredicate, IntPredicate, Intrinsic, Opcode, Row, Type, Value, low_bits,
+    CallSite, Constraint, Flags, FloatFormat, FloatPredicate, IntPredicate, Intrinsic, Opcode, Row, Type, Value,
+    low_bits,
 };
 
 use super::Simplifier;
 
-mod generated {
+pub(super) mod generated {
     use super::*;
 
     include!(concat!(env!("OUT_DIR"), "/rules.rs"));
@@ -15,7 +16,7 @@ mod generated {
 
 /// The operations of the rule language.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+pub(super) enum Shape {
     Plain(Opcode),
     ICmp(IntPredicate),
     FCmp(FloatPredicate),
@@ -32,12 +33,13 @@ enum Subject {
     Number(u128),
 }
 
-struct Matcher<'s, 'a>(&'s mut Simplifier<'a>);
+/// The walk, and the root's constraint if it has one.
+pub(super) struct Matcher<'s, 'a>(pub &'s mut Simplifier<'a>, pub Option<Constraint>);
 
 impl Simplifier<'_> {
     #[inline]
     pub(super) fn apply_rules(&mut self, row: &Row) -> Option<Value> {
-        let mut matcher = Matcher(self);
+        let mut matcher = Matcher(self, None);
         let operands = matcher.operands_of(row)?;
         generated::rewrite(&mut matcher, row, operands)
     }
@@ -46,10 +48,6 @@ impl Simplifier<'_> {
 #[inline]
 fn is_narrow_int(ty: Type) -> bool {
     ty.int_width().is_some_and(|width| width <= 128)
-}
-
-fn is_ieee_float(ty: Type) -> bool {
-    ty.float_format().is_some_and(|format| !matches!(format, FloatFormat::X87 | FloatFormat::PpcDoubleDouble))
 }
 
 /// A pointer counts as 64 bits: it is only ever compared with zero.
@@ -75,7 +73,7 @@ fn width_as(of: Type, ty: Type) -> Option<u128> {
 
 /// The operation as a row, whose operands and callee are for the caller to give.
 #[inline]
-fn operation(shape: Shape, ty: Type) -> Row {
+pub(super) fn operation(shape: Shape, ty: Type) -> Row {
     let unset = Value::from_u32(0);
     match shape {
         Shape::Plain(op) => Row::new(op, ty, &[]),
@@ -95,27 +93,13 @@ fn compute(shape: Shape, flags: Flags, ty: Type, operands: &[(Type, u128)]) -> O
     phinery_semantics::evaluate_int(&operation(shape, ty).with_flags(flags), &numbers[..operands.len()])
 }
 
-/// A number that every IEEE format holds exactly as zero or as a normal number.
-fn float_bits(ty: Type, number: f64) -> u128 {
-    let (width, fraction) = match ty.float_format() {
-        Some(FloatFormat::Half) => (16, 10),
-        Some(FloatFormat::BFloat) => (16, 7),
-        Some(FloatFormat::Single) => (32, 23),
-        Some(FloatFormat::Double) => (64, 52),
-        _ => (128, 112),
-    };
-    let sign = u128::from(number.is_sign_negative()) << (width - 1);
-    if number == 0.0 {
-        return sign;
-    }
-    let exponent = (number.abs().to_bits() >> 52) as i128 - 1023 + ((1 << (width - fraction - 2)) - 1);
-    sign | (exponent as u128) << fraction | u128::from(number.to_bits() << 12) << 64 >> (128 - fraction)
-}
-
 impl Matcher<'_, '_> {
     #[inline]
     fn op(&self, value: Value) -> Opcode {
-        self.0.body.op(value)
+        match self.0.body.op(value) {
+            Opcode::Call if self.1.is_some() => self.constrained_op(value),
+            op => op,
+        }
     }
 
     #[inline(never)]
@@ -124,7 +108,7 @@ impl Matcher<'_, '_> {
     }
 
     #[inline]
-    fn shape(&self, row: &Row) -> Shape {
+    pub(super) fn shape(&self, row: &Row) -> Shape {
         match row.op {
             Opcode::ICmp => Shape::ICmp(row.int_predicate()),
             Opcode::FCmp => Shape::FCmp(row.float_predicate()),
@@ -165,6 +149,9 @@ impl Matcher<'_, '_> {
                 let operands = row.inline_operands()?;
                 Some([0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(value)))
             }
+            _ if self.1.is_some() && row.intrinsic() == Intrinsic::Unknown => {
+                self.constrained_operands(value, shape, flags)
+            }
             Shape::Plain(_) => None,
             _ => self.other_operands(row, shape, flags),
         }
@@ -183,11 +170,6 @@ impl Matcher<'_, '_> {
     fn is_literal(&self, value: Value, number: i128) -> bool {
         let row = &self.0.body[value];
         row.as_int().map_or(number == 0 && row.op == Opcode::Null, |bits| bits == literal(row.ty, number))
-    }
-
-    fn is_float(&self, value: Value, number: f64) -> bool {
-        let row = &self.0.body[value];
-        row.op == Opcode::Float && row.bits() == float_bits(row.ty, number) && self.0.has_ieee_denormals()
     }
 
     fn has_64_bit_pointers(&self) -> bool {
@@ -273,16 +255,12 @@ impl Matcher<'_, '_> {
         if ty.is_int() { self.0.body.int(ty, bits) } else { self.0.body.zero(self.0.cx, ty) }
     }
 
-    fn float(&mut self, ty: Type, number: f64) -> Value {
-        self.0.body.float(ty, float_bits(ty, number))
-    }
-
     fn poison(&mut self, ty: Type) -> Value {
         self.0.body.poison(ty)
     }
 
     #[inline(never)]
-    fn build(&mut self, shape: Shape, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+    pub(super) fn build(&mut self, shape: Shape, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         let this = &mut *self.0;
         let row = match shape {
             Shape::Call(intrinsic) => this.intrinsics.call(this.program.module, this.body, intrinsic, ty, operands),

@@ -10,6 +10,7 @@ mod address;
 mod aggregate;
 mod call;
 mod derive;
+mod float;
 mod knowledge;
 mod library;
 mod matcher;
@@ -90,6 +91,7 @@ struct Simplifier<'a> {
     body: &'a mut Body,
     tree: &'a Tree<Block>,
     aliases: Aliases<'a>,
+    floats: float::Floats<'a>,
     intrinsics: &'a mut Intrinsics,
     known: &'a mut Knowledge,
     numbers: &'a mut number::Table,
@@ -126,6 +128,7 @@ pub(crate) fn find_threads(unit: &mut Unit<'_>) -> Outcome {
 fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
     let (dominators, aliases) = (unit.dominators(), unit.aliases());
     let null_is_valid = unit.function_attrs().has(Attr::NullPointerIsValid);
+    let floats = float::Floats::new(unit);
     let Scratch { known, numbers, memory, uses, progress, steps, insts } = &mut unit.scratch.simplify;
     let (body, cx) = (&mut *unit.body, unit.program.cx());
     known.reset(body.value_bound(), cx.layout.pointer_width(0));
@@ -150,6 +153,7 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         current: body.terminator(body.entry()),
         body,
         aliases,
+        floats,
         intrinsics: &mut unit.scratch.intrinsics,
         known,
         numbers,
@@ -250,6 +254,7 @@ impl Simplifier<'_> {
             Opcode::Store => self.visit_store(inst),
             Opcode::Call => self.visit_call(inst),
             Opcode::Alloca => self.define_slot(inst),
+            Opcode::FCmp => self.visit_float_test(inst),
             op if op.is_pure() => self.visit_pure(inst),
             _ => self.note_effects(inst),
         }

@@ -110,6 +110,8 @@ impl Simplifier<'_> {
             Opcode::ExtractValue => self.extract_member(row),
             Opcode::InsertValue => self.rebuilt_aggregate(row),
             Opcode::ExtractElement => self.extract_lane(row),
+            Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv | Opcode::FRem => self.settle_float(row),
+            Opcode::FCmp | Opcode::FpExt | Opcode::FpTrunc | Opcode::Call => self.settle_float(row),
             Opcode::BitCast => self.merge_bitcasts(row),
             Opcode::Select | Opcode::And | Opcode::Or if row.ty == Type::I1 => self.drop_implied_condition(row),
             _ => None,

@@ -3,9 +3,11 @@
 //! `rustc_apfloat` serves every format and rounding direction. Where Rust's own `f32` and `f64`
 //! promise the same correctly rounded result, they are used for their speed.
 
+use std::marker::PhantomData;
+
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
-use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{BFloat, Double, Half, IeeeFloat, Quad, Semantics, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::{FloatOp, Format, Rounding};
@@ -66,7 +68,15 @@ fn in_software<F: Float>(op: FloatOp, format: Format, round: Round, operands: [u
 where
     Quad: FloatConvert<F>,
 {
-    let [a, b, c] = operands.map(|bits| F::from_bits(bits & u128::MAX >> (128 - format.width())));
+    let floats = operands.map(|bits| F::from_bits(bits & u128::MAX >> (128 - format.width())));
+    apply(op, format, round, floats, operands[0]).to_bits()
+}
+
+/// `first` is the first operand's bits, for the operations whose operand is no `F`.
+fn apply<F: Float>(op: FloatOp, format: Format, round: Round, [a, b, c]: [F; 3], first: u128) -> F
+where
+    Quad: FloatConvert<F>,
+{
     let result = match op {
         FloatOp::Add => a.add_r(b, round),
         FloatOp::Sub => a.sub_r(b, round),
@@ -75,12 +85,33 @@ where
         FloatOp::Rem => a.c_fmod(b),
         FloatOp::Fma => a.mul_add_r(b, c, round),
         FloatOp::RoundToIntegral => a.round_to_integral(round),
-        FloatOp::FromSigned => F::from_i128_r(operands[0] as i128, round),
-        FloatOp::FromUnsigned => F::from_u128_r(operands[0], round),
-        FloatOp::FromFloat(source) => widen(source, operands[0]).convert_r(round, &mut false),
-        FloatOp::Sqrt => return square_root(a, format, round).to_bits(),
+        FloatOp::FromSigned => F::from_i128_r(first as i128, round),
+        FloatOp::FromUnsigned => F::from_u128_r(first, round),
+        FloatOp::FromFloat(source) => widen(source, first).convert_r(round, &mut false),
+        FloatOp::Sqrt => return square_root(a, format, round),
     };
-    result.value.to_bits()
+    result.value
+}
+
+/// The precision of `F`, with an exponent that no operation on its numbers can exhaust. It has no encoding.
+struct Unbounded<F>(PhantomData<F>);
+
+impl<F: Float> Semantics for Unbounded<F> {
+    const BITS: usize = 0;
+    const EXP_BITS: usize = 20;
+    const PRECISION: usize = F::PRECISION;
+}
+
+/// See [`Domain::float_range`](super::Domain::float_range). `rustc_apfloat`'s own status misses an overflow that
+/// stops at the largest number, and an underflow that rounds up to the smallest normal one.
+pub(super) fn range(op: FloatOp, format: Format, rounding: Rounding, operands: [u128; 3]) -> [bool; 2] {
+    with_format!(format, F => {
+        let unbounded = |bits: u128| -> IeeeFloat<Unbounded<F>> {
+            F::from_bits(bits & u128::MAX >> (128 - format.width())).convert(&mut false).value
+        };
+        let result = apply(op, format, round(rounding), operands.map(unbounded), operands[0]).abs();
+        [result > unbounded(format.largest()), result < unbounded(format.smallest_normal())]
+    })
 }
 
 /// Every format's values are exact in the widest.

@@ -15,17 +15,6 @@ pub enum Format {
     Quad,
 }
 
-/// An IEEE 754 rounding direction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Rounding {
-    #[default]
-    NearestEven,
-    NearestAway,
-    Upward,
-    Downward,
-    TowardZero,
-}
-
 impl Format {
     /// The format of a scalar type, if it has one.
     #[inline]
@@ -105,6 +94,20 @@ impl Format {
     #[inline]
     pub const fn smallest_normal(self) -> u128 {
         self.with_exponent_field(1)
+    }
+
+    /// The largest finite number.
+    #[inline]
+    pub const fn largest(self) -> u128 {
+        self.power_of_two(self.bias()) | ((1 << self.fraction_width()) - 1)
+    }
+
+    /// One over `bits`, if both are normal and a power of two apart from their sign.
+    pub fn exact_reciprocal(self, bits: u128) -> Option<u128> {
+        let (sign, magnitude) = (bits & self.sign_bit(), bits & !self.sign_bit());
+        let field = (magnitude >> self.significand_width()) as u32;
+        let is_power = (1..2 * self.bias()).contains(&field) && magnitude == self.with_exponent_field(field);
+        is_power.then(|| sign | self.with_exponent_field(2 * self.bias() - field))
     }
 
     /// The positive quiet NaN with no payload.

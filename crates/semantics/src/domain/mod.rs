@@ -11,8 +11,9 @@ mod wide;
 
 use num_bigint::BigUint;
 
-pub use format::{Format, Rounding};
+pub use format::Format;
 pub use narrow::{Narrow, Word};
+pub use phinery_ir::Rounding;
 pub use wide::Wide;
 
 /// A total function of two bit vectors of one width, as SMT-LIB defines it: a shift by the width
@@ -99,6 +100,9 @@ pub trait Domain {
         operands: &[Self::Bits],
         nan: Self::Bits,
     ) -> Self::Bits;
+    /// Rounded as if the exponent had no bounds, is the result of `op` beyond the largest finite number, and is it
+    /// below the smallest normal one? The answers matter only if the result is inexact.
+    fn float_range(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Self::Bits]) -> [Self::Bool; 2];
     /// `a` rounded toward zero to an integer. The result is unspecified if it does not fit.
     fn float_to_int(&self, format: Format, a: Self::Bits, width: u32, signed: bool) -> Self::Bits;
 

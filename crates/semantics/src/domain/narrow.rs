@@ -37,6 +37,15 @@ pub struct Narrow {
     undefined: Cell<Option<&'static str>>,
 }
 
+#[inline]
+fn encodings(op: FloatOp, operands: &[Word]) -> [u128; 3] {
+    let mut encodings = [0; 3];
+    for (encoding, operand) in encodings.iter_mut().zip(operands) {
+        *encoding = if op == FloatOp::FromSigned { operand.signed() as u128 } else { operand.value };
+    }
+    encodings
+}
+
 impl Domain for Narrow {
     type Bits = Word;
     type Bool = bool;
@@ -134,12 +143,12 @@ impl Domain for Narrow {
 
     #[inline]
     fn float_op(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Word], nan: Word) -> Word {
-        let mut encodings = [0; 3];
-        for (encoding, operand) in encodings.iter_mut().zip(operands) {
-            *encoding = if op == FloatOp::FromSigned { operand.signed() as u128 } else { operand.value };
-        }
-        let result = Word::new(format.width(), float::compute(op, format, rounding, encodings));
+        let result = Word::new(format.width(), float::compute(op, format, rounding, encodings(op, operands)));
         if self.is_nan(format, result) { nan } else { result }
+    }
+
+    fn float_range(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Word]) -> [bool; 2] {
+        float::range(op, format, rounding, encodings(op, operands))
     }
 
     fn float_to_int(&self, format: Format, a: Word, width: u32, _signed: bool) -> Word {

@@ -140,6 +140,19 @@ impl Domain for Wide {
         self.constant(format.width(), bits)
     }
 
+    fn float_range(&self, op: FloatOp, format: Format, rounding: Rounding, operands: &[Number]) -> [bool; 2] {
+        let integer = match op {
+            FloatOp::FromSigned => self.signed(operands[0]),
+            FloatOp::FromUnsigned => self.unsigned(operands[0]).into(),
+            _ => {
+                let words: Vec<_> = operands.iter().map(|&operand| self.word(operand)).collect();
+                return self.narrow.float_range(op, format, rounding, &words);
+            }
+        };
+        let rounded = float::from_big(format, rounding, integer.sign() == Sign::Minus, integer.magnitude());
+        [rounded & !format.sign_bit() == format.infinity() || integer.bits() > u64::from(format.bias()) + 1, false]
+    }
+
     fn float_to_int(&self, format: Format, a: Number, width: u32, _signed: bool) -> Number {
         let (significand, exponent) = format.decompose(self.digit(a, 0));
         let magnitude = BigInt::from(significand) << exponent.max(0) >> (-exponent).max(0);

@@ -4,6 +4,7 @@
 //! a choice among NaNs is made, and undefined behaviour becomes poison. Operations that only move
 //! members around keep them as they are, which also serves members that are not numbers.
 
+mod float;
 mod load;
 mod members;
 mod pointer;
@@ -12,6 +13,7 @@ use num_bigint::BigUint;
 use phinery_ir::{Body, Const, ConstKind, Context, Intrinsic, Module, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
+pub use float::{FoldedFloat, Unfoldable, fold_float};
 pub use load::fold_load;
 pub use pointer::constant_offset;
 

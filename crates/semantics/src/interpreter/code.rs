@@ -1,6 +1,6 @@
 //! A translated function: a list of steps that name places instead of values.
 
-use phinery_ir::{RmwOp, Symbol, Type};
+use phinery_ir::{Constraint, RmwOp, Symbol, Type};
 
 use super::outcome::Stop;
 use super::slots::Place;
@@ -53,6 +53,13 @@ pub enum Step {
     },
     General {
         operation: Box<Operation>,
+        operands: Box<[Place]>,
+        result: Place,
+    },
+    /// An operation that uses the floating-point environment.
+    Constrained {
+        op: LaneOp,
+        constraint: Constraint,
         operands: Box<[Place]>,
         result: Place,
     },

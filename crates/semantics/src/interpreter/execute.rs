@@ -99,8 +99,22 @@ impl Machine<'_> {
                     _ => true,
                 };
                 match is_narrow && stays_narrow {
-                    true => self.compute::<Narrow>(operation, operands, result)?,
-                    false => self.compute::<Wide>(operation, operands, result)?,
+                    true => self.compute::<Narrow>(operands, result, |machine, d, values| {
+                        operation.apply(d, machine, values).ok_or_else(no_meaning)
+                    })?,
+                    false => self.compute::<Wide>(operands, result, |machine, d, values| {
+                        operation.apply(d, machine, values).ok_or_else(no_meaning)
+                    })?,
+                }
+            }
+            Step::Constrained { op, constraint, ref operands, result } => {
+                match [op.operand, op.row.ty].iter().all(|ty| ty.int_width().is_none_or(|width| width <= 128)) {
+                    true => self.compute::<Narrow>(operands, result, |machine, d, values| {
+                        machine.constrained(d, op, constraint, values)
+                    })?,
+                    false => self.compute::<Wide>(operands, result, |machine, d, values| {
+                        machine.constrained(d, op, constraint, values)
+                    })?,
                 }
             }
             Step::Copy { source, result } => self.copy_all(&[(result, source)]),
@@ -202,11 +216,16 @@ impl Machine<'_> {
         registers.iter_mut().zip(from_lanes(d, lanes, origin)).for_each(|(register, slot)| *register = slot);
     }
 
-    fn compute<D: Concrete>(&mut self, operation: &Operation, operands: &[Place], result: Place) -> Result<(), Stop> {
+    fn compute<D: Concrete>(
+        &mut self,
+        operands: &[Place],
+        result: Place,
+        apply: impl FnOnce(&mut Self, &D, &[&[Lane<D>]]) -> Result<Lanes<D>, Stop>,
+    ) -> Result<(), Stop> {
         let d = D::default();
         let values: SmallVec<[Lanes<D>; 3]> = operands.iter().map(|&place| to_lanes(&d, self.read(place))).collect();
         let values: SmallVec<[&[Lane<D>]; 3]> = values.iter().map(|lanes| &lanes[..]).collect();
-        let lanes = operation.apply(&d, self, &values).ok_or_else(no_meaning)?;
+        let lanes = apply(self, &d, &values)?;
         let slots = operands.iter().flat_map(|&place| self.read(place));
         self.check_defined(&d, slots.clone().rev())?;
         // Vectors are built on a poison constant, so any other origin says more.

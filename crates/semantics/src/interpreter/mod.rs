@@ -21,7 +21,7 @@ mod translate;
 use std::io::{Read, Write};
 use std::rc::Rc;
 
-use phinery_ir::{Body, Const, GlobalId, Module, Type};
+use phinery_ir::{Body, Const, GlobalId, Module, Rounding, Type};
 use rustc_hash::FxHashMap;
 
 pub use outcome::{Ending, Fault, FaultKind, Origin, Outcome, Scalar, Site};
@@ -41,6 +41,7 @@ pub const DEFAULT_STEP_LIMIT: u64 = 10_000_000_000;
 pub struct Interpreter<'a> {
     module: &'a Module,
     step_limit: u64,
+    rounding: Rounding,
     streams: Option<Streams<'a>>,
     lent: Option<(GlobalId, &'a Body)>,
 }
@@ -55,12 +56,17 @@ pub struct Streams<'a> {
 impl<'a> Interpreter<'a> {
     /// An interpreter for a valid module. The program has no input, and its output is captured.
     pub fn new(module: &'a Module) -> Self {
-        Self { module, step_limit: DEFAULT_STEP_LIMIT, streams: None, lent: None }
+        Self { module, step_limit: DEFAULT_STEP_LIMIT, rounding: Rounding::default(), streams: None, lent: None }
     }
 
     /// Ends the run with a fault after this many steps.
     pub fn step_limit(self, step_limit: u64) -> Self {
         Self { step_limit, ..self }
+    }
+
+    /// Starts in this rounding mode.
+    pub fn rounding(self, rounding: Rounding) -> Self {
+        Self { rounding, ..self }
     }
 
     /// Connects the program to these streams, instead of capturing its output.
@@ -90,9 +96,10 @@ impl<'a> Interpreter<'a> {
             None => Streams { input: &mut input, output: &mut output, errors: &mut errors },
         };
         let mut machine = Machine { lent: self.lent, ..Machine::new(self.module, streams, self.step_limit) };
+        machine.library.environment.mode = self.rounding;
         let ending = machine.create_globals().and_then(|()| start(&mut machine)).or_else(|stop| machine.explain(stop));
-        let steps = self.step_limit - machine.fuel;
-        Outcome { ending, output, errors, steps }
+        let (steps, exceptions) = (self.step_limit - machine.fuel, machine.library.environment.flags);
+        Outcome { ending, output, errors, steps, exceptions }
     }
 }
 

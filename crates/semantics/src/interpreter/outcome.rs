@@ -169,6 +169,8 @@ pub struct Outcome {
     /// What it wrote to standard error, if that was captured.
     pub errors: Vec<u8>,
     pub steps: u64,
+    /// The floating-point status flags at the end, as a set of [`EXCEPTIONS`](crate::meaning::EXCEPTIONS).
+    pub exceptions: u8,
 }
 
 /// Why the machine leaves its loop.

@@ -4,7 +4,7 @@
 //! is reached.
 
 use phinery_ir::{
-    Attr, AttrList, Attrs, Body, Context, Edge, EntityRef, GlobalId, Inst, Intrinsic, Opcode, Type, Value,
+    Attr, AttrList, Attrs, Body, Constrained, Context, Edge, EntityRef, GlobalId, Inst, Intrinsic, Opcode, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +13,7 @@ use super::memory::is_scalar;
 use super::outcome::Stop;
 use super::slots::{Place, slot_count};
 use super::{Machine, Site, library};
-use crate::meaning::{Operation, Promises};
+use crate::meaning::{LaneOp, Operation, Promises};
 
 /// The registers that one frame may have.
 const MAX_FRAME_SLOTS: usize = 1 << 24;
@@ -170,6 +170,14 @@ impl Translator<'_, '_> {
             Some((operation, operands)) if library::for_intrinsic(body[inst].intrinsic()).is_none() => {
                 Some(self.operation(operation, operands, result)?)
             }
+            _ if let Some(operation) = Constrained::of(self.machine.module, body, inst)
+                && operation.row.intrinsic() != Intrinsic::Unknown
+                && library::for_intrinsic(operation.row.intrinsic()).is_none() =>
+            {
+                let (op, operands) =
+                    (LaneOp::of_constrained(self.cx, body, &operation), self.places(operation.operands())?);
+                Some(Step::Constrained { op, constraint: operation.constraint, operands, result })
+            }
             _ if body.op(inst).is_call() => Some(self.call(inst, result)?),
             _ if body.op(inst).is_terminator() => Some(self.terminator(inst)?),
             _ if body.op(inst).is_access() => self.access(inst, result)?,
@@ -216,7 +224,8 @@ impl Translator<'_, '_> {
     fn call(&mut self, inst: Inst, result: Place) -> Result<Step, Stop> {
         let (body, site) = (self.body, self.cx.call_site(self.body[inst].call_site()));
         let (callee, mut arguments) = (self.place(body.callee(inst))?, Vec::new());
-        for (index, &arg) in body.call_args(self.cx, inst).iter().enumerate() {
+        let args = body.call_args(self.cx, inst).iter().enumerate();
+        for (index, &arg) in args.filter(|&(_, &arg)| body.ty(arg) != Type::METADATA) {
             let (cx, ty, place) = (self.cx, body.ty(arg), self.place(arg)?);
             let attrs = self.call_attrs(inst).map(|list| cx.attributes.param(list, index));
             let by_value = attrs.clone().find_map(|attrs| self.by_value(attrs));

@@ -85,10 +85,10 @@ enum OnNan {
 }
 
 /// Arithmetic on operands of one format.
-struct Floats<'a, D> {
-    d: &'a D,
-    format: Format,
-    constrained: Option<Rounding>,
+pub(super) struct Floats<'a, D> {
+    pub d: &'a D,
+    pub format: Format,
+    pub constrained: Option<Rounding>,
 }
 
 impl<D: Domain> Floats<'_, D> {
@@ -96,11 +96,11 @@ impl<D: Domain> Floats<'_, D> {
         self.d.bit(self.d.choose(self.d.constant(1, usual.into())), 0)
     }
 
-    fn has_magnitude(&self, a: D::Bits, magnitude: u128) -> D::Bool {
+    pub fn has_magnitude(&self, a: D::Bits, magnitude: u128) -> D::Bool {
         self.d.eq(self.d.magnitude(a), self.d.constant(self.format.width() - 1, magnitude))
     }
 
-    fn is_signalling(&self, a: D::Bits) -> D::Bool {
+    pub fn is_signalling(&self, a: D::Bits) -> D::Bool {
         let d = self.d;
         d.both(d.is_nan(self.format, a), d.not(d.bit(a, self.format.fraction_width() - 1)))
     }
@@ -126,12 +126,12 @@ impl<D: Domain> Floats<'_, D> {
     }
 
     #[inline]
-    fn compute(&self, op: FloatOp, operands: &[D::Bits]) -> D::Bits {
+    pub fn compute(&self, op: FloatOp, operands: &[D::Bits]) -> D::Bits {
         let rounding = self.constrained.unwrap_or_default();
         self.d.float_op(op, self.format, rounding, operands, self.nan(self.format, operands))
     }
 
-    fn to_integral(&self, rounding: Rounding, a: D::Bits) -> D::Bits {
+    pub fn to_integral(&self, rounding: Rounding, a: D::Bits) -> D::Bits {
         self.d.float_op(FloatOp::RoundToIntegral, self.format, rounding, &[a], self.nan(self.format, &[a]))
     }
 
@@ -146,7 +146,7 @@ impl<D: Domain> Floats<'_, D> {
     }
 
     /// `a` without its fraction, and whether that fits the integer type.
-    fn to_integer(&self, a: D::Bits, width: u32, signed: bool) -> (D::Bits, D::Bool) {
+    pub fn to_integer(&self, a: D::Bits, width: u32, signed: bool) -> (D::Bits, D::Bool) {
         let (d, format) = (self.d, self.format);
         let below = |bound| d.ult(d.magnitude(a), d.constant(format.width() - 1, bound));
         let limit = format.power_of_two(width - u32::from(signed));

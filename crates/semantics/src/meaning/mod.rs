@@ -5,6 +5,7 @@
 //! an operand picks bits for it first.
 
 mod constant;
+mod exceptions;
 mod float;
 mod instruction;
 mod integer;
@@ -16,8 +17,10 @@ mod shape;
 use phinery_ir::{Flags, Intrinsic, Opcode, Row, Type};
 
 pub use constant::constant;
+pub use exceptions::{EXCEPTION_WIDTH, EXCEPTIONS, Raised};
 pub use float::{fast_math_result, is_in_class};
 pub use integer::{compare, is_in_range, read_modify_write};
+pub(crate) use operation::intrinsic_row;
 pub use operation::{Lanes, Operand, Operation, regroup};
 pub use pointer::{ADDRESS_WIDTH, Gep, World};
 pub use promises::Promises;
@@ -76,7 +79,7 @@ pub struct LaneOp {
     pub row: Row,
     /// The scalar type of the first operand.
     pub operand: Type,
-    /// The rounding direction of a constrained operation, which also never returns a signalling NaN.
+    /// The mode in which a constrained operation runs. Such an operation also never returns a signalling NaN.
     pub constrained: Option<Rounding>,
 }
 

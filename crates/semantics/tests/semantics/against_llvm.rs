@@ -29,7 +29,7 @@ fn outputs(text: &str) -> [String; 2] {
 
 #[test]
 fn programs_print_the_same() {
-    for name in ["library.c", "control.c", "exceptions.cpp"] {
+    for name in ["library.c", "control.c", "environment.c", "exceptions.cpp"] {
         for level in ["-O0", "-O2"] {
             let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name);
             let text = run(Command::new("clang-22").args([level, "-S", "-emit-llvm", "-o", "-"]).arg(path));

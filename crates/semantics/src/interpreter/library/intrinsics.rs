@@ -3,7 +3,7 @@
 use phinery_ir::Intrinsic;
 use smallvec::smallvec;
 
-use super::{Arguments, Native, Reply, maths, string};
+use super::{Arguments, Native, Reply, fenv, maths, string};
 use crate::interpreter::memory::Pointer;
 use crate::interpreter::outcome::Stop;
 use crate::interpreter::{FaultKind, Machine};
@@ -27,7 +27,8 @@ pub fn for_intrinsic(intrinsic: Intrinsic) -> Option<Native> {
         }
         IsConstant | FrameAddress | ReturnAddress => |_, _| Ok(Reply::Value(0)),
         ObjectSize => |_, args| Ok(Reply::int(if args.bits(1)? == 0 { -1 } else { 0 })),
-        GetRounding => |_, _| Ok(Reply::Value(1)),
+        GetRounding => |machine, _| Ok(Reply::int(machine.library.environment.mode as u8)),
+        SetRounding => fenv::set_rounding,
         ThreadLocalAddress => |_, args| Ok(Reply::Slots(smallvec![args.slot(0)?])),
         StackSave => |machine, _| Ok(Pointer::at(machine.stack_objects.len() as u64).into()),
         StackRestore => |machine, args| {

@@ -1,5 +1,6 @@
 //! `<math.h>`, for `double` and `float`. Results are those of the `libm` crate, so they are the same on
-//! every host, and may differ from glibc's in the last bit.
+//! every host, and may differ from glibc's in the last bit. They round to nearest and raise no exception;
+//! the functions that IEEE 754 defines exactly are in `fenv`.
 
 use phinery_ir::Type;
 use smallvec::smallvec;
@@ -28,8 +29,6 @@ pub fn find(name: &str) -> Option<Native> {
 
 fn find_for_double(name: &str) -> Option<Native> {
     Some(match name {
-        "nearbyint" => |_, args| reply(args, libm::rint(real(args, 0)?)),
-        "lrint" | "llrint" => |_, args| Ok(Reply::int(libm::rint(real(args, 0)?) as i64)),
         "lround" | "llround" => |_, args| Ok(Reply::int(libm::round(real(args, 0)?) as i64)),
         "ldexp" | "scalbn" => |_, args| reply(args, libm::ldexp(real(args, 0)?, args.signed(1)? as i32)),
         "powi" => |_, args| reply(args, libm::pow(real(args, 0)?, args.signed(1)? as f64)),
@@ -46,9 +45,9 @@ fn find_for_double(name: &str) -> Option<Native> {
         _ => forwarded! {
             name;
             acos(0) acosh(0) asin(0) asinh(0) atan(0) atan2(0, 1) atanh(0) cbrt(0) ceil(0) copysign(0, 1) cos(0)
-            cosh(0) erf(0) erfc(0) exp(0) exp10(0) exp2(0) expm1(0) fabs(0) fdim(0, 1) floor(0) fma(0, 1, 2)
+            cosh(0) erf(0) erfc(0) exp(0) exp10(0) exp2(0) expm1(0) fabs(0) fdim(0, 1) floor(0)
             fmax(0, 1) fmin(0, 1) fmod(0, 1) hypot(0, 1) lgamma(0) log(0) log10(0) log1p(0) log2(0) pow(0, 1)
-            remainder(0, 1) rint(0) round(0) sin(0) sinh(0) sqrt(0) tan(0) tanh(0) tgamma(0) trunc(0)
+            remainder(0, 1) round(0) sin(0) sinh(0) tan(0) tanh(0) tgamma(0) trunc(0)
         }?,
     })
 }

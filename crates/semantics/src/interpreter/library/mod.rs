@@ -2,6 +2,7 @@
 //! libraries. They behave as glibc's do, in the C locale, and touch nothing outside the interpreter
 //! but the standard streams.
 
+mod fenv;
 mod format;
 mod intrinsics;
 mod maths;
@@ -33,6 +34,7 @@ pub struct State {
     /// The exception that is being thrown.
     pub in_flight: Pointer,
     exceptions: unwind::Exceptions,
+    pub environment: fenv::Environment,
     /// Standard input, output and error.
     files: [Pointer; 3],
     errno: Pointer,
@@ -102,7 +104,12 @@ impl Arguments<'_> {
 
 /// The library's function of this name.
 pub fn find(name: &str) -> Option<Native> {
-    [stdlib::find, string::find, stdio::find, maths::find, unwind::find].into_iter().find_map(|find| find(name))
+    if let Some(rest) = name.strip_prefix(phinery_ir::Constrained::PREFIX) {
+        return maths::find(rest.split('.').next()?);
+    }
+    [stdlib::find, string::find, stdio::find, fenv::find, maths::find, unwind::find]
+        .into_iter()
+        .find_map(|find| find(name))
 }
 
 impl Machine<'_> {

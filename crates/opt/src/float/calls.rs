@@ -1,0 +1,77 @@
+//! Writes a constrained operation as the call that LLVM has for it.
+
+use phinery_ir::{
+    Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Constrained, Constraint, Context, Flags, Function, Global,
+    GlobalKind, Inst, Intrinsic, IntrinsicSignature, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Type,
+    Value,
+};
+use smallvec::SmallVec;
+
+/// The call that performs `operation`, if LLVM has a constrained form of it.
+pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option<Row> {
+    let (cx, row) = (&module.cx, &operation.row);
+    let stem = match row.op {
+        Opcode::FCmp if operation.constraint.is_signalling => "fcmps",
+        Opcode::Call => row.intrinsic().name(),
+        op => op.name(),
+    };
+    let known = IntrinsicSignature::of_name([Constrained::PREFIX, stem].concat().as_bytes())?;
+    let mut operands: SmallVec<[Value; 6]> = operation.operands().into();
+    if row.op == Opcode::FCmp {
+        operands.push(word(cx, body, "", row.float_predicate().name()));
+    }
+    operands.extend(constraint_words(cx, body, operation));
+    let params: SmallVec<[Type; 6]> = operands.iter().map(|&operand| body.ty(operand)).collect();
+    let signature = cx.function_type(row.ty, &params, false);
+    let name = cx.symbol(known.mangled_name(cx, &known.overloads(cx, signature).ok()?)?);
+    let callee = module.declare(name, || Global {
+        address_space: cx.layout.program_address_space(),
+        ..Global::new(name, signature, GlobalKind::Function(Function { attrs: declared(cx), ..Function::default() }))
+    });
+    operands.insert(0, body.global(callee, module.global(callee).pointer_type()));
+    let flags = if cx.lane_type(row.ty).is_float() { row.flags & Flags::FAST } else { Flags::NONE };
+    let call = Row::call(Opcode::Call, row.ty, bare_site(cx, signature), Intrinsic::Unknown);
+    Some(body.with_operands(call.with_flags(flags), &operands))
+}
+
+/// Gives `call`, which performs `operation` but for the constraint, that constraint too.
+pub fn restate(cx: &Context, body: &mut Body, call: Inst, operation: &Constrained) {
+    let words = constraint_words(cx, body, operation);
+    let operands = body.operands_mut(call);
+    let start = operands.len() - words.len();
+    operands[start..].copy_from_slice(&words);
+}
+
+/// For an operation that is about to run where it did not: the mode that it names may not be in force there.
+pub fn forget_mode(module: &Module, body: &mut Body, inst: Inst) {
+    if let Some(Constrained { row, constraint }) = Constrained::of(module, body, inst) {
+        restate(&module.cx, body, inst, &Constrained { row, constraint: Constraint { rounding: None, ..constraint } });
+    }
+}
+
+/// A call site that says `strictfp` and nothing else.
+pub fn bare_site(cx: &Context, signature: Type) -> CallSite {
+    cx.intern_call_site(CallSiteData { attrs: with_strictfp(cx, AttrList::EMPTY), ..CallSiteData::plain(signature) })
+}
+
+pub fn with_strictfp(cx: &Context, attrs: AttrList) -> AttrList {
+    cx.attributes.edit(attrs, AttrPlace::Function, |attrs| attrs.add(Attr::StrictFp))
+}
+
+fn word(cx: &Context, body: &mut Body, prefix: &str, name: &str) -> Value {
+    body.metadata(cx.metadata.string([prefix, name].concat().as_bytes()))
+}
+
+fn constraint_words(cx: &Context, body: &mut Body, operation: &Constrained) -> SmallVec<[Value; 2]> {
+    let Constraint { rounding, exceptions, .. } = operation.constraint;
+    let mode = operation.names_mode().then(|| word(cx, body, "round.", rounding.map_or("dynamic", |mode| mode.name())));
+    mode.into_iter().chain([word(cx, body, "fpexcept.", exceptions.name())]).collect()
+}
+
+fn declared(cx: &Context) -> AttrList {
+    cx.attributes.edit(AttrList::EMPTY, AttrPlace::Function, |attrs| {
+        let promises = [Attr::NoCallback, Attr::NoFree, Attr::NoSync, Attr::NoUnwind, Attr::StrictFp, Attr::WillReturn];
+        promises.into_iter().for_each(|attr| attrs.add(attr));
+        attrs.set_memory(MemoryEffects::only(MemoryKind::Inaccessible, ModRef::all()));
+    })
+}

@@ -1,0 +1,110 @@
+//! Folds floating-point arithmetic in every mode in which it may run, and tells whether it would signal.
+
+use phinery_ir::{Const, ConstKind, Constraint, Context, Flags, Flushing, Intrinsic, Row, SubnormalMode};
+use smallvec::SmallVec;
+
+use super::{assemble, number, scalars};
+use crate::domain::{Domain, Format, Narrow, Word};
+use crate::meaning::{Lane, LaneOp, intrinsic_row};
+
+const INVALID: u128 = 1;
+const UNDERFLOW: u128 = 1 << 3;
+
+pub struct FoldedFloat {
+    pub value: Result<Const, Unfoldable>,
+    pub may_signal: bool,
+}
+
+/// Why an operation on constants has no one value.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Unfoldable {
+    DependsOnRounding,
+    DependsOnFlushing,
+    /// It is invalid and must run anyway, so it may as well give what the processor gives. Or it may be fused.
+    DependsOnTarget,
+}
+
+/// `None` if the operation has no meaning here. `subnormals` are the modes of the operands and of the result.
+pub fn fold_float(
+    cx: &Context,
+    row: &Row,
+    operands: &[Const],
+    constraint: Constraint,
+    subnormals: [SubnormalMode; 2],
+) -> Option<FoldedFloat> {
+    let d = Narrow::default();
+    let mut op = LaneOp::new(*row, cx.lane_type(cx.constant(*operands.first()?).ty));
+    op.row.ty = cx.lane_type(row.ty);
+    let width = |ty| cx.size_in_bits(ty).filter(|&bits| bits <= 128).map(|bits| bits as u32);
+    let (operand_width, _) = (width(op.operand)?, width(op.row.ty)?);
+    let columns = operands.iter().map(|&operand| scalars(cx, operand)).collect::<Option<SmallVec<[_; 3]>>>()?;
+    let (mut results, mut may_signal) = (SmallVec::<[_; 4]>::new(), false);
+    for index in 0..columns[0].len() {
+        let lane = |column: &SmallVec<[Const; 4]>| number(&d, operand_width, &cx.constant(*column.get(index)?).kind);
+        let lanes = columns.iter().map(lane).collect::<Option<SmallVec<[_; 3]>>>()?;
+        let (result, signals) = fold_lane(&d, op, lanes, constraint, subnormals)?;
+        results.push(result);
+        may_signal |= signals;
+    }
+    let value = match results.into_iter().collect::<Result<SmallVec<[_; 4]>, _>>() {
+        Ok(lanes) if lanes.iter().all(|lane| lane.poison) => Ok(cx.intern_const(row.ty, ConstKind::Poison)),
+        Ok(lanes) => Ok(assemble(&d, cx, row.ty, &mut lanes.into_iter())?),
+        Err(reason) => Err(reason),
+    };
+    Some(FoldedFloat { value, may_signal })
+}
+
+fn is_subnormal(format: Format, bits: Word) -> bool {
+    (1..format.smallest_normal()).contains(&(bits.unsigned() & !format.sign_bit()))
+}
+
+/// The result, and whether it signals.
+fn fold_lane(
+    d: &Narrow,
+    mut op: LaneOp,
+    mut lanes: SmallVec<[Lane<Narrow>; 3]>,
+    constraint: Constraint,
+    [of_operands, of_result]: [SubnormalMode; 2],
+) -> Option<(Result<Lane<Narrow>, Unfoldable>, bool)> {
+    let (input, output) = (Format::of(op.operand), Format::of(op.row.ty));
+    for (lane, format) in lanes.iter_mut().filter_map(|lane| Some((lane, input?))) {
+        let kept = match of_operands.input {
+            _ if !format.is_canonical(lane.bits.unsigned()) => return None,
+            _ if !is_subnormal(format, lane.bits) => continue,
+            Flushing::Ieee => continue,
+            Flushing::PreserveSign => format.sign_bit(),
+            Flushing::PositiveZero => 0,
+            Flushing::Dynamic => return Some((Err(Unfoldable::DependsOnFlushing), true)),
+        };
+        lane.bits = d.and(lane.bits, d.like(lane.bits, kept));
+    }
+    let keeps_nan =
+        output.is_some() && input.is_some_and(|format| lanes.iter().any(|lane| d.is_nan(format, lane.bits)));
+    let ignores_sign = op.row.flags.contains(Flags::NSZ);
+    let agree = |a: Lane<Narrow>, b: Lane<Narrow>| {
+        let are_zeros = || [a, b].iter().all(|lane| d.is_zero(d.magnitude(lane.bits)));
+        a.poison == b.poison && (a.poison || a.bits == b.bits || ignores_sign && are_zeros())
+    };
+    let (mut outcome, mut signals) = (None, false);
+    for &mode in constraint.modes() {
+        op.constrained = Some(mode);
+        let (result, raised) = (op.apply(d, &lanes)?, op.raised(d, constraint.is_signalling, &lanes)?);
+        let possible = if raised.is_excused { 0 } else { raised.allowed(d).unsigned() };
+        let is_tiny = possible & UNDERFLOW != 0 || output.is_some_and(|format| is_subnormal(format, result.bits));
+        let fused = LaneOp { row: intrinsic_row(Intrinsic::Fma, op.row.ty).with_flags(op.row.flags), ..op };
+        signals |= possible != 0;
+        if is_tiny && of_result.output != Flushing::Ieee {
+            return Some((Err(Unfoldable::DependsOnFlushing), true));
+        } else if possible & INVALID != 0
+            && constraint.is_strict()
+            && !keeps_nan
+            && op.row.op != phinery_ir::Opcode::FCmp
+            || op.row.intrinsic() == Intrinsic::FMulAdd && !agree(result, fused.apply(d, &lanes)?)
+        {
+            outcome = Some(Err(Unfoldable::DependsOnTarget));
+        } else if outcome.get_or_insert(Ok(result)).is_ok_and(|first| !agree(first, result)) {
+            outcome = Some(Err(Unfoldable::DependsOnRounding));
+        }
+    }
+    Some((outcome?, signals))
+}
