@@ -85,6 +85,9 @@ impl FloatSetting {
         use Intrinsic::*;
         let seen = [0, 1, 2].map(|index| operands.get(index).map_or(NONE, |&each| self.operand(row.flags, each)));
         let ([a, b, c], all) = (seen.map(|classes| classes & NUMBERS), seen[0] | seen[1] | seen[2]);
+        if seen[..operands.len().min(3)].contains(&NONE) {
+            return FloatOutcome::exact(NONE);
+        }
         let pairs = |b: Classes, rule: &dyn Fn(Classes, Classes) -> FloatOutcome| {
             let outcomes = each(a).flat_map(|a| each(b).map(move |b| rule(a, b)));
             outcomes.fold(FloatOutcome::exact(NONE), FloatOutcome::or)

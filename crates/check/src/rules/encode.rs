@@ -114,6 +114,7 @@ pub fn encode<'a>(
             digit
         })?;
         let ty = typing.of(&rule.pattern);
+        let is_defined = t.not(encoder.undefined[0]);
         let mut is_wrong = t.not(is_refined_by(t, (ty, pattern), (ty, result)));
         if let Some([old, new]) = encoder.raised {
             if let Some(format) = Format::of(ty).filter(|_| typing.world.ignores_signalling_nans()) {
@@ -123,7 +124,7 @@ pub fn encode<'a>(
             }
             is_wrong = t.either(is_wrong, t.not(old.are_refined_by(t, new)));
         }
-        differs.push(t.both(t.not(encoder.undefined[0]), t.either(newly_undefined, is_wrong)));
+        differs.push(t.both(is_defined, t.either(newly_undefined, is_wrong)));
         goals.push((pattern.bits, result.bits));
     }
     let (fires, differs) = (t.all(encoder.conditions), t.all(differs));

@@ -2,7 +2,7 @@
 
 use phinery_semantics::domain::{BitOp, Domain, FloatOp, Format, Narrow, Rounding, Word};
 
-use super::{Kind, Op, Sort, Term, Terms};
+use super::{Kind, Op, Sort, Term, Terms, roomy_fields};
 
 impl Domain for Terms {
     type Bits = Term;
@@ -36,7 +36,7 @@ impl Domain for Terms {
         match self.sort(a) {
             Sort::Bool => 1,
             Sort::Bits(width) => width,
-            Sort::Float(format) | Sort::Unbounded(format) => format.width(),
+            Sort::Float(format) | Sort::Roomy(format) => format.width(),
         }
     }
 
@@ -106,7 +106,7 @@ impl Domain for Terms {
         if let Some(words) = operands.iter().map(|&operand| self.word(operand)).collect::<Option<Vec<_>>>() {
             return Narrow::default().float_range(op, format, rounding, &words).map(|holds| self.truth(holds));
         }
-        let sort = Sort::Unbounded(format);
+        let sort = Sort::Roomy(format);
         let widen = |bits| {
             self.make(Op::Float(FloatOp::FromFloat(format), Rounding::NearestEven), sort, &[self.decode(format, bits)])
         };
@@ -115,12 +115,23 @@ impl Domain for Terms {
             FloatOp::FromFloat(source) => self.decode(source, operand),
             _ => widen(operand),
         };
-        let result = self.make(Op::Float(op, rounding), sort, &operands.iter().map(decode).collect::<Vec<_>>());
+        // Rounded with more bits, and not to nearest, it is on the same side of each threshold as the exact result.
+        let is_nearest = matches!(rounding, Rounding::NearestEven | Rounding::NearestAway);
+        let direction = if is_nearest { Rounding::TowardZero } else { rounding };
+        let result = self.make(Op::Float(op, direction), sort, &operands.iter().map(decode).collect::<Vec<_>>());
         let less = |a, b| self.make(Op::FloatLess, Sort::Bool, &[a, b]);
-        let signed =
-            |bits: u128| [bits | format.sign_bit(), bits].map(|bits| widen(self.constant(format.width(), bits)));
-        let ([least, most], [low, high]) = (signed(format.largest()), signed(format.smallest_normal()));
-        [self.either(less(result, least), less(most, result)), self.both(less(low, result), less(result, high))]
+        let rounds_past_binade = |exponent: i32| {
+            self.any([(false, Rounding::Upward), (true, Rounding::Downward)].map(|(is_negative, away)| {
+                let threshold = |exponent, ones| self.roomy_constant(format, is_negative, exponent, ones);
+                let is_nearer_zero = |a, b| if is_negative { less(b, a) } else { less(a, b) };
+                match is_nearest {
+                    true => self.not(is_nearer_zero(result, threshold(exponent, format.fraction_width() + 1))),
+                    false if rounding == away => is_nearer_zero(threshold(exponent, format.fraction_width()), result),
+                    false => self.not(is_nearer_zero(result, threshold(exponent + 1, 0))),
+                }
+            }))
+        };
+        [rounds_past_binade(format.bias() as i32), self.not(rounds_past_binade(-(format.bias() as i32)))]
     }
 
     fn float_to_int(&self, format: Format, a: Term, width: u32, signed: bool) -> Term {
@@ -158,6 +169,15 @@ impl Domain for Terms {
 }
 
 impl Terms {
+    /// The number of `Sort::Roomy(format)` with this exponent, whose fraction starts with so many ones.
+    fn roomy_constant(&self, format: Format, is_negative: bool, exponent: i32, ones: u32) -> Term {
+        let (exponent_width, fraction_width) = roomy_fields(format);
+        let field = self.constant(exponent_width, (exponent + (1 << (exponent_width - 1)) - 1) as u128);
+        let fraction = self.constant(fraction_width, ((1 << ones) - 1) << (fraction_width - ones));
+        let bits = self.concat(self.concat(self.constant(1, is_negative.into()), field), fraction);
+        self.make(Op::Decode, Sort::Roomy(format), &[bits])
+    }
+
     /// A constant of up to 128 bits.
     pub(super) fn word(&self, term: Term) -> Option<Word> {
         self.value(term).filter(|_| self.width(term) <= 128).map(|value| Word::new(self.width(term), value))

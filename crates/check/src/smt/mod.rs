@@ -35,8 +35,14 @@ pub enum Sort {
     Bool,
     Bits(u32),
     Float(Format),
-    /// The format's precision, with room in the exponent for any result of one operation.
-    Unbounded(Format),
+    /// A float with more precision than the format, and room in its exponent for the result of any one operation.
+    Roomy(Format),
+}
+
+/// The bits of the exponent and of the fraction of `Sort::Roomy`. z3 wants no more of the first than of the second.
+fn roomy_fields(format: Format) -> (u32, u32) {
+    let exponent = format.exponent_width() + 2;
+    (exponent, exponent.max(format.fraction_width() + 1))
 }
 
 /// Who decides a variable's value.
@@ -239,7 +245,7 @@ impl Terms {
     pub fn has_floats(&self, formula: Term) -> bool {
         self.subterms(&[formula], |_| true)
             .into_iter()
-            .any(|term| matches!(self.sort(term), Sort::Float(_) | Sort::Unbounded(_)))
+            .any(|term| matches!(self.sort(term), Sort::Float(_) | Sort::Roomy(_)))
     }
 
     /// The variables and applications in `formula` that do not depend on any of `bound`.

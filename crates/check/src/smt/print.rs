@@ -21,8 +21,9 @@ impl Display for Sort {
             Sort::Float(format) => {
                 write!(f, "(_ FloatingPoint {} {})", format.exponent_width(), format.fraction_width() + 1)
             }
-            Sort::Unbounded(format) => {
-                write!(f, "(_ FloatingPoint {} {})", format.exponent_width() + 2, format.fraction_width() + 1)
+            Sort::Roomy(format) => {
+                let (exponent, fraction) = super::roomy_fields(*format);
+                write!(f, "(_ FloatingPoint {exponent} {})", fraction + 1)
             }
         }
     }

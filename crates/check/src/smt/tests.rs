@@ -101,3 +101,28 @@ fn a_missing_solver_is_named() {
     let error = Solver::new("no-such-solver").solve(&Terms::default(), Term::TRUE, &[], PATIENCE).unwrap_err();
     assert!(error.to_string().starts_with("cannot start the solver `no-such-solver`"), "{error}");
 }
+
+#[test]
+fn the_solver_sees_overflow_and_underflow_where_the_software_floats_do() {
+    use phinery_semantics::domain::{FloatOp, Format, Narrow, Rounding, Word};
+    for format in [Format::Half, Format::BFloat] {
+        let (t, one, least, most) =
+            (Terms::default(), format.power_of_two(0), format.smallest_normal(), format.largest());
+        let half_step = format.power_of_two(format.bias() - format.fraction_width() - 1);
+        let products = [(least + 1, one - 2), (least, one - 1), (most - 1, one + 1), (most, one + 1)];
+        let cases = products.map(|pair| (FloatOp::Mul, pair)).into_iter().chain([(FloatOp::Add, (most, half_step))]);
+        let mut differences = Vec::new();
+        for ((op, (a, b)), sign) in cases.flat_map(|case| [(case, 0), (case, format.sign_bit())]) {
+            let (words, unknown) = ([a | sign, b].map(|bits| Word::new(16, bits)), t.input(Sort::Bits(16)));
+            for &mode in Rounding::ALL {
+                let told = t.float_range(op, format, mode, &[unknown, t.constant(16, b)]);
+                let expected = Narrow::default().float_range(op, format, mode, &words).map(|holds| t.truth(holds));
+                let mut differs = [t.either(t.differ(told[0], expected[0]), t.differ(told[1], expected[1]))];
+                t.substitute(&mut differs, &[(unknown, t.constant(16, a | sign))].into_iter().collect());
+                differences.extend(differs);
+            }
+        }
+        let answer = Solver::default().solve(&t, t.any(differences), &[], std::time::Duration::from_secs(120));
+        assert_eq!(answer.unwrap(), Answer::Unsatisfiable, "{format:?}");
+    }
+}
