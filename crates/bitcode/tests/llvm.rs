@@ -97,6 +97,19 @@ fn a_constant_expression_that_llvm_has_lost_becomes_an_instruction() {
 }
 
 #[test]
+fn an_older_data_layout_is_upgraded_as_llvm_upgrades_it() {
+    let layout = |text: &[u8]| {
+        String::from_utf8_lossy(text).lines().find(|line| line.contains("datalayout")).unwrap().to_owned()
+    };
+    let targets = "x86_64-linux i686-linux i686-windows-msvc aarch64-linux arm64-apple-macos riscv64 powerpc64le-linux \
+                   mips64-linux sparcv9 wasm32 armv7-linux-gnueabihf s390x-linux";
+    for target in targets.split(' ') {
+        let bitcode = filter(&format!("clang-15 --target={target} -emit-llvm -c -x c - -o -"), b"int x;");
+        assert_eq!(layout(&phinery_text::print(&read(&bitcode))), layout(&filter("llvm-dis-22", &bitcode)));
+    }
+}
+
+#[test]
 fn a_wrapper_is_taken_off() {
     let wrapped = compiled_by("clang-22", "arm64-apple-macos13");
     assert!(wrapped.starts_with(b"\xde\xc0\x17\x0b"));

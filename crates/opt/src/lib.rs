@@ -12,6 +12,7 @@ mod loops;
 mod memory;
 mod module;
 mod pipeline;
+mod requests;
 mod schedule;
 mod simplify;
 mod sink;
@@ -24,4 +25,5 @@ mod unit;
 
 pub use driver::{Error, Observer, Options, Timings, run};
 pub use pipeline::{Level, PASSES, Pass, Pipeline, UnknownPass};
+pub use requests::{ALIASES, BadList, Request, parse_requests, passes_named};
 pub use simplify::{ValueFacts, value_facts};

@@ -1,5 +1,7 @@
 //! Running passes: phinery's, and the caller's own.
 
+use phinery_opt::Request;
+
 use crate::{Builder, Error, ErrorKind, Global, Module, Result};
 
 /// How hard to optimize, and for what.
@@ -24,6 +26,7 @@ type FunctionPass<'p> = dyn FnMut(&mut Builder) -> Result<()> + 'p;
 
 enum Stage<'p> {
     Builtin(phinery_opt::Pipeline),
+    StripDebugInfo,
     Custom { name: String, pass: Box<FunctionPass<'p>> },
 }
 
@@ -70,11 +73,15 @@ impl<'p> Pipeline<'p> {
         self
     }
 
-    /// Appends passes by name, with commas between, as `phinery opt -passes=` takes them.
+    /// Appends passes by phinery's names or LLVM's, as `phinery opt -passes=` takes them. Those that print are refused.
     pub fn passes(mut self, names: &str) -> Result<Self> {
-        self.stages.push(Stage::Builtin(
-            phinery_opt::Pipeline::parse(names).map_err(|error| Error::new(ErrorKind::NotFound, error))?,
-        ));
+        for request in phinery_opt::parse_requests(names).map_err(|error| Error::new(ErrorKind::NotFound, error))? {
+            self.stages.push(match request {
+                Request::Run(pipeline) => Stage::Builtin(pipeline),
+                Request::StripDebugInfo => Stage::StripDebugInfo,
+                Request::Print(_) => return Err(Error::new(ErrorKind::Unsupported, "the library prints no analysis")),
+            });
+        }
         Ok(self)
     }
 
@@ -97,6 +104,7 @@ impl<'p> Pipeline<'p> {
         for stage in &mut self.stages {
             match stage {
                 Stage::Builtin(pipeline) => run_builtin(pipeline, self.options, module)?,
+                Stage::StripDebugInfo => _ = module.inner.strip_debug_info(),
                 Stage::Custom { name, pass } => {
                     for function in module.functions().map(|function| function.global()).collect::<Vec<Global>>() {
                         module.edit(function, &mut **pass).map_err(|error| {

@@ -46,19 +46,10 @@ pub fn access_tag(cx: &Context, tag: Md) -> Md {
     }
 }
 
-/// Gives a module that has its triple the data layout `text`. The layout in force is the one that LLVM 22 would use.
+/// Gives a module that has its triple the data layout `text`.
 pub fn set_data_layout(module: &mut Module, text: &[u8]) -> Result<(), String> {
     module.data_layout = String::from_utf8_lossy(text).into_owned();
-    let (stated, implied) = (&module.data_layout, implied_data_layout(&module.triple));
-    let is_x86 = implied.contains("f80");
-    let in_force = match stated.as_str() {
-        "" => implied,
-        // Before LLVM 18, an `i128` had only the alignment of an `i64` there.
-        _ if is_x86 && stated.starts_with('e') && !stated.contains("i128") && !module.triple.ends_with(b"iamcu") => {
-            &format!("{stated}-i128:128")
-        }
-        _ => stated,
-    };
+    let in_force = if text.is_empty() { implied_data_layout(&module.triple) } else { &module.data_layout };
     module.cx.layout = DataLayout::parse(in_force).map_err(|error| format!("invalid data layout: {error}"))?;
     Ok(())
 }

@@ -9,6 +9,7 @@ mod attributes;
 mod calls;
 mod constants;
 mod container;
+mod data_layout;
 mod debug_nodes;
 mod function;
 mod globals;

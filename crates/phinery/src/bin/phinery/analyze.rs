@@ -57,52 +57,72 @@ struct Function<'a> {
 pub fn run(arguments: Arguments) -> Outcome {
     let module = input::load(&arguments.input)?;
     let wanted = arguments.function.as_deref().map(|name| name.strip_prefix('@').unwrap_or(name));
-    let bodies = module.bodies().filter(|&(id, _)| wanted.is_none_or(|name| module.name(id) == name.as_bytes()));
-    let functions = bodies.map(|(id, body)| {
-        let mut labels = Labels::default();
-        labels.assign(body);
-        Function { name: String::from_utf8_lossy(module.name(id)).into_owned(), module: &module, id, body, labels }
-    });
-    let mut functions = functions.peekable();
-    if let Some(name) = wanted.filter(|_| functions.peek().is_none()) {
+    let is_wanted = |&(id, _): &(GlobalId, &Body)| wanted.is_none_or(|name| module.name(id) == name.as_bytes());
+    let bodies: Vec<_> = module.bodies().filter(is_wanted).collect();
+    if let Some(name) = wanted.filter(|_| bodies.is_empty()) {
         return Err(Failure::new(format!("the module defines no function `{name}`")));
     }
+    let view = View { analysis: arguments.analysis, as_json: arguments.json, with_compares: arguments.compares };
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
-        let (mut rows, mut irreducible, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        for function in functions {
-            match arguments.analysis {
-                Analysis::Dominators => rows.extend(function.dominators()),
-                Analysis::Loops => function.loops(&mut rows, &mut irreducible),
-                Analysis::Ranges => rows.extend(function.ranges()),
-                Analysis::Memory => rows.extend(function.memory()),
-                Analysis::Scev => {
-                    let Function { name, module, id, body, labels } = &function;
-                    crate::evolution::Subject { name, module, id: *id, body, labels }.describe(
-                        arguments.compares,
-                        &mut rows,
-                        &mut values,
-                    );
-                }
-            }
-            if !arguments.json {
-                writeln!(out, "@{}", function.name)?;
-                for row in rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)) {
-                    write_row(&mut out, &row)?;
-                }
-            }
-        }
-        match arguments.analysis {
-            _ if !arguments.json => {}
-            Analysis::Dominators => writeln!(out, "{:#}", json!({ "blocks": rows }))?,
-            Analysis::Loops => writeln!(out, "{:#}", json!({ "loops": rows, "irreducible": irreducible }))?,
-            Analysis::Scev => writeln!(out, "{:#}", json!({ "loops": rows, "values": values }))?,
-            Analysis::Ranges => writeln!(out, "{:#}", json!({ "values": rows }))?,
-            Analysis::Memory => writeln!(out, "{:#}", json!({ "accesses": rows }))?,
-        }
-        out.flush()
+        show(&mut out, &module, &bodies, view).and_then(|()| out.flush())
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What `phinery analyze NAME` prints.
+pub fn as_text(module: &Module, name: &str) -> Vec<u8> {
+    let analysis = clap::ValueEnum::from_str(name, false).expect("the name of an analysis");
+    let (mut text, view) = (Vec::new(), View { analysis, as_json: false, with_compares: false });
+    show(&mut text, module, &module.bodies().collect::<Vec<_>>(), view).expect("a vector takes any write");
+    text
+}
+
+#[derive(Clone, Copy)]
+struct View {
+    analysis: Analysis,
+    as_json: bool,
+    with_compares: bool,
+}
+
+fn show(out: &mut impl Write, module: &Module, bodies: &[(GlobalId, &Body)], view: View) -> io::Result<()> {
+    let View { analysis, as_json, with_compares } = view;
+    let (mut rows, mut irreducible, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for &(id, body) in bodies {
+        let mut labels = Labels::default();
+        labels.assign(body);
+        let function =
+            Function { name: String::from_utf8_lossy(module.name(id)).into_owned(), module, id, body, labels };
+        match analysis {
+            Analysis::Dominators => rows.extend(function.dominators()),
+            Analysis::Loops => function.loops(&mut rows, &mut irreducible),
+            Analysis::Ranges => rows.extend(function.ranges()),
+            Analysis::Memory => rows.extend(function.memory()),
+            Analysis::Scev => {
+                let Function { name, module, id, body, labels } = &function;
+                crate::evolution::Subject { name, module, id: *id, body, labels }.describe(
+                    with_compares,
+                    &mut rows,
+                    &mut values,
+                );
+            }
+        }
+        if !as_json {
+            writeln!(out, "@{}", function.name)?;
+            for row in rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)) {
+                write_row(out, &row)?;
+            }
+        }
+    }
+    match analysis {
+        _ if !as_json => {}
+        Analysis::Dominators => writeln!(out, "{:#}", json!({ "blocks": rows }))?,
+        Analysis::Loops => writeln!(out, "{:#}", json!({ "loops": rows, "irreducible": irreducible }))?,
+        Analysis::Scev => writeln!(out, "{:#}", json!({ "loops": rows, "values": values }))?,
+        Analysis::Ranges => writeln!(out, "{:#}", json!({ "values": rows }))?,
+        Analysis::Memory => writeln!(out, "{:#}", json!({ "accesses": rows }))?,
+    }
+    Ok(())
 }
 
 impl Function<'_> {

@@ -54,6 +54,15 @@ pub fn warn(message: impl Display) {
     tell(&render(Group::with_title(Level::WARNING.primary_title(message.to_string()))));
 }
 
+pub fn note(message: impl Display) {
+    tell(&render(Group::with_title(Level::NOTE.primary_title(message.to_string()))));
+}
+
+/// Writes to standard error as it is. If that is gone there is nowhere to say so.
+pub fn say(text: impl AsRef<[u8]>) {
+    let _ = std::io::stderr().write_all(text.as_ref());
+}
+
 fn tell(report: &str) {
     // If standard error is gone there is nowhere to say so.
     let _ = anstream::stderr().write_all(report.as_bytes());

@@ -3,29 +3,41 @@
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
 mod allocator;
 mod analyze;
+mod cc;
 mod check;
 mod convert;
+mod dashes;
 mod evolution;
 mod failure;
 mod input;
 mod opt;
-mod opt_check;
 mod output;
 mod run;
 mod verify;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use cc::Language;
+use failure::{Failure, Outcome};
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+
+const EXAMPLES: &str = "\
+Examples:
+  phinery opt -O2 program.bc -o optimized.bc
+  make CC='phinery cc' CXX='phinery c++'
+  phinery analyze loops program.ll
+  source <(phinery completions bash)";
 
 /// An SSA optimizer for LLVM IR.
 ///
 /// Exits with 0 on success, 1 on invalid input, and 2 on a wrong call.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, propagate_version = true, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -39,30 +51,49 @@ enum Command {
     Analyze(analyze::Arguments),
     Run(run::Arguments),
     Check(check::Arguments),
+    /// Compile C: clang, with phinery as its optimizer
+    Cc(cc::Arguments),
+    /// The same for C++
+    #[command(name = "c++")]
+    CPlusPlus(cc::Arguments),
+    /// Print a script that completes phinery's commands in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse_from(std::env::args_os().map(with_two_dashes)).command {
+    run(parse(std::env::args_os().collect())).unwrap_or_else(Failure::report)
+}
+
+fn parse(mut words: Vec<OsString>) -> Command {
+    let rest = words.split_off(words.len().min(2));
+    match words.get(1).and_then(|name| name.to_str()).unwrap_or_default() {
+        // Every word is clang's, even `--` and `--version`.
+        "cc" => return Command::Cc(cc::Arguments { arguments: rest }),
+        "c++" => return Command::CPlusPlus(cc::Arguments { arguments: rest }),
+        name => {
+            let respelled = Arguments::command().find_subcommand(name).map(|command| dashes::respelled(command, &rest));
+            words.extend(respelled.unwrap_or(rest));
+        }
+    }
+    Arguments::parse_from(words).command
+}
+
+fn run(command: Command) -> Outcome {
+    match command {
         Command::Opt(arguments) => opt::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Convert(arguments) => convert::run(arguments),
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
-    };
-    result.unwrap_or_else(failure::Failure::report)
-}
-
-/// LLVM's tools take long options with one dash, as in `-passes=verify`.
-fn with_two_dashes(argument: std::ffi::OsString) -> std::ffi::OsString {
-    use clap::CommandFactory;
-    let Some(option) = argument.to_str().and_then(|text| text.strip_prefix('-')) else { return argument };
-    let name = option.split('=').next().filter(|name| name.len() > 1);
-    let is_long =
-        |command: &clap::Command| command.get_arguments().any(|known| name.is_some() && known.get_long() == name);
-    if name.is_some() && Arguments::command().get_subcommands().any(is_long) {
-        format!("--{option}").into()
-    } else {
-        argument
+        Command::Cc(clang) => cc::run(Language::C, &clang.arguments),
+        Command::CPlusPlus(clang) => cc::run(Language::CPlusPlus, &clang.arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);
+            output::write(None, |out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
+        }
     }
 }

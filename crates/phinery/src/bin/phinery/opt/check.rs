@@ -6,6 +6,8 @@ use std::sync::Mutex;
 use phinery_check::{Function, Options, Verdict, check};
 use phinery_ir::{Body, GlobalId, Module};
 
+use crate::failure::say;
+
 /// How many reasons for an unknown verdict are listed.
 const REASONS_SHOWN: usize = 5;
 
@@ -56,10 +58,10 @@ impl Checker {
         let mut reasons: Vec<_> = counts.unknown.iter().collect();
         reasons.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
         let unknown: usize = counts.unknown.values().sum();
-        eprintln!(
-            "changes to functions: {} proved, {unknown} unknown; module passes, not checked: {}",
+        say(format!(
+            "changes to functions: {} proved, {unknown} unknown; module passes, not checked: {}\n",
             counts.proved, counts.module_passes
-        );
-        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| eprintln!("{count:6} unknown {reason}"));
+        ));
+        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| say(format!("{count:6} unknown {reason}\n")));
     }
 }

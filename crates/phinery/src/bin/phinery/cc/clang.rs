@@ -1,0 +1,163 @@
+//! Finds clang, and asks its driver what it would run.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+use bstr::{ByteSlice, ByteVec};
+
+use super::Language;
+use crate::failure::{Failure, Outcome, say};
+
+const SETTING: &str = "PHINERY_CLANG";
+/// The version that writes what phinery reads, and reads what it writes.
+const VERSION: u32 = 22;
+
+/// A call of clang.
+pub struct Clang<'a> {
+    program: PathBuf,
+    language: Language,
+    arguments: &'a [OsString],
+}
+
+/// One command of the driver's.
+pub struct Job {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+}
+
+/// What the driver would do. It has no jobs if the driver refuses the call.
+#[derive(Default)]
+pub struct Plan {
+    pub jobs: Vec<Job>,
+    /// All that the driver printed, and the lines of it that are no job.
+    listing: Vec<u8>,
+    remarks: Vec<Vec<u8>>,
+}
+
+impl<'a> Clang<'a> {
+    pub fn find(language: Language, arguments: &'a [OsString]) -> Outcome<Self> {
+        let program = match std::env::var_os(SETTING).filter(|setting| !setting.is_empty()) {
+            Some(setting) => which::which(&setting)
+                .map_err(|_| format!("{SETTING} names `{}`, which is not a program", setting.display())),
+            None => which::which(format!("clang-{VERSION}")).or_else(|_| which::which("clang")).map_err(|_| {
+                format!("there is no `clang-{VERSION}` or `clang` on the path: install one, or name it in {SETTING}")
+            }),
+        };
+        Ok(Self { program: program.map_err(Failure::new)?, language, arguments })
+    }
+
+    fn command(&self, first: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args((self.language == Language::CPlusPlus).then_some("--driver-mode=g++"));
+        command.args(first).args(self.arguments);
+        command
+    }
+
+    fn cannot_run(&self, error: io::Error) -> Failure {
+        Failure::new(format!("cannot run {}: {error}", self.program.display()))
+    }
+
+    /// The jobs, whose intermediate files will be in `scratch`.
+    pub fn plan(&self, scratch: &Path) -> Outcome<Plan> {
+        if self.arguments.iter().any(|argument| argument == "-###") {
+            return Ok(Plan::default());
+        }
+        let dry_run = self.command(&["-###"]).env("TMPDIR", scratch).stdin(Stdio::null()).output();
+        let dry_run = dry_run.map_err(|error| self.cannot_run(error))?;
+        Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr) } else { Plan::default() })
+    }
+
+    pub fn check_version(&self, plan: &Plan) -> Outcome<()> {
+        let stated = plan.remarks.iter().find_map(|line| line.split_once_str("clang version "));
+        let major = stated.and_then(|(_, version)| version.split_str(".").next()?.to_str().ok()?.parse().ok());
+        if major == Some(VERSION) {
+            return Ok(());
+        }
+        let found = major.map_or("not clang".into(), |major: u32| format!("clang {major}"));
+        let program = self.program.display();
+        Err(Failure::new(format!("{program} is {found}, and phinery needs clang {VERSION}: name that in {SETTING}")))
+    }
+
+    /// Leaves the whole call to clang.
+    #[cfg(unix)]
+    pub fn take_over(&self) -> Outcome {
+        Err(self.cannot_run(std::os::unix::process::CommandExt::exec(&mut self.command(&[]))))
+    }
+
+    #[cfg(not(unix))]
+    pub fn take_over(&self) -> Outcome {
+        self.command(&[]).status().map(exit_code).map_err(|error| self.cannot_run(error))
+    }
+}
+
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+impl Plan {
+    /// A job is a line of words, each after a space and in double quotes. Within those, a backslash protects the next byte.
+    fn parse(listing: Vec<u8>) -> Self {
+        let (mut plan, mut rest) = (Self::default(), &listing[..]);
+        while !rest.is_empty() {
+            let mut words = std::iter::from_fn(|| quoted_word(&mut rest));
+            let job = words.next().map(|program| Job { program, arguments: words.collect() });
+            let line;
+            (line, rest) = rest.split_once_str("\n").unwrap_or((rest, &[]));
+            match job {
+                Some(job) => plan.jobs.push(job),
+                None => plan.remarks.push(line.to_vec()),
+            }
+        }
+        Self { listing, ..plan }
+    }
+
+    /// Prints what the driver would have printed in earnest: its warnings, or with `-v` everything.
+    pub fn repeat_messages(&self) {
+        let is_message =
+            |line: &&Vec<u8>| ["warning: ", "note: ", "remark: "].iter().any(|level| line.contains_str(level));
+        let is_verbose = self.jobs.iter().any(|job| job.is_compiler() && job.has("-v"));
+        let messages = self.remarks.iter().filter(is_message).flat_map(|line| line.iter().copied().chain([b'\n']));
+        say(if is_verbose { self.listing.clone() } else { messages.collect() });
+    }
+}
+
+fn quoted_word(text: &mut &[u8]) -> Option<OsString> {
+    let (mut bytes, mut word) = (text.strip_prefix(b" \"")?.iter(), Vec::new());
+    loop {
+        match *bytes.next()? {
+            b'"' => break,
+            b'\\' => word.push(*bytes.next()?),
+            byte => word.push(byte),
+        }
+    }
+    *text = bytes.as_slice();
+    word.into_os_string().ok()
+}
+
+impl Job {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments);
+        command
+    }
+
+    /// Is it the compiler proper, and not an assembler or a linker?
+    pub fn is_compiler(&self) -> bool {
+        self.arguments.first().is_some_and(|first| first == "-cc1")
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == option)
+    }
+
+    /// The argument after the last `option`.
+    pub fn value_of(&self, option: impl AsRef<OsStr>) -> Option<&OsString> {
+        self.arguments.get(self.arguments.iter().rposition(|argument| argument == option.as_ref())? + 1)
+    }
+
+    pub fn output(&self) -> Option<&OsString> {
+        self.value_of("-o")
+    }
+}

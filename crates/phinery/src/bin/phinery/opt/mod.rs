@@ -1,0 +1,189 @@
+//! `phinery opt`
+
+mod check;
+mod observer;
+mod progress;
+mod statistics;
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use phinery_ir::Module;
+use phinery_opt::{ALIASES, Level, Options, PASSES, Pipeline, Request, Timings};
+
+use observer::Watcher;
+use progress::Progress;
+use statistics::Census;
+
+use crate::failure::{Failure, Outcome, say};
+use crate::{analyze, input, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  phinery opt -O2 program.bc -o optimized.bc
+  clang -O2 -Xclang -disable-llvm-passes -emit-llvm -c main.c -o - | phinery opt -O2 -S
+  phinery opt -passes='function(mem2reg,instcombine),globaldce' -print-changed -disable-output program.ll
+  phinery opt -passes='sroa,print<scalar-evolution>' -disable-output program.ll
+
+As in LLVM's opt, an option may have one dash or two.";
+
+/// Optimize a module
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The module, as text or bitcode, or `-` for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where to write the result [default: standard output]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write text. A terminal and a name that ends in `.ll` get text too, and all else bitcode
+    #[arg(short = 'S')]
+    text: bool,
+    /// Write bitcode even to a terminal
+    #[arg(short)]
+    force: bool,
+    /// Write no module
+    #[arg(long)]
+    disable_output: bool,
+    /// The level: -O0 to -O3, -Os or -Oz
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = level, conflicts_with = "passes")]
+    level: Option<Level>,
+    /// The passes to run, by phinery's names or LLVM's, such as `default<O2>` or `function(sroa,gvn)`
+    #[arg(short, long, value_name = "LIST")]
+    passes: Option<String>,
+    /// List the passes, and LLVM's names for them
+    #[arg(long)]
+    print_passes: bool,
+    /// Remove the debug info first
+    #[arg(long)]
+    strip_debug: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short = 'j', value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Whether a constrained operation whose exceptions need not be kept must still quiet a signalling NaN
+    #[arg(long, value_name = "RULE", value_parser = ["quiet", "ignore"], default_value = "quiet")]
+    snan: String,
+    /// Verify after every pass
+    #[arg(long, help_heading = observer::HEADING)]
+    verify_each: bool,
+    /// Print how long each pass takes
+    #[arg(long, help_heading = observer::HEADING)]
+    time_passes: bool,
+    /// Print what the module holds before and after
+    #[arg(long, help_heading = observer::HEADING)]
+    stats: bool,
+    #[command(flatten)]
+    watching: observer::Arguments,
+}
+
+fn level(text: &str) -> Result<Level, &'static str> {
+    let levels =
+        [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os), ("z", Level::Oz)];
+    levels
+        .into_iter()
+        .find(|(name, _)| *name == text)
+        .map(|(_, level)| level)
+        .ok_or("the levels are 0, 1, 2, 3, s and z")
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    if arguments.print_passes {
+        return print_passes();
+    }
+    let requests = arguments.requests()?;
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, NonZeroUsize::get));
+    threads.use_current_thread().build_global().map_err(Failure::new)?;
+
+    let (start, watcher) = (Instant::now(), Watcher::new(&arguments.watching));
+    let prints = arguments.watching.prints() || requests.iter().any(|request| matches!(request, Request::Print(_)));
+    let mut module = input::load(&arguments.input)?;
+    let (reading, before) = (start.elapsed(), arguments.stats.then(|| Census::of(&module)));
+    let options = Options {
+        verify_each: arguments.verify_each,
+        time_passes: arguments.time_passes,
+        ignores_signalling_nans: arguments.snan == "ignore",
+        observer: watcher.as_observer(),
+    };
+    let progress = (!prints).then(|| Progress::start(format!("optimizing {}", arguments.input.display())));
+    let timings = serve(&mut module, &requests, options);
+    drop(progress);
+    let timings = timings.map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
+    let optimized = start.elapsed();
+    watcher.report();
+    if !arguments.disable_output {
+        let write = if arguments.wants_text() { phinery_text::write_to } else { phinery_bitcode::write_to };
+        output::write(arguments.output.as_deref(), |out| write(&module, out))?;
+    }
+    if arguments.time_passes {
+        let phases =
+            [("reading", reading), ("optimizing", optimized - reading), ("writing", start.elapsed() - optimized)];
+        report_times(&timings, &phases);
+    }
+    before.inspect(|before| say(before.beside(&Census::of(&module))));
+    // The process is about to end, and that frees the module faster.
+    std::mem::forget(module);
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Arguments {
+    fn requests(&self) -> Outcome<Vec<Request>> {
+        let mut requests = match self.level {
+            Some(level) => vec![Request::Run(Pipeline::for_level(level))],
+            None => phinery_opt::parse_requests(self.passes.as_deref().unwrap_or_default())
+                .map_err(|error| Failure::new(error).with_code(2))?,
+        };
+        if self.strip_debug {
+            requests.insert(0, Request::StripDebugInfo);
+        }
+        Ok(requests)
+    }
+
+    fn wants_text(&self) -> bool {
+        self.text
+            || match self.output.as_deref().filter(|&path| path != "-") {
+                Some(path) => path.extension().is_some_and(|end| end == "ll"),
+                None => !self.force && std::io::stdout().is_terminal(),
+            }
+    }
+}
+
+/// Does what was asked, and returns how long each pass took in all.
+fn serve(module: &mut Module, requests: &[Request], options: Options) -> Result<Timings, phinery_opt::Error> {
+    let mut timings = Timings::new();
+    for request in requests {
+        match request {
+            Request::Run(pipeline) => {
+                for (pass, time) in phinery_opt::run(module, pipeline, options)? {
+                    match timings.iter_mut().find(|(known, _)| *known == pass) {
+                        Some((_, total)) => *total += time,
+                        None => timings.push((pass, time)),
+                    }
+                }
+            }
+            Request::Print(analysis) => say(analyze::as_text(module, analysis)),
+            Request::StripDebugInfo => _ = module.strip_debug_info(),
+        }
+    }
+    timings.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    Ok(timings)
+}
+
+fn report_times(passes: &Timings, phases: &[(&str, Duration)]) {
+    for (title, rows) in [("passes, on all threads together", &passes[..]), ("wall time", phases)] {
+        say(format!("{title}:\n"));
+        rows.iter().for_each(|(name, time)| say(format!("{:10.1} ms  {name}\n", time.as_secs_f64() * 1e3)));
+    }
+}
+
+fn print_passes() -> Outcome {
+    let own = PASSES.iter().map(|pass| format!("  {:26}{}\n", pass.name, pass.summary));
+    let aliases = ALIASES
+        .iter()
+        .map(|&(name, passes)| format!("  {name:26}{}\n", if passes.is_empty() { "not needed" } else { passes }));
+    let text = format!("Passes:\n{}\nLLVM's names:\n{}", own.collect::<String>(), aliases.collect::<String>());
+    output::write(None, |out| out.write_all(text.as_bytes())).map(|()| ExitCode::SUCCESS)
+}
