@@ -1,6 +1,6 @@
 //! Measures phinery beside LLVM 22 on real programs, in one run.
 //!
-//! Both read and write text. The two take turns and each keeps its best round, so that a noisy machine hurts both alike. Each
+//! Both read and write bitcode, or with `--quick` text. The two take turns and each keeps its best round, so that a noisy machine hurts both alike. Each
 //! result is compiled and run, and the programs must print the same.
 
 use std::fs;
@@ -18,15 +18,19 @@ use crate::tools;
 const QUICK_IN_LLVM: &str = "-passes=always-inline,function(sroa,early-cse,simplifycfg,instsimplify,adce),globaldce";
 const INTERPRETER: &str = "interpreter";
 const KERNELS: &str = "kernels";
+const BUILDS: &str = "builds";
 
 /// Compare time, peak memory, output size and run time with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which programs to measure, `kernels` or `interpreter` [default: all]
+    /// Which programs to measure, `kernels`, `builds` or `interpreter` [default: all]
     names: Vec<String>,
     /// Measure `-passes=quick` instead of `-O2`
     #[arg(long)]
     quick: bool,
+    /// Measure only reading, verifying and writing bitcode
+    #[arg(long, conflicts_with = "quick")]
+    round_trip: bool,
     /// Phinery's threads; LLVM has one
     #[arg(short, default_value_t = 1)]
     jobs: usize,
@@ -72,13 +76,14 @@ pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
 
 fn instruction_count(module: &Path) -> Result<f64> {
     let is_instruction = |line: &&[u8]| matches!(line, [b' ', b' ', b'%' | b'a'..=b'z', ..]);
-    Ok(fs::read(module)?.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
+    let text = Command::new("opt-22").arg("-S").arg(module).read()?;
+    Ok(text.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
 }
 
 /// Phinery's figure and LLVM's for the time, the memory, the size and the run time.
 fn compare(program: &Program, phinery: &Path, arguments: &Arguments) -> Result<[[f64; 2]; 4]> {
-    let module = program.module()?;
-    let results = ["phinery.ll", "llvm.ll"].map(|suffix| module.with_extension(suffix));
+    let (module, format) = if arguments.quick { (program.module()?, "ll") } else { (program.bitcode()?, "bc") };
+    let results = ["phinery", "llvm"].map(|maker| module.with_extension(format!("{maker}.{format}")));
     let mut optimizers = [Command::new(phinery), Command::new("opt-22")];
     optimizers[0].args([
         "opt",
@@ -87,10 +92,9 @@ fn compare(program: &Program, phinery: &Path, arguments: &Arguments) -> Result<[
         if arguments.quick { "-passes=quick" } else { "-O2" },
     ]);
     optimizers[1].arg(if arguments.quick { QUICK_IN_LLVM } else { "-O2" });
-    optimizers
-        .iter_mut()
-        .zip(&results)
-        .for_each(|(optimizer, result)| _ = optimizer.arg("-S").arg(&module).arg("-o").arg(result));
+    optimizers.iter_mut().zip(&results).for_each(|(optimizer, result)| {
+        _ = optimizer.args(arguments.quick.then_some("-S")).arg(&module).arg("-o").arg(result)
+    });
     let optimizing = race(&optimizers, arguments.rounds)?;
     let running = race(&[Command::new(link(&results[0])?), Command::new(link(&results[1])?)], arguments.rounds)?;
     ensure!(running[0].output == running[1].output, "phinery's build and LLVM's print different answers");
@@ -120,6 +124,29 @@ fn optimizer_table(programs: &[Program], phinery: &Path, arguments: &Arguments) 
     Ok(())
 }
 
+fn round_trip_table(programs: &[Program], phinery: &Path, arguments: &Arguments) -> Result<()> {
+    println!("| Program | Milliseconds | Peak MB | Kilobytes written |\n|---|---|---|---|");
+    let mut log_ratios = [0.0; 3];
+    for program in programs {
+        let module = program.bitcode()?;
+        let results = ["phinery.bc", "llvm.bc"].map(|suffix| module.with_extension(suffix));
+        let mut commands = [Command::new(phinery), Command::new("opt-22")];
+        commands[0].args(["opt", "-j", &arguments.jobs.to_string()]);
+        commands.iter_mut().zip(&results).for_each(|(command, result)| _ = command.arg(&module).arg("-o").arg(result));
+        let costs = race(&commands, arguments.rounds)?;
+        let sizes = [fs::metadata(&results[0])?, fs::metadata(&results[1])?].map(|file| file.len() as f64 / 1e3);
+        let figures = [costs.each_ref().map(|cost| 1e3 * cost.seconds), costs.map(|cost| cost.megabytes), sizes];
+        println!("| {} | {} |", program.name, figures.map(|[ours, llvm]| format!("{ours:.0} / {llvm:.0}")).join(" | "));
+        log_ratios.iter_mut().zip(figures).for_each(|(sum, [ours, llvm])| *sum += (ours / llvm).ln());
+    }
+    let [time, memory, size] = log_ratios.map(|sum| (sum / programs.len() as f64).exp());
+    println!(
+        "| Geometric mean | {:.1}x as fast | {memory:.2} | {size:.2} |\n\nEach cell is phinery / LLVM.",
+        1.0 / time
+    );
+    Ok(())
+}
+
 /// Both interpreters run a program that calls no library, since LLVM's can call little of one.
 fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
     let module = cache()?.join("interpreted.ll");
@@ -139,7 +166,8 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
-    let known: Vec<&str> = programs.iter().map(|program| &*program.name).chain([KERNELS, INTERPRETER]).collect();
+    let known: Vec<&str> =
+        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, INTERPRETER]).collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -151,11 +179,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
     }
     let phinery = arguments.binary.clone().unwrap_or(target_directory().join("release/phinery"));
+    if arguments.round_trip {
+        return round_trip_table(&programs, &phinery, arguments);
+    }
     if !programs.is_empty() {
         optimizer_table(&programs, &phinery, arguments)?;
     }
     if is_wanted(KERNELS) {
         crate::kernels::table(&phinery, arguments.rounds)?;
+    }
+    if is_wanted(BUILDS) {
+        crate::builds::table(&phinery, arguments.rounds)?;
     }
     if is_wanted(INTERPRETER) { interpreter_line(&phinery, arguments.rounds) } else { Ok(()) }
 }

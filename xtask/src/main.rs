@@ -1,7 +1,9 @@
 //! The chores of the workspace: `cargo xtask CHORE`. Each has a file of its own.
 
 mod bench;
+mod builds;
 mod kernels;
+mod packages;
 mod programs;
 mod shell;
 mod tools;
@@ -27,6 +29,10 @@ enum Chore {
     /// Install the tools that the tests need, and run the tests; further arguments go to `cargo test`
     Test(Rest),
     Bench(bench::Arguments),
+    /// Build Lua and zlib with `phinery cc`, under make, CMake, ccache and distcc, and run them
+    Builds,
+    /// Install phinery from git and from its packages, and run the README's example in a fresh crate
+    Packages,
     /// Prove the rewrite rules with the solver
     Prove(Rest),
     /// Look for miscompiles in random programs
@@ -44,6 +50,8 @@ fn main() -> Result<()> {
             cargo().args(["test", "--workspace", "--locked"]).args(rest.arguments).run()
         }
         Chore::Bench(arguments) => bench::run(&arguments),
+        Chore::Builds => builds::check(),
+        Chore::Packages => packages::check(),
         Chore::Prove(rest) => audit("prove", rest),
         Chore::Fuzz(rest) => audit("fuzz", rest),
     }

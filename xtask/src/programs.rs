@@ -75,6 +75,16 @@ impl Program {
         Ok(module)
     }
 
+    /// The module, as bitcode.
+    pub fn bitcode(&self) -> Result<PathBuf> {
+        let text = self.module()?;
+        let bitcode = text.with_extension("bc");
+        if !bitcode.exists() {
+            Command::new("llvm-as-22").arg(text).arg("-o").arg(&bitcode).run()?;
+        }
+        Ok(bitcode)
+    }
+
     /// A crate that depends on the program's package.
     fn scratch_crate(&self) -> Result<PathBuf> {
         let home = cache()?.join(format!("crate-{}", self.name));
@@ -90,18 +100,29 @@ impl Program {
         Ok(home)
     }
 
-    fn build_native(&self, home: &Path) -> Result<PathBuf> {
-        cargo().args(["vendor", "--quiet"]).current_dir(home).read()?;
+    /// The directory of a C or C++ program's headers, and its source files with the driver.
+    pub fn sources(&self) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let home = self.scratch_crate()?;
         let folder = home.join("vendor").join(self.text("package")?).join(self.text("folder")?);
-        let driver = format!("{}.c*", self.name);
-        let mut parts = Vec::new();
+        if !folder.exists() {
+            cargo().args(["vendor", "--quiet"]).current_dir(home).read()?;
+        }
+        let (driver, mut sources) = (format!("{}.c*", self.name), Vec::new());
         for (directory, pattern) in
             self.list("sources").map(|pattern| (folder.clone(), pattern)).chain([(drivers(), &*driver)])
         {
             for source in glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(&directory.to_string_lossy())))? {
-                parts.push(home.join(format!("part{}.ll", parts.len())));
-                front_end(&source?, &parts[parts.len() - 1]).arg("-I").arg(&folder).args(self.list("flags")).run()?;
+                sources.push(source?);
             }
+        }
+        Ok((folder, sources))
+    }
+
+    fn build_native(&self, home: &Path) -> Result<PathBuf> {
+        let ((folder, sources), mut parts) = (self.sources()?, Vec::new());
+        for source in sources {
+            parts.push(home.join(format!("part{}.ll", parts.len())));
+            front_end(&source, &parts[parts.len() - 1]).arg("-I").arg(&folder).args(self.list("flags")).run()?;
         }
         let whole = home.join("whole.ll");
         Command::new("llvm-link-22").args(parts).args(["-S", "-o"]).arg(&whole).run()?;

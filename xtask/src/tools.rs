@@ -16,13 +16,22 @@ pub const FOR_TESTS: &[Tool] = &[
     ("clang-16", "clang-16"),
     ("clang-19", "clang-19"),
     ("llvm-22", "opt-22"),
+    ("make", "make"),
     ("z3", "z3"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
 ];
 
-pub const FOR_BENCHMARK: &[Tool] =
-    &[("clang-22", "clang++-22"), ("llvm-22", "opt-22"), ("llvm-22-runtime", "lli-22"), ("time", "/usr/bin/time")];
+pub const FOR_BUILDS: &[Tool] =
+    &[("clang-22", "clang-22"), ("make", "make"), ("cmake", "cmake"), ("ccache", "ccache"), ("distcc", "distccd")];
+
+pub const FOR_BENCHMARK: &[Tool] = &[
+    ("clang-22", "clang++-22"),
+    ("llvm-22", "opt-22"),
+    ("llvm-22-runtime", "lli-22"),
+    ("make", "make"),
+    ("time", "/usr/bin/time"),
+];
 
 fn is_present(sign: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();

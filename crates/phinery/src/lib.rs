@@ -57,5 +57,6 @@ pub use pipeline::{Level, Pipeline};
 pub use run::{Execution, Scalar};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct Guide;
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../GUIDE.md")]
+struct Guides;

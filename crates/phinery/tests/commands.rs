@@ -1,4 +1,4 @@
-//! `run`, `check`, `analyze` and `opt --check`, as a user calls them.
+//! `opt`, `run`, `check` and `analyze`, as a user calls them.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -83,4 +83,66 @@ fn analyze_prints_text_or_json() {
     expect("analyze ranges -", COUNT, 0, &["in %done  %low: [0, 7]"]);
     let store = "define void @f(ptr %p) { store i8 0, ptr %p  %v = load i8, ptr %p  ret void }";
     expect("analyze memory -", store, 0, &["m1 = store sees m0", "load %v sees m1"]);
+}
+
+const SLOT: &str = "define i32 @f(i32 %x) { %p = alloca i32  store i32 %x, ptr %p  %v = load i32, ptr %p  ret i32 %v }";
+
+#[test]
+fn opt_takes_one_dash_or_two_and_the_names_of_llvm() {
+    let ways = [
+        "-S -O2",
+        "--S --O2 --o=-",
+        "-S -passes=default<O1> -",
+        "-S --passes mem2reg",
+        "-S -p function(sroa,loop(licm))",
+    ];
+    ways.iter().for_each(|way| expect(&format!("opt {way}"), SLOT, 0, &["{\n  ret i32 %x\n}"]));
+    expect("opt -help", "", 0, &["Examples:", "--print-changed"]);
+    expect("opt -print-passes", "", 0, &["  instcombine               simplify,sweep\n"]);
+    expect("opt -passes=instcombin", "", 2, &["no pass `instcombin`; the nearest are `instcombine`"]);
+    expect("opt -passes=function(gvn", "", 2, &["a `(` has no `)`"]);
+    expect("completions bash", "", 0, &["--print-changed"]);
+}
+
+#[test]
+fn opt_reports_without_writing_a_module() {
+    assert_eq!(phinery("opt -disable-output -O2", SLOT), (0, String::new()));
+    expect(
+        "opt -disable-output -stats -O2",
+        SLOT,
+        0,
+        &["         4         1  instructions\n", "1         0    load\n"],
+    );
+    expect("opt -disable-output -passes=print<scalar-evolution>,dce", COUNT, 0, &["@count\n", "{%from,+,1}"]);
+    let (_, changes) = phinery("opt -disable-output -print-changed -passes=dce,mem2reg,globaldce,dce", SLOT);
+    assert_eq!(
+        changes.lines().filter(|line| line.contains("***")).collect::<Vec<_>>(),
+        ["; *** after mem2reg on @f ***"]
+    );
+}
+
+#[test]
+fn opt_strips_debug_info_on_request() {
+    let module = "define void @f() !dbg !2 { ret void, !dbg !DILocation(line: 1, scope: !2) }
+        !llvm.dbg.cu = !{!0}  !llvm.module.flags = !{!3}  !3 = !{i32 2, !\"Debug Info Version\", i32 3}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1)  !1 = !DIFile(filename: \"a\", directory: \"\")
+        !2 = distinct !DISubprogram(unit: !0)";
+    expect("opt -S", module, 0, &["ret void, !dbg"]);
+    expect("opt -S -strip-debug", module, 0, &["ret void\n"]);
+}
+
+#[test]
+fn opt_writes_bitcode_to_a_pipe_and_is_quiet_when_that_closes() {
+    let start = || {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_phinery"));
+        command.arg("opt").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let [mut heard, mut unheard] = [start(), start()];
+    drop(unheard.stdout.take());
+    for child in [&mut heard, &mut unheard] {
+        child.stdin.take().unwrap().write_all(SLOT.as_bytes()).unwrap();
+    }
+    let [heard, unheard] = [heard, unheard].map(|child| child.wait_with_output().unwrap());
+    assert!(heard.stdout.starts_with(b"BC\xc0\xde"));
+    assert!(unheard.status.success() && unheard.stderr.is_empty());
 }

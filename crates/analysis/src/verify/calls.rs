@@ -276,6 +276,7 @@ impl Checker<'_> {
         let (cx, site) = (self.cx, self.cx.call_site(body[call].call_site()));
         let (text, signature, args) =
             (cx.text(asm.constraints), cx.signature(site.signature), body.call_args(cx, call));
+        ensure!(asm.signature == site.signature, "inline assembly must be called with its own signature");
         ensure!(!signature.variadic, "inline assembly cannot take `...`");
         let (mut results, mut arguments, mut labels, mut has_input, mut has_clobber) = (0, 0, 0, false, false);
         for constraint in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {

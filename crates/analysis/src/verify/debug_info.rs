@@ -297,6 +297,10 @@ impl Checker<'_> {
         ensure!(body.op(inst) != Opcode::Phi, "a debug record cannot stand before a phi");
         let is_present = |value| body.op(value).is_leaf() || body.home(value).is_some() && !body.op(value).is_gone();
         ensure!(record.values().all(is_present), "a debug record names a value that is not in this function");
+        record
+            .values()
+            .filter_map(|value| body[value].as_const())
+            .try_for_each(|each| self.mentioned_constant(each))?;
         self.record_metadata(subject, inst, record).in_debug_info()
     }
 

@@ -89,19 +89,26 @@ impl Checker<'_> {
                 if md.is_node() && std::mem::replace(is_visited.entry(md), true) {
                     continue;
                 }
-                let checked = match store.get(md) {
-                    MdData::Location(location) => {
-                        stack.extend(location.inlined_at.expand().into_iter().chain([location.scope]));
-                        self.location_node(location)
-                    }
-                    MdData::Expression(_) => self.expression_node(md),
-                    MdData::Node(node) if is_whole || node.kind != NodeKind::CompileUnit => {
-                        let operands = node.operands.iter().filter_map(|operand| operand.expand());
-                        stack.extend(operands.filter(|&operand| operand.is_node() || operand.is_expression()));
-                        self.debug_node(md, node)
-                    }
-                    _ => Ok(()),
-                };
+                let checked =
+                    match store.get(md) {
+                        MdData::Location(location) => {
+                            stack.extend(location.inlined_at.expand().into_iter().chain([location.scope]));
+                            self.location_node(location)
+                        }
+                        MdData::Expression(_) => self.expression_node(md),
+                        MdData::Const(constant) => {
+                            self.mentioned_constant(constant).at(user)?;
+                            continue;
+                        }
+                        MdData::Node(node) if is_whole || node.kind != NodeKind::CompileUnit => {
+                            let operands = node.operands.iter().filter_map(|operand| operand.expand());
+                            stack.extend(operands.filter(|&operand| {
+                                operand.is_node() || operand.is_expression() || operand.is_constant()
+                            }));
+                            self.debug_node(md, node)
+                        }
+                        _ => Ok(()),
+                    };
                 checked.in_debug_info().at(Place::Node(md)).at(user)?;
             }
         }

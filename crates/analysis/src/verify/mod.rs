@@ -72,7 +72,8 @@ struct Checker<'m> {
     module: &'m Module,
     cx: &'m Context,
     gains_personality: bool,
-    constants: FxHashSet<Const>,
+    /// With whether it was checked as an operand, or only as metadata mentions it.
+    constants: FxHashSet<(Const, bool)>,
     /// With the callee, if it is an intrinsic.
     call_sites: FxHashSet<(CallSite, Option<GlobalId>)>,
     /// With the opcode and the result type of an instruction that has them.

@@ -244,14 +244,25 @@ impl Checker<'_> {
     }
 
     pub(super) fn constant(&mut self, constant: Const) -> Check {
+        self.constant_as(constant, true)
+    }
+
+    /// A constant in metadata or in a debug record, which may name an intrinsic or a global that is gone.
+    pub(super) fn mentioned_constant(&mut self, constant: Const) -> Check {
+        self.constant_as(constant, false)
+    }
+
+    fn constant_as(&mut self, constant: Const, is_used: bool) -> Check {
         let (cx, module) = (self.cx, self.module);
         let (ty, kind) = (cx.constant(constant).ty, &cx.constant(constant).kind);
-        if kind.parts().is_empty() && kind.global().is_none() || !self.constants.insert(constant) {
+        ensure!(!matches!(kind, ConstKind::InlineAsm(_)), "inline assembly can only be called");
+        if kind.parts().is_empty() && kind.global().is_none() || !self.constants.insert((constant, is_used)) {
             return Ok(());
         }
-        kind.parts().iter().try_for_each(|&part| self.constant(part))?;
+        kind.parts().iter().try_for_each(|&part| self.constant_as(part, is_used))?;
         match *kind {
             ConstKind::Expr(ref expr) => self.expression(ty, expr)?,
+            ConstKind::Global(_) | ConstKind::NoCfi(_) if !is_used => {}
             // The Objective-C runtime functions are intrinsics in name only.
             ConstKind::Global(id) | ConstKind::NoCfi(id) if !module.name(id).starts_with(b"llvm.objc.") => {
                 self.address_taken(id)?

@@ -6,6 +6,7 @@
 
 mod clang;
 mod compilation;
+mod scratch;
 mod threads;
 
 use std::ffi::OsString;
@@ -40,7 +41,8 @@ pub enum Language {
 pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     let threads = Threads::from_make();
     let clang = Clang::find(language, arguments)?;
-    let scratch = scratch_directory()?;
+    let scratch =
+        scratch::directory().map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
     let plan = clang.plan(scratch.path())?;
     let mut build = Build { scratch, threads, reasons_told: Vec::new() };
     let roles: Vec<Role> = plan.jobs.iter().map(|job| Role::of(job, arguments)).collect();
@@ -55,20 +57,6 @@ pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     }
     clang.check_version(&plan)?;
     build.run_all(&plan, &roles)
-}
-
-/// A directory that goes when the program ends, even by a signal.
-fn scratch_directory() -> Outcome<TempDir> {
-    const INTERRUPTED: i32 = 130;
-    let directory = tempfile::Builder::new().prefix("phinery").tempdir();
-    let directory = directory.map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
-    let path = directory.path().to_owned();
-    // This fails if the caller has the signals ignored, and then they do no harm.
-    let _ = ctrlc::try_set_handler(move || {
-        let _ = std::fs::remove_dir_all(&path);
-        std::process::exit(INTERRUPTED);
-    });
-    Ok(directory)
 }
 
 struct Build {
