@@ -18,6 +18,7 @@ pub const FOR_TESTS: &[Tool] = &[
     ("llvm-22", "opt-22"),
     ("make", "make"),
     ("z3", "z3"),
+    ("chromium", "chromium"),
     ("csmith", "csmith"),
     ("libcsmith-dev", "/usr/include/csmith/csmith.h"),
 ];

@@ -200,3 +200,45 @@ fn names_never_reach_the_solver() {
     let name = "%\"x|) (assert false) (\"";
     assert!(refuted(&format!("i8(i8 noundef {name})"), &format!("ret i8 {name}"), "ret i8 0").contains("assert false"));
 }
+
+/// A constrained operation on `half`.
+fn constrained(name: &str, operands: &str, mode: &str, exceptions: &str) -> String {
+    let metadata = format!("metadata !\"round.{mode}\", metadata !\"fpexcept.{exceptions}\"");
+    format!("call half @llvm.experimental.constrained.{name}.f16({operands}, {metadata}) strictfp")
+}
+
+#[test]
+fn a_dynamic_mode_may_be_any() {
+    let signature = "half(half noundef nofpclass(nan) %x) strictfp";
+    let sum = |mode| format!("%r = {}; ret half %r", constrained("fadd", "half %x, half -0.0", mode, "strict"));
+    proved(signature, &sum("upward"), "ret half %x");
+    let report = refuted(signature, &sum("dynamic"), "ret half %x");
+    assert!(
+        report.contains("the rounding mode = downward") && report.contains("confirmed by the interpreter"),
+        "{report}"
+    );
+    one_way(signature, &sum("upward"), &sum("dynamic"));
+    let set = |mode| format!("call void @llvm.set.rounding(i32 2) strictfp; {}", sum(mode));
+    proved(signature, &set("dynamic"), &set("upward"));
+}
+
+#[test]
+fn a_constrained_operation_quiets() {
+    let product = format!("%r = {}; ret half %r", constrained("fmul", "half %x, half 1.0", "dynamic", "ignore"));
+    refuted("half(half noundef %x) strictfp", &product, "ret half %x");
+    proved("half(half noundef nofpclass(snan) %x) strictfp", &product, "ret half %x");
+}
+
+#[test]
+fn exceptions_are_lost_and_added_only_as_the_behaviour_allows() {
+    let (signature, nothing) = ("void(half noundef %x) strictfp", "ret void");
+    let sum = |exceptions| constrained("fadd", "half %x, half 1.0", "dynamic", exceptions);
+    let (strict, lax) = (format!("{}; ret void", sum("strict")), format!("{}; ret void", sum("maytrap")));
+    assert!(refuted(signature, &strict, nothing).contains("loses or adds a floating-point exception"));
+    one_way(signature, &lax, nothing);
+    one_way(signature, &lax, &strict);
+    proved(signature, &format!("{}; {strict}", sum("strict")), &strict);
+    let barrier = format!("{}; call void @other() strictfp", sum("strict"));
+    refuted(signature, &format!("{barrier}; {strict}"), &format!("{barrier}; ret void"));
+    refuted(signature, &format!("call void @other() strictfp; {strict}"), &format!("{barrier}; ret void"));
+}

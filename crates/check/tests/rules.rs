@@ -42,6 +42,10 @@ fn wrong_rules_are_refuted() {
         ("add (shl x, 1), (and x, 0) => add x, x", "undef"),
         ("fadd x, 0.0 => x", "the sign of zero"),
         ("fsub x, x => 0.0", "NaN"),
+        ("fadd x, -0.0 => x if quiet(x)", "rounding downward"),
+        ("fmul x, 1.0 => x", "a signalling NaN under a constraint"),
+        ("fcmp olt (fpext x), (fpext y) => fcmp olt x, y", "the exception that the extension has already raised"),
+        ("fcmp ord x, x => true if never(x, qnan)", "a signalling NaN"),
         ("inttoptr (ptrtoint p) => ptradd p, 1", "the address"),
     ] {
         assert!(matches!(attempt(text), Err(Flaw::Refuted(_))), "{text} is wrong because of {why}");

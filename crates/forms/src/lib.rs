@@ -91,6 +91,13 @@ pub fn print_in_form(module: &Module, form: Form) -> Result<Vec<u8>, Inexpressib
     Ok(text)
 }
 
+/// One function's text in `form`, if that can express it. Its body may be out of the module.
+pub fn print_function_in_form(module: &Module, id: GlobalId, body: &Body, form: Form) -> Option<Vec<u8>> {
+    let mut body = body.clone();
+    convert_body(module, &mut body, form)
+        .then(|| phinery_text::write::print_function_as(module, id, &body, &notation::function))
+}
+
 fn convert_body(module: &Module, body: &mut Body, form: Form) -> bool {
     memory::slots_to_registers(body);
     body_to_ssa(body);

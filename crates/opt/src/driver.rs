@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use crate::float::{self, Survey};
 use crate::inline::Summary;
 use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step};
+use crate::remarks::{Remark, Remarks};
 use crate::schedule::{Done, Finished, Schedule};
 use crate::unit::{Scratch, Unit};
 
@@ -33,6 +34,9 @@ pub trait Observer: Sync {
     ) -> Result<(), String> {
         Ok(())
     }
+
+    /// Why a function pass left things undone in `before`, which is the body that it was given.
+    fn hear_remarks(&self, _pass: &str, _module: &Module, _function: GlobalId, _before: &Body, _remarks: &[Remark]) {}
 
     fn after_module(&self, _pass: &str, _module: &Module) -> Result<(), String> {
         Ok(())
@@ -211,8 +215,10 @@ impl Driver<'_> {
         scratch: &mut Scratch,
     ) -> Result<Done, Error> {
         let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
+        let remarks = std::cell::RefCell::default();
         let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
         (unit.finished, unit.floats) = (finished, &self.floats);
+        unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
         let is_exempt =
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
         self.run_steps(&mut unit, steps, is_exempt)?;
@@ -260,6 +266,7 @@ impl Driver<'_> {
             unit.verify()?;
         }
         if let Some((observer, before)) = observer.zip(before) {
+            observer.hear_remarks(pass.name, module, unit.id, &before, &unit.remarks.take());
             observer.after_function(pass.name, module, unit.id, &before, unit.body)?;
         }
         Ok(changed)

@@ -6,6 +6,7 @@ use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program};
 use phinery_ir::{Attr, AttrList, Attrs, Body, Context, GlobalId};
 
 use crate::float::Survey;
+use crate::remarks::Remarks;
 use crate::schedule::Finished;
 use crate::tools::{Intrinsics, SsaBuilder};
 use crate::{Level, simplify};
@@ -30,6 +31,7 @@ pub(crate) struct Unit<'a> {
     /// Whether the function calls one that returns twice, and so has edges that its blocks do not show.
     pub is_reentrant: bool,
     pub floats: &'a Survey,
+    pub remarks: Remarks<'a>,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
     /// Whether there was a cycle, at this version of the control flow.
@@ -50,6 +52,7 @@ impl<'a> Unit<'a> {
             finished: None,
             is_reentrant,
             floats: Survey::NONE,
+            remarks: Remarks::default(),
             scratch,
             analyses: Analyses::default(),
             cycle: None,

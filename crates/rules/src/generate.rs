@@ -332,7 +332,7 @@ impl<'a> Writer<'a> {
             Condition::Quiet(a) => format!("m.is_quiet(root, {})", name(a)),
             Condition::Rounds(modes) => {
                 let modes: Vec<_> = modes.iter().map(|mode| format!("phinery_ir::Rounding::{mode:?}")).collect();
-                format!("matches!(m.rounding(), Some({}))", modes.join(" | "))
+                format!("m.rounds(&[{}])", modes.join(", "))
             }
             Condition::Plain => "m.is_plain()".into(),
         };

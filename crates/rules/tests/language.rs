@@ -40,3 +40,11 @@ fn mistakes_are_reported_at_their_line() {
     assert!(complaint("r: icmp less x, y => true").contains("`less` is not a predicate"));
     assert!(complaint("r: add x, 0 => x\nr: or x, 0 => x").starts_with("line 2: there is already"));
 }
+
+#[test]
+fn a_constant_is_a_float_only_in_a_float_s_place() {
+    assert_eq!(parse("r: fdiv x, C => fmul x, reciprocal(C)").unwrap()[0].types, [TypeClass::Float]);
+    assert!(parse("r: select c, C, C => C").unwrap()[0].types.contains(&TypeClass::Int));
+    assert!(complaint("r: fadd x, 0.0 => x if never(x, small)").contains("`small` is not a class"));
+    assert!(complaint("r: fadd x, 0.0 => x if rounds(sideways)").contains("`sideways` is not a rounding mode"));
+}

@@ -22,19 +22,10 @@ pub struct FloatOutcome {
 
 impl FloatOutcome {
     pub const UNKNOWN: Self = Self { classes: Classes::all(), may_signal: true };
-    const INVALID: Self = Self::rounded(Classes::QNAN);
-
     const fn exact(classes: Classes) -> Self {
         Self { classes, may_signal: false }
     }
 
-    const fn rounded(classes: Classes) -> Self {
-        Self { classes, may_signal: true }
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self { classes: self.classes | other.classes, may_signal: self.may_signal || other.may_signal }
-    }
 }
 
 /// The circumstances in which an operation runs.
@@ -59,14 +50,6 @@ fn when(condition: bool, classes: Classes) -> Classes {
     if condition { classes } else { NONE }
 }
 
-fn side(is_negative: bool) -> Classes {
-    if is_negative { Classes::NEGATIVE } else { Classes::POSITIVE }
-}
-
-fn is_negative(class: Classes) -> bool {
-    Classes::NEGATIVE.contains(class)
-}
-
 /// The classes of the absolute values.
 fn magnitudes(classes: Classes) -> Classes {
     (classes | classes.negated()) - Classes::NEGATIVE
@@ -88,10 +71,6 @@ impl FloatSetting {
         if seen[..operands.len().min(3)].contains(&NONE) {
             return FloatOutcome::exact(NONE);
         }
-        let pairs = |b: Classes, rule: &dyn Fn(Classes, Classes) -> FloatOutcome| {
-            let outcomes = each(a).flat_map(|a| each(b).map(move |b| rule(a, b)));
-            outcomes.fold(FloatOutcome::exact(NONE), FloatOutcome::or)
-        };
         let (finite, signs) = (a & FINITE_NON_ZERO, signs_of(a & FINITE_NON_ZERO));
         let numbers = match (row.op, row.intrinsic()) {
             (Opcode::FNeg, _) => return self.moved(row, seen[0].negated()),
@@ -100,24 +79,24 @@ impl FloatSetting {
                 let signs = if seen[1].intersects(Classes::NAN) { NUMBERS } else { signs_of(b) };
                 return self.moved(row, (seen[0] | seen[0].negated()) & (signs | Classes::NAN));
             }
-            (Opcode::FAdd, _) => pairs(b, &|a, b| self.sum(a, b)),
-            (Opcode::FSub, _) => pairs(b.negated(), &|a, b| self.sum(a, b)),
-            (Opcode::FMul, _) => pairs(b, &product),
-            (Opcode::FDiv, _) => pairs(b, &quotient),
-            (Opcode::FRem, _) => pairs(b, &remainder),
-            // Fused, a product that is too large or too small to be a float still counts.
-            (_, Fma | FMulAdd) => pairs(b, &|a, b| {
-                let product = product(a, b);
-                let sums =
-                    each(product.classes & NUMBERS).flat_map(|product| each(c).map(move |c| self.sum(product, c)));
-                let reach = when(FINITE_NON_ZERO.contains(a | b) && !c.is_empty(), product.classes | signs_of(c));
-                sums.fold(FloatOutcome { classes: product.classes & Classes::NAN | reach, ..product }, FloatOutcome::or)
-            }),
+            (Opcode::FAdd, _) => self.sum(a, b),
+            (Opcode::FSub, _) => self.sum(a, b.negated()),
+            (Opcode::FMul, _) => product(a, b),
+            (Opcode::FDiv, _) => quotient(a, b),
+            (Opcode::FRem, _) => FloatOutcome::exact(remainder(a, b)),
+            (_, Fma | FMulAdd) => {
+                let (product, may_be_finite) = (product(a, b), !finite.is_empty() && b.intersects(FINITE_NON_ZERO));
+                let sum = self.sum(product.classes & NUMBERS, c);
+                // Fused, a product that is too large or too small to be a float still counts.
+                let reach = when(may_be_finite && !c.is_empty(), product.classes | signs_of(c));
+                let classes = sum.classes | reach | product.classes & Classes::NAN;
+                FloatOutcome { classes, may_signal: product.may_signal || sum.may_signal }
+            }
             (_, Sqrt) => FloatOutcome {
                 classes: a & (Classes::ZERO | Classes::PINF)
                     | when(a.intersects(Classes::PSUB | Classes::PNORM), Classes::PNORM)
                     | when(a.intersects(Classes::NEGATIVE - Classes::NZERO), Classes::QNAN),
-                may_signal: !(Classes::ZERO | Classes::PINF).contains(a),
+                may_signal: a.intersects(Classes::PSUB | Classes::PNORM),
             },
             (Opcode::FpExt, _) => FloatOutcome::exact(a | signs_of(a & Classes::SUB) & Classes::NORM),
             (Opcode::FpTrunc, _) => FloatOutcome { classes: a | signs, may_signal: !finite.is_empty() },
@@ -135,12 +114,14 @@ impl FloatSetting {
             (Opcode::FpToSi | Opcode::FpToUi, _) => {
                 FloatOutcome { classes: NONE, may_signal: !Classes::ZERO.contains(all) }
             }
-            _ => FloatOutcome::rounded(NUMBERS | Classes::QNAN),
+            _ => FloatOutcome { classes: NUMBERS | Classes::QNAN, may_signal: true },
         };
         let nans = when(all.intersects(Classes::NAN), Classes::QNAN) | when(!self.quiets, all & Classes::SNAN);
+        // A NaN that is made of numbers is an invalid operation, unless `nnan` rules it out.
+        let is_invalid = (numbers.classes - Classes::forbidden_by(row.flags)).contains(Classes::QNAN);
         let is_flushed = self.flushes && numbers.classes.intersects(Classes::SUB);
         FloatOutcome {
-            may_signal: numbers.may_signal || is_flushed || all.intersects(Classes::SNAN),
+            may_signal: numbers.may_signal || is_invalid || is_flushed || all.intersects(Classes::SNAN),
             ..self.moved(row, numbers.classes | nans)
         }
     }
@@ -150,22 +131,23 @@ impl FloatSetting {
         FloatOutcome::exact(self.operand(row.flags, classes))
     }
 
+    /// This and the other operations on numbers leave it to the caller that a NaN result signals.
     fn sum(self, a: Classes, b: Classes) -> FloatOutcome {
-        let (both, are_alike) = (a | b, is_negative(a) == is_negative(b));
         let zero_in = |&mode: &Rounding| if mode == Rounding::Downward { Classes::NZERO } else { Classes::PZERO };
-        let cancelled = || self.modes.iter().map(zero_in).collect::<Classes>();
-        if both == Classes::INF {
-            FloatOutcome::INVALID
-        } else if both.intersects(Classes::INF) {
-            FloatOutcome::exact(both & Classes::INF)
-        } else if both == Classes::ZERO {
-            FloatOutcome::exact(cancelled())
-        } else if both.intersects(Classes::ZERO) {
-            FloatOutcome::exact(if a == b { a } else { both - Classes::ZERO })
-        } else {
-            let classes = if are_alike { side(is_negative(a)) - Classes::ZERO } else { FINITE_NON_ZERO | cancelled() };
-            FloatOutcome { classes, may_signal: both.intersects(Classes::NORM) }
-        }
+        let (opposed, alike) = (a & b.negated(), a & b);
+        let (left, right) = (a & FINITE_NON_ZERO, b & FINITE_NON_ZERO);
+        let may_cancel = signs_of(left).intersects(signs_of(right).negated());
+        let unchanged = |own: Classes, other: Classes| {
+            when(other.intersects(Classes::ZERO), own - Classes::ZERO) | when(other.intersects(FINITE_NON_ZERO), own & Classes::INF)
+        };
+        let classes = unchanged(a, b)
+            | unchanged(b, a)
+            | alike & (Classes::ZERO | Classes::INF)
+            | ((signs_of(left) & signs_of(right)) - Classes::ZERO)
+            | when(may_cancel, FINITE_NON_ZERO)
+            | when(may_cancel || opposed.intersects(Classes::ZERO), self.modes.iter().map(zero_in).collect())
+            | when(opposed.intersects(Classes::INF), Classes::QNAN);
+        FloatOutcome { classes, may_signal: !left.is_empty() && !right.is_empty() && (a | b).intersects(Classes::NORM) }
     }
 
     /// The ways in which values of these classes may compare, as a predicate.
@@ -191,36 +173,31 @@ impl FloatSetting {
 
 /// All the numbers that have the sign of one in `classes`.
 fn signs_of(classes: Classes) -> Classes {
-    [Classes::NEGATIVE, Classes::POSITIVE].into_iter().filter(|&side| classes.intersects(side)).collect()
+    when(classes.intersects(Classes::NEGATIVE), Classes::NEGATIVE) | when(classes.intersects(Classes::POSITIVE), Classes::POSITIVE)
+}
+
+/// All the numbers that have the sign of a product.
+fn product_signs(a: Classes, b: Classes) -> Classes {
+    when(a.intersects(Classes::POSITIVE), signs_of(b)) | when(a.intersects(Classes::NEGATIVE), signs_of(b).negated())
 }
 
 fn product(a: Classes, b: Classes) -> FloatOutcome {
-    let side = side(is_negative(a) != is_negative(b));
-    match ((a | b).intersects(Classes::ZERO), (a | b).intersects(Classes::INF)) {
-        (true, true) => FloatOutcome::INVALID,
-        (true, false) => FloatOutcome::exact(side & Classes::ZERO),
-        (false, true) => FloatOutcome::exact(side & Classes::INF),
-        (false, false) => FloatOutcome::rounded(side),
-    }
+    let absorbed = |own: Classes, other: Classes| {
+        product_signs(own & Classes::ZERO, other - Classes::INF) & Classes::ZERO
+            | product_signs(own & Classes::INF, other - Classes::ZERO) & Classes::INF
+            | when(own.intersects(Classes::ZERO) && other.intersects(Classes::INF), Classes::QNAN)
+    };
+    let rounded = product_signs(a & FINITE_NON_ZERO, b & FINITE_NON_ZERO);
+    FloatOutcome { classes: rounded | absorbed(a, b) | absorbed(b, a), may_signal: !rounded.is_empty() }
 }
 
 fn quotient(a: Classes, b: Classes) -> FloatOutcome {
-    let (is_zero, is_infinite) = (Classes::ZERO.contains(b), Classes::INF.contains(b));
-    let reciprocal = if is_zero {
-        Classes::INF
-    } else if is_infinite {
-        Classes::ZERO
-    } else {
-        Classes::NORM
-    };
-    let outcome = product(a, reciprocal & side(is_negative(b)));
-    FloatOutcome { may_signal: outcome.may_signal || is_zero && FINITE_NON_ZERO.contains(a), ..outcome }
+    let reciprocals = b & FINITE_NON_ZERO | signs_of(b & Classes::ZERO) & Classes::INF | signs_of(b & Classes::INF) & Classes::ZERO;
+    let outcome = product(a, reciprocals);
+    FloatOutcome { may_signal: outcome.may_signal || a.intersects(FINITE_NON_ZERO) && b.intersects(Classes::ZERO), ..outcome }
 }
 
-fn remainder(a: Classes, b: Classes) -> FloatOutcome {
-    if Classes::INF.contains(a) || Classes::ZERO.contains(b) {
-        FloatOutcome::INVALID
-    } else {
-        FloatOutcome::exact(if Classes::ZERO.contains(a) { a } else { side(is_negative(a)) - Classes::INF })
-    }
+fn remainder(a: Classes, b: Classes) -> Classes {
+    let is_invalid = a.intersects(Classes::INF) && !b.is_empty() || !a.is_empty() && b.intersects(Classes::ZERO);
+    when(!Classes::ZERO.contains(b), a & Classes::ZERO | (signs_of(a & FINITE_NON_ZERO) - Classes::INF)) | when(is_invalid, Classes::QNAN)
 }

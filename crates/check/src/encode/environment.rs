@@ -5,15 +5,15 @@
 //! calls that may read or clear them, and at the end.
 
 use phinery_ir::{
-    Attr, Constrained, Constraint, ExceptionBehaviour, Inst, Intrinsic, MemoryEffects, MemoryKind, ModRef, Rounding,
+    Attr, Constrained, Constraint, ExceptionBehaviour, FloatClasses, Inst, Intrinsic, MemoryEffects, MemoryKind,
+    ModRef, Rounding,
 };
-use phinery_semantics::domain::Domain;
-use phinery_semantics::meaning::{EXCEPTION_WIDTH, Lane, LaneOp, Raised};
+use phinery_semantics::domain::{Domain, Format};
+use phinery_semantics::meaning::{EXCEPTION_WIDTH, Lane, LaneOp, Raised, is_in_class};
 use phinery_semantics::{EnvironmentUse, Fenv};
 
 use super::Encoder;
 use crate::Function;
-use crate::memory::Outside;
 use crate::smt::{Sort, Term, Terms};
 
 /// A mode is its index in `Rounding::ALL`.
@@ -72,30 +72,32 @@ fn mode_term(t: &Terms, mode: Rounding) -> Term {
     t.constant(MODE_WIDTH, mode as u128)
 }
 
-/// The mode on entry, if either function uses the environment. Only strict code can be entered in any.
-pub fn initial_mode(outside: &Outside, functions: [Function; 2]) -> Option<Term> {
-    let [source, target] = functions.map(|function| {
-        function.module.cx.attributes.function(function.attrs()).has(Attr::StrictFp)
-            || operations(function).next().is_some()
-    });
-    let t = outside.t;
-    if source {
-        Some(any_mode(t, t.input(Sort::Bits(MODE_WIDTH))))
-    } else {
-        target.then(|| mode_term(t, Rounding::default()))
+fn is_strict(function: Function) -> bool {
+    function.module.cx.attributes.function(function.attrs()).has(Attr::StrictFp)
+}
+
+fn uses_environment(function: Function) -> bool {
+    is_strict(function) || operations(function).next().is_some()
+}
+
+/// The modes in which the source can be entered, or just `None` if neither function uses the environment.
+pub fn entry_modes(source: Function, target: Function) -> Vec<Option<Rounding>> {
+    match uses_environment(source) {
+        true => Rounding::ALL.iter().copied().map(Some).collect(),
+        false => vec![uses_environment(target).then(Rounding::default)],
     }
 }
 
 impl Environment {
     /// A source that is plain, or that has an operation with `fpexcept.ignore`, says that nobody reads the flags.
-    pub fn at_entry(t: &Terms, function: Function, mode: Term, is_source: bool) -> Self {
+    pub fn at_entry(t: &Terms, function: Function, mode: Rounding, is_source: bool) -> Self {
         let ignores = |operation: Constrained| operation.constraint.exceptions == ExceptionBehaviour::Ignore;
         let has_plain = || function.body.all_insts().any(|inst| function.body[inst].is_float_arithmetic());
         let mut cleared = Exceptions::none(t);
-        if is_source && (t.value(mode).is_some() || has_plain() || operations(function).any(ignores)) {
+        if is_source && (!uses_environment(function) || has_plain() || operations(function).any(ignores)) {
             cleared.allowed = t.all_ones(EXCEPTION_WIDTH);
         }
-        Self { mode, raised: cleared, cleared }
+        Self { mode: mode_term(t, mode), raised: cleared, cleared }
     }
 
     pub fn select(t: &Terms, condition: Term, then: Option<Self>, otherwise: Option<Self>) -> Option<Self> {
@@ -147,6 +149,18 @@ impl Encoder<'_, '_> {
             let (lane, raised) = outcome?;
             environment.raised = environment.raised.with(t, raised);
             results.push(lane);
+            // LangRef wants `strictfp` here. Without it the default environment may be meant, in which nobody reads
+            // the flags and every NaN may count as quiet.
+            if !is_strict(self.function) {
+                let is_signalling = |lane: &Lane<Terms>| {
+                    let class = t.constant(16, FloatClasses::SNAN.bits().into());
+                    Format::of(op.operand).map_or(Term::FALSE, |format| is_in_class(t, format, lane.bits, class))
+                };
+                let signals = t.either(t.not(t.is_zero(raised.owed)), t.any(lanes.iter().map(is_signalling)));
+                self.out
+                    .memory
+                    .doubt(signals, "what a constrained operation signals in a function that is not `strictfp`");
+            }
         }
         if let Some(promised) = constraint.rounding {
             self.undefined_if(t.not(is_in(promised)), "an operation promises a rounding mode that is not in force");

@@ -15,13 +15,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use phinery_analysis::{Dominators, Loops};
-use phinery_ir::{Attr, Attrs, Block, Body, Context, Edge, EntityRef, Inst, Opcode};
+use phinery_ir::{Attr, Attrs, Block, Body, Context, Edge, EntityRef, Inst, Opcode, Rounding};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::Lane;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use calls::{Call, PureCall};
-pub use environment::{Environment, Exceptions, initial_mode};
+pub use environment::{Environment, Exceptions, entry_modes};
 pub use signature::{Input, inputs};
 pub use values::{Typed, is_refined_by};
 
@@ -113,7 +113,7 @@ pub fn execute<'a>(
     function: Function<'a>,
     side: Side<'a, '_>,
     inputs: &[Input],
-    mode: Option<Term>,
+    mode: Option<Rounding>,
     unroll: u32,
 ) -> Result<Execution<'a>, Unsupported> {
     let (t, body, cx) = (outside.t, function.body, &function.module.cx);

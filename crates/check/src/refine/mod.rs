@@ -10,7 +10,8 @@
 //! z3 has been seen to err on floats under a quantifier, so such a counterexample is checked again
 //! without one.
 //!
-//! All this is done first for arguments that are not `undef`, which gives plainer counterexamples.
+//! All this is done first for arguments that are not `undef`, which gives plainer counterexamples, and
+//! for strict code once for each rounding mode on entry, which gives smaller formulas.
 
 mod differences;
 pub(crate) mod guess;
@@ -18,14 +19,14 @@ mod report;
 
 use std::time::Instant;
 
-use phinery_ir::Attr;
+use phinery_ir::{Attr, Rounding};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::Shape;
 use rustc_hash::FxHashMap;
 
 pub use report::Counterexample;
 
-use crate::encode::{Execution, Input, Side, execute, initial_mode, inputs};
+use crate::encode::{Execution, Input, Side, entry_modes, execute, inputs};
 use crate::memory::{Caveat, Outside};
 use crate::smt::{Answer, Choice, SolverError, Term, Terms};
 use crate::{Function, Options, Unsupported, Verdict};
@@ -37,8 +38,26 @@ pub fn check(source: Function, target: Function, options: &Options) -> Result<Ve
         return Ok(Verdict::Unknown(format!("because {reason}")));
     }
     let deadline = Instant::now() + options.timeout;
+    let mut verdict = Verdict::Proved;
+    for mode in entry_modes(source, target) {
+        match check_in_mode(source, target, mode, options, deadline)? {
+            refuted @ Verdict::Refuted(_) => return Ok(refuted),
+            unknown @ Verdict::Unknown(_) if verdict == Verdict::Proved => verdict = unknown,
+            _ => {}
+        }
+    }
+    Ok(verdict)
+}
+
+fn check_in_mode(
+    source: Function,
+    target: Function,
+    mode: Option<Rounding>,
+    options: &Options,
+    deadline: Instant,
+) -> Result<Verdict, SolverError> {
     let decide = |may_be_undef: &[bool]| {
-        let verdict = with_problem(source, target, may_be_undef, options, |problem| problem.decide(deadline));
+        let verdict = with_problem(source, target, may_be_undef, mode, options, |problem| problem.decide(deadline));
         verdict.unwrap_or_else(|Unsupported(what)| {
             Ok(Verdict::Unknown(format!("because the checker does not model {what}")))
         })
@@ -49,7 +68,8 @@ pub fn check(source: Function, target: Function, options: &Options) -> Result<Ve
         return Ok(verdict);
     }
     let all = vec![true; count];
-    let may_be_undef = with_problem(source, target, &all, options, |problem| problem.tolerates_undef()).unwrap_or(all);
+    let may_be_undef =
+        with_problem(source, target, &all, mode, options, |problem| problem.tolerates_undef()).unwrap_or(all);
     Ok(match may_be_undef.contains(&true).then(|| decide(&may_be_undef)).transpose()? {
         Some(Verdict::Unknown(reason)) => Verdict::Unknown(format!("for `undef` arguments, {reason}")),
         verdict => verdict.unwrap_or(Verdict::Proved),
@@ -60,13 +80,14 @@ fn with_problem<T>(
     source: Function,
     target: Function,
     may_be_undef: &[bool],
+    mode: Option<Rounding>,
     options: &Options,
     work: impl FnOnce(&Problem) -> T,
 ) -> Result<T, Unsupported> {
     let terms = Terms::default();
     let null_is_valid = source.module.cx.attributes.function(source.attrs()).has(Attr::NullPointerIsValid);
     let outside = Outside::new(&terms, source.module, null_is_valid);
-    Problem::new(&outside, source, target, may_be_undef, options).map(|problem| work(&problem))
+    Problem::new(&outside, source, target, may_be_undef, mode, options).map(|problem| work(&problem))
 }
 
 fn incomparable(source: Function, target: Function) -> Option<&'static str> {
@@ -93,7 +114,7 @@ struct Problem<'a> {
     functions: [Function<'a>; 2],
     inputs: Vec<Input>,
     /// The rounding mode on entry, if the functions use the floating-point environment.
-    mode: Option<Term>,
+    mode: Option<Rounding>,
     source: Execution<'a>,
     target: Execution<'a>,
     differences: Differences,
@@ -110,11 +131,11 @@ impl<'a> Problem<'a> {
         source: Function<'a>,
         target: Function<'a>,
         may_be_undef: &[bool],
+        mode: Option<Rounding>,
         options: &'a Options,
     ) -> Result<Self, Unsupported> {
         let (t, functions, inputs) = (outside.t, [source, target], inputs(outside, source, may_be_undef)?);
         outside.mention_globals(functions);
-        let mode = initial_mode(outside, functions);
         let target = execute(outside, target, Side::Target { source }, &inputs, mode, options.unroll)?;
         let observed = differences::observe(t, &target);
         let target_choices = t.choices();

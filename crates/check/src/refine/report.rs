@@ -3,7 +3,6 @@
 use std::fmt;
 
 use num_bigint::BigUint;
-use phinery_ir::Rounding;
 use phinery_semantics::interpreter::{Ending, FaultKind, Interpreter, Scalar};
 use phinery_semantics::meaning::{ADDRESS_WIDTH, EXCEPTIONS};
 use rustc_hash::FxHashMap;
@@ -68,7 +67,7 @@ impl<'p, 'a> Report<'p, 'a> {
             [&problem.source, &problem.target].iter().flat_map(|side| [side.returns, side.unwinds, side.call_count]),
         );
         let environments = [&problem.source, &problem.target].into_iter().filter_map(|side| side.environment);
-        terms.extend(environments.flat_map(|each| [each.raised.owed, each.raised.allowed]).chain(problem.mode));
+        terms.extend(environments.flat_map(|each| [each.raised.owed, each.raised.allowed]));
         terms.sort_unstable();
         terms.dedup();
         let mut asked = terms.clone();
@@ -130,8 +129,7 @@ impl<'p, 'a> Report<'p, 'a> {
             }
             text
         };
-        let mode = problem.mode.and_then(|mode| Rounding::ALL.get(usize::try_from(model[&mode]).ok()?).copied());
-        let inputs = inputs.chain(mode.map(|mode| ("the rounding mode".into(), mode.name().into())));
+        let inputs = inputs.chain(problem.mode.map(|mode| ("the rounding mode".into(), mode.name().into())));
         let undefined = problem.target.undefined.iter().find(|entry| holds(entry.0));
         Counterexample {
             difference,
@@ -141,12 +139,12 @@ impl<'p, 'a> Report<'p, 'a> {
                 || describe(&problem.target, differences.last_bytes[1]),
                 |entry| format!("undefined behaviour: {}", entry.1),
             ),
-            is_confirmed: self.is_confirmed(&model, mode.unwrap_or_default()),
+            is_confirmed: self.is_confirmed(&model),
         }
     }
 
     /// The interpreter has no `undef` arguments, and no objects for pointer arguments to point to.
-    fn is_confirmed(&self, model: &Model, mode: Rounding) -> bool {
+    fn is_confirmed(&self, model: &Model) -> bool {
         let inputs = &self.problem.inputs;
         let lanes = inputs.iter().flat_map(|input| &input.lanes);
         if inputs.iter().any(|input| model[&input.is_undef].bits() > 0) || lanes.clone().any(|lane| lane.0.is_pointer())
@@ -155,7 +153,11 @@ impl<'p, 'a> Report<'p, 'a> {
         }
         let arguments: Vec<_> = lanes.map(|&lane| scalar(model, lane)).collect();
         let run = |Function { module, id, body }| {
-            Interpreter::new(module).with_body(id, body).rounding(mode).step_limit(STEP_LIMIT).call(id, &arguments)
+            Interpreter::new(module)
+                .with_body(id, body)
+                .rounding(self.problem.mode.unwrap_or_default())
+                .step_limit(STEP_LIMIT)
+                .call(id, &arguments)
         };
         let [old, new] = self.problem.functions.map(run);
         let raise_others = old.exceptions != new.exceptions;

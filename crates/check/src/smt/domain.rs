@@ -94,10 +94,10 @@ impl Domain for Terms {
             FloatOp::FromFloat(source) => self.decode(source, operand),
             _ => self.decode(format, operand),
         };
-        let operands: Vec<_> = operands.iter().map(decode).collect();
+        let floats: Vec<_> = operands.iter().map(decode).collect();
         let result = match op {
-            FloatOp::Rem => self.approximate("frem", &operands, Sort::Float(format)),
-            _ => self.make(Op::Float(op, rounding), Sort::Float(format), &operands),
+            FloatOp::Rem => self.approximate("frem", &floats, Sort::Float(format)),
+            _ => self.rounded(op, rounding, format, operands, Sort::Float(format), &floats),
         };
         self.encode(format, result, nan)
     }
@@ -118,7 +118,8 @@ impl Domain for Terms {
         // Rounded with more bits, and not to nearest, it is on the same side of each threshold as the exact result.
         let is_nearest = matches!(rounding, Rounding::NearestEven | Rounding::NearestAway);
         let direction = if is_nearest { Rounding::TowardZero } else { rounding };
-        let result = self.make(Op::Float(op, direction), sort, &operands.iter().map(decode).collect::<Vec<_>>());
+        let result =
+            self.rounded(op, direction, format, operands, sort, &operands.iter().map(decode).collect::<Vec<_>>());
         let less = |a, b| self.make(Op::FloatLess, Sort::Bool, &[a, b]);
         let rounds_past_binade = |exponent: i32| {
             self.any([(false, Rounding::Upward), (true, Rounding::Downward)].map(|(is_negative, away)| {
@@ -169,6 +170,37 @@ impl Domain for Terms {
 }
 
 impl Terms {
+    /// `op` on `floats`, which are of `sort` and have these `bits` in `format`.
+    ///
+    /// A solver is slow on a fused multiply-add, so two cases are spelled out from its definition, which rounds the
+    /// exact `a * b + c` once: a factor of one leaves `a`, and adding zero changes only a product that is zero.
+    fn rounded(
+        &self,
+        op: FloatOp,
+        rounding: Rounding,
+        format: Format,
+        bits: &[Term],
+        sort: Sort,
+        floats: &[Term],
+    ) -> Term {
+        let apply = |op, operands: &[Term]| self.make(Op::Float(op, rounding), sort, operands);
+        let (FloatOp::Fma, &[a, b, c]) = (op, floats) else { return apply(op, floats) };
+        let is_zero = |bits| self.is_zero(self.magnitude(bits));
+        match self.value(bits[1]).map(|factor| factor ^ format.power_of_two(0)) {
+            Some(0) => apply(FloatOp::Add, &[a, c]),
+            Some(sign) if sign == format.sign_bit() => apply(FloatOp::Sub, &[c, a]),
+            _ if is_zero(bits[2]) == Term::TRUE => {
+                let product = apply(FloatOp::Mul, &[a, b]);
+                self.select(
+                    self.either(is_zero(bits[0]), is_zero(bits[1])),
+                    apply(FloatOp::Add, &[product, c]),
+                    product,
+                )
+            }
+            _ => apply(op, floats),
+        }
+    }
+
     /// The number of `Sort::Roomy(format)` with this exponent, whose fraction starts with so many ones.
     fn roomy_constant(&self, format: Format, is_negative: bool, exponent: i32, ones: u32) -> Term {
         let (exponent_width, fraction_width) = roomy_fields(format);

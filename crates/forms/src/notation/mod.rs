@@ -17,7 +17,7 @@ use phinery_ir::{GlobalId, Type};
 use phinery_text::read::{Cursor, Heading, Name, Parser, Syntax, opcode_named, parse_as};
 use phinery_text::{Diagnostic, Loaded, Result, load_with};
 
-pub use print::{write, write_bodies};
+pub use print::{function, write, write_bodies};
 use sketch::Sketch;
 use tokens::Tokens;
 

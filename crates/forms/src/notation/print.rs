@@ -20,16 +20,18 @@ pub fn write(module: &Module, out: &mut dyn Write) -> io::Result<()> {
 
 /// The same, with other bodies in place of the module's own.
 pub fn write_bodies<'m>(module: &'m Module, bodies: &Bodies<'m>, out: &mut dyn Write) -> io::Result<()> {
-    write_as(module, bodies, out, false, &|out, id, body| {
-        let (is_folded, is_written) = (folded(body), vec![false; body.value_bound()]);
-        // A `blockaddress` elsewhere has a block's number as LLVM counts, with every instruction.
-        let has_addresses = body.blocks().iter().any(|&block| body.address_label(block).is_some());
-        out.labels.assign_except(body, |inst| is_folded[inst.index()] && !has_addresses);
-        for read in body.all_insts().filter(|&inst| is_folded[inst.index()] && body.op(inst) == Opcode::Read) {
-            out.labels.alias(read.value(), body[read].first());
-        }
-        Function { out, body, is_folded, is_written }.print(id);
-    })
+    write_as(module, bodies, out, false, &function)
+}
+
+pub fn function(out: &mut Printer, id: GlobalId, body: &Body) {
+    let (is_folded, is_written) = (folded(body), vec![false; body.value_bound()]);
+    // A `blockaddress` elsewhere has a block's number as LLVM counts, with every instruction.
+    let has_addresses = body.blocks().iter().any(|&block| body.address_label(block).is_some());
+    out.labels.assign_except(body, |inst| is_folded[inst.index()] && !has_addresses);
+    for read in body.all_insts().filter(|&inst| is_folded[inst.index()] && body.op(inst) == Opcode::Read) {
+        out.labels.alias(read.value(), body[read].first());
+    }
+    Function { out, body, is_folded, is_written }.print(id);
 }
 
 /// The instructions that are printed as part of the next one: a register's read, a branch's comparison, and what is assigned.

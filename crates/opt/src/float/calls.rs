@@ -15,7 +15,8 @@ pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option
         Opcode::Call => row.intrinsic().name(),
         op => op.name(),
     };
-    let known = IntrinsicSignature::of_name([Constrained::PREFIX, stem].concat().as_bytes())?;
+    let known = IntrinsicSignature::of_name([Constrained::PREFIX, stem].concat().as_bytes())
+        .filter(|known| known.stem.ends_with(stem))?;
     let mut operands: SmallVec<[Value; 6]> = operation.operands().into();
     if row.op == Opcode::FCmp {
         operands.push(word(cx, body, "", row.float_predicate().name()));

@@ -49,6 +49,7 @@ fn is_root(unit: &Unit<'_>, inst: Inst) -> bool {
 }
 
 fn split(unit: &mut Unit<'_>, block: Block, position: usize, call: Inst) {
+    let is_defined = unit.program.call(unit.body, call).param_has(0, Attr::NoUndef);
     let (module, body) = (unit.program.module, &mut *unit.body);
     let (original, argument) = (body[call], body.operands(call)[1]);
     let root =
@@ -62,10 +63,12 @@ fn split(unit: &mut Unit<'_>, block: Block, position: usize, call: Inst) {
     let (rest, rare, location) = (body.split_block(block, position + 1), body.add_block(), body.location(call));
     body[call] = root.with_flags(original.flags);
     let test = body.append(block, test);
-    let branch = body.append(block, Row::new(Opcode::Branch, Type::VOID, &[test.value()]));
+    let condition =
+        if is_defined { test } else { body.append(block, Row::new(Opcode::Freeze, Type::I1, &[test.value()])) };
+    let branch = body.append(block, Row::new(Opcode::Branch, Type::VOID, &[condition.value()]));
     body.add_edge(block, rare, &[]);
     body.add_edge(block, rest, &[]);
     weights::set(&module.cx, body, branch, Some(&WEIGHTS));
-    let added = [test, branch, body.append(rare, original), body.append_jump(rare, rest, &[])];
+    let added = [test, condition, branch, body.append(rare, original), body.append_jump(rare, rest, &[])];
     added.into_iter().for_each(|inst| body.set_location(inst, location));
 }

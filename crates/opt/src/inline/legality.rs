@@ -133,7 +133,7 @@ pub(super) fn allows(unit: &Unit<'_>, inst: Inst, callee: &Done, is_forced: bool
         && (std::ptr::eq(outer, inner) || are_compatible(outer, inner))
 }
 
-fn are_compatible(caller: &Attrs, callee: &Attrs) -> bool {
+pub(super) fn are_compatible(caller: &Attrs, callee: &Attrs) -> bool {
     let features = |attrs| Attrs::string(attrs, b"target-features").unwrap_or_default();
     let list = |attrs| features(attrs).split(|&byte| byte == b',').filter(|feature| !feature.is_empty());
     let has_features = || {

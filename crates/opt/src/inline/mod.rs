@@ -4,6 +4,7 @@ mod cost;
 mod heat;
 mod legality;
 mod locations;
+mod refusal;
 mod splice;
 
 use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, Opcode};
@@ -72,6 +73,9 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
             legality::inherit(unit, callee);
             chosen.push((block, position, callee));
         }
+    }
+    if unit.remarks.are_heard() && !only_forced {
+        refusal::explain(unit, &chosen, size);
     }
     if chosen.is_empty() {
         return false;

@@ -6,6 +6,7 @@ use phinery_ir::{Block, Body, Edge, EntityRef, Opcode};
 use phinery_scev::{Evolution, Place};
 
 use super::version::Version;
+use crate::remarks::{Remarks, Topic};
 
 /// How many checks of one function are looked at.
 const MAX_CHECKS: usize = 256;
@@ -15,13 +16,14 @@ pub(super) struct Checks<'a> {
     forest: &'a Forest<Block>,
     is_cold: &'a [bool],
     examined: usize,
+    pub remarks: Remarks<'a>,
     /// The edges that are always taken.
     pub passed: Vec<Edge>,
 }
 
 impl<'a> Checks<'a> {
     pub fn new(body: &'a Body, forest: &'a Forest<Block>, is_cold: &'a [bool]) -> Self {
-        Self { body, forest, is_cold, examined: 0, passed: Vec::new() }
+        Self { body, forest, is_cold, examined: 0, remarks: Remarks::default(), passed: Vec::new() }
     }
 
     /// A check is a branch with one edge to a cold block. This is its other edge.
@@ -38,7 +40,9 @@ impl<'a> Checks<'a> {
         for block in self.forest.blocks(id) {
             let is_wanted = self.examined < MAX_CHECKS && self.forest.innermost(block) == Some(id);
             let Some(edge) = self.passing_edge(block).filter(|_| is_wanted) else { continue };
+            let stays = |reason| self.remarks.note(Topic::Check, self.body.terminator(block), || reason);
             let Some(condition) = evolution.edge_condition(edge).filter(|&test| evolution.may_be_provable(test)) else {
+                stays("Its condition is not one that follows from the loop's counters.");
                 continue;
             };
             self.examined += 1;
@@ -49,6 +53,10 @@ impl<'a> Checks<'a> {
                 && version.require(evolution, predicate)
             {
                 version.checks.push(edge);
+            } else if version.is_some() {
+                stays("It may fail, and no cheap test before the loop would show that it does not.");
+            } else {
+                stays("It may fail, and its loop is too large, or has another inside, to get a copy without it.");
             }
         }
     }

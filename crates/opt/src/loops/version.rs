@@ -77,6 +77,7 @@ pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
     let evolution = || Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let (mut actual, mut supposed) = (evolution(), evolution());
     let (mut checks, mut versions) = (Checks::new(body, forest, &is_cold), Vec::new());
+    checks.remarks = unit.remarks;
     for (id, preheader, blocked) in candidates {
         let start = |predicate| {
             preheader.map(|preheader| Version { id, preheader, predicate, checks: Vec::new(), blocked: None })

@@ -14,12 +14,6 @@ impl Simplifier<'_> {
         site.attrs == AttrList::EMPTY && site.tail == TailKind::None && site.bundles.is_empty()
     }
 
-    pub(super) fn has_ieee_denormals(&self) -> bool {
-        let attrs = self.cx.attributes.function(self.attrs);
-        let is_ieee = |key: &[u8]| attrs.string(key).is_none_or(|mode| matches!(mode, b"" | b"ieee" | b"ieee,ieee"));
-        is_ieee(b"denormal-fp-math") && is_ieee(b"denormal-fp-math-f32")
-    }
-
     pub(super) fn visit_call(&mut self, call: Inst) {
         self.recognize_callee(call);
         let row = self.body[call];

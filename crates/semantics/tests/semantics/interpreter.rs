@@ -36,6 +36,10 @@ fn undefined_behaviour_is_named() {
         ("%p = alloca i8; %q = getelementptr inbounds i8, ptr %p, i64 2; load i8, ptr %q", "the address is poison"),
         ("call void @takes(i8 9)", "must be well defined"),
         ("call void @takes(i16 0)", "as a function of another type"),
+        (
+            "call half @llvm.experimental.constrained.sqrt.f16(half 2.0, metadata !\"round.upward\", metadata !\"fpexcept.ignore\")",
+            "promises `round.upward`, but the mode is `tonearest`",
+        ),
         ("call void @llvm.assume(i1 false)", "an assumption does not hold"),
     ] {
         let fault = fault(body);

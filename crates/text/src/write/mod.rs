@@ -43,9 +43,14 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
 
 /// One function, whose body may be out of the module and in the middle of a pass.
 pub fn print_function(module: &Module, id: GlobalId, body: &Body) -> Vec<u8> {
+    print_function_as(module, id, body, &|printer, id, body| _ = printer.function(id, body))
+}
+
+/// The same, as `function` writes it.
+pub fn print_function_as(module: &Module, id: GlobalId, body: &Body, function: &FunctionPrinter) -> Vec<u8> {
     let plan = Plan::of_function(module, id, body);
     let mut printer = Printer::new(&plan);
-    printer.function(id, body);
+    function(&mut printer, id, body);
     printer.out
 }
 

@@ -11,23 +11,25 @@ use phinery_ir::{
     Intrinsic, Opcode, Row, SubnormalMode, Value,
 };
 use phinery_semantics::domain::Format;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{DEFAULT, answer};
 use crate::simplify::Simplifier;
 
-/// How many operations are looked through for each operand of a comparison or a rule.
+/// How many operations are looked through for a rule, or for a test of a number's sign or kind.
 const DEEP: u32 = 16;
 /// And for each operand of arithmetic, whose result is settled only by operands that are plainly special.
 const SHALLOW: u32 = 2;
-/// How many of the newest tests on a value are looked at.
-const MAX_TESTS: usize = 8;
+/// How many of the newest tests are looked at.
+const MAX_TESTS: usize = 24;
 /// A phi with more inputs, or a constant with more lanes, can be anything.
 const MAX_PARTS: usize = 16;
 
-/// For each value, the conditions that test it, each with its classes if that is false and if it is true.
-pub type Tests = FxHashMap<Value, SmallVec<[(Value, [Classes; 2]); 2]>>;
+/// A comparison or an `llvm.is.fpclass`, and the values of which its answer says something.
+pub struct Test {
+    inst: Inst,
+    subjects: [Value; 3],
+}
 
 #[derive(Clone, Copy)]
 struct Search<'s> {
@@ -70,10 +72,17 @@ impl Simplifier<'_> {
         constraint: Option<Constraint>,
     ) -> (FloatOutcome, Option<bool>) {
         let is_deciding = row.op == Opcode::FCmp || row.intrinsic() == Intrinsic::IsFpClass;
+        let is_boundary = |&operand: &Value| self.body.is_constant(operand) && !Classes::NORM.contains(self.constant_classes(operand));
+        // Classes seldom decide how two ordinary numbers compare.
+        let depth = match operands {
+            _ if !is_deciding => SHALLOW,
+            [a, b] if a == b || operands.iter().any(is_boundary) => DEEP,
+            _ => SHALLOW * u32::from(constraint.is_some()),
+        };
         let budget = Cell::new(0);
         let mut seen = SmallVec::<[Classes; 3]>::new();
         let outcome = self.outcome(row, operands, constraint, true, |operand| {
-            budget.set(if is_deciding { DEEP } else { SHALLOW });
+            budget.set(depth);
             seen.push(self.search(operand, Search { budget: &budget, is_here: true, is_deciding }));
             seen[seen.len() - 1]
         });
@@ -98,48 +107,39 @@ impl Simplifier<'_> {
     /// Visits an `fcmp` or an `llvm.is.fpclass`.
     pub(in crate::simplify) fn visit_float_test(&mut self, test: Inst) {
         self.visit_pure(test);
-        let row = self.body[test];
-        if !row.op.is_gone() {
-            let operands =
-                SmallVec::<[Value; 2]>::from_slice(&self.body.operands(test)[usize::from(row.op.is_call())..]);
-            self.note_test(test.value(), &row, &operands);
+        if !self.body.op(test).is_gone() {
+            self.note_test(test);
         }
     }
 
-    /// Remembers what each answer of `test` would say, for when a branch or an assumption gives it.
-    pub(super) fn note_test(&mut self, test: Value, row: &Row, operands: &[Value]) {
+    /// Remembers a test, for when a branch or an assumption gives its answer.
+    pub(super) fn note_test(&mut self, inst: Inst) {
+        while self.floats.tests.last().is_some_and(|test| !self.is_available(test.inst.value())) {
+            self.floats.tests.pop();
+        }
+        let operands = &self.body.operands(inst)[usize::from(self.body.op(inst).is_call())..];
         let (subject, other) = (operands[0], operands[1]);
-        if Format::of(self.body.ty(subject)).is_none() {
-            return;
-        } else if row.op != Opcode::FCmp {
-            let tested = self.tested_classes(operands);
-            return tested.into_iter().for_each(|tested| self.note_classes(test, subject, [!tested, tested]));
-        }
-        let (setting, predicate) = (self.setting(subject, None), row.float_predicate());
-        let classes = [predicate.inverse(), predicate].map(|predicate| {
-            let holds_if = |outcomes: FloatPredicate, classes| {
-                if predicate as u8 & outcomes as u8 != 0 { classes } else { Classes::empty() }
-            };
-            match self.body.is_constant(other) {
-                true => setting.given(predicate, self.constant_classes(other)),
-                false if subject == other => {
-                    holds_if(FloatPredicate::Uno, Classes::NAN) | holds_if(FloatPredicate::Oeq, !Classes::NAN)
-                }
-                false => holds_if(FloatPredicate::Uno, Classes::all()) | !Classes::NAN,
-            }
-        });
-        self.note_classes(test, subject, classes);
-        if other != subject && !self.body.is_constant(other) {
-            self.note_classes(test, other, classes);
-        }
+        let signed = if self.body[subject].intrinsic() == Intrinsic::FAbs { self.body[subject].second() } else { subject };
+        self.floats.tests.push(Test { inst, subjects: [subject, other, signed] });
     }
 
-    fn note_classes(&mut self, test: Value, subject: Value, classes: [Classes; 2]) {
-        self.floats.tests.entry(subject).or_default().push((test, classes));
-        if self.body[subject].intrinsic() == Intrinsic::FAbs {
-            let signed = classes.map(|each| each - Classes::NEGATIVE).map(|each| each | each.negated());
-            self.floats.tests.entry(self.body[subject].second()).or_default().push((test, signed));
-        }
+    /// What the answer of a test says of one of its subjects, if it is known here.
+    fn taught(&self, test: &Test, value: Value) -> Option<Classes> {
+        let (truth, [subject, other, _]) = (self.known.known_number(test.inst.value())? != 0, test.subjects);
+        Format::of(self.body.ty(subject))?;
+        let row = Constrained::of(self.program.module, self.body, test.inst).map_or(self.body[test.inst], |found| found.row);
+        let classes = if row.op == Opcode::FCmp {
+            let predicate = if truth { row.float_predicate() } else { row.float_predicate().inverse() };
+            let when = |outcome: FloatPredicate, classes| if predicate as u8 & outcome as u8 != 0 { classes } else { Classes::empty() };
+            match self.body.is_constant(other) {
+                true => self.setting(subject, None).given(predicate, self.constant_classes(other)),
+                false => when(FloatPredicate::Uno, if subject == other { Classes::NAN } else { Classes::all() }) | when(if subject == other { FloatPredicate::Oeq } else { FloatPredicate::Ord }, !Classes::NAN),
+            }
+        } else {
+            self.tested_classes(&[subject, other]).map(|tested| if truth { tested } else { !tested })?
+        };
+        let magnitudes = classes - Classes::NEGATIVE;
+        Some(if value == subject || value == other { classes } else { magnitudes | magnitudes.negated() })
     }
 
     fn search(&self, value: Value, search: Search) -> Classes {
@@ -147,12 +147,9 @@ impl Simplifier<'_> {
         if self.body.is_constant(value) {
             return self.constant_classes(value);
         }
-        let tests = self.floats.tests.get(&value).filter(|_| search.is_here).into_iter().flatten();
-        let answered = tests
-            .rev()
-            .take(MAX_TESTS)
-            .filter_map(|&(test, classes)| Some(classes[self.known.known_number(test)? as usize]));
-        answered.fold(self.defined_classes(value, search), Classes::intersection)
+        let newest = self.floats.tests.iter().rev().take(if search.is_here { MAX_TESTS } else { 0 });
+        let taught = newest.filter(|test| test.subjects.contains(&value)).filter_map(|test| self.taught(test, value));
+        taught.fold(self.defined_classes(value, search), Classes::intersection)
     }
 
     fn defined_classes(&self, value: Value, search: Search) -> Classes {
@@ -187,8 +184,14 @@ impl Simplifier<'_> {
             // A square's sign is what matters of it, so the budget is kept for its neighbours.
             let spent = Cell::new(0);
             let inner = if is_square { Search { budget: &spent, ..search } } else { search };
-            let classes =
-                self.outcome(row, operands, constraint, search.is_here, |operand| self.search(operand, inner)).classes;
+            // Once one operand of arithmetic can be anything, so can the result.
+            let mut is_hopeless = false;
+            let classes_of = |operand| {
+                let classes = if is_hopeless { Classes::all() } else { self.search(operand, inner) };
+                is_hopeless = row.op.is_binary() && classes.contains(!Classes::SNAN);
+                classes
+            };
+            let classes = self.outcome(row, operands, constraint, search.is_here, classes_of).classes;
             if is_square { with_either_zero(classes - Classes::NEGATIVE) } else { classes }
         };
         stated

@@ -91,11 +91,15 @@ impl Matcher<'_, '_> {
     }
 
     pub fn is_quiet(&self, root: &Row, value: Value) -> bool {
-        self.0.may_pass_signalling_nan(self.1) || self.is_never(root, value, FloatClasses::SNAN.bits())
+        let is_quiet = self.0.may_pass_signalling_nan(self.1) || self.is_never(root, value, FloatClasses::SNAN.bits());
+        self.0.floats.require(is_quiet, "Its operand may be a signalling NaN, which it must make quiet.")
     }
 
-    pub fn rounding(&self) -> Option<Rounding> {
-        self.1.unwrap_or(super::DEFAULT).rounding
+    pub fn rounds(&self, modes: &[Rounding]) -> bool {
+        let holds = self.1.unwrap_or(super::DEFAULT).rounding.is_some_and(|mode| modes.contains(&mode));
+        self.0
+            .floats
+            .require(holds, "In the rounding modes that are possible here, a zero may come out with the other sign.")
     }
 
     pub fn is_plain(&self) -> bool {
@@ -103,6 +107,6 @@ impl Matcher<'_, '_> {
     }
 
     pub fn keeps_subnormals(&self) -> bool {
-        self.0.has_ieee_denormals()
+        self.0.floats.require(self.0.keeps_subnormals(), "Subnormal numbers may be flushed in this function.")
     }
 }

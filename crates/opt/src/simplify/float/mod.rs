@@ -7,17 +7,20 @@
 mod classes;
 mod matcher;
 
+use std::cell::{Cell, OnceCell};
+
 use phinery_ir::{
     Attachments, Block, Const, Constrained, Constraint, ExceptionBehaviour, Flags, FloatClasses, FloatPredicate, Inst,
     Intrinsic, Opcode, Rounding, Row, SubnormalMode, Type, Value,
 };
 use phinery_semantics::domain::Format;
-use phinery_semantics::{FoldedFloat, fold_float};
+use phinery_semantics::{FoldedFloat, Unfoldable, fold_float};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Simplifier;
 use crate::float::{self, Mode, State, States, Survey, calls};
+use crate::remarks::{Remarks, Topic};
 use crate::unit::Unit;
 
 /// How the default environment treats a plain operation.
@@ -28,7 +31,12 @@ pub(super) struct Floats<'a> {
     survey: &'a Survey,
     /// Only in a strict function.
     strict: Option<Box<Strict>>,
-    tests: classes::Tests,
+    /// Those that dominate the walk's place come last.
+    tests: Vec<classes::Test>,
+    keeps_subnormals: OnceCell<bool>,
+    remarks: Remarks<'a>,
+    /// The first thing that has stood in the way of simplifying the current operation.
+    obstacle: Cell<Option<&'static str>>,
 }
 
 struct Strict {
@@ -58,8 +66,18 @@ impl<'a> Floats<'a> {
         Self {
             survey: unit.floats,
             strict: float::is_strict(unit.cx(), unit.attrs).then(strict),
-            tests: Default::default(),
+            tests: Vec::new(), keeps_subnormals: OnceCell::new(),
+            remarks: unit.remarks,
+            obstacle: Cell::new(None),
         }
+    }
+
+    /// Returns `holds`, and if it does not, keeps the reason for a remark.
+    fn require(&self, holds: bool, obstacle: &'static str) -> bool {
+        if !holds {
+            self.obstacle.set(self.obstacle.get().or(Some(obstacle)));
+        }
+        holds
     }
 
     #[inline]
@@ -105,6 +123,7 @@ impl Simplifier<'_> {
             return false;
         };
         let mut operation = written;
+        self.floats.obstacle.set(None);
         match self.reduce_constrained(&mut operation) {
             (Some(value), false) => self.replace(call, value),
             (Some(value), true) if *self.use_count(call.value()) > 0 => {
@@ -121,6 +140,9 @@ impl Simplifier<'_> {
                     self.outcome.changed = true;
                 }
                 self.enroll_constrained(call, &operation, callee);
+                if let Some(obstacle) = self.floats.obstacle.get().filter(|_| self.mode == super::Mode::Simplify) {
+                    self.floats.remarks.note(Topic::Float, call, || obstacle);
+                }
             }
         }
         true
@@ -159,7 +181,10 @@ impl Simplifier<'_> {
             operation.constraint.exceptions = operation.constraint.exceptions.min(ExceptionBehaviour::MayTrap);
         }
         match value {
-            Some(value) => (Some(value), operation.constraint.is_strict()),
+            Some(value) => {
+                let may_go = !operation.constraint.is_strict();
+                (Some(value), !self.floats.require(may_go, "Its value is known, but it may raise an exception."))
+            }
             None => self.apply_constrained_rules(operation).map_or((None, true), |value| (Some(value), false)),
         }
     }
@@ -172,6 +197,14 @@ impl Simplifier<'_> {
         constraint: Option<Constraint>,
     ) -> (Option<Value>, bool) {
         if let Some(folded) = self.fold_constants(row, operands, constraint.unwrap_or(DEFAULT)) {
+            let obstacle = match folded.value {
+                Err(Unfoldable::DependsOnRounding) => {
+                    "Its value depends on the rounding mode, which is not known here."
+                }
+                Err(Unfoldable::DependsOnFlushing) => "Its value depends on whether subnormal numbers are flushed.",
+                _ => "Its value is the processor's to choose.",
+            };
+            self.floats.require(folded.value.is_ok(), obstacle);
             return (folded.value.ok().map(|constant| self.body.constant(self.cx, constant)), folded.may_signal);
         }
         let (outcome, answer) = self.foresee(row, operands, constraint);
@@ -215,7 +248,15 @@ impl Simplifier<'_> {
         self.body.constant(self.cx, if ty.is_vector() { self.cx.splat_const(ty, lane) } else { lane })
     }
 
+    fn keeps_subnormals(&self) -> bool {
+        let is_ieee = |ty| SubnormalMode::of(self.cx.attributes.function(self.attrs), ty) == SubnormalMode::IEEE;
+        *self.floats.keeps_subnormals.get_or_init(|| is_ieee(Type::FLOAT) && is_ieee(Type::DOUBLE))
+    }
+
     fn subnormal_mode(&self, ty: Type) -> SubnormalMode {
+        if self.keeps_subnormals() {
+            return SubnormalMode::IEEE;
+        }
         SubnormalMode::of(self.cx.attributes.function(self.attrs), self.cx.lane_type(ty))
     }
 
@@ -250,9 +291,14 @@ impl Simplifier<'_> {
         attachments: Attachments,
     ) -> Option<Value> {
         // Whatever changes how subnormal numbers are treated counts as clearing the flags.
-        let heeds_flags = operation.constraint.is_strict() || !self.has_ieee_denormals();
-        let key = self.keys(operation, callee)[usize::from(heeds_flags)];
-        let twin = *self.floats.strict.as_ref()?.numbers.get(&key)?;
+        let heeds_flags = operation.constraint.is_strict() || !self.keeps_subnormals();
+        let (keys, numbers) = (self.keys(operation, callee), &self.floats.strict.as_ref()?.numbers);
+        let Some(&twin) = numbers.get(&keys[usize::from(heeds_flags)]) else {
+            let is_first = numbers.get(&keys[0]).is_none_or(|earlier| !self.is_available(earlier.value()));
+            self.floats
+                .require(is_first, "It repeats an earlier operation, but the flags may have been cleared since.");
+            return None;
+        };
         let mut leader =
             Constrained::of(self.program.module, self.body, twin).filter(|_| self.is_available(twin.value()))?;
         if leader.constraint.exceptions < operation.constraint.exceptions {
@@ -269,7 +315,7 @@ impl Simplifier<'_> {
         let keys = self.keys(operation, callee);
         self.floats.strict.iter_mut().for_each(|strict| strict.numbers.extend(keys.map(|key| (key, call))));
         if operation.row.op == Opcode::FCmp {
-            self.note_test(call.value(), &operation.row, operation.operands());
+            self.note_test(call);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `phinery analyze`: shows an analysis, for a person or as JSON.
 
+use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Write JSON
     #[arg(long)]
     json: bool,
+    /// Write a graph for Graphviz for each function
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
     /// Show only this function
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
@@ -62,7 +66,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     if let Some(name) = wanted.filter(|_| bodies.is_empty()) {
         return Err(Failure::new(format!("the module defines no function `{name}`")));
     }
-    let view = View { analysis: arguments.analysis, as_json: arguments.json, with_compares: arguments.compares };
+    let view = View { analysis: arguments.analysis, as_json: arguments.json, as_graph: arguments.dot, with_compares: arguments.compares };
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
         show(&mut out, &module, &bodies, view).and_then(|()| out.flush())
@@ -73,7 +77,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 /// What `phinery analyze NAME` prints.
 pub fn as_text(module: &Module, name: &str) -> Vec<u8> {
     let analysis = clap::ValueEnum::from_str(name, false).expect("the name of an analysis");
-    let (mut text, view) = (Vec::new(), View { analysis, as_json: false, with_compares: false });
+    let (mut text, view) = (Vec::new(), View { analysis, as_json: false, as_graph: false, with_compares: false });
     show(&mut text, module, &module.bodies().collect::<Vec<_>>(), view).expect("a vector takes any write");
     text
 }
@@ -82,11 +86,12 @@ pub fn as_text(module: &Module, name: &str) -> Vec<u8> {
 struct View {
     analysis: Analysis,
     as_json: bool,
+    as_graph: bool,
     with_compares: bool,
 }
 
 fn show(out: &mut impl Write, module: &Module, bodies: &[(GlobalId, &Body)], view: View) -> io::Result<()> {
-    let View { analysis, as_json, with_compares } = view;
+    let View { analysis, as_json, as_graph, with_compares } = view;
     let (mut rows, mut irreducible, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for &(id, body) in bodies {
         let mut labels = Labels::default();
@@ -107,7 +112,10 @@ fn show(out: &mut impl Write, module: &Module, bodies: &[(GlobalId, &Body)], vie
                 );
             }
         }
-        if !as_json {
+        if as_graph {
+            let rows: Vec<_> = rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)).collect();
+            function.draw(matches!(analysis, Analysis::Dominators), &rows, out)?;
+        } else if !as_json {
             writeln!(out, "@{}", function.name)?;
             for row in rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)) {
                 write_row(out, &row)?;
@@ -155,6 +163,31 @@ impl Function<'_> {
             })
         };
         blocks.into_iter().map(describe).collect()
+    }
+
+    /// The dominator tree or the control flow, with the rows in their blocks.
+    fn draw(&self, is_tree: bool, rows: &[Json], out: &mut impl Write) -> io::Result<()> {
+        let (body, dominators) = (self.body, Dominators::new(self.body));
+        let mut notes: HashMap<&str, Vec<String>> = HashMap::new();
+        for row in rows {
+            if let (Some(block), Some(text)) = (row["block"].as_str(), row["text"].as_str()) {
+                notes.entry(block).or_default().push(text.into());
+            } else if let Some(header) = row["header"].as_str() {
+                notes.entry(header).or_default().push(format!("loop of depth {}", row["depth"]));
+            }
+        }
+        let mut numbers = vec![0; body.block_bound()];
+        body.blocks().iter().enumerate().for_each(|(number, block)| numbers[block.index()] = number);
+        let mut graph = crate::dot::Graph::start(out, &format!("@{}", self.name))?;
+        for &block in body.blocks() {
+            let (name, number) = (self.name(block), numbers[block.index()]);
+            graph.node(number, &[vec![format!("%{name}")], notes.remove(name.as_str()).unwrap_or_default()].concat())?;
+            let is_reachable = dominators.is_reachable(body, block);
+            for &to in if is_tree { dominators.children(body, block) } else { body.succs(block) } {
+                graph.edge(number, numbers[to.index()], is_reachable && dominators.block_dominates(body, to, block))?;
+            }
+        }
+        graph.finish()
     }
 
     fn ranges(&self) -> Vec<Json> {

@@ -7,7 +7,9 @@ mod cc;
 mod check;
 mod convert;
 mod dashes;
+mod dot;
 mod evolution;
+mod explain;
 mod failure;
 mod input;
 mod opt;
@@ -60,6 +62,7 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    Explain(explain::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -95,5 +98,21 @@ fn run(command: Command) -> Outcome {
             clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);
             output::write(None, |out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
         }
+        Command::Explain(arguments) => explain::run(arguments),
+    };
+    result.unwrap_or_else(failure::Failure::report)
+}
+
+/// LLVM's tools take long options with one dash, as in `-passes=verify`.
+fn with_two_dashes(argument: std::ffi::OsString) -> std::ffi::OsString {
+    use clap::CommandFactory;
+    let Some(option) = argument.to_str().and_then(|text| text.strip_prefix('-')) else { return argument };
+    let name = option.split('=').next().filter(|name| name.len() > 1);
+    let is_long =
+        |command: &clap::Command| command.get_arguments().any(|known| name.is_some() && known.get_long() == name);
+    if name.is_some() && Arguments::command().get_subcommands().any(is_long) {
+        format!("--{option}").into()
+    } else {
+        argument
     }
 }
