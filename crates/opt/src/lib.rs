@@ -12,8 +12,8 @@ mod loops;
 mod memory;
 mod module;
 mod pipeline;
-mod requests;
 mod remarks;
+mod requests;
 mod schedule;
 mod simplify;
 mod sink;
@@ -26,6 +26,6 @@ mod unit;
 
 pub use driver::{Error, Observer, Options, Timings, run};
 pub use pipeline::{Level, PASSES, Pass, Pipeline, UnknownPass};
-pub use requests::{ALIASES, BadList, Request, parse_requests, passes_named};
 pub use remarks::{Remark, Topic};
+pub use requests::{ALIASES, BadList, Request, parse_requests, passes_named};
 pub use simplify::{ValueFacts, value_facts};

@@ -25,7 +25,6 @@ impl FloatOutcome {
     const fn exact(classes: Classes) -> Self {
         Self { classes, may_signal: false }
     }
-
 }
 
 /// The circumstances in which an operation runs.
@@ -138,7 +137,8 @@ impl FloatSetting {
         let (left, right) = (a & FINITE_NON_ZERO, b & FINITE_NON_ZERO);
         let may_cancel = signs_of(left).intersects(signs_of(right).negated());
         let unchanged = |own: Classes, other: Classes| {
-            when(other.intersects(Classes::ZERO), own - Classes::ZERO) | when(other.intersects(FINITE_NON_ZERO), own & Classes::INF)
+            when(other.intersects(Classes::ZERO), own - Classes::ZERO)
+                | when(other.intersects(FINITE_NON_ZERO), own & Classes::INF)
         };
         let classes = unchanged(a, b)
             | unchanged(b, a)
@@ -173,7 +173,8 @@ impl FloatSetting {
 
 /// All the numbers that have the sign of one in `classes`.
 fn signs_of(classes: Classes) -> Classes {
-    when(classes.intersects(Classes::NEGATIVE), Classes::NEGATIVE) | when(classes.intersects(Classes::POSITIVE), Classes::POSITIVE)
+    when(classes.intersects(Classes::NEGATIVE), Classes::NEGATIVE)
+        | when(classes.intersects(Classes::POSITIVE), Classes::POSITIVE)
 }
 
 /// All the numbers that have the sign of a product.
@@ -192,12 +193,17 @@ fn product(a: Classes, b: Classes) -> FloatOutcome {
 }
 
 fn quotient(a: Classes, b: Classes) -> FloatOutcome {
-    let reciprocals = b & FINITE_NON_ZERO | signs_of(b & Classes::ZERO) & Classes::INF | signs_of(b & Classes::INF) & Classes::ZERO;
+    let reciprocals =
+        b & FINITE_NON_ZERO | signs_of(b & Classes::ZERO) & Classes::INF | signs_of(b & Classes::INF) & Classes::ZERO;
     let outcome = product(a, reciprocals);
-    FloatOutcome { may_signal: outcome.may_signal || a.intersects(FINITE_NON_ZERO) && b.intersects(Classes::ZERO), ..outcome }
+    FloatOutcome {
+        may_signal: outcome.may_signal || a.intersects(FINITE_NON_ZERO) && b.intersects(Classes::ZERO),
+        ..outcome
+    }
 }
 
 fn remainder(a: Classes, b: Classes) -> Classes {
     let is_invalid = a.intersects(Classes::INF) && !b.is_empty() || !a.is_empty() && b.intersects(Classes::ZERO);
-    when(!Classes::ZERO.contains(b), a & Classes::ZERO | (signs_of(a & FINITE_NON_ZERO) - Classes::INF)) | when(is_invalid, Classes::QNAN)
+    when(!Classes::ZERO.contains(b), a & Classes::ZERO | (signs_of(a & FINITE_NON_ZERO) - Classes::INF))
+        | when(is_invalid, Classes::QNAN)
 }

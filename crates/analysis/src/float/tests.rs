@@ -91,14 +91,18 @@ fn comparisons_are_foreseen_and_teach_the_truth() {
 #[test]
 fn knowing_less_of_an_operand_rules_nothing_out() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let opcodes = [Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv, Opcode::FRem, Opcode::FpTrunc, Opcode::FpExt];
+    let opcodes =
+        [Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv, Opcode::FRem, Opcode::FpTrunc, Opcode::FpExt];
     let intrinsics = [Intrinsic::Fma, Intrinsic::Sqrt, Intrinsic::Rint, Intrinsic::CopySign, Intrinsic::MaxNum];
     for row in opcodes.map(|op| Row::new(op, Type::FLOAT, &[])).into_iter().chain(intrinsics.map(call)) {
         for _ in 0..5000 {
             let few = [(); 3].map(|()| Classes::from_bits_truncate(1 << rng.u32(..10)));
             let more = few.map(|class| class | Classes::from_bits_truncate(rng.u16(..) & rng.u16(..)));
             let [narrow, wide] = [few, more].map(|operands| setting(Rounding::Downward).transfer(&row, &operands));
-            assert!(wide.classes.contains(narrow.classes) && wide.may_signal >= narrow.may_signal, "{row:?} {few:?} {more:?}");
+            assert!(
+                wide.classes.contains(narrow.classes) && wide.may_signal >= narrow.may_signal,
+                "{row:?} {few:?} {more:?}"
+            );
         }
     }
 }

@@ -186,10 +186,12 @@ impl Terms {
         let apply = |op, operands: &[Term]| self.make(Op::Float(op, rounding), sort, operands);
         let (FloatOp::Fma, &[a, b, c]) = (op, floats) else { return apply(op, floats) };
         let is_zero = |bits| self.is_zero(self.magnitude(bits));
+        // Under `nsz` a zero is a choice between two.
+        let addends = self.operands_of(bits[2], Op::Ite).map_or([bits[2]; 2], |[_, then, otherwise]| [then, otherwise]);
         match self.value(bits[1]).map(|factor| factor ^ format.power_of_two(0)) {
             Some(0) => apply(FloatOp::Add, &[a, c]),
             Some(sign) if sign == format.sign_bit() => apply(FloatOp::Sub, &[c, a]),
-            _ if is_zero(bits[2]) == Term::TRUE => {
+            _ if addends.iter().all(|&addend| is_zero(addend) == Term::TRUE) => {
                 let product = apply(FloatOp::Mul, &[a, b]);
                 self.select(
                     self.either(is_zero(bits[0]), is_zero(bits[1])),

@@ -62,7 +62,7 @@ impl Terms {
     }
 
     /// The operands of `term`, if its operation is `op`.
-    fn operands_of<const N: usize>(&self, term: Term, op: Op) -> Option<[Term; N]> {
+    pub(super) fn operands_of<const N: usize>(&self, term: Term, op: Op) -> Option<[Term; N]> {
         (self.op(term) == op).then(|| std::array::from_fn(|index| self.operand(term, index)))
     }
 

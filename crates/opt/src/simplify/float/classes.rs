@@ -72,7 +72,9 @@ impl Simplifier<'_> {
         constraint: Option<Constraint>,
     ) -> (FloatOutcome, Option<bool>) {
         let is_deciding = row.op == Opcode::FCmp || row.intrinsic() == Intrinsic::IsFpClass;
-        let is_boundary = |&operand: &Value| self.body.is_constant(operand) && !Classes::NORM.contains(self.constant_classes(operand));
+        let is_boundary = |&operand: &Value| {
+            self.body.is_constant(operand) && !Classes::NORM.contains(self.constant_classes(operand))
+        };
         // Classes seldom decide how two ordinary numbers compare.
         let depth = match operands {
             _ if !is_deciding => SHALLOW,
@@ -119,7 +121,8 @@ impl Simplifier<'_> {
         }
         let operands = &self.body.operands(inst)[usize::from(self.body.op(inst).is_call())..];
         let (subject, other) = (operands[0], operands[1]);
-        let signed = if self.body[subject].intrinsic() == Intrinsic::FAbs { self.body[subject].second() } else { subject };
+        let signed =
+            if self.body[subject].intrinsic() == Intrinsic::FAbs { self.body[subject].second() } else { subject };
         self.floats.tests.push(Test { inst, subjects: [subject, other, signed] });
     }
 
@@ -127,13 +130,19 @@ impl Simplifier<'_> {
     fn taught(&self, test: &Test, value: Value) -> Option<Classes> {
         let (truth, [subject, other, _]) = (self.known.known_number(test.inst.value())? != 0, test.subjects);
         Format::of(self.body.ty(subject))?;
-        let row = Constrained::of(self.program.module, self.body, test.inst).map_or(self.body[test.inst], |found| found.row);
+        let row =
+            Constrained::of(self.program.module, self.body, test.inst).map_or(self.body[test.inst], |found| found.row);
         let classes = if row.op == Opcode::FCmp {
             let predicate = if truth { row.float_predicate() } else { row.float_predicate().inverse() };
-            let when = |outcome: FloatPredicate, classes| if predicate as u8 & outcome as u8 != 0 { classes } else { Classes::empty() };
+            let when = |outcome: FloatPredicate, classes| {
+                if predicate as u8 & outcome as u8 != 0 { classes } else { Classes::empty() }
+            };
             match self.body.is_constant(other) {
                 true => self.setting(subject, None).given(predicate, self.constant_classes(other)),
-                false => when(FloatPredicate::Uno, if subject == other { Classes::NAN } else { Classes::all() }) | when(if subject == other { FloatPredicate::Oeq } else { FloatPredicate::Ord }, !Classes::NAN),
+                false => {
+                    when(FloatPredicate::Uno, if subject == other { Classes::NAN } else { Classes::all() })
+                        | when(if subject == other { FloatPredicate::Oeq } else { FloatPredicate::Ord }, !Classes::NAN)
+                }
             }
         } else {
             self.tested_classes(&[subject, other]).map(|tested| if truth { tested } else { !tested })?

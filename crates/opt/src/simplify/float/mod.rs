@@ -66,7 +66,8 @@ impl<'a> Floats<'a> {
         Self {
             survey: unit.floats,
             strict: float::is_strict(unit.cx(), unit.attrs).then(strict),
-            tests: Vec::new(), keeps_subnormals: OnceCell::new(),
+            tests: Vec::new(),
+            keeps_subnormals: OnceCell::new(),
             remarks: unit.remarks,
             obstacle: Cell::new(None),
         }

@@ -4,7 +4,7 @@ target triple = "x86_64-unknown-linux-gnu"
 declare float @sqrtf(float)
 
 define float @any(float %x) strictfp {
-  %r = call float @sqrtf(float %x) strictfp
+  %r = call float @sqrtf(float noundef %x) strictfp
   ret float %r
 }
 

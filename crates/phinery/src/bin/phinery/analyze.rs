@@ -66,7 +66,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     if let Some(name) = wanted.filter(|_| bodies.is_empty()) {
         return Err(Failure::new(format!("the module defines no function `{name}`")));
     }
-    let view = View { analysis: arguments.analysis, as_json: arguments.json, as_graph: arguments.dot, with_compares: arguments.compares };
+    let view = View {
+        analysis: arguments.analysis,
+        as_json: arguments.json,
+        as_graph: arguments.dot,
+        with_compares: arguments.compares,
+    };
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
         show(&mut out, &module, &bodies, view).and_then(|()| out.flush())
@@ -181,7 +186,8 @@ impl Function<'_> {
         let mut graph = crate::dot::Graph::start(out, &format!("@{}", self.name))?;
         for &block in body.blocks() {
             let (name, number) = (self.name(block), numbers[block.index()]);
-            graph.node(number, &[vec![format!("%{name}")], notes.remove(name.as_str()).unwrap_or_default()].concat())?;
+            graph
+                .node(number, &[vec![format!("%{name}")], notes.remove(name.as_str()).unwrap_or_default()].concat())?;
             let is_reachable = dominators.is_reachable(body, block);
             for &to in if is_tree { dominators.children(body, block) } else { body.succs(block) } {
                 graph.edge(number, numbers[to.index()], is_reachable && dominators.block_dominates(body, to, block))?;

@@ -53,6 +53,7 @@ enum Command {
     Analyze(analyze::Arguments),
     Run(run::Arguments),
     Check(check::Arguments),
+    Explain(explain::Arguments),
     /// Compile C: clang, with phinery as its optimizer
     Cc(cc::Arguments),
     /// The same for C++
@@ -62,7 +63,6 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-    Explain(explain::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -91,6 +91,7 @@ fn run(command: Command) -> Outcome {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
         Command::Cc(clang) => cc::run(Language::C, &clang.arguments),
         Command::CPlusPlus(clang) => cc::run(Language::CPlusPlus, &clang.arguments),
         Command::Completions { shell } => {
@@ -98,21 +99,5 @@ fn run(command: Command) -> Outcome {
             clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);
             output::write(None, |out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
         }
-        Command::Explain(arguments) => explain::run(arguments),
-    };
-    result.unwrap_or_else(failure::Failure::report)
-}
-
-/// LLVM's tools take long options with one dash, as in `-passes=verify`.
-fn with_two_dashes(argument: std::ffi::OsString) -> std::ffi::OsString {
-    use clap::CommandFactory;
-    let Some(option) = argument.to_str().and_then(|text| text.strip_prefix('-')) else { return argument };
-    let name = option.split('=').next().filter(|name| name.len() > 1);
-    let is_long =
-        |command: &clap::Command| command.get_arguments().any(|known| name.is_some() && known.get_long() == name);
-    if name.is_some() && Arguments::command().get_subcommands().any(is_long) {
-        format!("--{option}").into()
-    } else {
-        argument
     }
 }

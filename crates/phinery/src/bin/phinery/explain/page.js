@@ -4,6 +4,7 @@
 const record = JSON.parse(document.getElementById("record").textContent);
 const FORMS = { llvm: "LLVM", memory: "Memory", mutable: "Mutable", params: "Parameters", phi: "Phi" };
 const GRAPHS = { flow: "Control flow", dominators: "Dominator tree" };
+const ZOOMS = { actual: "1:1", fit: "Fit" };
 // In a longer listing, a pass's changes keep only a few lines around them.
 const MAX_UNFOLDED = 150, CONTEXT = 4;
 
@@ -25,7 +26,8 @@ function fill(id, children) {
 function currentView() {
   const asked = new URLSearchParams(location.hash.slice(1));
   const among = (choices, name) => Object.hasOwn(choices, asked.get(name)) ? asked.get(name) : Object.keys(choices)[0];
-  return { step: Number(among({ ...record.steps }, "step")), form: among(FORMS, "form"), graph: among(GRAPHS, "graph") };
+  const step = Number(among({ ...record.steps }, "step"));
+  return { step, form: among(FORMS, "form"), graph: among(GRAPHS, "graph"), zoom: among(ZOOMS, "zoom") };
 }
 
 function go(change) {
@@ -113,6 +115,8 @@ function show() {
   byId("steps").children[view.step].scrollIntoView({ block: "nearest" });
   fill("forms", switchOf(view, "form", FORMS));
   fill("graphs", switchOf(view, "graph", GRAPHS));
+  fill("zooms", switchOf(view, "zoom", ZOOMS));
+  byId("graph").className = view.zoom;
   byId("pass").textContent = step.title;
   byId("summary").textContent = step.summary.replaceAll("`", "");
   showCode(step, view.form, false);
