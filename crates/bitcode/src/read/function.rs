@@ -90,8 +90,8 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         let mut buffer = std::mem::take(&mut self.buffer);
         loop {
             let result = match cursor.next(&mut buffer)? {
-                Item::Record(inst::BLOCK_COUNT) => self.add_blocks(Fields(&buffer), block),
-                Item::Record(code) => self.record(code, Fields(&buffer)),
+                Item::Record(inst::BLOCK_COUNT, fields) => self.add_blocks(fields, block),
+                Item::Record(code, fields) => self.record(code, fields),
                 Item::Block(inner) => self.inner_block(inner, &mut buffer, &mut attachments),
                 Item::End => break,
             };
@@ -133,6 +133,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn inner_block(&mut self, inner: stream::Block, buffer: &mut Vec<u64>, own: &mut Vec<(MdKind, Md)>) -> Result<()> {
         let (cx, tables) = (self.cx, self.tables);
         match inner.id {

@@ -191,7 +191,7 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
         let outside = || Error::new("a string lies outside its record");
         let (lengths, mut text) = blob.split_at_checked(offset as usize).ok_or_else(outside)?;
         ensure!(count <= 8 * offset / u64::from(LENGTH_WIDTH), "there are more strings than lengths");
-        let mut lengths = Bits::new(lengths);
+        let mut lengths = Bits::at(lengths, 0);
         for _ in 0..count {
             let string = text.split_off(..lengths.variable(LENGTH_WIDTH) as usize).ok_or_else(outside)?;
             self.entries.nodes.push(self.cx.metadata.string(string).into());

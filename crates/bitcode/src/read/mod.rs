@@ -98,13 +98,13 @@ struct Outline {
 impl Outline {
     fn scan(bytes: &[u8], module: Block) -> Result<Self> {
         let mut outline = Self { blocks: Vec::new(), records: Vec::new(), fields: Vec::new() };
-        let (stream, mut fields) = (Stream::new(bytes), Vec::new());
+        let (stream, mut buffer) = (Stream::new(bytes), Vec::new());
         let mut cursor = stream.enter(module);
         loop {
-            match cursor.next(&mut fields)? {
+            match cursor.next(&mut buffer)? {
                 Item::Block(block) => outline.blocks.push(block),
-                Item::Record(code) => {
-                    outline.fields.append(&mut fields);
+                Item::Record(code, fields) => {
+                    outline.fields.extend_from_slice(fields.0);
                     outline.records.push((cursor.offset(), code, outline.fields.len()));
                 }
                 Item::End => return Ok(outline),

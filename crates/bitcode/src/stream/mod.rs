@@ -3,13 +3,15 @@
 //! Every item starts with an id. The first four are built in, and the others name an *abbreviation*, which says how a
 //! record's fields are packed. A block states its length, so a reader can step over it.
 
+mod bits;
 mod fields;
 mod reader;
 mod writer;
 
+pub use bits::Bits;
 pub use fields::Fields;
-pub use reader::{Bits, Block, Item, Stream};
-pub use writer::{Abbreviation, BlockFormat, Tail, Writer};
+pub use reader::{Block, Item, Stream};
+pub use writer::{Abbreviation, BlockFormat, Shape, Tail, Writer};
 
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
@@ -83,11 +85,11 @@ mod tests {
         });
         let bytes = out.finish();
 
-        let (stream, mut fields) = (Stream::new(&bytes), Vec::new());
-        let Item::Block(block) = stream.outside(0).next(&mut fields).unwrap() else { panic!("a block comes first") };
+        let (stream, mut buffer) = (Stream::new(&bytes), Vec::new());
+        let Item::Block(block) = stream.outside(0).next(&mut buffer).unwrap() else { panic!("a block comes first") };
         let (mut cursor, mut found) = (stream.enter(block), Vec::new());
-        while let Item::Record(code) = cursor.next(&mut fields).unwrap() {
-            found.push((code, fields.clone()));
+        while let Item::Record(code, Fields(fields)) = cursor.next(&mut buffer).unwrap() {
+            found.push((code, fields.to_vec()));
         }
         let texts: [(u32, &[u64]); 3] = [(3, &[97, 46, 95, 57, 90]), (3, &[255, 32, 0]), (4, &[77])];
         assert!(found.iter().map(|(code, fields)| (*code, &fields[..])).eq(numbers.into_iter().chain(texts)));

@@ -1,7 +1,6 @@
-//! Reads the bitstream.
+//! Reads the bitstream's blocks and records.
 //!
-//! Each field is one unaligned load and a shift. Past the end of the file there are zeros, so no field needs a check of its
-//! own: the position is compared with the block's end once for each record, and with each count before it is used.
+//! The position is compared with the block's end once for each record, and with each count before that is used.
 
 use rustc_hash::FxHashMap;
 
@@ -9,109 +8,38 @@ use super::*;
 use crate::error::{ensure, unknown};
 use crate::{Error, Result};
 
-/// A position in a string of bits.
-#[derive(Clone, Copy)]
-pub struct Bits<'a> {
-    bytes: &'a [u8],
-    position: usize,
-}
-
-impl<'a> Bits<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
-    }
-
-    /// At least the next 57 bits.
-    #[inline(always)]
-    fn peek(&self) -> u64 {
-        let start = self.position / 8;
-        let word = match self.bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
-            Some(&word) => u64::from_le_bytes(word),
-            None => last_bytes(self.bytes, start),
-        };
-        word >> (self.position % 8)
-    }
-
-    #[inline(always)]
-    fn fixed(&mut self, width: u32) -> u64 {
-        let value = self.peek() & ((1 << width) - 1);
-        self.position += width as usize;
-        value
-    }
-
-    /// A number in chunks of `width` bits, of which the highest says that another follows.
-    #[inline(always)]
-    pub fn variable(&mut self, width: u32) -> u64 {
-        let chunk = self.fixed(width);
-        if chunk >> (width - 1) == 0 { chunk } else { self.more_chunks(chunk, width) }
-    }
-
-    #[inline(always)]
-    fn more_chunks(&mut self, first: u64, width: u32) -> u64 {
-        let more = 1 << (width - 1);
-        let (mut value, mut shift) = (first ^ more, 0_u32);
-        loop {
-            let chunk = self.fixed(width);
-            shift = shift.wrapping_add(width - 1);
-            value |= (chunk & !more).unbounded_shl(shift);
-            if chunk & more == 0 {
-                return value;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn field(&mut self, packing: &Packing) -> u64 {
-        let chunk = self.peek() & u64::from(packing.mask);
-        self.position += usize::from(packing.width);
-        if chunk & u64::from(packing.more) != 0 {
-            self.more_chunks(chunk, packing.width.into())
-        } else if packing.is_char6 {
-            CHAR6_ALPHABET[chunk as usize % 64].into()
-        } else {
-            chunk | packing.literal
-        }
-    }
-
-    fn align(&mut self) {
-        self.position = self.position.next_multiple_of(32);
-    }
-}
-
-#[cold]
-fn last_bytes(bytes: &[u8], start: usize) -> u64 {
-    bytes.get(start..).unwrap_or_default().iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
 /// How one field is packed. A literal, a fixed field and a first chunk are all read by the same few instructions.
 #[derive(Clone, Copy, Default)]
 struct Packing {
     literal: u64,
-    mask: u32,
+    mask: u64,
     /// The bit that says that another chunk follows, if there is one.
-    more: u32,
-    width: u8,
+    more: u64,
+    width: u32,
     is_char6: bool,
 }
 
 impl Packing {
     fn fixed(width: u64) -> Result<Self> {
         ensure!(width <= 32, "a field cannot be {width} bits wide");
-        Ok(Self { mask: ((1_u64 << width) - 1) as u32, width: width as u8, ..Self::default() })
+        Ok(Self { mask: (1 << width) - 1, width: width as u32, ..Self::default() })
     }
-}
 
-enum Rest {
-    None,
-    Array(Packing),
-    Blob,
+    #[inline(always)]
+    fn read(&self, bits: &mut Bits) -> u64 {
+        let chunk = bits.unmasked(self.width) & self.mask;
+        if chunk & self.more == 0 { chunk | self.literal } else { bits.more_chunks(chunk, self.width, self.more) }
+    }
 }
 
 /// An abbreviation, ready for use.
 struct Recipe {
-    code: Packing,
-    fields: Box<[Packing]>,
-    rest: Rest,
+    /// The code, and then the single fields.
+    numbers: Box<[Packing]>,
+    array: Option<Packing>,
+    has_blob: bool,
+    /// Whether there is nothing to do but read `numbers`.
+    is_simple: bool,
 }
 
 /// A block that has not been read yet.
@@ -139,9 +67,9 @@ impl Block {
     }
 }
 
-pub enum Item {
+pub enum Item<'r> {
     /// With its code.
-    Record(u32),
+    Record(u32, Fields<'r>),
     Block(Block),
     End,
 }
@@ -164,7 +92,8 @@ impl<'a> Stream<'a> {
 
     pub fn enter(&self, block: Block) -> Cursor<'a, '_> {
         Cursor {
-            bits: Bits { bytes: self.bytes, position: block.start },
+            bytes: self.bytes,
+            position: block.start,
             block,
             shared: self.shared.get(&block.id).map_or(&[], Vec::as_slice),
             own: Vec::new(),
@@ -184,7 +113,7 @@ impl<'a> Stream<'a> {
         let mut cursor = self.enter(block);
         loop {
             match cursor.next(buffer)? {
-                Item::Record(code) => read(code, Fields(buffer), cursor.blob).map_err(|error| cursor.place(error))?,
+                Item::Record(code, fields) => read(code, fields, cursor.blob).map_err(|error| cursor.place(error))?,
                 Item::Block(_) => {}
                 Item::End => return Ok(()),
             }
@@ -193,16 +122,16 @@ impl<'a> Stream<'a> {
 
     /// Takes in the abbreviations that a `BLOCK_INFO` block defines.
     pub fn learn(&mut self, block: Block) -> Result<()> {
-        let (bare, mut fields, mut selected) = (Self::new(self.bytes), Vec::new(), None);
+        let (bare, mut buffer, mut selected) = (Self::new(self.bytes), Vec::new(), None);
         let mut cursor = bare.enter(block);
         loop {
-            let item = cursor.next(&mut fields)?;
+            let item = cursor.next(&mut buffer)?;
             if let Some(id) = selected {
                 self.shared.entry(id).or_default().append(&mut cursor.own);
             }
-            match (item, &fields[..]) {
-                (Item::Record(SELECT_BLOCK), &[id]) => selected = Some(id as u32),
-                (Item::End, _) => return Ok(()),
+            match item {
+                Item::Record(SELECT_BLOCK, Fields(&[id])) => selected = Some(id as u32),
+                Item::End => return Ok(()),
                 _ => {}
             }
         }
@@ -211,7 +140,8 @@ impl<'a> Stream<'a> {
 
 /// Reads the items of one block.
 pub struct Cursor<'a, 's> {
-    bits: Bits<'a>,
+    bytes: &'a [u8],
+    position: usize,
     block: Block,
     shared: &'s [Recipe],
     own: Vec<Recipe>,
@@ -220,7 +150,16 @@ pub struct Cursor<'a, 's> {
     pub blob: &'a [u8],
 }
 
-impl Cursor<'_, '_> {
+/// The first `count` places of a buffer that only ever grows, so that filling it needs no checks.
+#[inline(always)]
+fn places(buffer: &mut Vec<u64>, count: usize) -> &mut [u64] {
+    if buffer.len() < count {
+        buffer.resize(count, 0);
+    }
+    &mut buffer[..count]
+}
+
+impl<'a> Cursor<'a, '_> {
     /// Where the last item starts in the file.
     pub fn offset(&self) -> usize {
         self.item_start / 8
@@ -232,128 +171,163 @@ impl Cursor<'_, '_> {
         error.at(self.offset())
     }
 
-    /// The next item. A record's fields replace those in `fields`.
+    /// The next item. A record's fields are put in `buffer`.
     #[inline(always)]
-    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Item> {
+    pub fn next<'r>(&mut self, buffer: &'r mut Vec<u64>) -> Result<Item<'r>> {
         loop {
-            self.item_start = self.bits.position;
-            let item = match self.bits.fixed(self.block.id_width) {
-                END_BLOCK => self.end(),
-                ENTER_BLOCK => self.inner_block().map(Item::Block),
-                DEFINE_ABBREVIATION => {
-                    self.define().map_err(|error| self.place(error))?;
-                    continue;
+            self.item_start = self.position;
+            let mut bits = Bits::at(self.bytes, self.position);
+            let (code, fields) = match bits.fixed(self.block.id_width) {
+                PLAIN_RECORD => {
+                    let (code, count) = (bits.variable(PLAIN_WIDTH), bits.variable(PLAIN_WIDTH));
+                    let fields = places(buffer, self.room_for(bits.position(), count, PLAIN_WIDTH)?);
+                    for field in &mut *fields {
+                        *field = bits.variable(PLAIN_WIDTH);
+                    }
+                    (code, &*fields)
                 }
-                id => self.record(id, fields).map(Item::Record),
+                id @ FIRST_ABBREVIATION.. => {
+                    let recipe = self.recipe(id)?;
+                    let mut count = recipe.numbers.len();
+                    for (number, packing) in places(buffer, count).iter_mut().zip(&recipe.numbers) {
+                        *number = packing.read(&mut bits);
+                    }
+                    if !recipe.is_simple {
+                        let end;
+                        (count, end) = self.finish_record(id, bits.position(), buffer)?;
+                        bits = Bits::at(self.bytes, end);
+                    }
+                    (buffer[0], &buffer[1..count])
+                }
+                id => match self.structure(id, bits.position()).map_err(|error| self.place(error))? {
+                    Some(item) => return Ok(item),
+                    None => continue,
+                },
             };
-            return item.map_err(|error| self.place(error));
+            self.move_to(bits.position())?;
+            return Ok(Item::Record(code as u32, Fields(fields)));
         }
     }
 
-    /// `count`, if that many things of `width` bits each fit between `bits` and the end of the block.
     #[inline(always)]
-    fn room_for(&self, bits: Bits, count: u64, width: u32) -> Result<usize> {
-        let end = count.saturating_mul(width.into()).saturating_add(bits.position as u64);
-        if end <= self.block.end as u64 { Ok(count as usize) } else { Err(self.overrun()) }
+    fn recipe(&self, id: u64) -> Result<&Recipe> {
+        let index = (id - FIRST_ABBREVIATION) as usize;
+        let recipe = self.shared.get(index).or_else(|| self.own.get(index - self.shared.len()));
+        recipe.ok_or_else(|| self.place(unknown("abbreviation", id)))
+    }
+
+    /// `count`, if that many things of `width` bits each fit between `position` and the end of the block.
+    #[inline(always)]
+    fn room_for(&self, position: usize, count: u64, width: u32) -> Result<usize> {
+        let fits = count <= u32::MAX.into() && position as u64 + count * u64::from(width) <= self.block.end as u64;
+        if fits { Ok(count as usize) } else { Err(self.overrun()) }
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, position: usize) -> Result<()> {
+        self.position = position;
+        if position <= self.block.end { Ok(()) } else { Err(self.overrun()) }
     }
 
     #[cold]
     fn overrun(&self) -> Error {
-        let is_last = self.block.end == 8 * self.bits.bytes.len();
-        Error::new(if is_last { "the file is cut short" } else { "this runs past the end of its block" })
+        let is_last = self.block.end == 8 * self.bytes.len();
+        self.place(Error::new(if is_last { "the file is cut short" } else { "this runs past the end of its block" }))
     }
 
-    #[inline(always)]
-    fn record(&mut self, id: u64, fields: &mut Vec<u64>) -> Result<u32> {
-        // A copy stays in registers.
-        let mut bits = self.bits;
-        fields.clear();
-        let code = if id == PLAIN_RECORD {
-            let (code, count) = (bits.variable(PLAIN_WIDTH), bits.variable(PLAIN_WIDTH));
-            fields.extend((0..self.room_for(bits, count, PLAIN_WIDTH)?).map(|_| bits.variable(PLAIN_WIDTH)));
-            code
-        } else {
-            let index = (id - FIRST_ABBREVIATION) as usize;
-            let recipe = self.shared.get(index).or_else(|| self.own.get(index - self.shared.len()));
-            let recipe = recipe.ok_or_else(|| unknown("abbreviation", id))?;
-            let code = bits.field(&recipe.code);
-            fields.extend(recipe.fields.iter().map(|packing| bits.field(packing)));
-            match &recipe.rest {
-                Rest::None => {}
-                Rest::Array(element) => {
-                    let count = bits.variable(PLAIN_WIDTH);
-                    fields.extend((0..self.room_for(bits, count, element.width.into())?).map(|_| bits.field(element)));
-                }
-                Rest::Blob => bits = self.read_blob(bits)?,
-            }
-            code
-        };
-        self.room_for(bits, 0, 0)?;
-        self.bits.position = bits.position;
-        Ok(code.try_into().unwrap_or(u32::MAX))
-    }
-
+    /// Reads the array or the blob that ends a record. Returns how many numbers it has in all, and where it ends.
     #[inline(never)]
-    fn read_blob<'b>(&mut self, mut bits: Bits<'b>) -> Result<Bits<'b>> {
-        let length = bits.variable(PLAIN_WIDTH);
-        bits.align();
-        let length = self.room_for(bits, length, 8)?;
-        self.blob = &self.bits.bytes[bits.position / 8..][..length];
-        bits.position += 8 * length;
-        bits.align();
-        Ok(bits)
+    fn finish_record(&mut self, id: u64, position: usize, buffer: &mut Vec<u64>) -> Result<(usize, usize)> {
+        let (recipe, mut bits) = (self.recipe(id)?, Bits::at(self.bytes, position));
+        let spell = |number: &mut u64| *number = CHAR6_ALPHABET[*number as usize % 64].into();
+        buffer
+            .iter_mut()
+            .zip(&recipe.numbers)
+            .filter(|(_, packing)| packing.is_char6)
+            .for_each(|(number, _)| spell(number));
+        let mut count = recipe.numbers.len();
+        if let Some(element) = recipe.array {
+            let length = bits.variable(PLAIN_WIDTH);
+            count += self.room_for(bits.position(), length, element.width)?;
+            let elements = &mut places(buffer, count)[recipe.numbers.len()..];
+            for number in &mut *elements {
+                *number = element.read(&mut bits);
+            }
+            if element.is_char6 {
+                elements.iter_mut().for_each(spell);
+            }
+        } else if recipe.has_blob {
+            let length = bits.variable(PLAIN_WIDTH);
+            bits.align_after(0);
+            let length = self.room_for(bits.position(), length, 8)?;
+            self.blob = &self.bytes[bits.position() / 8..][..length];
+            bits.align_after(length);
+        }
+        Ok((count, bits.position()))
     }
 
-    fn end(&mut self) -> Result<Item> {
-        self.bits.align();
-        self.room_for(self.bits, 0, 0)?;
-        ensure!(self.bits.position == self.block.end, "a block ends before its stated length");
-        Ok(Item::End)
+    /// What follows an id that starts no record: an item, or else an abbreviation.
+    #[inline(never)]
+    fn structure(&mut self, id: u64, position: usize) -> Result<Option<Item<'static>>> {
+        let mut bits = Bits::at(self.bytes, position);
+        let item = match id {
+            END_BLOCK => {
+                bits.align_after(0);
+                ensure!(bits.position() >= self.block.end, "a block ends before its stated length");
+                Some(Item::End)
+            }
+            ENTER_BLOCK => Some(Item::Block(self.inner_block(&mut bits)?)),
+            _ => {
+                self.own.push(Recipe::read(&mut bits)?);
+                None
+            }
+        };
+        self.move_to(bits.position()).map(|()| item)
     }
 
-    fn inner_block(&mut self) -> Result<Block> {
-        let (id, id_width) = (self.bits.variable(8), self.bits.variable(4));
-        self.bits.align();
-        let words = self.bits.fixed(32);
-        let start = self.bits.position;
-        self.bits.position += 32 * self.room_for(self.bits, words, 32)?;
+    fn inner_block(&self, bits: &mut Bits) -> Result<Block> {
+        let (id, id_width) = (bits.variable(8), bits.variable(4));
+        bits.align_after(0);
+        let (words, start) = (bits.fixed(32), bits.position());
+        bits.align_after(4 * self.room_for(start, words, 32)?);
         ensure!((2..=32).contains(&id_width), "a block's ids cannot be {id_width} bits wide");
-        Ok(Block { id: id.try_into().unwrap_or(u32::MAX), id_width: id_width as u32, start, end: self.bits.position })
+        Ok(Block { id: id.try_into().unwrap_or(u32::MAX), id_width: id_width as u32, start, end: bits.position() })
     }
+}
 
-    fn define(&mut self) -> Result<()> {
+impl Recipe {
+    fn read(bits: &mut Bits) -> Result<Self> {
         /// Literals take no bits, so without a limit a short file could stand for endless fields.
         const MOST_FIELDS: u64 = 256;
-        let mut left = self.bits.variable(5);
+        let mut left = bits.variable(5);
         ensure!(left <= MOST_FIELDS, "an abbreviation has {left} fields");
-        let (mut fields, mut rest) = (Vec::new(), Rest::None);
+        let (mut numbers, mut array, mut has_blob) = (Vec::new(), None, false);
         while let Some(after) = left.checked_sub(1) {
             left = after;
-            match (self.packing()?, left) {
-                (Ok(packing), _) => fields.push(packing),
-                (Err(encoding::BLOB), 0) => rest = Rest::Blob,
+            match (Self::packing(bits)?, left) {
+                (Ok(packing), _) => numbers.push(packing),
+                (Err(encoding::BLOB), 0) => has_blob = true,
                 (Err(encoding::ARRAY), 1) => {
-                    let element = self.packing()?.ok().filter(|element| element.width > 0);
-                    (rest, left) =
-                        (Rest::Array(element.ok_or_else(|| Error::new("an array's elements are empty"))?), 0);
+                    (array, left) = (Self::packing(bits)?.ok().filter(|element| element.width > 0), 0);
+                    ensure!(array.is_some(), "an array's elements must take some bits");
                 }
                 (Err(other), _) => return Err(Error::new(format_args!("the encoding {other} cannot stand here"))),
             }
         }
-        let (&code, fields) = fields.split_first().ok_or_else(|| Error::new("an abbreviation has no code"))?;
-        self.own.push(Recipe { code, fields: fields.into(), rest });
-        self.room_for(self.bits, 0, 0).map(drop)
+        ensure!(!numbers.is_empty(), "an abbreviation has no code");
+        let is_simple = array.is_none() && !has_blob && !numbers.iter().any(|packing| packing.is_char6);
+        Ok(Self { numbers: numbers.into(), array, has_blob, is_simple })
     }
 
     /// One field of an abbreviation, or the encoding if that is not of a single number.
-    fn packing(&mut self) -> Result<Result<Packing, u64>> {
-        if self.bits.fixed(1) == 1 {
-            return Ok(Ok(Packing { literal: self.bits.variable(8), ..Packing::default() }));
+    fn packing(bits: &mut Bits) -> Result<Result<Packing, u64>> {
+        if bits.fixed(1) == 1 {
+            return Ok(Ok(Packing { literal: bits.variable(8), ..Packing::default() }));
         }
-        Ok(match self.bits.fixed(3) {
-            encoding::FIXED => Ok(Packing::fixed(self.bits.variable(5))?),
+        Ok(match bits.fixed(3) {
+            encoding::FIXED => Ok(Packing::fixed(bits.variable(5))?),
             encoding::VARIABLE => {
-                let chunk = Packing::fixed(self.bits.variable(5))?;
+                let chunk = Packing::fixed(bits.variable(5))?;
                 Ok(Packing { more: chunk.mask ^ chunk.mask >> 1, ..chunk })
             }
             encoding::CHAR6 => Ok(Packing { is_char6: true, ..Packing::fixed(6)? }),

@@ -19,6 +19,14 @@ pub enum Tail {
 /// A record's code, the width of each field's chunks, and the tail.
 pub struct Abbreviation(pub u32, pub &'static [u8], pub Tail);
 
+/// An abbreviation that was chosen at compile time, so that packing a record is straight-line code.
+#[derive(Clone, Copy)]
+pub struct Shape<const N: usize> {
+    id: u64,
+    id_width: u32,
+    widths: [u8; N],
+}
+
 /// One more than the highest code that is written.
 const CODES: usize = 67;
 
@@ -45,6 +53,17 @@ impl BlockFormat {
     /// For a kind of which there are many blocks. `Writer::share` defines its abbreviations once for all.
     pub const fn shared(id: u32, abbreviations: &'static [Abbreviation]) -> Self {
         Self { is_shared: true, ..Self::new(id, abbreviations) }
+    }
+
+    /// The abbreviation for a record with just `N` fields.
+    pub const fn shape<const N: usize>(&self, code: u32) -> Shape<N> {
+        let mut index = self.first_for_code[code as usize] as usize;
+        while self.abbreviations[index].1.len() != N {
+            index += 1;
+        }
+        let Abbreviation(found, widths, tail) = self.abbreviations[index];
+        assert!(found == code && matches!(tail, Tail::None));
+        Shape { id: FIRST_ABBREVIATION + index as u64, id_width: self.id_width, widths: *widths.first_chunk().unwrap() }
     }
 
     /// The first abbreviation for `code` that `fits`, with its id.
@@ -75,11 +94,40 @@ pub struct OpenBlock {
     outer: &'static BlockFormat,
 }
 
+/// The bits that do not yet fill a word. A loop works on a copy, which stays in registers.
+#[derive(Clone, Copy, Default)]
+struct Pending {
+    bits: u64,
+    count: u32,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn fixed(&mut self, bytes: &mut Vec<u8>, value: u64, width: u32) {
+        debug_assert!(width <= 32 && value >> width == 0);
+        self.bits |= value << self.count;
+        self.count += width;
+        if self.count >= 64 {
+            bytes.extend_from_slice(&self.bits.to_le_bytes());
+            self.count -= 64;
+            self.bits = value >> (width - self.count);
+        }
+    }
+
+    #[inline(always)]
+    fn variable(&mut self, bytes: &mut Vec<u8>, mut value: u64, width: u32) {
+        let more = 1 << (width - 1);
+        while value >= more {
+            self.fixed(bytes, value & (more - 1) | more, width);
+            value >>= width - 1;
+        }
+        self.fixed(bytes, value, width);
+    }
+}
+
 pub struct Writer {
     bytes: Vec<u8>,
-    /// The bits after `bytes`, of which there are fewer than 64.
-    pending: u64,
-    pending_count: u32,
+    pending: Pending,
     format: &'static BlockFormat,
 }
 
@@ -92,7 +140,7 @@ impl Default for Writer {
 impl Writer {
     /// A writer for whole blocks that will be put into a block of this kind, after another block.
     pub fn inside(format: &'static BlockFormat) -> Self {
-        Self { bytes: Vec::new(), pending: 0, pending_count: 0, format }
+        Self { bytes: Vec::new(), pending: Pending::default(), format }
     }
 
     pub fn finish(mut self) -> Vec<u8> {
@@ -100,37 +148,18 @@ impl Writer {
         self.bytes
     }
 
-    #[inline(always)]
     pub fn fixed(&mut self, value: u64, width: u32) {
-        debug_assert!(width <= 32 && value >> width == 0);
-        self.pending |= value << self.pending_count;
-        self.pending_count += width;
-        if self.pending_count >= 64 {
-            self.bytes.extend_from_slice(&self.pending.to_le_bytes());
-            self.pending_count -= 64;
-            self.pending = value >> (width - self.pending_count);
-        }
+        self.pending.fixed(&mut self.bytes, value, width);
     }
 
-    #[inline(always)]
-    pub fn variable(&mut self, mut value: u64, width: u32) {
-        let more = 1 << (width - 1);
-        while value >= more {
-            self.fixed(value & (more - 1) | more, width);
-            value >>= width - 1;
-        }
-        self.fixed(value, width);
-    }
-
-    fn plain(&mut self, fields: impl Iterator<Item = u64>) {
-        fields.for_each(|field| self.variable(field, PLAIN_WIDTH));
+    pub fn variable(&mut self, value: u64, width: u32) {
+        self.pending.variable(&mut self.bytes, value, width);
     }
 
     /// Pads to a multiple of 32 bits, and leaves nothing pending.
     fn align(&mut self) {
-        let length = self.pending_count.next_multiple_of(32) as usize / 8;
-        self.bytes.extend_from_slice(&self.pending.to_le_bytes()[..length]);
-        (self.pending, self.pending_count) = (0, 0);
+        let Pending { bits, count } = std::mem::take(&mut self.pending);
+        self.bytes.extend_from_slice(&bits.to_le_bytes()[..count.next_multiple_of(32) as usize / 8]);
     }
 
     fn id(&mut self, id: u64) {
@@ -176,7 +205,7 @@ impl Writer {
     ) -> usize {
         let opened = self.open(format);
         content(self);
-        assert!(self.pending_count == 0);
+        assert!(self.pending.count == 0);
         let gap = self.bytes.len();
         self.close(OpenBlock { elsewhere: pieces.iter().map(Vec::len).sum(), ..opened });
         gap
@@ -218,48 +247,61 @@ impl Writer {
             Tail::None => fields.len() == widths.len(),
             _ => fields.len() >= widths.len() && tail == Tail::Numbers,
         };
-        let (widths, has_tail) = match self.format.choose(code, fits) {
-            Some((&Abbreviation(_, widths, tail), id)) => {
-                self.id(id);
-                (widths, tail != Tail::None)
-            }
-            None => {
-                self.id(PLAIN_RECORD);
-                self.variable(code.into(), PLAIN_WIDTH);
-                (&[][..], true)
-            }
-        };
-        let (single, rest) = fields.split_at(widths.len());
-        single.iter().zip(widths).for_each(|(&field, &width)| self.variable(field, width.into()));
-        if has_tail {
-            self.variable(rest.len() as u64, PLAIN_WIDTH);
-            self.plain(rest.iter().copied());
+        let (mut pending, bytes) = (self.pending, &mut self.bytes);
+        let chosen = self.format.choose(code, fits);
+        pending.fixed(bytes, chosen.map_or(PLAIN_RECORD, |(_, id)| id), self.format.id_width);
+        let (widths, tail) =
+            chosen.map_or((&[][..], Tail::Numbers), |(&Abbreviation(_, widths, tail), _)| (widths, tail));
+        if chosen.is_none() {
+            pending.variable(bytes, code.into(), PLAIN_WIDTH);
         }
+        for (&field, &width) in fields.iter().zip(widths) {
+            pending.variable(bytes, field, width.into());
+        }
+        if tail == Tail::Numbers {
+            pending.variable(bytes, (fields.len() - widths.len()) as u64, PLAIN_WIDTH);
+            for &field in &fields[widths.len()..] {
+                pending.variable(bytes, field, PLAIN_WIDTH);
+            }
+        }
+        self.pending = pending;
+    }
+
+    /// A record of one of the commonest shapes, which must be one of the open block's.
+    #[inline(always)]
+    pub fn common<const N: usize>(&mut self, Shape { id, id_width, widths }: Shape<N>, fields: [u64; N]) {
+        let mut pending = self.pending;
+        pending.fixed(&mut self.bytes, id, id_width);
+        for index in 0..N {
+            pending.variable(&mut self.bytes, fields[index], widths[index].into());
+        }
+        self.pending = pending;
     }
 
     /// A record that ends with text.
     pub fn text(&mut self, code: u32, fields: &[u64], text: &[u8]) {
-        let char6 = |&byte: &u8| u64::from(CHAR6_CODES[usize::from(byte)]);
+        let char6 = |byte: u8| u64::from(CHAR6_CODES[usize::from(byte)]);
         let fits = |&Abbreviation(_, widths, tail): &Abbreviation| match tail {
-            Tail::Char6 => fields.len() == widths.len() && text.iter().all(|byte| char6(byte) < 64),
+            Tail::Char6 => fields.len() == widths.len() && text.iter().all(|&byte| char6(byte) < 64),
             _ => fields.len() == widths.len() && matches!(tail, Tail::Bytes | Tail::Blob),
         };
         let Some((&Abbreviation(_, widths, tail), id)) = self.format.choose(code, fits) else {
-            self.id(PLAIN_RECORD);
-            self.plain([code.into(), (fields.len() + text.len()) as u64].into_iter());
-            return self.plain(fields.iter().copied().chain(text.iter().map(|&byte| byte.into())));
+            return self
+                .record(code, &fields.iter().copied().chain(text.iter().map(|&byte| byte.into())).collect::<Vec<_>>());
         };
         self.id(id);
         fields.iter().zip(widths).for_each(|(&field, &width)| self.variable(field, width.into()));
         self.variable(text.len() as u64, PLAIN_WIDTH);
-        match tail {
-            Tail::Char6 => text.iter().for_each(|byte| self.fixed(char6(byte), 6)),
-            Tail::Bytes => text.iter().for_each(|&byte| self.fixed(byte.into(), 8)),
-            _ => {
-                self.align();
-                self.bytes.extend_from_slice(text);
-                self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-            }
+        if tail == Tail::Blob {
+            self.align();
+            self.bytes.extend_from_slice(text);
+            return self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
         }
+        let mut pending = self.pending;
+        for &byte in text {
+            let (code, width) = if tail == Tail::Char6 { (char6(byte), 6) } else { (byte.into(), 8) };
+            pending.fixed(&mut self.bytes, code, width);
+        }
+        self.pending = pending;
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::codes::{ENTRY, block, constant, inst, metadata, module, name, ty};
 use crate::stream::Tail::{self, Blob, Bytes, Char6, Numbers};
-use crate::stream::{Abbreviation, BlockFormat};
+use crate::stream::{Abbreviation, BlockFormat, Shape};
 
 const fn exactly(code: u32, widths: &'static [u8]) -> Abbreviation {
     Abbreviation(code, widths, Tail::None)
@@ -106,3 +106,12 @@ pub static ATTACHMENTS: BlockFormat = BlockFormat::shared(
     block::ATTACHMENTS,
     &[exactly(metadata::ATTACHMENT, &[6, 3, 7]), Abbreviation(metadata::ATTACHMENT, &[], Numbers)],
 );
+
+pub const LOAD: Shape<4> = FUNCTION.shape(inst::LOAD);
+pub const STORE: Shape<4> = FUNCTION.shape(inst::STORE);
+pub const GEP_OF_ONE_INDEX: Shape<4> = FUNCTION.shape(inst::GEP);
+pub const GEP_OF_TWO_INDICES: Shape<5> = FUNCTION.shape(inst::GEP);
+pub const JUMP: Shape<1> = FUNCTION.shape(inst::BR);
+pub const BRANCH: Shape<3> = FUNCTION.shape(inst::BR);
+pub const COMPARE: Shape<3> = FUNCTION.shape(inst::COMPARE);
+pub const LONE_ATTACHMENT: Shape<3> = ATTACHMENTS.shape(metadata::ATTACHMENT);

@@ -3,7 +3,8 @@
 //! One walk finds the constants and orders the results, which gives every value its number. A second writes the records.
 
 use phinery_ir::{
-    Block, Body, Const, ConstKind, DebugKind, DebugOperand, DebugRecord, EntityRef, GlobalId, Inst, Md, Opcode, Value,
+    Attachments, Block, Body, Const, ConstKind, DebugKind, DebugOperand, DebugRecord, EntityRef, GlobalId, Md, Opcode,
+    Value,
 };
 
 use super::constants::{ConstantPool, ConstantWriter, names_removed_global};
@@ -41,8 +42,8 @@ pub(super) struct FunctionWriter<'p, 'm> {
     /// The values of each `DIArgList`. These are numbered last, in the order of their uses.
     lists: Vec<Box<[Value]>>,
     next_list: u64,
-    /// The instructions that have attachments, each with its index.
-    attached: Vec<(u64, Inst)>,
+    /// The attachments of instructions, each after the instruction's index.
+    attached: Vec<(u64, Attachments)>,
 }
 
 impl<'p, 'm> FunctionWriter<'p, 'm> {
@@ -80,7 +81,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         self.write_metadata(body);
         self.write_instructions(body);
         self.write_names(body);
-        self.write_attachments(id, body);
+        self.write_attachments(id);
         self.out.close(opened);
     }
 
@@ -230,7 +231,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
                     body.records(inst).for_each(|record| self.debug_record(record));
                 }
                 if !body.attachments(inst).is_empty() {
-                    self.attached.push((index, inst));
+                    self.attached.push((index, body.attachments(inst)));
                 }
                 index += 1;
             }
@@ -297,19 +298,26 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         }
     }
 
-    fn write_attachments(&mut self, id: GlobalId, body: &Body) {
+    fn write_attachments(&mut self, id: GlobalId) {
         let (plan, own) = (self.plan, &self.plan.module.global(id).attachments[..]);
         if own.is_empty() && self.attached.is_empty() {
             return;
         }
-        let of_instructions =
-            self.attached.iter().map(|&(index, inst)| (Some(index), plan.cx.metadata.attached(body.attachments(inst))));
         self.out.block(&formats::ATTACHMENTS, |out| {
-            for (index, list) in [(None, own)].into_iter().filter(|_| !own.is_empty()).chain(of_instructions) {
+            let mut write = |out: &mut Writer, index: Option<u64>, list| {
                 self.fields.clear();
                 self.fields.extend(index);
                 plan.push_attachments(&mut self.fields, list);
                 out.record(metadata::ATTACHMENT, &self.fields);
+            };
+            if !own.is_empty() {
+                write(out, None, own);
+            }
+            for &(index, attachments) in &self.attached {
+                match plan.lone_attachments.get(&attachments) {
+                    Some(&[kind, node]) => out.common(formats::LONE_ATTACHMENT, [index, kind, node]),
+                    None => write(out, Some(index), plan.cx.metadata.attached(attachments)),
+                }
             }
         });
     }

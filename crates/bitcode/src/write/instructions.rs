@@ -2,6 +2,7 @@
 
 use phinery_ir::{Access, Block, Body, EntityRef, Inst, Opcode, Ordering, Row, TailKind, Type, Value};
 
+use super::formats;
 use super::function::FunctionWriter;
 use crate::codes::inst::*;
 use crate::codes::{FIRST_INT_PREDICATE, align_code, alloca, call, flags_code, operation_code};
@@ -55,6 +56,55 @@ impl FunctionWriter<'_, '_> {
 
     #[inline(always)]
     pub(super) fn instruction(&mut self, body: &Body, block: Block, inst: Inst) {
+        if self.common_instruction(body, block, &body[inst]).is_none() {
+            self.any_instruction(body, block, inst);
+        }
+    }
+
+    /// The distance back to an operand, unless it is yet to come.
+    #[inline(always)]
+    fn earlier(&self, value: Value) -> Option<u64> {
+        self.next_number.checked_sub(self.numbers[value.index()]).filter(|&distance| distance > 0).map(u64::from)
+    }
+
+    /// Most instructions have one of a few shapes, and skip the list of fields. The bytes are the same either way.
+    #[inline(always)]
+    fn common_instruction(&mut self, body: &Body, block: Block, row: &Row) -> Option<()> {
+        let ty = |ty| self.plan.types.number(ty);
+        match (row.op, row.inline_operands()?) {
+            (Opcode::Load, &[address]) if row.is_plain_access() => {
+                self.out.common(formats::LOAD, [self.earlier(address)?, ty(row.ty), align_code(row.align()), 0]);
+            }
+            (Opcode::Store, &[address, value]) if row.is_plain_access() => {
+                self.out
+                    .common(formats::STORE, [self.earlier(address)?, self.earlier(value)?, align_code(row.align()), 0]);
+            }
+            (Opcode::Gep, &[base, first, ref second @ ..]) => {
+                let (flags, element) = (flags_code(Opcode::Gep, row.flags), ty(row.element_type()));
+                let (base, first) = (self.earlier(base)?, self.earlier(first)?);
+                match *second {
+                    [second] => self
+                        .out
+                        .common(formats::GEP_OF_TWO_INDICES, [flags, element, base, first, self.earlier(second)?]),
+                    _ => self.out.common(formats::GEP_OF_ONE_INDEX, [flags, element, base, first]),
+                }
+            }
+            (Opcode::ICmp, &[left, right]) if row.flags.is_empty() => {
+                let predicate = FIRST_INT_PREDICATE + row.int_predicate() as u64;
+                self.out.common(formats::COMPARE, [self.earlier(left)?, self.earlier(right)?, predicate]);
+            }
+            (Opcode::Jump, _) => self.out.common(formats::JUMP, [self.position(body.succs(block)[0])]),
+            (Opcode::Branch, &[condition]) => {
+                let [if_true, if_false] = [0, 1].map(|index| self.position(body.succs(block)[index]));
+                self.out.common(formats::BRANCH, [if_true, if_false, self.earlier(condition)?]);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn any_instruction(&mut self, body: &Body, block: Block, inst: Inst) {
         use Opcode::*;
         let (row, successors) = (&body[inst], || body.succs(block));
         let operands = body.operands_of(row);
@@ -75,7 +125,6 @@ impl FunctionWriter<'_, '_> {
                 };
                 self.typed(body, left).value(right).number(predicate).flags(row).emit(COMPARE);
             }
-            (Jump, _) => self.blocks(successors()).emit(BR),
             (Branch, &[condition]) => self.blocks(successors()).value(condition).emit(BR),
             (op, &[left, right]) if op.is_binary() => {
                 self.typed(body, left).value(right).number(operation_code(op)).flags(row).emit(BINARY);
@@ -87,7 +136,6 @@ impl FunctionWriter<'_, '_> {
         }
     }
 
-    #[inline(never)]
     fn rarer_instruction(&mut self, body: &Body, row: &Row, operands: &[Value], successors: &[Block]) {
         use Opcode::*;
         match (row.op, operands) {

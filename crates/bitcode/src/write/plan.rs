@@ -1,7 +1,8 @@
 //! Numbers all that a module's records refer to.
 
 use phinery_ir::{
-    AttrList, AttrSet, Const, Context, EntityRef, GlobalId, GlobalKind, Md, MdKind, Module, Symbol, SyncScope, Type,
+    Attachments, AttrList, AttrSet, Const, Context, EntityRef, GlobalId, GlobalKind, Md, MdKind, Module, Symbol,
+    SyncScope, Type,
 };
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,6 +29,8 @@ pub(super) struct Plan<'m> {
     pub attribute_groups: Numbering<(u64, AttrSet)>,
     pub metadata: MetadataNumbers,
     pub kinds: Numbering<MdKind>,
+    /// The numbers of the kind and the node, for each list that has just one.
+    pub lone_attachments: FxHashMap<Attachments, [u64; 2]>,
     pub bundle_tags: Numbering<Symbol>,
     pub sync_scopes: Numbering<SyncScope>,
     /// The index of each block whose address is taken.
@@ -83,6 +86,7 @@ impl<'m> Plan<'m> {
             attribute_groups: Numbering::default(),
             metadata: MetadataNumbers::default(),
             kinds: Numbering::default(),
+            lone_attachments: FxHashMap::default(),
             bundle_tags: Numbering::default(),
             sync_scopes: Numbering::default(),
             labels: FxHashMap::default(),
@@ -102,6 +106,11 @@ impl<'m> Plan<'m> {
         let named = module.named_metadata.iter().flat_map(|list| &list.operands);
         let roots = attached.iter().map(|(_, node)| node).chain(named).chain(&survey.metadata);
         self.metadata = MetadataNumbers::new(module, roots.copied());
+        for &list in survey.attachments.items() {
+            if let &[(kind, node)] = store.attached(list) {
+                self.lone_attachments.insert(list, [self.kinds.number(kind), self.metadata.number(node)]);
+            }
+        }
     }
 
     /// Numbers the module's constants, and the types in the constants that functions will number for themselves.

@@ -4,7 +4,7 @@
 //! the result does not depend on how the functions were shared out.
 
 use phinery_ir::{
-    Attachments, Body, CallSite, Const, Context, DebugOperand, DebugRecord, GlobalId, Md, NodeMap, Opcode, Symbol,
+    Attachments, Body, CallSite, Const, Context, DebugOperand, DebugRecord, GlobalId, Md, NodeMap, Opcode, Row, Symbol,
     SyncScope, Type, Value,
 };
 
@@ -89,6 +89,14 @@ impl Survey {
     #[inline(always)]
     fn value(&mut self, body: &Body, value: Value) {
         let row = &body[value];
+        // An instruction's type is found at the instruction, and an argument's in the signature.
+        if row.op.is_leaf() && row.op != Opcode::Arg {
+            self.leaf(row);
+        }
+    }
+
+    #[inline(always)]
+    fn leaf(&mut self, row: &Row) {
         self.ty(row.ty);
         if let Some(constant) = row.as_const() {
             self.constants.add(constant);
