@@ -6,6 +6,7 @@
 use cranelift_entity::entity_impl;
 use num_bigint::BigUint;
 
+use crate::intern::hash_of;
 use crate::{Context, Flags, GlobalId, Opcode, Symbol, Type, TypeKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -133,7 +134,14 @@ impl Context {
 
     /// Interns `kind` as it is. Integers, zeros and aggregates go through their own constructors.
     pub fn intern_const(&self, ty: Type, kind: ConstKind) -> Const {
-        Const(self.constants.intern(ConstData { ty, kind }))
+        /// Integers often come in runs, as in a table or a switch. This many neighbours share a line of the cache.
+        const RUN: u128 = 8;
+        /// One place further in the table, and another tag.
+        const STEP: u64 = 1 | 1 << 25;
+        let ConstKind::Int(bits) = kind else { return Const(self.constants.intern(ConstData { ty, kind })) };
+        let hash = hash_of(&(ty, bits / RUN)).wrapping_add((bits % RUN) as u64 * STEP);
+        let is_same = |known: &ConstData| known.ty == ty && known.kind == ConstKind::Int(bits);
+        Const(self.constants.intern_with(hash, is_same, || ConstData { ty, kind }))
     }
 
     /// `value`, cut or zero-extended to the integer type `ty`, or in every lane of a vector of integers.

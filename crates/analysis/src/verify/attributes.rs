@@ -1,6 +1,6 @@
 //! Which attributes suit which types, and which exclude each other.
 
-use phinery_ir::{AllocKind, Attr, AttrList, AttrMask, Attrs, MemoryKind, ModRef, Places, Type};
+use phinery_ir::{AllocKind, Attr, AttrList, AttrMask, AttrPlace, AttrSet, Attrs, MemoryKind, ModRef, Places, Type};
 
 use super::Checker;
 use super::fault::{Check, ensure};
@@ -116,16 +116,14 @@ impl Checker<'_> {
         let (store, signature) = (&self.cx.attributes, self.cx.signature(signature));
         let (function, sets) = (store.function(list), store.param_sets(list));
         ensure!(sets.len() <= params.len(), "there are attributes for more parameters than exist");
-        applies(store.ret(list), Places::RETURN, "results")?;
-        self.value_attributes(store.ret(list), signature.result)?;
+        self.value_set(store.set_at(list, AttrPlace::Return), Places::RETURN, signature.result)?;
 
         let mut earlier = AttrMask::default();
-        for (position, (attrs, &ty)) in sets.iter().map(|&set| store.get(set)).zip(params).enumerate() {
-            if attrs.is_empty() {
-                continue;
-            }
-            applies(attrs, Places::PARAM, "parameters")?;
-            self.value_attributes(attrs, ty)?;
+        for (position, (&set, &ty)) in
+            sets.iter().zip(params).enumerate().filter(|(_, (set, _))| **set != AttrSet::EMPTY)
+        {
+            let attrs = store.get(set);
+            self.value_set(set, Places::PARAM, ty)?;
             if let Some(repeated) = attrs.known().intersection(earlier).intersection(ONCE_PER_SIGNATURE).iter().next() {
                 ensure!(false, "only one parameter can be `{}`", repeated.name());
             }
@@ -152,13 +150,21 @@ impl Checker<'_> {
         }
         let writes_arguments = function.memory().get(MemoryKind::Argument).contains(ModRef::WRITE);
         ensure!(writes_arguments || !earlier.contains(Writable), "`writable` needs a `memory` that writes `argmem`");
-        function_attributes(function, &signature.params)
+        // Only `allocsize` depends on the signature.
+        let key = (store.set_at(list, AttrPlace::Function), Places::FUNCTION.bits(), Type::VOID);
+        if self.attribute_sets.insert(key) || function.has(AllocSize) {
+            function_attributes(function, &signature.params)?;
+        }
+        Ok(())
     }
 
-    fn value_attributes(&mut self, attrs: &Attrs, ty: Type) -> Check {
-        if attrs.is_empty() {
+    /// The attributes of a parameter or a result.
+    fn value_set(&mut self, set: AttrSet, place: Places, ty: Type) -> Check {
+        if set == AttrSet::EMPTY || !self.attribute_sets.insert((set, place.bits(), ty)) {
             return Ok(());
         }
+        let attrs = self.cx.attributes.get(set);
+        applies(attrs, place, if place == Places::RETURN { "results" } else { "parameters" })?;
         let (cx, lane) = (self.cx, self.cx.lane_type(ty));
         for attr in attrs.known().iter() {
             let suits = match attr {

@@ -18,7 +18,7 @@ mod tbaa;
 mod unwinding;
 
 use phinery_ir::{
-    Attachments, Body, CallSite, Const, Context, GlobalId, Inst, Md, MdOperand, Module, NodeMap, Opcode, Type,
+    Attachments, AttrSet, Body, CallSite, Const, Context, GlobalId, Inst, Md, MdOperand, Module, NodeMap, Opcode, Type,
 };
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -74,6 +74,8 @@ struct Checker<'m> {
     gains_personality: bool,
     /// With whether it was checked as an operand, or only as metadata mentions it.
     constants: FxHashSet<(Const, bool)>,
+    /// With the bits of their place, and the type that they are on.
+    attribute_sets: FxHashSet<(AttrSet, u8, Type)>,
     /// With the callee, if it is an intrinsic.
     call_sites: FxHashSet<(CallSite, Option<GlobalId>)>,
     /// With the opcode and the result type of an instruction that has them.
@@ -100,6 +102,7 @@ impl<'m> Checker<'m> {
             cx: &module.cx,
             gains_personality: false,
             constants: FxHashSet::default(),
+            attribute_sets: FxHashSet::default(),
             call_sites: FxHashSet::default(),
             attachments: FxHashSet::default(),
             nodes: FxHashSet::default(),

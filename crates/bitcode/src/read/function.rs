@@ -54,7 +54,6 @@ pub(super) struct FunctionReader<'r, 'a> {
     pub calls: Calls<'r>,
     pub records: Records,
     lone_attachments: FxHashMap<(u64, u64), Attachments>,
-    attachment_lists: FxHashMap<SmallVec<[(MdKind, Md); 2]>, Attachments>,
     buffer: Vec<u64>,
 }
 
@@ -79,7 +78,6 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
             calls: Calls::default(),
             records: Records::default(),
             lone_attachments: FxHashMap::default(),
-            attachment_lists: FxHashMap::default(),
             buffer: Vec::new(),
         }
     }
@@ -329,9 +327,6 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
 
     fn attachment_list(&mut self, inst: Inst, fields: Fields) -> Result<Attachments> {
         let list = metadata::attachments(self.tables, fields, |number| self.node(number))?;
-        if let Some(&known) = self.attachment_lists.get(&list) {
-            return Ok(known);
-        }
         let upgrade = |&(kind, node)| {
             (kind, if kind == MdKind::TBAA { phinery_text::upgrade::access_tag(self.cx, node) } else { node })
         };
@@ -340,7 +335,6 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         if !std::iter::once(MdKind::DBG).chain(kinds).is_sorted_by(|a, b| a < b) {
             return Err(Error::new(format_args!("a `{}` has two attachments of one kind", self.body.op(inst).name())));
         }
-        self.attachment_lists.insert(list, attachments);
         Ok(attachments)
     }
 }

@@ -223,9 +223,13 @@ pub(super) fn attachments(
     tables: &Tables,
     fields: Fields,
     metadata: impl Fn(u64) -> Result<Md>,
-) -> Result<SmallVec<[(MdKind, Md); 2]>> {
+) -> Result<SmallVec<[(MdKind, Md); 4]>> {
     let (pairs, []) = fields.0.as_chunks() else { return Err(Error::new("an attachment lacks its node")) };
-    pairs.iter().map(|&[kind, node]| Ok((tables.kind(kind)?, as_node(metadata(node)?)?))).collect()
+    let mut list = SmallVec::new();
+    for &[kind, node] in pairs {
+        list.push((tables.kind(kind)?, as_node(metadata(node)?)?));
+    }
+    Ok(list)
 }
 
 /// Reads the records that hang nodes on the module and on its globals.

@@ -38,8 +38,8 @@ struct Recipe {
     numbers: Box<[Packing]>,
     array: Option<Packing>,
     has_blob: bool,
-    /// Whether there is nothing to do but read `numbers`.
-    is_simple: bool,
+    /// The code, if it is a literal and there is nothing to do but read the other `numbers`.
+    simple_code: Option<u64>,
 }
 
 /// A block that has not been read yet.
@@ -188,16 +188,18 @@ impl<'a> Cursor<'a, '_> {
                 }
                 id @ FIRST_ABBREVIATION.. => {
                     let recipe = self.recipe(id)?;
-                    let mut count = recipe.numbers.len();
-                    for (number, packing) in places(buffer, count).iter_mut().zip(&recipe.numbers) {
-                        *number = packing.read(&mut bits);
-                    }
-                    if !recipe.is_simple {
-                        let end;
-                        (count, end) = self.finish_record(id, bits.position(), buffer)?;
+                    if let Some(code) = recipe.simple_code {
+                        let packings = &recipe.numbers[1..];
+                        let fields = places(buffer, packings.len());
+                        for (field, packing) in fields.iter_mut().zip(packings) {
+                            *field = packing.read(&mut bits);
+                        }
+                        (code, &*fields)
+                    } else {
+                        let (count, end) = self.any_record(id, bits.position(), buffer)?;
                         bits = Bits::at(self.bytes, end);
+                        (buffer[0], &buffer[1..count])
                     }
-                    (buffer[0], &buffer[1..count])
                 }
                 id => match self.structure(id, bits.position()).map_err(|error| self.place(error))? {
                     Some(item) => return Ok(item),
@@ -235,17 +237,18 @@ impl<'a> Cursor<'a, '_> {
         self.place(Error::new(if is_last { "the file is cut short" } else { "this runs past the end of its block" }))
     }
 
-    /// Reads the array or the blob that ends a record. Returns how many numbers it has in all, and where it ends.
+    /// Reads the code and the fields of any abbreviated record. Returns how many numbers that makes, and where it ends.
     #[inline(never)]
-    fn finish_record(&mut self, id: u64, position: usize, buffer: &mut Vec<u64>) -> Result<(usize, usize)> {
+    fn any_record(&mut self, id: u64, position: usize, buffer: &mut Vec<u64>) -> Result<(usize, usize)> {
         let (recipe, mut bits) = (self.recipe(id)?, Bits::at(self.bytes, position));
         let spell = |number: &mut u64| *number = CHAR6_ALPHABET[*number as usize % 64].into();
-        buffer
-            .iter_mut()
-            .zip(&recipe.numbers)
-            .filter(|(_, packing)| packing.is_char6)
-            .for_each(|(number, _)| spell(number));
         let mut count = recipe.numbers.len();
+        for (number, packing) in places(buffer, count).iter_mut().zip(&recipe.numbers) {
+            *number = packing.read(&mut bits);
+            if packing.is_char6 {
+                spell(number);
+            }
+        }
         if let Some(element) = recipe.array {
             let length = bits.variable(PLAIN_WIDTH);
             count += self.room_for(bits.position(), length, element.width)?;
@@ -316,7 +319,8 @@ impl Recipe {
         }
         ensure!(!numbers.is_empty(), "an abbreviation has no code");
         let is_simple = array.is_none() && !has_blob && !numbers.iter().any(|packing| packing.is_char6);
-        Ok(Self { numbers: numbers.into(), array, has_blob, is_simple })
+        let simple_code = (is_simple && numbers[0].width == 0).then_some(numbers[0].literal);
+        Ok(Self { numbers: numbers.into(), array, has_blob, simple_code })
     }
 
     /// One field of an abbreviation, or the encoding if that is not of a single number.

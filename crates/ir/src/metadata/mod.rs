@@ -9,6 +9,7 @@ mod attachments;
 mod debug;
 pub mod dwarf;
 mod schema;
+mod uniqued;
 
 use std::sync::OnceLock;
 
@@ -18,6 +19,8 @@ use num_bigint::BigInt;
 pub use attachments::{Attachments, MdKind};
 pub use debug::{ExprOp, Fragment, Location, expression_ops};
 pub use schema::{Field, FieldInfo, FieldType, NodeKind, Presence, SP_FLAG_DEFINITION, Target};
+
+use uniqued::UniquedNodes;
 
 use crate::{Const, Interner};
 
@@ -135,13 +138,12 @@ pub enum MdData<'a> {
 /// All the metadata of a module.
 #[derive(Default)]
 pub struct MetadataStore {
-    uniqued_nodes: Interner<Node>,
+    uniqued_nodes: UniquedNodes,
     reserved_nodes: boxcar::Vec<OnceLock<Node>>,
     uniqued_locations: Interner<Location>,
     distinct_locations: boxcar::Vec<Location>,
     expressions: Interner<Box<[u64]>>,
     strings: Interner<Box<[u8]>>,
-    constants: Interner<Const>,
     big_ints: Interner<BigInt>,
     attachments: Interner<Box<[(MdKind, Md)]>>,
     custom_kinds: attachments::CustomKinds,
@@ -152,7 +154,7 @@ impl MetadataStore {
     pub fn get(&self, md: Md) -> MdData<'_> {
         let (table, index) = md.split();
         match table {
-            table::UNIQUED_NODE => MdData::Node(&self.uniqued_nodes[index]),
+            table::UNIQUED_NODE => MdData::Node(self.uniqued_nodes.get(index)),
             table::RESERVED_NODE => {
                 MdData::Node(self.reserved_nodes[index as usize].get().expect("a reserved node is defined before use"))
             }
@@ -160,7 +162,7 @@ impl MetadataStore {
             table::DISTINCT_LOCATION => MdData::Location(&self.distinct_locations[index as usize]),
             table::EXPRESSION => MdData::Expression(&self.expressions[index]),
             table::STRING => MdData::String(&self.strings[index]),
-            table::CONSTANT => MdData::Const(self.constants[index]),
+            table::CONSTANT => MdData::Const(Const::from_u32(index)),
             table::SMALL_INT => MdData::Int(index),
             table::BIG_INT => MdData::BigInt(&self.big_ints[index]),
             _ => unreachable!("placeholders stay in the reader"),
@@ -210,7 +212,7 @@ impl MetadataStore {
     }
 
     pub fn constant(&self, value: Const) -> Md {
-        Md::at(table::CONSTANT, self.constants.intern(value))
+        Md::at(table::CONSTANT, value.as_u32())
     }
 
     /// A number for a field of a debug-info node.
@@ -240,8 +242,9 @@ impl MetadataStore {
         if let MdData::String(text) = self.get(md) { Some(text) } else { None }
     }
 
+    #[inline]
     pub fn as_const(&self, md: Md) -> Option<Const> {
-        if let MdData::Const(value) = self.get(md) { Some(value) } else { None }
+        md.is_constant().then(|| Const::from_u32(md.split().1))
     }
 
     pub fn as_int(&self, md: Md) -> Option<i128> {
@@ -268,8 +271,7 @@ impl MetadataStore {
 
     /// Could anything in the module be debug info? If not, nobody need look.
     pub fn has_debug_nodes(&self) -> bool {
-        let uniqued = (0..self.uniqued_nodes.len() as u32).map(|index| &self.uniqued_nodes[index]);
-        let mut nodes = uniqued.chain(self.reserved_nodes.iter().filter_map(|(_, node)| node.get()));
+        let mut nodes = self.uniqued_nodes.iter().chain(self.reserved_nodes.iter().filter_map(|(_, node)| node.get()));
         !self.uniqued_locations.is_empty() || nodes.any(|node| node.kind != NodeKind::Tuple)
     }
 
@@ -326,6 +328,10 @@ mod tests {
         let name = store.string(b"int");
         assert_eq!(store.tuple([name]), store.tuple([name]));
         assert_ne!(store.distinct_tuple([name]), store.distinct_tuple([name]));
+        let inner = store.tuple([name]);
+        let users = [store.tuple([inner]), store.tuple([inner, name]), store.tuple([name, inner])];
+        assert_eq!(users, [store.tuple([inner]), store.tuple([inner, name]), store.tuple([name, inner])]);
+        assert!(users[0] != users[1] && users[1] != users[2]);
         let scope = store.self_referential([name]);
         assert_eq!((store.operand(scope, 0), store.operand(scope, 1)), (Some(scope), Some(name)));
     }

@@ -1,0 +1,57 @@
+//! Gives equal nodes one index, mostly without a hash table.
+//!
+//! Nodes are made after their operands, and most are the first to use the newest of those. Equal nodes have the same newest
+//! operand, so that operand keeps its first user, and only its later users go to the table. The operand is still in the
+//! cache, where a place in a large table is not.
+
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+
+use super::{Node, table};
+use crate::Interner;
+
+struct Entry {
+    node: Node,
+    /// The first node whose newest operand this is.
+    first_user: OnceLock<u32>,
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.node == other.node
+    }
+}
+
+impl Eq for Entry {}
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.node.hash(state);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct UniquedNodes(Interner<Entry>);
+
+impl UniquedNodes {
+    pub fn intern(&self, node: Node) -> u32 {
+        let operands = node.operands.iter().filter_map(|operand| operand.expand()).map(|md| md.split());
+        let newest = operands.filter(|&(table, _)| table == table::UNIQUED_NODE).map(|(_, index)| index).max();
+        let mut entry = Some(Entry { node, first_user: OnceLock::new() });
+        let add = || self.0.push_distinct(entry.take().expect("it is added once"));
+        let first_user = newest.map(|newest| *self.0[newest].first_user.get_or_init(add));
+        match entry.filter(|entry| first_user.is_none_or(|first| self.0[first] != *entry)) {
+            Some(entry) => self.0.intern(entry),
+            None => first_user.expect("it is the first user, or equals that"),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, index: u32) -> &Node {
+        &self.0[index].node
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        (0..self.0.len() as u32).map(|index| self.get(index))
+    }
+}
