@@ -46,6 +46,18 @@ impl Analyses {
         self.current(body).dominators.get_or_insert_with(|| Rc::new(Dominators::new(body))).clone()
     }
 
+    /// The dominator tree, once the blocks that nothing reaches are gone. The body is left to be tidied.
+    pub fn prune(&mut self, body: &mut Body) -> Rc<Dominators> {
+        let tree = self.dominators(body);
+        if tree.rpo(body).len() == body.blocks().len() {
+            return tree;
+        }
+        *self = Self::default();
+        let mut tree = Rc::try_unwrap(tree).unwrap_or_else(|_| Dominators::new(body));
+        tree.remove_unreachable(body);
+        self.current(body).dominators.insert(Rc::new(tree)).clone()
+    }
+
     pub fn post_dominators(&mut self, body: &Body) -> Rc<PostDominators> {
         self.current(body).post_dominators.get_or_insert_with(|| Rc::new(PostDominators::new(body))).clone()
     }

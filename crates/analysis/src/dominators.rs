@@ -53,6 +53,18 @@ impl Dominators {
         Self { stamp: Stamp::of(body), tree, sole_entries: OnceCell::new(), positions: RefCell::default() }
     }
 
+    /// Removes the blocks that no entry reaches, which changes nothing in the tree. The body is left to be tidied.
+    pub(crate) fn remove_unreachable(&mut self, body: &mut Body) {
+        self.stamp.check(body);
+        for position in 0..body.blocks().len() {
+            let block = body.blocks()[position];
+            if !self.tree.is_reachable(block) && !body.is_removed(block) {
+                body.remove_block(block);
+            }
+        }
+        (self.stamp, self.sole_entries) = (Stamp::of(body), OnceCell::new());
+    }
+
     /// The tree as a bare graph, which speaks of the control flow as it is at this call. A pass that
     /// goes on to remove edges may keep reading it, since what dominated still does.
     #[inline]

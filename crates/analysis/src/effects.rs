@@ -31,17 +31,17 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     #[inline]
     pub fn function_attrs(&self) -> [&'a Attrs; 2] {
-        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.function(list))
+        [self.cx.attributes.function(self.site.attrs), self.cx.attributes.function(self.callee_attrs)]
     }
 
     #[inline]
     pub fn return_attrs(&self) -> [&'a Attrs; 2] {
-        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.ret(list))
+        [self.cx.attributes.ret(self.site.attrs), self.cx.attributes.ret(self.callee_attrs)]
     }
 
     #[inline]
     pub fn param_attrs(&self, index: usize) -> [&'a Attrs; 2] {
-        [self.site.attrs, self.callee_attrs].map(|list| self.cx.attributes.param(list, index))
+        [self.cx.attributes.param(self.site.attrs, index), self.cx.attributes.param(self.callee_attrs, index)]
     }
 
     #[inline]
@@ -148,7 +148,7 @@ impl Transfer {
             return None;
         }
         let &[_, dest, source, len, volatile] = body.operands(inst) else { return None };
-        let [dest, source, len] = [dest, source, len].map(|operand| body.resolve(operand));
+        let (dest, source, len) = (body.resolve(dest), body.resolve(source), body.resolve(len));
         (body.as_int(volatile) == Some(0)).then_some(Self { intrinsic, dest, source, len })
     }
 
@@ -197,27 +197,29 @@ impl<'a> Program<'a> {
     }
 
     /// May it read memory, or write it? Whatever must stay in order counts as writing.
-    #[inline]
+    #[inline(always)]
     pub fn mod_ref(&self, body: &Body, inst: Inst) -> ModRef {
         let row = &body[inst];
         match row.op {
             Opcode::Load if row.is_plain_access() => ModRef::READ,
             Opcode::Store if row.is_plain_access() => ModRef::WRITE,
-            op if op.is_call() => {
-                let call = self.call(body, inst);
-                let memory = call.memory();
-                let copies = || (0..body.operands(inst).len() - 1).any(|index| call.param_has(index, Attr::ByVal));
-                if memory.may_read() || call.intrinsic != Intrinsic::None || !copies() {
-                    memory.access()
-                } else {
-                    memory.access() | ModRef::READ
-                }
-            }
+            op if op.is_call() => self.call_mod_ref(body, inst),
             Opcode::VaArg | Opcode::CatchPad | Opcode::CatchRet | Opcode::CleanupPad | Opcode::CleanupRet => {
                 ModRef::all()
             }
             op if op.is_access() => ModRef::all(),
             _ => ModRef::empty(),
+        }
+    }
+
+    fn call_mod_ref(&self, body: &Body, inst: Inst) -> ModRef {
+        let call = self.call(body, inst);
+        let memory = call.memory();
+        let copies = || (0..body.operands(inst).len() - 1).any(|index| call.param_has(index, Attr::ByVal));
+        if memory.may_read() || call.intrinsic != Intrinsic::None || !copies() {
+            memory.access()
+        } else {
+            memory.access() | ModRef::READ
         }
     }
 

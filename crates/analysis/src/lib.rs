@@ -11,7 +11,9 @@ mod loops;
 mod memory_ssa;
 mod verify;
 
-pub use alias::{Address, Aliases, Base, Bytes, Escapes, Extent, Index, gep_offset, global_offset};
+pub use alias::{
+    Address, Aliases, Base, Bytes, Escapes, Extent, Index, SharedEscapes, TypeAnswers, gep_offset, global_offset,
+};
 pub use cache::Analyses;
 pub use dominators::{Dominators, IteratedFrontier, PostDominators};
 pub use effects::{Call, Inferred, Program, Transfer, is_ordered};

@@ -79,10 +79,9 @@ impl Row {
     /// A row with at most three operands. `Body::with_operands` takes any number.
     #[inline]
     pub fn new(op: Opcode, ty: Type, operands: &[Value]) -> Self {
-        let mut slots = [Value(0); Self::INLINE_OPERANDS];
-        for (slot, &operand) in slots[..operands.len()].iter_mut().zip(operands) {
-            *slot = operand;
-        }
+        assert!(operands.len() <= Self::INLINE_OPERANDS);
+        let slot = |index: usize| operands.get(index).copied().unwrap_or(Value(0));
+        let slots = [slot(0), slot(1), slot(2)];
         Self { op, len: operands.len() as u8, flags: Flags::NONE, ty, detail: 0, slots }
     }
 
@@ -166,8 +165,8 @@ impl Row {
 
     #[inline]
     pub(crate) fn number(op: Opcode, ty: Type, bits: u128) -> Self {
-        let word = |index: u32| (bits >> (32 * index)) as u32;
-        Self { op, len: 0, flags: Flags::NONE, ty, detail: word(0), slots: [1, 2, 3].map(|index| Value(word(index))) }
+        let word = |index: u32| Value((bits >> (32 * index)) as u32);
+        Self { op, len: 0, flags: Flags::NONE, ty, detail: word(0).0, slots: [word(1), word(2), word(3)] }
     }
 
     /// The first operand of a row that has at most three.
@@ -208,6 +207,14 @@ impl Row {
         self.slots.get(..usize::from(self.len))
     }
 
+    /// One to three operands as three, with the first standing in for those that are missing.
+    #[inline(always)]
+    pub(crate) fn padded_operands(&self) -> Option<[Value; 3]> {
+        let [first, second, third] = self.slots;
+        let or_first = |len, operand| std::hint::select_unpredictable(self.len >= len, operand, first);
+        matches!(self.len, 1..=3).then(|| [first, or_first(2, second), or_first(3, third)])
+    }
+
     #[inline]
     pub fn inline_operands_mut(&mut self) -> Option<&mut [Value]> {
         self.slots.get_mut(..usize::from(self.len))
@@ -215,8 +222,8 @@ impl Row {
 
     #[inline]
     pub(crate) fn pool_range(&self) -> PoolRange {
-        let [start, len, capacity] = self.slots.map(|slot| slot.0 as usize);
-        PoolRange { start, len, capacity }
+        let [start, len, capacity] = self.slots;
+        PoolRange { start: start.0 as usize, len: len.0 as usize, capacity: capacity.0 as usize }
     }
 
     pub(crate) fn set_pool_range(&mut self, range: PoolRange) {
@@ -243,8 +250,8 @@ impl Row {
     #[inline]
     pub fn bits(&self) -> u128 {
         debug_assert!(matches!(self.op, Opcode::Int | Opcode::Float));
-        let [second, third, fourth] = self.slots.map(|slot| u128::from(slot.0));
-        u128::from(self.detail) | second << 32 | third << 64 | fourth << 96
+        let word = |index: usize| u128::from(self.slots[index].0) << (32 * (index + 1));
+        u128::from(self.detail) | word(0) | word(1) | word(2)
     }
 
     #[inline]
@@ -366,11 +373,21 @@ impl Row {
         self.detail != 0
     }
 
+    /// A hash of the operation and the inline operands, apart from the flags, the predicate and the operands' order.
+    #[inline]
+    pub fn unordered_fingerprint(&self) -> u64 {
+        let [Value(first), Value(second), Value(third)] = self.slots;
+        let detail = if matches!(self.op, Opcode::ICmp | Opcode::FCmp) { 0 } else { self.detail };
+        let part = |operand: u32| u64::from(operand.wrapping_mul(operand)) << 32 | u64::from(operand);
+        let operands = part(first).wrapping_add(part(second)).wrapping_add(part(third));
+        hash_of(&(u64::from(self.ty.to_bits() ^ (self.op as u32) << 24) << 32 | u64::from(detail), operands))
+    }
+
     /// A hash of the operation and the inline operands, flags apart.
     #[inline]
     pub fn fingerprint(&self) -> u64 {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let [first, second, third] = self.slots.map(|slot| slot.0);
+        let [Value(first), Value(second), Value(third)] = self.slots;
         hash_of(&(pair(self.op as u32 ^ third << 8, self.ty.to_bits()), pair(self.detail, first), second))
     }
 }

@@ -9,7 +9,6 @@ use phinery_ir::{
     Opcode, Value,
 };
 
-use crate::cfg::Order;
 use crate::unit::Unit;
 
 struct Behaviour<'a> {
@@ -26,6 +25,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
     if !unit.program.module.has_exact_definition(unit.id) || unit.is_reentrant {
         return false;
     }
+    let has_cycle = unit.has_cycle();
     let (cx, body, old) = (unit.cx(), &*unit.body, unit.attrs);
     let params = vec![ModRef::empty(); body.args().len()];
     let mut seen = Behaviour {
@@ -40,9 +40,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
     let own = unit.function_attrs();
     let memory = own.memory() & seen.memory;
     let will_return = own.has(Attr::MustProgress) && !memory.may_write()
-        || !seen.may_hang
-            && (body.blocks().len() == 1 && body.preds(body.entry()).is_empty()
-                || !Order::of(body).is_header.contains(&true));
+        || !seen.may_hang && !has_cycle && body.preds(body.entry()).is_empty();
     let gained = [
         (Attr::NoUnwind, !seen.may_unwind),
         (Attr::WillReturn, will_return && seen.returns),

@@ -6,7 +6,6 @@
 
 use phinery_ir::{Block, Body, Edge, EntityRef, Inst, Module, Opcode, Value};
 
-use crate::cfg::Order;
 use crate::unit::Unit;
 
 const MAX_SWEEPS: usize = 6;
@@ -43,8 +42,7 @@ struct Solver<'a> {
 }
 
 pub(crate) fn propagate_constants(unit: &mut Unit<'_>) -> bool {
-    let body = &mut *unit.body;
-    let order = Order::of(body);
+    let (order, body) = (unit.order(), &mut *unit.body);
     // A phi that counts is no constant, and most loops have no other.
     let may_stay = |phi: Inst| {
         let counts = |&input: &Value| {

@@ -11,10 +11,11 @@ use rayon::prelude::*;
 
 use crate::float::{self, Survey};
 use crate::inline::Summary;
-use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step};
+use crate::module::{Mentions, References};
+use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step, Traits};
 use crate::remarks::{Remark, Remarks};
 use crate::schedule::{Done, Finished, Schedule};
-use crate::unit::{Scratch, Unit};
+use crate::unit::{Scratch, Unit, Walked};
 
 /// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
 pub trait Observer: Sync {
@@ -81,6 +82,8 @@ struct Driver<'a> {
     pipeline: &'a Pipeline,
     options: Options<'a>,
     nanoseconds: Vec<AtomicU64>,
+    /// Only module passes are still to come.
+    is_last_stage: bool,
     floats: Survey,
 }
 
@@ -96,16 +99,24 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
     }
     let has_strict_code = !pipeline.stages.is_empty() && float::prepare(module);
     let floats = Survey::new(module, options.ignores_signalling_nans);
-    let mut driver =
-        Driver { pipeline, options, nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect(), floats };
-    for stage in &pipeline.stages {
+    let mut driver = Driver {
+        pipeline,
+        options,
+        nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect(),
+        is_last_stage: false,
+        floats,
+    };
+
+    let references = &mut References::new(module);
+    for (position, stage) in pipeline.stages.iter().enumerate() {
+        driver.is_last_stage = pipeline.stages[position + 1..].iter().all(|later| matches!(later, Stage::Module(_)));
         if has_strict_code && !matches!(stage, Stage::Module(_)) {
             driver.floats.infer_uses(module);
         }
         match stage {
-            Stage::Module(pass) => driver.run_on_module(module, pass)?,
-            Stage::Functions(steps) => driver.run_on_functions(module, steps)?,
-            Stage::BottomUp(steps) => driver.run_bottom_up(module, steps)?,
+            Stage::Module(pass) => driver.run_on_module(module, references, pass)?,
+            Stage::Functions(steps) => driver.run_on_functions(module, references, steps)?,
+            Stage::BottomUp(steps) => driver.run_bottom_up(module, references, steps)?,
         }
         module.settle();
     }
@@ -137,14 +148,19 @@ impl Driver<'_> {
         result
     }
 
-    fn run_on_module(&self, module: &mut Module, pass: &'static Pass) -> Result<(), Error> {
+    fn run_on_module(
+        &self,
+        module: &mut Module,
+        references: &mut References,
+        pass: &'static Pass,
+    ) -> Result<(), Error> {
         let (Action::Module(action), observer) = (pass.action, self.options.observer) else {
             unreachable!("a module stage has a module pass")
         };
         if observer.is_some_and(|observer| !observer.allows(pass.name, module, None)) {
             return Ok(());
         }
-        let outcome = self.timed(pass, || action(module)).and_then(|()| {
+        let outcome = self.timed(pass, || action(module, references)).and_then(|()| {
             if self.options.verify_each {
                 phinery_analysis::verify(module).map_err(|error| error.to_string())?;
             }
@@ -153,7 +169,7 @@ impl Driver<'_> {
         outcome.map_err(|message| Error::Pass { pass: pass.name, function: None, message })
     }
 
-    fn run_on_functions(&self, module: &mut Module, steps: &[Step]) -> Result<(), Error> {
+    fn run_on_functions(&self, module: &mut Module, references: &mut References, steps: &[Step]) -> Result<(), Error> {
         let ids: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
         let bodies: Vec<_> = ids.into_iter().filter_map(|id| Some((id, module.lend_body(id)?))).collect();
         let shared = &*module;
@@ -167,11 +183,11 @@ impl Driver<'_> {
         } else {
             bodies.into_par_iter().map_init(Scratch::default, task).collect()
         };
-        results.into_iter().try_for_each(|done| done.map(|done| give_back(module, done)))
+        results.into_iter().try_for_each(|done| done.map(|done| give_back(module, references, done)))
     }
 
-    fn run_bottom_up(&self, module: &mut Module, steps: &[Step]) -> Result<(), Error> {
-        let schedule = Schedule::new(module);
+    fn run_bottom_up(&self, module: &mut Module, references: &mut References, steps: &[Step]) -> Result<(), Error> {
+        let schedule = Schedule::new(module, references);
         let bodies: Vec<_> = schedule.order.iter().map(|&id| Mutex::new(module.lend_body(id))).collect();
         let (next, errors, shared) = (AtomicUsize::new(0), Mutex::new(Vec::new()), &*module);
         let work = || {
@@ -201,7 +217,11 @@ impl Driver<'_> {
         if let Some((_, error)) = errors.into_iter().min_by_key(|&(position, _)| position) {
             return Err(error);
         }
-        schedule.results.into_iter().filter_map(|result| result.into_inner()?).for_each(|done| give_back(module, done));
+        schedule
+            .results
+            .into_iter()
+            .filter_map(|result| result.into_inner()?)
+            .for_each(|done| give_back(module, references, done));
         Ok(())
     }
 
@@ -219,32 +239,51 @@ impl Driver<'_> {
         let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
         (unit.finished, unit.floats) = (finished, &self.floats);
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
+
+        if finished.is_some() && self.pipeline.is_level {
+            unit.walked = Walked::Simplified;
+        }
+        unit.is_merging = crate::inline::is_about_to_merge(&unit);
         let is_exempt =
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
         self.run_steps(&mut unit, steps, is_exempt)?;
         let (attrs, personality) = (unit.attrs, unit.personality);
-        // A dense body is quicker for all that follows, and the inliner relies on the order.
+
         let may_be_inlined = !is_exempt
             && finished.is_some_and(|finished| finished.is_forced(id) || crate::pipeline::inlines_freely(steps));
         if may_be_inlined || !is_exempt && self.pipeline.is_level {
-            crate::cfg::compact(&mut body);
+            crate::cfg::lay_out(&mut unit);
+            // A dense body is quicker for the stages that follow, and the inliner relies on the order.
+            if !self.is_last_stage || may_be_inlined {
+                unit.body.compact();
+            }
         }
+        let mentions = (!unit.is_merging).then(|| Mentions::of(&module.cx, &body));
         let summary = may_be_inlined.then(|| Summary::of(program, id, &body)).flatten();
-        Ok(Done { id, body, attrs, personality, summary })
+        Ok(Done { id, body, attrs, personality, summary, mentions })
     }
 
     fn run_steps(&self, unit: &mut Unit<'_>, steps: &[Step], is_exempt: bool) -> Result<(), Error> {
-        for step in steps.iter().filter(|step| !is_exempt || step.pass.is_required) {
-            if step.is_deferred && crate::inline::is_about_to_merge(unit) {
-                continue;
-            }
-            for _ in 0..step.rounds {
-                match self.run_pass(unit, step.pass) {
-                    Ok(true) => self.run_steps(unit, step.then, is_exempt)?,
+        for &step in steps {
+            let (pass, then, rounds) = match step {
+                Step::Run { pass, then, rounds }
+                    if (pass.traits.contains(Traits::REQUIRED) || !is_exempt) && !self.pipeline.leaves_out(pass) =>
+                {
+                    (pass, then, rounds)
+                }
+                Step::Only(when, steps) if when.holds(unit) => {
+                    self.run_steps(unit, steps, is_exempt)?;
+                    continue;
+                }
+                _ => continue,
+            };
+            for _ in 0..rounds {
+                match self.run_pass(unit, pass) {
+                    Ok(true) => self.run_steps(unit, then, is_exempt)?,
                     Ok(false) => break,
                     Err(message) => {
                         let function = Some(String::from_utf8_lossy(unit.program.module.name(unit.id)).into_owned());
-                        return Err(Error::Pass { pass: step.pass.name, function, message });
+                        return Err(Error::Pass { pass: pass.name, function, message });
                     }
                 }
             }
@@ -262,6 +301,9 @@ impl Driver<'_> {
         }
         let before = observer.map(|_| unit.body.clone());
         let changed = self.timed(pass, || action(unit))?;
+        if changed {
+            unit.note_change(pass);
+        }
         if self.options.verify_each {
             unit.verify()?;
         }
@@ -273,7 +315,8 @@ impl Driver<'_> {
     }
 }
 
-fn give_back(module: &mut Module, done: Done) {
+fn give_back(module: &mut Module, references: &mut References, done: Done) {
+    references.set(done.id, done.mentions);
     module.set_body(done.id, done.body);
     if let Some(function) = module.global_mut(done.id).as_function_mut() {
         (function.attrs, function.personality) = (done.attrs, done.personality);

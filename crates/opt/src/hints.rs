@@ -6,7 +6,7 @@
 use phinery_ir::{Block, Body, Context, Inst, IntPredicate, Intrinsic, MdKind, Opcode, Value};
 
 use crate::tools::weights::{self, LIKELY, UNLIKELY};
-use crate::unit::Unit;
+use crate::unit::{Unit, Walked};
 
 /// How many casts and comparisons may lie between an expectation and its branch.
 const MAX_STEPS: u32 = 4;
@@ -36,6 +36,7 @@ pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
         match body[hint].intrinsic() {
             Intrinsic::Assume => body.remove(hint),
             _ => {
+                unit.walked = Walked::Not;
                 let answer = body.bool(matches!(body.op(body.operands(hint)[1]), Opcode::Int | Opcode::Float));
                 body.replace(hint, answer);
             }
@@ -47,16 +48,14 @@ pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
 
 #[inline]
 pub(crate) fn drop_scopes(cx: &Context, body: &mut Body, inst: Inst) -> bool {
-    let attachments = body.attachments(inst);
+    let (attachments, is_scope) =
+        (body.attachments(inst), |kind| matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS));
     if body[inst].intrinsic() == Intrinsic::NoAliasScopeDecl && body.op(inst) == Opcode::Call {
         body.remove(inst);
         return true;
     }
-    if !attachments.is_empty() {
-        body.set_attachments(
-            inst,
-            cx.metadata.filter(attachments, |kind, _| !matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS)),
-        );
+    if !attachments.is_empty() && cx.metadata.attached(attachments).iter().any(|&(kind, _)| is_scope(kind)) {
+        body.set_attachments(inst, cx.metadata.filter(attachments, |kind, _| !is_scope(kind)));
     }
     body.attachments(inst) != attachments
 }

@@ -95,7 +95,7 @@ pub(crate) fn is_disabled_in(module: &Module, caller: AttrList, function: Global
 }
 
 /// Gives the library's declarations their attributes.
-pub(crate) fn describe_library(module: &mut Module) {
+pub(crate) fn describe_library(module: &mut Module, _: &mut crate::module::References) {
     let attrs_of = |id: GlobalId| module.global(id).as_function().map(|function| function.attrs);
     let mut callers: Vec<AttrList> = module.bodies().filter_map(|(id, _)| attrs_of(id)).collect();
     callers.sort_unstable_by_key(|list| list.index());

@@ -2,6 +2,8 @@
 
 use phinery_ir::Module;
 
+use self::Step::Only;
+use self::When::{Kept, Looping, Small};
 use crate::unit::Unit;
 use crate::{
     attributes, cfg, constants, float, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep,
@@ -25,24 +27,35 @@ pub(crate) enum Action {
     Function(fn(&mut Unit<'_>) -> bool),
     /// A function pass that wants the callees finished first.
     BottomUp(fn(&mut Unit<'_>) -> bool),
-    Module(fn(&mut Module)),
+    Module(fn(&mut Module, &mut module::References)),
 }
 
 pub struct Pass {
     pub name: &'static str,
     pub summary: &'static str,
     pub(crate) action: Action,
-    /// It runs on `optnone` functions too.
-    pub(crate) is_required: bool,
+    pub(crate) traits: Traits,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(crate) struct Traits: u8 {
+        /// It runs on `optnone` functions too.
+        const REQUIRED = 1;
+        /// It neither merges, splits nor brings in objects in memory.
+        const SAME_OBJECTS = 2;
+        /// Besides, it leaves nothing new for `simplify` to do.
+        const TIDIES = 4 | Self::SAME_OBJECTS.bits();
+    }
 }
 
 macro_rules! passes {
-    ($($id:ident $name:literal $kind:ident($action:path) $summary:literal,)*) => {
+    ($($id:ident $name:literal $kind:ident($action:path) [$($traits:ident)*] $summary:literal,)*) => {
         $(const $id: &Pass = &Pass {
             name: $name,
             summary: $summary,
             action: Action::$kind($action),
-            is_required: matches!($name.as_bytes(), b"always-inline" | b"inline"),
+            traits: Traits::empty()$(.union(Traits::$traits))*,
         };)*
 
         pub const PASSES: &[&Pass] = &[$($id),*];
@@ -50,68 +63,85 @@ macro_rules! passes {
 }
 
 passes! {
-    SROA "sroa" Function(slots::replace_scalars) "Splits stack slots and promotes them to SSA values",
-    MEM2REG "mem2reg" Function(slots::promote_only) "Promotes the stack slots that need no splitting",
-    HINTS "lower-hints" Function(hints::lower_hints) "Turns `llvm.expect` into branch weights, and drops alias scopes",
-    DROP_HINTS "drop-hints" Function(hints::drop_hints) "Drops assumptions, and settles `llvm.is.constant`",
-    ROOTS "split-roots" Function(float::split_roots) "Computes `sqrt` in strict code, and calls the library only to set `errno`",
-    SIMPLIFY "simplify" Function(simplify::simplify) "Folds, applies the rules, numbers values, forwards loads and follows branches",
-    INFER_FLAGS "infer-flags" Function(simplify::infer_flags) "Adds the flags that the facts at each place allow",
-    CONSTANTS "propagate-constants" Function(constants::propagate_constants) "Finds what stays constant around a loop",
-    SWEEP "sweep" Function(sweep::sweep) "Removes dead code",
-    CLEAN "simplify-cfg" Function(cfg::clean) "Merges and skips blocks, and removes dead ends",
-    SELECTS "form-selects" Function(cfg::form_selects) "`simplify-cfg`, which also forms selects, switches and range checks",
-    COMMON "merge-common" Function(cfg::merge_common_code) "Hoists and sinks the code that branches share",
-    TABLES "switch-tables" Function(cfg::build_tables) "Turns switches that choose constants into lookups",
-    THREAD "thread-jumps" Function(thread::thread_jumps) "Skips a branch along the edges that decide it",
-    SINK "sink" Function(sink::sink) "Moves a computation into the one branch that uses it",
-    LOADS "forward-loads" Function(memory::forward_loads) "Removes redundant and partly redundant loads, on memory SSA",
-    COPIES "forward-copies" Function(memory::forward_copies) "Forwards `memcpy`, and builds results in place",
-    STORES "dead-stores" Function(memory::remove_dead_stores) "Removes stores that nothing reads, and unused allocations",
-    ROTATE "rotate-loops" Function(loops::rotate) "Moves a loop's exit test to its end",
-    HOIST "hoist" Function(loops::hoist) "Hoists invariant code, and keeps invariant locations in registers",
-    UNSWITCH "unswitch" Function(loops::unswitch) "Takes invariant branches out of loops",
-    VERSION "version-loops" Function(loops::version_loops) "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
-    CLOSED_FORMS "replace-loops" Function(loops::replace_loops) "Replaces a loop with its exit values, a `memset` or a `memcpy`",
-    COUNTERS "simplify-counters" Function(loops::simplify_counters) "Widens and merges induction variables, and simplifies exit tests",
-    UNROLL "unroll" Function(loops::unroll) "Unrolls loops fully or in part, and peels them",
-    TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) "Makes the program check each exact trip count as it runs",
-    TAIL "tail-calls" Function(tail::mark_tail_calls) "Marks tail calls",
-    RECURSION "tail-recursion" Function(tail::loop_tail_recursion) "Turns tail recursion into a loop",
-    ALWAYS_INLINE "always-inline" BottomUp(inline::inline_always) "Inlines `alwaysinline` callees",
-    INLINE "inline" BottomUp(inline::inline) "Inlines the calls that the cost model approves",
-    ATTRIBUTES "infer-attributes" BottomUp(attributes::infer) "Infers what a function does to memory, to its arguments and to control",
-    LIBRARY "describe-library" Module(library::describe_library) "Gives the C library's declarations their attributes",
-    VARIABLES "constant-globals" Module(module::freeze_variables) "Makes variables constant that nothing writes, and drops stores that nothing reads",
-    SIGNATURES "specialize-signatures" Module(module::specialize_signatures) "Propagates constants into and out of local functions, and drops dead arguments",
-    DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) "Removes the globals that nothing uses",
+    SROA "sroa" Function(slots::replace_scalars) [] "Splits stack slots and promotes them to SSA values",
+    MEM2REG "mem2reg" Function(slots::promote_only) [] "Promotes the stack slots that need no splitting",
+    HINTS "lower-hints" Function(hints::lower_hints) [] "Turns `llvm.expect` into branch weights, and drops alias scopes",
+    DROP_HINTS "drop-hints" Function(hints::drop_hints) [TIDIES] "Drops assumptions, and settles `llvm.is.constant`",
+    ROOTS "split-roots" Function(float::split_roots) [] "Computes `sqrt` in strict code, and calls the library only to set `errno`",
+    SIMPLIFY "simplify" Function(simplify::simplify) [TIDIES] "Folds, applies the rules, numbers values, forwards loads and follows branches",
+    INFER_FLAGS "infer-flags" Function(simplify::infer_flags) [] "Adds the flags that the facts at each place allow",
+    CONSTANTS "propagate-constants" Function(constants::propagate_constants) [SAME_OBJECTS] "Finds what stays constant around a loop",
+    SWEEP "sweep" Function(sweep::sweep) [TIDIES] "Removes dead code",
+    CLEAN "simplify-cfg" Function(cfg::clean) [TIDIES] "Merges and skips blocks, and removes dead ends",
+    SELECTS "form-selects" Function(cfg::form_selects) [SAME_OBJECTS] "`simplify-cfg`, which also forms selects, switches and range checks",
+    COMMON "merge-common" Function(cfg::merge_common_code) [TIDIES] "Hoists and sinks the code that branches share",
+    TABLES "switch-tables" Function(cfg::build_tables) [SAME_OBJECTS] "Turns switches that choose constants into lookups",
+    THREAD "thread-jumps" Function(thread::thread_jumps) [SAME_OBJECTS] "`simplify`, which also skips a branch along the edges that decide it",
+    SINK "sink" Function(sink::sink) [] "Moves a computation into the one branch that uses it",
+    LOADS "forward-loads" Function(memory::forward_loads) [SAME_OBJECTS] "Removes redundant and partly redundant loads, on memory SSA",
+    COPIES "forward-copies" Function(memory::forward_copies) [] "Forwards `memcpy`, and builds results in place",
+    STORES "dead-stores" Function(memory::remove_dead_stores) [TIDIES] "Removes stores that nothing reads, and unused allocations",
+    ROTATE "rotate-loops" Function(loops::rotate) [SAME_OBJECTS] "Moves a loop's exit test to its end",
+    HOIST "hoist" Function(loops::hoist) [SAME_OBJECTS] "Hoists invariant code, and keeps invariant locations in registers",
+    UNSWITCH "unswitch" Function(loops::unswitch) [SAME_OBJECTS] "Takes invariant branches out of loops",
+    VERSION "version-loops" Function(loops::version_loops) [SAME_OBJECTS] "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
+    CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, a `memset` or a `memcpy`",
+    COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
+    UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully or in part, and peels them",
+    TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) [] "Makes the program check each exact trip count as it runs",
+    TAIL "tail-calls" Function(tail::mark_tail_calls) [] "Marks tail calls",
+    RECURSION "tail-recursion" Function(tail::loop_tail_recursion) [] "Turns tail recursion into a loop",
+    ALWAYS_INLINE "always-inline" BottomUp(inline::inline_always) [REQUIRED] "Inlines `alwaysinline` callees",
+    INLINE "inline" BottomUp(inline::inline) [REQUIRED] "Inlines the calls that the cost model approves",
+    ATTRIBUTES "infer-attributes" BottomUp(attributes::infer) [] "Infers what a function does to memory, to its arguments and to control",
+    LIBRARY "describe-library" Module(library::describe_library) [] "Gives the C library's declarations their attributes",
+    VARIABLES "constant-globals" Module(module::freeze_variables) [] "Makes variables constant that nothing writes, and drops stores that nothing reads",
+    SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants into and out of local functions, and drops dead arguments",
+    DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) [] "Removes the globals that nothing uses",
 }
 
 /// May these steps inline a function that has not asked for it?
 pub(crate) fn inlines_freely(steps: &[Step]) -> bool {
-    steps.iter().any(|step| step.pass.name == INLINE.name)
+    steps.iter().any(|step| matches!(step, Step::Run { pass, .. } if pass.name == INLINE.name))
 }
 
-/// Runs a pass; if it changes something, runs `then` and tries again, up to `rounds` times in all.
 #[derive(Clone, Copy)]
-pub(crate) struct Step {
-    pub pass: &'static Pass,
-    pub then: &'static [Step],
-    pub rounds: u32,
-    /// It is left out for a function that is about to be merged into its only caller, where it will run anyway.
-    pub is_deferred: bool,
+pub(crate) enum Step {
+    /// Runs a pass; if it changes something, runs `then` and tries again, up to `rounds` times in all.
+    Run {
+        pass: &'static Pass,
+        then: &'static [Step],
+        rounds: u32,
+    },
+    Only(When, &'static [Step]),
+}
+
+/// The functions that a step is worth its time on.
+#[derive(Clone, Copy)]
+pub(crate) enum When {
+    /// Not one that is about to be merged into its only caller, where the steps will run anyway.
+    Kept,
+    /// One that callers may copy. Any other can wait for the last stage.
+    Small,
+    Looping,
+}
+
+impl When {
+    pub fn holds(self, unit: &mut Unit<'_>) -> bool {
+        match self {
+            Self::Kept => !unit.is_merging,
+            Self::Small => inline::is_likely_callee(unit),
+            Self::Looping => unit.has_cycle(),
+        }
+    }
 }
 
 const fn run(pass: &'static Pass) -> Step {
-    Step { pass, then: &[], rounds: 1, is_deferred: false }
+    repeat(1, pass, &[])
 }
 
 const fn repeat(rounds: u32, pass: &'static Pass, then: &'static [Step]) -> Step {
-    Step { pass, then, rounds, is_deferred: false }
-}
-
-const fn unless_merging(step: Step) -> Step {
-    Step { is_deferred: true, ..step }
+    Step::Run { pass, then, rounds }
 }
 
 pub(crate) enum Stage {
@@ -122,55 +152,56 @@ pub(crate) enum Stage {
     BottomUp(Vec<Step>),
 }
 
-const PROMOTE_AND_TIDY: &[Step] =
-    &[run(CLEAN), run(SROA), run(SIMPLIFY), repeat(1, SROA, &[run(SIMPLIFY)]), run(SWEEP), run(CLEAN)];
+const TIDY: &[Step] = &[run(SWEEP), run(CLEAN)];
+
+const PROMOTE: Step = repeat(1, SROA, &[run(SIMPLIFY)]);
 
 const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(SELECTS)];
 
 /// Shrinks each function, so that the module passes and the inliner see what it really does.
 const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
 
+const AFTER_INLINING: &[Step] = &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)];
+
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[
-    repeat(2, INLINE, PROMOTE_AND_TIDY),
-    repeat(1, COPIES, &[repeat(1, SROA, &[run(SIMPLIFY)])]),
-    unless_merging(run(LOADS)),
-    unless_merging(repeat(2, THREAD, &[run(SWEEP), run(CLEAN)])),
+    repeat(1, INLINE, &[Only(Kept, AFTER_INLINING), Only(Kept, &[repeat(1, INLINE, AFTER_INLINING)])]),
+    Only(Kept, &[repeat(1, COPIES, &[PROMOTE])]),
+    Only(Small, &[run(LOADS), repeat(1, THREAD, TIDY)]),
     run(RECURSION),
-    unless_merging(run(STORES)),
-    unless_merging(run(SELECTS)),
-    run(SWEEP),
-    run(ATTRIBUTES),
+    Only(Small, &[run(STORES), run(SELECTS), run(SWEEP)]),
+    Only(Kept, &[run(ATTRIBUTES)]),
 ];
 
-/// What only the functions that are left need.
+/// What only the functions that are left need. `thread-jumps` is also their `simplify`.
 const LATE: &[Step] = &[
-    repeat(1, SROA, &[run(SIMPLIFY)]),
+    run(SROA),
+    run(LOADS),
     repeat(1, CONSTANTS, &[run(CLEAN)]),
-    repeat(1, ROTATE, &[run(CLEAN), run(ROTATE), run(SIMPLIFY)]),
+    repeat(1, ROTATE, &[run(CLEAN)]),
+    repeat(1, THREAD, TIDY),
+    Only(Looping, &[run(SELECTS)]),
     run(HOIST),
     repeat(2, UNSWITCH, &[run(CLEAN)]),
     repeat(1, VERSION, &[run(CLEAN)]),
     repeat(2, CLOSED_FORMS, &[run(CLEAN)]),
-    repeat(1, UNROLL, PROMOTE_AND_TIDY),
+    repeat(1, UNROLL, &[run(CLEAN), run(SROA), run(SIMPLIFY), PROMOTE, run(SWEEP), run(CLEAN)]),
     run(COUNTERS),
-    run(LOADS),
-    repeat(1, THREAD, &[run(CLEAN)]),
+    Only(Looping, &[run(LOADS)]),
     run(DROP_HINTS),
     run(STORES),
     run(SWEEP),
     run(COMMON),
     run(TABLES),
+    run(THREAD),
     run(SELECTS),
-    run(SIMPLIFY),
     run(SWEEP),
     run(SINK),
-    run(SELECTS),
     run(TAIL),
 ];
 
 /// `-O1` leaves out the passes that cost the most time or copy code.
-const NOT_AT_O1: [&Pass; 5] = [VERSION, LOADS, THREAD, UNSWITCH, COMMON];
+const NOT_AT_O1: [&Pass; 4] = [VERSION, LOADS, UNSWITCH, COMMON];
 
 pub struct Pipeline {
     pub(crate) stages: Vec<Stage>,
@@ -193,23 +224,25 @@ impl std::fmt::Display for UnknownPass {
 impl std::error::Error for UnknownPass {}
 
 impl Pipeline {
+    pub(crate) fn leaves_out(&self, pass: &Pass) -> bool {
+        self.level == Level::O1 && NOT_AT_O1.iter().any(|other| other.name == pass.name)
+    }
+
     pub fn for_level(level: Level) -> Self {
-        let is_wanted = |step: &&Step| level != Level::O1 || NOT_AT_O1.iter().all(|pass| pass.name != step.pass.name);
-        let steps = |steps: &[Step]| steps.iter().filter(is_wanted).copied().collect();
         let stages = match level {
             Level::O0 => vec![Stage::BottomUp(vec![run(ALWAYS_INLINE)])],
             _ => vec![
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(LIBRARY),
-                Stage::Functions(steps(EARLY)),
+                Stage::Functions(EARLY.to_vec()),
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
-                Stage::BottomUp(steps(BOTTOM_UP)),
+                Stage::BottomUp(BOTTOM_UP.to_vec()),
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
-                Stage::Functions(steps(LATE)),
+                Stage::Functions(LATE.to_vec()),
                 Stage::Module(DEAD_GLOBALS),
             ],
         };

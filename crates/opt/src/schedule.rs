@@ -12,7 +12,7 @@ use phinery_analysis::Inferred;
 use phinery_ir::{AttrList, Body, Const, EntityRef, GlobalId, Module};
 
 use crate::inline::Summary;
-use crate::module::Usage;
+use crate::module::{Mentions, References, Usage};
 
 /// A function with more instructions, and more than one call to it, is where cycles are cut.
 const LARGE: usize = 120;
@@ -25,11 +25,13 @@ pub(crate) struct Done {
     pub personality: Option<Const>,
     /// `None` if it cannot be inlined.
     pub summary: Option<Summary>,
+    pub mentions: Option<Mentions>,
 }
 
 #[derive(Clone, Copy)]
 struct Place {
     position: u32,
+    is_called: bool,
     is_called_once: bool,
     is_forced: bool,
     is_recursive: bool,
@@ -56,6 +58,11 @@ impl<'a> Finished<'a> {
         if position < self.position { self.schedule.results[position].wait().as_ref() } else { None }
     }
 
+    /// Did anything call this function directly when the stage began?
+    pub fn is_called(self, id: GlobalId) -> bool {
+        self.schedule.places[id.index()].is_called
+    }
+
     /// Was one call the only use of this local function when the stage began?
     pub fn is_called_once(self, id: GlobalId) -> bool {
         self.schedule.places[id.index()].is_called_once
@@ -80,8 +87,8 @@ impl Inferred for Finished<'_> {
 }
 
 impl Schedule {
-    pub fn new(module: &Module) -> Self {
-        let usage = Usage::of(module);
+    pub fn new(module: &Module, references: &References) -> Self {
+        let usage = Usage::of(module, references);
         let functions: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
         let is_called_once = |id| usage.all_calls(module, id).is_some_and(|calls| calls.len() == 1);
         let cycle_of = cycles(&usage, &functions, module.global_bound());
@@ -105,13 +112,20 @@ impl Schedule {
         order.sort_by_key(|id| heights[id.index()]);
 
         let mut places = vec![
-            Place { position: u32::MAX, is_called_once: false, is_forced: false, is_recursive: false };
+            Place {
+                position: u32::MAX,
+                is_called: false,
+                is_called_once: false,
+                is_forced: false,
+                is_recursive: false
+            };
             module.global_bound()
         ];
         for (position, &id) in order.iter().enumerate() {
             let is_recursive = usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]);
             places[id.index()] = Place {
                 position: position as u32,
+                is_called: usage.is_called(id),
                 is_called_once: is_called_once(id),
                 is_forced: usage.is_forced(module, id),
                 is_recursive,

@@ -26,13 +26,13 @@ pub(crate) fn sweep(unit: &mut Unit<'_>) -> bool {
             is_live[inst.index()] = true;
             let mut next = Some(inst);
             while let Some(user) = next {
-                for &operand in body.operands(user) {
+                body.for_each_distinct_operand(user, |operand| {
                     let operand =
                         if body.op(operand) == Opcode::LocalMetadata { body[operand].first() } else { operand };
-                    if !std::mem::replace(&mut is_live[operand.index()], true) && is_passed[operand.index()] {
+                    if !std::mem::replace(&mut is_live[operand.index()], true) & is_passed[operand.index()] {
                         late.extend(body.as_inst(operand));
                     }
-                }
+                });
                 next = late.pop();
             }
         }
@@ -47,7 +47,7 @@ pub(crate) fn sweep(unit: &mut Unit<'_>) -> bool {
             debug::salvage(program.cx(), body, holder, is_dead);
         }
     }
-    doubtful.iter().for_each(|&inst| body.remove(inst));
+    doubtful.iter().for_each(|&inst| body.remove_unused(inst));
     body.tidy();
     !doubtful.is_empty()
 }

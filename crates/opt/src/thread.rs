@@ -7,8 +7,8 @@ use phinery_ir::{Block, Edge, EntityRef, Opcode};
 
 use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate};
-use crate::unit::Unit;
-use crate::{Level, cfg, simplify};
+use crate::unit::{Unit, Walked};
+use crate::{Level, simplify};
 
 /// A block with more entries is not even looked at.
 pub const MAX_LISTED: usize = 48;
@@ -18,7 +18,13 @@ const MAX_COST_FOR_SIZE: i32 = 15;
 
 pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
     let body = &*unit.body;
-    if !body.blocks().iter().any(|&block| body.preds(block).len() > 1 && body.succs(block).len() > 1) {
+    if unit.walked == Walked::Threaded
+        || unit.level == Level::O1
+        || !body.blocks().iter().any(|&block| body.preds(block).len() > 1 && body.succs(block).len() > 1)
+    {
+        if unit.walked == Walked::Not {
+            simplify::simplify(unit);
+        }
         return false;
     }
     let mut threads = simplify::find_threads(unit).threads;
@@ -31,7 +37,7 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
     if threads.is_empty() {
         return false;
     }
-    let is_header = cfg::Order::of(body).is_header;
+    let (order, body) = (unit.order(), &mut *unit.body);
     let mut threads: Vec<(Block, Block, Edge)> =
         threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
     threads.sort();
@@ -47,7 +53,7 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
                 - cost_of(program.cx(), body, body.terminator(block)).min(20)
         };
         let has_branch = matches!(body.op(body.terminator(block)), Opcode::Branch | Opcode::Switch);
-        if is_header[block.index()]
+        if order.is_header[block.index()]
             || !has_branch
             || body.op(body.leader(block)).is_pad()
             || cost() > limit

@@ -2,10 +2,13 @@
 
 use std::rc::Rc;
 
-use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program};
+use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes, TypeAnswers};
 use phinery_ir::{Attr, AttrList, Attrs, Body, Context, GlobalId};
 
+use crate::cfg::Order;
 use crate::float::Survey;
+use crate::inline::{self, cold_blocks};
+use crate::pipeline::{Pass, Traits};
 use crate::remarks::Remarks;
 use crate::schedule::Finished;
 use crate::tools::{Intrinsics, SsaBuilder};
@@ -17,6 +20,26 @@ pub(crate) struct Scratch {
     pub intrinsics: Intrinsics,
     pub simplify: simplify::Scratch,
     pub ssa: SsaBuilder,
+    pub pairings: inline::Pairings,
+    type_answers: TypeAnswers,
+}
+
+/// Something that is kept for as long as the control flow stays the same.
+struct Cached<T>(Option<(u64, Rc<T>)>);
+
+impl<T> Cached<T> {
+    fn get(&mut self, body: &Body, compute: impl FnOnce(&Body) -> T) -> Rc<T> {
+        self.0.take_if(|(version, _)| *version != body.cfg_version());
+        self.0.get_or_insert_with(|| (body.cfg_version(), Rc::new(compute(body)))).1.clone()
+    }
+}
+
+/// How far `simplify` has gone over the code as it now is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Walked {
+    Not,
+    Simplified,
+    Threaded,
 }
 
 pub(crate) struct Unit<'a> {
@@ -32,10 +55,15 @@ pub(crate) struct Unit<'a> {
     pub is_reentrant: bool,
     pub floats: &'a Survey,
     pub remarks: Remarks<'a>,
+    /// Whether it is all but sure to be inlined at the only call to it.
+    pub is_merging: bool,
+    pub walked: Walked,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
-    /// Whether there was a cycle, at this version of the control flow.
-    cycle: Option<(u64, bool)>,
+    /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
+    escapes: SharedEscapes,
+    order: Cached<Order>,
+    cold_blocks: Cached<Vec<bool>>,
 }
 
 impl<'a> Unit<'a> {
@@ -53,9 +81,13 @@ impl<'a> Unit<'a> {
             is_reentrant,
             floats: Survey::NONE,
             remarks: Remarks::default(),
+            is_merging: false,
+            walked: Walked::Not,
+            escapes: SharedEscapes::default(),
             scratch,
             analyses: Analyses::default(),
-            cycle: None,
+            order: Cached(None),
+            cold_blocks: Cached(None),
         }
     }
 
@@ -82,32 +114,42 @@ impl<'a> Unit<'a> {
             .map_err(|error| error.to_string())
     }
 
+    /// Forgets what a pass has made stale.
+    pub fn note_change(&mut self, pass: &Pass) {
+        if !pass.traits.contains(Traits::TIDIES) {
+            self.walked = Walked::Not;
+        }
+        if !pass.traits.contains(Traits::SAME_OBJECTS) {
+            self.escapes = SharedEscapes::default();
+        }
+    }
+
     pub fn aliases(&self) -> Aliases<'a> {
-        let aliases = Aliases::new(self.program, self.attrs);
+        let aliases =
+            Aliases::remembering(self.program, self.attrs, self.scratch.type_answers.clone(), self.escapes.clone());
         if self.is_reentrant { aliases.assume_all_escape() } else { aliases }
     }
 
     /// The dominator tree, once the blocks that nothing reaches are gone.
     pub fn dominators(&mut self) -> Rc<Dominators> {
-        let dominators = self.analyses.dominators(self.body);
-        if dominators.rpo(self.body).len() == self.body.blocks().len() {
-            return dominators;
-        }
-        let blocks = self.body.blocks().iter().copied();
-        let unreachable: Vec<_> = blocks.filter(|&block| !dominators.is_reachable(self.body, block)).collect();
-        unreachable.into_iter().for_each(|block| self.body.remove_block(block));
+        let dominators = self.analyses.prune(self.body);
         self.body.tidy();
-        self.analyses.dominators(self.body)
+        dominators
+    }
+
+    pub fn order(&mut self) -> Rc<Order> {
+        self.order.get(self.body, Order::of)
     }
 
     /// Is there a cycle at all? This is far cheaper than finding the loops.
     pub fn has_cycle(&mut self) -> bool {
-        let (body, version) = (&*self.body, self.body.cfg_version());
-        let known = self.cycle.filter(|&(at, _)| at == version).map(|(_, answer)| answer);
-        let answer =
-            known.unwrap_or_else(|| body.blocks().len() > 1 && crate::cfg::Order::of(body).is_header.contains(&true));
-        self.cycle = Some((version, answer));
-        answer
+        self.body.blocks().len() > 1 && self.order().has_cycle
+    }
+
+    /// By block: is it expected to run seldom or never?
+    pub fn cold_blocks(&mut self) -> Rc<Vec<bool>> {
+        let order = self.order();
+        self.cold_blocks.get(self.body, |body| cold_blocks(self.program, body, &order))
     }
 
     pub fn loops(&mut self) -> Rc<Loops> {

@@ -19,7 +19,7 @@ impl Evolution<'_, '_> {
             return None;
         };
         (self.exprs.width(low) <= 64 && self.exprs.is_invariant(high, id)).then_some(())?;
-        let mut known = self.known_at(place, true);
+        let mut known = self.known_at(place, self.exprs.subjects(condition), true);
         let (low, high) =
             (self.reading(&mut known, low, false, [true, false]), self.reading(&mut known, high, false, [false, true]));
         let goal = high.excess_over(&low, (predicate == IntPredicate::Ult).into())?;

@@ -200,7 +200,7 @@ impl Evolution<'_, '_> {
 
     /// The condition, or true if it is known to hold when the loop is entered.
     pub(crate) fn unless_known(&mut self, condition: Expr, id: Loop) -> Expr {
-        if self.is_known_on_entry(condition, id) { self.exprs.truth(true) } else { condition }
+        if self.uses_guards && self.is_known_on_entry(condition, id) { self.exprs.truth(true) } else { condition }
     }
 
     /// A loop that goes on while either of two tests holds ends with the later, if neither comes true again by then.

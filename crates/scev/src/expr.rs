@@ -93,6 +93,30 @@ impl Node {
     }
 }
 
+/// Some unknown values and loops, as a set that may hold others too: each stands for one bit, by its hash.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Subjects(u128);
+
+impl Subjects {
+    pub const ALL: Self = Self(u128::MAX);
+
+    fn one(identity: u64) -> Self {
+        Self(1 << (hash_of(&identity) % 127))
+    }
+
+    pub fn of_loop(id: Loop) -> Self {
+        Self::one(hash_of(&id))
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn meet(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 struct Entry {
     node: Node,
     width: u32,
@@ -100,6 +124,7 @@ struct Entry {
     size: u32,
     /// Orders operands by structure, so that the order does not depend on which was asked for first.
     rank: u64,
+    subjects: Subjects,
     facts: Option<Facts>,
 }
 
@@ -130,6 +155,11 @@ impl<'a> Exprs<'a> {
 
     pub(crate) fn rank(&self, expr: Expr) -> (bool, u64) {
         (self.as_constant(expr).is_some(), self.entries[expr].rank)
+    }
+
+    /// What it speaks of.
+    pub(crate) fn subjects(&self, expr: Expr) -> Subjects {
+        self.entries[expr].subjects
     }
 
     /// Its known bits and range, if it has at most 64 bits.
@@ -200,12 +230,15 @@ impl<'a> Exprs<'a> {
         facts: Option<Facts>,
         identity: u64,
     ) -> Expr {
+        // Induction ties a value of a loop to all the others there.
+        let around = home.and_then(|home| self.forest.innermost(home)).map_or(Subjects::default(), Subjects::of_loop);
+        let subjects = Subjects::one(identity).with(around);
         let node = Node::Unknown(value, home);
         let entries = &mut self.entries;
         *self
             .ids
             .entry((node.clone(), width))
-            .or_insert_with(|| entries.push(Entry { node, width, size: 1, rank: identity, facts }))
+            .or_insert_with(|| entries.push(Entry { node, width, size: 1, rank: identity, subjects, facts }))
     }
 
     pub(crate) fn intern(&mut self, node: Node, width: u32) -> Expr {
@@ -228,7 +261,9 @@ impl<'a> Exprs<'a> {
         let seed = hash_of(&(std::mem::discriminant(&node), detail, width));
         let rank = operands.iter().fold(seed, |rank, &operand| hash_of(&(rank, self.entries[operand].rank)));
         let facts = (width <= Facts::MAX_WIDTH).then(|| self.derive(&node, width).unwrap_or(Facts::unknown(width)));
-        let expr = self.entries.push(Entry { node, width, size, rank, facts });
+        let own = if let Node::Recurrence { id, .. } = node { Subjects::of_loop(id) } else { Subjects::default() };
+        let subjects = operands.iter().fold(own, |all, &operand| all.with(self.subjects(operand)));
+        let expr = self.entries.push(Entry { node, width, size, rank, subjects, facts });
         self.ids.insert(key, expr);
         expr
     }

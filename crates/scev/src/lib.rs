@@ -48,6 +48,7 @@ pub struct Evolution<'a, 'f> {
     lemmas: FxHashMap<Value, Vec<linear::Linear>>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
+    uses_guards: bool,
 }
 
 impl<'a, 'f: 'a> Evolution<'a, 'f> {
@@ -65,6 +66,23 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
     ) -> Self {
         let (tree, forest) = (dominators.snapshot(body), loops.snapshot(body));
         let (values, counts, lemmas, positions) = Default::default();
-        Self { program, attrs, body, tree, forest, exprs: Exprs::new(forest), values, counts, lemmas, positions }
+        Self {
+            program,
+            attrs,
+            body,
+            tree,
+            forest,
+            exprs: Exprs::new(forest),
+            values,
+            counts,
+            lemmas,
+            positions,
+            uses_guards: true,
+        }
+    }
+
+    /// Counts without asking what is known before each loop, which takes most of the time and adds no constant count.
+    pub fn without_guards(self) -> Self {
+        Self { uses_guards: false, ..self }
     }
 }

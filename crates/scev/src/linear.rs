@@ -48,6 +48,16 @@ impl Monomial {
     }
 }
 
+/// `checked_mul`, which is slow at this width and is seldom needed.
+#[inline]
+fn product(number: i128, factor: i128) -> Option<i128> {
+    match factor {
+        1 => Some(number),
+        -1 => number.checked_neg(),
+        _ => number.checked_mul(factor),
+    }
+}
+
 /// Operations give `None` where a coefficient would overflow.
 #[derive(Clone, Default, PartialEq, Debug)]
 pub struct Linear {
@@ -66,9 +76,9 @@ impl Linear {
 
     /// `self + factor * other`.
     pub fn plus(mut self, factor: i128, other: &Self) -> Option<Self> {
-        self.constant = self.constant.checked_add(factor.checked_mul(other.constant)?)?;
+        self.constant = self.constant.checked_add(product(other.constant, factor)?)?;
         for &(coefficient, monomial) in &other.terms {
-            let added = factor.checked_mul(coefficient)?;
+            let added = product(coefficient, factor)?;
             match self.terms.iter_mut().find(|term| term.1 == monomial) {
                 Some(term) => term.0 = term.0.checked_add(added)?,
                 None => self.terms.push((added, monomial)),
@@ -80,7 +90,9 @@ impl Linear {
 
     /// `self - other - gap`, which is not negative if `self` is at least `gap` more.
     pub fn excess_over(&self, other: &Self, gap: i128) -> Option<Self> {
-        self.clone().plus(-1, other)?.plus(-1, &Self::number(gap))
+        let mut excess = self.clone().plus(-1, other)?;
+        excess.constant = excess.constant.checked_sub(gap)?;
+        Some(excess)
     }
 
     pub fn times(&self, other: &Self) -> Option<Self> {
@@ -124,7 +136,8 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     fn monomial_range(&self, Monomial(first, second): Monomial) -> (i128, i128) {
-        let ((a, b), (c, d)) = (first.range(self.exprs), second.map_or((1, 1), |second| second.range(self.exprs)));
+        let Some(second) = second else { return first.range(self.exprs) };
+        let ((a, b), (c, d)) = (first.range(self.exprs), second.range(self.exprs));
         let corners = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
         (corners.into_iter().fold(i128::MAX, i128::min), corners.into_iter().fold(i128::MIN, i128::max))
     }
@@ -132,9 +145,10 @@ impl Search<'_> {
     /// The least that a term can be, if it has a bound.
     fn least(&self, (coefficient, monomial): (i128, Monomial)) -> Option<i128> {
         let (low, high) = self.monomial_range(monomial);
-        Some(if coefficient > 0 { low } else { high })
-            .filter(|&bound| bound != i128::MAX && bound != i128::MIN)?
-            .checked_mul(coefficient)
+        product(
+            Some(if coefficient > 0 { low } else { high }).filter(|&bound| bound != i128::MAX && bound != i128::MIN)?,
+            coefficient,
+        )
     }
 
     pub fn is_evident(&self, goal: &Linear) -> bool {
@@ -160,8 +174,8 @@ impl Search<'_> {
         // A quotient says most when it goes before what it is made of.
         let is_quotient =
             |atom| matches!(atom, Atom::Unsigned(expr) if matches!(self.exprs.node(expr), Node::Quotient(..)));
-        let pulling = goal.terms.iter().copied().filter(|&term| self.least(term) < Some(0));
-        let worst = pulling.min_by_key(|&term| (!is_quotient(term.1.0), self.least(term)));
+        let pulling = goal.terms.iter().map(|&term| (self.least(term), term)).filter(|&(least, _)| least < Some(0));
+        let worst = pulling.min_by_key(|&(least, term)| (!is_quotient(term.1.0), least)).map(|(_, term)| term);
         let mut candidates = goal
             .terms
             .iter()

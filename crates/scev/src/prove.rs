@@ -8,11 +8,16 @@ use phinery_analysis::Loop;
 use phinery_ir::{Block, Edge, Flags, IntPredicate, Intrinsic, Opcode, Value, sign_extend};
 
 use crate::Evolution;
-use crate::expr::{Expr, Extreme, Node};
+use crate::expr::{Expr, Extreme, Node, Subjects};
 use crate::linear::{Atom, Linear, Search};
 
 /// How many dominators are searched for conditions.
 const MAX_GUARD_DISTANCE: usize = 40;
+/// How many of those are used, and through how many of them they may be tied to the question.
+const MAX_GUARDS: usize = 12;
+const MAX_RELEVANCE_STEPS: usize = 3;
+/// A longer sum is not taken apart.
+const MAX_TERMS: usize = 6;
 /// How many sums one proof may try.
 const MAX_STEPS: u32 = 60;
 const MAX_FACTS: usize = 64;
@@ -36,6 +41,13 @@ impl Place {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Guard {
+    Condition(Expr),
+    /// The loop was entered along this edge, and has passed its own test in each earlier iteration.
+    LoopTest(Loop, Edge),
+}
+
 /// What is known at one place.
 #[derive(Clone)]
 pub(crate) struct Known {
@@ -54,7 +66,7 @@ impl Evolution<'_, '_> {
         match self.exprs.as_constant(condition) {
             Some(truth) => truth == 1,
             None => {
-                let mut known = self.known_at(place, true);
+                let mut known = self.known_at(place, self.exprs.subjects(condition), true);
                 self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
             }
         }
@@ -73,7 +85,7 @@ impl Evolution<'_, '_> {
 
     /// Does `conclusion` hold at `place` whenever `premise` does?
     pub fn implies(&mut self, premise: Expr, conclusion: Expr, place: Place) -> bool {
-        let mut known = self.known_at(place, true);
+        let mut known = self.known_at(place, self.exprs.subjects(premise).with(self.exprs.subjects(conclusion)), true);
         self.learn(&mut known, premise);
         self.follows(&mut known, conclusion)
     }
@@ -88,7 +100,11 @@ impl Evolution<'_, '_> {
             return Some(expr);
         }
         let (a, b) = (self.of_in(row.first(), place.block())?, self.of_in(row.second(), place.block())?);
-        let (mut known, mut flags, width) = (self.known_at(place, true), row.flags, self.exprs.width(expr));
+        let (mut known, mut flags, width) = (
+            self.known_at(place, self.exprs.subjects(a).with(self.exprs.subjects(b)), true),
+            row.flags,
+            self.exprs.width(expr),
+        );
         for (flag, signed) in [(Flags::NUW, false), (Flags::NSW, true)] {
             let (left, right) = (self.exact(&mut known, a, signed), self.exact(&mut known, b, signed));
             let sum = left.plus(if row.op == Opcode::Add { 1 } else { -1 }, &right);
@@ -99,33 +115,68 @@ impl Evolution<'_, '_> {
         Some(self.exprs.flagged(row.op, flags, a, b))
     }
 
-    pub(crate) fn known_at(&mut self, place: Place, uses_lemmas: bool) -> Known {
-        let (body, tree) = (self.body, self.tree);
+    /// What is known at `place` that may bear on `subjects`.
+    pub(crate) fn known_at(&mut self, place: Place, mut subjects: Subjects, uses_lemmas: bool) -> Known {
         let mut known =
             Known { block: place.block(), facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), uses_lemmas };
-        let path: Vec<Block> =
-            std::iter::successors(Some(place.block()), |&block| tree.idom(block)).take(MAX_GUARD_DISTANCE).collect();
-        for &block in path.iter().rev() {
-            let heads = self.forest.innermost(block).filter(|&id| self.forest.header(id) == block);
-            let mut entries = body.preds(block).iter().filter(|edge| !tree.dominates(block, edge.from));
-            if let (Some(&edge), None) = (entries.next(), entries.next()) {
-                self.learn_edge(&mut known, edge);
-                heads
-                    .filter(|&id| self.forest.contains(id, place.block()))
-                    .into_iter()
-                    .for_each(|id| self.learn_loop_test(&mut known, id, edge));
-            }
-            for &call in body.insts(block).iter().take(256).filter(|&&inst| body[inst].intrinsic() == Intrinsic::Assume)
-            {
-                self.of_in(body.operands(call)[1], block)
-                    .into_iter()
-                    .for_each(|condition| self.learn(&mut known, condition));
+        let guards = self.guards(place);
+        let mut is_relevant = vec![false; guards.len()];
+        for _ in 0..MAX_RELEVANCE_STEPS {
+            let earlier = subjects;
+            for (&guard, is_relevant) in guards.iter().zip(&mut is_relevant) {
+                let own = match guard {
+                    Guard::Condition(condition) => self.exprs.subjects(condition),
+                    Guard::LoopTest(id, _) => self.subjects_of_tests(id),
+                };
+                if own.meet(earlier) {
+                    (subjects, *is_relevant) = (subjects.with(own), true);
+                }
             }
         }
-        if let Place::On(edge) = place {
-            self.learn_edge(&mut known, edge);
+        let nearest: Vec<_> = guards.into_iter().zip(is_relevant).filter(|each| each.1).take(MAX_GUARDS).collect();
+        for (guard, _) in nearest.into_iter().rev() {
+            match guard {
+                Guard::Condition(condition) => self.learn(&mut known, condition),
+                Guard::LoopTest(id, entry) => self.learn_loop_test(&mut known, id, entry),
+            }
         }
         known
+    }
+
+    /// What the ways to `place` have in common, nearest first.
+    fn guards(&mut self, place: Place) -> Vec<Guard> {
+        let (body, tree, mut guards) = (self.body, self.tree, Vec::new());
+        if let Place::On(edge) = place {
+            guards.extend(self.edge_condition(edge).map(Guard::Condition));
+        }
+        for block in std::iter::successors(Some(place.block()), |&block| tree.idom(block)).take(MAX_GUARD_DISTANCE) {
+            for &call in
+                body.insts(block).iter().take(256).rev().filter(|&&inst| body[inst].intrinsic() == Intrinsic::Assume)
+            {
+                guards.extend(self.of_in(body.operands(call)[1], block).map(Guard::Condition));
+            }
+            let mut entries = body.preds(block).iter().filter(|edge| !tree.dominates(block, edge.from));
+            if let (Some(&edge), None) = (entries.next(), entries.next()) {
+                let is_headed = |&id: &Loop| self.forest.header(id) == block && self.forest.contains(id, place.block());
+                guards.extend(self.forest.innermost(block).filter(is_headed).map(|id| Guard::LoopTest(id, edge)));
+                guards.extend(self.edge_condition(edge).map(Guard::Condition));
+            }
+        }
+        guards
+    }
+
+    /// A loop, with what its phis start from and its back edges test.
+    fn subjects_of_tests(&mut self, id: Loop) -> Subjects {
+        let (body, header, mut subjects) = (self.body, self.forest.header(id), Subjects::of_loop(id));
+        for phi in body.phis(header).take(crate::MAX_PHIS) {
+            let start = self.loop_inputs(phi).and_then(|(_, start, _)| self.of_in(start, header));
+            subjects = start.map_or(subjects, |start| subjects.with(self.exprs.subjects(start)));
+        }
+        for &back in body.preds(header).iter().filter(|edge| self.forest.contains(id, edge.from)).take(MAX_CASES) {
+            let back = body.only_pred(back.from).filter(|_| body.succs(back.from).len() == 1).unwrap_or(back);
+            subjects = self.edge_condition(back).map_or(subjects, |test| subjects.with(self.exprs.subjects(test)));
+        }
+        subjects
     }
 
     /// The condition under which a branch or a switch case takes `edge`.
@@ -144,10 +195,6 @@ impl Evolution<'_, '_> {
         };
         let case = self.of(case)?;
         Some(self.exprs.compare(predicate, subject, case))
-    }
-
-    fn learn_edge(&mut self, known: &mut Known, edge: Edge) {
-        self.edge_condition(edge).into_iter().for_each(|condition| self.learn(known, condition));
     }
 
     /// What the back edge tests of the phis' next values holds of the phis, if it holds of their starts too.
@@ -294,7 +341,7 @@ impl Evolution<'_, '_> {
             Node::Constant(bits) => {
                 if signed { Some(sign_extend(bits, width)) } else { bits.try_into().ok() }.map(Linear::number)
             }
-            Node::Sum(constant, terms) => {
+            Node::Sum(constant, terms) if terms.len() <= MAX_TERMS => {
                 terms.into_iter().try_fold(Linear::number(sign_extend(constant, width)), |sum, (factor, term)| {
                     sum.plus(sign_extend(factor, width), &self.read(known, term, signed))
                 })
@@ -423,7 +470,7 @@ impl Evolution<'_, '_> {
             return false;
         }
         let header = self.forest.header(id);
-        let mut known = self.known_at(Place::In(header), false);
+        let mut known = self.known_at(Place::In(header), self.exprs.subjects(condition), false);
         let holds_at_first = self.of_in(start, header).is_some_and(|start| {
             let at_first = self.exprs.compare(predicate, start, bound);
             self.is_known_on_entry(at_first, id)
@@ -448,7 +495,7 @@ impl Evolution<'_, '_> {
             body.preds(forest.header(id)).iter().filter(|edge| !forest.contains(id, edge.from)).enumerate();
         self.exprs.as_constant(condition).map(|truth| truth == 1).unwrap_or_else(|| {
             entries.all(|(count, &edge)| {
-                let mut known = self.known_at(Place::On(edge), false);
+                let mut known = self.known_at(Place::On(edge), self.exprs.subjects(condition), false);
                 count < MAX_CASES && self.follows(&mut known, condition)
             })
         })
@@ -476,7 +523,7 @@ impl Evolution<'_, '_> {
     }
 
     fn known_given(&mut self, edge: Edge, claim: &Linear) -> Known {
-        let mut known = self.known_at(Place::On(edge), false);
+        let mut known = self.known_at(Place::On(edge), Subjects::ALL, false);
         known.facts.push(claim.clone());
         claim.atoms().for_each(|atom| self.explain(&mut known, atom));
         known

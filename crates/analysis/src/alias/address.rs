@@ -147,8 +147,8 @@ impl Address {
             pointer = body.resolve(operands[0]);
         }
         let (stem, lead) = Base::of(cx, body, pointer);
-        let width = body.ty(pointer).address_space().map_or(64, |space| cx.layout.index_width(space)).min(64);
-        let offset = sign_extend(offset.wrapping_add(lead) as u128, width) as i64;
+        let width = body.ty(pointer).address_space().map_or(64, |space| cx.layout.index_width(space)).clamp(1, 64);
+        let offset = offset.wrapping_add(lead) << (64 - width) >> (64 - width);
         (Self { stem, index, offset }, if width == 64 { flags } else { Flags::NONE })
     }
 

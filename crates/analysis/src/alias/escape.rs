@@ -1,6 +1,6 @@
 //! Finds the pointers that escape: those that something other than their own derived pointers could access through.
 
-use phinery_ir::{Body, CaptureParts, EntityRef, Inst, Intrinsic, Opcode, Value};
+use phinery_ir::{Body, CaptureParts, EntityRef, Inst, Intrinsic, Opcode, Row, Value};
 
 use crate::Program;
 
@@ -14,7 +14,12 @@ impl Escapes {
     pub fn new(program: Program<'_>, body: &Body) -> Self {
         let mut escapes = Self { parts: vec![CaptureParts::empty(); body.value_bound()] };
         let mut pending = Vec::new();
-        for inst in body.all_insts() {
+        let is_only_accessed =
+            |row: &Row| row.op == Opcode::Load && row.is_plain_access() || row.op == Opcode::Gep && row.ty.is_pointer();
+        body.all_insts().for_each(|inst| {
+            if is_only_accessed(&body[inst]) || !body.any_operand(inst, |operand| body.ty(operand).is_pointer()) {
+                return;
+            }
             for_each_capture(program, body, inst, |pointer, parts| pending.push((pointer, parts)));
             while let Some((pointer, parts)) = pending.pop() {
                 let pointer = body.resolve(pointer);
@@ -24,7 +29,7 @@ impl Escapes {
                     pending.extend(sources(body, pointer).iter().map(|&source| (source, parts)));
                 }
             }
-        }
+        });
         escapes
     }
 

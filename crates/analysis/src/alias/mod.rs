@@ -12,6 +12,7 @@ mod escape;
 mod types;
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
 pub use address::{Address, Base, Index, gep_offset, global_offset};
 pub use escape::Escapes;
@@ -79,22 +80,38 @@ enum Origin {
     Unknown,
 }
 
+/// Which `!tbaa` tags may alias. The answers hold throughout a module, and clones share them.
+#[derive(Clone, Default)]
+pub struct TypeAnswers(Rc<RefCell<FxHashMap<(Md, Md), bool>>>);
+
+/// What escapes in one function, found when it is first asked for. Clones share it.
+pub type SharedEscapes = Rc<OnceCell<Escapes>>;
+
 pub struct Aliases<'a> {
     program: Program<'a>,
     /// The attributes of the function itself.
     attrs: AttrList,
-    escapes: OnceCell<Escapes>,
-    type_answers: RefCell<FxHashMap<(Md, Md), bool>>,
+    escapes: SharedEscapes,
+    type_answers: TypeAnswers,
 }
 
 impl<'a> Aliases<'a> {
     pub fn new(program: Program<'a>, attrs: AttrList) -> Self {
-        Self { program, attrs, escapes: OnceCell::new(), type_answers: RefCell::default() }
+        Self::remembering(program, attrs, TypeAnswers::default(), SharedEscapes::default())
+    }
+
+    pub fn remembering(
+        program: Program<'a>,
+        attrs: AttrList,
+        type_answers: TypeAnswers,
+        escapes: SharedEscapes,
+    ) -> Self {
+        Self { program, attrs, escapes, type_answers }
     }
 
     /// Takes every object to have escaped, as a function must that can be reentered through `setjmp`.
     pub fn assume_all_escape(self) -> Self {
-        Self { escapes: Escapes::default().into(), ..self }
+        Self { escapes: Rc::new(Escapes::default().into()), ..self }
     }
 
     /// What may be learned or kept of a pointer. The first question must come while every instruction is in its block.
@@ -280,12 +297,18 @@ impl<'a> Aliases<'a> {
             }
             _ => ModRef::all(),
         };
+        if as_merge(body, object).is_none() {
+            return access(object);
+        }
         self.candidates(body, object).into_iter().map(access).fold(ModRef::empty(), |all, each| all | each)
     }
 
     pub fn objects_differ(&self, body: &Body, a: Base, b: Base) -> bool {
         if a == b {
             return false;
+        }
+        if as_merge(body, a).is_none() && as_merge(body, b).is_none() {
+            return self.single_objects_differ(body, a, b);
         }
         let others = self.candidates(body, b);
         self.candidates(body, a).iter().all(|&a| others.iter().all(|&b| self.single_objects_differ(body, a, b)))
@@ -306,8 +329,7 @@ impl<'a> Aliases<'a> {
     /// The objects behind a phi or a select; `object` itself if it is neither, or if there are too many.
     #[inline]
     pub fn candidates(&self, body: &Body, object: Base) -> SmallVec<[Base; MAX_OBJECTS]> {
-        let merged =
-            |base: Base| base.as_value().filter(|&value| matches!(body.op(value), Opcode::Phi | Opcode::Select));
+        let merged = |base| as_merge(body, base);
         let mut seen: SmallVec<[Base; MAX_OBJECTS]> = smallvec![object];
         if merged(object).is_none() {
             return seen;
@@ -362,8 +384,13 @@ impl<'a> Aliases<'a> {
     }
 
     fn types_may_alias(&self, a: Md, b: Md) -> bool {
-        *self.type_answers.borrow_mut().entry((a, b)).or_insert_with(|| types::may_alias(self.program.cx(), a, b))
+        *self.type_answers.0.borrow_mut().entry((a, b)).or_insert_with(|| types::may_alias(self.program.cx(), a, b))
     }
+}
+
+#[inline]
+fn as_merge(body: &Body, base: Base) -> Option<Value> {
+    base.as_value().filter(|&value| matches!(body.op(value), Opcode::Phi | Opcode::Select))
 }
 
 /// Do two extents overlap if the second starts `distance` after the first?

@@ -72,6 +72,7 @@ impl Attrs {
 
     #[inline]
     pub fn payload(&self, attr: Attr) -> Option<&Payload> {
+        self.has(attr).then_some(())?;
         self.payloads.iter().find(|(other, _)| *other == attr).map(|(_, payload)| payload)
     }
 

@@ -2,9 +2,11 @@
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
+use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::{Block, BlockData, Body, Edge, Notes};
+use crate::row::PoolRange;
 use crate::{Inst, Opcode, Type, Value};
 
 struct Renumbering<'a> {
@@ -14,18 +16,38 @@ struct Renumbering<'a> {
 }
 
 impl Renumbering<'_> {
+    /// Renumbers the operands of a row that has been copied as it was.
     #[inline]
-    fn value(&mut self, value: Value) -> Value {
-        if let Some(known) = self.values[value.index()].expand() {
-            return known;
+    fn operands(&mut self, inst: Inst) {
+        let mut row = self.new[inst];
+        if let Some(operands) = row.inline_operands_mut() {
+            operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
+        } else {
+            let (old, start) = (self.old.operands_of(&row), self.new.pool.len());
+            for &operand in old {
+                let operand = self.value(operand);
+                self.new.pool.push(operand);
+            }
+            row.set_pool_range(PoolRange { start, len: old.len(), capacity: old.len() });
         }
+        self.new[inst] = row;
+    }
+    #[inline(always)]
+    fn value(&mut self, value: Value) -> Value {
+        self.values[value.index()].expand().unwrap_or_else(|| self.first_use(value))
+    }
+
+    #[inline(never)]
+    fn first_use(&mut self, value: Value) -> Value {
         let row = self.old[value];
         let renumbered = match row.op {
             Opcode::LocalMetadata => {
                 let inner = self.value(row.first());
                 self.new.local_metadata(inner)
             }
-            op if op.is_leaf() => self.new.leaf(row),
+            // Poison may be there already, standing for a value that is gone.
+            Opcode::Poison => self.new.leaf(row),
+            op if op.is_leaf() => self.new.add_leaf(row, row.fingerprint()),
             _ => self.new.poison(row.ty),
         };
         self.values[value.index()] = renumbered.into();
@@ -36,6 +58,11 @@ impl Renumbering<'_> {
 impl Body {
     /// Renumbers the values and the blocks densely, in layout order. Every id of this body becomes invalid.
     pub fn compact(&mut self) {
+        self.tidy();
+        let has_dense_blocks = self.layout.iter().copied().eq(self.blocks.keys());
+        if has_dense_blocks && self.all_insts().zip(self.arg_count..).all(|(inst, index)| inst.0 == index) {
+            return;
+        }
         let params: SmallVec<[Type; 8]> = self.args().map(|arg| self.ty(arg)).collect();
         let args: SmallVec<[Value; 8]> = self.args().collect();
         self.compact_with_args(&params, &args.iter().copied().map(Some).collect::<SmallVec<[_; 8]>>());
@@ -45,7 +72,8 @@ impl Body {
     /// used by debug records only.
     pub fn compact_with_args(&mut self, params: &[Type], sources: &[Option<Value>]) {
         self.tidy();
-        let new = Body::with_capacity(params, params.len() + self.inst_count() + self.leaves.len());
+        let mut new = Body::with_capacity(params, params.len() + self.inst_count() + self.leaves.len());
+        new.leaves = HashTable::with_capacity(self.leaves.len());
         let mut map = Renumbering { old: self, new, values: vec![None.into(); self.value_bound()] };
         for (arg, &source) in map.new.args().zip(sources) {
             if let Some(source) = source {
@@ -57,10 +85,10 @@ impl Body {
         for (position, &block) in self.layout.iter().enumerate() {
             blocks[block.index()] = Block::new(position);
             for &inst in self.insts(block) {
-                let value = map.new.push_row(self[inst]);
-                map.values[inst.index()] = value.into();
-                map.new.homes[value.index()] = Block::new(position).into();
-                map.new.notes[value.index()] = Notes { records: None.into(), ..self.notes[inst.index()] };
+                map.values[inst.index()] = Value::new(map.new.rows.len()).into();
+                map.new.rows.push(self[inst]);
+                map.new.homes.push(Block::new(position).into());
+                map.new.notes.push(Notes { records: None.into(), ..self.notes[inst.index()] });
             }
         }
         for arg in self.args() {
@@ -68,16 +96,13 @@ impl Body {
                 map.values[arg.index()] = map.new.poison(self.ty(arg)).into();
             }
         }
-        let mut operands = Vec::new();
-        for inst in self.all_insts() {
-            operands.clear();
-            operands.extend(self.operands(inst).iter().map(|&operand| map.value(operand)));
-            let renumbered = Inst(map.value(inst.value()).as_u32());
-            map.new.set_operands(renumbered, &operands);
+        let renumbered = params.len() as u32..map.new.rows.len() as u32;
+        renumbered.clone().for_each(|inst| map.operands(Inst(inst)));
+        for (inst, renumbered) in self.all_insts().zip(renumbered).take_while(|_| self.has_records()) {
             for record in self.records(inst) {
                 let mut record = record.clone();
                 record.values_mut().for_each(|value| *value = map.value(*value));
-                map.new.add_record(renumbered, record);
+                map.new.add_record(Inst(renumbered), record);
             }
         }
         let Renumbering { mut new, values, .. } = map;

@@ -97,12 +97,19 @@ impl Body {
     pub fn replace(&mut self, inst: Inst, value: Value) {
         debug_assert!(self.resolve(value) != inst.value() && self.ty(value) == self.ty(inst));
         self[inst] = Row::new(Opcode::Forward, self[inst].ty, &[value]);
-        self.is_untidy = true;
+        (self.is_untidy, self.has_stale_uses) = (true, true);
     }
 
     /// Removes an instruction. Any use that is left becomes poison.
     #[inline]
     pub fn remove(&mut self, inst: Inst) {
+        self.has_stale_uses |= !self[inst].ty.is_void();
+        self.remove_unused(inst);
+    }
+
+    /// Removes an instruction that nothing which stays uses, other than debug records.
+    #[inline]
+    pub fn remove_unused(&mut self, inst: Inst) {
         self[inst] = Row::new(Opcode::Removed, self[inst].ty, &[]);
         self.is_untidy = true;
     }
@@ -162,7 +169,7 @@ impl Body {
     /// What stands for `value` once the body is tidy.
     #[inline]
     pub(super) fn settle(&mut self, value: Value) -> Value {
-        if !matches!(self[value].op, Opcode::Forward | Opcode::Removed | Opcode::LocalMetadata) {
+        if !self.is_stale(value) {
             return value;
         }
         let value = self.resolve_and_shorten(value);
@@ -176,20 +183,45 @@ impl Body {
         }
     }
 
-    /// Rewrites an instruction's operands to what now stands for them.
+    /// Does `resolve_operands` have to look at this operand?
     #[inline]
+    pub fn is_stale(&self, value: Value) -> bool {
+        matches!(self[value].op, Opcode::Forward | Opcode::Removed | Opcode::LocalMetadata)
+    }
+
+    /// Rewrites an instruction's operands to what now stands for them.
+    #[inline(always)]
     pub fn resolve_operands(&mut self, inst: Inst) {
-        let is_stale =
-            |&value: &Value| matches!(self[value].op, Opcode::Forward | Opcode::Removed | Opcode::LocalMetadata);
-        let operands = self.operands(inst);
-        let Some(first) = operands.iter().position(is_stale) else { return };
-        for index in first..operands.len() {
-            self.operands_mut(inst)[index] = self.settle(self.operands(inst)[index]);
+        if self.any_operand(inst, |operand| self.is_stale(operand)) {
+            self.settle_operands(inst);
+        }
+    }
+
+    #[inline(never)]
+    fn settle_operands(&mut self, inst: Inst) {
+        for index in 0..self.operands(inst).len() {
+            let operand = self.operands(inst)[index];
+            if self.is_stale(operand) {
+                self.operands_mut(inst)[index] = self.settle(operand);
+            }
         }
     }
 
     /// Drops what was replaced or removed from the blocks, the operands and the debug records.
     pub fn tidy(&mut self) {
+        self.tidy_blocks();
+        if std::mem::take(&mut self.has_stale_uses) {
+            for position in 0..self.layout.len() {
+                let block = self.layout[position];
+                let insts = std::mem::take(&mut self.blocks[block].insts);
+                insts.iter().for_each(|&inst| self.resolve_operands(inst));
+                self.blocks[block].insts = insts;
+            }
+        }
+    }
+
+    /// The first half of `tidy`, which leaves the operands as they are.
+    pub fn tidy_blocks(&mut self) {
         if !std::mem::take(&mut self.is_untidy) {
             return;
         }
@@ -202,13 +234,13 @@ impl Body {
             if has_records {
                 self.tidy_records(&insts);
             }
-            insts.retain(|&inst| {
-                let stays = !self[inst].op.is_gone();
-                if stays {
-                    self.resolve_operands(inst);
-                }
-                stays
-            });
+            let mut kept = 0;
+            for position in 0..insts.len() {
+                insts[kept] = insts[position];
+                kept += usize::from(!self[insts[position]].op.is_gone());
+            }
+            insts.truncate(kept);
+
             self.blocks[block].insts = insts;
         }
     }

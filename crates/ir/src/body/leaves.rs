@@ -17,13 +17,13 @@ impl Body {
         self.add_leaf(row, hash)
     }
 
-    fn add_leaf(&mut self, row: Row, hash: u64) -> Value {
+    pub(super) fn add_leaf(&mut self, row: Row, hash: u64) -> Value {
         /// Most functions have fewer constants, and so never grow the table.
         const USUAL_LEAVES: usize = 14;
         let value = self.push_row(row);
         let rows = &self.rows;
         let rehash = |known: &Value| rows[known.index()].fingerprint();
-        if self.leaves.is_empty() {
+        if self.leaves.capacity() == 0 {
             self.leaves.reserve(USUAL_LEAVES, rehash);
         }
         self.leaves.insert_unique(hash, value, rehash);
@@ -31,8 +31,9 @@ impl Body {
     }
 
     /// The constants and the metadata that the body has had as values, some of which it may no longer use.
-    pub fn leaf_values(&self) -> impl Iterator<Item = Value> {
-        (self.arg_count..self.rows.len() as u32).map(Value::from_u32).filter(|&value| self[value].op.is_leaf())
+    /// They come in no fixed order.
+    pub fn leaves(&self) -> impl Iterator<Item = Value> {
+        self.leaves.iter().copied()
     }
 
     /// `bits`, cut to an integer type of at most 128 bits.

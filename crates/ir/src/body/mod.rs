@@ -9,6 +9,7 @@ mod debug;
 mod edges;
 mod edit;
 mod leaves;
+mod operands;
 mod twins;
 
 use std::ops::{Index, IndexMut};
@@ -82,6 +83,8 @@ pub struct Body {
     cfg_version: u64,
     /// Whether there may be something for `tidy` to do.
     is_untidy: bool,
+    /// Whether that may include operands.
+    has_stale_uses: bool,
 }
 
 impl<V: Into<Value>> Index<V> for Body {

@@ -49,7 +49,12 @@ impl Cleaner<'_> {
         for (edge, args) in moves {
             self.body.redirect(edge, next, &args);
             let end = self.body.terminator(edge.from);
-            if let Some(hints) = hints.filter(|_| matches!(self.body.op(end), Opcode::Branch | Opcode::Jump)) {
+            // The hints on a latch speak of every loop that it ends.
+            let ends_another_loop =
+                self.body.succs(edge.from).iter().any(|&to| to != next && self.is_header[to.index()]);
+            if let Some(hints) =
+                hints.filter(|_| matches!(self.body.op(end), Opcode::Branch | Opcode::Jump) && !ends_another_loop)
+            {
                 self.body.set_attachments(end, self.cx.metadata.with(self.body.attachments(end), MdKind::LOOP, hints));
             }
         }

@@ -29,6 +29,7 @@ pub(crate) struct Order {
     pub postorder: Vec<Block>,
     /// By block: does an edge from further on lead back to it?
     pub is_header: Vec<bool>,
+    pub has_cycle: bool,
 }
 
 impl Order {
@@ -41,8 +42,11 @@ impl Order {
             Closed,
         }
         let mut states = vec![State::New; body.block_bound()];
-        let mut order =
-            Self { postorder: Vec::with_capacity(body.blocks().len()), is_header: vec![false; body.block_bound()] };
+        let mut order = Self {
+            postorder: Vec::with_capacity(body.blocks().len()),
+            is_header: vec![false; body.block_bound()],
+            has_cycle: false,
+        };
         let mut path = smallvec::SmallVec::<[_; 32]>::from_slice(&[(body.entry(), body.succs(body.entry()))]);
         states[body.entry().index()] = State::Open;
         while let Some((block, rest)) = path.last_mut() {
@@ -57,7 +61,7 @@ impl Order {
                     states[next.index()] = State::Open;
                     path.push((next, body.succs(next)));
                 }
-                State::Open => order.is_header[next.index()] = true,
+                State::Open => (order.is_header[next.index()], order.has_cycle) = (true, true),
                 State::Closed => {}
             }
         }
@@ -68,6 +72,11 @@ impl Order {
 /// Removes the blocks that nothing reaches, and leaves the body to be tidied.
 pub(crate) fn remove_unreachable(body: &mut Body) -> Order {
     let order = Order::of(body);
+    remove_others(body, &order);
+    order
+}
+
+fn remove_others(body: &mut Body, order: &Order) {
     if order.postorder.len() != body.blocks().len() {
         let mut is_reachable = vec![false; body.block_bound()];
         order.postorder.iter().for_each(|block| is_reachable[block.index()] = true);
@@ -78,16 +87,14 @@ pub(crate) fn remove_unreachable(body: &mut Body) -> Order {
             }
         }
     }
-    order
 }
 
-/// Puts the blocks in reverse postorder and renumbers the body, which makes later walks over it shorter.
-pub(crate) fn compact(body: &mut Body) {
-    let mut order = remove_unreachable(body).postorder;
+/// Puts the blocks in reverse postorder.
+pub(crate) fn lay_out(unit: &mut Unit<'_>) {
+    let (order, body) = (unit.order(), &mut *unit.body);
+    remove_others(body, &order);
     body.tidy();
-    order.reverse();
-    body.set_layout(order);
-    body.compact();
+    body.set_layout(order.postorder.iter().rev().copied().collect());
 }
 
 struct Cleaner<'a> {
@@ -114,24 +121,22 @@ fn run(unit: &mut Unit<'_>, forms_selects: bool) -> bool {
         return false;
     }
     let (program, version) = (unit.program, unit.body.cfg_version());
-    let intrinsics = &mut unit.scratch.intrinsics;
-    let mut cleaner =
-        Cleaner { program, cx: program.cx(), body: unit.body, intrinsics, is_header: Vec::new(), forms_selects };
-    let mut needs_another = true;
     for sweep in 0..=MAX_SWEEPS {
-        if !needs_another {
-            break;
-        }
-        let order = remove_unreachable(cleaner.body);
-        cleaner.is_header = order.is_header;
+        let order = unit.order();
+        remove_others(unit.body, &order);
+        let (body, intrinsics, is_header) = (&mut *unit.body, &mut unit.scratch.intrinsics, order.is_header.clone());
+        let mut cleaner = Cleaner { program, cx: program.cx(), body, intrinsics, is_header, forms_selects };
         // Chains merge from the front, so that no instruction moves twice.
         order.postorder.iter().rev().for_each(|&block| cleaner.absorb_successors(block));
-        cleaner.body.tidy();
-        needs_another = false;
+        cleaner.body.tidy_blocks();
+        let mut needs_another = false;
         for &block in order.postorder.iter().filter(|_| sweep < MAX_SWEEPS) {
             while !cleaner.body.is_removed(block) && cleaner.improve(block) {
                 needs_another = true;
             }
+        }
+        if !needs_another {
+            break;
         }
     }
     unit.body.tidy();

@@ -8,8 +8,8 @@ use crate::tools::weights;
 
 /// By block: is it reached only by unwinding and by rare edges, or sure to lead to a cold call or `unreachable`
 /// when the function has a way that does not?
-pub(crate) fn cold_blocks(program: Program<'_>, body: &Body) -> Vec<bool> {
-    let (order, mut is_cold) = (Order::of(body).postorder, vec![false; body.block_bound()]);
+pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order) -> Vec<bool> {
+    let (order, mut is_cold) = (&order.postorder, vec![false; body.block_bound()]);
     let calls_cold = |block: Block| {
         let mut calls = body
             .insts(block)
@@ -17,7 +17,7 @@ pub(crate) fn cold_blocks(program: Program<'_>, body: &Body) -> Vec<bool> {
             .filter(|&&inst| body.op(inst).is_call() && body[inst].intrinsic() == Intrinsic::None);
         calls.any(|&inst| program.call(body, inst).has(Attr::Cold))
     };
-    for &block in &order {
+    for &block in order {
         let (end, succs) = (body.op(body.terminator(block)), body.succs(block));
         let onward = if end == Opcode::Invoke { &succs[..1] } else { succs };
         let ends_badly =

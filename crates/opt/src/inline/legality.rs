@@ -1,7 +1,12 @@
 //! What may be inlined where, and what the caller takes over from the callee.
 
+use std::cell::RefCell;
+
 use phinery_analysis::Program;
-use phinery_ir::{Attr, AttrMask, AttrPlace, Attrs, Body, GlobalId, Inst, Intrinsic, Opcode, TailKind};
+use phinery_ir::{
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Attrs, Body, Context, GlobalId, Inst, Intrinsic, Opcode, TailKind,
+};
+use rustc_hash::FxHashMap;
 
 use super::cost_of;
 use crate::schedule::Done;
@@ -117,7 +122,6 @@ fn is_frame_intrinsic(name: &[u8]) -> bool {
 
 pub(super) fn allows(unit: &Unit<'_>, inst: Inst, callee: &Done, is_forced: bool) -> bool {
     let (cx, call) = (unit.cx(), unit.program.call(unit.body, inst));
-    let (outer, inner) = (unit.function_attrs(), cx.attributes.function(callee.attrs));
     let convention = unit.program.module.global(callee.id).as_function().map(|function| function.convention);
     let is_refused =
         if is_forced { cx.attributes.function(call.site.attrs).has(Attr::NoInline) } else { call.has(Attr::NoInline) };
@@ -130,7 +134,29 @@ pub(super) fn allows(unit: &Unit<'_>, inst: Inst, callee: &Done, is_forced: bool
         && call.site.bundles.is_empty()
         && convention == Some(call.site.convention)
         && (!needs_personality || unit.personality.is_none() || unit.personality == callee.personality)
-        && (std::ptr::eq(outer, inner) || are_compatible(outer, inner))
+        && unit.scratch.pairings.of(cx, unit.attrs, callee.attrs).are_compatible
+}
+
+/// What the attributes of a caller and of a callee mean for each other.
+#[derive(Clone, Copy)]
+struct Pairing {
+    are_compatible: bool,
+    merged: AttrSet,
+}
+
+/// A module has few different pairs, and their strings are slow to compare.
+#[derive(Default)]
+pub(crate) struct Pairings(RefCell<FxHashMap<(AttrSet, AttrSet), Pairing>>);
+
+impl Pairings {
+    fn of(&self, cx: &Context, caller: AttrList, callee: AttrList) -> Pairing {
+        let (caller, callee) =
+            (cx.attributes.set_at(caller, AttrPlace::Function), cx.attributes.set_at(callee, AttrPlace::Function));
+        *self.0.borrow_mut().entry((caller, callee)).or_insert_with(|| Pairing {
+            are_compatible: caller == callee || are_compatible(cx.attributes.get(caller), cx.attributes.get(callee)),
+            merged: merge(cx, caller, cx.attributes.get(callee)),
+        })
+    }
 }
 
 pub(super) fn are_compatible(caller: &Attrs, callee: &Attrs) -> bool {
@@ -162,8 +188,12 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
     if callee.summary.as_ref().is_some_and(|summary| summary.has_landing_pads || summary.resumes) {
         unit.personality = unit.personality.or(callee.personality);
     }
-    let (cx, outer) = (unit.cx(), unit.function_attrs());
-    let inner = cx.attributes.function(callee.attrs);
+    let merged = unit.scratch.pairings.of(unit.cx(), unit.attrs, callee.attrs).merged;
+    unit.attrs = unit.cx().attributes.with_set(unit.attrs, AttrPlace::Function, merged);
+}
+
+fn merge(cx: &Context, caller: AttrSet, inner: &Attrs) -> AttrSet {
+    let outer = cx.attributes.get(caller);
     let protectors = [Attr::StackProtect, Attr::StackProtectStrong, Attr::StackProtectReq];
     let protection = |attrs: &Attrs| protectors.iter().rposition(|&attr| attrs.has(attr));
     let stronger = protection(inner).filter(|&level| protection(outer).is_some_and(|own| own < level));
@@ -176,16 +206,7 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
     let is_missing = |key: &&[u8]| outer.string(key).is_none() && inner.string(key).is_some();
     let needs: [&[u8]; 2] = [b"probe-stack", b"no-jump-tables"];
     let widens = vector_width(outer).is_some_and(|own| vector_width(inner).is_none_or(|width| width > own));
-    if stronger.is_none()
-        && gained.is_empty()
-        && !stops_promising
-        && !widens
-        && !PROMISES.iter().any(is_broken)
-        && !needs.iter().any(is_missing)
-    {
-        return;
-    }
-    unit.attrs = cx.attributes.edit(unit.attrs, AttrPlace::Function, |attrs| {
+    cx.attributes.edit_set(caller, |attrs| {
         if let Some(level) = stronger {
             attrs.remove(AttrMask::of(&protectors));
             attrs.add(protectors[level]);
@@ -201,5 +222,5 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
                 None => attrs.remove_string(key),
             }
         }
-    });
+    })
 }

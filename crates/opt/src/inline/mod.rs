@@ -11,7 +11,8 @@ use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, Opcode};
 
 pub(crate) use self::cost::cost_of;
 pub(crate) use self::heat::cold_blocks;
-pub(crate) use self::legality::Summary;
+pub(crate) use self::legality::{Pairings, Summary};
+use crate::cfg::Order;
 use crate::unit::Unit;
 
 /// Only `alwaysinline` callees go into a function with more instructions than this.
@@ -20,6 +21,8 @@ const MAX_CALLER_SIZE: usize = 60_000;
 const MAX_FORCED_SIZE: usize = 2_000_000;
 /// A function with more instructions may be too costly to inline even at its only call.
 const MAX_MERGED_SIZE: usize = 2_000;
+/// A function with more instructions is seldom inlined at several calls.
+const MAX_COPIED_SIZE: usize = 100;
 
 pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
     run(unit, true)
@@ -27,7 +30,9 @@ pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
 
 pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
     let only_forced = unit.function_attrs().has(Attr::OptNone);
-    run(unit, only_forced)
+    let changed = run(unit, only_forced);
+    unit.is_merging = unit.is_merging && is_about_to_merge(unit);
+    changed
 }
 
 /// Is the function all but sure to be inlined at the only call to it?
@@ -35,6 +40,13 @@ pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
     unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
         && !unit.function_attrs().has(Attr::NoInline)
         && unit.body.inst_count() < MAX_MERGED_SIZE
+}
+
+/// Is the function small enough for its callers to copy it, once it is simplified?
+pub(crate) fn is_likely_callee(unit: &Unit<'_>) -> bool {
+    !unit.is_merging
+        && unit.finished.is_some_and(|finished| finished.is_called(unit.id))
+        && unit.body.inst_count() < MAX_COPIED_SIZE
 }
 
 /// The direct calls, each with its position in its block.
@@ -65,7 +77,8 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
         {
             continue;
         }
-        let is_cold = || cold.get_or_insert_with(|| cold_blocks(unit.program, unit.body))[block.index()];
+        let is_cold =
+            || cold.get_or_insert_with(|| cold_blocks(unit.program, unit.body, &Order::of(unit.body)))[block.index()];
         if (is_forced || cost::is_worth(unit, inst, callee, summary, finished.is_called_once(callee.id), is_cold))
             && mixing.admits(unit, callee, is_forced)
         {

@@ -4,6 +4,7 @@ use phinery_ir::{Attr, Block, EntityRef, Inst};
 use rustc_hash::FxHashSet;
 
 use super::{MAX_CALLER_SIZE, call_sites, cold_blocks, cost, legality};
+use crate::cfg::Order;
 use crate::remarks::Topic;
 use crate::schedule::Done;
 use crate::unit::Unit;
@@ -11,7 +12,7 @@ use crate::unit::Unit;
 /// `size` is what the caller has grown to with the `chosen` calls.
 pub(super) fn explain(unit: &Unit<'_>, chosen: &[(Block, usize, &Done)], size: usize) {
     let chosen: FxHashSet<_> = chosen.iter().map(|&(block, position, _)| (block, position)).collect();
-    let is_cold = cold_blocks(unit.program, unit.body);
+    let is_cold = cold_blocks(unit.program, unit.body, &Order::of(unit.body));
     for (block, position, inst) in call_sites(unit.body) {
         let is_defined =
             unit.body.direct_callee(inst).is_some_and(|id| !unit.program.module.global(id).is_declaration());

@@ -7,11 +7,12 @@ use phinery_ir::{
 use phinery_scev::{Builder, Evolution};
 
 use super::expansion::Site;
+use crate::module::References;
 use crate::unit::{Scratch, Unit};
 
 const CHECK: &str = "phinery.check_trip_count";
 
-pub(crate) fn check_trip_counts(module: &mut Module) {
+pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References) {
     let (functions, mut scratch): (Vec<GlobalId>, _) =
         (module.bodies().map(|(id, _)| id).collect(), Scratch::default());
     let check = module.find(CHECK).unwrap_or_else(|| define_check(module));
@@ -23,6 +24,7 @@ pub(crate) fn check_trip_counts(module: &mut Module) {
         );
         module.set_body(id, body);
     }
+    *references = References::new(module);
 }
 
 fn define_check(module: &mut Module) -> GlobalId {

@@ -49,6 +49,7 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     let entry = |id| Some((id, Edge::new(loops.preheader(body, id)?, 0)));
     let found: Vec<(Loop, Edge, Counter)> = forest
         .iter()
+        .filter(|&id| forest.depth(id) <= super::MAX_DEPTH)
         .filter_map(entry)
         .flat_map(|(id, entry)| counters(body, entry).map(move |counter| (id, entry, counter)))
         .collect();

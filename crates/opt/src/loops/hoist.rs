@@ -9,7 +9,7 @@ use phinery_ir::{Attr, Block, Body, Constrained, EntityRef, Inst, MdKind, ModRef
 use phinery_semantics::EnvironmentUse;
 
 use crate::float;
-use crate::inline::cold_blocks;
+
 use crate::tools::notes;
 use crate::unit::Unit;
 
@@ -41,8 +41,7 @@ pub(crate) fn hoist(unit: &mut Unit<'_>) -> bool {
     }
     super::add_preheaders(unit);
     let (dominators, loops, aliases) = (unit.dominators(), unit.loops(), unit.aliases());
-    let (tree, forest, is_cold) =
-        (dominators.snapshot(unit.body), loops.snapshot(unit.body), cold_blocks(unit.program, unit.body));
+    let (tree, forest, is_cold) = (dominators.snapshot(unit.body), loops.snapshot(unit.body), unit.cold_blocks());
     let (mut changed, mut promotions) = (false, super::promote::Promotions::default());
     for id in forest.iter().rev().filter(|&id| forest.depth(id) <= super::MAX_DEPTH) {
         let Some(preheader) = loops.preheader(unit.body, id) else { continue };

@@ -86,7 +86,7 @@ impl Promotions {
             return false;
         }
         let (cx, body) = (unit.cx(), &mut *unit.body);
-        let (mut insertions, mut slots, mut on_exits) = (Insertions::default(), Vec::new(), Vec::new());
+        let (mut insertions, mut slots) = (Insertions::default(), Vec::new());
         for Promotion { pointer, accesses, preheader, exits } in self.chosen {
             let (ty, one) = (accessed_type(body, accesses[0]), body.int(Type::I32, 1));
             let align = accesses.iter().map(|&access| body[access].align()).min().unwrap_or_default();
@@ -107,7 +107,7 @@ impl Promotions {
                 emitter.emitted
             };
             let initial = copy(pointer, slot.value());
-            on_exits.extend(exits.iter().flatten().map(|&edge| (edge, copy(slot.value(), pointer))));
+            exits.iter().flatten().for_each(|&edge| insertions.on_edge(edge, copy(slot.value(), pointer)));
             insertions.before(body.terminator(preheader), initial);
             for access in accesses {
                 if body.op(access) == Opcode::Store && exits.is_none() {
@@ -121,11 +121,7 @@ impl Promotions {
             }
         }
         insertions.apply(body);
-        on_exits.sort_by_key(|&(edge, _)| edge);
-        for run in on_exits.chunk_by(|a, b| a.0 == b.0) {
-            let block = body.split_edge(run[0].0);
-            body.place_at(block, 0, &run.iter().flat_map(|(_, insts)| insts).copied().collect::<Vec<_>>());
-        }
+
         body.place_at(body.entry(), 0, &slots);
         crate::slots::promote_only(unit);
         true

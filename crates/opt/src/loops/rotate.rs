@@ -5,7 +5,7 @@
 use phinery_ir::{Edge, EntityRef, Opcode};
 
 use crate::Level;
-use crate::inline::{cold_blocks, cost_of};
+use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate};
 use crate::unit::Unit;
 
@@ -17,8 +17,8 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let (loops, program, cx) = (unit.loops(), unit.program, unit.cx());
-    let body = &mut *unit.body;
-    let (forest, is_cold, mut copies) = (loops.snapshot(body), cold_blocks(program, body), Copies::default());
+    let (is_cold, body) = (unit.cold_blocks(), &mut *unit.body);
+    let (forest, mut copies) = (loops.snapshot(body), Copies::default());
     let known_blocks = body.block_bound();
     // Outer loops come first, so a new block that leads to a header is always outside that loop.
     for id in forest.iter() {

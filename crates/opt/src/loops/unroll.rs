@@ -7,7 +7,7 @@ use phinery_ir::{Edge, MdKind, Opcode};
 use phinery_scev::Evolution;
 
 use crate::Level;
-use crate::inline::{cold_blocks, cost_of};
+use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate};
 use crate::unit::Unit;
 
@@ -42,9 +42,9 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
     }
     super::add_preheaders(unit);
     let (dominators, loops, program, cx) = (unit.dominators(), unit.loops(), unit.program, unit.cx());
-    let (body, is_cold) = (&*unit.body, cold_blocks(program, unit.body));
+    let (is_cold, body) = (unit.cold_blocks(), &*unit.body);
     let (forest, mut evolution) =
-        (loops.snapshot(body), Evolution::new(program, unit.attrs, body, &dominators, &loops));
+        (loops.snapshot(body), Evolution::new(program, unit.attrs, body, &dominators, &loops).without_guards());
     let mut plan = |id: Loop| {
         let (preheader, latch, blocks) = (loops.preheader(body, id)?, loops.latch(body, id)?, forest.blocks(id));
         let cost = blocks.iter().flat_map(|&block| body.insts(block)).map(|&inst| cost_of(cx, body, inst)).sum::<i32>();

@@ -5,7 +5,7 @@
 use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Row, Type, Value};
 
 use crate::Level;
-use crate::inline::{cold_blocks, cost_of};
+use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate, is_defined};
 use crate::unit::Unit;
 
@@ -26,8 +26,8 @@ pub(crate) fn unswitch(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let (dominators, loops, program, budget) = (unit.dominators(), unit.loops(), unit.program, budget(unit.goal()));
-    let (cx, attrs, body) = (unit.cx(), unit.attrs, &mut *unit.body);
-    let (tree, forest, is_cold) = (dominators.snapshot(body), loops.snapshot(body), cold_blocks(program, body));
+    let (cx, attrs, is_cold, body) = (unit.cx(), unit.attrs, unit.cold_blocks(), &mut *unit.body);
+    let (tree, forest) = (dominators.snapshot(body), loops.snapshot(body));
     let mut chosen = Vec::new();
     for id in forest.iter().filter(|&id| forest.is_innermost(id) && !is_cold[forest.header(id).index()]) {
         let blocks = forest.blocks(id);

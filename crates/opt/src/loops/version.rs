@@ -10,7 +10,7 @@ use super::checks::{self, Checks};
 use super::expansion::Site;
 use super::overlap::Blocked;
 use crate::Level;
-use crate::inline::{cold_blocks, cost_of};
+use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate, weights};
 use crate::unit::Unit;
 
@@ -63,7 +63,7 @@ pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     super::add_preheaders(unit);
-    let (dominators, loops, is_cold) = (unit.dominators(), unit.loops(), cold_blocks(unit.program, unit.body));
+    let (dominators, loops, is_cold) = (unit.dominators(), unit.loops(), unit.cold_blocks());
     let forest = loops.snapshot(unit.body);
     let is_wanted = |&id: &Loop| forest.depth(id) <= super::MAX_DEPTH && !is_cold[forest.header(id).index()];
     let prepare = |id| {

@@ -57,8 +57,7 @@ struct Forwarder<'a> {
     accesses: FxHashMap<Address, Accesses>,
     is_passed: Vec<bool>,
     insertions: Insertions,
-    /// Instructions for edges that have yet to be split.
-    on_edges: Vec<(Edge, Vec<Inst>)>,
+
     load: Inst,
     merges: Vec<Merge>,
     steps: u32,
@@ -100,30 +99,12 @@ pub(crate) fn forward_loads(unit: &mut Unit<'_>) -> bool {
     // New instructions wait outside the blocks, so what escapes is settled first.
     aliases.captures(body, load.value());
     let (memory, is_passed) = (MemorySsa::new(program, body, &dominators), vec![false; body.value_bound()]);
-    let (insertions, on_edges, merges) = (Insertions::default(), Vec::new(), Vec::new());
-    let mut forwarder = Forwarder {
-        program,
-        cx,
-        body,
-        tree,
-        aliases,
-        memory,
-        accesses,
-        is_passed,
-        insertions,
-        on_edges,
-        load,
-        merges,
-        steps: 0,
-    };
+    let (insertions, merges) = (Insertions::default(), Vec::new());
+    let mut forwarder =
+        Forwarder { program, cx, body, tree, aliases, memory, accesses, is_passed, insertions, load, merges, steps: 0 };
     let changed = loads.into_iter().fold(false, |changed, (load, _)| forwarder.forward(load).is_some() | changed);
-    let Forwarder { insertions, mut on_edges, .. } = forwarder;
-    insertions.apply(body);
-    on_edges.sort_by_key(|&(edge, _)| edge);
-    for run in on_edges.chunk_by(|a, b| a.0 == b.0) {
-        let block = body.split_edge(run[0].0);
-        body.place_at(block, 0, &run.iter().flat_map(|(_, insts)| insts).copied().collect::<Vec<_>>());
-    }
+    forwarder.insertions.apply(body);
+
     body.tidy();
     changed
 }
@@ -375,7 +356,7 @@ impl Forwarder<'_> {
         if is_jump {
             self.insertions.before(self.body.terminator(edge.from), emitted)
         } else {
-            self.on_edges.push((edge, emitted))
+            self.insertions.on_edge(edge, emitted)
         }
         Some(Source::Stored(copy.value(), 0))
     }

@@ -11,13 +11,21 @@ use crate::unit::Unit;
 const MAX_STEPS: u32 = 48;
 const MAX_BLOCKS: usize = 16;
 
+struct Event {
+    inst: Inst,
+    /// Where it stands among the writes, if it is one that could be removed.
+    write: Option<u32>,
+}
+
 struct Search<'a> {
     program: Program<'a>,
     body: &'a Body,
     aliases: Aliases<'a>,
     /// The instructions that touch memory or may unwind, block by block.
-    events: Vec<Inst>,
+    events: Vec<Event>,
     ranges: Vec<std::ops::Range<usize>>,
+    /// The bytes of each write, with the event that follows it.
+    writes: Vec<(usize, Bytes)>,
 }
 
 pub(crate) fn remove_dead_stores(unit: &mut Unit<'_>) -> bool {
@@ -26,17 +34,25 @@ pub(crate) fn remove_dead_stores(unit: &mut Unit<'_>) -> bool {
     }
     let has_freed = super::allocations::remove_unread(unit);
     let (program, body, aliases) = (unit.program, &*unit.body, unit.aliases());
-    let mut search = Search { program, body, aliases, events: Vec::new(), ranges: vec![0..0; body.block_bound()] };
-    let (mut writes, mut times_written) = (Vec::new(), FxHashMap::<(Base, Option<i64>), u32>::default());
+    let mut search = Search {
+        program,
+        body,
+        aliases,
+        events: Vec::new(),
+        writes: Vec::new(),
+        ranges: vec![0..0; body.block_bound()],
+    };
+    let mut times_written = FxHashMap::<(Base, Option<i64>), u32>::default();
     for &block in body.blocks() {
         let start = search.events.len();
         for &inst in body.insts(block).iter().filter(|&&inst| !body.op(inst).is_pure() && body.op(inst) != Opcode::Phi)
         {
-            search.events.push(inst);
-            if let Some(bytes) = search.written(inst) {
+            let written = search.written(inst);
+            search.events.push(Event { inst, write: written.is_some().then_some(search.writes.len() as u32) });
+            if let Some(bytes) = written {
                 let key = (bytes.address.stem, (body.op(inst) == Opcode::Store).then_some(bytes.address.offset));
                 *times_written.entry(key).or_default() += 1;
-                writes.push((search.events.len(), bytes));
+                search.writes.push((search.events.len(), bytes));
             }
         }
         search.ranges[block.index()] = start..search.events.len();
@@ -46,10 +62,11 @@ pub(crate) fn remove_dead_stores(unit: &mut Unit<'_>) -> bool {
         let count = |key| times_written.get(&(stem, key)).copied().unwrap_or(0);
         search.dies_on_return(bytes.object) || count(Some(offset)) + count(None) > 1
     };
-    let dead: Vec<Inst> = writes
+    let dead: Vec<Inst> = search
+        .writes
         .iter()
         .filter(|(next, bytes)| may_be_dead(bytes) && search.is_dead(*next, bytes))
-        .map(|&(next, _)| search.events[next - 1])
+        .map(|&(next, _)| search.events[next - 1].inst)
         .collect();
     dead.iter().for_each(|&write| unit.body.remove(write));
     unit.body.tidy();
@@ -72,12 +89,12 @@ impl Search<'_> {
 
     /// Are `bytes` dead just before event `next`?
     fn is_dead(&self, next: usize, bytes: &Bytes) -> bool {
-        let (body, home) = (self.body, self.body.block_of(self.events[next - 1]));
+        let (body, home) = (self.body, self.body.block_of(self.events[next - 1].inst));
         let is_local = self.dies_on_return(bytes.object);
         let mut pending: SmallVec<[(Block, usize); MAX_BLOCKS]> = smallvec::smallvec![(home, next)];
         let (mut seen, mut steps) = (SmallVec::<[Block; MAX_BLOCKS]>::new(), 0);
         'paths: while let Some((block, start)) = pending.pop() {
-            for &inst in &self.events[start..self.ranges[block.index()].end] {
+            for &Event { inst, write } in &self.events[start..self.ranges[block.index()].end] {
                 steps += 1;
                 if body[inst].intrinsic() == Intrinsic::LifetimeEnd
                     && Base::Value(body.operands(inst)[1]) == bytes.object
@@ -98,7 +115,7 @@ impl Search<'_> {
                 {
                     return false;
                 }
-                if self.written(inst).is_some_and(|later| later.covers(bytes).is_some()) {
+                if write.is_some_and(|later| self.writes[later as usize].1.covers(bytes).is_some()) {
                     continue 'paths;
                 }
             }

@@ -6,11 +6,13 @@ use phinery_ir::{
     MemoryKind, Module, Opcode, Row, TailKind, Type, Value,
 };
 use rayon::prelude::*;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Usage;
-use crate::tools::{Insertions, UseCounts};
+use super::usage::Caller;
+use super::{Mentions, References, Usage};
+use crate::tools::Insertions;
 
 const TIED_TO_CALLER: AttrMask =
     AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError, Attr::SwiftAsync]);
@@ -19,7 +21,7 @@ const FIXED_SIGNATURE: AttrMask =
 
 struct Plan<'a> {
     id: GlobalId,
-    calls: &'a [(GlobalId, Inst)],
+    calls: &'a [Caller],
     /// For each parameter, the constant that it always is.
     constants: SmallVec<[Option<Row>; 8]>,
     kept: SmallVec<[usize; 8]>,
@@ -27,33 +29,43 @@ struct Plan<'a> {
     keeps_result: bool,
 }
 
-pub(crate) fn specialize_signatures(module: &mut Module) {
-    let (usage, bodies) = (Usage::of(module), module.bodies().collect::<Vec<_>>());
-    let counts: FxHashMap<GlobalId, UseCounts> =
-        bodies.par_iter().map(|&(id, body)| (id, UseCounts::new(body))).collect();
+pub(crate) fn specialize_signatures(module: &mut Module, references: &mut References) {
+    let (usage, bodies) = (Usage::of(module, references), module.bodies().collect::<Vec<_>>());
+
     let plans: Vec<Plan> = bodies
         .par_iter()
-        .filter_map(|&(id, body)| plan(module, &counts, id, body, usage.all_calls(module, id)?))
+        .filter_map(|&(id, body)| plan(module, references.of(module, id)?, id, body, usage.all_calls(module, id)?))
         .collect();
     let signatures: Vec<Type> = plans.iter().map(|plan| plan.signature(module)).collect();
     // The calls first, since rewriting a body renumbers the calls in it.
     let mut calls: Vec<_> = plans
         .iter()
         .zip(&signatures)
-        .flat_map(|(plan, &signature)| plan.calls.iter().map(move |&(caller, call)| (caller, call, plan, signature)))
+        .flat_map(|(plan, &signature)| {
+            plan.calls.iter().map(move |&(caller, call)| (caller, call.inst, plan, signature))
+        })
         .collect();
     calls.sort_by_key(|call| call.0.as_u32());
-    for calls in calls.chunk_by(|a, b| a.0 == b.0) {
-        let (mut body, mut insertions) =
-            (module.lend_body(calls[0].0).expect("a caller has a body"), Insertions::default());
-        calls.iter().for_each(|&(_, call, plan, signature)| {
-            plan.rewrite_call(&module.cx, &mut body, call, signature, &mut insertions)
-        });
-        insertions.apply(&mut body);
+    let own_plans: FxHashMap<GlobalId, _> =
+        plans.iter().zip(&signatures).map(|(plan, &signature)| (plan.id, (plan, signature))).collect();
+    let edited = calls.iter().map(|call| call.0).chain(plans.iter().map(|plan| plan.id));
+    let mut lent: Vec<_> = edited.filter_map(|id| Some((id, module.lend_body(id)?, None))).collect();
+    lent.par_iter_mut().for_each(|(id, body, mentions)| {
+        let (first, mut insertions) =
+            (calls.partition_point(|call| call.0.as_u32() < id.as_u32()), Insertions::default());
+        for &(_, call, plan, signature) in calls[first..].iter().take_while(|call| call.0 == *id) {
+            plan.rewrite_call(&module.cx, body, call, signature, &mut insertions);
+        }
+        insertions.apply(body);
         body.tidy();
-        module.set_body(calls[0].0, body);
+        own_plans.get(id).into_iter().for_each(|&(plan, signature)| plan.rewrite_body(&module.cx, body, signature));
+        *mentions = Some(Mentions::of(&module.cx, body));
+    });
+    for (id, body, mentions) in lent {
+        module.set_body(id, body);
+        references.set(id, mentions);
     }
-    plans.iter().zip(signatures).for_each(|(plan, signature)| plan.rewrite_function(module, signature));
+    plans.iter().zip(signatures).for_each(|(plan, signature)| plan.rewrite_declaration(module, signature));
 }
 
 /// The constant that all of these rows are.
@@ -65,25 +77,19 @@ fn common_constant(module: &Module, mut rows: impl Iterator<Item = Row>) -> Opti
     rows.next().filter(|first| is_fixed(first) && rows.all(|row| row == *first))
 }
 
-fn plan<'a>(
-    module: &Module,
-    counts: &FxHashMap<GlobalId, UseCounts>,
-    id: GlobalId,
-    body: &Body,
-    calls: &'a [(GlobalId, Inst)],
-) -> Option<Plan<'a>> {
+fn plan<'a>(module: &Module, mentions: &Mentions, id: GlobalId, body: &Body, calls: &'a [Caller]) -> Option<Plan<'a>> {
     let (cx, global) = (&module.cx, module.global(id));
     let (attrs, signature) = (global.as_function()?.attrs, cx.signature(global.value_type));
-    let callers = || calls.iter().filter_map(|&(caller, call)| Some((module.body(caller)?, call)));
-    let is_special = |body: &Body, call: Inst| {
-        let site = cx.call_site(body[call].call_site());
+    let callers = || calls.iter().filter_map(|&(caller, call)| Some((module.body(caller)?, call.inst)));
+    let is_special = |(_, call): &Caller| {
+        let site = cx.call_site(call.site);
         !site.bundles.is_empty() || cx.attributes.function(site.attrs).has_any(FIXED_SIGNATURE)
     };
     if signature.variadic
         || calls.is_empty()
         || cx.attributes.function(attrs).has_any(FIXED_SIGNATURE)
         || (0..body.args().len()).any(|index| cx.attributes.param(attrs, index).has_any(TIED_TO_CALLER))
-        || callers().any(|(body, call)| is_special(body, call))
+        || calls.iter().any(is_special)
     {
         return None;
     }
@@ -93,12 +99,11 @@ fn plan<'a>(
             .filter(|_| !is_copied)
     };
     let constants: SmallVec<[Option<Row>; 8]> = (0..body.args().len()).map(constant).collect();
-    let kept: SmallVec<[usize; 8]> = (0..constants.len())
-        .filter(|&index| constants[index].is_none() && counts[&id].of(body.arg(index)) > 0)
-        .collect();
+    let kept: SmallVec<[usize; 8]> =
+        (0..constants.len()).filter(|&index| constants[index].is_none() && mentions.is_arg_used[index]).collect();
     let returns = body.blocks().iter().map(|&block| body.terminator(block)).filter(|&end| body.op(end) == Opcode::Ret);
     let result = common_constant(module, returns.filter_map(|end| Some(body[*body.operands(end).first()?])));
-    let is_used = calls.iter().any(|(caller, call)| counts[caller].of(*call) > 0);
+    let is_used = calls.iter().any(|(_, call)| call.is_result_used);
     let keeps_result = signature.result.is_void() || is_used && result.is_none();
     let is_pinned = |inst: Inst| {
         body.op(inst) == Opcode::Call
@@ -170,8 +175,7 @@ impl Plan<'_> {
         }
     }
 
-    fn rewrite_function(&self, module: &mut Module, signature: Type) {
-        let mut body = module.lend_body(self.id).expect("a planned function has a body");
+    fn rewrite_body(&self, cx: &Context, body: &mut Body, signature: Type) {
         let values: SmallVec<[Option<Value>; 8]> =
             self.constants.iter().map(|constant| constant.map(|row| body.leaf(row))).collect();
         let substitute =
@@ -187,8 +191,10 @@ impl Plan<'_> {
             }
         }
         let sources: SmallVec<[_; 8]> = self.kept.iter().map(|&index| Some(body.arg(index))).collect();
-        body.compact_with_args(&module.cx.signature(signature).params, &sources);
-        module.set_body(self.id, body);
+        body.compact_with_args(&cx.signature(signature).params, &sources);
+    }
+
+    fn rewrite_declaration(&self, module: &mut Module, signature: Type) {
         let attrs = module.global(self.id).as_function().map(|function| self.attrs(&module.cx, function.attrs));
         let global = module.global_mut(self.id);
         global.value_type = signature;

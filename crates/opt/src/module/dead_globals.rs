@@ -3,9 +3,9 @@
 use phinery_ir::{EntityRef, GlobalId, Module};
 use rayon::prelude::*;
 
-use crate::tools::references;
+use super::references::{self, References};
 
-pub(crate) fn remove_dead_globals(module: &mut Module) {
+pub(crate) fn remove_dead_globals(module: &mut Module, references: &mut References) {
     module.settle();
     let mut members = vec![Vec::new(); module.comdats.len()];
     for &id in module.globals() {
@@ -20,7 +20,7 @@ pub(crate) fn remove_dead_globals(module: &mut Module) {
             let (global, mut named) = (module.global(id), Vec::new());
             let mut note = |found: GlobalId| named.extend((!is_live[found.index()]).then_some(found));
             global.constants().for_each(|constant| references::in_constant(&module.cx, constant, &mut note));
-            global.body().into_iter().for_each(|body| references::in_body(&module.cx, body, &mut note));
+            references.of(module, id).into_iter().flat_map(|mentions| mentions.globals()).for_each(&mut note);
             for kind in [phinery_ir::MdKind::ASSOCIATED, phinery_ir::MdKind::IMPLICIT_REF] {
                 let nodes = global.attachments.iter().filter(|attachment| attachment.0 == kind);
                 let tied =

@@ -2,10 +2,12 @@
 
 mod arguments;
 mod dead_globals;
+mod references;
 mod usage;
 mod variables;
 
 pub(crate) use arguments::specialize_signatures;
 pub(crate) use dead_globals::remove_dead_globals;
+pub(crate) use references::{Mentions, References};
 pub(crate) use usage::Usage;
 pub(crate) use variables::freeze_variables;

@@ -4,7 +4,7 @@ use phinery_analysis::{Base, Program, Transfer};
 use phinery_ir::{Attr, Body, Captures, EntityRef, GlobalId, Inst, ModRef, Module, Opcode};
 use rayon::prelude::*;
 
-use crate::tools::references;
+use super::references::{self, References};
 
 /// What a function does to one variable.
 enum Touch {
@@ -14,7 +14,7 @@ enum Touch {
     Other,
 }
 
-pub(crate) fn freeze_variables(module: &mut Module) {
+pub(crate) fn freeze_variables(module: &mut Module, references: &mut References) {
     let mut is_candidate = vec![false; module.global_bound()];
     for &id in module.globals() {
         let global = module.global(id);
@@ -30,7 +30,9 @@ pub(crate) fn freeze_variables(module: &mut Module) {
     if !is_candidate.contains(&true) {
         return;
     }
-    let bodies: Vec<_> = module.bodies().collect();
+    let names_one =
+        |id| references.of(module, id).is_some_and(|mentions| mentions.globals().any(|id| is_candidate[id.index()]));
+    let bodies: Vec<_> = module.bodies().filter(|&(id, _)| names_one(id)).collect();
     let touches: Vec<_> =
         bodies.par_iter().map(|&(id, body)| (id, touches(Program::new(module), body, &is_candidate))).collect();
     let mut access = vec![ModRef::empty(); is_candidate.len()];
@@ -52,6 +54,7 @@ pub(crate) fn freeze_variables(module: &mut Module) {
         for (variable, touch) in touches {
             if let (Touch::Write(write), ModRef::WRITE) = (touch, access[variable.index()]) {
                 body.remove(write);
+                references.set(function, None);
             }
         }
         body.tidy();

@@ -1,7 +1,7 @@
 //! The facts of a new value: from its operands, from attributes and metadata, and from the edges into its block.
 
 use phinery_analysis::Facts;
-use phinery_ir::{Align, Block, Edge, Flags, Inst, IntPredicate, Linkage, MdKind, Opcode, Row, Value};
+use phinery_ir::{Align, Block, Edge, EntityRef, Flags, Inst, IntPredicate, Linkage, MdKind, Opcode, Row, Value};
 
 use super::Simplifier;
 
@@ -76,9 +76,8 @@ impl Simplifier<'_> {
             }
             // An `undef` could pass the test as one number and be chosen as another.
             Opcode::Select if self.is_defined(row.first()) => {
-                let [if_true, if_false] = [(true, row.second()), (false, row.third())]
-                    .map(|(truth, arm)| self.facts_if(row.first(), truth, arm));
-                Some(if_true?.or_else(&if_false?))
+                let if_true = self.facts_if(row.first(), true, row.second())?;
+                Some(if_true.or_else(&self.facts_if(row.first(), false, row.third())?))
             }
             _ => self.transfer(row, |operand| self.facts(operand)),
         }
@@ -121,22 +120,24 @@ impl Simplifier<'_> {
         Some(phinery_analysis::stated_facts(self.program, self.attrs, self.body, value.into(), width))
     }
 
-    /// The facts of an argument or of the address of a global.
-    pub(super) fn define_leaf(&mut self, value: Value) {
-        let row = self.body[value];
-        let facts = match (row.as_arg(), row.as_global()) {
-            (Some(_), _) => self.stated_facts(value),
-            (_, Some(id)) => {
-                let global = self.program.module.global(id);
-                let is_object = global.as_variable().is_some() || global.as_function().is_some();
-                let is_there = is_object
-                    && global.linkage != Linkage::ExternWeak
-                    && global.attachment(MdKind::ABSOLUTE_SYMBOL).is_none();
-                self.known.width(row.ty).filter(|_| is_there && !self.null_is_valid).map(Facts::non_zero)
-            }
-            _ => None,
-        };
-        facts.into_iter().for_each(|facts| self.known.define(value, facts));
+    /// Gives the arguments and the addresses of globals their facts.
+    pub(super) fn define_leaves(&mut self) {
+        for value in self.body.args().chain(self.body.leaves()).filter(|value| self.uses[value.index()] > 0) {
+            let row = &self.body[value];
+            let facts = match (row.as_arg(), row.as_global()) {
+                (Some(_), _) => self.stated_facts(value),
+                (_, Some(id)) => {
+                    let global = self.program.module.global(id);
+                    let is_object = global.as_variable().is_some() || global.as_function().is_some();
+                    let is_there = is_object
+                        && global.linkage != Linkage::ExternWeak
+                        && global.attachment(MdKind::ABSOLUTE_SYMBOL).is_none();
+                    self.known.width(row.ty).filter(|_| is_there && !self.null_is_valid).map(Facts::non_zero)
+                }
+                _ => None,
+            };
+            facts.into_iter().for_each(|facts| self.known.define(value, facts));
+        }
     }
 
     pub(super) fn define_slot(&mut self, alloca: Inst) {

@@ -44,6 +44,8 @@ struct Relation {
 
 /// An index plus one; zero for nothing.
 type Slot = u32;
+/// In a slot for facts: they are those of one number.
+const IS_NUMBER: Slot = 1 << 31;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -108,7 +110,7 @@ impl Knowledge {
     fn in_slot(&self, body: &Body, value: Value, slot: impl Fn(Entry) -> Slot) -> Option<Facts> {
         let (row, entry) = (&body[value], self.entry(value));
         if slot(entry) != 0 && !entry.is_distrusted {
-            return Some(self.facts[slot(entry) as usize - 1]);
+            return Some(self.facts[(slot(entry) & !IS_NUMBER) as usize - 1]);
         }
         let width = self.width(row.ty)?;
         Some(match row.op {
@@ -133,13 +135,19 @@ impl Knowledge {
     #[inline]
     pub fn known_number(&self, value: Value) -> Option<u64> {
         let entry = self.entry(value);
-        if entry.here == 0 || entry.is_distrusted { None } else { self.facts[entry.here as usize - 1].as_constant() }
+        (self.is_number(value) && !entry.is_distrusted).then(|| self.facts[(entry.here & !IS_NUMBER) as usize - 1].ones)
+    }
+
+    /// A quick test that rules out most values for `known_number`.
+    #[inline(always)]
+    pub fn is_number(&self, value: Value) -> bool {
+        self.entries.get(value.index()).is_some_and(|entry| entry.here & IS_NUMBER != 0)
     }
 
     #[inline]
     fn store(&mut self, facts: Facts) -> Slot {
         self.facts.push(facts);
-        self.facts.len() as Slot
+        self.facts.len() as Slot | if facts.as_constant().is_some() { IS_NUMBER } else { 0 }
     }
 
     #[inline]
@@ -152,7 +160,7 @@ impl Knowledge {
     /// Adds what is known of a phi on one more edge.
     pub fn gather(&mut self, phi: Value, facts: Facts) {
         match self.entry(phi).gathered {
-            0 => self.entry_mut(phi).gathered = self.store(facts),
+            0 => self.entry_mut(phi).gathered = self.store(facts) & !IS_NUMBER,
             slot => self.facts[slot as usize - 1] = self.facts[slot as usize - 1].or_else(&facts),
         }
     }

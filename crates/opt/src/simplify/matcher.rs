@@ -46,6 +46,12 @@ impl Simplifier<'_> {
 }
 
 #[inline]
+fn padded(operands: &[Value], filler: Value) -> [Value; 3] {
+    let at = |index: usize| operands.get(index).copied().unwrap_or(filler);
+    [at(0), at(1), at(2)]
+}
+
+#[inline]
 fn is_narrow_int(ty: Type) -> bool {
     ty.int_width().is_some_and(|width| width <= 128)
 }
@@ -138,7 +144,7 @@ impl Matcher<'_, '_> {
             _ => row.inline_operands()?,
         };
         let first = *operands.first()?;
-        Some([0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(first)))
+        Some(padded(operands, first))
     }
 
     #[inline(never)]
@@ -147,7 +153,7 @@ impl Matcher<'_, '_> {
         match shape {
             Shape::Plain(op) if row.op == op && row.flags.contains(flags) => {
                 let operands = row.inline_operands()?;
-                Some([0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(value)))
+                Some(padded(operands, value))
             }
             _ if self.1.is_some() && row.intrinsic() == Intrinsic::Unknown => {
                 self.constrained_operands(value, shape, flags)

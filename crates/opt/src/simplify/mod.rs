@@ -28,7 +28,7 @@ pub use report::{ValueFacts, value_facts};
 
 use self::knowledge::{Knowledge, Mark};
 use crate::tools::{self, Intrinsics};
-use crate::unit::Unit;
+use crate::unit::{Unit, Walked};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -127,6 +127,11 @@ pub(crate) fn find_threads(unit: &mut Unit<'_>) -> Outcome {
 
 fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
     let (dominators, aliases) = (unit.dominators(), unit.aliases());
+    unit.walked = unit.walked.max(match mode {
+        Mode::Simplify => Walked::Simplified,
+        Mode::FindThreads => Walked::Threaded,
+        Mode::InferFlags | Mode::Report => Walked::Not,
+    });
     let null_is_valid = unit.function_attrs().has(Attr::NullPointerIsValid);
     let floats = float::Floats::new(unit);
     let Scratch { known, numbers, memory, uses, progress, steps, insts } = &mut unit.scratch.simplify;
@@ -136,11 +141,7 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
     memory.reset(body);
     progress.clear();
     progress.resize(body.block_bound(), Progress::Unvisited);
-    uses.clear();
-    uses.resize(body.value_bound(), 0);
-    for inst in body.all_insts() {
-        body.operands(inst).iter().for_each(|operand| uses[operand.index()] += 1);
-    }
+    body.count_uses(uses);
     let mut simplifier = Simplifier {
         program: unit.program,
         cx,
@@ -176,11 +177,7 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
 
 impl Simplifier<'_> {
     fn run(&mut self, steps: &mut Vec<Step>) {
-        for value in (0..self.body.value_bound()).map(Value::new) {
-            if self.uses[value.index()] > 0 && matches!(self.body.op(value), Opcode::Arg | Opcode::Global) {
-                self.define_leaf(value);
-            }
-        }
+        self.define_leaves();
         steps.push(Step::Enter(self.body.entry()));
         while let Some(step) = steps.pop() {
             match step {
@@ -273,8 +270,15 @@ impl Simplifier<'_> {
     }
 
     /// Resolves the operands, and puts constants for those that are known here.
-    #[inline]
+    #[inline(always)]
     fn update_operands(&mut self, inst: Inst) {
+        if self.body.any_operand(inst, |operand| self.body.is_stale(operand) | self.known.is_number(operand)) {
+            self.replace_operands(inst);
+        }
+    }
+
+    #[inline(never)]
+    fn replace_operands(&mut self, inst: Inst) {
         self.body.resolve_operands(inst);
         for index in 0..self.body.operands(inst).len() {
             let operand = self.body.operands(inst)[index];

@@ -38,15 +38,10 @@ fn commuted(row: &Row) -> Option<Row> {
     Some(other.with_flags(row.flags))
 }
 
-/// The same for both orders of the operands, and whatever the flags.
-#[inline]
-fn key(row: &Row) -> Row {
-    let ordered = commuted(row).filter(|other| other.inline_operands() < row.inline_operands());
-    ordered.unwrap_or(*row).with_flags(Flags::NONE)
-}
-
-fn same_pooled(body: &Body, a: &Row, b: &Row) -> bool {
-    a.same_operation(b) && body.operands_of(a) == body.operands_of(b)
+/// Do the rows give the same value, flags apart?
+fn are_twins(body: &Body, a: &Row, b: &Row) -> bool {
+    let is_same = |a: &Row| a.same_operation(b) && body.operands_of(a) == body.operands_of(b);
+    is_same(a) || a.op == b.op && commuted(a).is_some_and(|other| is_same(&other))
 }
 
 impl Simplifier<'_> {
@@ -144,15 +139,7 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn find_twin(&mut self, row: &Row, attachments: Attachments, facts: Option<Facts>) -> Option<Value> {
         let (hash, body) = (self.hash(row), &*self.body);
-        let wanted = key(row);
-        let matches = |&(known, twin): &(u64, Inst)| {
-            known == hash
-                && if row.inline_operands().is_some() {
-                    key(&body[twin]) == wanted
-                } else {
-                    same_pooled(body, &body[twin], row)
-                }
-        };
+        let matches = |&(known, twin): &(u64, Inst)| known == hash && are_twins(body, row, &body[twin]);
         let twin = self.numbers.0.find(hash, matches)?.1;
         if !self.is_available(twin.value()) {
             if let Ok(entry) = self.numbers.0.find_entry(hash, |entry| entry.1 == twin) {
@@ -177,7 +164,7 @@ impl Simplifier<'_> {
     #[inline]
     fn hash(&self, row: &Row) -> u64 {
         match row.inline_operands() {
-            Some(_) => key(row).fingerprint(),
+            Some(_) => row.unordered_fingerprint(),
             None => phinery_ir::hash_of(self.body.operands_of(row)),
         }
     }

@@ -90,7 +90,7 @@ impl Slots {
         for &inst in dominators.rpo(body).iter().flat_map(|&block| body.insts(block)) {
             if body.op(inst) == Opcode::Phi {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
-            } else {
+            } else if body.any_operand(inst, |operand| found.is_of_interest(body, operand)) {
                 found.scan(cx, body, inst);
             }
         }
@@ -111,6 +111,11 @@ impl Slots {
         self.touches
             .chunk_by(|a, b| a.place.slot == b.place.slot)
             .map(|touches| (touches[0].place.slot as usize, touches))
+    }
+
+    #[inline(always)]
+    fn is_of_interest(&self, body: &Body, operand: Value) -> bool {
+        (self.places[operand.index()].slot != NOWHERE.slot) | (body.op(operand) == Opcode::LocalMetadata)
     }
 
     #[inline]

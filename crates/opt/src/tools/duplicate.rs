@@ -152,10 +152,12 @@ impl Copies {
         let types: Vec<Type> = self.pairs.iter().map(|&(original, _)| body.ty(original)).collect();
         let mut typed: Vec<_> = std::mem::take(&mut self.pairs).into_iter().zip(types).collect();
         typed.sort_by_key(|&((original, _), _)| original);
-        crate::cfg::remove_unreachable(body);
-        let mut uses = Vec::new();
+        let (dominators, mut uses) = (unit.analyses.prune(body), Vec::new());
+        let may_vary = |operand: Value| variable_of[operand.index()].is_some() | body.is_stale(operand);
         for &block in body.blocks().iter().filter(|&&block| !body.is_removed(block)) {
-            for &user in body.insts(block).iter().filter(|&&user| !body.op(user).is_gone()) {
+            for &user in
+                body.insts(block).iter().filter(|&&user| body.any_operand(user, may_vary) && !body.op(user).is_gone())
+            {
                 for (index, &operand) in body.operands(user).iter().enumerate() {
                     let operand = body.resolve(operand);
                     if let Some(&Some(variable)) = variable_of.get(operand.index()) {
@@ -169,7 +171,7 @@ impl Copies {
         }
         uses.sort_by_key(|&(variable, ..)| variable);
         body.tidy();
-        let (dominators, ssa) = (unit.analyses.dominators(body), &mut unit.scratch.ssa);
+        let ssa = &mut unit.scratch.ssa;
         for uses in uses.chunk_by(|a, b| a.0 == b.0) {
             let variable = uses[0].0;
             let start = typed.partition_point(|&((original, _), _)| original < variable);

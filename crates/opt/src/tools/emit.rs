@@ -1,7 +1,9 @@
 //! Builds runs of new instructions, for a pass to place when they are complete.
 
 use phinery_analysis::global_offset;
-use phinery_ir::{Block, Body, ConstExpr, ConstKind, Context, Flags, Inst, IntPredicate, Md, Opcode, Row, Type, Value};
+use phinery_ir::{
+    Block, Body, ConstExpr, ConstKind, Context, Edge, Flags, Inst, IntPredicate, Md, Opcode, Row, Type, Value,
+};
 use smallvec::SmallVec;
 
 pub struct Emitter<'a> {
@@ -154,18 +156,26 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// New instructions, each waiting to go before an old one. They are merged into their blocks at once.
+/// New instructions, each waiting to go before an old one or on an edge. They are merged into their blocks at once.
 #[derive(Default)]
-pub struct Insertions(Vec<(Inst, Inst)>);
+pub struct Insertions {
+    before: Vec<(Inst, Inst)>,
+    on_edges: Vec<(Edge, Inst)>,
+}
 
 impl Insertions {
     pub fn before(&mut self, anchor: Inst, emitted: Vec<Inst>) {
-        self.0.extend(emitted.into_iter().map(|inst| (anchor, inst)));
+        self.before.extend(emitted.into_iter().map(|inst| (anchor, inst)));
+    }
+
+    /// The edge will be split.
+    pub fn on_edge(&mut self, edge: Edge, emitted: Vec<Inst>) {
+        self.on_edges.extend(emitted.into_iter().map(|inst| (edge, inst)));
     }
 
     pub fn apply(mut self, body: &mut Body) {
-        self.0.sort_by_key(|&(anchor, _)| (body.block_of(anchor), anchor));
-        let blocks: Vec<_> = self.0.chunk_by(|a, b| body.block_of(a.0) == body.block_of(b.0)).collect();
+        self.before.sort_by_key(|&(anchor, _)| (body.block_of(anchor), anchor));
+        let blocks: Vec<_> = self.before.chunk_by(|a, b| body.block_of(a.0) == body.block_of(b.0)).collect();
         let mut merged = Vec::new();
         for waiting in blocks {
             let block = body.block_of(waiting[0].0);
@@ -176,6 +186,11 @@ impl Insertions {
                 merged.push(old);
             }
             body.set_insts(block, &merged);
+        }
+        self.on_edges.sort_by_key(|&(edge, _)| edge);
+        for run in self.on_edges.chunk_by(|a, b| a.0 == b.0) {
+            let block = body.split_edge(run[0].0);
+            body.place_at(block, 0, &run.iter().map(|&(_, inst)| inst).collect::<Vec<_>>());
         }
     }
 }

@@ -6,7 +6,7 @@ mod emit;
 mod intrinsics;
 pub mod notes;
 mod poison;
-pub mod references;
+
 mod ssa;
 mod uses;
 pub mod weights;

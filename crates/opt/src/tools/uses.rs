@@ -6,10 +6,8 @@ pub struct UseCounts(Vec<u32>);
 
 impl UseCounts {
     pub fn new(body: &Body) -> Self {
-        let mut counts = vec![0; body.value_bound()];
-        for inst in body.all_insts() {
-            body.operands(inst).iter().for_each(|operand| counts[operand.index()] += 1);
-        }
+        let mut counts = Vec::new();
+        body.count_uses(&mut counts);
         Self(counts)
     }
 

@@ -1,0 +1,38 @@
+//! Looks at an instruction's operands without a branch on how many there are, which a processor cannot predict.
+
+use super::Body;
+use crate::{Inst, Value};
+
+impl Body {
+    /// Calls `visit` on each operand, and on some of them again.
+    #[inline(always)]
+    pub fn for_each_distinct_operand(&self, inst: Inst, mut visit: impl FnMut(Value)) {
+        match self[inst].padded_operands() {
+            Some([first, second, third]) => {
+                visit(first);
+                visit(second);
+                visit(third);
+            }
+            None => self.operands(inst).iter().copied().for_each(visit),
+        }
+    }
+
+    #[inline(always)]
+    pub fn any_operand(&self, inst: Inst, holds: impl Fn(Value) -> bool) -> bool {
+        let mut any = false;
+        self.for_each_distinct_operand(inst, |operand| any |= holds(operand));
+        any
+    }
+
+    /// For each value, how many operands name it.
+    pub fn count_uses(&self, counts: &mut Vec<u32>) {
+        counts.clear();
+        counts.resize(self.value_bound(), 0);
+        let counts = &mut counts[..];
+        self.all_insts().for_each(|inst| match (self[inst].padded_operands(), self[inst].inline_operands()) {
+            (Some(padded), Some(real)) => (0..padded.len())
+                .for_each(|index| counts[padded[index].as_u32() as usize] += u32::from(index < real.len())),
+            _ => self.operands(inst).iter().for_each(|operand| counts[operand.as_u32() as usize] += 1),
+        });
+    }
+}
