@@ -38,9 +38,11 @@ pub fn check(source: Function, target: Function, options: &Options) -> Result<Ve
         return Ok(Verdict::Unknown(format!("because {reason}")));
     }
     let deadline = Instant::now() + options.timeout;
-    let mut verdict = Verdict::Proved;
-    for mode in entry_modes(source, target) {
-        match check_in_mode(source, target, mode, options, deadline)? {
+    let (mut verdict, modes) = (Verdict::Proved, entry_modes(source, target));
+    for (done, &mode) in modes.iter().enumerate() {
+        // One hard mode must not hide a counterexample in another.
+        let share = deadline.saturating_duration_since(Instant::now()) / (modes.len() - done) as u32;
+        match check_in_mode(source, target, mode, options, Instant::now() + share)? {
             refuted @ Verdict::Refuted(_) => return Ok(refuted),
             unknown @ Verdict::Unknown(_) if verdict == Verdict::Proved => verdict = unknown,
             _ => {}

@@ -96,6 +96,18 @@ impl Domain for Terms {
         };
         let floats: Vec<_> = operands.iter().map(decode).collect();
         let result = match op {
+            // z3 cannot do this one in so few bits. Both conversions are exact.
+            FloatOp::RoundToIntegral if format == Format::BFloat => {
+                let convert = |from, to, float| {
+                    self.make(Op::Float(FloatOp::FromFloat(from), rounding), Sort::Float(to), &[float])
+                };
+                let wide = convert(format, Format::Single, floats[0]);
+                convert(
+                    Format::Single,
+                    format,
+                    self.make(Op::Float(op, rounding), Sort::Float(Format::Single), &[wide]),
+                )
+            }
             FloatOp::Rem => self.approximate("frem", &floats, Sort::Float(format)),
             _ => self.rounded(op, rounding, format, operands, Sort::Float(format), &floats),
         };
@@ -140,6 +152,8 @@ impl Domain for Terms {
             Some(word) if width <= 128 => {
                 self.constant(width, Narrow::default().float_to_int(format, word, width, signed).unsigned())
             }
+            // z3 cannot convert to a single bit.
+            _ if width == 1 => self.extract(self.float_to_int(format, a, 2, signed), 0, 1),
             _ => self.make(Op::FloatToInt { signed }, Sort::Bits(width), &[self.decode(format, a)]),
         }
     }
