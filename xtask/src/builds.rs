@@ -106,7 +106,7 @@ impl Project {
         let port = TcpListener::bind((host, 0))?.local_addr()?.port();
         fs::write(&compilers, format!("{}\n", self.tools.path().join("phinery").display()))?;
         let mut distccd = self.command("distccd")?;
-        distccd.args(["--daemon", "--no-detach", "--log-stderr", "--log-level=error", "--jobs=2"]);
+        distccd.args(["--daemon", "--no-detach", "--log-stderr", "--log-level=critical", "--jobs=2"]);
         distccd.args([format!("--listen={host}"), format!("--allow={host}"), format!("--port={port}")]);
         let mut server = Server(distccd.env("DISTCC_CMDLIST", compilers).spawn()?);
         while TcpStream::connect((host, port)).is_err() {
@@ -115,7 +115,7 @@ impl Project {
         }
         let mut make = self.make(&format!("distcc {PHINERY}"))?;
         make.env("DISTCC_HOSTS", format!("{host}:{port}")).env("DISTCC_FALLBACK", "0");
-        make.env("DISTCC_DIR", self.path("distcc")).arg("-j2").run()
+        make.env("DISTCC_DIR", self.directory.path()).arg("-j2").run()
     }
 }
 

@@ -74,7 +74,7 @@ impl Tables<'_> {
                 let range = range(fields)?;
                 (range.start != range.end || range.start.bits() == 0).then(|| Payload::Range(range.into()))
             }
-            (attribute::INTERVALS, AttrShape::Intervals) => intervals(fields)?.map(Payload::Intervals),
+            (attribute::INTERVALS, AttrShape::Intervals) => intervals(fields)?,
             _ => None,
         };
         attrs.set(attr, payload.ok_or_else(|| Error::new(format_args!("`{}` cannot have this value", attr.name())))?);
@@ -87,7 +87,7 @@ fn slot_of(place: u64) -> Result<(usize, Places)> {
     Ok(match place {
         attribute::FUNCTION_PLACE => (0, Places::FUNCTION),
         attribute::RETURN_PLACE => (1, Places::RETURN),
-        ..=MOST_PARAMETERS => (place as usize + 1, Places::PARAM),
+        1..=MOST_PARAMETERS => (place as usize + 1, Places::PARAM),
         _ => return Err(Error::new("a parameter past the 65,536th has attributes, which is phinery's limit")),
     })
 }
@@ -149,10 +149,10 @@ pub(super) fn range(fields: &mut Fields) -> Result<AttrRange> {
 }
 
 /// The intervals of `initializes`, if they are in order and apart.
-fn intervals(fields: &mut Fields) -> Result<Option<Box<[(i64, i64)]>>> {
+fn intervals(fields: &mut Fields) -> Result<Option<Payload>> {
     let [count, bits] = fields.array()?;
     let mut bounds = fields.take(count.saturating_mul(2))?;
     let intervals = (0..count).map(|_| Ok((bounds.signed()?, bounds.signed()?))).collect::<Result<Box<[_]>>>()?;
     let is_ordered = intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b);
-    Ok((bits == 64 && count > 0 && is_ordered).then_some(intervals))
+    Ok((bits == 64 && count > 0 && is_ordered).then_some(Payload::Intervals(intervals)))
 }

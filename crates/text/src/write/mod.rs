@@ -43,7 +43,7 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
 
 /// One function, whose body may be out of the module and in the middle of a pass.
 pub fn print_function(module: &Module, id: GlobalId, body: &Body) -> Vec<u8> {
-    print_function_as(module, id, body, &|printer, id, body| _ = printer.function(id, body))
+    print_function_as(module, id, body, &|printer, id, body| printer.function(id, body))
 }
 
 /// The same, as `function` writes it.
