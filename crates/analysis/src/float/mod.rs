@@ -100,7 +100,7 @@ impl FloatSetting {
             (Opcode::FpExt, _) => FloatOutcome::exact(a | signs_of(a & Classes::SUB) & Classes::NORM),
             (Opcode::FpTrunc, _) => FloatOutcome { classes: a | signs, may_signal: !finite.is_empty() },
             (_, Floor | Ceil | Trunc | Round | RoundEven | NearbyInt | Rint) => FloatOutcome {
-                classes: a - Classes::SUB | signs & (Classes::ZERO | Classes::NORM),
+                classes: (a - Classes::SUB) | signs & (Classes::ZERO | Classes::NORM),
                 may_signal: row.intrinsic() == Rint && !finite.is_empty(),
             },
             (_, MinNum | MaxNum | Minimum | Maximum) => {
