@@ -40,9 +40,10 @@ enum Chore {
 }
 
 fn main() -> Result<()> {
-    let audit = |chore, rest: Rest| {
+    let audit = |chore, profile, rest: Rest| {
         tools::install(tools::FOR_TESTS)?;
-        cargo().args(["run", "--quiet", "--package", "phinery-audit", "--", chore]).args(rest.arguments).run()
+        let run = ["run", "--quiet", "--profile", profile, "--package", "phinery-audit", "--", chore];
+        cargo().args(run).args(rest.arguments).run()
     };
     match Chore::parse() {
         Chore::Test(rest) => {
@@ -52,7 +53,7 @@ fn main() -> Result<()> {
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Builds => builds::check(),
         Chore::Packages => packages::check(),
-        Chore::Prove(rest) => audit("prove", rest),
-        Chore::Fuzz(rest) => audit("fuzz", rest),
+        Chore::Prove(rest) => audit("prove", "dev", rest),
+        Chore::Fuzz(rest) => audit("fuzz", "fuzzing", rest),
     }
 }

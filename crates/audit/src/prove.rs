@@ -1,11 +1,11 @@
 //! `cargo xtask prove`: proves the rewrite rules that the ledger does not have.
 
-use std::error::Error;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 use std::{fs, thread};
 
+use anyhow::{Result, anyhow, bail};
 use phinery_check::Solver;
 use phinery_check::rules::{Ledger, Standing, fingerprint, prove};
 use phinery_rules::Rule;
@@ -17,7 +17,7 @@ pub const LEDGER: &str = "crates/opt/rules/proofs.txt";
 pub const PAGE: &str = "docs/proofs.md";
 
 /// Every rule, named with its file.
-pub fn rules(root: &Path) -> Result<Vec<Rule>, Box<dyn Error>> {
+pub fn rules(root: &Path) -> Result<Vec<Rule>> {
     let mut files =
         fs::read_dir(root.join(RULES))?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "rules"));
@@ -25,7 +25,7 @@ pub fn rules(root: &Path) -> Result<Vec<Rule>, Box<dyn Error>> {
     let mut rules = Vec::new();
     for file in files {
         let parsed = phinery_rules::parse(&fs::read_to_string(&file)?)
-            .map_err(|error| format!("{}, {error}", file.display()))?;
+            .map_err(|error| anyhow!("{}, {error}", file.display()))?;
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         rules.extend(parsed.into_iter().map(|rule| Rule { name: format!("{stem}/{}", rule.name), ..rule }));
     }
@@ -85,7 +85,7 @@ pub fn page(ledger: &Ledger) -> String {
 }
 
 /// Brings the ledger and its page up to date. With `all`, nothing is taken from the ledger.
-pub fn run(root: &Path, all: bool, patience: Duration) -> Result<(), Box<dyn Error>> {
+pub fn run(root: &Path, all: bool, patience: Duration) -> Result<()> {
     let known = if all { String::new() } else { fs::read_to_string(root.join(LEDGER)).unwrap_or_default() };
     let rules = rules(root)?;
     let (ledger, failures) = prove_all(&rules, &Ledger::parse(&known), patience, |ledger| {
@@ -94,7 +94,7 @@ pub fn run(root: &Path, all: bool, patience: Duration) -> Result<(), Box<dyn Err
     fs::write(root.join(LEDGER), ledger.to_string())?;
     fs::write(root.join(PAGE), page(&ledger))?;
     if !failures.is_empty() {
-        return Err(format!("{} of {} rules fail:\n{}", failures.len(), rules.len(), failures.join("\n")).into());
+        bail!("{} of {} rules fail:\n{}", failures.len(), rules.len(), failures.join("\n"));
     }
     println!("{} rules hold", rules.len());
     Ok(())

@@ -1,0 +1,73 @@
+//! The sources of random programs, and what each program is put through.
+
+use anyhow::{Result, ensure};
+use phinery_ir::Module;
+
+use super::judge::Original;
+use super::recipe::Recipe;
+use super::tools::Tools;
+use super::{generate, strict};
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Source {
+    /// Functions with flags, poison, memory, calls, exceptions and unstructured control flow
+    Own,
+    /// C programs from Csmith, compiled by clang
+    Csmith,
+    /// Constrained floating point, with changes of the rounding mode and reads of the flags
+    Strict,
+    /// Modules from llvm-stress, with odd vectors and casts, which cannot be run
+    Stress,
+}
+
+impl Source {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// How many programs the whole campaign takes from here.
+    pub fn share(self) -> u64 {
+        match self {
+            Self::Own => 102_000,
+            Self::Csmith => 11_200,
+            Self::Strict => 2_000,
+            Self::Stress => 3_000,
+        }
+    }
+
+    pub fn program(self, seed: u64, tools: &Tools) -> Result<String> {
+        match self {
+            Self::Own => Ok(generate::program(seed)),
+            Self::Csmith => tools.csmith(seed),
+            Self::Strict => Ok(strict::program(seed)),
+            Self::Stress => tools.llvm_stress(seed),
+        }
+    }
+
+    /// The first is a level.
+    pub fn recipes(self, seed: u64) -> impl Iterator<Item = Recipe> {
+        let (levels, single_passes) = match self {
+            Self::Own => (1, 2),
+            Self::Csmith => (1, 0),
+            Self::Strict => (1, 2),
+            Self::Stress => (5, 2),
+        };
+        Recipe::levels(seed).take(levels).chain(Recipe::single_passes(seed).take(single_passes))
+    }
+
+    /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer.
+    pub fn second_opinion(self, original: &Original, optimized: &Module, tools: &Tools) -> Result<()> {
+        match self {
+            Self::Own | Self::Csmith => {}
+            Self::Stress => tools.verify_with_llvm(optimized)?,
+            Self::Strict => {
+                let interpreted = &original.runs[0].output;
+                let before = tools.compile_and_run(original.text.as_bytes(), "-O0")?;
+                ensure!(before == *interpreted, "the interpreter and the processor disagree");
+                let after = tools.compile_and_run(&phinery_text::print(optimized), "-O2")?;
+                ensure!(after == *interpreted, "the compiled program prints something else");
+            }
+        }
+        Ok(())
+    }
+}
