@@ -12,11 +12,9 @@ mod count;
 mod display;
 mod expand;
 mod expr;
-mod hints;
 mod linear;
-mod progression;
+mod loops;
 mod prove;
-mod ring;
 mod substitute;
 mod translate;
 
@@ -28,7 +26,7 @@ use rustc_hash::FxHashMap;
 pub use crate::count::{Count, Limit};
 pub use crate::expand::{Builder, Expander};
 pub use crate::expr::{Expr, Exprs, Extreme, Node};
-pub use crate::hints::has_hint;
+pub use crate::loops::has_hint;
 pub use crate::prove::Place;
 
 /// How many phis of one header are searched for the one behind an expression.
@@ -52,10 +50,6 @@ pub struct Evolution<'a, 'f> {
 }
 
 impl<'a, 'f: 'a> Evolution<'a, 'f> {
-    /// Lets go of the body, so that the expressions can be expanded into it.
-    pub fn into_exprs(self) -> Exprs<'f> {
-        self.exprs
-    }
     /// Every block must be reachable or have no bearing on one that is.
     pub fn new(
         program: Program<'a>,
@@ -79,6 +73,11 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
             positions,
             uses_guards: true,
         }
+    }
+
+    /// Lets go of the body, so that the expressions can be expanded into it.
+    pub fn into_exprs(self) -> Exprs<'f> {
+        self.exprs
     }
 
     /// Counts without asking what is known before each loop, which takes most of the time and adds no constant count.

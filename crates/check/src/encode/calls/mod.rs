@@ -1,11 +1,7 @@
-//! Calls to functions that the model does not know.
-//!
-//! The calls that may write form a sequence. What the n-th of them returns, writes and frees is an
-//! uninterpreted function of n, shared by source and target. That is right if the target's n-th call
-//! refines the source's, which is what the query checks.
-//!
-//! A call that cannot write may be dropped or repeated, so it is not numbered. It gives the results of
-//! an earlier call that has the same inputs, and otherwise new ones.
+//! Calls. What one does that the model does not know is left open, as far as its attributes allow.
+
+mod history;
+mod opaque;
 
 use phinery_ir::{
     Attr, AttrList, AttrMask, Attrs, Captures, ConstKind, Edge, Inst, Intrinsic, MemoryEffects, MemoryKind, ModRef,
@@ -14,14 +10,13 @@ use phinery_ir::{
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operation, Promises, World};
 
-use super::values::{Typed, is_refined_by};
-use super::{Encoder, Environment, Exit, library};
+pub use history::{Call, PureCall};
+
+use super::{Encoder, Exit, Typed, library};
 use crate::Unsupported;
-use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, Moment, Reach, is_local};
+use crate::memory::{BLOCK_WIDTH, Location, Memory, Reach, is_local};
 use crate::smt::{Sort, Term, Terms};
 
-/// The count of calls must not wrap.
-const MAX_CALLS: usize = 200;
 /// What a call says about a pointer argument, beyond the model.
 const ARGUMENT_CLAIMS: AttrMask = AttrMask::of(&[
     Attr::Captures,
@@ -35,60 +30,6 @@ const ARGUMENT_CLAIMS: AttrMask = AttrMask::of(&[
     Attr::DeadOnUnwind,
     Attr::Returned,
 ]);
-
-/// What a callee is given.
-#[derive(Clone)]
-pub struct Call {
-    pub guard: Term,
-    /// How many calls with effects came before.
-    pub number: Term,
-    /// All that must be the same in another call, and is no value.
-    pub kind: String,
-    /// The callee, if it is a value, and the arguments.
-    pub inputs: Vec<Typed>,
-    pub moment: Moment,
-    /// What it can see of the floating-point environment.
-    pub environment: Option<Environment>,
-    pub reads: Reach,
-    pub effects: MemoryEffects,
-    /// What the call says about the callee: attributes for each argument, then for the function.
-    pub claims: Vec<AttrMask>,
-    pub is_tail: bool,
-    /// Whether it might be moved past another call, or merged with one.
-    pub is_reorderable: bool,
-}
-
-impl Call {
-    pub fn has_shape_of(&self, other: &Call) -> bool {
-        self.kind == other.kind && self.inputs.iter().map(|input| input.0).eq(other.inputs.iter().map(|input| input.0))
-    }
-
-    pub fn inputs_are_refined_by(&self, t: &Terms, target: &Call) -> Term {
-        match self.has_shape_of(target) {
-            true => t.all(self.inputs.iter().zip(&target.inputs).map(|(&old, &new)| is_refined_by(t, old, new))),
-            false => Term::FALSE,
-        }
-    }
-
-    /// Does it find the floating-point environment as `source` may?
-    pub fn finds_environment_of(&self, t: &Terms, source: &Call) -> Term {
-        source.environment.zip(self.environment).map_or(Term::TRUE, |(old, new)| old.is_refined_by(t, new))
-    }
-
-    /// Does this say anything about the callee that `source` does not?
-    pub fn claims_more_than(&self, source: &Call) -> bool {
-        let adds = |(new, old): (&AttrMask, &AttrMask)| !new.difference(*old).is_empty();
-        self.effects | source.effects != self.effects
-            || self.claims.iter().zip(&source.claims).any(adds)
-            || self.is_tail && !source.is_tail
-    }
-}
-
-/// A call that cannot write, and the key to what it does.
-pub struct PureCall {
-    call: Call,
-    key: Term,
-}
 
 /// What a call's own attributes and its callee's say together.
 #[derive(Clone, Copy)]
@@ -345,64 +286,6 @@ impl<'a> Encoder<'a, '_> {
         Reach { everything: t.either(writes.everything, frees_anything), ..writes.clone() }
     }
 
-    /// Adds a call to the sequence, and returns the key to what it does.
-    fn effectful(&mut self, call: Call, writes: Reach, frees: Option<Reach>) -> Result<Term, Unsupported> {
-        if self.out.calls.len() == MAX_CALLS {
-            return Err(Unsupported(format!("more than {MAX_CALLS} calls")));
-        }
-        let (t, number) = (self.t, call.number);
-        self.out.calls.push(call);
-        self.out.memory.record(Change::Call { number, writes, frees });
-        self.state.call_count = t.add(number, t.like(number, 1));
-        Ok(t.extend(number, 32, false))
-    }
-
-    /// The key of an earlier call, of either function, that has the same inputs; or else a new key.
-    fn pure(&mut self, call: Call, is_speculatable: bool) -> Term {
-        let t = self.t;
-        let own = self.out.pure_calls.iter().map(|earlier| (earlier, &self.out.memory));
-        let targets =
-            self.target.iter().flat_map(|target| target.pure_calls.iter().map(|earlier| (earlier, &target.memory)));
-        let candidates: Vec<_> = targets.chain(own).filter(|(earlier, _)| call.has_shape_of(&earlier.call)).collect();
-        let fresh = t.constant(32, (1 << 16) + t.count() as u128);
-        let key = candidates.into_iter().rfold(fresh, |otherwise, (earlier, memory)| {
-            let same = self.has_same_inputs(&call, &earlier.call, memory);
-            if !std::ptr::eq(memory, &self.out.memory) && earlier.call.claims_more_than(&call) {
-                self.out.memory.unmodelled(
-                    t.both(earlier.call.guard, same),
-                    "because the target adds attributes to a call".into(),
-                );
-            }
-            t.select(t.both(earlier.call.guard, same), earlier.key, otherwise)
-        });
-        self.out.memory.doubt(t.any(call.inputs.iter().map(|input| input.1.poison)), "what a callee makes of poison");
-        self.out.pure_calls.push(PureCall { call, key });
-        if !is_speculatable {
-            self.undefined_if(t.apply("undefined", &[key], Sort::Bool), "a callee has undefined behaviour");
-        }
-        key
-    }
-
-    /// The solver picks the byte that is compared, and so finds one that differs if that helps it.
-    fn has_same_inputs(&self, call: &Call, earlier: &Call, memory: &Memory) -> Term {
-        let t = self.t;
-        // The source may take a result that is more defined than its own. The target may not.
-        let back = if self.target.is_some() { Term::TRUE } else { earlier.inputs_are_refined_by(t, call) };
-        let arguments = t.all([call.inputs_are_refined_by(t, earlier), back, earlier.finds_environment_of(t, call)]);
-        if arguments == Term::FALSE || !call.effects.may_read() {
-            return arguments;
-        }
-        let at = Location { block: t.input(Sort::Bits(BLOCK_WIDTH)), address: t.input(Sort::Bits(ADDRESS_WIDTH)) };
-        let (now, then) = (self.out.memory.read(&call.moment, at, 1, true), memory.read(&earlier.moment, at, 1, true));
-        let back = if self.target.is_some() { Term::TRUE } else { then.is_refined_by(t, now) };
-        let (alive, was_alive) =
-            (self.out.memory.is_alive(&call.moment, at.block), memory.is_alive(&earlier.moment, at.block));
-        let same_byte = t.all([now.is_refined_by(t, then), back, t.implies(alive, was_alive)]);
-        let sees_calls = t.truth(call.effects.get(MemoryKind::Inaccessible).contains(ModRef::READ));
-        let sees_byte = t.both(call.reads.contains(t, at.block), t.either(alive, t.truth(self.target.is_none())));
-        t.all([arguments, t.implies(sees_byte, same_byte), t.implies(sees_calls, t.eq(call.number, earlier.number))])
-    }
-
     /// Lets the call unwind or never end, as far as its attributes allow, and goes on where it returns.
     fn come_back(&mut self, inst: Inst, described: Described, key: Term) -> Result<(), Unsupported> {
         let t = self.t;
@@ -448,49 +331,5 @@ impl<'a> Encoder<'a, '_> {
             Lane { bits, poison: t.apply(name, &key, Sort::Bool) }
         };
         Ok(self.shape(ty)?.lanes().enumerate().map(lane).collect())
-    }
-
-    /// A volatile or atomic access, or `va_arg`, counts as a call that may do anything but stay away.
-    pub(super) fn opaque_access(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let row = &self.body[inst];
-        let access = row.op.is_access().then(|| row.access());
-        self.out.memory.doubt(Term::TRUE, "the order of volatile or atomic accesses, or `va_arg`");
-        let key = self.opaque(format!("{:?} {access:?}", row.op), self.body.operands(inst), row.ty)?;
-        let promises = Promises::default().with_metadata(self.cx, self.body.attachments(inst));
-        self.promise(&promises, row.ty, self.outputs("result", key, row.ty)?)
-    }
-
-    /// What a pad receives depends on the call that threw, and on the clauses.
-    pub(super) fn landing_pad(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
-        self.out.memory.doubt(Term::TRUE, "which exceptions a `landingpad` catches");
-        if self.body.operands(inst).is_empty() {
-            return self.outputs("exception", t.extend(self.state.call_count, 32, false), row.ty);
-        }
-        let key = self.opaque("landingpad".into(), self.body.operands(inst), row.ty)?;
-        self.outputs("exception", key, row.ty)
-    }
-
-    pub(super) fn opaque(&mut self, kind: String, operands: &[Value], ty: Type) -> Result<Term, Unsupported> {
-        let inputs = operands.iter().map(|&operand| self.typed(operand)).collect::<Result<Vec<_>, _>>()?.concat();
-        for (_, lane) in inputs.iter().filter(|(ty, _)| ty.is_pointer()) {
-            self.out.memory.escape(lane.bits, Term::TRUE);
-        }
-        self.note_effects(MemoryEffects::ANY);
-        let reach = Reach { arguments: Vec::new(), everything: Term::TRUE, escaped: self.out.memory.escaped() };
-        let call = Call {
-            guard: self.state.guard,
-            number: self.state.call_count,
-            kind: format!("{kind} {:?}", self.shape(ty)?.lanes().collect::<Vec<_>>()),
-            inputs,
-            environment: None,
-            moment: self.now(),
-            reads: reach.clone(),
-            effects: MemoryEffects::ANY,
-            claims: Vec::new(),
-            is_tail: false,
-            is_reorderable: true,
-        };
-        self.effectful(call, reach, None)
     }
 }

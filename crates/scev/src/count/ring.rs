@@ -3,8 +3,8 @@
 use phinery_analysis::Loop;
 use phinery_ir::{IntPredicate, Opcode, low_bits};
 
+use super::Limit;
 use crate::Evolution;
-use crate::count::Limit;
 use crate::expr::{Expr, Node};
 
 /// The numbers that a cursor goes round.
@@ -17,7 +17,7 @@ struct Ring {
 
 impl Evolution<'_, '_> {
     /// The limit of `a != b`, where one side is a cursor or its next value, and the other is fixed.
-    pub(crate) fn ring_limit(&mut self, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
+    pub(super) fn ring_limit(&mut self, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
         let (moving, goal) = if self.exprs.is_invariant(b, id) { (a, b) } else { (b, a) };
         self.exprs.is_invariant(goal, id).then_some(())?;
         let (body, header, moving) = (self.body, self.forest.header(id), self.exprs.plain(moving));

@@ -3,8 +3,8 @@
 use phinery_analysis::Loop;
 use phinery_ir::{IntPredicate, Intrinsic, Opcode, Value, low_bits};
 
+use super::Limit;
 use crate::Evolution;
-use crate::count::Limit;
 use crate::expr::{Expr, Extreme, Node};
 
 /// The most comparisons that stand for a logarithm.
@@ -85,7 +85,7 @@ impl Evolution<'_, '_> {
         }
     }
 
-    pub(crate) fn progression_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
+    pub(super) fn progression_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
         use IntPredicate::*;
         let width = self.exprs.width(a);
         if let Some(limit) =

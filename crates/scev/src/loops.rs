@@ -1,0 +1,62 @@
+//! A loop as it is written: its back edges, its phis, and what the front end promises of it.
+
+use phinery_analysis::{Loop, Transfer};
+use phinery_ir::{Attr, Block, Body, Context, Edge, Inst, MdKind, MdOperand, ModRef, Opcode, Value};
+
+use crate::Evolution;
+
+/// Is `wanted` in the `!llvm.loop` of a latch?
+pub fn has_hint(cx: &Context, body: &Body, latch: Block, wanted: &[u8]) -> bool {
+    let hints = cx.metadata.attachment(body.attachments(body.terminator(latch)), MdKind::LOOP);
+    let name = |hint: &MdOperand| cx.metadata.as_string(cx.metadata.operand(hint.expand()?, 0)?);
+    hints
+        .and_then(|hints| cx.metadata.as_tuple(hints))
+        .is_some_and(|hints| hints.iter().any(|hint| name(hint) == Some(wanted)))
+}
+
+impl<'a> Evolution<'a, '_> {
+    pub(crate) fn back_edges(&self, id: Loop) -> impl Iterator<Item = Edge> + use<'a> {
+        let forest = self.forest;
+        self.body.preds(forest.header(id)).iter().copied().filter(move |edge| forest.contains(id, edge.from))
+    }
+
+    /// The edge whose test sends control along `back`: the one into its latch, if that only jumps, and else itself.
+    pub(crate) fn deciding_edge(&self, back: Edge) -> Edge {
+        self.body.only_pred(back.from).filter(|_| self.body.succs(back.from).len() == 1).unwrap_or(back)
+    }
+
+    /// The loop that a phi heads, what it receives from outside, and what it receives from inside.
+    pub(crate) fn loop_inputs(&self, phi: Inst) -> Option<(Loop, Value, Value)> {
+        let header = self.body.block_of(phi);
+        let id = self
+            .forest
+            .innermost(header)
+            .filter(|&id| self.forest.header(id) == header && self.body.op(phi) == Opcode::Phi)?;
+        let mut sides = [None, None];
+        for (edge, &input) in self
+            .body
+            .preds(header)
+            .iter()
+            .zip(self.body.operands(phi))
+            .filter(|(edge, _)| self.tree.is_reachable(edge.from))
+        {
+            (*sides[usize::from(self.forest.contains(id, edge.from))].get_or_insert(input) == input).then_some(())?;
+        }
+        Some((id, sides[0]?, sides[1]?))
+    }
+
+    /// Does the language promise that a loop like this one, which does nothing that can be observed, ends?
+    pub fn must_end(&self, id: Loop, blocks: &[Block]) -> bool {
+        let (body, cx) = (self.body, self.program.cx());
+        let attrs = cx.attributes.function(self.attrs);
+        let says_so = |edge: Edge| has_hint(cx, body, edge.from, b"llvm.loop.mustprogress");
+        let is_silent = |&inst: &Inst| match body.op(inst) {
+            Opcode::Load | Opcode::Store => body[inst].is_plain_access(),
+            Opcode::Call if Transfer::of(body, inst).is_some() || body[inst].intrinsic().is_lifetime() => true,
+            _ => !self.program.mod_ref(body, inst).contains(ModRef::WRITE),
+        };
+        attrs.has(Attr::WillReturn)
+            || (attrs.has(Attr::MustProgress) || self.back_edges(id).all(says_so))
+                && blocks.iter().flat_map(|&block| body.insts(block)).all(is_silent)
+    }
+}

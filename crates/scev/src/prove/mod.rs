@@ -1,0 +1,182 @@
+//! Is a truth value known at a place? The dominating branches and assumptions, the loops' counts, and induction over
+//! the loops' phis give facts over the integers.
+
+mod guards;
+mod induction;
+mod reading;
+
+use phinery_analysis::Loop;
+use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value};
+
+use crate::Evolution;
+use crate::expr::{Expr, Node};
+use crate::linear::{Atom, Linear, Search};
+
+/// How many sums one proof may try.
+const MAX_STEPS: u32 = 60;
+const MAX_FACTS: usize = 64;
+/// How many edges into a block are considered one by one.
+const MAX_CASES: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// The end of a block, before its terminator.
+    In(Block),
+    /// Just after an edge is taken, and before the phis at its end.
+    On(Edge),
+}
+
+impl Place {
+    fn block(self) -> Block {
+        match self {
+            Self::In(block) | Self::On(Edge { from: block, .. }) => block,
+        }
+    }
+}
+
+/// What is known at one place.
+#[derive(Clone)]
+pub(crate) struct Known {
+    block: Block,
+    pub facts: Vec<Linear>,
+    truths: Vec<Expr>,
+    /// The atoms whose own facts are among `facts`.
+    explained: Vec<Atom>,
+    /// An induction proof relies on no other, so that none depends on which came first.
+    uses_lemmas: bool,
+}
+
+impl Known {
+    fn nothing(block: Block, uses_lemmas: bool) -> Self {
+        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), uses_lemmas }
+    }
+}
+
+impl Evolution<'_, '_> {
+    /// Does `condition` hold at `place`, unless it is poison?
+    pub fn is_known(&mut self, condition: Expr, place: Place) -> bool {
+        match self.exprs.as_constant(condition) {
+            Some(truth) => truth == 1,
+            None => {
+                let mut known = self.known_at(place, self.exprs.subjects(condition), true);
+                self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
+            }
+        }
+    }
+
+    /// A cheap test that rules out the comparisons of which one side is read from memory anew in each iteration.
+    pub fn may_be_provable(&self, condition: Expr) -> bool {
+        let is_loaded = |expr| match *self.exprs.node(expr) {
+            Node::Unknown(value, Some(home)) => {
+                self.forest.innermost(home).is_some() && self.body.op(value) != Opcode::Phi
+            }
+            _ => false,
+        };
+        matches!(*self.exprs.node(condition), Node::Compare(predicate, a, _) if !predicate.is_equality() && !is_loaded(a))
+    }
+
+    /// Does `conclusion` hold at `place` whenever `premise` does?
+    pub fn implies(&mut self, premise: Expr, conclusion: Expr, place: Place) -> bool {
+        let mut known = self.known_at(place, self.exprs.subjects(premise).with(self.exprs.subjects(conclusion)), true);
+        self.learn(&mut known, premise);
+        self.follows(&mut known, conclusion)
+    }
+
+    /// The expression of a value with the flags that what is known at `place` allows.
+    pub fn of_at(&mut self, value: Value, place: Place) -> Option<Expr> {
+        let (expr, row) = (self.of_in(value, place.block())?, &self.body[value]);
+        if !matches!(row.op, Opcode::Add | Opcode::Sub)
+            || self.exprs.width(expr) > 64
+            || matches!(self.exprs.node(expr), Node::Unknown(..))
+        {
+            return Some(expr);
+        }
+        let (a, b) = (self.of_in(row.first(), place.block())?, self.of_in(row.second(), place.block())?);
+        let (mut known, mut flags, width) = (
+            self.known_at(place, self.exprs.subjects(a).with(self.exprs.subjects(b)), true),
+            row.flags,
+            self.exprs.width(expr),
+        );
+        for (flag, signed) in [(Flags::NUW, false), (Flags::NSW, true)] {
+            let (left, right) = (self.exact(&mut known, a, signed), self.exact(&mut known, b, signed));
+            let sum = left.plus(if row.op == Opcode::Add { 1 } else { -1 }, &right);
+            if sum.is_some_and(|sum| self.fits(&known, &sum, width, signed, [true; 2])) {
+                flags |= flag;
+            }
+        }
+        Some(self.exprs.flagged(row.op, flags, a, b))
+    }
+
+    pub(crate) fn learn(&mut self, known: &mut Known, condition: Expr) {
+        known.truths.push(condition);
+        if let Some(parts) = self.exprs.conjuncts(condition) {
+            return parts.into_iter().for_each(|part| self.learn(known, part));
+        }
+        let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return };
+        let (signed, width) = (predicate.is_signed(), self.exprs.width(a));
+        if known.facts.len() >= MAX_FACTS || width > 64 && signed {
+            return;
+        }
+        let (low, high) =
+            (self.reading(known, a, signed, [false, true]), self.reading(known, b, signed, [true, false]));
+        match predicate {
+            IntPredicate::Eq => {
+                let (above, below) =
+                    (self.reading(known, a, false, [true, false]), self.reading(known, b, false, [false, true]));
+                known.facts.extend(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
+            }
+            // Different numbers have different sums, so one that is no smaller is larger.
+            IntPredicate::Ne => {
+                let (a, b) = (self.read(known, a, false), self.read(known, b, false));
+                let is_ordered = |(more, less): &(&Linear, &Linear)| {
+                    more.excess_over(less, 0).is_some_and(|excess| self.is_non_negative(known, &excess))
+                };
+                let order = [(&a, &b), (&b, &a)].into_iter().find(is_ordered);
+                known.facts.extend(order.and_then(|(more, less)| more.excess_over(less, 1)));
+            }
+            _ => known.facts.extend(high.excess_over(&low, (!predicate.holds_when_equal()).into())),
+        }
+    }
+
+    pub(crate) fn follows(&mut self, known: &mut Known, condition: Expr) -> bool {
+        if self.exprs.is_true(condition) || known.truths.contains(&condition) {
+            return true;
+        }
+        if let Some(parts) = self.exprs.conjuncts(condition) {
+            return parts.into_iter().all(|part| self.follows(known, part));
+        }
+        let opposite = self.exprs.not(condition);
+        if let Some(parts) = self.exprs.conjuncts(opposite) {
+            return parts.map(|part| self.exprs.not(part)).into_iter().any(|part| self.follows(known, part));
+        }
+        let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
+        let mut is_below = |a, b, gap| {
+            let signed = predicate.is_signed();
+            let (low, high) =
+                (self.reading(known, a, signed, [true, false]), self.reading(known, b, signed, [false, true]));
+            high.excess_over(&low, gap).is_some_and(|excess| self.is_non_negative(known, &excess))
+        };
+        match predicate {
+            IntPredicate::Eq => is_below(a, b, 0) && is_below(b, a, 0),
+            IntPredicate::Ne => is_below(a, b, 1) || is_below(b, a, 1),
+            _ => is_below(a, b, (!predicate.holds_when_equal()).into()),
+        }
+    }
+
+    pub(crate) fn is_non_negative(&self, known: &Known, goal: &Linear) -> bool {
+        Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_STEPS }.proves(goal)
+    }
+
+    /// Does an invariant condition hold whenever the loop is entered?
+    pub fn is_known_on_entry(&mut self, condition: Expr, id: Loop) -> bool {
+        let (body, forest) = (self.body, self.forest);
+        let mut entries =
+            body.preds(forest.header(id)).iter().filter(|edge| !forest.contains(id, edge.from)).enumerate();
+        self.exprs.as_constant(condition).map(|truth| truth == 1).unwrap_or_else(|| {
+            entries.all(|(count, &edge)| {
+                let mut known = self.known_at(Place::On(edge), self.exprs.subjects(condition), false);
+                count < MAX_CASES && self.follows(&mut known, condition)
+            })
+        })
+    }
+}

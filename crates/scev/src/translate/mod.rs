@@ -1,0 +1,179 @@
+//! Gives a value its expression.
+//!
+//! A value that a loop defines is unknown outside that loop, so an expression mentions only the loops around it.
+
+mod operation;
+mod recurrence;
+
+use phinery_analysis::Facts;
+use phinery_ir::{Block, EntityRef, Flags, Intrinsic, Opcode, Row, Value, hash_of};
+use smallvec::SmallVec;
+
+use self::operation::build_operation;
+use crate::Evolution;
+use crate::expr::{Expr, Exprs};
+
+/// An expression that would be larger as a tree is an unknown value instead.
+const MAX_SIZE: u32 = 96;
+
+impl<'a> Evolution<'a, '_> {
+    /// The width of the expressions for values of this one's type, if it can have any.
+    pub fn width_of(&self, value: Value) -> Option<u32> {
+        let (layout, ty) = (&self.program.cx().layout, self.body.ty(value));
+        let is_number =
+            |&space: &u32| !layout.is_non_integral(space) && layout.pointer_width(space) == layout.index_width(space);
+        let width = ty.int_width().or(ty.address_space().filter(is_number).map(|space| layout.pointer_width(space)));
+        width.filter(|&width| width <= Exprs::MAX_WIDTH)
+    }
+
+    /// The expression of a value where it is defined.
+    pub fn of(&mut self, value: Value) -> Option<Expr> {
+        self.width_of(value)?;
+        let mut pending = SmallVec::<[Value; 16]>::from_slice(&[value]);
+        while let Some(&top) = pending.last() {
+            if self.values.contains_key(&top) {
+                pending.pop();
+                continue;
+            }
+            let before = pending.len();
+            pending.extend(self.inputs(top).into_iter().filter(|input| !self.values.contains_key(input)));
+            if pending.len() == before {
+                let built = self.build(top).filter(|&expr| self.exprs.size(expr) <= MAX_SIZE);
+                let expr = built.unwrap_or_else(|| self.unknown(top));
+                self.values.insert(top, expr);
+            }
+        }
+        self.values.get(&value).copied()
+    }
+
+    /// Answers from now on as if `value` were `early`, which is in no block yet but will be at the end of `home`.
+    pub fn suppose(&mut self, value: Value, early: Value, home: Block) {
+        if let Some(width) = self.width_of(value) {
+            let identity = self.identity(value);
+            let facts = (width <= Facts::MAX_WIDTH).then(|| Facts::unknown(width));
+            self.values.insert(value, self.exprs.unknown(early, Some(home), width, facts, !identity));
+        }
+    }
+
+    /// The expression of a value as seen from a block.
+    pub fn of_in(&mut self, value: Value, block: Block) -> Option<Expr> {
+        self.width_of(value)?;
+        if self.is_left_behind(value, block) { Some(self.unknown(value)) } else { self.of(value) }
+    }
+
+    fn is_left_behind(&self, value: Value, block: Block) -> bool {
+        self.body
+            .home(value)
+            .and_then(|home| self.forest.innermost(home))
+            .is_some_and(|id| !self.forest.contains(id, block))
+    }
+
+    pub(crate) fn unknown(&mut self, value: Value) -> Expr {
+        let (body, width) = (self.body, self.width_of(value).unwrap_or(1));
+        let facts = (width <= Facts::MAX_WIDTH).then(|| self.local_facts(value, width));
+        let identity = self.identity(value);
+        self.exprs.unknown(value, body.home(value), width, facts, identity)
+    }
+
+    /// Debug records make rows for constants, so only a place in a block is the same with and without them.
+    fn identity(&mut self, value: Value) -> u64 {
+        let body = self.body;
+        match body.home(value) {
+            Some(home) => (home.index() as u64 + 1) << 32 | u64::from(self.position(value, home)),
+            None => body[value].as_arg().map_or_else(
+                || body[value].as_global().map_or(0, |id| hash_of(self.program.module.name(id)) | 1 << 63),
+                |arg| arg as u64 + 1,
+            ),
+        }
+    }
+
+    fn position(&mut self, value: Value, home: Block) -> u32 {
+        self.positions.resize(self.body.value_bound(), 0);
+        if self.positions[value.index()] == 0 {
+            self.body.insts(home).iter().zip(1..).for_each(|(inst, position)| self.positions[inst.index()] = position);
+        }
+        self.positions[value.index()]
+    }
+
+    fn local_facts(&self, value: Value, width: u32) -> Facts {
+        let (row, any) = (&self.body[value], Facts::unknown(width));
+        match row.op {
+            Opcode::And | Opcode::Or | Opcode::AShr | Opcode::SRem | Opcode::SDiv
+                if let Some(bits) = self.body.as_int(row.second()) =>
+            {
+                Facts::binary(row.op, Flags::NONE, &any, &Facts::constant(width, bits as u64))
+            }
+            Opcode::Shl if self.body.as_int(row.first()) == Some(1) => {
+                Facts::in_range(any.range.between(1, any.range.sign_bit()))
+            }
+            _ => phinery_analysis::stated_facts(self.program, self.attrs, self.body, value, width),
+        }
+    }
+
+    /// The values whose expressions `build` needs.
+    fn inputs(&self, value: Value) -> SmallVec<[Value; 4]> {
+        let Some(inst) = self.body.as_inst(value).filter(|&inst| self.tree.is_reachable(self.body.block_of(inst)))
+        else {
+            return SmallVec::new();
+        };
+        let (row, block) = (&self.body[inst], self.body.block_of(inst));
+        let mut inputs: SmallVec<[Value; 4]> = match row.op {
+            Opcode::Phi => match self.induction(inst, true) {
+                Some(induction) => induction.addends.iter().map(|addend| addend.1).chain([induction.start]).collect(),
+                None => {
+                    self.body.operands(inst).iter().copied().filter(|_| self.body.preds(block).len() == 1).collect()
+                }
+            },
+            Opcode::ExtractValue => {
+                self.checked_operation(row).map_or(SmallVec::new(), |(_, operands)| operands.into())
+            }
+            op if op.is_pure() && op != Opcode::Freeze || row.intrinsic().is_pure() => self.body.operands(inst).into(),
+            _ => SmallVec::new(),
+        };
+        inputs.retain(|&mut input| self.width_of(input).is_some() && !self.is_left_behind(input, block));
+        inputs
+    }
+
+    /// The operation and the operands of the `with.overflow` intrinsic whose result `row` takes a member of.
+    pub(crate) fn checked_operation(&self, row: &Row) -> Option<(Opcode, &'a [Value])> {
+        let call = &self.body[row.first()];
+        let op = match call.intrinsic() {
+            Intrinsic::UAddOverflow | Intrinsic::SAddOverflow => Opcode::Add,
+            Intrinsic::USubOverflow | Intrinsic::SSubOverflow => Opcode::Sub,
+            Intrinsic::UMulOverflow | Intrinsic::SMulOverflow => Opcode::Mul,
+            _ => return None,
+        };
+        Some((op, self.body.operands_of(call).get(1..3)?))
+    }
+
+    fn build(&mut self, value: Value) -> Option<Expr> {
+        let (body, width) = (self.body, self.width_of(value)?);
+        let row = &body[value];
+        if let Some(bits) = row.as_int().or((row.op == Opcode::Null).then_some(0)) {
+            return Some(self.exprs.constant(width, bits));
+        }
+        let inst = body.as_inst(value).filter(|&inst| self.tree.is_reachable(body.block_of(inst)))?;
+        let (block, operands) = (body.block_of(inst), body.operands(inst));
+        if row.op == Opcode::Phi {
+            return if let [only] = *operands { self.of_in(only, block) } else { self.build_recurrence(inst, width) };
+        }
+        let operands = match row.op {
+            Opcode::Call if row.intrinsic().is_pure() => &operands[1..],
+            Opcode::ExtractValue => self.checked_operation(row)?.1,
+            op if op.is_pure() && op != Opcode::Freeze => operands,
+            _ => return None,
+        };
+        let args =
+            operands.iter().map(|&operand| self.of_in(operand, block)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
+        match row.op {
+            Opcode::Gep => self.build_address(row, &args, width),
+            Opcode::ExtractValue if row.single_index() == Some(0) => {
+                Some(self.exprs.flagged(self.checked_operation(row)?.0, Flags::NONE, args[0], args[1]))
+            }
+            Opcode::ExtractValue => {
+                self.build_overflow(body[row.first()].intrinsic(), self.checked_operation(row)?.0, args[0], args[1])
+            }
+            _ => build_operation(&mut self.exprs, row, &args, width),
+        }
+    }
+}

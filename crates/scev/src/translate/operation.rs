@@ -1,0 +1,161 @@
+//! The expression of an operation, given those of its operands.
+
+use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, Row, low_bits};
+use smallvec::SmallVec;
+
+use crate::Evolution;
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node};
+
+impl Evolution<'_, '_> {
+    /// An operation overflows if its wide result is not its own.
+    pub(super) fn build_overflow(&mut self, intrinsic: Intrinsic, op: Opcode, a: Expr, b: Expr) -> Option<Expr> {
+        let (exprs, is_signed) = (&mut self.exprs, intrinsic.name().starts_with('s'));
+        let (narrow, cast) = (exprs.width(a), if is_signed { Opcode::SExt } else { Opcode::ZExt });
+        match (op, is_signed, exprs.as_signed(b)) {
+            (Opcode::Sub, false, _) => return Some(exprs.compare(IntPredicate::Ult, a, b)),
+            (Opcode::Add, false, Some(_)) => {
+                let room = exprs.not(b);
+                return Some(exprs.compare(IntPredicate::Ugt, a, room));
+            }
+            (Opcode::Add | Opcode::Sub, true, Some(amount)) if narrow <= 64 => {
+                let (amount, sign) = (if op == Opcode::Add { amount } else { -amount }, 1i128 << (narrow - 1));
+                let (predicate, last) = if amount >= 0 {
+                    (IntPredicate::Sgt, sign - 1 - amount)
+                } else {
+                    (IntPredicate::Slt, -sign - amount)
+                };
+                let last = exprs.constant(narrow, last as u128);
+                return Some(exprs.compare(predicate, a, last));
+            }
+            _ => {}
+        }
+        let wide = Some(2 * narrow).filter(|&wide| wide <= Exprs::MAX_WIDTH)?;
+        let (a, b) = (exprs.extend(cast, a, wide), exprs.extend(cast, b, wide));
+        let exact = exprs.flagged(op, Flags::NONE, a, b);
+        let (shifted, most) =
+            (exprs.offset(exact, i128::from(is_signed) << (narrow - 1)), exprs.constant(wide, low_bits(narrow)));
+        Some(exprs.compare(IntPredicate::Ugt, shifted, most))
+    }
+
+    pub(super) fn build_address(&mut self, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {
+        let (cx, exprs) = (self.program.cx(), &mut self.exprs);
+        let (mut parts, mut ty, mut constant) = (SmallVec::<[(u128, Expr); 3]>::new(), row.element_type(), 0u128);
+        for (position, &index) in args[1..].iter().enumerate() {
+            if position > 0 && ty.is_struct() {
+                let field = exprs.as_constant(index)? as u64;
+                (constant, ty) = (constant + u128::from(cx.field_offset(ty, field)?), cx.member_type(ty, field)?);
+                continue;
+            }
+            ty = if position > 0 { cx.member_type(ty, 0).filter(|_| ty.is_array())? } else { ty };
+            let index = if exprs.width(index) > width {
+                exprs.trunc(index, width)
+            } else {
+                exprs.extend(Opcode::SExt, index, width)
+            };
+            parts.push((cx.alloc_size(ty)?.into(), index));
+        }
+        let offset = exprs.sum(width, constant, &parts);
+        let flags = address_flags(row.flags, exprs.as_signed(offset).filter(|_| args.len() == 2));
+        Some(exprs.flagged(Opcode::Add, flags, args[0], offset))
+    }
+}
+
+/// The flags of the addition in a `getelementptr` that adds `offset`, if that is constant.
+pub(super) fn address_flags(flags: Flags, offset: Option<i128>) -> Flags {
+    let climbs = flags.contains(Flags::NUW) || flags.contains(Flags::NSW) && offset >= Some(0);
+    let descends = flags.contains(Flags::NSW) && offset.is_some_and(|offset| offset < 0);
+    if climbs {
+        Flags::NUW
+    } else if descends {
+        DESCENDS
+    } else {
+        Flags::NONE
+    }
+}
+
+pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {
+    let (a, b) = (*args.first()?, *args.get(1).or(args.first())?);
+    let power = exprs.as_constant(b).filter(|&shift| shift < width.into()).map(|shift| 1u128 << shift);
+    let mask = exprs.as_constant(b).filter(|_| args.len() == 2);
+    Some(match (row.op, row.intrinsic()) {
+        (Opcode::Add | Opcode::Sub | Opcode::Mul, _) => exprs.flagged(row.op, row.flags, a, b),
+        (Opcode::Or, _) if row.flags.contains(Flags::DISJOINT) => {
+            exprs.flagged(Opcode::Add, Flags::NUW | Flags::NSW, a, b)
+        }
+        (Opcode::Shl, _) => {
+            let factor = exprs.constant(width, power?);
+            exprs.flagged(
+                Opcode::Mul,
+                if power? == 1 << (width - 1) { row.flags - Flags::NSW } else { row.flags },
+                a,
+                factor,
+            )
+        }
+        (Opcode::LShr, _) => {
+            let divisor = exprs.constant(width, power?);
+            exprs.div(a, divisor)
+        }
+        (Opcode::AShr, _)
+            if let Some(shift @ 1..) = power.map(u128::ilog2)
+                && let Some(low) = exact_part(exprs, a, shift) =>
+        {
+            exprs.extend(Opcode::SExt, low, width)
+        }
+        (Opcode::UDiv, _) => exprs.div(a, b),
+        (Opcode::URem, _) => exprs.rem(a, b),
+        (Opcode::And, _) if width == 1 => exprs.and(a, b),
+        (Opcode::Or, _) if width == 1 => exprs.or(a, b),
+        (Opcode::Xor, _) if mask == Some(low_bits(width)) => exprs.not(a),
+        (Opcode::Xor, _) if width == 1 || mask == Some(1 << (width - 1)) => exprs.add(a, b),
+        // One run of ones keeps the low bits, and of those a multiple of a power of two.
+        (Opcode::And, _)
+            if let Some(mask @ 1..) = mask
+                && (mask >> mask.trailing_zeros()).wrapping_add(1).is_power_of_two() =>
+        {
+            let low = exprs.trunc(a, 128 - mask.leading_zeros());
+            let (low, unit) =
+                (exprs.extend(Opcode::ZExt, low, width), exprs.constant(width, 1 << mask.trailing_zeros()));
+            let units = exprs.div(low, unit);
+            exprs.mul(units, unit)
+        }
+        (Opcode::Trunc | Opcode::PtrToInt | Opcode::IntToPtr, _) => exprs.resize(a, width),
+        (Opcode::ZExt, _)
+            if row.flags.contains(Flags::NNEG) && matches!(exprs.node(a), Node::Flagged { flags: Flags::NSW, .. }) =>
+        {
+            exprs.extend(Opcode::SExt, a, width)
+        }
+        (Opcode::ZExt | Opcode::SExt, _) => exprs.extend(row.op, a, width),
+        (Opcode::ICmp, _) => exprs.compare(row.int_predicate(), a, b),
+        (Opcode::Select, _) => exprs.select(a, b, args[2]),
+        (_, Intrinsic::UMin) => exprs.extreme(Extreme::UMin, a, b),
+        (_, Intrinsic::UMax) => exprs.extreme(Extreme::UMax, a, b),
+        (_, Intrinsic::SMin) => exprs.extreme(Extreme::SMin, a, b),
+        (_, Intrinsic::SMax) => exprs.extreme(Extreme::SMax, a, b),
+        (_, Intrinsic::USubSat) => {
+            let larger = exprs.extreme(Extreme::UMax, a, b);
+            exprs.sub(larger, b)
+        }
+        (_, kind @ (Intrinsic::CtPop | Intrinsic::Ctlz | Intrinsic::Cttz)) => exprs.bit_count(kind, a),
+        _ => return None,
+    })
+}
+
+/// `a` without its low `shift` bits, as a narrower number, if its form shows that those are zero.
+fn exact_part(exprs: &mut Exprs<'_>, a: Expr, shift: u32) -> Option<Expr> {
+    let (a, width) = (exprs.plain(a), exprs.width(a) - shift);
+    let part = |bits: u128| (bits.trailing_zeros() >= shift).then_some(bits >> shift);
+    match exprs.node(a).clone() {
+        Node::Constant(bits) => Some(exprs.constant(width, part(bits)?)),
+        Node::Sum(constant, mut terms) => {
+            terms
+                .iter_mut()
+                .try_for_each(|term| part(term.0).map(|factor| *term = (factor, exprs.trunc(term.1, width))))?;
+            Some(exprs.sum(width, part(constant)?, &terms))
+        }
+        Node::Recurrence { id, start, step } => {
+            let (start, step) = (exact_part(exprs, start, shift)?, exact_part(exprs, step, shift)?);
+            Some(exprs.recurrence(id, start, step))
+        }
+        _ => None,
+    }
+}
