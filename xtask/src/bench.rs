@@ -1,16 +1,16 @@
 //! Measures phinery beside LLVM 22 on real programs, in one run.
 //!
-//! Both read and write bitcode, or with `--quick` text. The two take turns and each keeps its best round, so that a noisy machine hurts both alike. Each
-//! result is compiled and run, and the programs must print the same.
+//! Both read and write bitcode, or with `--quick` text. Each result is compiled and run, and the two programs must
+//! print the same.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::programs::{self, Program, cache, link};
+use crate::measure::{Cost, executed_instructions, instruction_count, race};
+use crate::programs::{self, Program, back_end, cache, link};
 use crate::shell::{Run, cargo, target_directory};
 use crate::tools;
 
@@ -20,7 +20,7 @@ const INTERPRETER: &str = "interpreter";
 const KERNELS: &str = "kernels";
 const BUILDS: &str = "builds";
 
-/// Compare time, peak memory, output size and run time with LLVM's, on real programs
+/// Compare the optimizer and its output with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Which programs to measure, `kernels`, `builds` or `interpreter` [default: all]
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Measure only reading, verifying and writing bitcode
     #[arg(long, conflicts_with = "quick")]
     round_trip: bool,
+    /// Measure only what debug info adds to the time
+    #[arg(short = 'g')]
+    debug_info: bool,
     /// Phinery's threads; LLVM has one
     #[arg(short, default_value_t = 1)]
     jobs: usize,
@@ -42,109 +45,97 @@ pub struct Arguments {
     binary: Option<PathBuf>,
 }
 
-pub struct Cost {
-    pub seconds: f64,
-    megabytes: f64,
-    pub output: Vec<u8>,
+/// A column of a table: its title, and how many decimals its figures get.
+type Column = (&'static str, usize);
+
+/// Prints phinery's figure beside LLVM's for each program, and then the geometric mean of their ratios.
+fn table<const N: usize>(
+    columns: [Column; N],
+    programs: &[Program],
+    figures_of: impl Fn(&Program) -> Result<[[f64; 2]; N]>,
+) -> Result<()> {
+    let row = |first: &str, cells: [String; N]| println!("| {first} | {} |", cells.join(" | "));
+    row("Program", columns.map(|(title, _)| title.into()));
+    println!("|---|{}", "---|".repeat(N));
+    let mut log_ratios = [0.0; N];
+    for program in programs {
+        let figures = figures_of(program).with_context(|| format!("measuring {}", program.name))?;
+        let cell = |index: usize| format!("{1:.0$} / {2:.0$}", columns[index].1, figures[index][0], figures[index][1]);
+        row(&program.name, std::array::from_fn(cell));
+        log_ratios.iter_mut().zip(figures).for_each(|(sum, [ours, llvm])| *sum += (ours / llvm).ln());
+    }
+    let means = log_ratios.map(|sum| (sum / programs.len() as f64).exp());
+    row("Geometric mean", means.map(|mean| format!("{mean:.3}")));
+    println!("\nEach cell is phinery / LLVM. By the first column, phinery is {:.1}x as fast.", 1.0 / means[0]);
+    Ok(())
 }
 
-fn measure(command: &Command) -> Result<Cost> {
-    let (report, start) = (cache()?.join("peak-memory"), Instant::now());
-    let output = Command::new("/usr/bin/time")
-        .args(["-f", "%M", "-o"])
-        .arg(&report)
-        .arg(command.get_program())
-        .args(command.get_args())
-        .read()?;
-    let seconds = start.elapsed().as_secs_f64();
-    Ok(Cost { seconds, megabytes: fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0, output })
+/// The two optimizers, side by side.
+struct Contest<'a> {
+    phinery: &'a Path,
+    arguments: &'a Arguments,
 }
 
-/// The fastest round of each command.
-pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
-    let mut best = [measure(&commands[0])?, measure(&commands[1])?];
-    for _ in 1..rounds {
-        for (command, best) in commands.iter().zip(&mut best) {
-            let cost = measure(command)?;
-            if cost.seconds < best.seconds {
-                *best = cost;
-            }
+impl Contest<'_> {
+    /// What each optimizer costs on `program`, and the file that it wrote.
+    fn optimize(&self, program: &Program) -> Result<([Cost; 2], [PathBuf; 2])> {
+        let Arguments { quick, round_trip, jobs, rounds, .. } = *self.arguments;
+        let (module, format) = if quick { (program.module()?, "ll") } else { (program.bitcode()?, "bc") };
+        let options: [&[&str]; 2] = match (quick, round_trip) {
+            (true, _) => [&["-S", "-passes=quick"], &["-S", QUICK_IN_LLVM]],
+            (_, true) => [&[], &[]],
+            _ => [&["-O2"], &["-O2"]],
+        };
+        let results = ["phinery", "llvm"].map(|maker| module.with_extension(format!("{maker}.{format}")));
+        let mut optimizers = [Command::new(self.phinery), Command::new("opt-22")];
+        optimizers[0].args(["opt", "-j", &jobs.to_string()]);
+        for ((optimizer, options), result) in optimizers.iter_mut().zip(options).zip(&results) {
+            optimizer.args(options).arg(&module).arg("-o").arg(result);
         }
+        Ok((race(&optimizers, rounds)?, results))
     }
-    Ok(best)
-}
 
-fn instruction_count(module: &Path) -> Result<f64> {
-    let is_instruction = |line: &&[u8]| matches!(line, [b' ', b' ', b'%' | b'a'..=b'z', ..]);
-    let text = Command::new("opt-22").arg("-S").arg(module).read()?;
-    Ok(text.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
-}
-
-/// Phinery's figure and LLVM's for the time, the memory, the size and the run time.
-fn compare(program: &Program, phinery: &Path, arguments: &Arguments) -> Result<[[f64; 2]; 4]> {
-    let (module, format) = if arguments.quick { (program.module()?, "ll") } else { (program.bitcode()?, "bc") };
-    let results = ["phinery", "llvm"].map(|maker| module.with_extension(format!("{maker}.{format}")));
-    let mut optimizers = [Command::new(phinery), Command::new("opt-22")];
-    optimizers[0].args([
-        "opt",
-        "-j",
-        &arguments.jobs.to_string(),
-        if arguments.quick { "-passes=quick" } else { "-O2" },
-    ]);
-    optimizers[1].arg(if arguments.quick { QUICK_IN_LLVM } else { "-O2" });
-    optimizers.iter_mut().zip(&results).for_each(|(optimizer, result)| {
-        _ = optimizer.args(arguments.quick.then_some("-S")).arg(&module).arg("-o").arg(result)
-    });
-    let optimizing = race(&optimizers, arguments.rounds)?;
-    let running = race(&[Command::new(link(&results[0])?), Command::new(link(&results[1])?)], arguments.rounds)?;
-    ensure!(running[0].output == running[1].output, "phinery's build and LLVM's print different answers");
-    Ok([
-        optimizing.each_ref().map(|cost| cost.seconds),
-        optimizing.each_ref().map(|cost| cost.megabytes),
-        [instruction_count(&results[0])?, instruction_count(&results[1])?],
-        running.map(|cost| cost.seconds),
-    ])
-}
-
-fn optimizer_table(programs: &[Program], phinery: &Path, arguments: &Arguments) -> Result<()> {
-    println!("| Program | Seconds | Peak MB | Instructions | Run seconds |\n|---|---|---|---|---|");
-    let mut log_ratios = [0.0; 4];
-    for program in programs {
-        let figures = compare(program, phinery, arguments).with_context(|| format!("measuring {}", program.name))?;
-        let cells =
-            figures.iter().zip([3, 0, 0, 2]).map(|([ours, llvm], digits)| format!("{ours:.digits$} / {llvm:.digits$}"));
-        println!("| {} | {} |", program.name, cells.collect::<Vec<_>>().join(" | "));
-        log_ratios.iter_mut().zip(figures).for_each(|(sum, [ours, llvm])| *sum += (ours / llvm).ln());
+    fn optimizer_table(&self, programs: &[Program]) -> Result<()> {
+        let columns = [
+            ("Seconds", 3),
+            ("Peak MB", 0),
+            ("Instructions", 0),
+            ("`llc` seconds", 2),
+            ("Millions executed", 0),
+            ("Run seconds", 2),
+        ];
+        table(columns, programs, |program| {
+            let (optimizing, results) = self.optimize(program)?;
+            let generating = race(&results.each_ref().map(|result| back_end(result)), self.arguments.rounds)?;
+            let executables = [link(&results[0])?, link(&results[1])?];
+            let running = race(&executables.each_ref().map(Command::new), self.arguments.rounds)?;
+            ensure!(running[0].output == running[1].output, "phinery's build and LLVM's print different answers");
+            Ok([
+                optimizing.each_ref().map(|cost| cost.seconds),
+                optimizing.map(|cost| cost.megabytes),
+                [instruction_count(&results[0])?, instruction_count(&results[1])?],
+                generating.map(|cost| cost.seconds),
+                [executed_instructions(&executables[0])? / 1e6, executed_instructions(&executables[1])? / 1e6],
+                running.map(|cost| cost.seconds),
+            ])
+        })
     }
-    let [time, memory, size, run] = log_ratios.map(|sum| (sum / programs.len() as f64).exp());
-    println!(
-        "| Geometric mean | {:.1}x as fast | {memory:.2} | {size:.2} | {run:.2} |\n\nEach cell is phinery / LLVM.",
-        1.0 / time
-    );
-    Ok(())
-}
 
-fn round_trip_table(programs: &[Program], phinery: &Path, arguments: &Arguments) -> Result<()> {
-    println!("| Program | Milliseconds | Peak MB | Kilobytes written |\n|---|---|---|---|");
-    let mut log_ratios = [0.0; 3];
-    for program in programs {
-        let module = program.bitcode()?;
-        let results = ["phinery.bc", "llvm.bc"].map(|suffix| module.with_extension(suffix));
-        let mut commands = [Command::new(phinery), Command::new("opt-22")];
-        commands[0].args(["opt", "-j", &arguments.jobs.to_string()]);
-        commands.iter_mut().zip(&results).for_each(|(command, result)| _ = command.arg(&module).arg("-o").arg(result));
-        let costs = race(&commands, arguments.rounds)?;
-        let sizes = [fs::metadata(&results[0])?, fs::metadata(&results[1])?].map(|file| file.len() as f64 / 1e3);
-        let figures = [costs.each_ref().map(|cost| 1e3 * cost.seconds), costs.map(|cost| cost.megabytes), sizes];
-        println!("| {} | {} |", program.name, figures.map(|[ours, llvm]| format!("{ours:.0} / {llvm:.0}")).join(" | "));
-        log_ratios.iter_mut().zip(figures).for_each(|(sum, [ours, llvm])| *sum += (ours / llvm).ln());
+    fn round_trip_table(&self, programs: &[Program]) -> Result<()> {
+        table([("Milliseconds", 0), ("Peak MB", 0), ("Kilobytes written", 0)], programs, |program| {
+            let (costs, results) = self.optimize(program)?;
+            let sizes = [fs::metadata(&results[0])?, fs::metadata(&results[1])?].map(|file| file.len() as f64 / 1e3);
+            Ok([costs.each_ref().map(|cost| 1e3 * cost.seconds), costs.map(|cost| cost.megabytes), sizes])
+        })
     }
-    let [time, memory, size] = log_ratios.map(|sum| (sum / programs.len() as f64).exp());
-    println!(
-        "| Geometric mean | {:.1}x as fast | {memory:.2} | {size:.2} |\n\nEach cell is phinery / LLVM.",
-        1.0 / time
-    );
-    Ok(())
+
+    fn debug_info_table(&self, programs: &[Program]) -> Result<()> {
+        table([("Seconds with `-g`", 3), ("Over the time without", 2), ("Peak MB", 0)], programs, |program| {
+            let ((without, _), (with, _)) = (self.optimize(program)?, self.optimize(&program.with_debug_info())?);
+            let growth = [0, 1].map(|side| with[side].seconds / without[side].seconds);
+            Ok([with.each_ref().map(|cost| cost.seconds), growth, with.map(|cost| cost.megabytes)])
+        })
+    }
 }
 
 /// Both interpreters run a program that calls no library, since LLVM's can call little of one.
@@ -179,11 +170,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
     }
     let phinery = arguments.binary.clone().unwrap_or(target_directory().join("release/phinery"));
+    let contest = Contest { phinery: &phinery, arguments };
+    if arguments.debug_info {
+        return contest.debug_info_table(&programs);
+    }
     if arguments.round_trip {
-        return round_trip_table(&programs, &phinery, arguments);
+        return contest.round_trip_table(&programs);
     }
     if !programs.is_empty() {
-        optimizer_table(&programs, &phinery, arguments)?;
+        contest.optimizer_table(&programs)?;
     }
     if is_wanted(KERNELS) {
         crate::kernels::table(&phinery, arguments.rounds)?;

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::bench::race;
-use crate::programs::{cache, drivers};
+use crate::measure::race;
+use crate::programs::{back_end, cache, drivers};
 use crate::shell::Run;
 
 const KERNELS: [&str; 5] = ["transpose", "convolve", "deduplicate", "table_hash", "search"];
@@ -30,16 +30,11 @@ fn with_driver(object: &Path) -> Result<PathBuf> {
 pub fn table(phinery: &Path, rounds: u32) -> Result<()> {
     let directory = cache()?;
     let [module, ours, theirs] =
-        ["kernels.ll", "kernels.phinery.o", "kernels.rustc.o"].map(|name| directory.join(name));
+        ["kernels.phinery.ll", "kernels.phinery.o", "kernels.rustc.o"].map(|name| directory.join(name));
     rustc("kernels.rs", &["--crate-type=lib", "--emit=obj"], &theirs)?;
     rustc("kernels.rs", &["--crate-type=lib", "--emit=llvm-ir", "-Cno-prepopulate-passes"], &module)?;
     Command::new(phinery).args(["opt", "-O2"]).arg(&module).arg("-o").arg(&module).run()?;
-    Command::new("llc-22")
-        .args(["-O2", "-relocation-model=pic", "-filetype=obj"])
-        .arg(&module)
-        .arg("-o")
-        .arg(&ours)
-        .run()?;
+    back_end(&module).run()?;
     let programs = [with_driver(&ours)?, with_driver(&theirs)?];
     println!("| Kernel | Seconds through phinery | With `rustc -O` |\n|---|---|---|");
     for kernel in KERNELS {

@@ -1,8 +1,10 @@
 //! The chores of the workspace: `cargo xtask CHORE`. Each has a file of its own.
 
+mod api;
 mod bench;
 mod builds;
 mod kernels;
+mod measure;
 mod packages;
 mod programs;
 mod shell;
@@ -28,6 +30,12 @@ struct Rest {
 enum Chore {
     /// Install the tools that the tests need, and run the tests; further arguments go to `cargo test`
     Test(Rest),
+    /// Compare the library's public API with its listing
+    Api {
+        /// Write the listing anew
+        #[arg(long)]
+        update: bool,
+    },
     Bench(bench::Arguments),
     /// Build Lua and zlib with `phinery cc`, under make, CMake, ccache and distcc, and run them
     Builds,
@@ -50,6 +58,7 @@ fn main() -> Result<()> {
             tools::install(tools::FOR_TESTS)?;
             cargo().args(["test", "--workspace", "--locked"]).args(rest.arguments).run()
         }
+        Chore::Api { update } => api::check(update),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Builds => builds::check(),
         Chore::Packages => packages::check(),

@@ -11,8 +11,10 @@ use anyhow::{Context, Result};
 
 use crate::shell::{Run, cargo, root, target_directory};
 
+#[derive(Clone)]
 pub struct Program {
     pub name: String,
+    has_debug_info: bool,
     recipe: toml::Value,
 }
 
@@ -28,30 +30,35 @@ pub fn cache() -> Result<PathBuf> {
 
 pub fn all() -> Result<Vec<Program>> {
     let recipes: toml::Table = fs::read_to_string(drivers().join("programs.toml"))?.parse()?;
-    Ok(recipes.into_iter().map(|(name, recipe)| Program { name, recipe }).collect())
+    Ok(recipes.into_iter().map(|(name, recipe)| Program { name, has_debug_info: false, recipe }).collect())
 }
 
 /// Clang, stopped where it would hand its IR to the optimizer.
-pub fn front_end(source: &Path, out: &Path) -> Command {
+fn front_end(source: &Path, out: &Path) -> Command {
     let mut clang = Command::new("clang-22");
     clang.args(["-O2", "-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-S"]).arg(source).arg("-o").arg(out);
     clang
 }
 
-/// Makes an executable of a module with LLVM's back end alone.
+/// LLVM's back end alone. It writes the module's object file beside it.
+pub fn back_end(module: &Path) -> Command {
+    let mut llc = Command::new("llc-22");
+    llc.args(["-O2", "-relocation-model=pic", "-filetype=obj"]).arg(module).arg("-o").arg(module.with_extension("o"));
+    llc
+}
+
+/// Makes an executable of what the back end wrote for a module.
 pub fn link(module: &Path) -> Result<PathBuf> {
-    let (object, executable) = (module.with_extension("o"), module.with_extension("exe"));
-    Command::new("llc-22")
-        .args(["-O2", "-relocation-model=pic", "-filetype=obj"])
-        .arg(module)
-        .arg("-o")
-        .arg(&object)
-        .run()?;
-    Command::new("clang++-22").arg(&object).args(["-lm", "-o"]).arg(&executable).run()?;
+    let executable = module.with_extension("exe");
+    Command::new("clang++-22").arg(module.with_extension("o")).args(["-lm", "-o"]).arg(&executable).run()?;
     Ok(executable)
 }
 
 impl Program {
+    pub fn with_debug_info(&self) -> Self {
+        Self { has_debug_info: true, ..self.clone() }
+    }
+
     fn text(&self, key: &str) -> Result<&str> {
         self.recipe
             .get(key)
@@ -65,11 +72,11 @@ impl Program {
 
     /// The module, as LLVM's text.
     pub fn module(&self) -> Result<PathBuf> {
-        let module = cache()?.join(&self.name).with_extension("ll");
+        let module = cache()?.join(format!("{}{}.ll", self.name, if self.has_debug_info { "-g" } else { "" }));
         if !module.exists() {
             eprintln!("building {}", self.name);
             let (home, driver) = (self.scratch_crate()?, drivers().join(&self.name).with_extension("rs"));
-            let built = if driver.exists() { build_rust(&home, &driver)? } else { self.build_native(&home)? };
+            let built = if driver.exists() { self.build_rust(&home, &driver)? } else { self.build_native(&home)? };
             fs::rename(built, &module)?;
         }
         Ok(module)
@@ -122,21 +129,29 @@ impl Program {
         let ((folder, sources), mut parts) = (self.sources()?, Vec::new());
         for source in sources {
             parts.push(home.join(format!("part{}.ll", parts.len())));
-            front_end(&source, &parts[parts.len() - 1]).arg("-I").arg(&folder).args(self.list("flags")).run()?;
+            let mut clang = front_end(&source, &parts[parts.len() - 1]);
+            clang
+                .current_dir(&folder)
+                .arg("-I.")
+                .args(self.list("flags"))
+                .args(self.has_debug_info.then_some("-g"))
+                .run()?;
         }
         let whole = home.join("whole.ll");
         Command::new("llvm-link-22").args(parts).args(["-S", "-o"]).arg(&whole).run()?;
         Ok(whole)
     }
-}
 
-fn build_rust(home: &Path, driver: &Path) -> Result<PathBuf> {
-    fs::copy(driver, home.join("src/main.rs"))?;
-    fs::copy(drivers().join("common.rs"), home.join("src/common.rs"))?;
-    let mut rustc = cargo();
-    rustc.current_dir(home).env("RUSTFLAGS", "-Cno-prepopulate-passes").env("CARGO_TARGET_DIR", "target");
-    rustc.args(["rustc", "--quiet", "--release", "--", "--emit=llvm-bc=whole.bc"]).run()?;
-    // The standard library brings debug info of its own.
-    Command::new("opt-22").args(["-strip-debug", "-S", "whole.bc", "-o", "whole.ll"]).current_dir(home).run()?;
-    Ok(home.join("whole.ll"))
+    fn build_rust(&self, home: &Path, driver: &Path) -> Result<PathBuf> {
+        fs::copy(driver, home.join("src/main.rs"))?;
+        fs::copy(drivers().join("common.rs"), home.join("src/common.rs"))?;
+        let mut rustc = cargo();
+        rustc.current_dir(home).env("RUSTFLAGS", "-Cno-prepopulate-passes").env("CARGO_TARGET_DIR", "target");
+        rustc.env("CARGO_PROFILE_RELEASE_DEBUG", self.has_debug_info.to_string());
+        rustc.args(["rustc", "--quiet", "--release", "--", "--emit=llvm-bc=whole.bc"]).run()?;
+        // The standard library brings debug info of its own.
+        let strip = (!self.has_debug_info).then_some("-strip-debug");
+        Command::new("opt-22").args(strip).args(["-S", "whole.bc", "-o", "whole.ll"]).current_dir(home).run()?;
+        Ok(home.join("whole.ll"))
+    }
 }

@@ -32,6 +32,7 @@ pub const FOR_BENCHMARK: &[Tool] = &[
     ("llvm-22-runtime", "lli-22"),
     ("make", "make"),
     ("time", "/usr/bin/time"),
+    ("valgrind", "valgrind"),
 ];
 
 fn is_present(sign: &str) -> bool {

@@ -196,7 +196,7 @@ impl PostDominators<'_> {
 }
 
 /// One of a function's [`Loops`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loop(analysis::Loop);
 
 /// A function's natural loops: the cycles that have one header, which dominates them.

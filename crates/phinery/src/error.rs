@@ -16,7 +16,7 @@ pub struct Error {
 }
 
 /// The broad cause of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A text, an instruction or an edit is not valid IR.
@@ -25,8 +25,10 @@ pub enum ErrorKind {
     NotFound,
     /// The module is valid, but needs something that phinery lacks.
     Unsupported,
-    /// A pass failed.
+    /// A pass of your own failed.
     Pass,
+    /// One of phinery's passes failed, which is a fault of phinery's. Please report it.
+    Internal,
     /// The interpreted program has undefined behaviour.
     UndefinedBehaviour,
     /// The interpreted program aborted, or ran out of steps or memory.

@@ -34,7 +34,7 @@
 //! or the pipeline that changes it has finished. Using one elsewhere or later may panic or give a meaningless answer, but
 //! is never unsafe.
 
-#![deny(missing_docs)]
+#![deny(missing_docs, missing_debug_implementations)]
 
 mod analysis;
 mod builder;
@@ -55,6 +55,19 @@ pub use module::{Form, Module};
 pub use opcode::{Opcode, Predicate};
 pub use pipeline::{Level, Pipeline};
 pub use run::{Execution, Scalar};
+
+/// Gives types a `Debug` that shows nothing of what is inside, which is no part of the API.
+macro_rules! opaque_debug {
+    ($($name:ident),*) => {$(
+        impl std::fmt::Debug for $name<'_> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+opaque_debug!(Builder, Dominators, Loops, Pipeline, PostDominators, Users);
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

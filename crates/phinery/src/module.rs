@@ -16,7 +16,7 @@ pub struct Module {
 }
 
 /// A way to write a value that depends on a branch, in the block notation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
     /// Stack slots, with loads and stores.

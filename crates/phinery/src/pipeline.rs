@@ -5,7 +5,7 @@ use phinery_opt::Request;
 use crate::{Builder, Error, ErrorKind, Global, Module, Result};
 
 /// How hard to optimize, and for what.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Level {
     /// Only what the program demands: `alwaysinline`.
@@ -99,7 +99,8 @@ impl<'p> Pipeline<'p> {
     }
 
     /// Runs the passes in order. Phinery's own use the threads of the current `rayon` pool, and give the same result on any
-    /// number of them. After an error, the module has the changes made until then.
+    /// number of them. After an error, the module has the changes made until then, but an
+    /// [internal](ErrorKind::Internal) one leaves it empty.
     pub fn run(&mut self, module: &mut Module) -> Result<()> {
         for stage in &mut self.stages {
             match stage {
@@ -122,9 +123,13 @@ impl<'p> Pipeline<'p> {
 }
 
 fn run_builtin(pipeline: &phinery_opt::Pipeline, options: phinery_opt::Options, module: &mut Module) -> Result<()> {
-    phinery_opt::run(&mut module.inner, pipeline, options).map(drop).map_err(|error| {
-        let is_unsupported = matches!(error, phinery_opt::Error::Unsupported(_));
-        Error::new(if is_unsupported { ErrorKind::Unsupported } else { ErrorKind::Pass }, error)
+    phinery_opt::run(&mut module.inner, pipeline, options).map(drop).map_err(|error| match error {
+        phinery_opt::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error),
+        phinery_opt::Error::Pass { .. } => {
+            // Some bodies are lost and some half changed, and a module must be valid.
+            *module = Module::new();
+            Error::new(ErrorKind::Internal, error)
+        }
     })
 }
 

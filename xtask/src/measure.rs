@@ -1,0 +1,60 @@
+//! What a command costs, and how large a module is.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::programs::cache;
+use crate::shell::Run;
+
+pub struct Cost {
+    pub seconds: f64,
+    pub megabytes: f64,
+    pub output: Vec<u8>,
+}
+
+fn measure(command: &Command) -> Result<Cost> {
+    let (report, start) = (cache()?.join("peak-memory"), Instant::now());
+    let output = Command::new("/usr/bin/time")
+        .args(["-f", "%M", "-o"])
+        .arg(&report)
+        .arg(command.get_program())
+        .args(command.get_args())
+        .read()?;
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Cost { seconds, megabytes: fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0, output })
+}
+
+/// The fastest round of each command. They take turns, so that a noisy machine hurts both alike.
+pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
+    let mut best = [measure(&commands[0])?, measure(&commands[1])?];
+    for _ in 1..rounds {
+        for (command, best) in commands.iter().zip(&mut best) {
+            let cost = measure(command)?;
+            if cost.seconds < best.seconds {
+                *best = cost;
+            }
+        }
+    }
+    Ok(best)
+}
+
+pub fn instruction_count(module: &Path) -> Result<f64> {
+    let is_instruction = |line: &&[u8]| matches!(line, [b' ', b' ', b'%' | b'a'..=b'z', ..]);
+    let text = Command::new("opt-22").arg("-S").arg(module).read()?;
+    Ok(text.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
+}
+
+/// How many machine instructions a run takes. Unlike a time, it does not depend on what else the machine does.
+pub fn executed_instructions(executable: &Path) -> Result<f64> {
+    let report = executable.with_extension("cachegrind");
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--log-file=/dev/null"]);
+    valgrind.arg(format!("--cachegrind-out-file={}", report.display())).arg(executable).read()?;
+    let report = fs::read_to_string(report)?;
+    let total = report.lines().find_map(|line| line.strip_prefix("summary:")).context("cachegrind gave no total")?;
+    Ok(total.trim().parse()?)
+}
