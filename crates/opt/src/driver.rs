@@ -1,12 +1,11 @@
 //! Runs a pipeline, and gives every pass timing, dumps, verification and bisection.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use phinery_analysis::Program;
-use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module};
+use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module, catch_panic};
 use rayon::prelude::*;
 
 use crate::float::{self, Survey};
@@ -59,6 +58,12 @@ pub enum Error {
     Unsupported(String),
     /// A fault of phinery's, or an observer's objection.
     Pass { pass: &'static str, function: Option<String>, message: String },
+}
+
+impl Error {
+    fn in_function(pass: &'static str, module: &Module, id: GlobalId, message: String) -> Self {
+        Self::Pass { pass, function: Some(String::from_utf8_lossy(module.name(id)).into_owned()), message }
+    }
 }
 
 impl std::fmt::Display for Error {
@@ -130,16 +135,11 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
     Ok(timings)
 }
 
-fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {
-    let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-    format!("internal error: {}", text.unwrap_or("a panic"))
-}
-
 impl Driver<'_> {
     #[inline]
     fn timed<T>(&self, pass: &Pass, work: impl FnOnce() -> T) -> Result<T, String> {
         let start = self.options.time_passes.then(Instant::now);
-        let result = catch_unwind(AssertUnwindSafe(work)).map_err(|payload| panic_message(&*payload));
+        let result = catch_panic(work);
         if let Some(start) = start
             && let Some(index) = PASSES.iter().position(|each| each.name == pass.name)
         {
@@ -225,7 +225,21 @@ impl Driver<'_> {
         Ok(())
     }
 
+    /// No panic leaves a task, since other threads may be waiting for its result.
     fn run_task(
+        &self,
+        module: &Module,
+        id: GlobalId,
+        body: Box<Body>,
+        finished: Option<Finished<'_>>,
+        steps: &[Step],
+        scratch: &mut Scratch,
+    ) -> Result<Done, Error> {
+        catch_panic(|| self.optimize(module, id, body, finished, steps, scratch))
+            .unwrap_or_else(|message| Err(Error::in_function("driver", module, id, message)))
+    }
+
+    fn optimize(
         &self,
         module: &Module,
         id: GlobalId,
@@ -281,10 +295,7 @@ impl Driver<'_> {
                 match self.run_pass(unit, pass) {
                     Ok(true) => self.run_steps(unit, then, is_exempt)?,
                     Ok(false) => break,
-                    Err(message) => {
-                        let function = Some(String::from_utf8_lossy(unit.program.module.name(unit.id)).into_owned());
-                        return Err(Error::Pass { pass: pass.name, function, message });
-                    }
+                    Err(message) => return Err(Error::in_function(pass.name, unit.program.module, unit.id, message)),
                 }
             }
         }
@@ -321,4 +332,14 @@ fn give_back(module: &mut Module, references: &mut References, done: Done) {
     if let Some(function) = module.global_mut(done.id).as_function_mut() {
         (function.attrs, function.personality) = (done.attrs, done.personality);
     }
+}
+
+#[test]
+fn a_panic_names_its_pass_and_its_function() {
+    const BROKEN: Pass =
+        Pass { name: "broken", summary: "", action: Action::BottomUp(|_| panic!("oops")), traits: Traits::empty() };
+    let mut module = phinery_text::parse(b"define void @f() { ret void }").unwrap();
+    let stages = vec![Stage::BottomUp(vec![Step::Run { pass: &BROKEN, then: &[], rounds: 1 }])];
+    let error = run(&mut module, &Pipeline { stages, ..Pipeline::parse("").unwrap() }, Options::default()).unwrap_err();
+    assert_eq!(error.to_string(), "pass `broken` failed on `@f`: oops");
 }

@@ -33,7 +33,8 @@ pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
     let share = module.globals().len().div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(1);
     let check_share = |globals: &[GlobalId]| {
         let mut checker = Checker::new(module);
-        globals.iter().try_for_each(|&id| checker.global(id, module.body(id))).map(|()| checker.roots)
+        let check = |&id| module.while_busy("verifying", id, || checker.global(id, module.body(id)));
+        globals.iter().try_for_each(check).map(|()| checker.roots)
     };
     let shares: Vec<Check<_>> = module.globals().par_chunks(share).map(check_share).collect();
     let mut checker = Checker::new(module);

@@ -29,7 +29,7 @@ impl Source {
     pub fn share(self) -> u64 {
         match self {
             Self::Own => 102_000,
-            Self::Csmith => 11_200,
+            Self::Csmith => 11_500,
             Self::Strict => 2_000,
             Self::Stress => 3_000,
         }

@@ -76,7 +76,10 @@ fn read_bodies(
     let threads = rayon::current_num_threads();
     let share = blocks.len() / if threads == 1 { 1 } else { 8 * threads };
     let definitions: Vec<_> = (functions.par_iter().zip(blocks).with_min_len(share.max(1)))
-        .map_init(|| FunctionReader::new(module, tables), |reader, (&id, &block)| reader.read(id, block))
+        .map_init(
+            || FunctionReader::new(module, tables),
+            |reader, (&id, &block)| module.while_busy("reading", id, || reader.read(id, block)),
+        )
         .collect();
     for (&id, definition) in functions.iter().zip(definitions) {
         let mut definition = definition?;

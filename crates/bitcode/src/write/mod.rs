@@ -44,7 +44,7 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
     let plan = Plan::new(module, &shares);
     let encode_share = |share: &&[Definition]| {
         let mut writer = FunctionWriter::new(&plan);
-        share.iter().for_each(|&(id, body)| writer.function(id, body));
+        share.iter().for_each(|&(id, body)| module.while_busy("writing", id, || writer.function(id, body)));
         writer.out.finish()
     };
     let (mut pieces, metadata): (Vec<_>, _) =

@@ -95,7 +95,8 @@ impl<'a> Reader<'a> {
 
         let finished = self.read_all(&tails, |parser, (id, item, tail)| {
             parser.seek(tail.start);
-            let global = parser.tail(parser.module.global(*id).clone(), item, tail, syntax)?;
+            let head = self.module.global(*id).clone();
+            let global = self.module.while_busy("reading", *id, || parser.tail(head, item, tail, syntax))?;
             check_end(parser, item)?;
             // A block's address is of use only to an `indirectbr`. If another function's is taken, that is a wrong guess.
             let jumps_indirectly =

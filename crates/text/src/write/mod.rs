@@ -101,7 +101,7 @@ pub fn write_as<'m>(
     }
     let size = |&id: &GlobalId| bodies(id).map_or(0, Body::value_bound) + 4;
     stream.write_all(functions, size, |printer, &id| match bodies(id) {
-        Some(body) => function(printer.put("\n"), id, body),
+        Some(body) => module.while_busy("writing", id, || function(printer.put("\n"), id, body)),
         None => _ = printer.put("\n").function_heading(id, None).put("\n"),
     })?;
     stream.section(

@@ -7,6 +7,9 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+/// `EX_SOFTWARE` of `sysexits.h`.
+const INTERNAL_ERROR: u8 = 70;
+
 /// What every command returns.
 pub type Outcome<T = ExitCode> = Result<T, Failure>;
 
@@ -37,9 +40,27 @@ impl Failure {
         Self { code, ..self }
     }
 
+    /// The same failure, as a fault of phinery's own at this place in its source.
+    pub fn into_internal(self, origin: &str) -> Self {
+        let version = env!("CARGO_PKG_VERSION");
+        let advice = [
+            Level::NOTE.primary_title(format!("this is an internal error of phinery {version}, at {origin}")),
+            Level::HELP.primary_title(
+                "please report it to phinery's maintainers, with this message, the command and its input",
+            ),
+        ];
+        Self { report: self.report + &advice.map(Group::with_title).map(render).concat(), code: INTERNAL_ERROR }
+    }
+
     pub fn report(self) -> ExitCode {
-        tell(&self.report);
+        tell(&self.to_string());
         self.code.into()
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.report)
     }
 }
 

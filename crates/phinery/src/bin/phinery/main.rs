@@ -6,6 +6,7 @@ mod analyze;
 mod cc;
 mod check;
 mod convert;
+mod crash;
 mod dashes;
 mod dot;
 mod evolution;
@@ -37,7 +38,7 @@ Examples:
 
 /// An SSA optimizer for LLVM IR.
 ///
-/// Exits with 0 on success, 1 on invalid input, and 2 on a wrong call.
+/// Exits with 0 on success, 1 on invalid input, 2 on a wrong call, and 70 on an internal error.
 #[derive(Parser)]
 #[command(version, propagate_version = true, after_help = EXAMPLES)]
 struct Arguments {
@@ -66,7 +67,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    run(parse(std::env::args_os().collect())).unwrap_or_else(Failure::report)
+    crash::guard(|| run(parse(std::env::args_os().collect()))).unwrap_or_else(Failure::report)
 }
 
 fn parse(mut words: Vec<OsString>) -> Command {
