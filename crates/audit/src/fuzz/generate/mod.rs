@@ -4,6 +4,8 @@
 //! edge that goes backwards counts its own uses, so every program ends. Flags are put on blindly:
 //! they make poison, and now and then a run that branches on it, which is then set aside.
 
+mod counted;
+
 use fastrand::Rng;
 
 const TYPES: [&str; 5] = ["i32", "i32", "i8", "i64", "i16"];
@@ -94,6 +96,15 @@ impl Writer {
 
     fn operand(&mut self, ty: &'static str) -> String {
         if self.rng.bool() { self.constant() } else { self.value(ty) }
+    }
+
+    /// A constant or a variable from 0 to `mask`.
+    fn small(&mut self, ty: &'static str, mask: u32) -> String {
+        if self.rng.bool() {
+            return self.rng.u32(..=mask).to_string();
+        }
+        let value = self.value(ty);
+        self.define(ty, format!("and {ty} {value}, {mask}"))
     }
 
     fn condition(&mut self) -> String {
@@ -195,7 +206,7 @@ impl Writer {
     }
 
     fn statement(&mut self) {
-        match self.rng.u8(..24) {
+        match self.rng.u8(..27) {
             0..=4 => drop(self.arithmetic()),
             5..=10 => {
                 let ((ty, value), slot) = (self.arithmetic(), self.rng.u8(..2));
@@ -243,9 +254,26 @@ impl Writer {
                 let value = self.value("i32");
                 self.line(format!("call i32 (ptr, ...) @printf(ptr @format, i32 {value})"));
             }
+            21 | 22 => self.counted_loop(),
+            23 => self.read_a_copied_table(),
             _ if self.callable > 0 => self.call(),
             _ => drop(self.condition()),
         }
+    }
+
+    /// As a front end reads a constant array: from a copy on the stack, which the program may go on to change.
+    fn read_a_copied_table(&mut self) {
+        self.line("call void @llvm.lifetime.start.p0(ptr %copy)");
+        self.line("call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr @table, i64 32, i1 false)");
+        let [first, second] = [(); 2].map(|()| {
+            let index = self.small("i32", 7);
+            self.define("address", format!("getelementptr inbounds i32, ptr %copy, i32 {index}"))
+        });
+        if self.rng.u8(..3) == 0 {
+            self.line(format!("store i32 77, ptr {first}"));
+        }
+        let entry = self.define("i32", format!("load i32, ptr {second}"));
+        self.line(format!("store i32 {entry}, ptr %i32.0\n  call void @llvm.lifetime.end.p0(ptr %copy)"));
     }
 
     fn call(&mut self) {
@@ -255,7 +283,7 @@ impl Writer {
         let result = if self.rng.bool() {
             self.define("i32", format!("call {call}"))
         } else {
-            let (next, pad) = (self.fresh("next"), self.pick("catch cleanup"));
+            let (next, pad) = (self.fresh("next"), self.pick("catch cleanup idle"));
             let result = self.define("i32", format!("invoke {call} to label %{next} unwind label %{pad}"));
             self.label(&next);
             result
@@ -309,6 +337,7 @@ impl Writer {
         variables.extend((0..count).map(|block| (format!("round{block}"), "i32", "0".into())));
         variables
             .extend(["left", "right"].map(|name| (name.into(), "[4 x i64]", "[i64 1, i64 -2, i64 3, i64 4]".into())));
+        self.line("%copy = alloca [8 x i32]");
         variables.iter().for_each(|(name, ty, _)| self.line(format!("%{name} = alloca {ty}")));
         variables.iter().for_each(|(name, ty, value)| self.line(format!("store {ty} {value}, ptr %{name}")));
         self.line("%limit = and i32 %b, 7\n  br label %b0");
@@ -326,6 +355,9 @@ impl Writer {
         self.line("call i32 @_Unwind_RaiseException(ptr @shared)\n  unreachable");
         self.label("catch");
         self.line("landingpad { ptr, i32 } catch ptr null\n  %caught = load i32, ptr %i32.0\n  ret i32 %caught");
+        self.label("idle");
+        self.line("%passing = landingpad { ptr, i32 } cleanup\n  call void @llvm.lifetime.end.p0(ptr %copy)");
+        self.line("resume { ptr, i32 } %passing");
         self.label("cleanup");
         self.line("%exception = landingpad { ptr, i32 } cleanup\n  %left.over = load i32, ptr %left\n  store i32 %left.over, ptr @number");
         self.line("resume { ptr, i32 } %exception");
