@@ -7,8 +7,8 @@ use super::{ROOM, Writer};
 
 impl Writer {
     pub(super) fn counted_loop(&mut self) {
-        let [before, head, body, latch, after] =
-            ["before", "head", "body", "latch", "after"].map(|name| self.fresh(name));
+        let [before, head, body, latch, back, after] =
+            ["before", "head", "body", "latch", "back", "after"].map(|name| self.fresh(name));
         let [counter, next, total, sum] = ["%i", "%next", "%total", "%sum"].map(|name| self.fresh(name));
         let (ty, is_tame, is_rotated) = (self.ty(), self.rng.bool(), self.rng.bool());
         let (start, bound) = (self.small(ty, if is_tame { 3 } else { ROOM - 1 }), self.small(ty, ROOM - 1));
@@ -23,8 +23,8 @@ impl Writer {
         self.line(format!("br label %{head}"));
 
         self.label(&head);
-        self.line(format!("{counter} = phi {ty} [ {start}, %{before} ], [ {next}, %{latch} ]"));
-        self.line(format!("{total} = phi i32 [ {seed}, %{before} ], [ {sum}, %{latch} ]"));
+        self.line(format!("{counter} = phi {ty} [ {start}, %{before} ], [ {next}, %{back} ]"));
+        self.line(format!("{total} = phi i32 [ {seed}, %{before} ], [ {sum}, %{back} ]"));
         if !is_rotated {
             self.leave_unless(&format!("{predicate} {ty} {counter}, {bound}"), &after);
         }
@@ -51,6 +51,8 @@ impl Writer {
         if is_rotated {
             self.leave_unless(&format!("{predicate} {ty} {next}, {bound}"), &after);
         }
+        self.line(format!("br label %{back}"));
+        self.label(&back);
         self.line(format!("br label %{head}"));
 
         self.label(&after);
