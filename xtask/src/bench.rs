@@ -19,11 +19,12 @@ const QUICK_IN_LLVM: &str = "-passes=always-inline,function(sroa,early-cse,simpl
 const INTERPRETER: &str = "interpreter";
 const KERNELS: &str = "kernels";
 const BUILDS: &str = "builds";
+const SCALE: &str = "scale";
 
 /// Compare the optimizer and its output with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which programs to measure, `kernels`, `builds` or `interpreter` [default: all]
+    /// Which programs to measure, `kernels`, `builds`, `scale` or `interpreter` [default: all]
     names: Vec<String>,
     /// Measure `-passes=quick` instead of `-O2`
     #[arg(long)]
@@ -158,7 +159,7 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
     let known: Vec<&str> =
-        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, INTERPRETER]).collect();
+        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, SCALE, INTERPRETER]).collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -185,6 +186,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     if is_wanted(BUILDS) {
         crate::builds::table(&phinery, arguments.rounds)?;
+    }
+    if is_wanted(SCALE) {
+        crate::scale::table(&phinery, arguments.rounds)?;
     }
     if is_wanted(INTERPRETER) { interpreter_line(&phinery, arguments.rounds) } else { Ok(()) }
 }

@@ -7,6 +7,8 @@ mod kernels;
 mod measure;
 mod packages;
 mod programs;
+mod scale;
+mod shapes;
 mod shell;
 mod tools;
 
