@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use phinery_ir::Body;
+use phinery_ir::{Block, Body, EntityRef};
 
+use crate::graph::Order;
 use crate::{Dominators, Loops, PostDominators};
 
 /// The version of the control flow that an analysis describes.
@@ -29,6 +30,7 @@ impl Stamp {
 #[derive(Default)]
 pub struct Analyses {
     version: u64,
+    order: Option<Rc<Order<Block>>>,
     dominators: Option<Rc<Dominators>>,
     post_dominators: Option<Rc<PostDominators>>,
     loops: Option<Rc<Loops>>,
@@ -42,20 +44,30 @@ impl Analyses {
         self
     }
 
-    pub fn dominators(&mut self, body: &Body) -> Rc<Dominators> {
-        self.current(body).dominators.get_or_insert_with(|| Rc::new(Dominators::new(body))).clone()
+    pub fn order(&mut self, body: &Body) -> Rc<Order<Block>> {
+        self.current(body).order.get_or_insert_with(|| Rc::new(Order::new(body, body.entry()))).clone()
     }
 
-    /// The dominator tree, once the blocks that nothing reaches are gone. The body is left to be tidied.
-    pub fn prune(&mut self, body: &mut Body) -> Rc<Dominators> {
-        let tree = self.dominators(body);
-        if tree.rpo(body).len() == body.blocks().len() {
-            return tree;
+    /// Removes the blocks that nothing reaches, which keeps the order. The body is left to be tidied.
+    pub fn prune(&mut self, body: &mut Body) -> Rc<Order<Block>> {
+        let order = self.order(body);
+        if order.postorder.len() != body.blocks().len() {
+            let mut is_reachable = vec![false; body.block_bound()];
+            order.postorder.iter().for_each(|block| is_reachable[block.index()] = true);
+            for position in 0..body.blocks().len() {
+                let block = body.blocks()[position];
+                if !is_reachable[block.index()] && !body.is_removed(block) {
+                    body.remove_block(block);
+                }
+            }
+            self.current(body).order = Some(order.clone());
         }
-        *self = Self::default();
-        let mut tree = Rc::try_unwrap(tree).unwrap_or_else(|_| Dominators::new(body));
-        tree.remove_unreachable(body);
-        self.current(body).dominators.insert(Rc::new(tree)).clone()
+        order
+    }
+
+    pub fn dominators(&mut self, body: &Body) -> Rc<Dominators> {
+        let order = self.order(body);
+        self.dominators.get_or_insert_with(|| Rc::new(Dominators::along(body, &order))).clone()
     }
 
     pub fn post_dominators(&mut self, body: &Body) -> Rc<PostDominators> {

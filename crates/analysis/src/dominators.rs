@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use phinery_ir::{Block, Body, Edge, EntityRef, Inst, Opcode, Use, Value};
 
 use crate::cache::Stamp;
-use crate::graph::{self, FrontierSearch, Graph, Reversed, Tree};
+use crate::graph::{self, Frontiers, Graph, Order, Reversed, Tree};
 
 impl Graph for Body {
     type Node = Block;
@@ -36,6 +36,7 @@ impl Graph for Body {
 pub struct Dominators {
     stamp: Stamp,
     tree: Tree<Block>,
+    frontiers: OnceCell<Frontiers<Block>>,
     /// For each block, the edge along which it is always first entered, if there is one.
     sole_entries: OnceCell<Vec<Option<Edge>>>,
     /// Where each instruction was last seen in its block. A position is checked before it is believed.
@@ -44,25 +45,26 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(body: &Body) -> Self {
-        Self::with_entries(body, &[body.entry()])
+        Self::along(body, &Order::new(body, body.entry()))
+    }
+
+    pub(crate) fn along(body: &Body, order: &Order<Block>) -> Self {
+        Self::of_tree(body, Tree::along(body, order))
     }
 
     /// The tree of the paths that start at any of `entries`. With one entry, this re-roots the tree.
     pub fn with_entries(body: &Body, entries: &[Block]) -> Self {
-        let tree = Tree::new(body, entries);
-        Self { stamp: Stamp::of(body), tree, sole_entries: OnceCell::new(), positions: RefCell::default() }
+        Self::of_tree(body, Tree::new(body, entries))
     }
 
-    /// Removes the blocks that no entry reaches, which changes nothing in the tree. The body is left to be tidied.
-    pub(crate) fn remove_unreachable(&mut self, body: &mut Body) {
-        self.stamp.check(body);
-        for position in 0..body.blocks().len() {
-            let block = body.blocks()[position];
-            if !self.tree.is_reachable(block) && !body.is_removed(block) {
-                body.remove_block(block);
-            }
+    fn of_tree(body: &Body, tree: Tree<Block>) -> Self {
+        Self {
+            stamp: Stamp::of(body),
+            tree,
+            frontiers: OnceCell::new(),
+            sole_entries: OnceCell::new(),
+            positions: RefCell::default(),
         }
-        (self.stamp, self.sole_entries) = (Stamp::of(body), OnceCell::new());
     }
 
     /// The tree as a bare graph, which speaks of the control flow as it is at this call. A pass that
@@ -115,9 +117,14 @@ impl Dominators {
     }
 
     /// Each block's dominance frontier, by index. Their total size can be quadratic, so phis are
-    /// placed with [`IteratedFrontier`] instead.
+    /// placed with [`sparse_frontiers`](Self::sparse_frontiers) instead.
     pub fn frontiers(&self, body: &Body) -> Vec<Vec<Block>> {
         self.snapshot(body).frontiers(body)
+    }
+
+    pub fn sparse_frontiers(&self, body: &Body) -> &Frontiers<Block> {
+        let tree = self.snapshot(body);
+        self.frontiers.get_or_init(|| Frontiers::new(body, tree))
     }
 
     /// Does every path to `below` pass `above`? A block dominates itself.
@@ -263,25 +270,6 @@ fn has_twin(body: &Body, edge: Edge) -> bool {
     }
 }
 
-/// Finds where variables need phis. One of these serves any number of queries, on any functions,
-/// and a query's cost does not depend on the blocks that it has no need to visit.
-#[derive(Default)]
-pub struct IteratedFrontier(FrontierSearch<Block>);
-
-impl IteratedFrontier {
-    /// The blocks, in reverse postorder, where a variable that is assigned in `definitions` needs a
-    /// phi. `live_in` must hold for at least the blocks at whose start the variable is live.
-    pub fn of(
-        &mut self,
-        body: &Body,
-        dominators: &Dominators,
-        definitions: impl IntoIterator<Item = Block>,
-        live_in: impl FnMut(Block) -> bool,
-    ) -> &[Block] {
-        self.0.run(body, dominators.snapshot(body), definitions, live_in)
-    }
-}
-
 /// The dominator tree of the reversed control flow.
 ///
 /// Its entries are the exits: the blocks without successors, and one block of each endless loop.
@@ -317,10 +305,6 @@ impl PostDominators {
     /// The immediate post-dominator, unless the paths from `block` never meet again.
     pub fn ipdom(&self, body: &Body, block: Block) -> Option<Block> {
         self.snapshot(body).idom(block)
-    }
-
-    pub fn nearest_common_post_dominator(&self, body: &Body, a: Block, b: Block) -> Option<Block> {
-        self.snapshot(body).nearest_common_dominator(a, b)
     }
 
     /// For each block, by index, the blocks whose branches decide whether it runs.

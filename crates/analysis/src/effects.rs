@@ -26,12 +26,13 @@ pub struct Call<'a> {
     /// The function that is called, if it is known and has the call's type.
     pub callee: Option<GlobalId>,
     callee_attrs: AttrList,
+    function_attrs: [&'a Attrs; 2],
 }
 
 impl<'a> Call<'a> {
     #[inline]
     pub fn function_attrs(&self) -> [&'a Attrs; 2] {
-        [self.cx.attributes.function(self.site.attrs), self.cx.attributes.function(self.callee_attrs)]
+        self.function_attrs
     }
 
     #[inline]
@@ -46,7 +47,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn has(&self, attr: Attr) -> bool {
-        self.function_attrs().iter().any(|attrs| attrs.has(attr))
+        self.function_attrs[0].has(attr) | self.function_attrs[1].has(attr)
     }
 
     #[inline]
@@ -193,7 +194,8 @@ impl<'a> Program<'a> {
             global.value_type == site.signature && global.as_function().is_some()
         });
         let callee_attrs = callee.map_or(AttrList::EMPTY, |callee| self.function_attrs(callee));
-        Call { cx, site, intrinsic: row.intrinsic(), callee, callee_attrs }
+        let function_attrs = [cx.attributes.function(site.attrs), cx.attributes.function(callee_attrs)];
+        Call { cx, site, intrinsic: row.intrinsic(), callee, callee_attrs, function_attrs }
     }
 
     /// May it read memory, or write it? Whatever must stay in order counts as writing.
@@ -203,6 +205,7 @@ impl<'a> Program<'a> {
         match row.op {
             Opcode::Load if row.is_plain_access() => ModRef::READ,
             Opcode::Store if row.is_plain_access() => ModRef::WRITE,
+            Opcode::Call if row.intrinsic().is_lifetime() => ModRef::all(),
             op if op.is_call() => self.call_mod_ref(body, inst),
             Opcode::VaArg | Opcode::CatchPad | Opcode::CatchRet | Opcode::CleanupPad | Opcode::CleanupRet => {
                 ModRef::all()
@@ -247,13 +250,13 @@ impl<'a> Program<'a> {
             Opcode::Call => match row.intrinsic() {
                 Intrinsic::Assume | Intrinsic::NoAliasScopeDecl => false,
                 Intrinsic::StackSave => true,
-                _ if let Some(operation) = Constrained::of(self.module, body, inst) => {
+                Intrinsic::Unknown if let Some(operation) = Constrained::of(self.module, body, inst) => {
                     !operation.constraint.is_strict()
                 }
                 _ => {
                     let call = self.call(body, inst);
-                    !call.memory().may_write()
-                        && call.will_return()
+                    call.will_return()
+                        && !call.memory().may_write()
                         && !call.may_unwind()
                         && !call.may_use_float_environment()
                 }

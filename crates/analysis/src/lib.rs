@@ -15,7 +15,7 @@ pub use alias::{
     Address, Aliases, Base, Bytes, Escapes, Extent, Index, SharedEscapes, TypeAnswers, gep_offset, global_offset,
 };
 pub use cache::Analyses;
-pub use dominators::{Dominators, IteratedFrontier, PostDominators};
+pub use dominators::{Dominators, PostDominators};
 pub use effects::{Call, Inferred, Program, Transfer, is_ordered};
 pub use facts::{Facts, Range, stated_facts};
 pub use float::{FloatOutcome, FloatSetting};

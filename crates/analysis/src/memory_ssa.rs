@@ -32,14 +32,13 @@ pub struct MemorySsa {
 
 impl MemorySsa {
     pub fn new(program: Program<'_>, body: &Body, dominators: &Dominators) -> Self {
-        let mut defs = PrimaryMap::new();
+        let mut defs = PrimaryMap::with_capacity(body.value_bound() / 4);
         let entry = defs.push(MemoryDef::Entry);
-        let mut memory = Self {
-            defs,
-            at_start: SecondaryMap::with_capacity(body.block_bound()),
-            at_end: SecondaryMap::with_capacity(body.block_bound()),
-            before: SecondaryMap::with_capacity(body.value_bound()),
-        };
+        let mut memory =
+            Self { defs, at_start: SecondaryMap::new(), at_end: SecondaryMap::new(), before: SecondaryMap::new() };
+        memory.at_start.resize(body.block_bound());
+        memory.at_end.resize(body.block_bound());
+        memory.before.resize(body.value_bound());
         for &block in dominators.rpo(body) {
             let reachable = body.preds(block).iter().filter(|edge| dominators.is_reachable(body, edge.from));
             let mut inputs = reachable.map(|edge| memory.at_end(edge.from));

@@ -4,7 +4,7 @@
 //! assignments, which makes the phis minimal on any graph, and only where it is live, which makes them pruned. One walk
 //! down the dominator tree then gives each read the value that reaches it. A declaration counts as assigning `undef`.
 
-use phinery_analysis::{Dominators, IteratedFrontier};
+use phinery_analysis::Dominators;
 use phinery_ir::{Block, Body, EntityRef, Inst, Opcode, Row, Value};
 use rustc_hash::FxHashMap;
 
@@ -57,7 +57,7 @@ fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Reg
     let mut phis = vec![Vec::new(); body.block_bound()];
     // For each block, the last register that it was found to assign, and to need at its start.
     let (mut assigns, mut needs) = (vec![None; body.block_bound()], vec![None; body.block_bound()]);
-    let mut frontier = IteratedFrontier::default();
+    let mut joins = vec![None; body.block_bound()];
     for &(register, Register { ref assigned_in, ref read_first_in }) in registers {
         assigned_in.iter().for_each(|block| assigns[block.index()] = Some(register));
         let mut work = read_first_in.clone();
@@ -71,9 +71,10 @@ fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Reg
                 );
             }
         }
-        let reachable = assigned_in.iter().copied().filter(|&block| dominators.is_reachable(body, block));
-        let is_live = |block: Block| needs[block.index()] == Some(register);
-        for block in frontier.of(body, dominators, reachable, is_live).to_vec() {
+        let mut found = assigned_in.clone();
+        let is_new = |join: Block| joins[join.index()].replace(register) != Some(register);
+        dominators.sparse_frontiers(body).close(&mut found, is_new);
+        for &block in found[assigned_in.len()..].iter().filter(|block| needs[block.index()] == Some(register)) {
             let inputs = vec![body.poison(body.ty(register)); body.preds(block).len()];
             let row = body.with_operands(Row::new(Opcode::Phi, body.ty(register), &[]), &inputs);
             let phi = body.create(row);

@@ -127,11 +127,6 @@ impl Context {
         &self.constants[id.0]
     }
 
-    /// Every constant's id is below this.
-    pub fn constant_count(&self) -> usize {
-        self.constants.len()
-    }
-
     /// Interns `kind` as it is. Integers, zeros and aggregates go through their own constructors.
     pub fn intern_const(&self, ty: Type, kind: ConstKind) -> Const {
         /// Integers often come in runs, as in a table or a switch. This many neighbours share a line of the cache.

@@ -48,6 +48,15 @@ impl Default for Context {
 }
 
 impl Context {
+    /// Makes what has been interned so far quicker to read, in the tables that are read the most.
+    pub fn settle(&mut self) {
+        self.types.settle();
+        self.constants.settle();
+        self.call_sites.settle();
+        self.attributes.settle();
+        self.metadata.settle();
+    }
+
     pub fn symbol(&self, text: impl AsRef<[u8]>) -> Symbol {
         let text = text.as_ref();
         Symbol(self.symbols.intern_with(hash_of(text), |known| **known == *text, || text.into()))

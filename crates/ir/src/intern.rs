@@ -29,13 +29,15 @@ pub fn hash_of(item: &(impl Hash + ?Sized)) -> u64 {
 }
 
 pub struct Interner<T> {
-    items: boxcar::Vec<T>,
+    /// The oldest items, where they are quickest to read.
+    settled: Vec<T>,
+    recent: boxcar::Vec<T>,
     shards: [Mutex<HashTable<Slot>>; SHARDS],
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { items: boxcar::Vec::new(), shards: Default::default() }
+        Self { settled: Vec::new(), recent: boxcar::Vec::new(), shards: Default::default() }
     }
 }
 
@@ -71,15 +73,28 @@ impl<T> Interner<T> {
 
     /// Adds an item that is never merged with another.
     pub fn push_distinct(&self, item: T) -> u32 {
-        u32::try_from(self.items.push(item)).expect("fewer than 2^32 items")
+        u32::try_from(self.settled.len() + self.recent.push(item)).expect("fewer than 2^32 items")
     }
 
     pub fn len(&self) -> usize {
-        self.items.count()
+        self.settled.len() + self.recent.count()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.len() == 0
+    }
+
+    /// Moves the items into a plain array, which is possible while no thread reads them.
+    pub fn settle(&mut self) {
+        if !self.recent.is_empty() {
+            self.settled.reserve(self.recent.count());
+            self.settled.extend(std::mem::take(&mut self.recent));
+        }
+    }
+
+    #[inline(never)]
+    fn recent(&self, index: u32) -> &T {
+        &self.recent[index as usize - self.settled.len()]
     }
 
     fn shard(&self, hash: u64) -> std::sync::MutexGuard<'_, HashTable<Slot>> {
@@ -98,7 +113,7 @@ impl<T> Index<u32> for Interner<T> {
 
     #[inline]
     fn index(&self, index: u32) -> &T {
-        &self.items[index as usize]
+        self.settled.get(index as usize).unwrap_or_else(|| self.recent(index))
     }
 }
 

@@ -88,10 +88,6 @@ impl IntPredicate {
         matches!(self, Self::Sgt | Self::Sge | Self::Slt | Self::Sle)
     }
 
-    pub const fn is_unsigned(self) -> bool {
-        matches!(self, Self::Ugt | Self::Uge | Self::Ult | Self::Ule)
-    }
-
     pub const fn holds_when_equal(self) -> bool {
         matches!(self, Self::Eq | Self::Uge | Self::Ule | Self::Sge | Self::Sle)
     }

@@ -115,12 +115,6 @@ impl Module {
         self.register(id);
     }
 
-    /// Lists the same globals in another order.
-    pub fn reorder_globals(&mut self, order: Vec<GlobalId>) {
-        debug_assert!(order.len() == self.order.len());
-        self.order = order;
-    }
-
     /// Removes the globals that `keep` refuses, which nothing that stays may use.
     pub fn retain_globals(&mut self, mut keep: impl FnMut(GlobalId, &Global) -> bool) {
         self.settle();

@@ -304,10 +304,6 @@ impl Row {
         Align::from_log2(self.detail & 63)
     }
 
-    pub fn set_align(&mut self, align: Align) {
-        self.detail = Access { align, ..self.access() }.pack();
-    }
-
     /// Is this access neither volatile nor atomic?
     #[inline]
     pub fn is_plain_access(&self) -> bool {

@@ -249,6 +249,16 @@ pub(crate) struct TypeStore {
     targets: Interner<TargetType>,
 }
 
+impl TypeStore {
+    pub fn settle(&mut self) {
+        self.vectors.settle();
+        self.arrays.settle();
+        self.structs.settle();
+        self.named.settle();
+        self.functions.settle();
+    }
+}
+
 impl Context {
     pub fn vector_type(&self, element: Type, len: u32, scalable: bool) -> Type {
         Type::new(tag::VECTOR, self.types.vectors.intern(VectorType { element, len, scalable }))

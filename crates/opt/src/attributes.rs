@@ -11,11 +11,14 @@ use phinery_ir::{
 
 use crate::unit::Unit;
 
+/// What a pointer of unknown origin may reach.
+const ANYWHERE: &[MemoryKind] = &[MemoryKind::Argument, MemoryKind::Other, MemoryKind::Errno];
+
 struct Behaviour<'a> {
     aliases: Aliases<'a>,
     memory: MemoryEffects,
-    /// What is done through each parameter.
-    params: Vec<ModRef>,
+    /// By parameter: is it a pointer whose uses are all in sight, and none so far a write?
+    may_be_read_only: Vec<bool>,
     may_unwind: bool,
     may_hang: bool,
     returns: bool,
@@ -27,11 +30,12 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
     }
     let has_cycle = unit.has_cycle();
     let (cx, body, old) = (unit.cx(), &*unit.body, unit.attrs);
-    let params = vec![ModRef::empty(); body.args().len()];
+    let aliases = unit.aliases();
+    let is_traced = |arg| body.ty(arg).is_pointer() && !aliases.captures(body, arg).contains(CaptureParts::PROVENANCE);
     let mut seen = Behaviour {
-        aliases: unit.aliases(),
+        may_be_read_only: body.args().map(is_traced).collect(),
+        aliases,
         memory: MemoryEffects::NONE,
-        params,
         may_unwind: false,
         may_hang: false,
         returns: false,
@@ -57,10 +61,8 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
     for (index, arg) in body.args().enumerate().filter(|&(_, arg)| body.ty(arg).is_pointer()) {
         let own = cx.attributes.param(unit.attrs, index);
         let parts = seen.aliases.captures(body, arg);
-        let is_traced = !parts.contains(CaptureParts::PROVENANCE)
-            && !own.has_any(AttrMask::of(&[Attr::InAlloca, Attr::Preallocated]));
-        let is_read_only = is_traced
-            && !seen.params[index].contains(ModRef::WRITE)
+        let is_read_only = seen.may_be_read_only[index]
+            && !own.has_any(AttrMask::of(&[Attr::InAlloca, Attr::Preallocated]))
             && !own.has_any(AttrMask::of(&[Attr::ReadOnly, Attr::ReadNone, Attr::WriteOnly]));
         let captures = Captures { ret: own.captures().ret & parts, other: own.captures().other & parts };
         let is_never_written = is_read_only || !memory.get(MemoryKind::Argument).contains(ModRef::WRITE);
@@ -94,7 +96,7 @@ impl Behaviour<'_> {
             | Opcode::CleanupRet
             | Opcode::VaArg => {
                 (self.memory, self.may_unwind, self.may_hang) = (MemoryEffects::ANY, true, true);
-                self.params.fill(ModRef::all());
+                self.may_be_read_only.fill(false);
             }
             Opcode::Fence => self.memory = MemoryEffects::ANY,
             op if op.is_access() => {
@@ -136,20 +138,25 @@ impl Behaviour<'_> {
     }
 
     fn touch(&mut self, unit: &Unit<'_>, body: &Body, pointer: Value, access: ModRef) {
+        let is_news = ANYWHERE.iter().any(|&kind| !self.memory.get(kind).contains(access));
+        let may_spoil_an_argument = access.contains(ModRef::WRITE) && self.may_be_read_only.contains(&true);
+        if !is_news && !may_spoil_an_argument {
+            return;
+        }
         for object in self.aliases.candidates(body, Base::under(unit.cx(), body, pointer)) {
             let kinds: &[MemoryKind] = match object.as_value().map(|value| &body[value]) {
                 None if self.aliases.is_unchanging(body, object) && access == ModRef::READ => &[],
                 None => &[MemoryKind::Other, MemoryKind::Errno],
                 Some(row) if row.op == Opcode::Alloca => &[],
                 Some(row) if let Some(index) = row.as_arg() => {
-                    self.params[index] |= access;
+                    self.may_be_read_only[index] &= !access.contains(ModRef::WRITE);
                     &[MemoryKind::Argument]
                 }
                 Some(row) => {
-                    if matches!(row.op, Opcode::Phi | Opcode::Select | Opcode::Gep) {
-                        self.params.iter_mut().for_each(|param| *param |= access);
+                    if matches!(row.op, Opcode::Phi | Opcode::Select | Opcode::Gep) && access.contains(ModRef::WRITE) {
+                        self.may_be_read_only.fill(false);
                     }
-                    &[MemoryKind::Argument, MemoryKind::Other, MemoryKind::Errno]
+                    ANYWHERE
                 }
             };
             self.memory = kinds.iter().fold(self.memory, |memory, &kind| memory | MemoryEffects::only(kind, access));

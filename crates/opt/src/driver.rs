@@ -115,8 +115,11 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
     let references = &mut References::new(module);
     for (position, stage) in pipeline.stages.iter().enumerate() {
         driver.is_last_stage = pipeline.stages[position + 1..].iter().all(|later| matches!(later, Stage::Module(_)));
-        if has_strict_code && !matches!(stage, Stage::Module(_)) {
-            driver.floats.infer_uses(module);
+        if !matches!(stage, Stage::Module(_)) {
+            module.cx.settle();
+            if has_strict_code {
+                driver.floats.infer_uses(module);
+            }
         }
         match stage {
             Stage::Module(pass) => driver.run_on_module(module, references, pass)?,
@@ -272,8 +275,8 @@ impl Driver<'_> {
                 unit.body.compact();
             }
         }
-        let mentions = (!unit.is_merging).then(|| Mentions::of(&module.cx, &body));
-        let summary = may_be_inlined.then(|| Summary::of(program, id, &body)).flatten();
+        let mentions = (!unit.is_merging).then(|| Mentions::of(&module.cx, unit.body));
+        let summary = may_be_inlined.then(|| Summary::of(&unit)).flatten();
         Ok(Done { id, body, attrs, personality, summary, mentions })
     }
 

@@ -3,7 +3,7 @@
 use phinery_ir::Module;
 
 use self::Step::Only;
-use self::When::{Kept, Looping, Small};
+use self::When::{Kept, Looping, Promising, Small};
 use crate::unit::Unit;
 use crate::{
     attributes, cfg, constants, float, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep,
@@ -87,7 +87,8 @@ passes! {
     VERSION "version-loops" Function(loops::version_loops) [SAME_OBJECTS] "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
     CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, a `memset` or a `memcpy`",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
-    UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully or in part, and peels them",
+    UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",
+    REPEAT "unroll-partly" Function(loops::unroll_partly) [SAME_OBJECTS] "Runs several iterations of a small loop between its tests",
     TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) [] "Makes the program check each exact trip count as it runs",
     TAIL "tail-calls" Function(tail::mark_tail_calls) [] "Marks tail calls",
     RECURSION "tail-recursion" Function(tail::loop_tail_recursion) [] "Turns tail recursion into a loop",
@@ -97,6 +98,7 @@ passes! {
     LIBRARY "describe-library" Module(library::describe_library) [] "Gives the C library's declarations their attributes",
     VARIABLES "constant-globals" Module(module::freeze_variables) [] "Makes variables constant that nothing writes, and drops stores that nothing reads",
     SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants into and out of local functions, and drops dead arguments",
+    PRUNE_GLOBALS "prune-globals" Module(module::prune_globals) [] "A quicker `dead-globals`, which keeps all that a live body has ever named",
     DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) [] "Removes the globals that nothing uses",
 }
 
@@ -123,6 +125,8 @@ pub(crate) enum When {
     Kept,
     /// One that callers may copy. Any other can wait for the last stage.
     Small,
+    /// One whose simplification may let more be inlined.
+    Promising,
     Looping,
 }
 
@@ -131,6 +135,7 @@ impl When {
         match self {
             Self::Kept => !unit.is_merging,
             Self::Small => inline::is_likely_callee(unit),
+            Self::Promising => inline::is_promising(unit),
             Self::Looping => unit.has_cycle(),
         }
     }
@@ -161,11 +166,14 @@ const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY
 /// Shrinks each function, so that the module passes and the inliner see what it really does.
 const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
 
-const AFTER_INLINING: &[Step] = &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)];
+const AFTER_INLINING: &[Step] =
+    &[run(CLEAN), run(SROA), Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN), INLINE_AGAIN])];
+
+const INLINE_AGAIN: Step = repeat(1, INLINE, &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)]);
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[
-    repeat(1, INLINE, &[Only(Kept, AFTER_INLINING), Only(Kept, &[repeat(1, INLINE, AFTER_INLINING)])]),
+    repeat(1, INLINE, &[Only(Kept, AFTER_INLINING)]),
     Only(Kept, &[repeat(1, COPIES, &[PROMOTE])]),
     Only(Small, &[run(LOADS), repeat(1, THREAD, TIDY)]),
     run(RECURSION),
@@ -185,9 +193,9 @@ const LATE: &[Step] = &[
     repeat(2, UNSWITCH, &[run(CLEAN)]),
     repeat(1, VERSION, &[run(CLEAN)]),
     repeat(2, CLOSED_FORMS, &[run(CLEAN)]),
-    repeat(1, UNROLL, &[run(CLEAN), run(SROA), run(SIMPLIFY), PROMOTE, run(SWEEP), run(CLEAN)]),
+    repeat(1, UNROLL, &[run(CLEAN), run(SIMPLIFY), PROMOTE, run(SWEEP), run(CLEAN)]),
     run(COUNTERS),
-    Only(Looping, &[run(LOADS)]),
+    run(REPEAT),
     run(DROP_HINTS),
     run(STORES),
     run(SWEEP),
@@ -232,7 +240,7 @@ impl Pipeline {
         let stages = match level {
             Level::O0 => vec![Stage::BottomUp(vec![run(ALWAYS_INLINE)])],
             _ => vec![
-                Stage::Module(DEAD_GLOBALS),
+                Stage::Module(PRUNE_GLOBALS),
                 Stage::Module(LIBRARY),
                 Stage::Functions(EARLY.to_vec()),
                 Stage::Module(DEAD_GLOBALS),

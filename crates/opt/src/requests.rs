@@ -27,7 +27,7 @@ pub const ALIASES: &[(&str, &str)] = &[
     ("jump-threading", "thread-jumps"), ("lower-expect", "lower-hints"), ("lower-constant-intrinsics", "drop-hints"),
     ("tailcallelim", "tail-recursion,tail-calls"), ("loop-rotate", "rotate-loops"), ("licm", "hoist"),
     ("simple-loop-unswitch", "unswitch"), ("indvars", "simplify-counters"), ("loop-idiom", "replace-loops"),
-    ("loop-deletion", "replace-loops"), ("loop-unroll", "unroll"), ("loop-unroll-full", "unroll"),
+    ("loop-deletion", "replace-loops"), ("loop-unroll", "unroll,unroll-partly"), ("loop-unroll-full", "unroll"),
     ("irce", "version-loops"), ("loop-versioning", "version-loops"), ("function-attrs", "infer-attributes"),
     ("inferattrs", "describe-library"), ("globalopt", "constant-globals,dead-globals"), ("globaldce", "dead-globals"),
     ("deadargelim", "specialize-signatures"), ("strip-dead-prototypes", "dead-globals"),

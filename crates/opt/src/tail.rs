@@ -128,7 +128,7 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
         body.add_edge(block, header, &args);
         body.remove(call);
     }
-    crate::cfg::remove_unreachable(body);
-    body.tidy();
+    unit.prune();
+    unit.body.tidy();
     true
 }

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use phinery_analysis::graph::Order;
 use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes, TypeAnswers};
-use phinery_ir::{Attr, AttrList, Attrs, Body, Context, GlobalId};
+use phinery_ir::{Attr, AttrList, Attrs, Block, Body, Context, GlobalId};
 
-use crate::cfg::Order;
 use crate::float::Survey;
 use crate::inline::{self, cold_blocks};
 use crate::pipeline::{Pass, Traits};
@@ -57,12 +57,15 @@ pub(crate) struct Unit<'a> {
     pub remarks: Remarks<'a>,
     /// Whether it is all but sure to be inlined at the only call to it.
     pub is_merging: bool,
+    /// Whether inlining has opened the way to more: slots were promoted, or calls became direct or legal to inline.
+    pub has_openings: bool,
+    /// As in its `inline::Summary`.
+    pub nesting: u32,
     pub walked: Walked,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
     /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
     escapes: SharedEscapes,
-    order: Cached<Order>,
     cold_blocks: Cached<Vec<bool>>,
 }
 
@@ -82,11 +85,12 @@ impl<'a> Unit<'a> {
             floats: Survey::NONE,
             remarks: Remarks::default(),
             is_merging: false,
+            has_openings: false,
+            nesting: 0,
             walked: Walked::Not,
             escapes: SharedEscapes::default(),
             scratch,
             analyses: Analyses::default(),
-            order: Cached(None),
             cold_blocks: Cached(None),
         }
     }
@@ -132,13 +136,18 @@ impl<'a> Unit<'a> {
 
     /// The dominator tree, once the blocks that nothing reaches are gone.
     pub fn dominators(&mut self) -> Rc<Dominators> {
-        let dominators = self.analyses.prune(self.body);
+        self.prune();
         self.body.tidy();
-        dominators
+        self.analyses.dominators(self.body)
     }
 
-    pub fn order(&mut self) -> Rc<Order> {
-        self.order.get(self.body, Order::of)
+    pub fn order(&mut self) -> Rc<Order<Block>> {
+        self.analyses.order(self.body)
+    }
+
+    /// Removes the blocks that nothing reaches, and leaves the body to be tidied.
+    pub fn prune(&mut self) -> Rc<Order<Block>> {
+        self.analyses.prune(self.body)
     }
 
     /// Is there a cycle at all? This is far cheaper than finding the loops.
@@ -159,8 +168,9 @@ impl<'a> Unit<'a> {
 }
 
 fn calls_returns_twice(program: Program<'_>, body: &Body) -> bool {
-    body.all_insts().any(|inst| {
-        let row = &body[inst];
-        row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
-    })
+    program.cx().attributes.may_have_returns_twice()
+        && body.all_insts().any(|inst| {
+            let row = &body[inst];
+            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+        })
 }

@@ -21,16 +21,16 @@ pub fn generate(rules: &[Rule]) -> String {
                 guard: guard(rule, operands),
                 code: Writer::new(rule).rule(&pattern),
             };
-            groups.entry(shape(*operation)).or_default().push(candidate);
+            groups.entry(operation_code(*operation)).or_default().push(candidate);
         }
     }
     let (mut arms, mut functions) = (String::new(), String::new());
-    for (group, (shape, candidates)) in groups.iter().enumerate() {
-        arms += &format!("        {shape} => group{group}(m, root, operands),\n");
+    for (group, (operation, candidates)) in groups.iter().enumerate() {
+        arms += &format!("        {operation} => group{group}(m, root, operands),\n");
         functions += &group_function(group, candidates);
     }
     format!(
-        "pub(in crate::simplify) fn rewrite{SIGNATURE} {{\n    match m.shape(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
+        "pub(in crate::simplify) fn rewrite{SIGNATURE} {{\n    match m.operation(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
     )
 }
 
@@ -52,7 +52,7 @@ fn guard(rule: &Rule, operands: &[Term]) -> String {
         (TermKind::Variable(_), _) => String::new(),
         (TermKind::Poison, _) => "second == Opcode::Poison && ".into(),
         _ if rule.types[second.ty] == TypeClass::Float => "second.is_constant() && ".into(),
-        (TermKind::Literal(number), _) => format!("m.is_literal(operands[1], {number}) && "),
+        (TermKind::Literal(number), _) => format!("number.may_be({number}) && "),
         _ => "second == Opcode::Int && ".into(),
     }
 }
@@ -82,7 +82,8 @@ fn group_function(group: usize, candidates: &[Candidate]) -> String {
     }
     let opcodes = [("first", 0), ("second", 1)].into_iter().filter(|(name, _)| code.contains(name));
     let opcodes: String = opcodes.map(|(name, index)| format!("    let {name} = m.op(operands[{index}]);\n")).collect();
-    format!("\nfn group{group}{SIGNATURE} {{\n{opcodes}{code}    None\n}}\n{forms}")
+    let number = if code.contains("number.") { "    let number = m.low_bits(operands[1]);\n" } else { "" };
+    format!("\nfn group{group}{SIGNATURE} {{\n{opcodes}{number}{code}    None\n}}\n{forms}")
 }
 
 fn opcode_of(term: &Term) -> Option<Opcode> {
@@ -97,15 +98,15 @@ fn opcode_of(term: &Term) -> Option<Opcode> {
     })
 }
 
-fn shape(operation: Operation) -> String {
+fn operation_code(operation: Operation) -> String {
     match operation {
-        Operation::Plain(op) => format!("Shape::Plain(Opcode::{op:?})"),
-        Operation::ICmp(predicate) => format!("Shape::ICmp(IntPredicate::{predicate:?})"),
-        Operation::FCmp(predicate) => format!("Shape::FCmp(FloatPredicate::{predicate:?})"),
-        Operation::Call(intrinsic) => format!("Shape::Call(Intrinsic::{intrinsic:?})"),
-        Operation::Wrapped(intrinsic) => format!("Shape::Wrapped(Intrinsic::{intrinsic:?})"),
-        Operation::Overflows(intrinsic) => format!("Shape::Overflows(Intrinsic::{intrinsic:?})"),
-        Operation::PtrAdd => "Shape::PtrAdd".into(),
+        Operation::Plain(op) => format!("Operation::Plain(Opcode::{op:?})"),
+        Operation::ICmp(predicate) => format!("Operation::ICmp(IntPredicate::{predicate:?})"),
+        Operation::FCmp(predicate) => format!("Operation::FCmp(FloatPredicate::{predicate:?})"),
+        Operation::Call(intrinsic) => format!("Operation::Call(Intrinsic::{intrinsic:?})"),
+        Operation::Wrapped(intrinsic) => format!("Operation::Wrapped(Intrinsic::{intrinsic:?})"),
+        Operation::Overflows(intrinsic) => format!("Operation::Overflows(Intrinsic::{intrinsic:?})"),
+        Operation::PtrAdd => "Operation::PtrAdd".into(),
     }
 }
 
@@ -222,8 +223,8 @@ impl<'a> Writer<'a> {
             TermKind::Poison => self.tests.push(format!("m.op({value}) == Opcode::Poison")),
             TermKind::Apply { operation, flags, operands, binding } if !term.is_constant() => {
                 let inner = self.temporary("o");
-                let (shape, flags) = (shape(*operation), flags_code(*flags));
-                self.tests.push(format!("let Some({inner}) = m.operands({value}, {shape}, {flags})"));
+                let (operation, flags) = (operation_code(*operation), flags_code(*flags));
+                self.tests.push(format!("let Some({inner}) = m.operands({value}, {operation}, {flags})"));
                 self.inner_instructions.push(value.to_owned());
                 if let Some(name) = binding {
                     self.bind(name, value);
@@ -294,7 +295,7 @@ impl<'a> Writer<'a> {
             TermKind::Apply { operation, flags, operands, .. } => {
                 let mut operand = |term| format!("({1}, {0})", self.constant(term), self.type_code(term.ty));
                 let operands = operands.iter().map(&mut operand).collect::<Vec<_>>().join(", ");
-                format!("compute({}, {}, {ty}, &[{operands}])", shape(*operation), flags_code(*flags))
+                format!("compute({}, {}, {ty}, &[{operands}])", operation_code(*operation), flags_code(*flags))
             }
             _ => unreachable!("typing allows only integers in arithmetic"),
         };
@@ -351,7 +352,7 @@ impl<'a> Writer<'a> {
                 let inherits = self.rule.inherits_flags() && std::ptr::eq(term, &self.rule.result);
                 let flags = flags_code(*flags) + if inherits { " | root.flags" } else { "" };
                 let build = if operation.is_float_arithmetic() { "build_arithmetic" } else { "build" };
-                format!("m.{build}({}, {flags}, {ty}, &[{operands}])", shape(*operation))
+                format!("m.{build}({}, {flags}, {ty}, &[{operands}])", operation_code(*operation))
             }
             _ if self.rule.types[term.ty] == TypeClass::Float => {
                 format!("m.float_of_bits({ty}, {})", self.constant(term))

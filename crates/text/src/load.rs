@@ -58,6 +58,7 @@ pub fn load(text: &[u8]) -> Result<Loaded, Diagnostic> {
 pub fn load_with(text: &[u8], read: impl Fn(bool) -> Result<(Module, SourceMap)>) -> Result<Loaded, Diagnostic> {
     let (mut module, _) = read(false)?;
     let warning = drop_outdated_debug_info(&mut module);
+    module.cx.settle();
     if verify(&module).is_ok() {
         return Ok(Loaded { module, warning });
     }
@@ -70,6 +71,7 @@ pub fn load_with(text: &[u8], read: impl Fn(bool) -> Result<(Module, SourceMap)>
 /// Verifies a module that was just read. As LLVM does, it drops debug info that is invalid or of another version.
 pub fn accept(mut module: Module, explain: impl Fn(&Module, Fault) -> Diagnostic) -> Result<Loaded, Diagnostic> {
     let mut warning = drop_outdated_debug_info(&mut module);
+    module.cx.settle();
     let mut verdict = verify(&module);
     if let Err(fault) = &verdict
         && fault.is_in_debug_info

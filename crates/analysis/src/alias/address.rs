@@ -1,5 +1,7 @@
 //! Takes a pointer apart into the object that it is based on and its offset.
 
+use std::hash::{Hash, Hasher};
+
 use phinery_ir::{Body, Const, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, Value, sign_extend};
 
 /// How many `getelementptr`s one question looks through.
@@ -20,15 +22,28 @@ pub struct Index {
 }
 
 /// `stem + index + offset`, modulo the size of the address space.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Address {
     pub stem: Base,
     pub index: Option<Index>,
     pub offset: i64,
 }
 
+impl Hash for Address {
+    /// One word tells nearly all addresses apart.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let stem = match self.stem {
+            Base::Value(value) => value.as_u32(),
+            Base::Global(id) => !id.as_u32(),
+        };
+        let index = self.index.map_or(0, |index| u64::from(index.value.as_u32()));
+        state.write_u64(u64::from(stem) << 40 ^ index << 20 ^ self.offset as u64);
+    }
+}
+
 /// The offset that constant indices into `element` give.
-pub fn constant_offset(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
+fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
     let mut indices = indices.into_iter();
     let Some(first) = indices.next() else { return Some(0) };
     let (mut ty, mut offset) = (element, (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64));
@@ -52,8 +67,14 @@ pub fn gep_offset(cx: &Context, body: &Body, row: &Row) -> Option<i64> {
         return None;
     }
     match *body.operands_of(row) {
-        [_, index] if row.element_type() == Type::I8 => body.as_signed(body.resolve(index)).map(|offset| offset as i64),
-        ref operands => constant_offset(
+        [_, index] => {
+            let index = body.resolve(index);
+            let index =
+                if body.ty(index) == Type::I64 { body.as_int(index)? as i64 } else { body.as_signed(index)? as i64 };
+            let stride = if row.element_type() == Type::I8 { 1 } else { cx.alloc_size(row.element_type())? };
+            Some(index.wrapping_mul(stride as i64))
+        }
+        ref operands => offset_of_indices(
             cx,
             row.element_type(),
             operands[1..].iter().map(|&index| body.as_signed(body.resolve(index))),
@@ -73,7 +94,7 @@ pub fn global_offset(cx: &Context, mut pointer: Const) -> Option<(GlobalId, i64)
             ConstKind::Global(id) => return Some((*id, offset)),
             ConstKind::Expr(gep) if gep.op == Opcode::Gep && cx.constant(pointer).ty.is_pointer() => {
                 offset =
-                    offset.wrapping_add(constant_offset(cx, gep.source_type, gep.operands[1..].iter().map(signed))?);
+                    offset.wrapping_add(offset_of_indices(cx, gep.source_type, gep.operands[1..].iter().map(signed))?);
                 pointer = gep.operands[0];
             }
             _ => return None,

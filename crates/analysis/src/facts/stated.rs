@@ -6,8 +6,9 @@ use super::{Facts, Range};
 use crate::Program;
 
 impl Facts {
+    #[inline]
     pub fn non_zero(width: u32) -> Self {
-        Self::in_range(Range::full(width).between(1, u64::MAX))
+        Self { zeros: 0, ones: (width == 1).into(), range: Range::full(width).between(1, u64::MAX) }
     }
 
     /// What the attributes of a parameter or of a result say.

@@ -4,7 +4,9 @@
 //! only in the [`Graph`] and the entries that they pass in.
 
 mod forest;
+mod frontier;
 mod lengauer_tarjan;
+mod order;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -12,7 +14,9 @@ mod tree;
 use cranelift_entity::EntityRef;
 
 pub use forest::{Forest, Loop};
-pub use tree::{FrontierSearch, Tree};
+pub use frontier::Frontiers;
+pub use order::Order;
+pub use tree::Tree;
 
 /// Marks the absence of a node, or of a node's number.
 const NONE: u32 = u32::MAX;

@@ -91,8 +91,16 @@ fn a_dominator_is_on_every_path() {
 }
 
 #[test]
-fn iterated_frontiers_are_the_live_part_of_the_closure_of_frontiers() {
-    let search = std::cell::RefCell::new(FrontierSearch::default());
+fn the_quick_way_gives_the_same_tree() {
+    for_random_graphs(|graph, entries, _| {
+        let (quick, general) = (Tree::along(graph, &Order::new(graph, entries[0])), Tree::new(graph, &entries[..1]));
+        assert_eq!(quick.rpo(), general.rpo());
+        assert!(graph.nodes().all(|node| quick.idom(node) == general.idom(node)), "{graph:?}");
+    });
+}
+
+#[test]
+fn iterated_frontiers_are_the_closure_of_frontiers() {
     for_random_graphs(|graph, entries, rng| {
         let tree = Tree::new(graph, entries);
         let frontiers = tree.frontiers(graph);
@@ -114,16 +122,14 @@ fn iterated_frontiers_are_the_live_part_of_the_closure_of_frontiers() {
             }
         }
         closure.sort_by_key(|&node| tree.rpo_number(node));
-        let mut search = search.borrow_mut();
-        assert_eq!(search.run(graph, &tree, definitions.clone(), |_| true), closure);
-
-        let uses: Vec<_> = graph.nodes().filter(|_| rng.u8(..4) == 0).collect();
-        let live_in = |node: Node| {
-            let reached = graph.reach(&[node], |from, _| !definitions.contains(&from));
-            uses.iter().any(|user| reached[user.index()])
-        };
-        closure.retain(|&node| live_in(node));
-        assert_eq!(search.run(graph, &tree, definitions.clone(), live_in), closure);
+        for floor in [None, Some(tree.rpo()[rng.usize(..tree.rpo().len())])] {
+            let is_below = |node: Node| floor.is_none_or(|floor| tree.strictly_dominates(floor, node));
+            let mut found = vec![false; graph.node_count()];
+            let admit = |join: Node| is_below(join) && !std::mem::replace(&mut found[join.index()], true);
+            Frontiers::new(graph, &tree).close(&mut definitions.clone(), admit);
+            let found = tree.rpo().iter().filter(|node| found[node.index()]);
+            assert!(found.eq(closure.iter().filter(|&&join| is_below(join))), "{graph:?}");
+        }
     });
 }
 

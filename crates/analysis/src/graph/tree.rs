@@ -4,12 +4,10 @@
 //! that nothing else dominates. Each node owns an interval of preorder numbers that holds exactly
 //! the nodes it dominates.
 
-use std::collections::BinaryHeap;
-
 use cranelift_entity::EntityRef;
 
 use super::lengauer_tarjan::immediate_dominators;
-use super::{Graph, NONE};
+use super::{Graph, NONE, Order};
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -47,35 +45,77 @@ pub struct Tree<N> {
 impl<N: EntityRef> Tree<N> {
     /// The tree of the paths that start at any of `entries`.
     pub fn new(graph: &impl Graph<Node = N>, entries: &[N]) -> Self {
-        let mut places = vec![UNREACHABLE; graph.node_count()];
-        let mut nodes = Vec::with_capacity(2 * graph.node_count());
-        let mut root_count = 0;
-        immediate_dominators(graph, entries, |node, idom| {
-            let jump = node.index() as u32;
-            let mut place = Place { jump, rpo_number: nodes.len() as u32, subtree_size: 1, ..UNREACHABLE };
-            if let Some(idom) = idom {
-                places[idom.index()].child_count += 1;
-                let parent = &places[idom.index()];
-                let hop = &places[parent.jump as usize];
-                let equal_hops = parent.depth - hop.depth == hop.depth - places[hop.jump as usize].depth;
-                place.idom = idom.index() as u32;
-                place.jump = if equal_hops { hop.jump } else { place.idom };
-                place.depth = parent.depth + 1;
-            } else {
-                root_count += 1;
-            }
-            places[node.index()] = place;
-            nodes.push(node);
-        });
-        nodes.extend_from_within(..);
-        let mut tree = Tree { places, nodes, root_count };
+        let mut tree = Self::empty(graph);
+        immediate_dominators(graph, entries, |node, idom| tree.attach(node, idom));
         tree.number();
         tree
+    }
+
+    /// The same for the one entry of `order`, and usually faster.
+    ///
+    /// Without the edges that close cycles, a node's dominator is where those of its predecessors meet. Putting such
+    /// an edge back changes nothing if its target's dominator is above its source, as in every natural loop.
+    pub fn along(graph: &impl Graph<Node = N>, order: &Order<N>) -> Self {
+        let mut tree = Self::empty(graph);
+        for &node in order.postorder.iter().rev() {
+            let earlier = graph.predecessors(node).filter(|&source| tree.is_reachable(source));
+            tree.attach(node, earlier.reduce(|a, b| tree.meet(a, b)));
+        }
+        tree.number();
+        let is_right = |&header: &N| {
+            tree.idom(header).is_none_or(|idom| graph.predecessors(header).all(|source| tree.dominates(idom, source)))
+        };
+        let mut headers = tree.rpo().iter().filter(|node| order.is_header[node.index()]);
+        if !order.has_cycle || headers.all(is_right) { tree } else { Self::new(graph, &tree.rpo()[..1]) }
+    }
+
+    fn empty(graph: &impl Graph<Node = N>) -> Self {
+        let count = graph.node_count();
+        Self { places: vec![UNREACHABLE; count], nodes: Vec::with_capacity(2 * count), root_count: 0 }
+    }
+
+    /// Adds the next node in reverse postorder.
+    #[inline(always)]
+    fn attach(&mut self, node: N, idom: Option<N>) {
+        let (places, jump) = (&mut self.places[..], node.index() as u32);
+        let mut place = Place { jump, rpo_number: self.nodes.len() as u32, subtree_size: 1, ..UNREACHABLE };
+        if let Some(idom) = idom {
+            places[idom.index()].child_count += 1;
+            let parent = &places[idom.index()];
+            let hop = &places[parent.jump as usize];
+            let equal_hops = parent.depth - hop.depth == hop.depth - places[hop.jump as usize].depth;
+            place.idom = idom.index() as u32;
+            place.jump = std::hint::select_unpredictable(equal_hops, hop.jump, place.idom);
+            place.depth = parent.depth + 1;
+        } else {
+            self.root_count += 1;
+        }
+        places[node.index()] = place;
+        self.nodes.push(node);
+    }
+
+    /// The nearest common ancestor of two nodes under one root, before there are intervals to tell.
+    #[inline]
+    fn meet(&self, a: N, b: N) -> N {
+        let place = |node: u32| &self.places[node as usize];
+        let (mut a, mut b) = (a.index() as u32, b.index() as u32);
+        while a != b {
+            (a, b) = if place(a).depth < place(b).depth { (a, b) } else { (b, a) };
+            let (high, low) = (place(a), place(b));
+            (a, b) = match high.depth == low.depth {
+                true if high.jump != low.jump => (high.jump, low.jump),
+                true => (high.idom, low.idom),
+                false if place(low.jump).depth >= high.depth => (a, low.jump),
+                false => (a, low.idom),
+            };
+        }
+        N::new(a as usize)
     }
 
     /// Lists the children and hands out the intervals. A node follows its dominator in reverse
     /// postorder, so one sweep in each direction is enough.
     fn number(&mut self) {
+        self.nodes.extend_from_within(..);
         let (count, places) = (self.nodes.len() / 2, &mut self.places[..]);
         let (rpo, children) = self.nodes.split_at_mut(count);
         for node in rpo.iter().rev() {
@@ -135,6 +175,13 @@ impl<N: EntityRef> Tree<N> {
     #[inline]
     pub fn preorder_number(&self, node: N) -> u32 {
         self.place(node).preorder
+    }
+
+    /// The preorder numbers of the nodes that `node` dominates.
+    #[inline]
+    pub fn interval(&self, node: N) -> std::ops::Range<u32> {
+        let place = self.place(node);
+        place.preorder..place.preorder + place.subtree_size
     }
 
     /// The nodes that only the virtual entry dominates.
@@ -205,85 +252,5 @@ impl<N: EntityRef> Tree<N> {
             }
         }
         frontiers
-    }
-}
-
-/// Which query last saw a node in each role. Comparing with the query's number replaces clearing.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    defines: u32,
-    walked: u32,
-    in_frontier: u32,
-}
-
-/// Finds iterated dominance frontiers, keeping its memory from one query to the next.
-///
-/// Sreedhar and Gao, "A linear time algorithm for placing φ-nodes" (1995): taking the definitions
-/// deepest first, no subtree has to be walked twice.
-pub struct FrontierSearch<N> {
-    query: u32,
-    marks: Vec<Marks>,
-    deepest_first: BinaryHeap<(u32, u32)>,
-    subtree: Vec<N>,
-    found: Vec<N>,
-}
-
-impl<N> Default for FrontierSearch<N> {
-    fn default() -> Self {
-        Self { query: 0, marks: Vec::new(), deepest_first: BinaryHeap::new(), subtree: Vec::new(), found: Vec::new() }
-    }
-}
-
-impl<N: EntityRef> FrontierSearch<N> {
-    /// Where a variable assigned in `definitions` needs a phi, in reverse postorder. Only nodes
-    /// where it is `live_in` count, and the search does not enter subtrees that the variable's
-    /// value cannot leave.
-    pub fn run(
-        &mut self,
-        graph: &impl Graph<Node = N>,
-        tree: &Tree<N>,
-        definitions: impl IntoIterator<Item = N>,
-        mut live_in: impl FnMut(N) -> bool,
-    ) -> &[N] {
-        self.start_query(graph.node_count());
-        let query = self.query;
-        for node in definitions.into_iter().filter(|&node| tree.is_reachable(node)) {
-            if std::mem::replace(&mut self.marks[node.index()].defines, query) != query {
-                self.deepest_first.push((tree.depth(node), node.index() as u32));
-            }
-        }
-        while let Some((depth, root)) = self.deepest_first.pop() {
-            self.subtree.push(N::new(root as usize));
-            while let Some(node) = self.subtree.pop() {
-                if std::mem::replace(&mut self.marks[node.index()].walked, query) == query {
-                    continue;
-                }
-                for join in graph.successors(node).filter(|&join| tree.depth(join) <= depth) {
-                    let marks = &mut self.marks[join.index()];
-                    if std::mem::replace(&mut marks.in_frontier, query) != query && live_in(join) {
-                        self.found.push(join);
-                        if marks.defines != query {
-                            self.deepest_first.push((tree.depth(join), join.index() as u32));
-                        }
-                    }
-                }
-                // If the variable is dead on entry to a child, whatever leaves the child's subtree
-                // alive was assigned inside it, and that assignment has had its own walk.
-                self.subtree.extend(tree.children(node).iter().filter(|&&child| live_in(child)));
-            }
-        }
-        self.found.sort_unstable_by_key(|&node| tree.rpo_number(node));
-        &self.found
-    }
-
-    fn start_query(&mut self, node_count: usize) {
-        if self.query == u32::MAX {
-            *self = Self::default();
-        }
-        self.query += 1;
-        self.found.clear();
-        if self.marks.len() < node_count {
-            self.marks.resize(node_count, Marks::default());
-        }
     }
 }

@@ -97,9 +97,11 @@ impl Checker<'_> {
         let operands = body.operands_of(row);
         // Most operands were met earlier in this block or in the entry, or are constants that were checked before.
         let needed = if row.op == Opcode::Phi { EVERYWHERE } else { turn };
-        for (index, &operand) in operands.iter().enumerate() {
-            if self.available_until[operand.index()] < needed {
-                self.operand(subject, Use { user: inst, index: index as u32 }, operand)?;
+        if body.any_operand(inst, |operand| self.available_until[operand.index()] < needed) {
+            for (index, &operand) in (0..).zip(operands) {
+                if self.available_until[operand.index()] < needed {
+                    self.operand(subject, Use { user: inst, index }, operand)?;
+                }
             }
         }
         if !row.flags.is_empty() {

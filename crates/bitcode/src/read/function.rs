@@ -97,13 +97,14 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         }
         self.buffer = buffer;
         self.finish().map_err(|error| cursor.place(error))?;
+        self.body.shrink_to_fit();
         let block_addresses = std::mem::take(&mut self.constants.block_addresses);
         Ok(Definition { body: std::mem::take(&mut self.body).into(), attachments, block_addresses })
     }
 
     fn start(&mut self, id: GlobalId, block: stream::Block) {
-        /// About how many bits of a function's block make one value, without debug info and with it.
-        const BITS_PER_VALUE: [usize; 2] = [56, 160];
+        /// Seldom do fewer bits of a function's block make one value, without debug info and with it.
+        const BITS_PER_VALUE: [usize; 2] = [40, 120];
         let has_debug_info = !self.module.named_nodes(b"llvm.dbg.cu").is_empty();
         let params = &self.cx.signature(self.module.global(id).value_type).params;
         self.body = Body::with_capacity(params, block.size_in_bits() / BITS_PER_VALUE[usize::from(has_debug_info)] + 4);
@@ -127,6 +128,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
             self.body.blocks().is_empty() && count <= function.size_in_bits() as u64 / 3,
             "the count of blocks is wrong"
         );
+        self.body.reserve_blocks(count as usize);
         (0..count).for_each(|_| _ = self.body.add_block());
         Ok(())
     }

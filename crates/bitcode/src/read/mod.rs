@@ -59,6 +59,7 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
         let message = format_args!("{} functions have {} bodies", globals.definitions.len(), bodies.len());
         return Err(Error::new(message).at(container.module.offset()));
     }
+    module.cx.settle();
     read_bodies(&mut module, &tables, &globals.definitions, &bodies, &mut constants.block_addresses)?;
     constants.block_addresses.iter().try_for_each(|address: &BlockAddress| address.label_block(&mut module))?;
     phinery_text::upgrade::module(&mut module);

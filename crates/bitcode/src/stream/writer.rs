@@ -94,7 +94,7 @@ pub struct OpenBlock {
     outer: &'static BlockFormat,
 }
 
-/// The bits that do not yet fill a word. A loop works on a copy, which stays in registers.
+/// Bits on their way into the bytes. A loop works on a copy, which stays in registers.
 #[derive(Clone, Copy, Default)]
 struct Pending {
     bits: u64,
@@ -102,27 +102,42 @@ struct Pending {
 }
 
 impl Pending {
+    /// The most bits that may be added at once, since up to seven are left over from before.
+    const ROOM: u32 = 56;
+
+    /// It writes a whole word and takes back what was not due, since no processor could predict when a word is full.
     #[inline(always)]
     fn fixed(&mut self, bytes: &mut Vec<u8>, value: u64, width: u32) {
-        debug_assert!(width <= 32 && value >> width == 0);
-        self.bits |= value << self.count;
-        self.count += width;
-        if self.count >= 64 {
-            bytes.extend_from_slice(&self.bits.to_le_bytes());
-            self.count -= 64;
-            self.bits = value >> (width - self.count);
-        }
+        debug_assert!(width <= Self::ROOM && value >> width == 0);
+        let (bits, count, start) = (self.bits | value << self.count, self.count + width, bytes.len());
+        bytes.extend_from_slice(&bits.to_le_bytes());
+        bytes.truncate(start + count as usize / 8);
+        *self = Self { bits: bits >> (count & !7), count: count % 8 };
     }
 
     #[inline(always)]
     fn variable(&mut self, bytes: &mut Vec<u8>, mut value: u64, width: u32) {
         let more = 1 << (width - 1);
-        while value >= more {
+        while !fits_two_chunks(value, width) {
             self.fixed(bytes, value & (more - 1) | more, width);
             value >>= width - 1;
         }
-        self.fixed(bytes, value, width);
+        let (bits, width) = last_chunks(value, width);
+        self.fixed(bytes, bits, width);
     }
+}
+
+#[inline(always)]
+fn fits_two_chunks(value: u64, width: u32) -> bool {
+    value >> (2 * (width - 1)) == 0
+}
+
+/// The one or two chunks of a value, and how many bits they take.
+#[inline(always)]
+fn last_chunks(value: u64, width: u32) -> (u64, u32) {
+    let more = 1 << (width - 1);
+    let both = value & (more - 1) | more | value >> (width - 1) << width;
+    std::hint::select_unpredictable(value < more, (value, width), (both, 2 * width))
 }
 
 pub struct Writer {
@@ -152,6 +167,7 @@ impl Writer {
         self.pending.fixed(&mut self.bytes, value, width);
     }
 
+    #[inline(never)]
     pub fn variable(&mut self, value: u64, width: u32) {
         self.pending.variable(&mut self.bytes, value, width);
     }
@@ -159,7 +175,8 @@ impl Writer {
     /// Pads to a multiple of 32 bits, and leaves nothing pending.
     fn align(&mut self) {
         let Pending { bits, count } = std::mem::take(&mut self.pending);
-        self.bytes.extend_from_slice(&bits.to_le_bytes()[..count.next_multiple_of(32) as usize / 8]);
+        self.bytes.extend((count > 0).then_some(bits as u8));
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
     }
 
     fn id(&mut self, id: u64) {
@@ -270,12 +287,21 @@ impl Writer {
     /// A record of one of the commonest shapes, which must be one of the open block's.
     #[inline(always)]
     pub fn common<const N: usize>(&mut self, Shape { id, id_width, widths }: Shape<N>, fields: [u64; N]) {
-        let mut pending = self.pending;
-        pending.fixed(&mut self.bytes, id, id_width);
+        let (mut word, mut length, mut fits) = (id, id_width, true);
         for index in 0..N {
-            pending.variable(&mut self.bytes, fields[index], widths[index].into());
+            let (bits, width) = last_chunks(fields[index], widths[index].into());
+            fits &= fits_two_chunks(fields[index], widths[index].into());
+            (word, length) = (word | bits.wrapping_shl(length), length + width);
         }
-        self.pending = pending;
+        if fits && length <= Pending::ROOM {
+            return self.pending.fixed(&mut self.bytes, word, length);
+        }
+        self.id(id);
+        fields.into_iter().zip(widths).for_each(|(field, width)| self.variable(field, width.into()));
+    }
+
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
     }
 
     /// A record that ends with text.

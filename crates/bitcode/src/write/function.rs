@@ -99,12 +99,12 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         for (position, &block) in (0..).zip(body.blocks()) {
             self.positions[block.index()] = position;
             for &inst in body.insts(block) {
-                let row = &body[inst];
-                body.operands_of(row).iter().for_each(|&operand| self.find_operand(body, operand));
-                self.numbers[inst.index()] = SEEN;
-                if !row.ty.is_void() {
-                    self.results.push(inst.value());
+                if body.any_operand(inst, |operand| self.numbers[operand.index()] == UNSEEN) {
+                    body.operands(inst).iter().for_each(|&operand| self.find_operand(body, operand));
                 }
+                self.numbers[inst.index()] = SEEN;
+                self.results.push(inst.value());
+                self.results.truncate(self.results.len() - usize::from(body.ty(inst).is_void()));
                 if body.has_records() {
                     body.records(inst).for_each(|record| self.find_in_record(body, record));
                 }

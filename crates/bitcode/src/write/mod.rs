@@ -28,6 +28,8 @@ use plan::Plan;
 use crate::codes::{self, identification};
 use crate::stream::Writer;
 
+const USUAL_BYTES_PER_VALUE: usize = 7;
+
 type Definition<'m> = (GlobalId, &'m Body);
 
 /// The module's bitcode.
@@ -44,6 +46,7 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
     let plan = Plan::new(module, &shares);
     let encode_share = |share: &&[Definition]| {
         let mut writer = FunctionWriter::new(&plan);
+        writer.out.reserve(USUAL_BYTES_PER_VALUE * share.iter().map(|(_, body)| body.value_bound()).sum::<usize>());
         share.iter().for_each(|&(id, body)| module.while_busy("writing", id, || writer.function(id, body)));
         writer.out.finish()
     };

@@ -4,8 +4,8 @@
 //! the result does not depend on how the functions were shared out.
 
 use phinery_ir::{
-    Attachments, Body, CallSite, Const, Context, DebugOperand, DebugRecord, GlobalId, Md, NodeMap, Opcode, Row, Symbol,
-    SyncScope, Type, Value,
+    Attachments, Body, CallSite, Const, Context, DebugOperand, DebugRecord, EntityRef, GlobalId, Md, NodeMap, Opcode,
+    Row, Symbol, SyncScope, Type, Value,
 };
 
 use super::Definition;
@@ -44,13 +44,20 @@ impl Survey {
     }
 
     fn body(&mut self, cx: &Context, id: GlobalId, body: &Body) {
-        let mut last_location = None;
+        let (mut last_location, mut is_seen) = (None, vec![false; body.value_bound()]);
+        is_seen[..body.args().len()].fill(true);
         for (index, &block) in (0..).zip(body.blocks()) {
             self.labels.extend(body.address_label(block).map(|label| ((id, label), index)));
             for &inst in body.insts(block) {
                 let row = &body[inst];
                 self.ty(row.ty);
-                body.operands_of(row).iter().for_each(|&operand| self.value(body, operand));
+                if body.any_operand(inst, |operand| !is_seen[operand.index()]) {
+                    for &operand in body.operands_of(row) {
+                        is_seen[operand.index()] = true;
+                        self.value(body, operand);
+                    }
+                }
+                is_seen[inst.index()] = true;
                 if matches!(row.op, Opcode::Alloca | Opcode::Gep) {
                     self.ty(row.element_type());
                 } else if row.op.is_call() {

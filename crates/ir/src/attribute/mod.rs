@@ -6,6 +6,8 @@
 mod effects;
 mod table;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use num_bigint::BigUint;
 
 pub use effects::{AllocKind, CaptureParts, Captures, MemoryEffects, MemoryKind, ModRef};
@@ -234,11 +236,12 @@ pub struct Attributes {
     sets: Interner<Attrs>,
     /// Indexed by [`AttrPlace::slot`], without empty sets at the end.
     lists: Interner<Box<[AttrSet]>>,
+    has_returns_twice: AtomicBool,
 }
 
 impl Default for Attributes {
     fn default() -> Self {
-        let store = Self { sets: Interner::default(), lists: Interner::default() };
+        let store = Self { sets: Interner::default(), lists: Interner::default(), has_returns_twice: false.into() };
         store.sets.intern(Attrs::default());
         store.lists.intern(Box::default());
         store
@@ -246,7 +249,20 @@ impl Default for Attributes {
 }
 
 impl Attributes {
+    pub(crate) fn settle(&mut self) {
+        self.sets.settle();
+        self.lists.settle();
+    }
+
+    /// Few modules have it anywhere, and then no body need be searched for it.
+    pub fn may_have_returns_twice(&self) -> bool {
+        self.has_returns_twice.load(Ordering::Relaxed)
+    }
+
     pub fn intern(&self, attrs: Attrs) -> AttrSet {
+        if attrs.has(Attr::ReturnsTwice) {
+            self.has_returns_twice.store(true, Ordering::Relaxed);
+        }
         if attrs.is_empty() { AttrSet::EMPTY } else { AttrSet(self.sets.intern(attrs)) }
     }
 

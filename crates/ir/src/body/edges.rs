@@ -286,6 +286,7 @@ impl Body {
         }
         self.blocks[to].insts.extend(insts.drain(position..));
         self.blocks[from].insts = insts;
+        self.blocks[to].is_untidy |= self.blocks[from].is_untidy;
         self.blocks[to].succs = std::mem::take(&mut self.blocks[from].succs);
         self.blocks[to].pred_indices = std::mem::take(&mut self.blocks[from].pred_indices);
         for edge in self.out_edges(to) {

@@ -24,8 +24,14 @@ impl Body {
     /// Puts an instruction that is in no block's list at the end of `block`.
     #[inline]
     pub fn place(&mut self, block: Block, inst: Inst) {
-        self.homes[inst.index()] = block.into();
+        self.adopt(block, inst);
         self.blocks[block].insts.push(inst);
+    }
+
+    #[inline]
+    fn adopt(&mut self, block: Block, inst: Inst) {
+        self.homes[inst.index()] = block.into();
+        self.blocks[block].is_untidy |= self.rows[inst.index()].op.is_gone();
     }
 
     #[inline]
@@ -38,14 +44,12 @@ impl Body {
     /// Puts instructions that are in no block's list at `position` in `block`. This shifts all that follows, so
     /// a pass that adds throughout a block rebuilds it with `take_insts` instead.
     pub fn place_at(&mut self, block: Block, position: usize, insts: &[Inst]) {
-        for inst in insts {
-            self.homes[inst.index()] = block.into();
-        }
+        insts.iter().for_each(|&inst| self.adopt(block, inst));
         self.blocks[block].insts.splice(position..position, insts.iter().copied());
     }
 
     pub fn place_before_terminator(&mut self, block: Block, inst: Inst) {
-        self.homes[inst.index()] = block.into();
+        self.adopt(block, inst);
         let insts = &mut self.blocks[block].insts;
         insts.insert(insts.len() - 1, inst);
     }
@@ -74,9 +78,7 @@ impl Body {
 
     /// Gives a block the list `insts`, of its own instructions and of some that are in no block's list.
     pub fn set_insts(&mut self, block: Block, insts: &[Inst]) {
-        for inst in insts {
-            self.homes[inst.index()] = block.into();
-        }
+        insts.iter().for_each(|&inst| self.adopt(block, inst));
         self.blocks[block].insts.clear();
         self.blocks[block].insts.extend_from_slice(insts);
     }
@@ -86,7 +88,7 @@ impl Body {
     pub fn unplace(&mut self, block: Block, position: usize) -> Inst {
         let marker = self.reserve(Type::VOID);
         let inst = std::mem::replace(&mut self.blocks[block].insts[position], marker);
-        self.homes[marker.index()] = block.into();
+        self.adopt(block, marker);
         self.move_records(inst, marker);
         self.is_untidy = true;
         inst
@@ -97,7 +99,16 @@ impl Body {
     pub fn replace(&mut self, inst: Inst, value: Value) {
         debug_assert!(self.resolve(value) != inst.value() && self.ty(value) == self.ty(inst));
         self[inst] = Row::new(Opcode::Forward, self[inst].ty, &[value]);
-        (self.is_untidy, self.has_stale_uses) = (true, true);
+        self.has_stale_uses = true;
+        self.note_gone(inst);
+    }
+
+    #[inline]
+    fn note_gone(&mut self, inst: Inst) {
+        self.is_untidy = true;
+        if let Some(home) = self.home(inst.value()) {
+            self.blocks[home].is_untidy = true;
+        }
     }
 
     /// Removes an instruction. Any use that is left becomes poison.
@@ -111,7 +122,7 @@ impl Body {
     #[inline]
     pub fn remove_unused(&mut self, inst: Inst) {
         self[inst] = Row::new(Opcode::Removed, self[inst].ty, &[]);
-        self.is_untidy = true;
+        self.note_gone(inst);
     }
 
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
@@ -211,12 +222,11 @@ impl Body {
     pub fn tidy(&mut self) {
         self.tidy_blocks();
         if std::mem::take(&mut self.has_stale_uses) {
+            let blocks = std::mem::take(&mut self.blocks);
             for position in 0..self.layout.len() {
-                let block = self.layout[position];
-                let insts = std::mem::take(&mut self.blocks[block].insts);
-                insts.iter().for_each(|&inst| self.resolve_operands(inst));
-                self.blocks[block].insts = insts;
+                blocks[self.layout[position]].insts.iter().for_each(|&inst| self.resolve_operands(inst));
             }
+            self.blocks = blocks;
         }
     }
 
@@ -225,23 +235,30 @@ impl Body {
         if !std::mem::take(&mut self.is_untidy) {
             return;
         }
-        let blocks = &self.blocks;
-        self.layout.retain(|&block| !blocks[block].is_removed);
-        let has_records = self.has_records();
-        for position in 0..self.layout.len() {
-            let block = self.layout[position];
-            let mut insts = std::mem::take(&mut self.blocks[block].insts);
-            if has_records {
-                self.tidy_records(&insts);
+        let (mut layout, has_records) = (std::mem::take(&mut self.layout), self.has_records());
+        layout.retain(|&block| {
+            let data = &mut self.blocks[block];
+            let is_kept = !data.is_removed;
+            if is_kept && (std::mem::take(&mut data.is_untidy) || has_records) {
+                self.tidy_block(block);
             }
-            let mut kept = 0;
-            for position in 0..insts.len() {
-                insts[kept] = insts[position];
-                kept += usize::from(!self[insts[position]].op.is_gone());
-            }
-            insts.truncate(kept);
+            is_kept
+        });
+        self.layout = layout;
+    }
 
-            self.blocks[block].insts = insts;
+    #[inline]
+    fn tidy_block(&mut self, block: Block) {
+        let mut insts = std::mem::take(&mut self.blocks[block].insts);
+        if self.has_records() {
+            self.tidy_records(&insts);
         }
+        let mut kept = 0;
+        for position in 0..insts.len() {
+            insts[kept] = insts[position];
+            kept += usize::from(!self[insts[position]].op.is_gone());
+        }
+        insts.truncate(kept);
+        self.blocks[block].insts = insts;
     }
 }

@@ -21,6 +21,7 @@ impl Body {
         /// Most functions have fewer constants, and so never grow the table.
         const USUAL_LEAVES: usize = 14;
         let value = self.push_row(row);
+        self.has_wrappers |= row.op == Opcode::LocalMetadata;
         let rows = &self.rows;
         let rehash = |known: &Value| rows[known.index()].fingerprint();
         if self.leaves.capacity() == 0 {
@@ -34,6 +35,11 @@ impl Body {
     /// They come in no fixed order.
     pub fn leaves(&self) -> impl Iterator<Item = Value> {
         self.leaves.iter().copied()
+    }
+
+    /// The leaves that wrap a value as metadata, which few bodies have.
+    pub fn wrappers(&self) -> impl Iterator<Item = Value> {
+        self.leaves().take_while(|_| self.has_wrappers).filter(|&leaf| self.op(leaf) == Opcode::LocalMetadata)
     }
 
     /// `bits`, cut to an integer type of at most 128 bits.

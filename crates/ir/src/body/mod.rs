@@ -65,6 +65,8 @@ struct BlockData {
     name: PackedOption<Name>,
     address_label: PackedOption<Symbol>,
     is_removed: bool,
+    /// Whether `insts` may list something that is gone.
+    is_untidy: bool,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +83,7 @@ pub struct Body {
     records: PrimaryMap<debug::RecordId, debug::RecordNode>,
     arg_count: u32,
     cfg_version: u64,
+    has_wrappers: bool,
     /// Whether there may be something for `tidy` to do.
     is_untidy: bool,
     /// Whether that may include operands.
@@ -123,6 +126,18 @@ impl Body {
         self.rows.reserve(more);
         self.notes.reserve(more);
         self.homes.reserve(more);
+    }
+
+    pub fn reserve_blocks(&mut self, more: usize) {
+        self.blocks.reserve_exact(more);
+        self.layout.reserve_exact(more);
+    }
+
+    /// Gives back the room for values that were expected and did not come.
+    pub fn shrink_to_fit(&mut self) {
+        self.rows.shrink_to_fit();
+        self.notes.shrink_to_fit();
+        self.homes.shrink_to_fit();
     }
 
     #[inline]

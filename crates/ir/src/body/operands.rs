@@ -6,14 +6,15 @@ use crate::{Inst, Value};
 impl Body {
     /// Calls `visit` on each operand, and on some of them again.
     #[inline(always)]
-    pub fn for_each_distinct_operand(&self, inst: Inst, mut visit: impl FnMut(Value)) {
-        match self[inst].padded_operands() {
+    pub fn for_each_distinct_operand(&self, user: impl Into<Value>, mut visit: impl FnMut(Value)) {
+        let row = &self[user];
+        match row.padded_operands() {
             Some([first, second, third]) => {
                 visit(first);
                 visit(second);
                 visit(third);
             }
-            None => self.operands(inst).iter().copied().for_each(visit),
+            None => self.operands_of(row).iter().copied().for_each(visit),
         }
     }
 

@@ -141,7 +141,10 @@ impl DataLayout {
 
     #[inline]
     fn pointer(&self, address_space: u32) -> &PointerLayout {
-        &self.pointers.iter().find(|(space, _)| *space == address_space).unwrap_or(&self.pointers[0]).1
+        match &self.pointers[0] {
+            (_, usual) if address_space == 0 => usual,
+            usual => &self.pointers.iter().find(|(space, _)| *space == address_space).unwrap_or(usual).1,
+        }
     }
 
     /// The bits of a pointer.

@@ -106,14 +106,6 @@ impl MetadataStore {
         }
     }
 
-    /// The subprogram that encloses a local scope.
-    pub fn subprogram_of(&self, scope: Md) -> Option<Md> {
-        let outermost = follow(scope, |scope| {
-            self.as_node(scope).filter(|node| node.kind != NodeKind::Subprogram)?.get(Field::Scope)
-        })?;
-        (self.node_kind(outermost) == Some(NodeKind::Subprogram)).then_some(outermost)
-    }
-
     /// The size in bits of a variable, if its type states one.
     pub fn variable_size(&self, variable: Md) -> Option<u64> {
         let size = |ty| self.int_field(self.as_node(ty)?, Field::Size).filter(|&bits| bits != 0);

@@ -150,6 +150,11 @@ pub struct MetadataStore {
 }
 
 impl MetadataStore {
+    /// The tables of debug info are too large to be worth moving.
+    pub(crate) fn settle(&mut self) {
+        self.attachments.settle();
+    }
+
     #[inline]
     pub fn get(&self, md: Md) -> MdData<'_> {
         let (table, index) = md.split();

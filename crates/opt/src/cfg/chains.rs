@@ -73,10 +73,7 @@ impl Cleaner<'_> {
                 && this.middle(next).all(|inst| Some(inst.value()) == condition() && body.op(inst) == Opcode::ICmp)
         };
         for edge in candidates {
-            if self.forms_selects
-                && only_tests(self, &edge)
-                && (self.merge_ranges(edge).is_some() || self.merge_dispatches(edge).is_some())
-            {
+            if only_tests(self, &edge) && (self.merge_ranges(edge).is_some() || self.merge_dispatches(edge).is_some()) {
                 return true;
             }
         }
@@ -149,6 +146,7 @@ impl Cleaner<'_> {
             &self.body.edge_args(inner.otherwise),
         );
         self.body.remove_block(next);
+        self.may_have_orphans = true;
         Some(())
     }
 

@@ -13,11 +13,10 @@ use crate::unit::Unit;
 const MAX_PREDECESSORS: usize = 16;
 
 pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
-    let (program, body) = (unit.program, &mut *unit.body);
-    if body.blocks().len() < 3 {
+    if unit.body.blocks().len() < 3 {
         return false;
     }
-    let order = super::remove_unreachable(body).postorder;
+    let (order, program, body) = (&unit.prune().postorder, unit.program, &mut *unit.body);
     let mut changed = order.iter().fold(false, |changed, &block| hoist(program, body, block) | changed);
     body.tidy();
     let uses = UseCounts::new(body);

@@ -21,9 +21,10 @@ impl Cleaner<'_> {
         }
         let has_phis = body.phis(block).next().is_some();
         // The phis may be used further on only if the block dominates `next`, and then `next` has no other
-        // predecessor or heads a loop. A loop also keeps its one entry and its one back edge.
+        // predecessor that can be reached, or heads a loop. A loop also keeps its one entry and its one back edge.
         let is_before_loop = self.is_header[next.index()];
-        let has_other_way = body.preds(next).len() > 1 && !is_before_loop && !self.is_header[block.index()];
+        let has_other_way =
+            body.preds(next).len() > 1 && !self.may_have_orphans && !is_before_loop && !self.is_header[block.index()];
         if has_phis && !has_other_way || is_before_loop && body.preds(block).len() > 1 {
             return false;
         }

@@ -14,7 +14,7 @@ mod select;
 mod table;
 
 use phinery_analysis::Program;
-use phinery_ir::{Block, Body, Context, Edge, EntityRef, Opcode};
+use phinery_ir::{Block, Body, Context, Edge, Opcode};
 
 pub(crate) use self::common::merge_common_code;
 pub(crate) use self::dead_ends::{invoke_to_call, is_unreachable, may_drop_unwind_edges};
@@ -24,75 +24,9 @@ use crate::unit::Unit;
 /// More sweeps seldom find more, and a later run of the pass will.
 const MAX_SWEEPS: usize = 3;
 
-/// A depth-first search from the entry.
-pub(crate) struct Order {
-    pub postorder: Vec<Block>,
-    /// By block: does an edge from further on lead back to it?
-    pub is_header: Vec<bool>,
-    pub has_cycle: bool,
-}
-
-impl Order {
-    /// Successors are taken last to first, so that the reverse order keeps the first one first.
-    pub fn of(body: &Body) -> Self {
-        #[derive(Clone, Copy, PartialEq)]
-        enum State {
-            New,
-            Open,
-            Closed,
-        }
-        let mut states = vec![State::New; body.block_bound()];
-        let mut order = Self {
-            postorder: Vec::with_capacity(body.blocks().len()),
-            is_header: vec![false; body.block_bound()],
-            has_cycle: false,
-        };
-        let mut path = smallvec::SmallVec::<[_; 32]>::from_slice(&[(body.entry(), body.succs(body.entry()))]);
-        states[body.entry().index()] = State::Open;
-        while let Some((block, rest)) = path.last_mut() {
-            let Some(&next) = rest.split_off_last() else {
-                states[block.index()] = State::Closed;
-                order.postorder.push(*block);
-                path.pop();
-                continue;
-            };
-            match states[next.index()] {
-                State::New => {
-                    states[next.index()] = State::Open;
-                    path.push((next, body.succs(next)));
-                }
-                State::Open => (order.is_header[next.index()], order.has_cycle) = (true, true),
-                State::Closed => {}
-            }
-        }
-        order
-    }
-}
-
-/// Removes the blocks that nothing reaches, and leaves the body to be tidied.
-pub(crate) fn remove_unreachable(body: &mut Body) -> Order {
-    let order = Order::of(body);
-    remove_others(body, &order);
-    order
-}
-
-fn remove_others(body: &mut Body, order: &Order) {
-    if order.postorder.len() != body.blocks().len() {
-        let mut is_reachable = vec![false; body.block_bound()];
-        order.postorder.iter().for_each(|block| is_reachable[block.index()] = true);
-        for position in 0..body.blocks().len() {
-            let block = body.blocks()[position];
-            if !is_reachable[block.index()] && !body.is_removed(block) {
-                body.remove_block(block);
-            }
-        }
-    }
-}
-
 /// Puts the blocks in reverse postorder.
 pub(crate) fn lay_out(unit: &mut Unit<'_>) {
-    let (order, body) = (unit.order(), &mut *unit.body);
-    remove_others(body, &order);
+    let (order, body) = (unit.prune(), &mut *unit.body);
     body.tidy();
     body.set_layout(order.postorder.iter().rev().copied().collect());
 }
@@ -100,10 +34,12 @@ pub(crate) fn lay_out(unit: &mut Unit<'_>) {
 struct Cleaner<'a> {
     program: Program<'a>,
     cx: &'a Context,
-
     body: &'a mut Body,
     intrinsics: &'a mut crate::tools::Intrinsics,
     is_header: Vec<bool>,
+    /// An edge has gone in this sweep that may have been the last way to some blocks. Those without successors,
+    /// which are all that the other edits can cut off, do not count.
+    may_have_orphans: bool,
     /// Branches become selects only after threading has had its chance at them.
     forms_selects: bool,
 }
@@ -122,10 +58,10 @@ fn run(unit: &mut Unit<'_>, forms_selects: bool) -> bool {
     }
     let (program, version) = (unit.program, unit.body.cfg_version());
     for sweep in 0..=MAX_SWEEPS {
-        let order = unit.order();
-        remove_others(unit.body, &order);
+        let order = unit.prune();
         let (body, intrinsics, is_header) = (&mut *unit.body, &mut unit.scratch.intrinsics, order.is_header.clone());
-        let mut cleaner = Cleaner { program, cx: program.cx(), body, intrinsics, is_header, forms_selects };
+        let mut cleaner =
+            Cleaner { program, cx: program.cx(), body, intrinsics, is_header, may_have_orphans: false, forms_selects };
         // Chains merge from the front, so that no instruction moves twice.
         order.postorder.iter().rev().for_each(|&block| cleaner.absorb_successors(block));
         cleaner.body.tidy_blocks();
@@ -155,10 +91,9 @@ impl Cleaner<'_> {
             Opcode::Jump => self.skip_empty(block),
             Opcode::Branch => {
                 self.drop_idle_branch(block)
-                    || self.extend_chain(block)
-                    || self.forms_selects && self.form_select(block)
+                    || self.forms_selects && (self.extend_chain(block) || self.form_select(block))
             }
-            Opcode::Switch => self.shrink_switch(block) || self.extend_chain(block),
+            Opcode::Switch => self.shrink_switch(block) || self.forms_selects && self.extend_chain(block),
             Opcode::Unreachable => self.avoid_dead_end(block),
             Opcode::Resume => self.drop_empty_cleanup(block),
             _ => false,
@@ -178,7 +113,10 @@ impl Cleaner<'_> {
 
     fn drop_idle_branch(&mut self, block: Block) -> bool {
         let taken = match self.body.as_int(self.body[self.body.terminator(block)].first()) {
-            Some(truth) => usize::from(truth == 0),
+            Some(truth) => {
+                self.may_have_orphans = true;
+                usize::from(truth == 0)
+            }
             None if self.body.succs(block)[0] == self.body.succs(block)[1]
                 && self.pass_the_same(Edge::new(block, 0), Edge::new(block, 1)) =>
             {

@@ -25,8 +25,8 @@ pub(crate) fn build_tables(unit: &mut Unit<'_>) -> bool {
         body.blocks().iter().copied().filter(|&block| body.op(body.terminator(block)) == Opcode::Switch).collect();
     let built = switches.into_iter().filter(|&block| build_table(module, body, block).is_some()).count();
     if built > 0 {
-        super::remove_unreachable(body);
-        body.tidy();
+        unit.prune();
+        unit.body.tidy();
     }
     built > 0
 }

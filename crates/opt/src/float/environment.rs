@@ -159,7 +159,7 @@ pub struct States(Vec<Option<State>>);
 impl States {
     /// Hopes that no loop changes anything, and goes round again with the headers at which that was wrong.
     pub fn of(survey: &Survey, program: Program<'_>, attrs: AttrList, body: &Body) -> Self {
-        let order = crate::cfg::Order::of(body);
+        let order = phinery_analysis::graph::Order::new(body, body.entry());
         let mut starts: Vec<Option<State>> = vec![None; body.block_bound()];
         // For each block, whether its mode and whether its flags have been found to change along a back edge.
         let mut changes = vec![[false; 2]; body.block_bound()];

@@ -74,22 +74,25 @@ enum Known {
     Stack,
 }
 
-pub(super) fn is_worth(
-    unit: &Unit<'_>,
-    inst: Inst,
-    callee: &Done,
-    summary: &Summary,
-    is_only_call: bool,
-    is_cold: impl FnOnce() -> bool,
-) -> bool {
+/// When a call is worth inlining.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Worth {
+    Always,
+    UnlessCold,
+    Never,
+}
+
+pub(super) fn worth(unit: &Unit<'_>, inst: Inst, callee: &Done, summary: &Summary, is_only_call: bool) -> Worth {
     let (cx, body, goal) = (unit.cx(), &*unit.body, unit.goal());
     let (call, args) = (unit.program.call(body, inst), body.call_args(cx, inst));
     if summary.frame > MAX_RECURSIVE_FRAME && unit.finished.is_some_and(|finished| finished.is_recursive()) {
-        return false;
+        return Worth::Never;
     }
-    let saved = CALL + INSTRUCTION * (args.len() as i32 + 1) + if is_only_call { ONLY_CALL_BONUS } else { 0 };
+    let saved = CALL
+        + INSTRUCTION * (args.len() as i32 + 1)
+        + if is_only_call && summary.nesting < super::MAX_NESTING { ONLY_CALL_BONUS } else { 0 };
     if summary.cost <= saved {
-        return true;
+        return Worth::Always;
     }
     let mut threshold = base_threshold(goal);
     if call.has(Attr::InlineHint) && goal < Level::Os {
@@ -101,15 +104,14 @@ pub(super) fn is_worth(
         true => (summary.cost, summary.is_straight),
         false => simulate(cx, &callee.body, &known, saved + threshold + straight_bonus),
     };
-    let cost = cost - saved;
-    if cost <= 0 {
-        return true;
+    match cost - saved {
+        ..=0 => Worth::Always,
+        cost if cost >= threshold + if is_straight { straight_bonus } else { 0 } => Worth::Never,
+        _ if call.has(Attr::NoReturn) => Worth::Never,
+        cost if cost < COLD_THRESHOLD => Worth::Always,
+        _ if call.has(Attr::Cold) || call.site.convention == CallingConvention::COLD => Worth::Never,
+        _ => Worth::UnlessCold,
     }
-    let is_rare = || call.has(Attr::Cold) || call.site.convention == CallingConvention::COLD || is_cold();
-    let never_returns = call.has(Attr::NoReturn);
-    cost < threshold + if is_straight { straight_bonus } else { 0 }
-        && !never_returns
-        && (cost < COLD_THRESHOLD || !is_rare())
 }
 
 fn know(cx: &Context, body: &Body, arg: Value) -> Known {
@@ -138,9 +140,12 @@ fn of_leaf(row: &Row) -> Known {
 /// The cost of what is left of `body`, and whether no branch is left. It stops once the cost passes `limit`.
 /// The blocks of a finished body are in reverse postorder.
 fn simulate(cx: &Context, body: &Body, args: &[Known], limit: i32) -> (i32, bool) {
-    let mut values: Vec<Known> = args[..body.args().len()].to_vec();
+    /// About how many instructions are looked at before the limit is passed.
+    const USUAL_REACH: usize = 256;
+    let mut values = Vec::with_capacity(body.value_bound().min(USUAL_REACH));
+    values.extend_from_slice(&args[..body.args().len()]);
     // By block: `None` if it is not reached, and else the one successor that it takes, if that is known.
-    let mut taken: Vec<Option<Option<u32>>> = Vec::new();
+    let mut taken: Vec<Option<Option<u32>>> = Vec::with_capacity(body.block_bound().min(USUAL_REACH));
     let (mut cost, mut is_straight) = (0, true);
     for &block in body.blocks() {
         let is_live = |edge: &phinery_ir::Edge| {
@@ -151,14 +156,10 @@ fn simulate(cx: &Context, body: &Body, args: &[Known], limit: i32) -> (i32, bool
             continue;
         }
         let mut only = None;
+        values.resize(body.insts(block)[0].index(), Known::Nothing);
         for &inst in body.insts(block) {
-            let of = |value: Value| {
-                values
-                    .get(value.index())
-                    .copied()
-                    .filter(|_| !body.is_constant(value))
-                    .unwrap_or_else(|| of_leaf(&body[value]))
-            };
+            // A dense body has its constants after its instructions.
+            let of = |value: Value| values.get(value.index()).copied().unwrap_or_else(|| of_leaf(&body[value]));
             let (row, operands) = (&body[inst], body.operands(inst));
             let (result, is_free) = match (row.op, operands.first().map(|&first| of(first))) {
                 (Opcode::Phi, _) => {
@@ -205,14 +206,13 @@ fn simulate(cx: &Context, body: &Body, args: &[Known], limit: i32) -> (i32, bool
                 }
                 _ => (Known::Nothing, false),
             };
-            values.resize(inst.index(), Known::Nothing);
             values.push(result);
             cost += if is_free { 0 } else { cost_of(cx, body, inst) };
-            is_straight &= is_free || body.succs(block).len() < 2 || !row.op.is_terminator();
             if cost > limit {
                 return (cost, false);
             }
         }
+        is_straight &= only.is_some() || body.succs(block).len() < 2;
         taken.push(Some(only));
     }
     (cost, is_straight)

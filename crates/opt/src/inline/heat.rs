@@ -1,14 +1,14 @@
 //! Which blocks are expected to run seldom or never.
 
 use phinery_analysis::Program;
+use phinery_analysis::graph::Order;
 use phinery_ir::{Attr, Block, Body, Edge, EntityRef, Intrinsic, Opcode};
 
-use crate::cfg::Order;
 use crate::tools::weights;
 
 /// By block: is it reached only by unwinding and by rare edges, or sure to lead to a cold call or `unreachable`
 /// when the function has a way that does not?
-pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order) -> Vec<bool> {
+pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block>) -> Vec<bool> {
     let (order, mut is_cold) = (&order.postorder, vec![false; body.block_bound()]);
     let calls_cold = |block: Block| {
         let mut calls = body

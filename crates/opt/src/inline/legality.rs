@@ -2,9 +2,8 @@
 
 use std::cell::RefCell;
 
-use phinery_analysis::Program;
 use phinery_ir::{
-    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Attrs, Body, Context, GlobalId, Inst, Intrinsic, Opcode, TailKind,
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Attrs, Context, Inst, Intrinsic, Module, Opcode, TailKind,
 };
 use rustc_hash::FxHashMap;
 
@@ -19,6 +18,8 @@ pub(crate) struct Summary {
     /// The bytes of its stack slots.
     pub frame: u64,
     pub is_straight: bool,
+    /// How often the most travelled part of it has been copied within a large callee.
+    pub nesting: u32,
     pub resumes: bool,
     pub has_landing_pads: bool,
 }
@@ -58,7 +59,8 @@ const SPECIAL_PARAMETERS: AttrMask =
     AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError, Attr::SwiftAsync]);
 
 impl Summary {
-    pub fn of(program: Program<'_>, id: GlobalId, body: &Body) -> Option<Self> {
+    pub fn of(unit: &Unit<'_>) -> Option<Self> {
+        let (program, id, body) = (unit.program, unit.id, &*unit.body);
         let (cx, global) = (program.cx(), program.module.global(id));
         let function = global.as_function().filter(|function| function.gc.is_none() && function.prologue.is_none())?;
         let attrs = cx.attributes.function(function.attrs);
@@ -72,8 +74,15 @@ impl Summary {
             return None;
         }
         let is_straight = body.blocks().iter().all(|&block| body.succs(block).len() < 2);
-        let mut summary =
-            Self { cost: 0, size: body.inst_count(), frame: 0, is_straight, resumes: false, has_landing_pads: false };
+        let mut summary = Self {
+            cost: 0,
+            size: body.inst_count(),
+            frame: 0,
+            is_straight,
+            nesting: unit.nesting,
+            resumes: false,
+            has_landing_pads: false,
+        };
         for inst in body.all_insts() {
             let row = &body[inst];
             summary.cost = summary.cost.saturating_add(cost_of(cx, body, inst));
@@ -134,13 +143,15 @@ pub(super) fn allows(unit: &Unit<'_>, inst: Inst, callee: &Done, is_forced: bool
         && call.site.bundles.is_empty()
         && convention == Some(call.site.convention)
         && (!needs_personality || unit.personality.is_none() || unit.personality == callee.personality)
-        && unit.scratch.pairings.of(cx, unit.attrs, callee.attrs).are_compatible
+        && unit.scratch.pairings.of(unit.program.module, unit.attrs, callee.attrs).are_compatible
 }
 
 /// What the attributes of a caller and of a callee mean for each other.
 #[derive(Clone, Copy)]
 struct Pairing {
     are_compatible: bool,
+    /// The caller may then inline calls that the callee could not.
+    has_other_features: bool,
     merged: AttrSet,
 }
 
@@ -149,21 +160,38 @@ struct Pairing {
 pub(crate) struct Pairings(RefCell<FxHashMap<(AttrSet, AttrSet), Pairing>>);
 
 impl Pairings {
-    fn of(&self, cx: &Context, caller: AttrList, callee: AttrList) -> Pairing {
+    fn of(&self, module: &Module, caller: AttrList, callee: AttrList) -> Pairing {
+        let cx = &module.cx;
         let (caller, callee) =
             (cx.attributes.set_at(caller, AttrPlace::Function), cx.attributes.set_at(callee, AttrPlace::Function));
         *self.0.borrow_mut().entry((caller, callee)).or_insert_with(|| Pairing {
-            are_compatible: caller == callee || are_compatible(cx.attributes.get(caller), cx.attributes.get(callee)),
+            are_compatible: caller == callee
+                || are_compatible(module, cx.attributes.get(caller), cx.attributes.get(callee)),
+            has_other_features: features(cx.attributes.get(caller)) != features(cx.attributes.get(callee)),
             merged: merge(cx, caller, cx.attributes.get(callee)),
         })
     }
 }
 
-pub(super) fn are_compatible(caller: &Attrs, callee: &Attrs) -> bool {
-    let features = |attrs| Attrs::string(attrs, b"target-features").unwrap_or_default();
+fn features(attrs: &Attrs) -> &[u8] {
+    attrs.string(b"target-features").unwrap_or_default()
+}
+
+/// What the code generator assumes of a target whatever the processor, and so a function need not list.
+fn basic_features(triple: &[u8]) -> &'static [&'static [u8]] {
+    match triple.split(|&byte| byte == b'-').next().unwrap_or_default() {
+        b"x86_64" | b"amd64" => &[b"+sse", b"+sse2"],
+        b"aarch64" | b"arm64" => &[b"+neon", b"+fp-armv8"],
+        _ => &[],
+    }
+}
+
+pub(super) fn are_compatible(module: &Module, caller: &Attrs, callee: &Attrs) -> bool {
     let list = |attrs| features(attrs).split(|&byte| byte == b',').filter(|feature| !feature.is_empty());
     let has_features = || {
-        list(callee).all(|wanted| list(caller).any(|have| have == wanted))
+        let bans_any = list(caller).any(|feature| feature.starts_with(b"-"));
+        let is_basic = |wanted| !bans_any && basic_features(&module.triple).contains(&wanted);
+        list(callee).all(|wanted| list(caller).any(|have| have == wanted) || is_basic(wanted))
             && list(caller)
                 .filter(|feature| feature.starts_with(b"-"))
                 .all(|banned| list(callee).any(|have| have == banned))
@@ -188,7 +216,9 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
     if callee.summary.as_ref().is_some_and(|summary| summary.has_landing_pads || summary.resumes) {
         unit.personality = unit.personality.or(callee.personality);
     }
-    let merged = unit.scratch.pairings.of(unit.cx(), unit.attrs, callee.attrs).merged;
+    let Pairing { merged, has_other_features, .. } =
+        unit.scratch.pairings.of(unit.program.module, unit.attrs, callee.attrs);
+    unit.has_openings |= has_other_features;
     unit.attrs = unit.cx().attributes.with_set(unit.attrs, AttrPlace::Function, merged);
 }
 

@@ -9,10 +9,10 @@ mod splice;
 
 use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, Opcode};
 
+use self::cost::Worth;
 pub(crate) use self::cost::cost_of;
 pub(crate) use self::heat::cold_blocks;
 pub(crate) use self::legality::{Pairings, Summary};
-use crate::cfg::Order;
 use crate::unit::Unit;
 
 /// Only `alwaysinline` callees go into a function with more instructions than this.
@@ -23,6 +23,9 @@ const MAX_FORCED_SIZE: usize = 2_000_000;
 const MAX_MERGED_SIZE: usize = 2_000;
 /// A function with more instructions is seldom inlined at several calls.
 const MAX_COPIED_SIZE: usize = 100;
+
+/// A chain of functions with one call each is cut after this many, since each copies all that came before.
+const MAX_NESTING: u32 = 16;
 
 pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
     run(unit, true)
@@ -39,6 +42,7 @@ pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
 pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
     unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
         && !unit.function_attrs().has(Attr::NoInline)
+        && unit.nesting < MAX_NESTING
         && unit.body.inst_count() < MAX_MERGED_SIZE
 }
 
@@ -47,6 +51,11 @@ pub(crate) fn is_likely_callee(unit: &Unit<'_>) -> bool {
     !unit.is_merging
         && unit.finished.is_some_and(|finished| finished.is_called(unit.id))
         && unit.body.inst_count() < MAX_COPIED_SIZE
+}
+
+/// Could simplifying the function now show more calls to inline, or make it worth inlining?
+pub(crate) fn is_promising(unit: &Unit<'_>) -> bool {
+    unit.has_openings || unit.body.inst_count() < 2 * MAX_COPIED_SIZE
 }
 
 /// The direct calls, each with its position in its block.
@@ -63,7 +72,7 @@ fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
 
 fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     let Some(finished) = unit.finished else { return false };
-    let (mut size, mut cold, mut chosen) = (unit.body.inst_count(), None, Vec::new());
+    let (mut size, mut chosen) = (unit.body.inst_count(), Vec::new());
     let mut mixing = crate::float::Mixing::default();
     for (block, position, inst) in call_sites(unit.body) {
         let call = unit.program.call(unit.body, inst);
@@ -77,12 +86,15 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
         {
             continue;
         }
-        let is_cold =
-            || cold.get_or_insert_with(|| cold_blocks(unit.program, unit.body, &Order::of(unit.body)))[block.index()];
-        if (is_forced || cost::is_worth(unit, inst, callee, summary, finished.is_called_once(callee.id), is_cold))
-            && mixing.admits(unit, callee, is_forced)
-        {
+        let is_worth = is_forced
+            || match cost::worth(unit, inst, callee, summary, finished.is_called_once(callee.id)) {
+                Worth::Always => true,
+                Worth::UnlessCold => !unit.cold_blocks()[block.index()],
+                Worth::Never => false,
+            };
+        if is_worth && mixing.admits(unit, callee, is_forced) {
             size += summary.size;
+            unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
             legality::inherit(unit, callee);
             chosen.push((block, position, callee));
         }
@@ -93,10 +105,14 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     if chosen.is_empty() {
         return false;
     }
-    // From the back, so that splitting a block leaves the earlier positions as they are.
+    unit.body.reserve_values(chosen.iter().map(|(.., callee)| callee.body.value_bound()).sum());
+    unit.body.reserve_blocks(chosen.iter().map(|(.., callee)| callee.body.block_bound()).sum());
     let mut splicer = splice::Splicer::new(unit);
+    // From the back, so that splitting a block leaves the earlier positions as they are.
     chosen.into_iter().rev().for_each(|(block, position, callee)| splicer.splice(block, position, callee));
-    splicer.finish();
+    unit.has_openings |= splicer.finish();
+    unit.prune();
+    unit.body.tidy();
     mixing.settle(unit);
     true
 }

@@ -3,16 +3,15 @@
 use phinery_ir::{Attr, Block, EntityRef, Inst};
 use rustc_hash::FxHashSet;
 
-use super::{MAX_CALLER_SIZE, call_sites, cold_blocks, cost, legality};
-use crate::cfg::Order;
+use super::{MAX_CALLER_SIZE, Worth, call_sites, cost, legality};
 use crate::remarks::Topic;
 use crate::schedule::Done;
 use crate::unit::Unit;
 
 /// `size` is what the caller has grown to with the `chosen` calls.
-pub(super) fn explain(unit: &Unit<'_>, chosen: &[(Block, usize, &Done)], size: usize) {
+pub(super) fn explain(unit: &mut Unit<'_>, chosen: &[(Block, usize, &Done)], size: usize) {
     let chosen: FxHashSet<_> = chosen.iter().map(|&(block, position, _)| (block, position)).collect();
-    let is_cold = cold_blocks(unit.program, unit.body, &Order::of(unit.body));
+    let is_cold = unit.cold_blocks();
     for (block, position, inst) in call_sites(unit.body) {
         let is_defined =
             unit.body.direct_callee(inst).is_some_and(|id| !unit.program.module.global(id).is_declaration());
@@ -38,17 +37,21 @@ fn reason(unit: &Unit<'_>, inst: Inst, size: usize, is_cold: bool) -> String {
                 size, or something else that is tied to its frame."
             .into();
     };
-    let is_worth = |is_cold| cost::is_worth(unit, inst, callee, summary, finished.is_called_once(id), || is_cold);
-    if !legality::are_compatible(unit.function_attrs(), unit.cx().attributes.function(callee.attrs)) {
+    let worth = cost::worth(unit, inst, callee, summary, finished.is_called_once(id));
+    if !legality::are_compatible(
+        unit.program.module,
+        unit.function_attrs(),
+        unit.cx().attributes.function(callee.attrs),
+    ) {
         "The two functions differ in target features, sanitizers or floating-point attributes.".into()
     } else if !legality::allows(unit, inst, callee, false) {
         "The call is `musttail`, has operand bundles, or differs from the callee in convention or exception handling."
             .into()
     } else if size + summary.size > MAX_CALLER_SIZE {
         format!("The caller would have more than {MAX_CALLER_SIZE} instructions.")
-    } else if is_worth(is_cold) {
+    } else if worth == Worth::Always || worth == Worth::UnlessCold && !is_cold {
         "The callee is strict about floating point, and the caller has plain arithmetic.".into()
-    } else if call.has(Attr::Cold) || call.has(Attr::NoReturn) || is_worth(false) {
+    } else if call.has(Attr::Cold) || call.has(Attr::NoReturn) || worth == Worth::UnlessCold {
         format!("It seldom runs, and the callee has {} instructions.", summary.size)
     } else {
         format!("The callee is too costly for this level: it has {} instructions.", summary.size)

@@ -40,6 +40,7 @@ pub struct Splicer<'a> {
     slots: Vec<Inst>,
     /// For each landing pad that was split, the block with all that followed the `landingpad`.
     handlers: FxHashMap<Block, Block>,
+    has_devirtualized: bool,
 }
 
 impl<'a> Splicer<'a> {
@@ -57,13 +58,14 @@ impl<'a> Splicer<'a> {
             edges: Vec::new(),
             slots: Vec::new(),
             handlers: FxHashMap::default(),
+            has_devirtualized: false,
         }
     }
 
-    pub fn finish(self) {
+    /// Returns whether a call through a pointer has become direct.
+    pub fn finish(self) -> bool {
         self.body.place_at(self.body.entry(), 0, &self.slots);
-        crate::cfg::remove_unreachable(self.body);
-        self.body.tidy();
+        self.has_devirtualized
     }
 
     pub fn splice(&mut self, block: Block, position: usize, callee: &Done) {
@@ -75,7 +77,6 @@ impl<'a> Splicer<'a> {
         self.values.resize(source.value_bound(), None);
         self.blocks.clear();
         self.blocks.resize(source.block_bound(), None);
-        self.body.reserve_values(source.value_bound());
         self.pass_arguments(block, call, source);
 
         self.blocks[source.entry().index()] = Some(block);
@@ -235,6 +236,8 @@ impl<'a> Splicer<'a> {
                 }
                 _ => {}
             }
+            self.has_devirtualized |=
+                row.op.is_call() && source.direct_callee(inst).is_none() && self.body.op(operands[0]) == Opcode::Global;
             let row = self.body.with_operands(row, &operands);
             let copy = self.body.create(row);
             self.values[inst.index()] = Some(copy.value());

@@ -5,6 +5,7 @@ use phinery_analysis::graph::Forest;
 use phinery_analysis::{Aliases, Extent, Loop};
 use phinery_ir::{Align, Block, Body, Edge, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr};
+use smallvec::{SmallVec, smallvec};
 
 use super::expansion::Site;
 use crate::tools::{Users, repeated_byte};
@@ -14,6 +15,7 @@ use crate::unit::Unit;
 const MAX_COST: u32 = 48;
 /// A loop with more instructions is not looked at.
 const MAX_SIZE: usize = 200;
+const MAX_SOURCES: usize = 16;
 
 /// A pointer, as an offset from one that is defined before the loop.
 #[derive(Clone, Copy)]
@@ -118,6 +120,29 @@ pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
     changed
 }
 
+/// Does it store a constant, a byte or what was just loaded?
+fn may_fill(body: &Body, store: Inst) -> bool {
+    let is_filling = |row: &Row| row.op.is_constant() || row.op == Opcode::Load || row.ty == Type::I8;
+    body.op(store) == Opcode::Store && body[store].is_plain_access() && is_filling(&body[body[store].stored_value()])
+}
+
+/// Is a load in the loop among the first values that `result` is computed from?
+fn depends_on_memory(body: &Body, forest: &Forest<Block>, id: Loop, result: Inst) -> bool {
+    let (mut sources, mut next): (SmallVec<[Inst; MAX_SOURCES]>, _) = (smallvec![result], 0);
+    while let Some(&source) = sources.get(next) {
+        next += 1;
+        if body.op(source) == Opcode::Load {
+            return true;
+        }
+        for inst in body.operands(source).iter().filter_map(|&operand| body.as_inst(operand)) {
+            if sources.len() < MAX_SOURCES && forest.contains(id, body.block_of(inst)) && !sources.contains(&inst) {
+                sources.push(inst);
+            }
+        }
+    }
+    false
+}
+
 impl Planner<'_> {
     fn plan(&self, evolution: &mut Evolution<'_, '_>, id: Loop, preheader: Block) -> Option<Replacement> {
         let (body, program, blocks) = (self.body, self.unit.program, self.forest.blocks(id));
@@ -129,7 +154,7 @@ impl Planner<'_> {
         };
         let mut effects = insts().filter(has_effect);
         let (store, None) = (effects.next(), effects.next()) else { return None };
-        (store.is_none_or(|store| body.op(store) == Opcode::Store && body[store].is_plain_access())
+        (store.is_none_or(|store| blocks.len() == 1 && may_fill(body, store))
             && insts().nth(MAX_SIZE).is_none()
             && !self.forest.has_irreducible_region(id))
         .then_some(())?;
@@ -143,7 +168,12 @@ impl Planner<'_> {
         let users = self.users.get_or_init(|| Users::new(body));
         let is_used_later =
             |&inst: &Inst| users.of(inst).iter().any(|&user| !self.forest.contains(id, body.block_of(user)));
-        let (used, count): (Vec<Inst>, _) = (insts().filter(is_used_later).collect(), evolution.count(id).exact);
+        let used: Vec<Inst> = insts().filter(is_used_later).collect();
+        // Counting is the dearest part, and most loops leave a value that comes from memory.
+        if used.iter().any(|&inst| depends_on_memory(body, self.forest, id, inst)) {
+            return None;
+        }
+        let count = evolution.count(id).exact;
         if used.is_empty() && store.is_none() {
             return (count.is_some() || evolution.must_end(id, &blocks)).then_some(Replacement {
                 preheader,
@@ -201,7 +231,7 @@ impl Planner<'_> {
         let is_library = matches!(self.unit.program.module.name(self.unit.id), b"memset" | b"memcpy" | b"memmove")
             || self.unit.function_attrs().strings().any(|(key, _)| key.starts_with(b"no-builtin"));
         let width = evolution.width_of(body[store].address()).filter(|&width| width >= evolution.exprs.width(count))?;
-        (self.forest.size(id) == 1 && exit.from == body.block_of(store) && !is_library).then_some(())?;
+        (!is_library).then_some(())?;
         let address = evolution.of_in(body[store].address(), exit.from)?;
         let is_dense = evolution
             .exprs

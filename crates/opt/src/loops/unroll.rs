@@ -1,10 +1,11 @@
-//! Copies iterations: all of them if they are few, the first if it is the only odd one, or several in a row.
+//! Copies iterations ahead of a loop: all of them if they are few, or the first if it is the only odd one.
 //!
-//! A peeled copy keeps its exit tests, which `simplify` then folds. Only a repeated one loses the test at its end.
+//! A copy keeps its exit tests, which `simplify` then folds.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Edge, MdKind, Opcode};
+use phinery_ir::{Block, Body, Context, Edge, MdKind, Opcode, Value};
 use phinery_scev::Evolution;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Level;
 use crate::inline::cost_of;
@@ -12,10 +13,11 @@ use crate::tools::{Copies, can_duplicate};
 use crate::unit::Unit;
 
 /// What counting and testing cost, which a copy saves, in the inliner's units.
-const OVERHEAD: i32 = 15;
+pub(super) const OVERHEAD: i32 = 15;
+/// How many values behind a test are looked at before scalar evolution is asked.
+const MAX_TEST_SIZE: usize = 48;
 const MAX_FULL_TRIPS: u128 = 64;
-/// The most that a body may cost after partial unrolling, and a peeled iteration.
-const MAX_PARTIAL_COST: i32 = 140;
+/// The most that a lone peeled iteration may cost.
 const MAX_PEELED_COST: i32 = 60;
 
 /// The most that a fully unrolled loop may cost.
@@ -25,14 +27,6 @@ fn budget(level: Level) -> i32 {
         Level::O2 => 750,
         _ => 0,
     }
-}
-
-#[derive(Clone, Copy)]
-enum Plan {
-    /// This many iterations are copied ahead of the loop.
-    Peel(u32),
-    /// The loop's body becomes this many iterations, which divide its count.
-    Repeat(u32),
 }
 
 pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
@@ -56,57 +50,86 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
             && !phinery_scev::has_hint(cx, body, latch, b"llvm.loop.unroll.disable")
             && blocks.iter().all(|&block| can_duplicate(program, body, block)))
         .then_some(())?;
-        let count = evolution.count(id);
-        let limits = count
-            .exits
-            .iter()
-            .filter(|exit| exit.0.from == latch && exit.1.len() == 1 && exit.2)
-            .flat_map(|exit| &exit.1);
-        let mut sure = limits
-            .filter(|limit| evolution.exprs.is_true(limit.assumption) && evolution.exprs.is_true(limit.is_reached));
-        let trips = sure.next().and_then(|limit| evolution.exprs.as_constant(limit.count)?.checked_add(1));
+        let test = body[body.terminator(latch)].first();
+        let trips =
+            may_count_constantly(body, blocks[0], test).then(|| constant_trips(&mut evolution, id, latch)).flatten();
         let settles = |phi| {
             let later = body.incoming(phi, back);
             body.is_constant(later) && body.ty(phi) == phinery_ir::Type::I1
         };
         let each = (cost - OVERHEAD).max(5);
-        let plan = match trips {
-            Some(trips @ ..=MAX_FULL_TRIPS) if trips as i32 * each <= budget => Plan::Peel(trips as u32),
-            Some(trips) if blocks.len() == 1 => Plan::Repeat(
-                [4, 2]
-                    .into_iter()
-                    .find(|&factor| trips.is_multiple_of(factor.into()) && factor as i32 * each <= MAX_PARTIAL_COST)?,
-            ),
-            _ if cost <= MAX_PEELED_COST && body.phis(blocks[0]).any(settles) => Plan::Peel(1),
+        let times = match trips {
+            Some(trips @ ..=MAX_FULL_TRIPS) if trips as i32 * each <= budget => trips as u32,
+            _ if cost <= MAX_PEELED_COST && body.phis(blocks[0]).any(settles) => 1,
             _ => return None,
         };
-        Some((plan, Edge::new(preheader, 0), back, blocks))
+        Some((times, Edge::new(preheader, 0), back, blocks))
     };
     let plans: Vec<_> = forest.iter().filter(|&id| forest.is_innermost(id)).filter_map(&mut plan).collect();
     let (body, mut copies) = (&mut *unit.body, Copies::default());
-    for (plan, entry, back, blocks) in &plans {
-        let times = match *plan {
-            Plan::Peel(times) => times,
-            Plan::Repeat(factor) => factor - 1,
-        };
-        let (mut into, mut first) = (*entry, None);
-        for _ in 0..times {
-            copies.duplicate(cx, body, blocks, Some(blocks[0]));
-            copies.enter(body, into);
-            first = first.or(Some(copies.block(blocks[0])));
-            into = Edge { from: copies.block(back.from), ..*back };
-            let end = body.terminator(into.from);
-            body.set_attachments(end, cx.metadata.without(body.attachments(end), MdKind::LOOP));
-            if matches!(plan, Plan::Repeat(_)) {
-                body.operands_mut(end)[0] = body.bool(back.index == 0);
-            }
-        }
-        if let (Plan::Repeat(_), Some(first)) = (plan, first) {
-            body.redirect(*back, first, &body.edge_args(*back));
-        }
+    for (times, entry, back, blocks) in &plans {
+        peel(cx, body, &mut copies, blocks, *entry, *back, *times);
     }
     if !plans.is_empty() {
         copies.repair(unit);
     }
     !plans.is_empty()
+}
+
+/// How often the loop runs unless it is left before its latch, if that is a constant.
+fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, latch: Block) -> Option<u128> {
+    let (count, exprs) = (evolution.count(id), &evolution.exprs);
+    let limits =
+        count.exits.iter().filter(|exit| exit.0.from == latch && exit.1.len() == 1 && exit.2).flat_map(|exit| &exit.1);
+    let mut sure = limits.filter(|limit| exprs.is_true(limit.assumption) && exprs.is_true(limit.is_reached));
+    exprs.as_constant(sure.next()?.count)?.checked_add(1)
+}
+
+/// A quick way to rule out most loops: their test depends on an unknown value that comes up once, and so cannot cancel.
+fn may_count_constantly(body: &Body, header: Block, test: Value) -> bool {
+    let (mut pending, mut unknowns): (SmallVec<[Value; 16]>, SmallVec<[Value; 16]>) = (smallvec![test], smallvec![]);
+    let mut counters = SmallVec::<[Value; 4]>::new();
+    for _ in 0..MAX_TEST_SIZE {
+        let Some(value) = pending.pop() else {
+            return unknowns.iter().all(|unknown| unknowns.iter().filter(|&other| other == unknown).count() > 1);
+        };
+        match body.as_inst(value) {
+            _ if body.is_constant(value) || counters.contains(&value) => {}
+            Some(phi) if body.op(phi) == Opcode::Phi && body.block_of(phi) == header => {
+                counters.push(value);
+                pending.extend_from_slice(body.operands(phi));
+            }
+            Some(inst) if body.op(inst).is_pure() || body[inst].intrinsic().is_pure() => {
+                pending.extend_from_slice(body.operands(inst))
+            }
+            _ => unknowns.push(value),
+        }
+    }
+    true
+}
+
+/// Puts copies of a loop's blocks, one iteration after another, on its `entry` edge. Returns their latches.
+pub(super) fn peel(
+    cx: &Context,
+    body: &mut Body,
+    copies: &mut Copies,
+    blocks: &[Block],
+    mut entry: Edge,
+    back: Edge,
+    times: u32,
+) -> Vec<Block> {
+    let peel_one = |_| {
+        copies.duplicate(cx, body, blocks, Some(blocks[0]));
+        copies.enter(body, entry);
+        entry = Edge { from: copies.block(back.from), ..back };
+        drop_loop_hints(cx, body, entry.from);
+        entry.from
+    };
+    (0..times).map(peel_one).collect()
+}
+
+/// For the copy of a latch that ends no loop.
+pub(super) fn drop_loop_hints(cx: &Context, body: &mut Body, block: Block) {
+    let end = body.terminator(block);
+    body.set_attachments(end, cx.metadata.without(body.attachments(end), MdKind::LOOP));
 }

@@ -80,6 +80,17 @@ impl Copier<'_> {
             self.body.remove(inst);
             return Some(());
         }
+        if !self.changed.contains(&dest.object)
+            && let Some((slot, going)) =
+                super::constant_copies::find(self.program, &self.aliases, self.body, &self.users, inst, |a, b| {
+                    self.dominates(a, b)
+                })
+        {
+            going.into_iter().for_each(|inst| self.body.remove(inst));
+            self.body.replace(slot, copy.source);
+            self.changed.insert(source.object);
+            return Some(());
+        }
         let mut between = SmallVec::<[Inst; 16]>::new();
         let writer = self.earlier(inst).find(|&earlier| {
             let is_writer = self.aliases.may_write(self.body, earlier, &source);
@@ -95,6 +106,13 @@ impl Copier<'_> {
             None => self.write_in_place(inst, &copy, writer, &between),
         });
         forwarded.or_else(|| self.merge_slots(inst, &copy))
+    }
+
+    fn dominates(&self, first: Inst, second: Inst) -> bool {
+        match [first, second].map(|inst| self.body.block_of(inst)) {
+            [a, b] if a == b => self.positions[first.index()] < self.positions[second.index()],
+            [a, b] => self.tree.dominates(a, b),
+        }
     }
 
     /// The instructions with effects that surely run just before `inst`, nearest first.

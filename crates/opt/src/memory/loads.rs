@@ -4,17 +4,19 @@
 //! each edge. It goes past a phi only with an address whose values are defined above it, or are phis there that it
 //! can translate, so one value never stands for two iterations' addresses.
 
+use std::ops::Range;
+
 use phinery_analysis::graph::Tree;
 use phinery_analysis::{Address, Aliases, Base, Bytes, MemoryDef, MemorySsa, MemoryState, Program, Transfer};
 use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Intrinsic, MdKind, Opcode, Row, Type, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::accesses::Accesses;
 use crate::tools::{Emitter, Insertions, can_reinterpret, notes, repeated_byte};
 use crate::unit::Unit;
 
 /// How many writes and edges one load's search may look at.
-const MAX_STEPS: u32 = 96;
+const MAX_STEPS: u32 = 48;
 /// How many memory phis it may pass.
 const MAX_MERGES: usize = 24;
 /// How many other loads of the same address it considers, of those nearest in the order of the blocks.
@@ -40,71 +42,60 @@ struct Merge {
     result: Option<Source>,
 }
 
-/// The loads of one address in reverse postorder, and how often it is stored to.
-#[derive(Default)]
-struct Accesses {
-    loads: SmallVec<[Inst; 2]>,
-    stores: u32,
+/// The bytes of each store that a search has passed, by the state that it makes.
+///
+/// They may name a load that has since been replaced. That is an unknown object, and so may only alias more.
+struct StoredBytes {
+    slots: Vec<Option<u32>>,
+    bytes: Vec<Bytes>,
+}
+
+impl StoredBytes {
+    #[inline]
+    fn get(&mut self, state: MemoryState, find: impl FnOnce() -> Bytes) -> &Bytes {
+        let slot = self.slots[state.index()].get_or_insert_with(|| {
+            self.bytes.push(find());
+            self.bytes.len() as u32 - 1
+        });
+        &self.bytes[*slot as usize]
+    }
 }
 
 struct Forwarder<'a> {
+    stored: StoredBytes,
     program: Program<'a>,
     cx: &'a Context,
     body: &'a mut Body,
     tree: &'a Tree<Block>,
     aliases: Aliases<'a>,
     memory: MemorySsa,
-    accesses: FxHashMap<Address, Accesses>,
-    is_passed: Vec<bool>,
+    accesses: Accesses,
     insertions: Insertions,
-
     load: Inst,
     merges: Vec<Merge>,
     steps: u32,
 }
 
 pub(crate) fn forward_loads(unit: &mut Unit<'_>) -> bool {
-    let is_plain = |body: &Body, inst, op| body.op(inst) == op && body[inst].is_plain_access();
     let Some(load) =
-        unit.body.all_insts().find(|&inst| is_plain(unit.body, inst, Opcode::Load)).filter(|_| !unit.is_reentrant)
+        unit.body.all_insts().find(|&inst| unit.body.op(inst) == Opcode::Load).filter(|_| !unit.is_reentrant)
     else {
         return false;
     };
-    let (dominators, aliases) = (unit.dominators(), unit.aliases());
+    let (dominators, order, aliases) = (unit.dominators(), unit.order(), unit.aliases());
     let (program, cx, body) = (unit.program, unit.cx(), &mut *unit.body);
     let tree = dominators.snapshot(body);
-    let (mut accesses, mut in_bulk, mut loads) =
-        (FxHashMap::<Address, Accesses>::default(), FxHashSet::default(), Vec::new());
-    for &inst in tree.rpo().iter().flat_map(|&block| body.insts(block)) {
-        if is_plain(body, inst, Opcode::Load) {
-            let address = Address::of(cx, body, body[inst].address());
-            accesses.entry(address).or_default().loads.push(inst);
-            loads.push((inst, address));
-        } else if is_plain(body, inst, Opcode::Store) {
-            accesses.entry(Address::of(cx, body, body[inst].address())).or_default().stores += 1;
-        } else if let Some(transfer) = Transfer::of(body, inst) {
-            in_bulk.insert(Address::of(cx, body, transfer.dest).stem);
-        }
-    }
-    loads.retain(|(_, address)| {
-        let is_special =
-            address.stem.as_value().is_some_and(|stem| matches!(body.op(stem), Opcode::Phi | Opcode::Alloca));
-        is_special
-            || accesses[address].loads.len() + accesses[address].stores as usize > 1
-            || in_bulk.contains(&address.stem)
-    });
+    let (accesses, loads) = Accesses::survey(cx, body, tree, &order.is_header);
     if loads.is_empty() {
         return false;
     }
-    // New instructions wait outside the blocks, so what escapes is settled first.
-    aliases.captures(body, load.value());
-    let (memory, is_passed) = (MemorySsa::new(program, body, &dominators), vec![false; body.value_bound()]);
+    let memory = MemorySsa::new(program, body, &dominators);
+    let stored = StoredBytes { slots: vec![None; memory.states().len()], bytes: Vec::new() };
     let (insertions, merges) = (Insertions::default(), Vec::new());
     let mut forwarder =
-        Forwarder { program, cx, body, tree, aliases, memory, accesses, is_passed, insertions, load, merges, steps: 0 };
-    let changed = loads.into_iter().fold(false, |changed, (load, _)| forwarder.forward(load).is_some() | changed);
+        Forwarder { stored, program, cx, body, tree, aliases, memory, accesses, insertions, load, merges, steps: 0 };
+    let changed = loads.into_iter().fold(false, |changed, load| forwarder.forward(load).is_some() | changed);
     forwarder.insertions.apply(body);
-
     body.tidy();
     changed
 }
@@ -115,7 +106,6 @@ impl Forwarder<'_> {
         self.merges.clear();
         let bytes = self.aliases.accessed(self.body, load);
         let source = self.search(self.memory.before(load)?, bytes, None);
-        self.is_passed[load.index()] = true;
         if source == Source::Merged(0) {
             self.complete_merges(bytes)?;
         }
@@ -128,7 +118,13 @@ impl Forwarder<'_> {
     fn search(&mut self, mut state: MemoryState, mut bytes: Bytes, at: Option<Block>) -> Source {
         let mut twins = self.twins(&bytes.address, at);
         loop {
-            if let Some(&(twin, _)) = twins.iter().find(|twin| twin.1 == state) {
+            let twin = self
+                .accesses
+                .loads(twins.clone())
+                .iter()
+                .rev()
+                .find(|&&twin| self.memory.before(twin) == Some(state) && self.may_stand_in(twin, at));
+            if let Some(&twin) = twin {
                 return Source::Loaded(twin);
             }
             self.steps += 1;
@@ -139,17 +135,22 @@ impl Forwarder<'_> {
                 MemoryDef::Phi(block) => return self.merge(block, bytes),
                 MemoryDef::Write { inst, previous } => (inst, previous),
             };
-            state = previous;
-            if !self.aliases.may_write(self.body, write, &bytes) {
-                continue;
-            }
-            let row = &self.body[write];
+            let (row, after) = (&self.body[write], std::mem::replace(&mut state, previous));
             if row.op == Opcode::Store && row.is_plain_access() {
+                let stored = self.stored.get(after, || self.aliases.accessed(self.body, write));
+                if !self.aliases.may_alias(self.body, stored, &bytes)
+                    || self.aliases.is_unchanging(self.body, bytes.object)
+                {
+                    continue;
+                }
                 let (value, offset) =
                     (self.body.resolve(row.stored_value()), self.aliases.accessed(self.body, write).covers(&bytes));
                 return offset
                     .filter(|_| self.can_extract(self.body.ty(value)))
                     .map_or(Source::Missing, |offset| Source::Stored(value, offset));
+            }
+            if !self.aliases.may_write(self.body, write, &bytes) {
+                continue;
             }
             if row.intrinsic() == Intrinsic::LifetimeStart && Base::Value(self.body.operands(write)[1]) == bytes.object
             {
@@ -182,25 +183,29 @@ impl Forwarder<'_> {
         whole == ty || !ty.is_pointer() && is_bits(whole) && is_bits(ty)
     }
 
-    /// The loads of `address` that have run by the end of `at`, or by the load itself.
-    fn twins(&self, address: &Address, at: Option<Block>) -> SmallVec<[(Inst, MemoryState); 4]> {
-        let (body, block) = (&*self.body, at.unwrap_or(self.body.block_of(self.load)));
-        let Some(Accesses { loads, .. }) = self.accesses.get(address) else { return SmallVec::new() };
-        let has_run = |load: &Inst| {
-            let order = self.tree.rpo_number(body.block_of(*load)).cmp(&self.tree.rpo_number(block));
-            order.is_lt() || order.is_eq() && (at.is_some() || self.is_passed[load.index()])
+    /// The nearest loads of `address` that come before the end of `at`, or before the load itself.
+    fn twins(&self, address: &Address, at: Option<Block>) -> Range<usize> {
+        let (all, here) =
+            (self.accesses.of(address), self.tree.rpo_number(at.unwrap_or(self.body.block_of(self.load))));
+        let comes_before = |load: &Inst| {
+            let order = self.tree.rpo_number(self.body.block_of(*load)).cmp(&here);
+            order.is_lt() || order.is_eq() && (at.is_some() || self.accesses.comes_before(*load, self.load))
         };
-        let nearest = loads[..loads.partition_point(has_run)].iter().rev().take(MAX_TWINS).copied();
+        let count = self.accesses.loads(all.clone()).partition_point(comes_before);
+        all.start + count.saturating_sub(MAX_TWINS)..all.start + count
+    }
+
+    fn may_stand_in(&self, twin: Inst, at: Option<Block>) -> bool {
+        let body = &*self.body;
         // What has replaced a twin may promise as much as the twin did, and can no longer be told to promise less.
-        let is_lenient = |twin| {
+        let is_lenient = || {
             body.op(twin) == Opcode::Load
                 || !may_poison(self.cx, body, twin)
                 || body.attachments(twin) == body.attachments(self.load)
         };
-        let usable = nearest.filter(|&twin| {
-            body.ty(twin) == body.ty(self.load) && is_lenient(twin) && self.tree.dominates(body.block_of(twin), block)
-        });
-        usable.filter_map(|twin| Some((twin, self.memory.before(twin)?))).collect()
+        self.tree.dominates(body.block_of(twin), at.unwrap_or(body.block_of(self.load)))
+            && body.ty(twin) == body.ty(self.load)
+            && is_lenient()
     }
 
     fn merge(&mut self, block: Block, bytes: Bytes) -> Source {
@@ -233,8 +238,8 @@ impl Forwarder<'_> {
             let input = found.unwrap_or(Source::Missing);
             self.merges[index].inputs.push(input);
             missing += usize::from(input == Source::Missing);
-            // Only the first merge can make up for a missing input.
-            if missing > usize::from(index == 0) {
+            // Only a merge at the load can make up for a missing input.
+            if missing > usize::from(index == 0 && block == self.body.block_of(self.load)) {
                 self.merges[index].is_complete = false;
                 return Source::Missing;
             }

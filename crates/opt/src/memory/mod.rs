@@ -1,6 +1,8 @@
 //! The passes that remove loads, stores and copies.
 
+mod accesses;
 mod allocations;
+mod constant_copies;
 mod copies;
 mod loads;
 mod stores;

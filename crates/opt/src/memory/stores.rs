@@ -38,8 +38,8 @@ pub(crate) fn remove_dead_stores(unit: &mut Unit<'_>) -> bool {
         program,
         body,
         aliases,
-        events: Vec::new(),
-        writes: Vec::new(),
+        events: Vec::with_capacity(body.value_bound() / 2),
+        writes: Vec::with_capacity(body.value_bound() / 8),
         ranges: vec![0..0; body.block_bound()],
     };
     let mut times_written = FxHashMap::<(Base, Option<i64>), u32>::default();

@@ -6,6 +6,24 @@ use rayon::prelude::*;
 use super::references::{self, References};
 
 pub(crate) fn remove_dead_globals(module: &mut Module, references: &mut References) {
+    keep_reached(module, |module, id, note| {
+        references.of(module, id).into_iter().flat_map(|mentions| mentions.globals()).for_each(note)
+    });
+}
+
+/// A body that has just been read uses all its constants, so its instructions need not be looked at.
+/// One with debug records does not, and what only they name must not count.
+pub(crate) fn prune_globals(module: &mut Module, references: &mut References) {
+    keep_reached(module, |module, id, mut note| match module.body(id) {
+        Some(body) if !body.has_records() => {
+            body.leaves().for_each(|leaf| references::in_leaf(&module.cx, &body[leaf], &mut note))
+        }
+        _ => references.of(module, id).into_iter().flat_map(|mentions| mentions.globals()).for_each(note),
+    });
+}
+
+/// `in_body` notes the globals that a global's body needs.
+fn keep_reached(module: &mut Module, in_body: impl Fn(&Module, GlobalId, &mut dyn FnMut(GlobalId)) + Sync) {
     module.settle();
     let mut members = vec![Vec::new(); module.comdats.len()];
     for &id in module.globals() {
@@ -20,7 +38,7 @@ pub(crate) fn remove_dead_globals(module: &mut Module, references: &mut Referenc
             let (global, mut named) = (module.global(id), Vec::new());
             let mut note = |found: GlobalId| named.extend((!is_live[found.index()]).then_some(found));
             global.constants().for_each(|constant| references::in_constant(&module.cx, constant, &mut note));
-            references.of(module, id).into_iter().flat_map(|mentions| mentions.globals()).for_each(&mut note);
+            in_body(module, id, &mut note);
             for kind in [phinery_ir::MdKind::ASSOCIATED, phinery_ir::MdKind::IMPLICIT_REF] {
                 let nodes = global.attachments.iter().filter(|attachment| attachment.0 == kind);
                 let tied =

@@ -7,7 +7,7 @@ mod usage;
 mod variables;
 
 pub(crate) use arguments::specialize_signatures;
-pub(crate) use dead_globals::remove_dead_globals;
+pub(crate) use dead_globals::{prune_globals, remove_dead_globals};
 pub(crate) use references::{Mentions, References};
 pub(crate) use usage::Usage;
 pub(crate) use variables::freeze_variables;

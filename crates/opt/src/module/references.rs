@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode};
+use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, Row};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -37,9 +37,8 @@ impl Mentions {
             }
         });
         calls.iter_mut().for_each(|call| call.is_result_used = is_used[call.inst.index()]);
-        for row in body.leaves().filter(|leaf| is_used[leaf.index()]).map(|leaf| &body[leaf]) {
-            others.extend(row.as_global());
-            row.as_const().into_iter().for_each(|constant| in_constant(cx, constant, &mut |id| others.push(id)));
+        for leaf in body.leaves().filter(|leaf| is_used[leaf.index()]) {
+            in_leaf(cx, &body[leaf], &mut |id| others.push(id));
         }
         Self { calls, others, is_arg_used: SmallVec::from_slice(&is_used[..body.args().len()]) }
     }
@@ -66,6 +65,12 @@ impl References {
     pub fn of(&self, module: &Module, id: GlobalId) -> Option<&Mentions> {
         module.body(id).map(|body| self.0[id.index()].get_or_init(|| Mentions::of(&module.cx, body)))
     }
+}
+
+#[inline]
+pub(super) fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)) {
+    leaf.as_global().into_iter().for_each(&mut *found);
+    leaf.as_const().into_iter().for_each(|constant| in_constant(cx, constant, found));
 }
 
 /// Calls `found` for each global in `root`, at least once.

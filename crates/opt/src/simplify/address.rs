@@ -31,6 +31,17 @@ fn merged_flags(first: Flags, second: Flags) -> Flags {
 }
 
 impl Simplifier<'_> {
+    /// Is it a step of some bytes that no rewrite could improve? Most addresses are.
+    #[inline]
+    pub(super) fn is_plain_step(&self, row: &Row) -> bool {
+        let Some(&[base, bytes]) = row.inline_operands() else { return false };
+        let (base, bytes) = (&self.body[base], &self.body[bytes]);
+        let has_all_flags = row.flags.contains(Flags::NUW) || !row.flags.contains(Flags::NSW);
+        (row.element_type() == Type::I8 && row.ty == Type::PTR && bytes.ty == self.index_type)
+            && (bytes.as_int() > Some(0) && has_all_flags)
+            && matches!(base.op, Opcode::Arg | Opcode::Load | Opcode::Call | Opcode::Invoke | Opcode::Alloca)
+    }
+
     pub(super) fn normalize_address(&mut self, row: &mut Row) -> Option<Value> {
         let cx = self.cx;
         let index_type = row.ty.is_pointer().then(|| cx.index_type(row.ty)).filter(|ty| ty.int_width() <= Some(64))?;

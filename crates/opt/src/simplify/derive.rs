@@ -52,6 +52,14 @@ impl Simplifier<'_> {
         Some(derived.unwrap_or(Facts::unknown(width)))
     }
 
+    /// A step within an object that is not at null does not lead there.
+    #[inline]
+    pub(super) fn address_facts(&self, step: &Row) -> Option<Facts> {
+        let base = self.facts(step.first())?;
+        let stays_within = !self.null_is_valid && step.flags.intersects(Flags::INBOUNDS | Flags::NUW);
+        Some(if stays_within && !base.may_be(0) { Facts::non_zero(base.width()) } else { Facts::unknown(base.width()) })
+    }
+
     /// Adds the flags that are known to hold here, and returns the facts of the result.
     #[inline]
     pub(super) fn derive(&mut self, row: &mut Row) -> Option<Facts> {

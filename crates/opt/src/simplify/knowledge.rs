@@ -212,8 +212,8 @@ impl Knowledge {
     fn learn_within(&mut self, body: &Body, value: Value, facts: Facts, depth: u32) {
         let (value, Some(depth)) = (body.resolve(value), depth.checked_sub(1)) else { return };
         let row = &body[value];
-        let Some(old) = self.of(body, value).filter(|_| !row.op.is_constant()) else { return };
-        let facts = old.and_also(&facts);
+        let Some(old) = (!row.op.is_constant()).then(|| self.of(body, value)).flatten() else { return };
+        let facts = if old.is_unknown() { facts } else { old.and_also(&facts) };
         if facts == old {
             return;
         }
@@ -278,7 +278,9 @@ impl Knowledge {
         let facts = self.of(body, left).zip(self.of(body, right));
         if let Some((a, b)) = facts {
             self.learn_within(body, left, a.given(predicate, &b), depth);
-            self.learn_within(body, right, b.given(predicate.swapped(), &a), depth);
+            if !body.is_constant(right) {
+                self.learn_within(body, right, b.given(predicate.swapped(), &a), depth);
+            }
         }
         // A range cannot leave out a number in its middle.
         let is_in_range = facts.is_some_and(|(_, b)| b.as_constant().is_some()) && predicate != IntPredicate::Ne;

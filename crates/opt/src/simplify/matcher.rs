@@ -5,6 +5,7 @@ use phinery_ir::{
     CallSite, Constraint, Flags, FloatFormat, FloatPredicate, IntPredicate, Intrinsic, Opcode, Row, Type, Value,
     low_bits,
 };
+use phinery_rules::Operation;
 
 use super::Simplifier;
 
@@ -14,23 +15,25 @@ pub(super) mod generated {
     include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 }
 
-/// The operations of the rule language.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
-    Plain(Opcode),
-    ICmp(IntPredicate),
-    FCmp(FloatPredicate),
-    Call(Intrinsic),
-    Wrapped(Intrinsic),
-    Overflows(Intrinsic),
-    PtrAdd,
-}
-
 /// What a condition speaks of.
 #[derive(Clone, Copy)]
 enum Subject {
     Value(Value),
     Number(u128),
+}
+
+/// The low half of an operand that is a number, for a quick first test against literals.
+#[derive(Clone, Copy)]
+struct LowBits {
+    bits: u64,
+    mask: u64,
+}
+
+impl LowBits {
+    #[inline(always)]
+    fn may_be(self, literal: i128) -> bool {
+        literal as u64 & self.mask == self.bits
+    }
 }
 
 /// The walk, and the root's constraint if it has one.
@@ -79,24 +82,24 @@ fn width_as(of: Type, ty: Type) -> Option<u128> {
 
 /// The operation as a row, whose operands and callee are for the caller to give.
 #[inline]
-pub(super) fn operation(shape: Shape, ty: Type) -> Row {
+pub(super) fn bare_row(operation: Operation, ty: Type) -> Row {
     let unset = Value::from_u32(0);
-    match shape {
-        Shape::Plain(op) => Row::new(op, ty, &[]),
-        Shape::ICmp(predicate) => Row::icmp(predicate, ty, unset, unset),
-        Shape::FCmp(predicate) => Row::fcmp(predicate, ty, unset, unset),
-        Shape::PtrAdd => Row::gep(ty, Type::I8, &[]),
-        Shape::Call(intrinsic) | Shape::Wrapped(intrinsic) | Shape::Overflows(intrinsic) => {
+    match operation {
+        Operation::Plain(op) => Row::new(op, ty, &[]),
+        Operation::ICmp(predicate) => Row::icmp(predicate, ty, unset, unset),
+        Operation::FCmp(predicate) => Row::fcmp(predicate, ty, unset, unset),
+        Operation::PtrAdd => Row::gep(ty, Type::I8, &[]),
+        Operation::Call(intrinsic) | Operation::Wrapped(intrinsic) | Operation::Overflows(intrinsic) => {
             Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
         }
     }
 }
 
 #[inline(never)]
-fn compute(shape: Shape, flags: Flags, ty: Type, operands: &[(Type, u128)]) -> Option<u128> {
+fn compute(operation: Operation, flags: Flags, ty: Type, operands: &[(Type, u128)]) -> Option<u128> {
     let mut numbers = [(0, 0); 3];
     numbers.iter_mut().zip(operands).for_each(|(number, &(ty, value))| *number = (bits(ty), value));
-    phinery_semantics::evaluate_int(&operation(shape, ty).with_flags(flags), &numbers[..operands.len()])
+    phinery_semantics::evaluate_int(&bare_row(operation, ty).with_flags(flags), &numbers[..operands.len()])
 }
 
 impl Matcher<'_, '_> {
@@ -114,21 +117,21 @@ impl Matcher<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn shape(&self, row: &Row) -> Shape {
+    pub(super) fn operation(&self, row: &Row) -> Operation {
         match row.op {
-            Opcode::ICmp => Shape::ICmp(row.int_predicate()),
-            Opcode::FCmp => Shape::FCmp(row.float_predicate()),
-            Opcode::Call => Shape::Call(row.intrinsic()),
+            Opcode::ICmp => Operation::ICmp(row.int_predicate()),
+            Opcode::FCmp => Operation::FCmp(row.float_predicate()),
+            Opcode::Call => Operation::Call(row.intrinsic()),
             Opcode::Gep
                 if row.element_type() == Type::I8 && row.inline_operands().is_some_and(|all| all.len() == 2) =>
             {
-                Shape::PtrAdd
+                Operation::PtrAdd
             }
             Opcode::ExtractValue => match (self.0.body[row.first()].intrinsic(), row.single_index()) {
-                (intrinsic, Some(0)) => Shape::Wrapped(intrinsic),
-                (intrinsic, _) => Shape::Overflows(intrinsic),
+                (intrinsic, Some(0)) => Operation::Wrapped(intrinsic),
+                (intrinsic, _) => Operation::Overflows(intrinsic),
             },
-            op => Shape::Plain(op),
+            op => Operation::Plain(op),
         }
     }
 
@@ -148,28 +151,38 @@ impl Matcher<'_, '_> {
     }
 
     #[inline(never)]
-    fn operands(&self, value: Value, shape: Shape, flags: Flags) -> Option<[Value; 3]> {
+    fn operands(&self, value: Value, operation: Operation, flags: Flags) -> Option<[Value; 3]> {
         let row = &self.0.body[value];
-        match shape {
-            Shape::Plain(op) if row.op == op && row.flags.contains(flags) => {
+        match operation {
+            Operation::Plain(op) if row.op == op && row.flags.contains(flags) => {
                 let operands = row.inline_operands()?;
                 Some(padded(operands, value))
             }
             _ if self.1.is_some() && row.intrinsic() == Intrinsic::Unknown => {
-                self.constrained_operands(value, shape, flags)
+                self.constrained_operands(value, operation, flags)
             }
-            Shape::Plain(_) => None,
-            _ => self.other_operands(row, shape, flags),
+            Operation::Plain(_) => None,
+            _ => self.other_operands(row, operation, flags),
         }
     }
 
-    fn other_operands(&self, row: &Row, shape: Shape, flags: Flags) -> Option<[Value; 3]> {
-        if self.shape(row) == shape && row.flags.contains(flags) { self.operands_of(row) } else { None }
+    fn other_operands(&self, row: &Row, operation: Operation, flags: Flags) -> Option<[Value; 3]> {
+        if self.operation(row) == operation && row.flags.contains(flags) { self.operands_of(row) } else { None }
     }
 
     #[inline(never)]
     fn int(&self, value: Value) -> Option<u128> {
         self.0.body.as_int(value)
+    }
+
+    #[inline]
+    fn low_bits(&self, value: Value) -> LowBits {
+        let row = &self.0.body[value];
+        match row.op {
+            Opcode::Int => LowBits { bits: row.bits() as u64, mask: u64::MAX >> (64 - bits(row.ty).min(64)) },
+            Opcode::Null => LowBits { bits: 0, mask: u64::MAX },
+            _ => LowBits { bits: 1, mask: 0 },
+        }
     }
 
     #[inline(never)]
@@ -208,7 +221,7 @@ impl Matcher<'_, '_> {
     fn knows(&self, predicate: IntPredicate, ty: Type, left: Subject, right: Subject) -> bool {
         match (left, right) {
             (Subject::Number(a), Subject::Number(b)) => {
-                compute(Shape::ICmp(predicate), Flags::NONE, Type::I1, &[(ty, a), (ty, b)]) == Some(1)
+                compute(Operation::ICmp(predicate), Flags::NONE, Type::I1, &[(ty, a), (ty, b)]) == Some(1)
             }
             (Subject::Value(a), Subject::Value(b)) => self.0.known.decide(self.0.body, predicate, a, b) == Some(true),
             _ => self.0.known.width(ty).is_some_and(|width| {
@@ -266,12 +279,14 @@ impl Matcher<'_, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn build(&mut self, shape: Shape, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+    pub(super) fn build(&mut self, operation: Operation, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         let this = &mut *self.0;
-        let row = match shape {
-            Shape::Call(intrinsic) => this.intrinsics.call(this.program.module, this.body, intrinsic, ty, operands),
-            Shape::Wrapped(_) | Shape::Overflows(_) => unreachable!("no result weighs little enough to have one"),
-            _ => this.body.with_operands(operation(shape, ty), operands),
+        let row = match operation {
+            Operation::Call(intrinsic) => this.intrinsics.call(this.program.module, this.body, intrinsic, ty, operands),
+            Operation::Wrapped(_) | Operation::Overflows(_) => {
+                unreachable!("no result weighs little enough to have one")
+            }
+            _ => this.body.with_operands(bare_row(operation, ty), operands),
         };
         this.emit(row.with_flags(flags))
     }

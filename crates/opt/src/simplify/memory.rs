@@ -93,11 +93,13 @@ impl Simplifier<'_> {
         if writes.is_empty() {
             return Some(seen);
         }
-        let bytes = self.aliases.accessed(self.body, access);
-        let spares =
-            |write: &Option<Inst>| write.is_some_and(|write| !self.aliases.may_write(self.body, write, &bytes));
-        let is_spared = || writes.len() <= MAX_WRITES && writes.iter().rev().all(spares);
-        (self.aliases.is_unchanging(self.body, bytes.object) || is_spared()).then_some(seen)
+        let is_spared = || {
+            let bytes = self.aliases.accessed(self.body, access);
+            writes.iter().rev().flatten().all(|&write| !self.aliases.may_write(self.body, write, &bytes))
+        };
+        let object = Base::under(self.cx, self.body, self.body[access].address());
+        let are_all_known = writes.len() <= MAX_WRITES && writes.iter().all(Option::is_some);
+        (self.aliases.is_unchanging(self.body, object) || are_all_known && is_spared()).then_some(seen)
     }
 
     /// Is any access through this pointer undefined behaviour?
@@ -119,7 +121,7 @@ impl Simplifier<'_> {
 
     pub(super) fn note_non_null(&mut self, pointer: Value) {
         if let Some(facts) = self.facts(pointer).filter(|facts| facts.range.is_full()) {
-            self.known.learn(self.body, pointer, phinery_analysis::Facts::in_range(facts.range.between(1, u64::MAX)));
+            self.known.learn(self.body, pointer, phinery_analysis::Facts::non_zero(facts.width()));
         }
     }
 
@@ -132,7 +134,10 @@ impl Simplifier<'_> {
             self.is_dead_end = true;
             return self.remove(load);
         }
-        let facts = self.stated_facts(load);
+        let facts = self
+            .known
+            .width(row.ty)
+            .map(|width| phinery_analysis::Facts::of_metadata(self.cx, self.body.attachments(load), width));
         if let Some(seen) = self.recall(load) {
             let ty = self.body.ty(seen.value);
             // A pointer made from an integer would have lost its provenance.

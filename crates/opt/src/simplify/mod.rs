@@ -23,7 +23,7 @@ mod threading;
 
 use phinery_analysis::graph::Tree;
 use phinery_analysis::{Aliases, Facts, Program};
-use phinery_ir::{Attr, AttrList, Block, Body, Context, Edge, EntityRef, GlobalId, Inst, Opcode, Row, Value};
+use phinery_ir::{Attr, AttrList, Block, Body, Context, Edge, EntityRef, GlobalId, Inst, Opcode, Row, Type, Value};
 pub use report::{ValueFacts, value_facts};
 
 use self::knowledge::{Knowledge, Mark};
@@ -35,7 +35,6 @@ enum Mode {
     Simplify,
     /// Also notes the edges along which a later branch is decided.
     FindThreads,
-
     /// Adds flags, and changes nothing else.
     InferFlags,
     /// Also lists what is known.
@@ -87,9 +86,12 @@ struct Simplifier<'a> {
     id: GlobalId,
     attrs: AttrList,
     null_is_valid: bool,
+    /// That of the usual address space.
+    index_type: Type,
     mode: Mode,
     body: &'a mut Body,
     tree: &'a Tree<Block>,
+    is_header: &'a [bool],
     aliases: Aliases<'a>,
     floats: float::Floats<'a>,
     intrinsics: &'a mut Intrinsics,
@@ -109,6 +111,8 @@ struct Simplifier<'a> {
     /// How many rewrites are under way.
     depth: u32,
     has_dropped_flags: bool,
+    /// What the landing pads so far give.
+    exception_type: Option<Type>,
     exhaustive_switches: Vec<Block>,
     outcome: Outcome,
 }
@@ -126,7 +130,7 @@ pub(crate) fn find_threads(unit: &mut Unit<'_>) -> Outcome {
 }
 
 fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
-    let (dominators, aliases) = (unit.dominators(), unit.aliases());
+    let (dominators, order, aliases) = (unit.dominators(), unit.order(), unit.aliases());
     unit.walked = unit.walked.max(match mode {
         Mode::Simplify => Walked::Simplified,
         Mode::FindThreads => Walked::Threaded,
@@ -148,8 +152,10 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         id: unit.id,
         attrs: unit.attrs,
         null_is_valid,
+        index_type: cx.index_type(Type::PTR),
         mode,
         tree: dominators.snapshot(body),
+        is_header: &order.is_header,
         block: body.entry(),
         current: body.terminator(body.entry()),
         body,
@@ -166,6 +172,7 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         is_dead_end: false,
         depth: 0,
         has_dropped_flags: false,
+        exception_type: None,
         exhaustive_switches: Vec::new(),
         outcome: Outcome::default(),
     };
@@ -214,6 +221,9 @@ impl Simplifier<'_> {
         self.visit_phis(phis);
         self.progress[block.index()] = Progress::Open;
         self.assume_entry(block);
+        if phis > 0 && self.exception_type.is_some() {
+            self.join_exceptions(phis);
+        }
         for position in phis..len - 1 {
             let inst = self.body.insts(block)[position];
             self.current = inst;
@@ -252,6 +262,7 @@ impl Simplifier<'_> {
             Opcode::Call => self.visit_call(inst),
             Opcode::Alloca => self.define_slot(inst),
             Opcode::FCmp => self.visit_float_test(inst),
+            Opcode::LandingPad => self.exception_type = Some(row.ty),
             op if op.is_pure() => self.visit_pure(inst),
             _ => self.note_effects(inst),
         }
@@ -293,14 +304,14 @@ impl Simplifier<'_> {
 
     /// The constant with these bits. Null is the only address that has one.
     #[inline]
-    fn number_value(&mut self, ty: phinery_ir::Type, bits: u64) -> Option<Value> {
+    fn number_value(&mut self, ty: Type, bits: u64) -> Option<Value> {
         match ty.is_int() {
             true => Some(self.body.int(ty, bits.into())),
             false => (bits == 0 && !self.null_is_valid).then(|| self.body.zero(self.cx, ty)),
         }
     }
 
-    fn constant_of(&mut self, ty: phinery_ir::Type, facts: Option<Facts>) -> Option<Value> {
+    fn constant_of(&mut self, ty: Type, facts: Option<Facts>) -> Option<Value> {
         self.number_value(ty, facts?.as_constant()?)
     }
 

@@ -12,15 +12,27 @@ const MAX_REWRITE_DEPTH: u32 = 12;
 
 /// The newest instruction for each operation. One in a block that the walk has left is of no more use.
 #[derive(Default)]
-pub struct Table(HashTable<(u64, Inst)>);
+pub struct Table(HashTable<(Hash, Inst)>);
+
+/// Half a hash, which keeps the table small.
+#[derive(Clone, Copy, PartialEq)]
+struct Hash(u32);
+
+impl Hash {
+    #[inline]
+    fn whole(self) -> u64 {
+        u64::from(self.0) << 32 | u64::from(self.0)
+    }
+}
 
 impl Table {
     pub fn reset(&mut self, values: usize) {
         // Clearing takes as long as the table is large.
-        if self.0.capacity() > 4 * values.max(64) {
+        if (values / 2..=4 * values.max(64)).contains(&self.0.capacity()) {
+            self.0.clear();
+        } else {
             self.0 = HashTable::with_capacity(values / 2);
         }
-        self.0.clear();
     }
 }
 
@@ -48,13 +60,22 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn visit_pure(&mut self, inst: Inst) {
         let mut row = self.body[inst];
-        let outcome = self.reduce(&mut row).or_else(|facts| {
-            self.body[inst] = row;
-            self.find_twin(&row, self.body.attachments(inst), facts).ok_or(facts)
-        });
-        match outcome {
-            Ok(value) => self.replace(inst, value),
-            Err(facts) => self.enroll(inst, facts),
+        let facts = if row.op == Opcode::Gep && self.is_plain_step(&row) {
+            self.address_facts(&row)
+        } else {
+            match self.reduce(&mut row) {
+                Ok(value) => return self.replace(inst, value),
+                Err(facts) => facts,
+            }
+        };
+        self.body[inst] = row;
+        let hash = self.hash(&row);
+        match self.twin_by_hash(hash, &row) {
+            Some(twin) => {
+                self.stand_in(twin, row.flags, self.body.attachments(inst), facts);
+                self.replace(inst, twin.value());
+            }
+            None => self.enroll_by_hash(hash, inst, facts),
         }
     }
 
@@ -138,17 +159,21 @@ impl Simplifier<'_> {
     /// An available instruction that does the same, and from now on promises no more than `row` does.
     #[inline]
     pub(super) fn find_twin(&mut self, row: &Row, attachments: Attachments, facts: Option<Facts>) -> Option<Value> {
-        let (hash, body) = (self.hash(row), &*self.body);
-        let matches = |&(known, twin): &(u64, Inst)| known == hash && are_twins(body, row, &body[twin]);
-        let twin = self.numbers.0.find(hash, matches)?.1;
-        if !self.is_available(twin.value()) {
-            if let Ok(entry) = self.numbers.0.find_entry(hash, |entry| entry.1 == twin) {
-                entry.remove();
-            }
-            return None;
-        }
+        let twin = self.twin_by_hash(self.hash(row), row)?;
         self.stand_in(twin, row.flags, attachments, facts);
         Some(twin.value())
+    }
+
+    #[inline(always)]
+    fn twin_by_hash(&mut self, hash: Hash, row: &Row) -> Option<Inst> {
+        let body = &*self.body;
+        let matches = |&(known, twin): &(Hash, Inst)| known == hash && are_twins(body, row, &body[twin]);
+        let twin = self.numbers.0.find(hash.whole(), matches)?.1;
+        if self.is_available(twin.value()) {
+            return Some(twin);
+        }
+        self.numbers.0.find_entry(hash.whole(), |entry| entry.1 == twin).ok()?.remove();
+        None
     }
 
     /// Lets `leader` stand for an instruction with these flags, this metadata and these facts.
@@ -162,19 +187,22 @@ impl Simplifier<'_> {
     }
 
     #[inline]
-    fn hash(&self, row: &Row) -> u64 {
-        match row.inline_operands() {
+    fn hash(&self, row: &Row) -> Hash {
+        Hash(match row.inline_operands() {
             Some(_) => row.unordered_fingerprint(),
             None => phinery_ir::hash_of(self.body.operands_of(row)),
-        }
+        } as u32)
     }
 
-    #[inline]
     pub(super) fn enroll(&mut self, inst: Inst, facts: Option<Facts>) {
+        self.enroll_by_hash(self.hash(&self.body[inst]), inst, facts);
+    }
+
+    #[inline(always)]
+    fn enroll_by_hash(&mut self, hash: Hash, inst: Inst, facts: Option<Facts>) {
         if let Some(facts) = facts {
             self.known.define(inst.value(), facts);
         }
-        let hash = self.hash(&self.body[inst]);
-        self.numbers.0.insert_unique(hash, (hash, inst), |entry| entry.0);
+        self.numbers.0.insert_unique(hash.whole(), (hash, inst), |entry| entry.0.whole());
     }
 }

@@ -116,14 +116,14 @@ impl Simplifier<'_> {
     pub(super) fn leave_along_edges(&mut self) {
         for edge in self.body.out_edges(self.block) {
             let target = self.body.target(edge);
-            let has_phis = self.body.phis(target).next().is_some();
+            let has_phis = !self.is_visited(target) && self.body.phis(target).next().is_some();
             let may_thread = self.mode == Mode::FindThreads && self.is_worth_threading(target);
             if !has_phis && !may_thread {
                 continue;
             }
             let mark = self.known.mark();
             self.assume_edge(edge);
-            if has_phis && !self.is_visited(target) {
+            if has_phis {
                 self.gather_inputs(edge, target);
             }
             if may_thread {
@@ -217,6 +217,35 @@ impl Simplifier<'_> {
         Some(self.add_phi(phi, row.ty, &folded))
     }
 
+    /// Front ends take an exception apart, and put it together to resume. Here a phi of its members becomes a member
+    /// of one phi, so that the parts meet again and a cleanup that does nothing shows it.
+    pub(super) fn join_exceptions(&mut self, count: usize) {
+        if self.body.op(self.body.leader(self.block)).is_pad() {
+            return;
+        }
+        for position in 0..count {
+            let phi = self.body.insts(self.block)[position];
+            if let Some((mut member, wholes)) = self.exception_members(phi) {
+                self.current = phi;
+                let whole = self.add_phi(phi, self.body.ty(wholes[0]), &wholes);
+                member.inline_operands_mut().into_iter().for_each(|operands| operands[0] = whole);
+                let member = self.emit(member);
+                self.replace(phi, member);
+            }
+        }
+    }
+
+    /// If each input of a phi is the same member of an exception: one of the inputs, and the exceptions.
+    fn exception_members(&self, phi: Inst) -> Option<(Row, Inputs)> {
+        let inputs = Some(self.body.operands(phi)).filter(|_| self.body.op(phi) == Opcode::Phi)?;
+        let first = Some(self.body[*inputs.first()?]).filter(|first| first.op == Opcode::ExtractValue)?;
+        let whole = |&input: &Value| {
+            let whole = self.body[input].same_operation(&first).then(|| self.body.resolve(self.body[input].first()))?;
+            (Some(self.body.ty(whole)) == self.exception_type).then_some(whole)
+        };
+        Some((first, inputs.iter().map(whole).collect::<Option<_>>()?))
+    }
+
     /// A member of a phi of aggregates that are put together on the way to it is a phi of members.
     pub(super) fn member_of_phi(&mut self, phi: Inst, extraction: &Row) -> Option<Value> {
         let (block, index) = (self.body.block_of(phi), extraction.single_index()?);
@@ -231,11 +260,12 @@ impl Simplifier<'_> {
             }
         };
         let is_gain = members.iter().any(Result::is_ok)
-            || inputs.iter().any(|&input| {
-                self.body.op(self.body.resolve(input)) == Opcode::Phi
-                    && input != phi.value()
-                    && self.body.preds(block).iter().all(|edge| self.is_visited(edge.from))
-            });
+            || Some(self.body.ty(phi)) != self.exception_type
+                && inputs.iter().any(|&input| {
+                    self.body.op(self.body.resolve(input)) == Opcode::Phi
+                        && input != phi.value()
+                        && self.body.preds(block).iter().all(|edge| self.is_visited(edge.from))
+                });
         if inputs.len() > MAX_INPUTS || !is_gain || !members.iter().zip(self.body.preds(block)).all(is_extractable) {
             return None;
         }

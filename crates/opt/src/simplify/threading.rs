@@ -1,16 +1,20 @@
 //! Finds the edges into a block along which that block's branch is already decided.
 
 use phinery_analysis::Facts;
-use phinery_ir::{Block, Edge, Opcode, Value};
+use phinery_ir::{Block, Edge, EntityRef, Opcode, Value};
 
 use super::Simplifier;
 
 /// How many of the block's own instructions deep its condition is evaluated.
 const MAX_DEPTH: u32 = 4;
+/// Each edge into a block searches all its cases.
+const MAX_SUCCESSORS: usize = 512;
 
 impl Simplifier<'_> {
     pub(super) fn is_worth_threading(&self, block: Block) -> bool {
         self.body.preds(block).len() > 1
+            && !self.is_header[block.index()]
+            && self.body.succs(block).len() <= MAX_SUCCESSORS
             && self.body.insts(block).len() <= crate::thread::MAX_LISTED
             && block != self.block
             && matches!(self.body.op(self.body.terminator(block)), Opcode::Branch | Opcode::Switch)

@@ -33,9 +33,10 @@ fn run(unit: &mut Unit<'_>, may_split: bool) -> bool {
         }
         let promoted = promote::promote(unit, &slots);
         changed |= promoted;
-        if !promoted || !slots.has_stored_address {
+        if !promoted || !slots.has_held_address() {
             break;
         }
     }
+    unit.has_openings |= changed;
     changed
 }

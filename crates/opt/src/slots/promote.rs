@@ -13,6 +13,7 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
     }
     let dominators = unit.dominators();
     let (cx, body, ssa) = (unit.program.cx(), &mut *unit.body, &mut unit.scratch.ssa);
+    let tree = dominators.snapshot(body);
     let declarations = debug::take_declarations(body, |value| {
         slots.place(value).is_some_and(|place| place.offset == 0 && is_promoted(place.slot))
     });
@@ -31,7 +32,7 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
             match (touch.kind, ssa.defined_in(block)) {
                 (Kind::Load(_), Some(value)) => forward(body, touch.inst, value),
                 (Kind::Load(_), None) => {
-                    ssa.need(block);
+                    ssa.need(tree, block);
                     waiting.push(touch.inst);
                 }
                 (Kind::Store(_), _) => {
@@ -48,9 +49,9 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
                 }
             }
         }
-        ssa.solve(body, &dominators, ty);
+        ssa.solve(body, &dominators);
         for load in waiting.drain(..) {
-            let value = ssa.at_start(body, &dominators, body.block_of(load), ty);
+            let value = ssa.at_start(body, tree, body.block_of(load), ty);
             forward(body, load, value);
         }
         for &(block, phi) in ssa.phis().iter().filter(|_| !declared.is_empty()) {

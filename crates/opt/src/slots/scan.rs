@@ -55,7 +55,8 @@ pub struct Slots {
     places: Vec<Place>,
     /// The address arithmetic on each slot.
     pub steps: Vec<Inst>,
-    pub has_stored_address: bool,
+    /// The slots in which the address of another is stored.
+    holders: Vec<u32>,
 }
 
 fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
@@ -74,27 +75,35 @@ impl Slots {
         if slots.is_empty() {
             return None;
         }
-        let dominators = unit.dominators();
+        let order = unit.prune();
+        unit.body.tidy();
         let body = &*unit.body;
         let mut found = Self {
             places: vec![NOWHERE; body.value_bound()],
             slots,
-            touches: Vec::new(),
+            touches: Vec::with_capacity(body.value_bound() / 2),
             steps: Vec::new(),
-            has_stored_address: false,
+            holders: Vec::new(),
         };
         for (index, slot) in found.slots.iter().enumerate() {
             found.places[slot.alloca.index()] = Place { slot: index as u32, offset: 0 };
         }
         let mut phis = Vec::new();
-        for &inst in dominators.rpo(body).iter().flat_map(|&block| body.insts(block)) {
+        for &inst in order.postorder.iter().rev().flat_map(|&block| body.insts(block)) {
             if body.op(inst) == Opcode::Phi {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
-            } else if body.any_operand(inst, |operand| found.is_of_interest(body, operand)) {
+            } else if body.any_operand(inst, |operand| found.places[operand.index()].slot != NOWHERE.slot) {
                 found.scan(cx, body, inst);
             }
         }
         phis.into_iter().for_each(|phi| found.scan(cx, body, phi));
+        let has_wrappers = body.wrappers().next().is_some();
+        let operands = body.all_insts().take_while(|_| has_wrappers).flat_map(|inst| body.operands(inst));
+        for &wrapper in operands.filter(|&&operand| body.op(operand) == Opcode::LocalMetadata) {
+            if let Some(place) = found.place(body[wrapper].first()) {
+                found.slots[place.slot as usize].usage = Usage::Escaped;
+            }
+        }
         let slots = &found.slots;
         found.touches.retain(|touch| slots[touch.place.slot as usize].usage != Usage::Escaped);
         found.touches = sort_by_slot(&found.touches, slots.len());
@@ -113,23 +122,23 @@ impl Slots {
             .map(|touches| (touches[0].place.slot as usize, touches))
     }
 
-    #[inline(always)]
-    fn is_of_interest(&self, body: &Body, operand: Value) -> bool {
-        (self.places[operand.index()].slot != NOWHERE.slot) | (body.op(operand) == Opcode::LocalMetadata)
-    }
-
     #[inline]
     fn scan(&mut self, cx: &Context, body: &Body, inst: Inst) {
         for (index, &operand) in body.operands(inst).iter().enumerate() {
-            let is_wrapped = body.op(operand) == Opcode::LocalMetadata;
-            if let Some(place) = self.place(if is_wrapped { body[operand].first() } else { operand })
+            if let Some(place) = self.place(operand)
                 && self.slots[place.slot as usize].usage != Usage::Escaped
-                && (is_wrapped || self.note_use(cx, body, inst, index, place).is_none())
+                && self.note_use(cx, body, inst, index, place).is_none()
             {
-                self.has_stored_address |= body.op(inst) == Opcode::Store;
+                let holder = (body.op(inst) == Opcode::Store).then(|| self.place(body[inst].address())).flatten();
+                self.holders.extend(holder.map(|holder| holder.slot));
                 self.slots[place.slot as usize].usage = Usage::Escaped;
             }
         }
+    }
+
+    /// Has a slot escaped into one that may be promoted?
+    pub fn has_held_address(&self) -> bool {
+        self.holders.iter().any(|&holder| self.slots[holder as usize].usage != Usage::Escaped)
     }
 
     /// `None` if the use makes the slot escape.

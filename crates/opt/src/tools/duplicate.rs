@@ -152,7 +152,8 @@ impl Copies {
         let types: Vec<Type> = self.pairs.iter().map(|&(original, _)| body.ty(original)).collect();
         let mut typed: Vec<_> = std::mem::take(&mut self.pairs).into_iter().zip(types).collect();
         typed.sort_by_key(|&((original, _), _)| original);
-        let (dominators, mut uses) = (unit.analyses.prune(body), Vec::new());
+        unit.analyses.prune(body);
+        let (dominators, mut uses) = (unit.analyses.dominators(body), Vec::new());
         let may_vary = |operand: Value| variable_of[operand.index()].is_some() | body.is_stale(operand);
         for &block in body.blocks().iter().filter(|&&block| !body.is_removed(block)) {
             for &user in
@@ -171,7 +172,7 @@ impl Copies {
         }
         uses.sort_by_key(|&(variable, ..)| variable);
         body.tidy();
-        let ssa = &mut unit.scratch.ssa;
+        let (ssa, tree) = (&mut unit.scratch.ssa, dominators.snapshot(body));
         for uses in uses.chunk_by(|a, b| a.0 == b.0) {
             let variable = uses[0].0;
             let start = typed.partition_point(|&((original, _), _)| original < variable);
@@ -185,14 +186,14 @@ impl Copies {
             }
             for &(_, at, from) in uses {
                 if body.op(at.user) != Opcode::Phi || ssa.defined_in(from).is_none() {
-                    ssa.need(from);
+                    ssa.need(tree, from);
                 }
             }
-            ssa.solve(body, &dominators, ty);
+            ssa.solve(body, &dominators);
             for &(_, at, from) in uses {
                 body.operands_mut(at.user)[at.index as usize] = match body.op(at.user) {
-                    Opcode::Phi => ssa.at_end(body, &dominators, from, ty),
-                    _ => ssa.at_start(body, &dominators, from, ty),
+                    Opcode::Phi => ssa.at_end(body, tree, from, ty),
+                    _ => ssa.at_start(body, tree, from, ty),
                 };
             }
         }

@@ -1,145 +1,215 @@
 //! Builds pruned SSA for one variable at a time: the tool behind promotion and behind every repair.
 //!
-//! Phis go where the iterated dominance frontier of the definitions meets the blocks in which the variable is live.
-//! Any other block sees what its immediate dominator leaves. The cost is that of the variable's live range.
+//! The variable's value changes only in the blocks that define it and in their iterated dominance frontier. Any other
+//! block sees what the nearest of those above it leaves. A phi is made only when something asks for it.
+//!
+//! Either the frontier or the live range can be as large as the function while the other is small. So once the frontier
+//! is large, the two searches take turns, and if the live range is done first it cuts the frontier short.
 
-use phinery_analysis::{Dominators, IteratedFrontier};
+use phinery_analysis::Dominators;
+use phinery_analysis::graph::{Frontiers, Tree};
 use phinery_ir::{Block, Body, EntityRef, Inst, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
+
+/// How many steps each search gets at its first turn. Tests have small functions, and should see both searches win.
+const FIRST_TURN: usize = if cfg!(debug_assertions) { 2 } else { 256 };
 
 #[derive(Clone, Copy, Default)]
 struct BlockState {
     /// The variable that the rest of this is about.
     generation: u32,
+    /// Different definitions meet at its start.
+    is_join: bool,
     is_live_in: bool,
-    at_start: Option<Value>,
+    phi: Option<Inst>,
     defined_at_end: Option<Value>,
 }
 
 #[derive(Default)]
-pub struct SsaBuilder {
+struct States {
     blocks: Vec<BlockState>,
     generation: u32,
-    definitions: Vec<Block>,
-    pending: Vec<Block>,
-    frontier: IteratedFrontier,
-    /// The phis made so far, which `finish` places.
-    phis: Vec<(Block, Inst)>,
-    first_phi_of_variable: usize,
 }
 
-impl SsaBuilder {
-    /// Starts on a new variable.
-    pub fn start(&mut self, body: &Body) {
-        if self.blocks.len() < body.block_bound() {
-            self.blocks.resize(body.block_bound(), BlockState::default());
-        }
-        self.generation += 1;
-        self.definitions.clear();
-        self.pending.clear();
-        self.first_phi_of_variable = self.phis.len();
-    }
-
+impl States {
     #[inline]
-    fn state(&mut self, block: Block) -> &mut BlockState {
+    fn of(&mut self, block: Block) -> &mut BlockState {
         let state = &mut self.blocks[block.index()];
         if state.generation != self.generation {
             *state = BlockState { generation: self.generation, ..BlockState::default() };
         }
         state
     }
+}
+
+#[derive(Default)]
+pub struct SsaBuilder {
+    states: States,
+    /// The blocks in which the value changes.
+    sources: Vec<Block>,
+    /// The blocks at whose start the variable is live, which `walk_live_range` has yet to visit.
+    wanted: Vec<Block>,
+    /// The deepest block that dominates all that will be asked about.
+    around_uses: Option<Block>,
+    /// Runs of the dominator tree's preorder: where each starts, and the nearest source that dominates it.
+    runs: Vec<(u32, Option<Block>)>,
+    /// The sources that dominate the place up to which `runs` is listed.
+    open: Vec<Block>,
+    /// The phis made so far, which `finish` places.
+    phis: Vec<(Block, Inst)>,
+    first_phi_of_variable: usize,
+    first_unfilled_phi: usize,
+}
+
+impl SsaBuilder {
+    /// Starts on a new variable.
+    pub fn start(&mut self, body: &Body) {
+        if self.states.blocks.len() < body.block_bound() {
+            self.states.blocks.resize(body.block_bound(), BlockState::default());
+        }
+        self.states.generation += 1;
+        self.sources.clear();
+        self.wanted.clear();
+        self.around_uses = None;
+        (self.first_phi_of_variable, self.first_unfilled_phi) = (self.phis.len(), self.phis.len());
+    }
 
     /// The variable holds `value` at the end of `block`, unless a later call says otherwise.
     #[inline]
     pub fn define(&mut self, block: Block, value: Value) {
-        if self.state(block).defined_at_end.replace(value).is_none() {
-            self.definitions.push(block);
+        if self.states.of(block).defined_at_end.replace(value).is_none() {
+            self.sources.push(block);
         }
     }
 
     #[inline]
     pub fn defined_in(&mut self, block: Block) -> Option<Value> {
-        self.state(block).defined_at_end
+        self.states.of(block).defined_at_end
     }
 
     /// The variable's value at the start of `block` will be asked for.
     #[inline]
-    pub fn need(&mut self, block: Block) {
-        if !std::mem::replace(&mut self.state(block).is_live_in, true) {
-            self.pending.push(block);
-        }
+    pub fn need(&mut self, tree: &Tree<Block>, block: Block) {
+        self.wanted.push(block);
+        self.around_uses = self.around_uses.map_or(Some(block), |others| tree.nearest_common_dominator(others, block));
     }
 
-    /// Makes the phis. Every block must be reachable.
-    pub fn solve(&mut self, body: &mut Body, dominators: &Dominators, ty: Type) {
-        if self.pending.is_empty() || self.one_definition_reaches_all(body, dominators) {
+    /// Finds where the definitions meet. Every block must be reachable.
+    pub fn solve(&mut self, body: &Body, dominators: &Dominators) {
+        let (Some(around_uses), tree) = (self.around_uses, dominators.snapshot(body)) else { return };
+        // No path from a definition above all uses leads to one through a block that it does not dominate.
+        let above_uses = self.sources.iter().copied().filter(|&block| tree.strictly_dominates(block, around_uses));
+        let floor = above_uses.max_by_key(|&block| tree.depth(block));
+        let matters = |block: Block| floor.is_none_or(|floor| tree.strictly_dominates(floor, block));
+        self.sources.retain(|&block| matters(block));
+        self.runs.clear();
+        self.runs.push((0, floor));
+        if self.sources.is_empty() {
             return;
         }
-        while let Some(block) = self.pending.pop() {
-            for edge in body.preds(block) {
-                if self.defined_in(edge.from).is_none() {
-                    self.need(edge.from);
-                }
+        let (frontiers, mut steps) = (dominators.sparse_frontiers(body), FIRST_TURN);
+        while !self.find_joins(frontiers, steps, |join, _| matters(join)) {
+            if self.walk_live_range(body, steps) {
+                self.find_joins(frontiers, usize::MAX, |join, state| {
+                    (state.is_live_in || frontiers.is_deputy(join)) && matters(join)
+                });
+                break;
             }
+            steps *= 4;
         }
-        let (blocks, generation) = (&self.blocks, self.generation);
-        let is_live_in =
-            |block: Block| blocks[block.index()].generation == generation && blocks[block.index()].is_live_in;
-        for &block in self.frontier.of(body, dominators, self.definitions.iter().copied(), is_live_in) {
-            let phi = body.create(Row::new(Opcode::Phi, ty, &[]));
-            self.phis.push((block, phi));
-        }
-        for index in self.first_phi_of_variable..self.phis.len() {
-            let (block, phi) = self.phis[index];
-            self.state(block).at_start = Some(phi.value());
-        }
-        let mut inputs = SmallVec::<[Value; 8]>::new();
-        for index in self.first_phi_of_variable..self.phis.len() {
-            let (block, phi) = self.phis[index];
-            inputs.clear();
-            for pred in 0..body.preds(block).len() {
-                inputs.push(self.at_end(body, dominators, body.preds(block)[pred].from, ty));
-            }
-            body.set_operands(phi, &inputs);
-        }
+        self.list_runs(tree, floor);
     }
 
-    /// The usual case, which needs no walk over the live range.
-    fn one_definition_reaches_all(&mut self, body: &Body, dominators: &Dominators) -> bool {
-        let &[definition] = &self.definitions[..] else { return false };
-        let tree = dominators.snapshot(body);
-        if !self.pending.iter().all(|&block| tree.strictly_dominates(definition, block)) {
-            return false;
+    /// Adds the joins that matter to the sources, unless there are more than `limit`.
+    fn find_joins(
+        &mut self,
+        frontiers: &Frontiers<Block>,
+        limit: usize,
+        matters: impl Fn(Block, &BlockState) -> bool,
+    ) -> bool {
+        let (definitions, mut count) = (self.sources.len(), 0);
+        frontiers.close(&mut self.sources, |join| {
+            let state = self.states.of(join);
+            let is_new = count < limit && !state.is_join && matters(join, state);
+            state.is_join |= is_new;
+            count += usize::from(is_new);
+            is_new
+        });
+        if count == limit {
+            self.sources.iter().for_each(|&block| self.states.of(block).is_join = false);
+            self.sources.truncate(definitions);
         }
-        let value = self.defined_in(definition);
-        while let Some(block) = self.pending.pop() {
-            self.state(block).at_start = value;
+        count < limit
+    }
+
+    /// Goes back from the uses to the definitions for some more steps. Returns whether it is done.
+    fn walk_live_range(&mut self, body: &Body, mut steps: usize) -> bool {
+        while let Some(block) = self.wanted.pop_if(|_| steps > 0) {
+            if !std::mem::replace(&mut self.states.of(block).is_live_in, true) {
+                let earlier = body.preds(block).iter().map(|edge| edge.from);
+                self.wanted.extend(earlier.filter(|&from| self.states.of(from).defined_at_end.is_none()));
+                steps = steps.saturating_sub(body.preds(block).len());
+            }
         }
-        true
+        self.wanted.is_empty()
+    }
+
+    fn list_runs(&mut self, tree: &Tree<Block>, floor: Option<Block>) {
+        self.sources.sort_unstable_by_key(|&block| tree.preorder_number(block));
+        let mut open = std::mem::take(&mut self.open);
+        for next in self.sources.iter().copied().map(Some).chain([None]) {
+            while let Some(closed) = open.pop_if(|&mut last| next.is_none_or(|next| !tree.dominates(last, next))) {
+                self.runs.push((tree.interval(closed).end, open.last().copied().or(floor)));
+            }
+            self.runs.extend(next.map(|next| (tree.interval(next).start, Some(next))));
+            open.extend(next);
+        }
+        self.open = open;
     }
 
     /// The value at the start of a block that was `need`ed: `undef` if nothing defines it.
-    pub fn at_start(&mut self, body: &mut Body, dominators: &Dominators, block: Block, ty: Type) -> Value {
-        let mut at = block;
-        let value = loop {
-            if let Some(value) = self.state(at).at_start {
-                break value;
-            }
-            self.pending.push(at);
-            let Some(above) = dominators.idom(body, at) else { break body.undef(ty) };
-            if let Some(value) = self.defined_in(above) {
-                break value;
-            }
-            at = above;
+    #[inline]
+    pub fn at_start(&mut self, body: &mut Body, tree: &Tree<Block>, block: Block, ty: Type) -> Value {
+        let value = match tree.idom(block) {
+            _ if self.states.of(block).is_join => self.phi(body, block, ty),
+            Some(above) => self.left_by(body, tree, above, ty),
+            None => body.undef(ty),
         };
-        while let Some(passed) = self.pending.pop() {
-            self.state(passed).at_start = Some(value);
+        if self.first_unfilled_phi < self.phis.len() {
+            self.fill_phis(body, tree, ty);
         }
         value
     }
 
-    pub fn at_end(&mut self, body: &mut Body, dominators: &Dominators, block: Block, ty: Type) -> Value {
-        self.defined_in(block).unwrap_or_else(|| self.at_start(body, dominators, block, ty))
+    pub fn at_end(&mut self, body: &mut Body, tree: &Tree<Block>, block: Block, ty: Type) -> Value {
+        self.defined_in(block).unwrap_or_else(|| self.at_start(body, tree, block, ty))
+    }
+
+    /// The value at the end of `block`, which may be a phi that is yet to be filled.
+    #[inline]
+    fn left_by(&mut self, body: &mut Body, tree: &Tree<Block>, block: Block, ty: Type) -> Value {
+        let number = tree.preorder_number(block);
+        match self.runs[self.runs.partition_point(|&(start, _)| start <= number) - 1].1 {
+            Some(source) => self.defined_in(source).unwrap_or_else(|| self.phi(body, source, ty)),
+            None => body.undef(ty),
+        }
+    }
+
+    fn phi(&mut self, body: &mut Body, join: Block, ty: Type) -> Value {
+        let make = || self.phis.push_mut((join, body.create(Row::new(Opcode::Phi, ty, &[])))).1;
+        self.states.of(join).phi.get_or_insert_with(make).value()
+    }
+
+    fn fill_phis(&mut self, body: &mut Body, tree: &Tree<Block>, ty: Type) {
+        let mut inputs = SmallVec::<[Value; 8]>::new();
+        while let Some(&(block, phi)) = self.phis.get(self.first_unfilled_phi) {
+            self.first_unfilled_phi += 1;
+            inputs.clear();
+            for pred in 0..body.preds(block).len() {
+                inputs.push(self.left_by(body, tree, body.preds(block)[pred].from, ty));
+            }
+            body.set_operands(phi, &inputs);
+        }
     }
 
     /// The phis of the current variable.
@@ -149,7 +219,7 @@ impl SsaBuilder {
 
     /// Puts the phis of all the variables in their blocks.
     pub fn finish(&mut self, body: &mut Body) {
-        self.phis.sort_by_key(|&(block, _)| block);
+        self.phis.sort_unstable();
         for run in self.phis.chunk_by(|a, b| a.0 == b.0) {
             body.place_at(run[0].0, 0, &run.iter().map(|&(_, phi)| phi).collect::<SmallVec<[Inst; 8]>>());
         }

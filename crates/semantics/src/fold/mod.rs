@@ -15,7 +15,6 @@ use smallvec::SmallVec;
 
 pub use float::{FoldedFloat, Unfoldable, fold_float};
 pub use load::fold_load;
-pub use pointer::constant_offset;
 
 use crate::domain::{Concrete, Format, Narrow, Wide, Word};
 use crate::meaning::{Lane, LaneOp, Lanes, Operand, Operation, Shape};

@@ -20,12 +20,6 @@ struct Address {
     flags: Flags,
 }
 
-/// A constant pointer as a base that is no `getelementptr`, and the bytes that are added to it.
-pub fn constant_offset(cx: &Context, pointer: Const) -> Option<(Const, i64)> {
-    let address = address_of(cx, pointer)?;
-    Some((address.base, address.offset.signed() as i64))
-}
-
 fn address_of(cx: &Context, pointer: Const) -> Option<Address> {
     let ty = cx.constant(pointer).ty;
     let width = Some(cx.layout.index_width(ty.address_space()?)).filter(|&width| width <= 64)?;

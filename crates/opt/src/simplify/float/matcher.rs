@@ -1,10 +1,11 @@
 //! What the generated matchers may ask about floats, and how they see a constrained operation.
 
 use phinery_ir::{ConstKind, Constrained, Flags, FloatClasses, Opcode, Rounding, Row, Type, Value};
+use phinery_rules::Operation;
 use phinery_semantics::domain::Format;
 
 use crate::simplify::Simplifier;
-use crate::simplify::matcher::{Matcher, Shape, generated, operation};
+use crate::simplify::matcher::{Matcher, bare_row, generated};
 
 impl Simplifier<'_> {
     pub(super) fn apply_constrained_rules(&mut self, root: &Constrained) -> Option<Value> {
@@ -39,16 +40,16 @@ impl Matcher<'_, '_> {
     }
 
     #[cold]
-    pub fn constrained_operands(&self, value: Value, shape: Shape, flags: Flags) -> Option<[Value; 3]> {
+    pub fn constrained_operands(&self, value: Value, operation: Operation, flags: Flags) -> Option<[Value; 3]> {
         self.view(value)
-            .filter(|found| self.shape(&found.row) == shape && found.row.flags.contains(flags))
+            .filter(|found| self.operation(&found.row) == operation && found.row.flags.contains(flags))
             .as_ref()
             .map(padded)
     }
 
-    pub fn build_arithmetic(&mut self, shape: Shape, flags: Flags, ty: Type, operands: &[Value]) -> Value {
-        let Some(constraint) = self.1 else { return self.build(shape, flags, ty, operands) };
-        let row = self.0.body.with_operands(operation(shape, ty).with_flags(flags), operands);
+    pub fn build_arithmetic(&mut self, operation: Operation, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+        let Some(constraint) = self.1 else { return self.build(operation, flags, ty, operands) };
+        let row = self.0.body.with_operands(bare_row(operation, ty).with_flags(flags), operands);
         self.0.emit_constrained(Constrained { row, constraint })
     }
 

@@ -14,9 +14,10 @@ use std::ptr::null_mut;
 /// Every small block's size and address are multiples of this.
 const GRAIN: usize = 16;
 /// Larger blocks come from the system, which can give them back.
-const MAX_SMALL: usize = 1 << 15;
-const CLASSES: usize = 40;
+const MAX_SMALL: usize = 1 << 20;
+const CLASSES: usize = 60;
 const HUGE_PAGE: usize = 2 << 20;
+const CHUNK_SIZE: usize = 4 * HUGE_PAGE;
 
 pub struct Allocator;
 
@@ -57,17 +58,17 @@ impl Heap {
     #[inline]
     fn cut(&self, size: usize) -> *mut u8 {
         if self.left.get() < size {
-            const CHUNK: Layout = match Layout::from_size_align(HUGE_PAGE, HUGE_PAGE) {
+            const CHUNK: Layout = match Layout::from_size_align(CHUNK_SIZE, HUGE_PAGE) {
                 Ok(layout) => layout,
                 Err(_) => panic!("a power of two"),
             };
             // SAFETY: the layout is not empty.
-            let chunk = with_huge_pages(unsafe { System.alloc(CHUNK) }, HUGE_PAGE);
+            let chunk = with_huge_pages(unsafe { System.alloc(CHUNK) }, CHUNK_SIZE);
             if chunk.is_null() {
                 return chunk;
             }
             self.next.set(chunk);
-            self.left.set(HUGE_PAGE);
+            self.left.set(CHUNK_SIZE);
         }
         self.left.set(self.left.get() - size);
         self.next.replace(self.next.get().wrapping_add(size))
