@@ -135,8 +135,9 @@ impl Memory {
         }
         let object = &mut self.objects[index];
         let tag = (object.start.provenance + (1 << INDEX_BITS)) & i32::MAX as u32 | index as u32;
-        // Objects differ in the low half of their addresses too, for the programs that hash it.
-        let offset = ((index as u64 * 2 + 1) * align) & ((1 << 31) - 1);
+        // Objects differ in the low half of their addresses too, for the programs that hash it. The lowest bits are the
+        // same for all, so that whether an access is aligned by luck does not depend on what was allocated before.
+        let offset = (index as u64 * 2 * align.max(32) + align) & ((1 << 31) - 1);
         (object.start, object.size) = (Pointer::at(u64::from(tag) << 32 | offset), size);
         (object.kind, object.is_live) = (kind, true);
         object.bytes.resize(size as usize, 0);

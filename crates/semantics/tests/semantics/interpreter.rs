@@ -28,6 +28,14 @@ fn undefined_behaviour_is_named() {
         ("load i8, ptr null", "a read of 1 byte through a null pointer"),
         ("store i8 1, ptr @constant", "a write of 1 byte in a constant"),
         ("%p = alloca i16; load i32, ptr %p, align 1", "a read of 4 bytes at offset 0 of an object of size 2"),
+        (
+            "%a = alloca i8; %p = alloca [8 x i8], align 1; %q = getelementptr i8, ptr %p, i64 1; load i32, ptr %q",
+            "not aligned",
+        ),
+        (
+            "%b = alloca i8; %a = alloca i8; %p = alloca [8 x i8], align 1; %q = getelementptr i8, ptr %p, i64 1; load i32, ptr %q",
+            "not aligned",
+        ),
         ("%p = alloca [8 x i8], align 1; load i32, ptr %p", "not aligned to 4 bytes"),
         ("%p = call ptr @dangles(); load i8, ptr %p", "outside its lifetime"),
         ("%p = alloca i8; store i8 0, ptr %p; call void @llvm.lifetime.start.p0(ptr %p)", "outside its lifetime"),
