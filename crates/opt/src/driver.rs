@@ -254,7 +254,7 @@ impl Driver<'_> {
         let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
         let remarks = std::cell::RefCell::default();
         let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
-        (unit.finished, unit.floats) = (finished, &self.floats);
+        (unit.finished, unit.floats, unit.is_level) = (finished, &self.floats, self.pipeline.is_level);
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
 
         if finished.is_some() && self.pipeline.is_level {

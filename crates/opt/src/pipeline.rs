@@ -46,6 +46,8 @@ bitflags::bitflags! {
         const SAME_OBJECTS = 2;
         /// Besides, it leaves nothing new for `simplify` to do.
         const TIDIES = 4 | Self::SAME_OBJECTS.bits();
+        /// It gives old instructions other old operands, so the next walk must see them all.
+        const FORWARDS = 8;
     }
 }
 
@@ -63,14 +65,14 @@ macro_rules! passes {
 }
 
 passes! {
-    SROA "sroa" Function(slots::replace_scalars) [] "Splits stack slots and promotes them to SSA values",
+    SROA "sroa" Function(slots::replace_scalars) [FORWARDS] "Splits stack slots and promotes them to SSA values",
     MEM2REG "mem2reg" Function(slots::promote_only) [] "Promotes the stack slots that need no splitting",
     HINTS "lower-hints" Function(hints::lower_hints) [] "Turns `llvm.expect` into branch weights, and drops alias scopes",
     DROP_HINTS "drop-hints" Function(hints::drop_hints) [TIDIES] "Drops assumptions, and settles `llvm.is.constant`",
     ROOTS "split-roots" Function(float::split_roots) [] "Computes `sqrt` in strict code, and calls the library only to set `errno`",
     SIMPLIFY "simplify" Function(simplify::simplify) [TIDIES] "Folds, applies the rules, numbers values, forwards loads and follows branches",
     INFER_FLAGS "infer-flags" Function(simplify::infer_flags) [] "Adds the flags that the facts at each place allow",
-    CONSTANTS "propagate-constants" Function(constants::propagate_constants) [SAME_OBJECTS] "Finds what stays constant around a loop",
+    CONSTANTS "propagate-constants" Function(constants::propagate_constants) [SAME_OBJECTS FORWARDS] "Finds what stays constant around a loop",
     SWEEP "sweep" Function(sweep::sweep) [TIDIES] "Removes dead code",
     CLEAN "simplify-cfg" Function(cfg::clean) [TIDIES] "Merges and skips blocks, and removes dead ends",
     SELECTS "form-selects" Function(cfg::form_selects) [SAME_OBJECTS] "`simplify-cfg`, which also forms selects, switches and range checks",
@@ -78,8 +80,8 @@ passes! {
     TABLES "switch-tables" Function(cfg::build_tables) [SAME_OBJECTS] "Turns switches that choose constants into lookups",
     THREAD "thread-jumps" Function(thread::thread_jumps) [SAME_OBJECTS] "`simplify`, which also skips a branch along the edges that decide it",
     SINK "sink" Function(sink::sink) [] "Moves a computation into the one branch that uses it",
-    LOADS "forward-loads" Function(memory::forward_loads) [SAME_OBJECTS] "Removes redundant and partly redundant loads, on memory SSA",
-    COPIES "forward-copies" Function(memory::forward_copies) [] "Forwards `memcpy`, and builds results in place",
+    LOADS "forward-loads" Function(memory::forward_loads) [SAME_OBJECTS FORWARDS] "Removes redundant and partly redundant loads, on memory SSA",
+    COPIES "forward-copies" Function(memory::forward_copies) [FORWARDS] "Forwards `memcpy`, and builds results in place",
     STORES "dead-stores" Function(memory::remove_dead_stores) [TIDIES] "Removes stores that nothing reads, and unused allocations",
     ROTATE "rotate-loops" Function(loops::rotate) [SAME_OBJECTS] "Moves a loop's exit test to its end",
     HOIST "hoist" Function(loops::hoist) [SAME_OBJECTS] "Hoists invariant code, and keeps invariant locations in registers",

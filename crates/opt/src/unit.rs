@@ -62,6 +62,10 @@ pub(crate) struct Unit<'a> {
     /// As in its `inline::Summary`.
     pub nesting: u32,
     pub walked: Walked,
+    /// The values before this one have been through a walk, and no pass has since shown much more about them.
+    pub first_unwalked: usize,
+    /// Whether the pipeline is a standard level. A pass that is asked for by name takes no short cut.
+    pub is_level: bool,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
     /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
@@ -88,6 +92,8 @@ impl<'a> Unit<'a> {
             has_openings: false,
             nesting: 0,
             walked: Walked::Not,
+            first_unwalked: 0,
+            is_level: false,
             escapes: SharedEscapes::default(),
             scratch,
             analyses: Analyses::default(),
@@ -122,6 +128,9 @@ impl<'a> Unit<'a> {
     pub fn note_change(&mut self, pass: &Pass) {
         if !pass.traits.contains(Traits::TIDIES) {
             self.walked = Walked::Not;
+        }
+        if pass.traits.contains(Traits::FORWARDS) {
+            self.first_unwalked = 0;
         }
         if !pass.traits.contains(Traits::SAME_OBJECTS) {
             self.escapes = SharedEscapes::default();

@@ -11,6 +11,7 @@ mod aggregate;
 mod call;
 mod derive;
 mod float;
+mod focus;
 mod knowledge;
 mod library;
 mod matcher;
@@ -176,20 +177,24 @@ fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         exhaustive_switches: Vec::new(),
         outcome: Outcome::default(),
     };
-    simplifier.run(steps);
+    let is_settled = focus::settled_blocks(simplifier.body, simplifier.tree, unit.first_unwalked);
+    simplifier.run(steps, &is_settled);
     simplifier.close_exhaustive_switches();
     simplifier.body.tidy();
+    unit.first_unwalked = if unit.is_level { simplifier.body.value_bound() } else { 0 };
     simplifier.outcome
 }
 
 impl Simplifier<'_> {
-    fn run(&mut self, steps: &mut Vec<Step>) {
+    fn run(&mut self, steps: &mut Vec<Step>, is_settled: &[bool]) {
         self.define_leaves();
         steps.push(Step::Enter(self.body.entry()));
         while let Some(step) = steps.pop() {
             match step {
                 Step::Enter(block)
-                    if self.body.is_removed(block) || self.progress[block.index()] != Progress::Unvisited => {}
+                    if self.body.is_removed(block)
+                        || self.progress[block.index()] != Progress::Unvisited
+                        || is_settled.get(block.index()) == Some(&true) => {}
                 Step::Enter(block) => {
                     let start = self.known.mark();
                     steps.push(Step::Leave(block, start, self.memory.mark()));
