@@ -109,6 +109,27 @@ fn rust() {
 }
 
 #[test]
+fn debug_info_changes_no_instruction() {
+    let builds = [
+        Build::with_clang("machine.c", "-g"),
+        Build::with_clang("shapes.cpp", "-g"),
+        Build::with_rustc("tokens.rs", "-g"),
+    ];
+    for build in builds {
+        let opcodes = |text: String| -> Vec<String> {
+            let instructions = text.lines().filter_map(|line| line.strip_prefix("  "));
+            let operations = instructions.map(|line| line.split_once(" = ").map_or(line, |(_, operation)| operation));
+            operations.filter_map(|operation| operation.split(' ').next()).map(str::to_owned).collect()
+        };
+        build.phinery(&["opt", "-O2", "-S", "in.ll", "-o", "out.ll"]);
+        let stripped_after = opcodes(build.phinery(&["opt", "-strip-debug", "-S", "out.ll"]));
+        let stripped_before = opcodes(build.phinery(&["opt", "-strip-debug", "-O2", "-S", "in.ll"]));
+        assert!(stripped_after.len() > 100);
+        assert_eq!(stripped_after, stripped_before);
+    }
+}
+
+#[test]
 fn the_bundled_examples_run() {
     let phinery = || Command::new(env!("CARGO_BIN_EXE_phinery"));
     let (examples, optimized) =

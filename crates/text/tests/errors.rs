@@ -84,6 +84,7 @@ fn globals() {
     refuses("declare void »@f() noinline alwaysinline", "exclude each other");
     refuses("»@a = alias i8, ptr @b\n@b = alias i8, ptr @a", "in a circle");
     refuses("!llvm.module.flags = !{!0}\n»!0 = !{i32 9, !\"a\", i32 0}", "from 1 to 8");
+    refuses("@g = global i8 0\n»!n = !{!0}\n!0 = !{ptr dso_local_equivalent @g}", "takes a function");
 }
 
 #[test]
