@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::measure::{Cost, executed_instructions, instruction_count, race};
 use crate::programs::{self, Program, back_end, cache, link};
-use crate::shell::{Run, cargo, target_directory};
+use crate::shell::{Run, release_build};
 use crate::tools;
 
 /// LLVM's passes that are most like `-passes=quick`.
@@ -167,10 +167,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     programs.retain(|program| is_wanted(&program.name));
 
     tools::install(tools::FOR_BENCHMARK)?;
-    if arguments.binary.is_none() {
-        cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
-    }
-    let phinery = arguments.binary.clone().unwrap_or(target_directory().join("release/phinery"));
+    let phinery = arguments.binary.clone().map_or_else(release_build, Ok)?;
     let contest = Contest { phinery: &phinery, arguments };
     if arguments.debug_info {
         return contest.debug_info_table(&programs);

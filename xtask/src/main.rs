@@ -3,6 +3,7 @@
 mod api;
 mod bench;
 mod builds;
+mod check;
 mod kernels;
 mod measure;
 mod packages;
@@ -47,6 +48,7 @@ enum Chore {
     Prove(Rest),
     /// Look for miscompiles in random programs
     Fuzz(Rest),
+    Check(check::Arguments),
 }
 
 fn main() -> Result<()> {
@@ -66,5 +68,6 @@ fn main() -> Result<()> {
         Chore::Packages => packages::check(),
         Chore::Prove(rest) => audit("prove", "dev", rest),
         Chore::Fuzz(rest) => audit("fuzz", "fuzzing", rest),
+        Chore::Check(arguments) => check::run(&arguments),
     }
 }

@@ -21,6 +21,12 @@ pub fn cargo() -> Command {
     command
 }
 
+/// Builds the `phinery` program for release.
+pub fn release_build() -> Result<PathBuf> {
+    cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
+    Ok(target_directory().join("release/phinery"))
+}
+
 /// Ways to run a command that must succeed.
 pub trait Run {
     fn run(&mut self) -> Result<()>;

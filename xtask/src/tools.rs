@@ -26,6 +26,8 @@ pub const FOR_TESTS: &[Tool] = &[
 pub const FOR_BUILDS: &[Tool] =
     &[("clang-22", "clang-22"), ("make", "make"), ("cmake", "cmake"), ("ccache", "ccache"), ("distcc", "distccd")];
 
+pub const FOR_CHECKS: &[Tool] = &[("clang-22", "clang++-22"), ("llvm-22", "llvm-extract-22"), ("z3", "z3")];
+
 pub const FOR_BENCHMARK: &[Tool] = &[
     ("clang-22", "clang++-22"),
     ("llvm-22", "opt-22"),
