@@ -68,14 +68,15 @@ mod tests {
         static FORMAT: BlockFormat = BlockFormat::new(
             8,
             &[
-                Abbreviation(1, &[3, 32], Tail::None),
+                Abbreviation(1, &[3, 28], Tail::None),
                 Abbreviation(2, &[2], Tail::Numbers),
                 Abbreviation(3, &[], Tail::Char6),
                 Abbreviation(3, &[], Tail::Bytes),
                 Abbreviation(4, &[6], Tail::Blob),
             ],
         );
-        let numbers: [(u32, &[u64]); 4] = [(1, &[u64::MAX, 1 << 31]), (1, &[7]), (2, &[9, 0, 1 << 40]), (60, &[])];
+        let numbers: [(u32, &[u64]); 4] =
+            [(1, &[u64::MAX, (1 << 54) - 1]), (1, &[7]), (2, &[9, 0, 1 << 40]), (60, &[])];
         let mut out = Writer::default();
         out.block(&FORMAT, |out| {
             numbers.iter().for_each(|(code, fields)| out.record(*code, fields));

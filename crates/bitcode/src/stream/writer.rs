@@ -44,7 +44,12 @@ impl BlockFormat {
         let (mut first_for_code, mut index) = ([abbreviations.len() as u8; CODES], abbreviations.len());
         while index > 0 {
             index -= 1;
-            first_for_code[abbreviations[index].0 as usize] = index as u8;
+            let Abbreviation(code, mut widths, _) = abbreviations[index];
+            first_for_code[code as usize] = index as u8;
+            while let [width, rest @ ..] = widths {
+                assert!(2 * *width as u32 <= Pending::ROOM, "two chunks are written at once");
+                widths = rest;
+            }
         }
         let id_width = (FIRST_ABBREVIATION + abbreviations.len() as u64).next_power_of_two().ilog2();
         Self { id, id_width, abbreviations, first_for_code, is_shared: false }
