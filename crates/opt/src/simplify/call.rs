@@ -130,6 +130,11 @@ impl Simplifier<'_> {
             let value = if transfer.is_fill() {
                 let Some(byte) = self.body.as_int(transfer.source) else { return false };
                 self.body.int(ty, repeated_byte(byte))
+            } else if let Some(constant) = self.load_constant(transfer.source, ty) {
+                constant
+            } else if size > 1 {
+                // In a wider number, one byte of poison would spoil the others.
+                return self.strengthen_move(call, &transfer);
             } else {
                 let load = self.place(Row::load(ty, transfer.source, self.param_align(call, 1)));
                 self.visit_load(load);

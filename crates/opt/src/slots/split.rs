@@ -179,6 +179,8 @@ impl<'a> Splitter<'a> {
 
     /// A number as wide as `outer`, with `bytes` where `inner` lies in it and zeros elsewhere.
     fn position(&mut self, bytes: Value, inner: Span, outer: Span) -> Value {
+        // Poison in these bytes must not spread to those that they are joined with.
+        let bytes = self.emitter.freeze(bytes);
         let widened = self.emitter.resize(bytes, Type::int(8 * outer.len()));
         match self.shift_of(inner, outer) {
             0 => widened,
@@ -204,7 +206,7 @@ impl<'a> Splitter<'a> {
                 value = self.emitter.value(Row::new(Opcode::InsertElement, ty, &[old, value, lane]));
             } else {
                 // Poison in the old bytes must not spread to the new ones.
-                let old = self.emitter.value(Row::new(Opcode::Freeze, ty, &[old]));
+                let old = self.emitter.freeze(old);
                 let old = self.emitter.reinterpret(old, Type::int(8 * whole.len()));
                 let kept = self.emitter.with_constant(
                     Opcode::And,

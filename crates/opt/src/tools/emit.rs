@@ -23,12 +23,14 @@ pub fn can_reinterpret(cx: &Context, from: Type, to: Type) -> bool {
     from == to || is_plain(from) && is_plain(to) && !(from.is_pointer() && to.is_pointer()) && same_size()
 }
 
-/// The casts that reinterpret `from` as `to`.
+/// The casts that reinterpret `from` as `to`. Lanes that become one are frozen, lest one's poison spoil the others.
 pub fn reinterpret_steps(cx: &Context, from: Type, to: Type) -> SmallVec<[(Opcode, Type); 2]> {
     let mut steps = SmallVec::new();
     if from != to {
         let integer = Type::int(cx.size_in_bits(from).unwrap_or(0) as u32);
         let [start, end] = [from, to].map(|ty| if ty.is_pointer() { integer } else { ty });
+        let [old_lane, new_lane] = [from, to].map(|ty| cx.size_in_bits(cx.lane_type(ty)).unwrap_or(0));
+        steps.extend((!old_lane.is_multiple_of(new_lane)).then_some((Opcode::Freeze, from)));
         steps.extend(from.is_pointer().then_some((Opcode::PtrToInt, integer)));
         steps.extend((start != end).then_some((Opcode::BitCast, end)));
         steps.extend(to.is_pointer().then_some((Opcode::IntToPtr, to)));
@@ -81,6 +83,10 @@ impl<'a> Emitter<'a> {
     pub fn with_constant(&mut self, op: Opcode, left: Value, right: u128) -> Value {
         let right = self.body.int(self.body.ty(left), right);
         self.binary(op, left, right)
+    }
+
+    pub fn freeze(&mut self, value: Value) -> Value {
+        self.value(Row::new(Opcode::Freeze, self.body.ty(value), &[value]))
     }
 
     pub fn compare(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
