@@ -89,6 +89,12 @@ impl Type {
         Self(bits)
     }
 
+    /// A small index for side tables, which all but unusual types have.
+    #[inline]
+    pub fn small_index(self) -> Option<usize> {
+        (self.payload() < 1 << 13).then(|| (self.payload() * (tag::TARGET + 1) + self.tag()) as usize)
+    }
+
     pub const fn int(width: u32) -> Self {
         Self::new(tag::INT, width)
     }

@@ -47,11 +47,9 @@ pub(crate) fn sweep(unit: &mut Unit<'_>) -> bool {
         let subject = if body[inst].intrinsic().is_lifetime() { body.operands(inst)[1] } else { inst.value() };
         marks[subject.index()] != Mark::Live
     });
-    if body.has_records() {
-        let is_dead = |value: Value| marks.get(value.index()) == Some(&Mark::Doubtful);
-        for holder in body.all_insts().collect::<Vec<_>>() {
-            debug::salvage(program.cx(), body, holder, is_dead);
-        }
+    let is_dead = |value: Value| marks.get(value.index()) == Some(&Mark::Doubtful);
+    for holder in body.record_holders() {
+        debug::salvage(program.cx(), body, holder, is_dead);
     }
     doubtful.iter().for_each(|&inst| body.remove_unused(inst));
     body.tidy();

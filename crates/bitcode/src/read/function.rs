@@ -36,6 +36,9 @@ pub(super) struct FunctionReader<'r, 'a> {
     pub body: Body,
     /// The values after the module's.
     values: Vec<Value>,
+    /// For each of the module's values, the function that last used it and what it was there.
+    shared_values: Vec<Option<(GlobalId, Value)>>,
+    function: GlobalId,
     /// The instructions that were named before their records, by their numbers as values.
     awaited: FxHashMap<u32, Inst>,
     /// One for each instruction's record. A call that has become a debug record has none.
@@ -65,6 +68,8 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
             tables,
             body: Body::default(),
             values: Vec::new(),
+            shared_values: vec![None; tables.values.len()],
+            function: GlobalId::new(0),
             awaited: FxHashMap::default(),
             insts: Vec::new(),
             block: 0,
@@ -108,6 +113,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         let has_debug_info = !self.module.named_nodes(b"llvm.dbg.cu").is_empty();
         let params = &self.cx.signature(self.module.global(id).value_type).params;
         self.body = Body::with_capacity(params, block.size_in_bits() / BITS_PER_VALUE[usize::from(has_debug_info)] + 4);
+        self.function = id;
         self.values.clear();
         self.values.extend(self.body.args());
         self.awaited.clear();
@@ -233,8 +239,11 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
 
     #[inline]
     fn known(&mut self, number: u32) -> Option<Value> {
-        match self.tables.values.get(number as usize) {
-            Some(&constant) => Some(self.body.constant(self.cx, constant)),
+        match self.shared_values.get_mut(number as usize) {
+            Some(&mut Some((function, value))) if function == self.function => Some(value),
+            Some(last) => {
+                Some(last.insert((self.function, self.body.constant(self.cx, self.tables.values[number as usize]))).1)
+            }
             None => self.values.get(number as usize - self.tables.values.len()).copied(),
         }
     }

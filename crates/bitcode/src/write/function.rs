@@ -1,6 +1,6 @@
 //! A function's block: its constants, the metadata that wraps its values, its instructions, names and attachments.
 //!
-//! One walk finds the constants and orders the results, which gives every value its number. A second writes the records.
+//! The survey has listed the constants. One walk orders the results, which gives every value its number. A second writes the records.
 
 use phinery_ir::{
     Attachments, Block, Body, Const, ConstKind, DebugKind, DebugOperand, DebugRecord, EntityRef, GlobalId, Md, Opcode,
@@ -73,7 +73,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
             body
         });
         let body = separated.as_ref().unwrap_or(body);
-        self.find_values(body);
+        self.find_values(id, body);
         self.number_values(body);
         let opened = self.out.open(&formats::FUNCTION);
         self.out.record(inst::BLOCK_COUNT, &[body.blocks().len() as u64]);
@@ -85,7 +85,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         self.out.close(opened);
     }
 
-    fn find_values(&mut self, body: &Body) {
+    fn find_values(&mut self, id: GlobalId, body: &Body) {
         self.numbers.clear();
         self.numbers.resize(body.value_bound(), UNSEEN);
         self.numbers[..body.args().len()].fill(SEEN);
@@ -96,26 +96,17 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         self.results.clear();
         self.wrapped.clear();
         self.lists.clear();
+        self.plan.leaves[id.index()].iter().for_each(|&leaf| self.find_leaf(body, leaf));
         for (position, &block) in (0..).zip(body.blocks()) {
             self.positions[block.index()] = position;
             for &inst in body.insts(block) {
-                if body.any_operand(inst, |operand| self.numbers[operand.index()] == UNSEEN) {
-                    body.operands(inst).iter().for_each(|&operand| self.find_operand(body, operand));
-                }
                 self.numbers[inst.index()] = SEEN;
                 self.results.push(inst.value());
                 self.results.truncate(self.results.len() - usize::from(body.ty(inst).is_void()));
                 if body.has_records() {
-                    body.records(inst).for_each(|record| self.find_in_record(body, record));
+                    body.records(inst).for_each(|record| self.find_in_record(record));
                 }
             }
-        }
-    }
-
-    #[inline(always)]
-    fn find_operand(&mut self, body: &Body, operand: Value) {
-        if self.numbers[operand.index()] == UNSEEN && body.op(operand).is_leaf() {
-            self.find_leaf(body, operand);
         }
     }
 
@@ -133,24 +124,16 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
                 self.compounds.push((leaf, constant));
             }
             Opcode::Metadata => {}
-            Opcode::LocalMetadata => self.wrap(body, row.first()),
+            Opcode::LocalMetadata => _ = self.wrapped.add(row.first()),
             _ => self.scalars.push((plan.types.number(row.ty) as u32, leaf)),
         }
     }
 
-    fn wrap(&mut self, body: &Body, value: Value) {
-        if self.numbers[value.index()] == UNSEEN && body.op(value).is_leaf() {
-            self.find_leaf(body, value);
-        }
-        self.wrapped.add(value);
-    }
-
-    fn find_in_record(&mut self, body: &Body, record: &DebugRecord) {
-        record.values().for_each(|value| self.find_operand(body, value));
+    fn find_in_record(&mut self, record: &DebugRecord) {
         if simple_value(record).is_some_and(|value| self.numbers[value.index()] != UNSEEN) {
             return;
         }
-        record.values().for_each(|value| self.wrap(body, value));
+        self.wrapped.extend(record.values());
         for operand in [&record.operand].into_iter().chain(record.link.as_deref().map(|link| &link.address)) {
             if let DebugOperand::List(values) = operand {
                 self.lists.push(values.clone());
@@ -314,8 +297,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
                 write(out, None, own);
             }
             for &(index, attachments) in &self.attached {
-                match plan.lone_attachments.get(&attachments) {
-                    Some(&[kind, node]) => out.common(formats::LONE_ATTACHMENT, [index, kind, node]),
+                match plan.lone_attachments[attachments.index()] {
+                    Some([kind, node]) => out.common(formats::LONE_ATTACHMENT, [index, kind.into(), node.into()]),
                     None => write(out, Some(index), plan.cx.metadata.attached(attachments)),
                 }
             }

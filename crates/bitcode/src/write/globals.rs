@@ -2,7 +2,7 @@
 
 use phinery_ir::{ComdatId, Const, Function, Global, GlobalKind, Symbol, Variable};
 
-use super::numbering::Numbering;
+use super::numbering::{Item, Numbering};
 use super::plan::Plan;
 use crate::codes::module::*;
 use crate::codes::{LINKAGES, UNNAMED_ADDRS, align_code};
@@ -34,7 +34,7 @@ impl Plan<'_> {
 }
 
 /// One more than the number of `item`, or zero for none. A new item is first given to `define`.
-fn optional<T: Copy + Eq + std::hash::Hash>(table: &mut Numbering<T>, item: Option<T>, define: impl FnOnce(T)) -> u64 {
+fn optional<T: Item>(table: &mut Numbering<T>, item: Option<T>, define: impl FnOnce(T)) -> u64 {
     if let Some(new) = item.filter(|&item| table.get(item).is_none()) {
         define(new);
     }

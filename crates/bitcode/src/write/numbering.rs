@@ -1,22 +1,59 @@
 //! Numbers things in the order in which they are first met.
 
-use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
+use phinery_ir::{
+    Attachments, AttrList, AttrSet, CallSite, ComdatId, Const, EntityRef, Md, MdKind, Symbol, SyncScope, Type, Value,
+};
 use rustc_hash::FxHashMap;
+
+pub(super) trait Item: Copy + Eq + Hash {
+    /// Its place in an array, for the things that are looked up for most instructions. The others are hashed.
+    #[inline]
+    fn slot(self) -> Option<usize> {
+        None
+    }
+}
+
+impl Item for Type {
+    #[inline]
+    fn slot(self) -> Option<usize> {
+        self.small_index()
+    }
+}
+
+macro_rules! items {
+    (indexed: $($indexed:ty),*; hashed: $($hashed:ty),*) => {
+        $(impl Item for $indexed {
+            #[inline]
+            fn slot(self) -> Option<usize> {
+                Some(self.index())
+            }
+        })*
+        $(impl Item for $hashed {})*
+    };
+}
+
+items! {
+    indexed: Attachments, AttrList, CallSite, Value;
+    hashed: (u64, AttrSet), ComdatId, Const, Md, MdKind, Symbol, SyncScope
+}
+
+const NO_NUMBER: u32 = u32::MAX;
 
 pub(super) struct Numbering<T> {
     items: Vec<T>,
-    numbers: FxHashMap<T, u32>,
+    by_slot: Vec<u32>,
+    by_hash: FxHashMap<T, u32>,
 }
 
 impl<T> Default for Numbering<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), numbers: FxHashMap::default() }
+        Self { items: Vec::new(), by_slot: Vec::new(), by_hash: FxHashMap::default() }
     }
 }
 
-impl<T: Copy + Eq + Hash> Numbering<T> {
+impl<T: Item> Numbering<T> {
     /// Gives `item` the next number, unless it has one. Returns its number.
     #[inline]
     pub fn add(&mut self, item: T) -> u64 {
@@ -25,16 +62,27 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 
     #[cold]
     fn add_new(&mut self, item: T) -> u64 {
-        if let Entry::Vacant(entry) = self.numbers.entry(item) {
-            entry.insert(self.items.len() as u32);
-            self.items.push(item);
+        self.set(item, self.items.len() as u32);
+        self.items.push(item);
+        self.len() - 1
+    }
+
+    fn set(&mut self, item: T, number: u32) {
+        if let Some(slot) = item.slot() {
+            self.by_slot.resize(self.by_slot.len().max(slot + 1), NO_NUMBER);
+            self.by_slot[slot] = number;
+        } else {
+            self.by_hash.insert(item, number);
         }
-        self.number(item)
     }
 
     #[inline]
     pub fn get(&self, item: T) -> Option<u64> {
-        self.numbers.get(&item).map(|&number| number.into())
+        let number = match item.slot() {
+            Some(slot) => self.by_slot.get(slot).filter(|&&number| number != NO_NUMBER),
+            None => self.by_hash.get(&item),
+        };
+        number.map(|&number| number.into())
     }
 
     #[inline]
@@ -52,17 +100,22 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 
     pub fn clear(&mut self) {
         // Emptying a table takes as long as it once was large.
-        self.items.drain(..).for_each(|item| _ = self.numbers.remove(&item));
+        for item in self.items.drain(..) {
+            match item.slot() {
+                Some(slot) => self.by_slot[slot] = NO_NUMBER,
+                None => _ = self.by_hash.remove(&item),
+            }
+        }
     }
 
     /// Numbers the items anew, in the order of their keys and then of their old numbers.
     pub fn sort_by_key(&mut self, key: impl FnMut(&T) -> u64) {
         self.items.sort_by_cached_key(key);
-        self.numbers.extend(self.items.iter().copied().zip(0..));
+        (0..self.items.len()).for_each(|number| self.set(self.items[number], number as u32));
     }
 }
 
-impl<T: Copy + Eq + Hash> Extend<T> for Numbering<T> {
+impl<T: Item> Extend<T> for Numbering<T> {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
         items.into_iter().for_each(|item| _ = self.add(item));
     }

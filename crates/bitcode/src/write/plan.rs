@@ -1,8 +1,8 @@
 //! Numbers all that a module's records refer to.
 
 use phinery_ir::{
-    Attachments, AttrList, AttrSet, Const, Context, EntityRef, GlobalId, GlobalKind, Md, MdKind, Module, Symbol,
-    SyncScope, Type,
+    AttrList, AttrSet, Const, Context, EntityRef, GlobalId, GlobalKind, Md, MdKind, Module, Symbol, SyncScope, Type,
+    Value,
 };
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,8 +29,10 @@ pub(super) struct Plan<'m> {
     pub attribute_groups: Numbering<(u64, AttrSet)>,
     pub metadata: MetadataNumbers,
     pub kinds: Numbering<MdKind>,
-    /// The numbers of the kind and the node, for each list that has just one.
-    pub lone_attachments: FxHashMap<Attachments, [u64; 2]>,
+    /// The numbers of the kind and the node, for each list of attachments that has just one.
+    pub lone_attachments: Vec<Option<[u32; 2]>>,
+    /// By global: the constants and the metadata that its body uses, in the order of first use.
+    pub leaves: Vec<Vec<Value>>,
     pub bundle_tags: Numbering<Symbol>,
     pub sync_scopes: Numbering<SyncScope>,
     /// The index of each block whose address is taken.
@@ -62,6 +64,7 @@ impl<'m> Plan<'m> {
         }
         plan.number_metadata(&survey);
         plan.number_constants(survey.constants.items());
+        survey.leaves.into_iter().for_each(|(id, leaves)| plan.leaves[id.index()] = leaves);
         plan
     }
 
@@ -86,7 +89,8 @@ impl<'m> Plan<'m> {
             attribute_groups: Numbering::default(),
             metadata: MetadataNumbers::default(),
             kinds: Numbering::default(),
-            lone_attachments: FxHashMap::default(),
+            lone_attachments: Vec::new(),
+            leaves: vec![Vec::new(); module.global_bound()],
             bundle_tags: Numbering::default(),
             sync_scopes: Numbering::default(),
             labels: FxHashMap::default(),
@@ -106,9 +110,12 @@ impl<'m> Plan<'m> {
         let named = module.named_metadata.iter().flat_map(|list| &list.operands);
         let roots = attached.iter().map(|(_, node)| node).chain(named).chain(&survey.metadata);
         self.metadata = MetadataNumbers::new(module, roots.copied());
-        for &list in survey.attachments.items() {
+        let lists = survey.attachments.items();
+        self.lone_attachments.resize(lists.iter().map(|list| list.index() + 1).max().unwrap_or(0), None);
+        for &list in lists {
             if let &[(kind, node)] = store.attached(list) {
-                self.lone_attachments.insert(list, [self.kinds.number(kind), self.metadata.number(node)]);
+                self.lone_attachments[list.index()] =
+                    Some([self.kinds.number(kind) as u32, self.metadata.number(node) as u32]);
             }
         }
     }

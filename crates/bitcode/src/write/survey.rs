@@ -5,7 +5,7 @@
 
 use phinery_ir::{
     Attachments, Body, CallSite, Const, Context, DebugOperand, DebugRecord, EntityRef, GlobalId, Md, NodeMap, Opcode,
-    Row, Symbol, SyncScope, Type, Value,
+    Symbol, SyncScope, Type, Value,
 };
 
 use super::Definition;
@@ -23,6 +23,11 @@ pub(super) struct Survey {
     is_listed: NodeMap<bool>,
     /// The index of each block whose address is taken.
     pub labels: Vec<((GlobalId, Symbol), u64)>,
+    /// The constants and the metadata that each body uses.
+    pub leaves: Vec<(GlobalId, Vec<Value>)>,
+    /// For the body at hand: the values that have been met, and the leaves among them.
+    is_seen: Vec<bool>,
+    seen_leaves: Vec<Value>,
 }
 
 impl Survey {
@@ -40,24 +45,24 @@ impl Survey {
         self.sync_scopes.extend(later.sync_scopes.items().iter().copied());
         self.metadata.append(&mut later.metadata);
         self.labels.append(&mut later.labels);
+        self.leaves.append(&mut later.leaves);
         self
     }
 
     fn body(&mut self, cx: &Context, id: GlobalId, body: &Body) {
-        let (mut last_location, mut is_seen) = (None, vec![false; body.value_bound()]);
-        is_seen[..body.args().len()].fill(true);
+        let mut last_location = None;
+        self.is_seen.clear();
+        self.is_seen.resize(body.value_bound(), false);
+        self.is_seen[..body.args().len()].fill(true);
         for (index, &block) in (0..).zip(body.blocks()) {
             self.labels.extend(body.address_label(block).map(|label| ((id, label), index)));
             for &inst in body.insts(block) {
                 let row = &body[inst];
                 self.ty(row.ty);
-                if body.any_operand(inst, |operand| !is_seen[operand.index()]) {
-                    for &operand in body.operands_of(row) {
-                        is_seen[operand.index()] = true;
-                        self.value(body, operand);
-                    }
+                if body.any_operand(inst, |operand| !self.is_seen[operand.index()]) {
+                    body.operands_of(row).iter().for_each(|&operand| self.value(body, operand));
                 }
-                is_seen[inst.index()] = true;
+                self.is_seen[inst.index()] = true;
                 if matches!(row.op, Opcode::Alloca | Opcode::Gep) {
                     self.ty(row.element_type());
                 } else if row.op.is_call() {
@@ -83,6 +88,7 @@ impl Survey {
                 }
             }
         }
+        self.leaves.push((id, self.seen_leaves.drain(..).collect()));
     }
 
     #[inline(always)]
@@ -95,21 +101,29 @@ impl Survey {
 
     #[inline(always)]
     fn value(&mut self, body: &Body, value: Value) {
-        let row = &body[value];
         // An instruction's type is found at the instruction, and an argument's in the signature.
-        if row.op.is_leaf() && row.op != Opcode::Arg {
-            self.leaf(row);
+        if !std::mem::replace(&mut self.is_seen[value.index()], true) & body.op(value).is_leaf() {
+            self.leaf(body, value);
         }
     }
 
-    #[inline(always)]
-    fn leaf(&mut self, row: &Row) {
+    #[inline]
+    fn leaf(&mut self, body: &Body, leaf: Value) {
+        let row = &body[leaf];
+        self.seen_leaves.push(leaf);
         self.ty(row.ty);
         if let Some(constant) = row.as_const() {
             self.constants.add(constant);
         } else if let Some(md) = row.as_metadata() {
             self.metadata(md);
+        } else if row.op == Opcode::LocalMetadata {
+            self.wrapped(body, row.first());
         }
+    }
+
+    #[cold]
+    fn wrapped(&mut self, body: &Body, value: Value) {
+        self.value(body, value);
     }
 
     fn metadata(&mut self, md: Md) {

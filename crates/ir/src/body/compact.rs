@@ -5,7 +5,7 @@ use cranelift_entity::packed_option::PackedOption;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::{Block, BlockData, Body, Edge, Notes};
+use super::{Block, BlockData, Body, Edge};
 use crate::row::PoolRange;
 use crate::{Inst, Opcode, Type, Value};
 
@@ -75,22 +75,29 @@ impl Body {
         let mut new = Body::with_capacity(params, params.len() + self.inst_count() + self.leaves.len());
         new.leaves = HashTable::with_capacity(self.leaves.len());
         let mut map = Renumbering { old: self, new, values: vec![None.into(); self.value_bound()] };
+        // What each argument and instruction was. An unused argument was no value of this body.
+        let mut origins = Vec::with_capacity(map.new.rows.capacity());
+        origins.resize(params.len(), Value::new(self.value_bound()));
         for (arg, &source) in map.new.args().zip(sources) {
             if let Some(source) = source {
                 map.values[source.index()] = arg.into();
-                map.new.notes[arg.index()] = self.notes[source.index()];
+                origins[arg.index()] = source;
             }
         }
         let mut blocks = vec![Block::new(0); self.block_bound()];
         for (position, &block) in self.layout.iter().enumerate() {
             blocks[block.index()] = Block::new(position);
             for &inst in self.insts(block) {
-                map.values[inst.index()] = Value::new(map.new.rows.len()).into();
-                map.new.rows.push(self[inst]);
-                map.new.homes.push(Block::new(position).into());
-                map.new.notes.push(Notes { records: None.into(), ..self.notes[inst.index()] });
+                let renumbered = map.new.create(self[inst]);
+                map.new.set_home(renumbered, Block::new(position));
+                map.values[inst.index()] = renumbered.value().into();
+                origins.push(inst.value());
             }
         }
+        let room = map.new.rows.capacity();
+        map.new.attachments = self.attachments.gather(&origins, room);
+        map.new.locations = self.locations.gather(&origins, room);
+        map.new.value_names = self.value_names.gather(&origins, room);
         for arg in self.args() {
             if map.values[arg.index()].is_none() {
                 map.values[arg.index()] = map.new.poison(self.ty(arg)).into();

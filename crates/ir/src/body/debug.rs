@@ -1,6 +1,6 @@
 //! Debug records. They stand before an instruction, follow replacement, and are neither uses nor size.
 
-use cranelift_entity::{EntityRef, entity_impl};
+use cranelift_entity::entity_impl;
 
 use super::Body;
 use crate::modifier::keyword_enum;
@@ -92,10 +92,16 @@ impl Body {
     /// The records that stand before `inst`, in order.
     #[inline]
     pub fn records(&self, inst: Inst) -> impl Iterator<Item = &DebugRecord> {
-        let last = self.notes[inst.index()].records.expand();
+        let last = self.last_records.get(inst).expand();
         let first = last.map(|last| self.records[last].next);
         std::iter::successors(first, move |&id| (Some(id) != last).then(|| self.records[id].next))
             .map(|id| &self.records[id].record)
+    }
+
+    /// The instructions of a tidy body that have records before them, in no particular order.
+    pub fn record_holders(&self) -> Vec<Inst> {
+        let holders = self.last_records.holders().filter(|&holder| !self.op(holder).is_gone());
+        holders.map(|holder| Inst(holder.as_u32())).collect()
     }
 
     /// Adds a record just before `inst`, after those that are there.
@@ -107,8 +113,8 @@ impl Body {
     /// Puts the records of `from` ahead of those of `to`.
     #[inline]
     pub fn move_records(&mut self, from: Inst, to: Inst) {
-        let Some(moved) = self.notes[from.index()].records.take() else { return };
-        if let Some(later) = std::mem::replace(&mut self.notes[to.index()].records, moved.into()).expand() {
+        let Some(moved) = self.last_records.take(from).expand() else { return };
+        if let Some(later) = self.replace_last_record(to, moved) {
             self.append_ring(to, later);
         }
     }
@@ -116,7 +122,7 @@ impl Body {
     /// Lets `edit` change each record before `inst`, and keeps those for which it returns true.
     #[inline]
     pub fn edit_records(&mut self, inst: Inst, mut edit: impl FnMut(&mut Self, &mut DebugRecord) -> bool) {
-        let Some(last) = self.notes[inst.index()].records.take() else { return };
+        let Some(last) = self.last_records.take(inst).expand() else { return };
         let mut id = self.records[last].next;
         loop {
             let node = &mut self.records[id];
@@ -134,26 +140,42 @@ impl Body {
         }
     }
 
+    fn replace_last_record(&mut self, inst: Inst, last: RecordId) -> Option<RecordId> {
+        let old = self.last_records.get(inst).expand();
+        self.last_records.set(inst, last.into(), self.rows.capacity());
+        old
+    }
+
     fn append_ring(&mut self, inst: Inst, last: RecordId) {
-        if let Some(earlier) = std::mem::replace(&mut self.notes[inst.index()].records, last.into()).expand() {
+        if let Some(earlier) = self.replace_last_record(inst, last) {
             let first = self.records[earlier].next;
             self.records[earlier].next = std::mem::replace(&mut self.records[last].next, first);
         }
     }
 
-    /// Passes the records of instructions that are gone to the next that stays, and resolves their values.
-    pub(super) fn tidy_records(&mut self, insts: &[Inst]) {
-        for (position, &inst) in insts.iter().enumerate() {
-            if !self[inst].op.is_gone() && self[inst].op != Opcode::Phi {
-                if self.records(inst).flat_map(DebugRecord::values).any(|value| self[value].op.is_gone()) {
-                    self.edit_records(inst, |body, record| {
-                        record.values_mut().for_each(|value| *value = body.settle(*value));
-                        true
-                    });
-                }
-            } else if let Some(&next) = insts.get(position + 1) {
-                self.move_records(inst, next);
+    /// Passes the records of phis and of instructions that are gone to the next instruction that stays.
+    pub(super) fn pass_records_on(&mut self, insts: &[Inst]) {
+        for pair in insts.windows(2) {
+            if self.last_records.get(pair[0]).is_some()
+                && (self.op(pair[0]).is_gone() || self.op(pair[0]) == Opcode::Phi)
+            {
+                self.move_records(pair[0], pair[1]);
             }
         }
+    }
+
+    /// Rewrites the records' values to what now stands for them. Going by the array is far quicker than by the rings.
+    pub(super) fn settle_records(&mut self) {
+        let mut records = std::mem::take(&mut self.records);
+        for RecordNode { record, .. } in records.values_mut() {
+            let is_settled = match record.operand {
+                DebugOperand::Value(value) => !self.op(value).is_gone() && record.link.is_none(),
+                _ => record.values().next().is_none(),
+            };
+            if !is_settled {
+                record.values_mut().for_each(|value| *value = self.settle(*value));
+            }
+        }
+        self.records = records;
     }
 }

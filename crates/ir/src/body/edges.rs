@@ -4,7 +4,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::{Block, BlockData, Body};
@@ -281,8 +280,8 @@ impl Body {
     fn move_tail(&mut self, from: Block, position: usize, to: Block) {
         self.cfg_version += 1;
         let mut insts = std::mem::take(&mut self.blocks[from].insts);
-        for inst in &insts[position..] {
-            self.homes[inst.index()] = to.into();
+        for &inst in &insts[position..] {
+            self.set_home(inst, to);
         }
         self.blocks[to].insts.extend(insts.drain(position..));
         self.blocks[from].insts = insts;

@@ -30,7 +30,7 @@ impl Body {
 
     #[inline]
     fn adopt(&mut self, block: Block, inst: Inst) {
-        self.homes[inst.index()] = block.into();
+        self.set_home(inst, block);
         self.blocks[block].is_untidy |= self.rows[inst.index()].op.is_gone();
     }
 
@@ -64,7 +64,7 @@ impl Body {
     pub fn insert_phi(&mut self, block: Block, ty: Type, inputs: &[Value]) -> Inst {
         let row = self.with_operands(Row::new(Opcode::Phi, ty, &[]), inputs);
         let phi = self.create(row);
-        self.homes[phi.index()] = block.into();
+        self.set_home(phi, block);
         self.blocks[block].insts.insert(0, phi);
         phi
     }
@@ -235,23 +235,24 @@ impl Body {
         if !std::mem::take(&mut self.is_untidy) {
             return;
         }
-        let (mut layout, has_records) = (std::mem::take(&mut self.layout), self.has_records());
+        let mut layout = std::mem::take(&mut self.layout);
         layout.retain(|&block| {
             let data = &mut self.blocks[block];
             let is_kept = !data.is_removed;
-            if is_kept && (std::mem::take(&mut data.is_untidy) || has_records) {
+            if is_kept && std::mem::take(&mut data.is_untidy) {
                 self.tidy_block(block);
             }
             is_kept
         });
         self.layout = layout;
+        self.settle_records();
     }
 
     #[inline]
     fn tidy_block(&mut self, block: Block) {
         let mut insts = std::mem::take(&mut self.blocks[block].insts);
         if self.has_records() {
-            self.tidy_records(&insts);
+            self.pass_records_on(&insts);
         }
         let mut kept = 0;
         for position in 0..insts.len() {

@@ -4,6 +4,7 @@
 //! `Removed`, and both stay in their block's list. A pass that reads operands after it has replaced something
 //! calls [`Body::resolve`], and ends with [`Body::tidy`], so that between passes neither kind is left in sight.
 
+mod column;
 mod compact;
 mod debug;
 mod edges;
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 pub use debug::{AssignmentLink, DebugKind, DebugOperand, DebugRecord};
 pub use edges::Edge;
 
+use self::column::Column;
 use crate::row::PoolRange;
 use crate::{Attachments, Context, GlobalId, Inst, Md, Opcode, Row, Symbol, Type, Value};
 
@@ -34,25 +36,6 @@ entity_impl!(Block, "block");
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Name(u32);
 entity_impl!(Name, "name");
-
-/// What is kept about a value besides its row.
-#[derive(Clone, Copy)]
-struct Notes {
-    location: PackedOption<Md>,
-    attachments: Attachments,
-    name: PackedOption<Name>,
-    /// The last of the debug records that stand before the instruction. They form a ring.
-    records: PackedOption<debug::RecordId>,
-}
-
-impl Default for Notes {
-    #[inline]
-    fn default() -> Self {
-        Self { location: None.into(), attachments: Attachments::EMPTY, name: None.into(), records: None.into() }
-    }
-}
-
-const _: () = assert!(size_of::<Notes>() == 16);
 
 #[derive(Clone, Default)]
 struct BlockData {
@@ -72,8 +55,12 @@ struct BlockData {
 #[derive(Clone, Default)]
 pub struct Body {
     rows: Vec<Row>,
-    notes: Vec<Notes>,
-    homes: Vec<PackedOption<Block>>,
+    homes: Column<PackedOption<Block>>,
+    attachments: Column<Attachments>,
+    locations: Column<PackedOption<Md>>,
+    value_names: Column<PackedOption<Name>>,
+    /// The last of the debug records that stand before an instruction. They form a ring.
+    last_records: Column<PackedOption<debug::RecordId>>,
     pool: Vec<Value>,
     leaves: HashTable<Value>,
     blocks: PrimaryMap<Block, BlockData>,
@@ -124,8 +111,6 @@ impl Body {
 
     pub fn reserve_values(&mut self, more: usize) {
         self.rows.reserve(more);
-        self.notes.reserve(more);
-        self.homes.reserve(more);
     }
 
     pub fn reserve_blocks(&mut self, more: usize) {
@@ -136,17 +121,24 @@ impl Body {
     /// Gives back the room for values that were expected and did not come.
     pub fn shrink_to_fit(&mut self) {
         self.rows.shrink_to_fit();
-        self.notes.shrink_to_fit();
-        self.homes.shrink_to_fit();
+        let room = self.rows.len();
+        self.homes.shrink_to(room);
+        self.attachments.shrink_to(room);
+        self.locations.shrink_to(room);
+        self.value_names.shrink_to(room);
+        self.last_records.shrink_to(room);
     }
 
     #[inline]
     fn push_row(&mut self, row: Row) -> Value {
         let value = Value::new(self.rows.len());
         self.rows.push(row);
-        self.notes.push(Notes::default());
-        self.homes.push(None.into());
         value
+    }
+
+    #[inline]
+    fn set_home(&mut self, inst: Inst, block: Block) {
+        self.homes.set(inst, block.into(), self.rows.capacity());
     }
 
     /// Every value's index is below this. It differs with debug info, so it may size a table but never steer a pass.
@@ -294,13 +286,13 @@ impl Body {
 
     #[inline]
     pub fn block_of(&self, inst: Inst) -> Block {
-        self.homes[inst.index()].expect("a placed instruction")
+        self.homes.get(inst).expect("a placed instruction")
     }
 
     /// The block that defines `value`, unless it is a leaf or not yet placed.
     #[inline]
     pub fn home(&self, value: Value) -> Option<Block> {
-        self.homes[value.index()].expand()
+        self.homes.get(value).expand()
     }
 
     /// What now stands for `value`.
@@ -314,40 +306,41 @@ impl Body {
 
     #[inline]
     pub fn location(&self, inst: Inst) -> Option<Md> {
-        self.notes[inst.index()].location.expand()
+        self.locations.get(inst).expand()
     }
 
     #[inline]
     pub fn set_location(&mut self, inst: Inst, location: Option<Md>) {
-        self.notes[inst.index()].location = location.into();
+        self.locations.set(inst, location.into(), self.rows.capacity());
     }
 
     /// The instruction's metadata other than its location.
     #[inline]
     pub fn attachments(&self, inst: Inst) -> Attachments {
-        self.notes[inst.index()].attachments
+        self.attachments.get(inst)
     }
 
     #[inline]
     pub fn set_attachments(&mut self, inst: Inst, attachments: Attachments) {
-        self.notes[inst.index()].attachments = attachments;
+        self.attachments.set(inst, attachments, self.rows.capacity());
     }
 
     /// An argument's or an instruction's name. Names need not be unique: the writers make them so.
     #[inline]
     pub fn name(&self, value: impl Into<Value>) -> Option<&[u8]> {
-        self.notes[value.into().index()].name.map(|name| self.name_text(name))
+        self.value_names.get(value).map(|name| self.name_text(name))
     }
 
     /// Names a value, or takes its name away if `name` is empty.
     pub fn set_name(&mut self, value: impl Into<Value>, name: &[u8]) {
-        self.notes[value.into().index()].name = self.store_name(name);
+        let name = self.store_name(name);
+        self.value_names.set(value, name, self.rows.capacity());
     }
 
     /// Gives `to` the name of `from`, if that has one.
     pub fn copy_name(&mut self, from: impl Into<Value>, to: impl Into<Value>) {
-        if let Some(name) = self.notes[from.into().index()].name.expand() {
-            self.notes[to.into().index()].name = name.into();
+        if let Some(name) = self.value_names.get(from).expand() {
+            self.value_names.set(to, name.into(), self.rows.capacity());
         }
     }
 

@@ -77,6 +77,11 @@ impl MetadataStore {
         Md::at(table::UNIQUED_LOCATION, self.uniqued_locations.intern(location))
     }
 
+    /// `location`, for a caller that knows that nobody has asked for this one, or ever will. It takes no lock.
+    pub fn unprecedented_location(&self, location: Location) -> Md {
+        Md::at(table::UNIQUED_LOCATION, self.uniqued_locations.push_distinct(location))
+    }
+
     /// A location with an identity of its own, as each inlined call site needs. It takes no lock.
     pub fn distinct_location(&self, location: Location) -> Md {
         Md::at(table::DISTINCT_LOCATION, self.distinct_locations.push(location) as u32)

@@ -4,6 +4,8 @@ use phinery_ir::{Context, Location, Md};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+const MAX_KEPT_TABLE: usize = 512;
+
 #[derive(Default)]
 pub struct Relocation {
     /// The call's own location. Without one, the inlined code gets no debug info.
@@ -16,10 +18,11 @@ pub struct Relocation {
 impl Relocation {
     pub fn start(&mut self, call: Option<Md>) {
         (self.call, self.site) = (call, None);
-        if !self.moved.is_empty() {
-            // Clearing takes as long as the table is large.
+        // Clearing takes as long as the table is large.
+        if self.moved.capacity() > MAX_KEPT_TABLE {
             self.moved = FxHashMap::default();
         }
+        self.moved.clear();
     }
 
     pub fn call(&self) -> Option<Md> {
@@ -42,10 +45,11 @@ impl Relocation {
         }
         for (link, data) in chain.into_iter().rev() {
             let data = Location { inlined_at: outer.into(), ..data };
-            outer = if cx.metadata.is_distinct(link) {
-                cx.metadata.distinct_location(data)
-            } else {
-                cx.metadata.location(data)
+            // The site is new, so only a location that loses its line can ever be equal to one of these.
+            outer = match data.line {
+                _ if cx.metadata.is_distinct(link) => cx.metadata.distinct_location(data),
+                0 => cx.metadata.location(data),
+                _ => cx.metadata.unprecedented_location(data),
             };
             self.moved.insert(link, outer);
         }

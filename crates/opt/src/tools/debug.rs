@@ -3,6 +3,7 @@
 use phinery_analysis::Dominators;
 use phinery_ir::dwarf::op;
 use phinery_ir::{Body, Context, DebugKind, DebugOperand, DebugRecord, Inst, Location, Md, Opcode, Value};
+use smallvec::SmallVec;
 
 /// Keeps the scope of an instruction that no longer belongs to one line.
 pub fn blur_location(cx: &Context, body: &mut Body, inst: Inst) {
@@ -20,10 +21,7 @@ fn without_line(cx: &Context, location: Md) -> Md {
 
 /// Marks the variables unknown whose values no longer reach their records.
 pub fn forget_unavailable(body: &mut Body, dominators: &Dominators) {
-    if !body.has_records() {
-        return;
-    }
-    for inst in body.all_insts().collect::<Vec<_>>() {
+    for inst in body.record_holders() {
         let block = body.block_of(inst);
         let is_out_of_reach =
             |body: &Body, value| body.home(value).is_some_and(|home| !dominators.block_dominates(body, home, block));
@@ -41,15 +39,12 @@ pub fn forget_unavailable(body: &mut Body, dominators: &Dominators) {
 /// Takes out the `#dbg_declare`s of the stack slots for which `is_wanted` holds, sorted by slot.
 pub fn take_declarations(body: &mut Body, is_wanted: impl Fn(Value) -> bool) -> Vec<(Value, Inst, DebugRecord)> {
     let mut taken = Vec::new();
-    if !body.has_records() {
-        return taken;
-    }
     let slot_of = |record: &DebugRecord| match record.operand {
         DebugOperand::Value(slot) if record.kind == DebugKind::Declare && is_wanted(slot) => Some(slot),
         _ => None,
     };
-    let holders: Vec<_> =
-        body.all_insts().filter(|&inst| body.records(inst).any(|record| slot_of(record).is_some())).collect();
+    let mut holders = body.record_holders();
+    holders.retain(|&inst| body.records(inst).any(|record| slot_of(record).is_some()));
     for inst in holders {
         body.edit_records(inst, |_, record| {
             slot_of(record).map(|slot| taken.push((slot, inst, record.clone()))).is_none()
@@ -98,21 +93,30 @@ pub fn piece_declaration(
 /// Restates records about instructions that are about to go in terms of their operands, where an offset is all
 /// that lies between, and drops the declarations of slots that go and the records that later ones overrule.
 pub fn salvage(cx: &Context, body: &mut Body, holder: Inst, is_dead: impl Fn(Value) -> bool) {
-    let mut later: Vec<_> =
-        body.records(holder).map(|record| (record.variable, record.expression, record.location)).collect();
-    if later.is_empty() {
+    let inlined_at = |location| cx.metadata.as_location(location).map(|location| location.inlined_at);
+    let overrules = |later: &DebugRecord, record: &DebugRecord| {
+        later.variable == record.variable
+            && later.expression == record.expression
+            && inlined_at(later.location) == inlined_at(record.location)
+    };
+    let records: SmallVec<[&DebugRecord; 32]> = body.records(holder).collect();
+    let is_overruled = |(position, &record): (usize, &&DebugRecord)| {
+        let mut later = records[position + 1..].iter().take(MAX_OVERRULE_DISTANCE);
+        record.kind == DebugKind::Value && later.any(|later| overrules(later, record))
+    };
+    let overruled: SmallVec<[bool; 32]> = records.iter().enumerate().map(is_overruled).collect();
+    let is_affected = |record: &DebugRecord| match record.operand {
+        DebugOperand::Value(value) => {
+            is_dead(value) || record.kind == DebugKind::Declare && body.op(value) == Opcode::Poison
+        }
+        _ => false,
+    };
+    if !records.into_iter().any(is_affected) && !overruled.contains(&true) {
         return;
     }
-    later.reverse();
-    let inlined_at = |location| cx.metadata.as_location(location).map(|location| location.inlined_at);
+    let mut overruled = overruled.into_iter();
     body.edit_records(holder, |body, record| {
-        later.pop();
-        let overrules = |&(variable, expression, location): &(Md, Option<Md>, Md)| {
-            variable == record.variable
-                && expression == record.expression
-                && inlined_at(location) == inlined_at(record.location)
-        };
-        if record.kind == DebugKind::Value && later.iter().rev().take(MAX_OVERRULE_DISTANCE).any(overrules) {
+        if overruled.next() == Some(true) {
             return false;
         }
         if let DebugOperand::Value(value) = record.operand {

@@ -42,6 +42,7 @@ fn class_of(layout: Layout) -> Option<(usize, usize)> {
 }
 
 /// Asks for huge pages in a block that has just been allocated, and returns it.
+#[inline(never)]
 fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]
     if !block.is_null() && size >= HUGE_PAGE {
@@ -54,8 +55,20 @@ fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
     block
 }
 
+/// A block that was freed long ago has left the cache, and the next allocation of its class starts by reading it.
+#[inline]
+fn prefetch(block: *const u8) {
+    // SAFETY: a prefetch reads nothing that the program sees, and cannot fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(block.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = block;
+}
+
 impl Heap {
-    #[inline]
+    #[inline(never)]
     fn cut(&self, size: usize) -> *mut u8 {
         if self.left.get() < size {
             const CHUNK: Layout = match Layout::from_size_align(CHUNK_SIZE, HUGE_PAGE) {
@@ -85,8 +98,12 @@ unsafe impl GlobalAlloc for Allocator {
         };
         HEAP.with(|heap| match heap.free[class].get() {
             block if block.is_null() => heap.cut(size),
-            // SAFETY: a block on a list is ours, is aligned, and starts with the next one's address.
-            block => heap.free[class].replace(unsafe { block.cast::<*mut u8>().read() }),
+            block => {
+                // SAFETY: a block on a list is ours, is aligned, and starts with the next one's address.
+                let next = unsafe { block.cast::<*mut u8>().read() };
+                prefetch(next);
+                heap.free[class].replace(next)
+            }
         })
     }
 
