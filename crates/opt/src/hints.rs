@@ -3,7 +3,7 @@
 //! A scope holds for one run of the code that declares it, so every pass that copies or hoists code would have to
 //! keep it true. Without one, the same accesses are only taken to alias more often.
 
-use phinery_ir::{Block, Body, Context, Inst, IntPredicate, Intrinsic, MdKind, Opcode, Value};
+use phinery_ir::{Block, Body, Context, Inst, IntPredicate, Intrinsic, Opcode, Value};
 
 use crate::tools::weights::{self, LIKELY, UNLIKELY};
 use crate::unit::{Unit, Walked};
@@ -48,14 +48,15 @@ pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
 
 #[inline]
 pub(crate) fn drop_scopes(cx: &Context, body: &mut Body, inst: Inst) -> bool {
-    let (attachments, is_scope) =
-        (body.attachments(inst), |kind| matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS));
+    let attachments = body.attachments(inst);
     if body[inst].intrinsic() == Intrinsic::NoAliasScopeDecl && body.op(inst) == Opcode::Call {
         body.remove(inst);
         return true;
     }
-    if !attachments.is_empty() && cx.metadata.attached(attachments).iter().any(|&(kind, _)| is_scope(kind)) {
-        body.set_attachments(inst, cx.metadata.filter(attachments, |kind, _| !is_scope(kind)));
+    if cx.metadata.may_have_alias_scopes()
+        && cx.metadata.attached(attachments).iter().any(|(kind, _)| kind.is_alias_scope())
+    {
+        body.set_attachments(inst, cx.metadata.filter(attachments, |kind, _| !kind.is_alias_scope()));
     }
     body.attachments(inst) != attachments
 }

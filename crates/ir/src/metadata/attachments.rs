@@ -113,6 +113,12 @@ impl Attachments {
     }
 }
 
+impl MdKind {
+    pub fn is_alias_scope(self) -> bool {
+        matches!(self, Self::ALIAS_SCOPE | Self::NOALIAS)
+    }
+}
+
 type List = SmallVec<[(MdKind, Md); 8]>;
 
 impl MetadataStore {
@@ -152,9 +158,18 @@ impl MetadataStore {
         if list.is_empty() {
             return Attachments::EMPTY;
         }
+        if list.iter().any(|&(kind, _)| kind.is_alias_scope()) {
+            self.has_alias_scopes.store(true, Ordering::Relaxed);
+        }
         let mut sorted = List::from_slice(list);
         sorted.sort_by_key(|&(kind, _)| kind);
         Attachments(self.attachments.intern_ref(&sorted[..]) + 1)
+    }
+
+    /// Most modules have none, and then no instruction need be looked at for one.
+    #[inline]
+    pub fn may_have_alias_scopes(&self) -> bool {
+        self.has_alias_scopes.load(Ordering::Relaxed)
     }
 
     #[inline]

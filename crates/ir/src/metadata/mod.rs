@@ -12,6 +12,7 @@ mod schema;
 mod uniqued;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use cranelift_entity::packed_option::PackedOption;
 use num_bigint::BigInt;
@@ -147,6 +148,7 @@ pub struct MetadataStore {
     big_ints: Interner<BigInt>,
     attachments: Interner<Box<[(MdKind, Md)]>>,
     custom_kinds: attachments::CustomKinds,
+    has_alias_scopes: AtomicBool,
 }
 
 impl MetadataStore {

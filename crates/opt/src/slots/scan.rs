@@ -57,6 +57,8 @@ pub struct Slots {
     pub steps: Vec<Inst>,
     /// The slots in which the address of another is stored.
     holders: Vec<u32>,
+    /// How many slots `scan` has seen escape.
+    escaped: usize,
 }
 
 fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
@@ -84,6 +86,7 @@ impl Slots {
             touches: Vec::with_capacity(body.value_bound() / 2),
             steps: Vec::new(),
             holders: Vec::new(),
+            escaped: 0,
         };
         for (index, slot) in found.slots.iter().enumerate() {
             found.places[slot.alloca.index()] = Place { slot: index as u32, offset: 0 };
@@ -94,6 +97,7 @@ impl Slots {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
             } else if body.any_operand(inst, |operand| found.places[operand.index()].slot != NOWHERE.slot) {
                 found.scan(cx, body, inst);
+                (found.escaped < found.slots.len()).then_some(())?;
             }
         }
         phis.into_iter().for_each(|phi| found.scan(cx, body, phi));
@@ -132,6 +136,7 @@ impl Slots {
                 let holder = (body.op(inst) == Opcode::Store).then(|| self.place(body[inst].address())).flatten();
                 self.holders.extend(holder.map(|holder| holder.slot));
                 self.slots[place.slot as usize].usage = Usage::Escaped;
+                self.escaped += 1;
             }
         }
     }
