@@ -28,14 +28,15 @@ fn measure(command: &Command) -> Result<Cost> {
     Ok(Cost { seconds, megabytes: fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0, output })
 }
 
-/// The fastest round of each command. They take turns, so that a noisy machine hurts both alike.
+/// The fastest round of each command. They take turns, so that a noisy machine hurts both alike, and the order is reversed
+/// each round, so that each also runs after itself: the memory that the other has just freed can be slow to get.
 pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
     let mut best = [measure(&commands[0])?, measure(&commands[1])?];
-    for _ in 1..rounds {
-        for (command, best) in commands.iter().zip(&mut best) {
-            let cost = measure(command)?;
-            if cost.seconds < best.seconds {
-                *best = cost;
+    for round in 1..rounds {
+        for side in if round % 2 == 1 { [1, 0] } else { [0, 1] } {
+            let cost = measure(&commands[side])?;
+            if cost.seconds < best[side].seconds {
+                best[side] = cost;
             }
         }
     }

@@ -132,7 +132,8 @@ fn irreducible_ladder(n: usize) -> String {
     function(format!("{entry}\n{}u{n}:\n%r = load i32, ptr %s\nret i32 %r", repeat(n, piece)))
 }
 
-const CALLEE: &str = "define internal i32 @callee(i32 %x) {\n%c = icmp eq i32 %x, 5\nbr i1 %c, label %a, label %b\n\
+/// Unless it were forced, nothing would be inlined into the larger callers.
+const CALLEE: &str = "define internal i32 @callee(i32 %x) alwaysinline {\n%c = icmp eq i32 %x, 5\nbr i1 %c, label %a, label %b\n\
                       a:\ncall void @effect(i32 %x)\nret i32 1\nb:\n%y = mul i32 %x, %x\nret i32 %y\n}\n";
 
 fn many_calls(n: usize) -> String {
