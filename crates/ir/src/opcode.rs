@@ -229,6 +229,12 @@ impl Opcode {
         matches!(self, Self::Forward | Self::Removed)
     }
 
+    /// Is it gone, or may it wrap something that is?
+    #[inline]
+    pub(crate) const fn is_stale(self) -> bool {
+        matches!(self, Self::Forward | Self::Removed | Self::LocalMetadata)
+    }
+
     /// Does the result depend on the operands alone, with no effect but perhaps undefined behaviour?
     #[inline]
     pub const fn is_pure(self) -> bool {

@@ -207,6 +207,12 @@ impl Row {
         self.slots.get(..usize::from(self.len))
     }
 
+    /// The operands, followed by whatever else the slots hold.
+    #[inline(always)]
+    pub(crate) fn slots_unless_pooled(&self) -> Option<[Value; 3]> {
+        (self.len != POOLED).then_some(self.slots)
+    }
+
     /// One to three operands as three, with the first standing in for those that are missing.
     #[inline(always)]
     pub(crate) fn padded_operands(&self) -> Option<[Value; 3]> {

@@ -75,6 +75,7 @@ passes! {
     CONSTANTS "propagate-constants" Function(constants::propagate_constants) [SAME_OBJECTS FORWARDS] "Finds what stays constant around a loop",
     SWEEP "sweep" Function(sweep::sweep) [TIDIES] "Removes dead code",
     CLEAN "simplify-cfg" Function(cfg::clean) [TIDIES] "Merges and skips blocks, and removes dead ends",
+    PLAIN_SELECTS "form-plain-selects" Function(cfg::form_plain_selects) [SAME_OBJECTS] "`simplify-cfg`, which also forms range checks, and selects between unknown values that are at hand",
     SELECTS "form-selects" Function(cfg::form_selects) [SAME_OBJECTS] "`simplify-cfg`, which also forms selects, switches and range checks",
     COMMON "merge-common" Function(cfg::merge_common_code) [TIDIES] "Hoists and sinks the code that branches share",
     TABLES "switch-tables" Function(cfg::build_tables) [SAME_OBJECTS] "Turns switches that choose constants into lookups",
@@ -166,7 +167,7 @@ const PROMOTE: Step = repeat(1, SROA, &[run(SIMPLIFY)]);
 const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(SELECTS)];
 
 /// Shrinks each function, so that the module passes and the inliner see what it really does.
-const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(PLAIN_SELECTS)];
 
 const AFTER_INLINING: &[Step] =
     &[run(CLEAN), run(SROA), Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN), INLINE_AGAIN])];

@@ -12,7 +12,7 @@ use phinery_analysis::Inferred;
 use phinery_ir::{AttrList, Body, Const, EntityRef, GlobalId, Module};
 
 use crate::inline::Summary;
-use crate::module::{Mentions, References, Usage};
+use crate::module::{Mentions, References, Usage, in_constant};
 
 /// A function with more instructions, and more than one call to it, is where cycles are cut.
 const LARGE: usize = 120;
@@ -99,16 +99,23 @@ impl Schedule {
         };
 
         // A function's height is one more than its highest callee's. Functions of one height are independent.
-        let mut heights = vec![0u32; module.global_bound()];
         let mut roots = functions.clone();
         roots.sort_by_key(|id| !is_large[id.index()]);
         let mut order = postorder(&roots, module.global_bound(), |id| {
             usage.callees(id).iter().copied().filter(move |&callee| is_followed(id, callee))
         });
-        for &id in &order {
-            let callees = usage.callees(id).iter().filter(|&&callee| is_followed(id, callee));
-            heights[id.index()] = 1 + callees.map(|callee| heights[callee.index()]).max().unwrap_or(0);
-        }
+        let heights_above = |floor: &dyn Fn(GlobalId) -> u32| {
+            let mut heights = vec![0u32; module.global_bound()];
+            for &id in &order {
+                let callees = usage.callees(id).iter().filter(|&&callee| is_followed(id, callee));
+                heights[id.index()] = 1 + callees.map(|callee| heights[callee.index()]).fold(floor(id), u32::max);
+            }
+            heights
+        };
+        // A call through a pointer may become direct, so a function also waits for the small ones that it names.
+        let named = named_heights(module, &is_large, heights_above(&|_| 0));
+        let others = |id| references.of(module, id).into_iter().flat_map(|mentions| &mentions.others);
+        let heights = heights_above(&|id| others(id).map(|other| named[other.index()]).max().unwrap_or(0));
         order.sort_by_key(|id| heights[id.index()]);
 
         let mut places = vec![
@@ -133,6 +140,22 @@ impl Schedule {
         }
         Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places }
     }
+}
+
+/// By global: the greatest height of a small function that it is, or that it holds as a constant table.
+fn named_heights(module: &Module, is_large: &[bool], mut heights: Vec<u32>) -> Vec<u32> {
+    heights.iter_mut().zip(is_large).filter(|(_, is_large)| **is_large).for_each(|(height, _)| *height = 0);
+    let mut named = heights.clone();
+    for &id in module.globals() {
+        if let Some(table) =
+            module.global(id).as_variable().filter(|table| table.is_constant).and_then(|table| table.initializer)
+        {
+            in_constant(&module.cx, table, &mut |held| {
+                named[id.index()] = named[id.index()].max(heights[held.index()])
+            });
+        }
+    }
+    named
 }
 
 fn postorder<I: Iterator<Item = GlobalId>>(

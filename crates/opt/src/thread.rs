@@ -3,7 +3,7 @@
 //! The `simplify` walk finds the edges, since it knows what holds on each. Loop headers are left alone, because
 //! threading through one would give the loop a second entry.
 
-use phinery_ir::{Block, Edge, EntityRef, Opcode};
+use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Opcode};
 
 use crate::inline::cost_of;
 use crate::tools::{Copies, can_duplicate};
@@ -28,18 +28,23 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let mut threads = simplify::find_threads(unit).threads;
-    let (program, limit) = (unit.program, if unit.goal() >= Level::Os { MAX_COST_FOR_SIZE } else { MAX_COST });
+    let (program, is_for_size) = (unit.program, unit.goal() >= Level::Os);
+    let limit = if is_for_size { MAX_COST_FOR_SIZE } else { MAX_COST };
     let body = &mut *unit.body;
     threads.retain(|&(edge, _)| {
         !body.is_removed(edge.from)
             && !matches!(body.op(body.terminator(edge.from)), Opcode::IndirectBr | Opcode::CallBr)
     });
-    if threads.is_empty() {
+    let mergers: Vec<Block> =
+        body.blocks().iter().copied().filter(|&block| !is_for_size && merged_test(body, block).is_some()).collect();
+    if threads.is_empty() && mergers.is_empty() {
         return false;
     }
     let (order, body) = (unit.order(), &mut *unit.body);
     let mut threads: Vec<(Block, Block, Edge)> =
         threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
+    threads.sort_by_key(|&(.., edge)| edge);
+    threads.dedup_by_key(|&mut (.., edge)| edge);
     threads.sort();
     let mut copies = Copies::default();
     // A copy takes its block's edges as they are, so those from it to blocks that were threaded earlier are too.
@@ -66,9 +71,36 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
             copies.enter(body, edge);
         }
     }
+    for block in mergers.into_iter().filter(|block| !order.is_header[block.index()]) {
+        branch_where_compared(program.cx(), body, &mut copies, block);
+    }
     if copies.is_empty() {
         return false;
     }
     copies.repair(unit);
     true
+}
+
+/// The phi of a block that does nothing but branch on it.
+fn merged_test(body: &Body, block: Block) -> Option<Inst> {
+    let &[phi, end] = body.insts(block) else { return None };
+    let is_tested = body.op(end) == Opcode::Branch && body[end].first() == phi.value();
+    (is_tested && body.op(phi) == Opcode::Phi && body.address_label(block).is_none()).then_some(phi)
+}
+
+/// Gives each predecessor that passes a comparison of its own a copy of the branch, so that no flag is kept in a register.
+fn branch_where_compared(cx: &Context, body: &mut Body, copies: &mut Copies, block: Block) {
+    let Some(phi) = merged_test(body, block) else { return };
+    let compares = |edge: &&Edge| {
+        let test = body.incoming(phi, **edge);
+        matches!(body.op(test), Opcode::ICmp | Opcode::FCmp)
+            && body.home(test) == Some(edge.from)
+            && body.op(body.terminator(edge.from)) == Opcode::Jump
+    };
+    let edges: Vec<Edge> =
+        body.preds(block).iter().filter(compares).take(body.preds(block).len().max(1) - 1).copied().collect();
+    for edge in edges {
+        copies.duplicate(cx, body, &[block], None);
+        copies.enter(body, edge);
+    }
 }

@@ -1,4 +1,4 @@
-//! Runs each `files/*/*.ll` through the passes that its first line names, and compares with the `.out` beside it.
+//! Runs each `files/*/*.ll` through the passes that its first line names, or `-O2`, and compares with the `.out` beside it.
 //!
 //! Every step is also verified and handed to the refinement checker, LLVM must accept the result, and a `main` must
 //! return what it did before. `UPDATE_EXPECT=1` rewrites the expected output.
@@ -12,7 +12,7 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Failed, Trial};
 use phinery_check::{Function, Verdict};
 use phinery_ir::{Body, GlobalId, Module};
-use phinery_opt::{Observer, Options, Pipeline};
+use phinery_opt::{Level, Observer, Options, Pipeline};
 use phinery_semantics::interpreter::{Ending, Interpreter};
 
 struct Prover;
@@ -59,10 +59,11 @@ fn run(path: &Path) -> Result<(), Failed> {
     let passes = source.lines().next().and_then(|line| line.strip_prefix("; passes: ")).ok_or("no `; passes:` line")?;
     let mut module = phinery_text::parse(source.as_bytes()).map_err(|error| format!("{error:?}"))?;
     phinery_analysis::verify(&module)?;
+    let pipeline = if passes == "-O2" { Pipeline::for_level(Level::O2) } else { Pipeline::parse(passes)? };
     let before = result_of_main(&module);
     phinery_opt::run(
         &mut module,
-        &Pipeline::parse(passes)?,
+        &pipeline,
         Options { verify_each: true, observer: Some(&Prover), ..Options::default() },
     )?;
     assert_eq!(result_of_main(&module), before);

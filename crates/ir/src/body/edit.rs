@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::{Block, Body};
+use super::{Block, Body, Sieve};
 use crate::row::PoolRange;
 use crate::{Inst, Opcode, Row, Type, Value};
 
@@ -197,7 +197,7 @@ impl Body {
     /// Does `resolve_operands` have to look at this operand?
     #[inline]
     pub fn is_stale(&self, value: Value) -> bool {
-        matches!(self[value].op, Opcode::Forward | Opcode::Removed | Opcode::LocalMetadata)
+        self[value].op.is_stale()
     }
 
     /// Rewrites an instruction's operands to what now stands for them.
@@ -222,11 +222,9 @@ impl Body {
     pub fn tidy(&mut self) {
         self.tidy_blocks();
         if std::mem::take(&mut self.has_stale_uses) {
-            let blocks = std::mem::take(&mut self.blocks);
-            for position in 0..self.layout.len() {
-                blocks[self.layout[position]].insts.iter().for_each(|&inst| self.resolve_operands(inst));
-            }
-            self.blocks = blocks;
+            let (stale, mut users) = (Sieve::of_stale_values(self), Vec::with_capacity(self.value_bound()));
+            self.all_insts().filter(|&inst| stale.catches(self, inst)).for_each(|user| users.push(user));
+            users.into_iter().for_each(|user| self.settle_operands(user));
         }
     }
 

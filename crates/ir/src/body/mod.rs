@@ -11,6 +11,7 @@ mod edges;
 mod edit;
 mod leaves;
 mod operands;
+mod sieve;
 mod twins;
 
 use std::ops::{Index, IndexMut};
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 
 pub use debug::{AssignmentLink, DebugKind, DebugOperand, DebugRecord};
 pub use edges::Edge;
+pub use sieve::Sieve;
 
 use self::column::Column;
 use crate::row::PoolRange;

@@ -4,7 +4,7 @@ use phinery_analysis::Range;
 use phinery_ir::{Block, Body, Edge, IntPredicate, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Cleaner, is_unreachable};
+use super::{Cleaner, Merging, is_unreachable};
 use crate::tools::{Emitter, weights};
 
 /// Two switches merge only if they have at most this many cases together.
@@ -61,6 +61,9 @@ impl Cleaner<'_> {
     /// Takes in a successor that does nothing but test the same value again.
     pub(super) fn extend_chain(&mut self, block: Block) -> bool {
         let is_branch = self.body.op(self.body.terminator(block)) == Opcode::Branch;
+        if is_branch && constant_test(self.body, block).is_none() {
+            return false;
+        }
         let candidates = self.body.out_edges(block).take(if is_branch { 2 } else { 1 });
         let only_tests = |this: &Self, edge: &Edge| {
             let (body, next) = (&*this.body, this.body.target(*edge));
@@ -73,7 +76,10 @@ impl Cleaner<'_> {
                 && this.middle(next).all(|inst| Some(inst.value()) == condition() && body.op(inst) == Opcode::ICmp)
         };
         for edge in candidates {
-            if only_tests(self, &edge) && (self.merge_ranges(edge).is_some() || self.merge_dispatches(edge).is_some()) {
+            if only_tests(self, &edge)
+                && (self.merge_ranges(edge).is_some()
+                    || self.merging == Merging::All && self.merge_dispatches(edge).is_some())
+            {
                 return true;
             }
         }

@@ -1,9 +1,9 @@
 //! Removes the edges that lead only to undefined behaviour, and the unwind edges that lead to no work.
 
-use phinery_ir::{Block, Body, Context, Edge, GlobalId, Intrinsic, MdKind, Module, Opcode, Row, Type};
+use phinery_ir::{Block, Body, Context, Edge, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type};
 use smallvec::SmallVec;
 
-use super::Cleaner;
+use super::{Cleaner, Merging};
 use crate::tools::{Emitter, weights};
 
 /// Does the block do nothing before `unreachable`?
@@ -31,7 +31,7 @@ pub(crate) fn invoke_to_call(cx: &Context, body: &mut Body, block: Block) {
 impl Cleaner<'_> {
     pub(super) fn avoid_dead_end(&mut self, block: Block) -> bool {
         let is_doomed = |&inst: &_| !self.body.op(inst).is_pad() && self.program.always_continues(self.body, inst);
-        let doomed: SmallVec<[phinery_ir::Inst; 8]> = self.middle(block).rev().take_while(is_doomed).collect();
+        let doomed: SmallVec<[Inst; 8]> = self.middle(block).rev().take_while(is_doomed).collect();
         doomed.into_iter().for_each(|inst| self.body.remove(inst));
         if !is_unreachable(self.body, block) || self.body.address_label(block).is_some() {
             return false;
@@ -57,11 +57,40 @@ impl Cleaner<'_> {
         self.body.cfg_version() != version
     }
 
+    /// Drops an edge of a branch that passes null to a block which at once reads or writes there.
+    pub(super) fn avoid_null_access(&mut self, block: Block) -> bool {
+        /// How many of that block's phis, and of its other instructions, are looked at.
+        const REACH: usize = 8;
+        let body = &*self.body;
+        let is_accessed = |phi: Inst| {
+            let sure = self
+                .middle(body.block_of(phi))
+                .take(REACH)
+                .take_while(|&inst| self.program.always_continues(body, inst));
+            sure.filter(|&inst| matches!(body.op(inst), Opcode::Load | Opcode::Store) && body[inst].is_plain_access())
+                .any(|access| body.resolve(body[access].address()) == phi.value())
+        };
+        let is_doomed = |&edge: &Edge| {
+            let phis = body
+                .insts(body.target(edge))
+                .iter()
+                .copied()
+                .take(REACH)
+                .take_while(|&inst| body.op(inst) == Opcode::Phi);
+            let mut pointers = phis.filter(|&phi| body.ty(phi) == Type::PTR);
+            pointers.any(|phi| body.op(body.incoming(phi, edge)) == Opcode::Null && is_accessed(phi))
+        };
+        let Some(doomed) = body.out_edges(block).find(is_doomed).filter(|_| !self.null_is_valid) else { return false };
+        self.may_have_orphans = true;
+        self.assume_branch(Edge::new(block, 1 - doomed.index as usize));
+        true
+    }
+
     /// Keeps only `edge`, and what its condition tells.
     fn assume_branch(&mut self, edge: Edge) {
         let branch = self.body.terminator(edge.from);
         let condition = self.body.resolve(self.body[branch].first());
-        if self.body.op(condition) == Opcode::ICmp && !self.forms_selects {
+        if self.body.op(condition) == Opcode::ICmp && self.merging != Merging::All {
             let mut emitter = Emitter::like(self.cx, self.body, branch);
             let holds = if edge.index == 0 { condition } else { emitter.not(condition) };
             let assumption =

@@ -14,14 +14,14 @@ mod select;
 mod table;
 
 use phinery_analysis::Program;
-use phinery_ir::{Block, Body, Context, Edge, Opcode};
+use phinery_ir::{Attr, Block, Body, Context, Edge, Opcode};
 
 pub(crate) use self::common::merge_common_code;
 pub(crate) use self::dead_ends::{invoke_to_call, is_unreachable, may_drop_unwind_edges};
 pub(crate) use self::table::build_tables;
 use crate::unit::Unit;
 
-/// More sweeps seldom find more, and a later run of the pass will.
+/// More sweeps seldom find more. A standard level makes fewer still, since a later run of the pass will.
 const MAX_SWEEPS: usize = 3;
 
 /// Puts the blocks in reverse postorder.
@@ -29,6 +29,16 @@ pub(crate) fn lay_out(unit: &mut Unit<'_>) {
     let (order, body) = (unit.prune(), &mut *unit.body);
     body.tidy();
     body.set_layout(order.postorder.iter().rev().copied().collect());
+}
+
+/// Which branches become selects, range checks or switches.
+#[derive(Clone, Copy, PartialEq)]
+enum Merging {
+    None,
+    /// Those that threading gains nothing from, and that its copies would keep for good.
+    Plain,
+    /// Threading has had its chance.
+    All,
 }
 
 struct Cleaner<'a> {
@@ -40,33 +50,51 @@ struct Cleaner<'a> {
     /// An edge has gone in this sweep that may have been the last way to some blocks. Those without successors,
     /// which are all that the other edits can cut off, do not count.
     may_have_orphans: bool,
-    /// Branches become selects only after threading has had its chance at them.
-    forms_selects: bool,
+    merging: Merging,
+    null_is_valid: bool,
 }
 
 pub(crate) fn clean(unit: &mut Unit<'_>) -> bool {
-    run(unit, false)
+    run(unit, Merging::None)
+}
+
+pub(crate) fn form_plain_selects(unit: &mut Unit<'_>) -> bool {
+    run(unit, Merging::Plain)
 }
 
 pub(crate) fn form_selects(unit: &mut Unit<'_>) -> bool {
-    run(unit, true)
+    run(unit, Merging::All)
 }
 
-fn run(unit: &mut Unit<'_>, forms_selects: bool) -> bool {
+fn run(unit: &mut Unit<'_>, merging: Merging) -> bool {
     if unit.body.blocks().len() == 1 {
         return false;
     }
     let (program, version) = (unit.program, unit.body.cfg_version());
-    for sweep in 0..=MAX_SWEEPS {
+    let null_is_valid = unit.function_attrs().has(Attr::NullPointerIsValid);
+    let sweeps = match merging {
+        _ if !unit.is_level => MAX_SWEEPS,
+        Merging::All => 2,
+        _ => 1,
+    };
+    for sweep in 0..=sweeps {
         let order = unit.prune();
         let (body, intrinsics, is_header) = (&mut *unit.body, &mut unit.scratch.intrinsics, order.is_header.clone());
-        let mut cleaner =
-            Cleaner { program, cx: program.cx(), body, intrinsics, is_header, may_have_orphans: false, forms_selects };
+        let mut cleaner = Cleaner {
+            program,
+            cx: program.cx(),
+            body,
+            intrinsics,
+            is_header,
+            may_have_orphans: false,
+            merging,
+            null_is_valid,
+        };
         // Chains merge from the front, so that no instruction moves twice.
         order.postorder.iter().rev().for_each(|&block| cleaner.absorb_successors(block));
         cleaner.body.tidy_blocks();
         let mut needs_another = false;
-        for &block in order.postorder.iter().filter(|_| sweep < MAX_SWEEPS) {
+        for &block in order.postorder.iter().filter(|_| sweep < sweeps) {
             while !cleaner.body.is_removed(block) && cleaner.improve(block) {
                 needs_another = true;
             }
@@ -89,15 +117,18 @@ impl Cleaner<'_> {
         self.body.resolve_operands(end);
         match self.body.op(end) {
             Opcode::Jump => self.skip_empty(block),
-            Opcode::Branch => {
-                self.drop_idle_branch(block)
-                    || self.forms_selects && (self.extend_chain(block) || self.form_select(block))
-            }
-            Opcode::Switch => self.shrink_switch(block) || self.forms_selects && self.extend_chain(block),
+            Opcode::Branch => self.drop_idle_branch(block) || self.merging != Merging::None && self.merge_branch(block),
+            Opcode::Switch => self.shrink_switch(block) || self.merging == Merging::All && self.extend_chain(block),
             Opcode::Unreachable => self.avoid_dead_end(block),
             Opcode::Resume => self.drop_empty_cleanup(block),
             _ => false,
         }
+    }
+
+    fn merge_branch(&mut self, block: Block) -> bool {
+        self.merging == Merging::All && self.avoid_null_access(block)
+            || self.extend_chain(block)
+            || self.form_select(block)
     }
 
     fn absorb_successors(&mut self, block: Block) {

@@ -1,9 +1,9 @@
 //! Runs both arms of a small branch, and chooses between their values.
 
-use phinery_ir::{Block, Edge, Inst, MdKind, Opcode, Value};
+use phinery_ir::{Block, Edge, Inst, MdKind, Opcode, Type, Value};
 use smallvec::SmallVec;
 
-use super::Cleaner;
+use super::{Cleaner, Merging};
 use crate::inline::cost_of;
 use crate::tools::{Emitter, notes, weights};
 
@@ -28,14 +28,13 @@ impl Cleaner<'_> {
             .then(|| Edge::new(arm, 0))
         };
         let [if_true, if_false] = [0, 1].map(|index| Edge::new(block, index));
-        let choices = [
-            (past_arm(if_true), Some(if_false)),
-            (Some(if_true), past_arm(if_false)),
-            (past_arm(if_true), past_arm(if_false)),
-            (Some(if_true), Some(if_false)),
-        ];
-        let meets = |(a, b): (Option<Edge>, Option<Edge>)| a.zip(b).filter(|&(a, b)| body.target(a) == body.target(b));
-        let Some((from_true, from_false)) = choices.into_iter().find_map(meets) else { return false };
+        let (past_true, past_false) = (past_arm(if_true), past_arm(if_false));
+        let meet = |a: Option<Edge>, b: Option<Edge>| a.zip(b).filter(|&(a, b)| body.target(a) == body.target(b));
+        let ways = meet(past_true, Some(if_false))
+            .or_else(|| meet(Some(if_true), past_false))
+            .or_else(|| meet(past_true, past_false))
+            .or_else(|| meet(Some(if_true), Some(if_false)));
+        let Some((from_true, from_false)) = ways else { return false };
         let join = body.target(from_true);
 
         let arms: SmallVec<[Block; 2]> =
@@ -49,6 +48,15 @@ impl Cleaner<'_> {
         };
         let differing =
             || body.phis(join).filter(|&phi| body.incoming(phi, from_true) != body.incoming(phi, from_false));
+        let is_unknown = |phi, edge| !body.is_constant(body.incoming(phi, edge));
+        let is_plain_choice = || {
+            work().next().is_none()
+                && differing()
+                    .all(|phi| body.ty(phi) != Type::I1 && is_unknown(phi, from_true) && is_unknown(phi, from_false))
+        };
+        if self.merging == Merging::Plain && !is_plain_choice() {
+            return false;
+        }
         let limit = if body.preds(join).len() == 2 { MAX_ARMS_COST } else { MAX_LONE_ARM_COST };
         let cost = work().map(|inst| cost_of(self.cx, body, inst)).sum::<i32>();
         let is_predictable = || [if_true, if_false].into_iter().any(|edge| weights::is_rare(self.cx, body, edge));

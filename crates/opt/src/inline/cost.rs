@@ -88,9 +88,9 @@ pub(super) fn worth(unit: &Unit<'_>, inst: Inst, callee: &Done, summary: &Summar
     if summary.frame > MAX_RECURSIVE_FRAME && unit.finished.is_some_and(|finished| finished.is_recursive()) {
         return Worth::Never;
     }
-    let saved = CALL
-        + INSTRUCTION * (args.len() as i32 + 1)
-        + if is_only_call && summary.nesting < super::MAX_NESTING { ONLY_CALL_BONUS } else { 0 };
+    // A cold function is kept apart, so that its caller stays small enough to be inlined in turn.
+    let may_merge = is_only_call && summary.nesting < super::MAX_NESTING && !call.has(Attr::Cold);
+    let saved = CALL + INSTRUCTION * (args.len() as i32 + 1) + if may_merge { ONLY_CALL_BONUS } else { 0 };
     if summary.cost <= saved {
         return Worth::Always;
     }

@@ -22,6 +22,7 @@ pub(crate) struct Summary {
     pub nesting: u32,
     pub resumes: bool,
     pub has_landing_pads: bool,
+    pub calls_indirectly: bool,
 }
 
 /// These change what the code means or how it is checked, so caller and callee must agree on them.
@@ -82,6 +83,7 @@ impl Summary {
             nesting: unit.nesting,
             resumes: false,
             has_landing_pads: false,
+            calls_indirectly: false,
         };
         for inst in body.all_insts() {
             let row = &body[inst];
@@ -101,6 +103,7 @@ impl Summary {
                 }
                 op if op.is_call() && !row.intrinsic().is_pure() && !row.intrinsic().is_lifetime() => {
                     let call = program.call(body, inst);
+                    summary.calls_indirectly |= call.callee.is_none();
                     let is_tied_to_frame = match call.intrinsic {
                         Intrinsic::LocalEscape | Intrinsic::VaStart => true,
                         Intrinsic::Unknown => {
@@ -218,7 +221,9 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
     }
     let Pairing { merged, has_other_features, .. } =
         unit.scratch.pairings.of(unit.program.module, unit.attrs, callee.attrs);
+    // Its own caller may lack the features, so what they allow cannot wait for it.
     unit.has_openings |= has_other_features;
+    unit.is_merging &= !has_other_features;
     unit.attrs = unit.cx().attributes.with_set(unit.attrs, AttrPlace::Function, merged);
 }
 

@@ -7,7 +7,7 @@ mod locations;
 mod refusal;
 mod splice;
 
-use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, Opcode};
+use phinery_ir::{Attr, AttrMask, Block, Body, EntityRef, Global, Inst, Intrinsic, Opcode};
 
 use self::cost::Worth;
 pub(crate) use self::cost::cost_of;
@@ -41,7 +41,7 @@ pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
 /// Is the function all but sure to be inlined at the only call to it?
 pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
     unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
-        && !unit.function_attrs().has(Attr::NoInline)
+        && !unit.function_attrs().has_any(AttrMask::of(&[Attr::NoInline, Attr::Cold]))
         && unit.nesting < MAX_NESTING
         && unit.body.inst_count() < MAX_MERGED_SIZE
 }
@@ -70,6 +70,14 @@ fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
     body.blocks().iter().flat_map(listed).filter(is_site).collect()
 }
 
+/// Is an argument of the call a constant structure, as a table of methods is?
+fn passes_table(unit: &Unit<'_>, call: Inst) -> bool {
+    let is_table =
+        |global: &Global| global.value_type.is_struct() && global.as_variable().is_some_and(|table| table.is_constant);
+    let mut globals = unit.body.call_args(unit.cx(), call).iter().filter_map(|&arg| unit.body[arg].as_global());
+    globals.any(|id| is_table(unit.program.module.global(id)))
+}
+
 fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     let Some(finished) = unit.finished else { return false };
     let (mut size, mut chosen) = (unit.body.inst_count(), Vec::new());
@@ -95,6 +103,7 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
         if is_worth && mixing.admits(unit, callee, is_forced) {
             size += summary.size;
             unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
+            unit.has_openings |= summary.calls_indirectly && passes_table(unit, inst);
             legality::inherit(unit, callee);
             chosen.push((block, position, callee));
         }

@@ -31,7 +31,7 @@ pub(super) struct Promotions {
 }
 
 impl Promotions {
-    /// An outer loop's choice replaces those of its inner loops for the same pointer.
+    /// An outer loop's choice replaces those of its inner loops for the same pointer, unless only those move the stores out.
     pub fn choose(&mut self, body: &Body, scope: &mut Scope<'_>) {
         let is_candidate = |&&store: &&Inst| {
             body.op(store) == Opcode::Store
@@ -72,9 +72,15 @@ impl Promotions {
                 return;
             }
             if let Some(promotion) = plan(body, scope, store, &touches, can_sink.then_some(&exits[..]), may_leave) {
-                self.chosen.retain(|inner| {
-                    inner.pointer != promotion.pointer || !scope.forest.contains(scope.id, inner.preheader)
-                });
+                let is_within = |inner: &Promotion| {
+                    inner.pointer == promotion.pointer && scope.forest.contains(scope.id, inner.preheader)
+                };
+                if promotion.exits.is_none()
+                    && self.chosen.iter().any(|inner| is_within(inner) && inner.exits.is_some())
+                {
+                    continue;
+                }
+                self.chosen.retain(|inner| !is_within(inner));
                 self.chosen.push(promotion);
                 count += 1;
             }

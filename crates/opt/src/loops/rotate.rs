@@ -2,7 +2,7 @@
 //!
 //! The old header then ends the iteration, and the rest of the body is sure to run once the loop is entered.
 
-use phinery_ir::{Edge, EntityRef, Opcode};
+use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Value};
 
 use crate::Level;
 use crate::inline::cost_of;
@@ -23,7 +23,7 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
     // Outer loops come first, so a new block that leads to a header is always outside that loop.
     for id in forest.iter() {
         let header = forest.header(id);
-        let is_inside = |block: phinery_ir::Block| block.index() < known_blocks && forest.contains(id, block);
+        let is_inside = |block: Block| block.index() < known_blocks && forest.contains(id, block);
         let (&[first, second], Opcode::Branch) = (body.succs(header), body.op(body.terminator(header))) else {
             continue;
         };
@@ -50,6 +50,9 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
         if body.preds(body.target(onward)).len() > 1 {
             body.split_edge(onward);
         }
+        if let &[entry] = &entries[..] {
+            hoist_invariants(body, header, entry.from, is_inside);
+        }
         copies.duplicate(cx, body, &[header], Some(header));
         entries.into_iter().for_each(|edge| copies.enter(body, edge));
     }
@@ -58,4 +61,17 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
         copies.repair(unit);
     }
     changed
+}
+
+/// Moves the header's invariant addresses ahead of the loop. With a copy, each would become a phi that hides what it is.
+fn hoist_invariants(body: &mut Body, header: Block, ahead: Block, is_inside: impl Fn(Block) -> bool) {
+    for position in body.phi_prefix(header)..body.insts(header).len() - 1 {
+        let inst = body.insts(header)[position];
+        let is_ready =
+            |&operand: &Value| !body.op(operand).is_terminator() && !body.home(operand).is_some_and(&is_inside);
+        if matches!(body.op(inst), Opcode::Gep | Opcode::PtrToInt) && body.operands(inst).iter().all(is_ready) {
+            body.unplace(header, position);
+            body.place_before_terminator(ahead, inst);
+        }
+    }
 }

@@ -17,6 +17,7 @@ pub(super) const OVERHEAD: i32 = 15;
 /// How many values behind a test are looked at before scalar evolution is asked.
 const MAX_TEST_SIZE: usize = 48;
 const MAX_FULL_TRIPS: u128 = 64;
+const FEW_TRIPS: u128 = 4;
 /// The most that a lone peeled iteration may cost.
 const MAX_PEELED_COST: i32 = 60;
 
@@ -45,21 +46,26 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
         let back = body
             .out_edges(latch)
             .find(|&edge| body.target(edge) == blocks[0])
-            .filter(|_| cost <= budget && body.op(body.terminator(latch)) == Opcode::Branch)?;
+            .filter(|_| cost <= budget && matches!(body.op(body.terminator(latch)), Opcode::Branch | Opcode::Jump))?;
         (!is_cold[phinery_ir::EntityRef::index(blocks[0])]
             && !phinery_scev::has_hint(cx, body, latch, b"llvm.loop.unroll.disable")
             && blocks.iter().all(|&block| can_duplicate(program, body, block)))
         .then_some(())?;
-        let test = body[body.terminator(latch)].first();
-        let trips =
-            may_count_constantly(body, blocks[0], test).then(|| constant_trips(&mut evolution, id, latch)).flatten();
+        let trips = [latch, blocks[0]].into_iter().find_map(|exiting| {
+            let end = &body[body.terminator(exiting)];
+            let leaves = body.succs(exiting).iter().any(|&next| !forest.contains(id, next));
+            (end.op == Opcode::Branch && leaves && may_count_constantly(body, blocks[0], end.first())).then_some(())?;
+            constant_trips(&mut evolution, id, exiting)
+        });
         let settles = |phi| {
             let later = body.incoming(phi, back);
             body.is_constant(later) && body.ty(phi) == phinery_ir::Type::I1
         };
         let each = (cost - OVERHEAD).max(5);
+        // The exit of a very short loop is often mispredicted.
+        let bonus = |trips| if trips <= FEW_TRIPS { budget / 2 } else { 0 };
         let times = match trips {
-            Some(trips @ ..=MAX_FULL_TRIPS) if trips as i32 * each <= budget => trips as u32,
+            Some(trips @ ..=MAX_FULL_TRIPS) if trips as i32 * each <= budget + bonus(trips) => trips as u32,
             _ if cost <= MAX_PEELED_COST && body.phis(blocks[0]).any(settles) => 1,
             _ => return None,
         };
@@ -76,11 +82,14 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
     !plans.is_empty()
 }
 
-/// How often the loop runs unless it is left before its latch, if that is a constant.
-fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, latch: Block) -> Option<u128> {
+/// How often the loop reaches the test in `exiting` unless it is left elsewhere, if that is a constant.
+fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, exiting: Block) -> Option<u128> {
     let (count, exprs) = (evolution.count(id), &evolution.exprs);
-    let limits =
-        count.exits.iter().filter(|exit| exit.0.from == latch && exit.1.len() == 1 && exit.2).flat_map(|exit| &exit.1);
+    let limits = count
+        .exits
+        .iter()
+        .filter(|exit| exit.0.from == exiting && exit.1.len() == 1 && exit.2)
+        .flat_map(|exit| &exit.1);
     let mut sure = limits.filter(|limit| exprs.is_true(limit.assumption) && exprs.is_true(limit.is_reached));
     exprs.as_constant(sure.next()?.count)?.checked_add(1)
 }

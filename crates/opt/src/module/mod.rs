@@ -8,6 +8,6 @@ mod variables;
 
 pub(crate) use arguments::specialize_signatures;
 pub(crate) use dead_globals::{prune_globals, remove_dead_globals};
-pub(crate) use references::{Mentions, References};
+pub(crate) use references::{Mentions, References, in_constant};
 pub(crate) use usage::Usage;
 pub(crate) use variables::freeze_variables;

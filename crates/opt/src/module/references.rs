@@ -74,7 +74,7 @@ pub(super) fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)
 }
 
 /// Calls `found` for each global in `root`, at least once.
-pub(super) fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) {
+pub(crate) fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) {
     let (mut pending, mut seen): (SmallVec<[Const; 16]>, _) = (smallvec![root], FxHashSet::default());
     while let Some(constant) = pending.pop() {
         let kind = &cx.constant(constant).kind;

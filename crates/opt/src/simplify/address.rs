@@ -58,6 +58,39 @@ impl Simplifier<'_> {
         None
     }
 
+    /// The base, the index and the stride of an address that is one step, which may not wrap.
+    fn scaled_step(&self, address: Value) -> Option<(Value, Value, u64)> {
+        let step = Some(&self.body[address]).filter(|step| step.op == Opcode::Gep && step.ty == Type::PTR)?;
+        let &[base, index] = step.inline_operands()? else { return None };
+        let stride = self.cx.alloc_size(step.element_type()).filter(|&stride| stride > 0)?;
+        let is_plain = step.flags.contains(Flags::INBOUNDS) && self.body.ty(index) == self.index_type;
+        is_plain.then(|| (self.body.resolve(base), self.body.resolve(index), stride))
+    }
+
+    /// The distance from the start of an array to an element follows from the index, as a slice's length does from its ends.
+    pub(super) fn measure_distance(&mut self, row: &Row) -> Option<Value> {
+        let address =
+            |number: Value| Some(&self.body[number]).filter(|cast| cast.op == Opcode::PtrToInt).map(Row::first);
+        let (end, start) = (address(row.first())?, address(row.second())?);
+        let (base, index, stride) = self.scaled_step(end)?;
+        (base == start && row.ty == self.index_type).then_some(())?;
+        let (flags, stride) = (self.body[end].flags & (Flags::NSW | Flags::NUW), self.body.int(row.ty, stride.into()));
+        (self.body.as_signed(stride)? > 0)
+            .then(|| self.emit(Row::new(Opcode::Mul, row.ty, &[index, stride]).with_flags(flags)))
+    }
+
+    /// An element is at the start of its array if its index is zero, and is null if the array is.
+    pub(super) fn compare_element(&mut self, row: &Row) -> Option<Value> {
+        (self.body.ty(row.first()) == Type::PTR && row.int_predicate().is_equality()).then_some(())?;
+        let simpler = |element, other| match self.scaled_step(element)? {
+            (base, index, _) if base == other => Some(index),
+            (base, ..) => (self.body.op(other) == Opcode::Null && !self.null_is_valid).then_some(base),
+        };
+        let subject = simpler(row.first(), row.second()).or_else(|| simpler(row.second(), row.first()))?;
+        let zero = self.body.zero(self.cx, self.body.ty(subject));
+        Some(self.emit(Row::icmp(row.int_predicate(), row.ty, subject, zero)))
+    }
+
     /// Rewrites `row` as one step of `offset` bytes.
     fn add_bytes(&mut self, row: &mut Row, mut offset: i64, index_type: Type) -> Option<Value> {
         let (mut base, mut flags) = (self.body.operands_of(row)[0], row.flags);

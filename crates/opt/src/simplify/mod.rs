@@ -14,6 +14,7 @@ mod float;
 mod focus;
 mod knowledge;
 mod library;
+mod mask;
 mod matcher;
 mod memory;
 mod number;
@@ -218,6 +219,7 @@ impl Simplifier<'_> {
 
     fn visit_block(&mut self, block: Block) {
         (self.block, self.is_dead_end) = (block, false);
+        let had_changed = std::mem::take(&mut self.outcome.changed);
         self.insts.clear();
         self.enter_memory();
         let (phis, terminator) = (self.body.phi_prefix(block), self.body.terminator(block));
@@ -226,8 +228,8 @@ impl Simplifier<'_> {
         self.visit_phis(phis);
         self.progress[block.index()] = Progress::Open;
         self.assume_entry(block);
-        if phis > 0 && self.exception_type.is_some() {
-            self.join_exceptions(phis);
+        if phis > 0 && !self.mode.only_annotates() {
+            self.postpone_operations(phis);
         }
         for position in phis..len - 1 {
             let inst = self.body.insts(block)[position];
@@ -241,6 +243,10 @@ impl Simplifier<'_> {
         }
         self.current = terminator;
         self.visit_terminator();
+        if self.outcome.changed && phis > 0 && self.mode == Mode::FindThreads {
+            self.find_late_threads();
+        }
+        self.outcome.changed |= had_changed;
         self.memory.leave_block(block);
         self.leave_along_edges();
     }

@@ -123,6 +123,8 @@ impl Simplifier<'_> {
     fn rewrite(&mut self, row: &mut Row) -> Result<Value, Option<Facts>> {
         let restructured = match row.op {
             Opcode::Gep => self.normalize_address(row),
+            Opcode::Freeze | Opcode::ICmp | Opcode::Trunc if row.ty.is_vector() => self.look_through_mask(row),
+            Opcode::Sub => self.measure_distance(row),
             Opcode::ExtractValue => self.extract_member(row),
             Opcode::InsertValue => self.rebuilt_aggregate(row),
             Opcode::ExtractElement => self.extract_lane(row),
@@ -137,6 +139,7 @@ impl Simplifier<'_> {
         }
         let facts = self.derive(row);
         let simpler = self.constant_of(row.ty, facts).or_else(|| self.apply_rules(row));
+        let simpler = simpler.or_else(|| if row.op == Opcode::ICmp { self.compare_element(row) } else { None });
         simpler.or_else(|| self.fold_into_phi(row)).ok_or(facts)
     }
 

@@ -1,7 +1,7 @@
 //! Phis: their facts, gathered edge by edge, and the operations that can move up through them.
 
 use phinery_analysis::Facts;
-use phinery_ir::{Block, Edge, EntityRef, Inst, Opcode, Row, Value};
+use phinery_ir::{Block, Edge, EntityRef, Inst, Opcode, Row, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -95,7 +95,7 @@ impl Simplifier<'_> {
             .then_some(only)
     }
 
-    fn is_visited(&self, block: Block) -> bool {
+    pub(super) fn is_visited(&self, block: Block) -> bool {
         self.progress[block.index()] != Progress::Unvisited
     }
 
@@ -117,7 +117,7 @@ impl Simplifier<'_> {
         for edge in self.body.out_edges(self.block) {
             let target = self.body.target(edge);
             let has_phis = !self.is_visited(target) && self.body.phis(target).next().is_some();
-            let may_thread = self.mode == Mode::FindThreads && self.is_worth_threading(target);
+            let may_thread = self.mode == Mode::FindThreads && target != self.block && self.is_worth_threading(target);
             if !has_phis && !may_thread {
                 continue;
             }
@@ -166,7 +166,7 @@ impl Simplifier<'_> {
     }
 
     /// A new phi beside `sibling`.
-    fn add_phi(&mut self, sibling: Inst, ty: phinery_ir::Type, inputs: &[Value]) -> Value {
+    fn add_phi(&mut self, sibling: Inst, ty: Type, inputs: &[Value]) -> Value {
         let block = self.body.block_of(sibling);
         let is_same = |&phi: &Inst| self.body.ty(phi) == ty && self.body.operands(phi) == inputs;
         let mut nearby = self.body.phis(block).chain(
@@ -217,27 +217,45 @@ impl Simplifier<'_> {
         Some(self.add_phi(phi, row.ty, &folded))
     }
 
-    /// Front ends take an exception apart, and put it together to resume. Here a phi of its members becomes a member
-    /// of one phi, so that the parts meet again and a cleanup that does nothing shows it.
-    pub(super) fn join_exceptions(&mut self, count: usize) {
-        if self.body.op(self.body.leader(self.block)).is_pad() {
-            return;
-        }
+    /// Where all the inputs of a phi come from one kind of operation that hides something, does that after the phi.
+    pub(super) fn postpone_operations(&mut self, count: usize) {
         for position in 0..count {
             let phi = self.body.insts(self.block)[position];
-            if let Some((mut member, wholes)) = self.exception_members(phi) {
+            if self.body.op(phi) == Opcode::Phi
+                && let Some((mut operation, sources)) = self.widened_truths(phi).or_else(|| self.exception_members(phi))
+                && !self.body.op(self.body.leader(self.block)).is_pad()
+            {
                 self.current = phi;
-                let whole = self.add_phi(phi, self.body.ty(wholes[0]), &wholes);
-                member.inline_operands_mut().into_iter().for_each(|operands| operands[0] = whole);
-                let member = self.emit(member);
-                self.replace(phi, member);
+                let source = self.add_phi(phi, self.body.ty(sources[0]), &sources);
+                operation.inline_operands_mut().into_iter().for_each(|operands| operands[0] = source);
+                let result = self.emit(operation);
+                self.replace(phi, result);
             }
         }
     }
 
-    /// If each input of a phi is the same member of an exception: one of the inputs, and the exceptions.
+    /// Front ends keep a truth value in a wider number, where no branch on it is seen as such.
+    /// If each input of a phi is one: the widening, and the values.
+    fn widened_truths(&mut self, phi: Inst) -> Option<(Row, Inputs)> {
+        let body = &mut *self.body;
+        let is_widened = |input: Value| body.op(input) == Opcode::ZExt && body.ty(body[input].first()) == Type::I1;
+        let is_truth = |&input: &Value| is_widened(input) || body.as_int(input).is_some_and(|number| number <= 1);
+        let inputs = Some(body.operands(phi)).filter(|inputs| inputs.iter().all(is_truth))?;
+        let some = body[inputs.iter().copied().find(|&input| is_widened(input))?].first();
+        let (widening, mut truths) = (Row::new(Opcode::ZExt, body.ty(phi), &[some]), Inputs::from_slice(inputs));
+        for truth in &mut truths {
+            *truth = match body.as_int(*truth) {
+                Some(number) => body.int(Type::I1, number),
+                None => body.resolve(body[*truth].first()),
+            };
+        }
+        Some((widening, truths))
+    }
+
+    /// Front ends take an exception apart, and put it together to resume. Only once the parts meet again does a cleanup
+    /// show that it does nothing. If each input of a phi is the same member: one of the inputs, and the exceptions.
     fn exception_members(&self, phi: Inst) -> Option<(Row, Inputs)> {
-        let inputs = Some(self.body.operands(phi)).filter(|_| self.body.op(phi) == Opcode::Phi)?;
+        let inputs = self.exception_type.map(|_| self.body.operands(phi))?;
         let first = Some(self.body[*inputs.first()?]).filter(|first| first.op == Opcode::ExtractValue)?;
         let whole = |&input: &Value| {
             let whole = self.body[input].same_operation(&first).then(|| self.body.resolve(self.body[input].first()))?;

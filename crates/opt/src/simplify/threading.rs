@@ -16,11 +16,22 @@ impl Simplifier<'_> {
             && !self.is_header[block.index()]
             && self.body.succs(block).len() <= MAX_SUCCESSORS
             && self.body.insts(block).len() <= crate::thread::MAX_LISTED
-            && block != self.block
             && matches!(self.body.op(self.body.terminator(block)), Opcode::Branch | Opcode::Switch)
     }
 
-    /// The walk is at the end of `edge`, and knows what taking it shows.
+    /// The edges into the current block were judged by its code as it was. Simplified, it may show more.
+    pub(super) fn find_late_threads(&mut self) {
+        if self.is_worth_threading(self.block) && self.body.phis(self.block).next().is_some() {
+            for position in 0..self.body.preds(self.block).len() {
+                let edge = self.body.preds(self.block)[position];
+                if self.is_visited(edge.from) {
+                    self.find_thread(edge);
+                }
+            }
+        }
+    }
+
+    /// All that the walk knows must hold once `edge` has been taken and its target's instructions have run.
     pub(super) fn find_thread(&mut self, edge: Edge) {
         let block = self.body.target(edge);
         let end = self.body.terminator(block);

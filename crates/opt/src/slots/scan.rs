@@ -1,7 +1,7 @@
 //! Finds a function's fixed stack slots, and every access to them.
 
 use phinery_analysis::{Transfer, gep_offset};
-use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Type, Value};
+use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Sieve, Type, Value};
 
 use crate::unit::Unit;
 
@@ -53,6 +53,8 @@ pub struct Slots {
     /// Sorted by slot, and within one so that an access comes after those that dominate it.
     touches: Vec<Touch>,
     places: Vec<Place>,
+    /// The values that have a place.
+    pointers: Sieve,
     /// The address arithmetic on each slot.
     pub steps: Vec<Inst>,
     /// The slots in which the address of another is stored.
@@ -82,6 +84,7 @@ impl Slots {
         let body = &*unit.body;
         let mut found = Self {
             places: vec![NOWHERE; body.value_bound()],
+            pointers: Sieve::empty(body),
             slots,
             touches: Vec::with_capacity(body.value_bound() / 2),
             steps: Vec::new(),
@@ -90,12 +93,13 @@ impl Slots {
         };
         for (index, slot) in found.slots.iter().enumerate() {
             found.places[slot.alloca.index()] = Place { slot: index as u32, offset: 0 };
+            found.pointers.insert(slot.alloca);
         }
         let mut phis = Vec::new();
         for &inst in order.postorder.iter().rev().flat_map(|&block| body.insts(block)) {
             if body.op(inst) == Opcode::Phi {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
-            } else if body.any_operand(inst, |operand| found.places[operand.index()].slot != NOWHERE.slot) {
+            } else if found.pointers.catches(body, inst) {
                 found.scan(cx, body, inst);
                 (found.escaped < found.slots.len()).then_some(())?;
             }
@@ -159,6 +163,7 @@ impl Slots {
             (Opcode::Gep, 0) => {
                 let offset = u32::try_from(gep_offset(cx, body, row)?.checked_add(place.offset.into())?).ok()?;
                 self.places[inst.index()] = Place { offset, ..place };
+                self.pointers.insert(inst);
                 self.steps.push(inst);
                 return Some(());
             }

@@ -4,7 +4,7 @@
 //! reads that variable, so a pass may rewire edges freely and leave the rest to one `repair`.
 
 use phinery_analysis::Program;
-use phinery_ir::{Attr, Block, Body, Context, Edge, EntityRef, Inst, MdKind, Opcode, Type, Use, Value};
+use phinery_ir::{Attr, Block, Body, Context, Edge, EntityRef, Inst, MdKind, Opcode, Sieve, Type, Use, Value};
 use smallvec::SmallVec;
 
 use super::notes;
@@ -154,10 +154,11 @@ impl Copies {
         typed.sort_by_key(|&((original, _), _)| original);
         unit.analyses.prune(body);
         let (dominators, mut uses) = (unit.analyses.dominators(body), Vec::new());
-        let may_vary = |operand: Value| variable_of[operand.index()].is_some() | body.is_stale(operand);
+        let mut may_vary = Sieve::of_stale_values(body);
+        typed.iter().flat_map(|&((original, copy), _)| [original, copy]).for_each(|value| may_vary.insert(value));
         for &block in body.blocks().iter().filter(|&&block| !body.is_removed(block)) {
             for &user in
-                body.insts(block).iter().filter(|&&user| body.any_operand(user, may_vary) && !body.op(user).is_gone())
+                body.insts(block).iter().filter(|&&user| may_vary.catches(body, user) && !body.op(user).is_gone())
             {
                 for (index, &operand) in body.operands(user).iter().enumerate() {
                     let operand = body.resolve(operand);

@@ -1,0 +1,39 @@
+//! A quick way to pass over the instructions that use none of a set of values.
+
+use cranelift_entity::EntityRef;
+
+use super::Body;
+use crate::{Inst, Value};
+
+/// A set of a body's values. Its size is a power of two, so any number can be looked up in it, be it a value or not.
+pub struct Sieve(Vec<bool>);
+
+impl Sieve {
+    pub fn empty(body: &Body) -> Self {
+        Self(vec![false; body.value_bound().next_power_of_two()])
+    }
+
+    /// The values for which `Body::is_stale` holds.
+    pub fn of_stale_values(body: &Body) -> Self {
+        let mut sieve = Self::empty(body);
+        sieve.0.iter_mut().zip(&body.rows).for_each(|(is_member, row)| *is_member = row.op.is_stale());
+        sieve
+    }
+
+    #[inline]
+    pub fn insert(&mut self, value: impl Into<Value>) {
+        self.0[value.into().index()] = true;
+    }
+
+    /// True if an operand of `inst` is in the set, and now and then otherwise.
+    #[inline(always)]
+    pub fn catches(&self, body: &Body, inst: Inst) -> bool {
+        let Some(mask) = self.0.len().checked_sub(1) else { return false };
+        let (members, row) = (&self.0[..=mask], &body[inst]);
+        let has = |value: Value| members[value.index() & mask];
+        match row.slots_unless_pooled() {
+            Some([first, second, third]) => has(first) | has(second) | has(third),
+            None => body.operands_of(row).iter().fold(false, |any, &operand| any | has(operand)),
+        }
+    }
+}
