@@ -14,7 +14,7 @@ use crate::module::{Mentions, References};
 use crate::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step, Traits};
 use crate::remarks::{Remark, Remarks};
 use crate::schedule::{Done, Finished, Schedule};
-use crate::unit::{Scratch, Unit, Walked};
+use crate::unit::{Scratch, Unit};
 
 /// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
 pub trait Observer: Sync {
@@ -257,9 +257,6 @@ impl Driver<'_> {
         (unit.finished, unit.floats, unit.is_level) = (finished, &self.floats, self.pipeline.is_level);
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
 
-        if finished.is_some() && self.pipeline.is_level {
-            unit.walked = Walked::Simplified;
-        }
         unit.is_merging = crate::inline::is_about_to_merge(&unit);
         let is_exempt =
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
@@ -322,7 +319,11 @@ impl Driver<'_> {
             unit.verify()?;
         }
         if let Some((observer, before)) = observer.zip(before) {
-            observer.hear_remarks(pass.name, module, unit.id, &before, &unit.remarks.take());
+            let remarks = unit.remarks.take();
+            // A pass that skips its work has not taken back what it said before.
+            if changed || !remarks.is_empty() {
+                observer.hear_remarks(pass.name, module, unit.id, &before, &remarks);
+            }
             observer.after_function(pass.name, module, unit.id, &before, unit.body)?;
         }
         Ok(changed)

@@ -3,7 +3,7 @@
 use phinery_ir::Module;
 
 use self::Step::Only;
-use self::When::{Kept, Looping, Promising, Small};
+use self::When::{Kept, Looping, Promising, Small, Undecided};
 use crate::unit::Unit;
 use crate::{
     attributes, cfg, constants, float, hints, inline, library, loops, memory, module, simplify, sink, slots, sweep,
@@ -130,6 +130,8 @@ pub(crate) enum When {
     Small,
     /// One whose simplification may let more be inlined.
     Promising,
+    /// One with calls that the inliner could not judge the first time.
+    Undecided,
     Looping,
 }
 
@@ -139,6 +141,7 @@ impl When {
             Self::Kept => !unit.is_merging,
             Self::Small => inline::is_likely_callee(unit),
             Self::Promising => inline::is_promising(unit),
+            Self::Undecided => unit.has_undecided_calls,
             Self::Looping => unit.has_cycle(),
         }
     }
@@ -166,13 +169,14 @@ const PROMOTE: Step = repeat(1, SROA, &[run(SIMPLIFY)]);
 
 const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY), run(SWEEP), run(SELECTS)];
 
-/// Shrinks each function, so that the module passes and the inliner see what it really does.
-const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(SIMPLIFY), run(SWEEP), run(PLAIN_SELECTS)];
+/// Shows the module passes and the inliner what each function really does. `simplify` can wait until calls are inlined.
+const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(PLAIN_SELECTS)];
 
 const AFTER_INLINING: &[Step] =
     &[run(CLEAN), run(SROA), Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN), INLINE_AGAIN])];
 
-const INLINE_AGAIN: Step = repeat(1, INLINE, &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)]);
+const INLINE_AGAIN: Step =
+    Only(Undecided, &[repeat(1, INLINE, &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)])]);
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[

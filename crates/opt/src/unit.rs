@@ -59,6 +59,8 @@ pub(crate) struct Unit<'a> {
     pub is_merging: bool,
     /// Whether inlining has opened the way to more: slots were promoted, or calls became direct or legal to inline.
     pub has_openings: bool,
+    /// It may have calls through pointers, or calls that an inlined function lacked the target features for.
+    pub has_undecided_calls: bool,
     /// As in its `inline::Summary`.
     pub nesting: u32,
     pub walked: Walked,
@@ -90,6 +92,7 @@ impl<'a> Unit<'a> {
             remarks: Remarks::default(),
             is_merging: false,
             has_openings: false,
+            has_undecided_calls: false,
             nesting: 0,
             walked: Walked::Not,
             first_unwalked: 0,

@@ -115,9 +115,9 @@ fn a_large_function_folds_what_did_not_change() {
         );
     }
     let page = Workspace::explained(&(module + "b1500:\ncall i1 @step(i32 %same)\nret void\nend:\nret void\n}"))
-        .view("step=1");
+        .view("step=2");
     assert_has(&page, &["unchanged lines</button>", "@step(i32 %x)"]);
-    assert_eq!(page.matches("<g class=\"block").count(), 1503);
+    assert_eq!(page.matches("<g class=\"block").count(), 1502);
 }
 
 #[test]

@@ -223,6 +223,7 @@ pub(super) fn inherit(unit: &mut Unit<'_>, callee: &Done) {
         unit.scratch.pairings.of(unit.program.module, unit.attrs, callee.attrs);
     // Its own caller may lack the features, so what they allow cannot wait for it.
     unit.has_openings |= has_other_features;
+    unit.has_undecided_calls |= has_other_features;
     unit.is_merging &= !has_other_features;
     unit.attrs = unit.cx().attributes.with_set(unit.attrs, AttrPlace::Function, merged);
 }

@@ -58,12 +58,10 @@ pub(crate) fn is_promising(unit: &Unit<'_>) -> bool {
     unit.has_openings || unit.body.inst_count() < 2 * MAX_COPIED_SIZE
 }
 
-/// The direct calls, each with its position in its block.
+/// The calls but those to intrinsics, each with its position in its block.
 fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
     let is_site = |&(_, _, inst): &(Block, usize, Inst)| {
-        matches!(body.op(inst), Opcode::Call | Opcode::Invoke)
-            && body[inst].intrinsic() == Intrinsic::None
-            && body.direct_callee(inst).is_some()
+        matches!(body.op(inst), Opcode::Call | Opcode::Invoke) && body[inst].intrinsic() == Intrinsic::None
     };
     let listed =
         |&block: &Block| body.insts(block).iter().enumerate().map(move |(position, &inst)| (block, position, inst));
@@ -84,6 +82,7 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     let mut mixing = crate::float::Mixing::default();
     for (block, position, inst) in call_sites(unit.body) {
         let call = unit.program.call(unit.body, inst);
+        unit.has_undecided_calls |= call.callee.is_none();
         let is_forced = call.has(Attr::AlwaysInline);
         let Some(callee) = call.callee.filter(|_| is_forced || !only_forced).and_then(|id| finished.get(id)) else {
             continue;
@@ -103,6 +102,7 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
         if is_worth && mixing.admits(unit, callee, is_forced) {
             size += summary.size;
             unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
+            unit.has_undecided_calls |= summary.calls_indirectly;
             unit.has_openings |= summary.calls_indirectly && passes_table(unit, inst);
             legality::inherit(unit, callee);
             chosen.push((block, position, callee));

@@ -1,4 +1,4 @@
-//! Lets a later walk skip the parts of a large function in which nothing is new.
+//! Lets a later walk skip the parts of a function in which nothing is new.
 //!
 //! Skipping is always right: the walk knows nothing of a block that it has not visited, as of one further on in a loop.
 
@@ -6,7 +6,7 @@ use phinery_analysis::graph::Tree;
 use phinery_ir::{Block, Body, EntityRef, Value};
 
 /// A function with fewer blocks is walked whole, which also finds what the last walk made possible.
-const MIN_BLOCKS: usize = 32;
+const MIN_BLOCKS: usize = 8;
 
 /// By block: has neither it nor any that it dominates defined or used an instruction from `first_new` on?
 pub(super) fn settled_blocks(body: &Body, tree: &Tree<Block>, first_new: usize) -> Vec<bool> {
