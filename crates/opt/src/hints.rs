@@ -36,7 +36,8 @@ pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
         match body[hint].intrinsic() {
             Intrinsic::Assume => body.remove(hint),
             _ => {
-                unit.walked = Walked::Not;
+                // The code that the answer rules out may not even link, so the next walk must miss nothing.
+                (unit.walked, unit.first_unwalked) = (Walked::Not, 0);
                 let answer = body.bool(matches!(body.op(body.operands(hint)[1]), Opcode::Int | Opcode::Float));
                 body.replace(hint, answer);
             }
