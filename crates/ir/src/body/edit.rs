@@ -98,7 +98,8 @@ impl Body {
     #[inline]
     pub fn replace(&mut self, inst: Inst, value: Value) {
         debug_assert!(self.resolve(value) != inst.value() && self.ty(value) == self.ty(inst));
-        self[inst] = Row::new(Opcode::Forward, self[inst].ty, &[value]);
+        // Else each of many equal values could point to the one before, and take ever longer to resolve.
+        self[inst] = Row::new(Opcode::Forward, self[inst].ty, &[self.resolve(value)]);
         self.has_stale_uses = true;
         self.note_gone(inst);
     }
@@ -260,4 +261,14 @@ impl Body {
         insts.truncate(kept);
         self.blocks[block].insts = insts;
     }
+}
+
+#[test]
+fn replacing_with_a_replaced_value_makes_no_chain() {
+    let mut body = Body::new(&[crate::Type::I32]);
+    let (block, arg) = (body.add_block(), Value::from_u32(0));
+    let [first, second] = [(); 2].map(|()| body.append(block, Row::new(Opcode::Freeze, crate::Type::I32, &[arg])));
+    body.replace(first, arg);
+    body.replace(second, first.value());
+    assert_eq!(body[second].first(), arg);
 }

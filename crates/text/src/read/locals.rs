@@ -12,6 +12,10 @@ use super::Parser;
 use super::cursor::Name;
 use crate::{Error, Result};
 
+/// A function with this many names gets room for one on each line.
+const MANY_NAMES: usize = 4096;
+const SHORT_LINE: usize = 40;
+
 #[derive(Clone, Copy, Default)]
 pub(super) enum Local {
     #[default]
@@ -63,7 +67,13 @@ impl<'a> Locals<'a> {
                 &mut self.numbered[number as usize]
             }
             Name::Numbered(number) => self.sparse.entry(number).or_default(),
-            Name::Named(name) => self.named.entry(name).or_default(),
+            Name::Named(name) => {
+                // Growing a large table reads every name again, each from its own place in the text.
+                if self.named.len() == MANY_NAMES {
+                    self.named.reserve(self.dense_limit / SHORT_LINE);
+                }
+                self.named.entry(name).or_default()
+            }
         }
     }
 
