@@ -11,7 +11,9 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 /// Enough locks that two threads seldom want the same one.
-const SHARDS: usize = 8;
+const FEW_SHARDS: usize = 8;
+/// Where a hash has the bits that choose its shard.
+const SHARD_SHIFT: u32 = 40;
 
 /// An item's index, with half of its hash so that growing the table need not read the item.
 #[derive(Clone, Copy)]
@@ -28,20 +30,24 @@ pub fn hash_of(item: &(impl Hash + ?Sized)) -> u64 {
     FxBuildHasher.hash_one(item)
 }
 
-pub struct Interner<T> {
+pub struct Interner<T, const SHARDS: usize = FEW_SHARDS> {
     /// The oldest items, where they are quickest to read.
     settled: Vec<T>,
     recent: boxcar::Vec<T>,
-    shards: [Mutex<HashTable<Slot>>; SHARDS],
+    shards: Box<[Mutex<HashTable<Slot>>; SHARDS]>,
 }
 
-impl<T> Default for Interner<T> {
+impl<T, const SHARDS: usize> Default for Interner<T, SHARDS> {
     fn default() -> Self {
-        Self { settled: Vec::new(), recent: boxcar::Vec::new(), shards: Default::default() }
+        Self {
+            settled: Vec::new(),
+            recent: boxcar::Vec::new(),
+            shards: Box::new(std::array::from_fn(|_| Mutex::default())),
+        }
     }
 }
 
-impl<T> Interner<T> {
+impl<T, const SHARDS: usize> Interner<T, SHARDS> {
     /// The index of the item with this hash that `matches`, which `make` builds if there is none yet.
     pub fn intern_with(&self, hash: u64, matches: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> u32 {
         let mut table = self.shard(hash);
@@ -56,8 +62,18 @@ impl<T> Interner<T> {
     where
         T: Hash + Eq,
     {
+        self.intern_near(None, item)
+    }
+
+    /// Items of one `neighbourhood` share a table, which stays in the cache while they are added. Equal items must be
+    /// given the same one.
+    #[inline]
+    pub fn intern_near(&self, neighbourhood: Option<u32>, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
         let hash = hash_of(&item);
-        let mut table = self.shard(hash);
+        let mut table = self.shard(neighbourhood.map_or(hash, |near| u64::from(near) << SHARD_SHIFT));
         let hash = hash as u32;
         match table.find(widen(hash), |slot| slot.hash == hash && self[slot.index] == item) {
             Some(slot) => slot.index,
@@ -98,7 +114,7 @@ impl<T> Interner<T> {
     }
 
     fn shard(&self, hash: u64) -> std::sync::MutexGuard<'_, HashTable<Slot>> {
-        self.shards[(hash >> 40) as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+        self.shards[(hash >> SHARD_SHIFT) as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn insert(&self, table: &mut HashTable<Slot>, hash: u32, item: T) -> u32 {
@@ -108,7 +124,7 @@ impl<T> Interner<T> {
     }
 }
 
-impl<T> Index<u32> for Interner<T> {
+impl<T, const SHARDS: usize> Index<u32> for Interner<T, SHARDS> {
     type Output = T;
 
     #[inline]

@@ -25,7 +25,8 @@ impl Sieve {
         self.0[value.into().index()] = true;
     }
 
-    /// True if an operand of `inst` is in the set, and now and then otherwise.
+    /// True if an operand of `inst` is in the set, and now and then otherwise: it is quicker than
+    /// `Body::any_operand` because it also looks up the slots that hold no operand.
     #[inline(always)]
     pub fn catches(&self, body: &Body, inst: Inst) -> bool {
         let Some(mask) = self.0.len().checked_sub(1) else { return false };

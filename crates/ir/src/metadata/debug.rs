@@ -74,7 +74,8 @@ pub fn expression_ops(mut words: &[u64]) -> impl Iterator<Item = ExprOp<'_>> {
 
 impl MetadataStore {
     pub fn location(&self, location: Location) -> Md {
-        Md::at(table::UNIQUED_LOCATION, self.uniqued_locations.intern(location))
+        let anchor = location.inlined_at.expand().unwrap_or(location.scope);
+        Md::at(table::UNIQUED_LOCATION, self.uniqued_locations.intern_near(Some(anchor.neighbourhood()), location))
     }
 
     /// `location`, for a caller that knows that nobody has asked for this one, or ever will. It takes no lock.

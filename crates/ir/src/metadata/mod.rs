@@ -34,6 +34,8 @@ cranelift_entity::entity_impl!(Md, "md");
 pub type MdOperand = PackedOption<Md>;
 
 const INDEX_BITS: u32 = 28;
+/// How many tables share the nodes, and how many the locations.
+const NEIGHBOURHOODS: usize = 512;
 
 mod table {
     pub const UNIQUED_NODE: u32 = 0;
@@ -61,6 +63,12 @@ impl Md {
     #[inline]
     fn split(self) -> (u32, u32) {
         (self.0 >> INDEX_BITS, self.0 & ((1 << INDEX_BITS) - 1))
+    }
+
+    /// The same for nodes that were made at about the same time, and so are mostly of one function.
+    #[inline]
+    fn neighbourhood(self) -> u32 {
+        self.0 >> 7
     }
 
     /// A stand-in that a reader uses for a node it has not made yet. It must never reach the store.
@@ -141,7 +149,7 @@ pub enum MdData<'a> {
 pub struct MetadataStore {
     uniqued_nodes: UniquedNodes,
     reserved_nodes: boxcar::Vec<OnceLock<Node>>,
-    uniqued_locations: Interner<Location>,
+    uniqued_locations: Interner<Location, NEIGHBOURHOODS>,
     distinct_locations: boxcar::Vec<Location>,
     expressions: Interner<Box<[u64]>>,
     strings: Interner<Box<[u8]>>,

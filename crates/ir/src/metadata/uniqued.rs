@@ -7,7 +7,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-use super::{Node, table};
+use super::{Md, NEIGHBOURHOODS, Node, table};
 use crate::Interner;
 
 struct Entry {
@@ -31,7 +31,7 @@ impl Hash for Entry {
 }
 
 #[derive(Default)]
-pub(super) struct UniquedNodes(Interner<Entry>);
+pub(super) struct UniquedNodes(Interner<Entry, NEIGHBOURHOODS>);
 
 impl UniquedNodes {
     pub fn intern(&self, node: Node) -> u32 {
@@ -41,7 +41,7 @@ impl UniquedNodes {
         let add = || self.0.push_distinct(entry.take().expect("it is added once"));
         let first_user = newest.map(|newest| *self.0[newest].first_user.get_or_init(add));
         match entry.filter(|entry| first_user.is_none_or(|first| self.0[first] != *entry)) {
-            Some(entry) => self.0.intern(entry),
+            Some(entry) => self.0.intern_near(newest_distinct(&entry.node).map(Md::neighbourhood), entry),
             None => first_user.expect("it is the first user, or equals that"),
         }
     }
@@ -54,4 +54,8 @@ impl UniquedNodes {
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
         (0..self.0.len() as u32).map(|index| self.get(index))
     }
+}
+
+fn newest_distinct(node: &Node) -> Option<Md> {
+    node.operands.iter().filter_map(|operand| operand.expand()).filter(|md| md.split().0 == table::RESERVED_NODE).max()
 }
