@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::{Cost, executed_instructions, instruction_count, race};
+use crate::measure::{Cost, MIN_RUNS, executed_instructions, instruction_count, race};
 use crate::programs::{self, Program, back_end, cache, link};
 use crate::shell::{Run, release_build};
 use crate::tools;
@@ -109,7 +109,7 @@ impl Contest<'_> {
             let (optimizing, results) = self.optimize(program)?;
             let generating = race(&results.each_ref().map(|result| back_end(result)), self.arguments.rounds)?;
             let executables = [link(&results[0])?, link(&results[1])?];
-            let running = race(&executables.each_ref().map(Command::new), self.arguments.rounds)?;
+            let running = race(&executables.each_ref().map(Command::new), self.arguments.rounds.max(MIN_RUNS))?;
             ensure!(running[0].output == running[1].output, "phinery's build and LLVM's print different answers");
             Ok([
                 optimizing.each_ref().map(|cost| cost.seconds),

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::measure::race;
+use crate::measure::{MIN_RUNS, race};
 use crate::programs::{back_end, cache, drivers};
 use crate::shell::Run;
 
@@ -40,7 +40,7 @@ pub fn table(phinery: &Path, rounds: u32) -> Result<()> {
     for kernel in KERNELS {
         let mut commands = programs.each_ref().map(Command::new);
         commands.iter_mut().for_each(|command| _ = command.arg(kernel));
-        let [ours, theirs] = race(&commands, rounds)?;
+        let [ours, theirs] = race(&commands, rounds.max(MIN_RUNS))?;
         ensure!(ours.output == theirs.output, "the two builds of `{kernel}` print different answers");
         println!("| `{kernel}` | {:.3} | {:.3} |", ours.seconds, theirs.seconds);
     }

@@ -10,6 +10,9 @@ use anyhow::{Context, Result};
 use crate::programs::cache;
 use crate::shell::Run;
 
+/// The least number of rounds for an optimized program, whose runs are short and can differ twofold on a shared machine.
+pub const MIN_RUNS: u32 = 12;
+
 pub struct Cost {
     pub seconds: f64,
     pub megabytes: f64,
