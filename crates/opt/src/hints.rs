@@ -6,7 +6,7 @@
 use phinery_ir::{Block, Body, Context, Inst, IntPredicate, Intrinsic, Opcode, Value};
 
 use crate::tools::weights::{self, LIKELY, UNLIKELY};
-use crate::unit::{Unit, Walked};
+use crate::unit::Unit;
 
 /// How many casts and comparisons may lie between an expectation and its branch.
 const MAX_STEPS: u32 = 4;
@@ -32,18 +32,21 @@ pub(crate) fn drop_hints(unit: &mut Unit<'_>) -> bool {
         body.op(inst) == Opcode::Call && matches!(body[inst].intrinsic(), Intrinsic::Assume | Intrinsic::IsConstant)
     };
     let hints: Vec<Inst> = body.all_insts().filter(is_hint).collect();
+    let has_questions = hints.iter().any(|&hint| body[hint].intrinsic() == Intrinsic::IsConstant);
     for &hint in &hints {
         match body[hint].intrinsic() {
             Intrinsic::Assume => body.remove(hint),
             _ => {
-                // The code that the answer rules out may not even link, so the next walk must miss nothing.
-                (unit.walked, unit.first_unwalked) = (Walked::Not, 0);
                 let answer = body.bool(matches!(body.op(body.operands(hint)[1]), Opcode::Int | Opcode::Float));
                 body.replace(hint, answer);
             }
         }
     }
     body.tidy();
+    // The code that an answer rules out may not even link, so the next walk must miss nothing.
+    if has_questions {
+        unit.forget_walks();
+    }
     !hints.is_empty()
 }
 

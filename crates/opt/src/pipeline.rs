@@ -130,7 +130,7 @@ pub(crate) enum When {
     Small,
     /// One whose simplification may let more be inlined.
     Promising,
-    /// One with calls that the inliner could not judge the first time.
+    /// One with calls that the inliner may judge better a second time.
     Undecided,
     Looping,
 }
@@ -141,7 +141,7 @@ impl When {
             Self::Kept => !unit.is_merging,
             Self::Small => inline::is_likely_callee(unit),
             Self::Promising => inline::is_promising(unit),
-            Self::Undecided => unit.has_undecided_calls,
+            Self::Undecided => inline::deserves_second_round(unit),
             Self::Looping => unit.has_cycle(),
         }
     }
@@ -172,11 +172,10 @@ const QUICK: &[Step] = &[run(ALWAYS_INLINE), run(SROA), run(HINTS), run(SIMPLIFY
 /// Shows the module passes and the inliner what each function really does. `simplify` can wait until calls are inlined.
 const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(PLAIN_SELECTS)];
 
-const AFTER_INLINING: &[Step] =
-    &[run(CLEAN), run(SROA), Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN), INLINE_AGAIN])];
+const SETTLE: Step = Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)]);
 
-const INLINE_AGAIN: Step =
-    Only(Undecided, &[repeat(1, INLINE, &[run(CLEAN), run(SROA), run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)])]);
+const AFTER_INLINING: &[Step] =
+    &[run(CLEAN), run(SROA), SETTLE, Only(Undecided, &[repeat(1, INLINE, &[run(CLEAN), run(SROA), SETTLE])])];
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[

@@ -35,17 +35,13 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
         !body.is_removed(edge.from)
             && !matches!(body.op(body.terminator(edge.from)), Opcode::IndirectBr | Opcode::CallBr)
     });
-    let mergers: Vec<Block> =
-        body.blocks().iter().copied().filter(|&block| !is_for_size && merged_test(body, block).is_some()).collect();
+    let is_merger = |&block: &Block| !is_for_size && comparing_edges(body, block).next().is_some();
+    let mergers: Vec<Block> = body.blocks().iter().copied().filter(is_merger).collect();
     if threads.is_empty() && mergers.is_empty() {
         return false;
     }
     let (order, body) = (unit.order(), &mut *unit.body);
-    let mut threads: Vec<(Block, Block, Edge)> =
-        threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
-    threads.sort_by_key(|&(.., edge)| edge);
-    threads.dedup_by_key(|&mut (.., edge)| edge);
-    threads.sort();
+    let threads = by_route(body, threads);
     let mut copies = Copies::default();
     // A copy takes its block's edges as they are, so those from it to blocks that were threaded earlier are too.
     let mut groups: Vec<_> = threads.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).collect();
@@ -81,6 +77,15 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
     true
 }
 
+/// Each edge once, after the block that it enters and the one that it goes on to, and in that order.
+fn by_route(body: &Body, mut threads: Vec<(Edge, Block)>) -> Vec<(Block, Block, Edge)> {
+    threads.sort_by_key(|&(edge, _)| edge);
+    threads.dedup_by_key(|&mut (edge, _)| edge);
+    let mut routes: Vec<_> = threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
+    routes.sort();
+    routes
+}
+
 /// The phi of a block that does nothing but branch on it.
 fn merged_test(body: &Body, block: Block) -> Option<Inst> {
     let &[phi, end] = body.insts(block) else { return None };
@@ -88,17 +93,21 @@ fn merged_test(body: &Body, block: Block) -> Option<Inst> {
     (is_tested && body.op(phi) == Opcode::Phi && body.address_label(block).is_none()).then_some(phi)
 }
 
-/// Gives each predecessor that passes a comparison of its own a copy of the branch, so that no flag is kept in a register.
+/// The jumps to such a block that pass it a comparison of their own.
+fn comparing_edges(body: &Body, block: Block) -> impl Iterator<Item = Edge> {
+    merged_test(body, block).into_iter().flat_map(move |phi| {
+        body.preds(block).iter().copied().filter(move |&edge| {
+            let test = body.incoming(phi, edge);
+            matches!(body.op(test), Opcode::ICmp | Opcode::FCmp)
+                && body.home(test) == Some(edge.from)
+                && body.op(body.terminator(edge.from)) == Opcode::Jump
+        })
+    })
+}
+
+/// Gives each of them a copy of the branch, so that no flag is kept in a register.
 fn branch_where_compared(cx: &Context, body: &mut Body, copies: &mut Copies, block: Block) {
-    let Some(phi) = merged_test(body, block) else { return };
-    let compares = |edge: &&Edge| {
-        let test = body.incoming(phi, **edge);
-        matches!(body.op(test), Opcode::ICmp | Opcode::FCmp)
-            && body.home(test) == Some(edge.from)
-            && body.op(body.terminator(edge.from)) == Opcode::Jump
-    };
-    let edges: Vec<Edge> =
-        body.preds(block).iter().filter(compares).take(body.preds(block).len().max(1) - 1).copied().collect();
+    let edges: Vec<Edge> = comparing_edges(body, block).take(body.preds(block).len().saturating_sub(1)).collect();
     for edge in edges {
         copies.duplicate(cx, body, &[block], None);
         copies.enter(body, edge);

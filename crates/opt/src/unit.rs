@@ -57,8 +57,9 @@ pub(crate) struct Unit<'a> {
     pub remarks: Remarks<'a>,
     /// Whether it is all but sure to be inlined at the only call to it.
     pub is_merging: bool,
-    /// Whether inlining has opened the way to more: slots were promoted, or calls became direct or legal to inline.
+    /// Whether inlining has opened the way to more: calls may have become direct, or legal to inline.
     pub has_openings: bool,
+    pub has_promoted_slots: bool,
     /// It may have calls through pointers, or calls that an inlined function lacked the target features for.
     pub has_undecided_calls: bool,
     /// As in its `inline::Summary`.
@@ -92,6 +93,7 @@ impl<'a> Unit<'a> {
             remarks: Remarks::default(),
             is_merging: false,
             has_openings: false,
+            has_promoted_slots: false,
             has_undecided_calls: false,
             nesting: 0,
             walked: Walked::Not,
@@ -138,6 +140,11 @@ impl<'a> Unit<'a> {
         if !pass.traits.contains(Traits::SAME_OBJECTS) {
             self.escapes = SharedEscapes::default();
         }
+    }
+
+    /// Makes sure that the next walk takes place, and skips nothing.
+    pub fn forget_walks(&mut self) {
+        (self.walked, self.first_unwalked) = (Walked::Not, 0);
     }
 
     pub fn aliases(&self) -> Aliases<'a> {

@@ -23,6 +23,8 @@ const MAX_FORCED_SIZE: usize = 2_000_000;
 const MAX_MERGED_SIZE: usize = 2_000;
 /// A function with more instructions is seldom inlined at several calls.
 const MAX_COPIED_SIZE: usize = 100;
+/// Promoting the slots of a function with more instructions seldom lets it shrink to that.
+const MAX_SHRINKING_SIZE: usize = 700;
 
 /// A chain of functions with one call each is cut after this many, since each copies all that came before.
 const MAX_NESTING: u32 = 16;
@@ -55,7 +57,13 @@ pub(crate) fn is_likely_callee(unit: &Unit<'_>) -> bool {
 
 /// Could simplifying the function now show more calls to inline, or make it worth inlining?
 pub(crate) fn is_promising(unit: &Unit<'_>) -> bool {
-    unit.has_openings || unit.body.inst_count() < 2 * MAX_COPIED_SIZE
+    let limit = if unit.has_promoted_slots { MAX_SHRINKING_SIZE } else { 2 * MAX_COPIED_SIZE };
+    unit.has_openings || unit.body.inst_count() < limit
+}
+
+/// Promoted slots tell the inliner more about a call's arguments, even in a function that is too large to simplify yet.
+pub(crate) fn deserves_second_round(unit: &Unit<'_>) -> bool {
+    unit.has_undecided_calls && (unit.has_promoted_slots || is_promising(unit))
 }
 
 /// The calls but those to intrinsics, each with its position in its block.

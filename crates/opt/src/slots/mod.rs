@@ -37,6 +37,6 @@ fn run(unit: &mut Unit<'_>, may_split: bool) -> bool {
             break;
         }
     }
-    unit.has_openings |= changed;
+    unit.has_promoted_slots |= changed;
     changed
 }
