@@ -1,31 +1,16 @@
 //! Internal to phinery: the passes and the pipeline.
+//!
+//! The folders are layers, and each imports only from those before it: `owners`, `tools`, `unit`, `passes`, `driver`.
 
-mod attributes;
-mod cfg;
-mod constants;
 mod driver;
-mod float;
-mod hints;
-mod inline;
-mod library;
-mod loops;
-mod memory;
-mod module;
-mod pipeline;
-mod remarks;
-mod requests;
-mod schedule;
-mod simplify;
-mod sink;
-mod slots;
-mod sweep;
-mod tail;
-mod thread;
+mod owners;
+mod passes;
 mod tools;
 mod unit;
 
-pub use driver::{Error, Observer, Options, Timings, run};
-pub use pipeline::{Level, PASSES, Pass, Pipeline, UnknownPass};
-pub use remarks::{Remark, Topic};
-pub use requests::{ALIASES, BadList, Request, parse_requests, passes_named};
-pub use simplify::{ValueFacts, value_facts};
+pub use driver::{
+    ALIASES, BadList, Error, Observer, Options, PASSES, Pass, Pipeline, Request, Timings, UnknownPass, parse_requests,
+    passes_named, run,
+};
+pub use passes::simplify::{ValueFacts, value_facts};
+pub use unit::{Level, Remark, Topic};

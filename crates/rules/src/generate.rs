@@ -30,7 +30,7 @@ pub fn generate(rules: &[Rule]) -> String {
         functions += &group_function(group, candidates);
     }
     format!(
-        "pub(in crate::simplify) fn rewrite{SIGNATURE} {{\n    match m.operation(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
+        "pub(in crate::passes::simplify) fn rewrite{SIGNATURE} {{\n    match m.operation(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
     )
 }
 

@@ -3,12 +3,12 @@
 //! A value and its copies are definitions of one variable. Each use outside the block that defines what it names
 //! reads that variable, so a pass may rewire edges freely and leave the rest to one `repair`.
 
-use phinery_analysis::Program;
+use phinery_analysis::{Analyses, Program};
 use phinery_ir::{Attr, Block, Body, Context, Edge, EntityRef, Inst, MdKind, Opcode, Sieve, Type, Use, Value};
 use smallvec::SmallVec;
 
-use super::notes;
-use crate::unit::Unit;
+use super::ssa::SsaBuilder;
+use crate::owners::{debug, metadata};
 
 /// May a second copy of this block exist?
 pub fn can_duplicate(program: Program<'_>, body: &Body, block: Block) -> bool {
@@ -123,7 +123,7 @@ impl Copies {
                     operands.extend(body.operands(inst).iter().map(|&operand| self.value(body, operand)));
                 }
                 body.set_operands(twin, &operands);
-                notes::copy(body, inst, twin);
+                metadata::copy(body, inst, twin);
                 if body.has_records() {
                     body.set_attachments(twin, cx.metadata.without(body.attachments(twin), MdKind::DI_ASSIGN_ID));
                     for mut record in body.records(inst).cloned().collect::<Vec<_>>() {
@@ -141,19 +141,18 @@ impl Copies {
     }
 
     /// Gives every use the copy that reaches it.
-    pub(crate) fn repair(mut self, unit: &mut Unit<'_>) {
+    pub(crate) fn repair(mut self, body: &mut Body, analyses: &mut Analyses, ssa: &mut SsaBuilder) {
         // A use in a block that stays may name an original whose block is now unreachable, so uses are noted first.
-        let mut variable_of = vec![None; unit.body.value_bound()];
+        let mut variable_of = vec![None; body.value_bound()];
         for &(original, copy) in &self.pairs {
             variable_of[original.index()] = Some(original);
             variable_of[copy.index()] = Some(original);
         }
-        let body = &mut *unit.body;
         let types: Vec<Type> = self.pairs.iter().map(|&(original, _)| body.ty(original)).collect();
         let mut typed: Vec<_> = std::mem::take(&mut self.pairs).into_iter().zip(types).collect();
         typed.sort_by_key(|&((original, _), _)| original);
-        unit.analyses.prune(body);
-        let (dominators, mut uses) = (unit.analyses.dominators(body), Vec::new());
+        analyses.prune(body);
+        let (dominators, mut uses) = (analyses.dominators(body), Vec::new());
         let mut may_vary = Sieve::of_stale_values(body);
         typed.iter().flat_map(|&((original, copy), _)| [original, copy]).for_each(|value| may_vary.insert(value));
         for &block in body.blocks().iter().filter(|&&block| !body.is_removed(block)) {
@@ -173,7 +172,7 @@ impl Copies {
         }
         uses.sort_by_key(|&(variable, ..)| variable);
         body.tidy();
-        let (ssa, tree) = (&mut unit.scratch.ssa, dominators.snapshot(body));
+        let tree = dominators.snapshot(body);
         for uses in uses.chunk_by(|a, b| a.0 == b.0) {
             let variable = uses[0].0;
             let start = typed.partition_point(|&((original, _), _)| original < variable);
@@ -199,6 +198,6 @@ impl Copies {
             }
         }
         ssa.finish(body);
-        super::debug::forget_unavailable(body, &dominators);
+        debug::forget_unavailable(body, &dominators);
     }
 }

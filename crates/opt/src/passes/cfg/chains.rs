@@ -1,0 +1,202 @@
+//! Joins successive tests of one value into a switch or a range check, and turns small switches back into tests.
+
+use phinery_analysis::Range;
+use phinery_ir::{Block, Body, Edge, IntPredicate, Opcode, Row, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Cleaner, Merging, is_unreachable};
+use crate::owners::metadata::weights;
+use crate::tools::Emitter;
+
+/// Two switches merge only if they have at most this many cases together.
+const MAX_MERGED_CASES: usize = 128;
+
+/// A terminator that sends some values of `subject` one way each, and the others along `otherwise`.
+struct Dispatch {
+    subject: Value,
+    cases: SmallVec<[(Value, Edge); 4]>,
+    otherwise: Edge,
+}
+
+fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
+    let end = body.terminator(block);
+    let operands = body.operands(end);
+    if body.op(end) == Opcode::Switch && operands.len() <= MAX_MERGED_CASES {
+        let cases = operands[1..].iter().copied().zip(body.out_edges(block).skip(1)).collect();
+        return Some(Dispatch { subject: body.resolve(operands[0]), cases, otherwise: Edge::new(block, 0) });
+    }
+    let (subject, predicate, constant) = constant_test(body, block).filter(|test| test.1.is_equality())?;
+    let matched = usize::from(predicate == IntPredicate::Ne);
+    Some(Dispatch {
+        subject,
+        cases: [(constant, Edge::new(block, matched))].into_iter().collect(),
+        otherwise: Edge::new(block, 1 - matched),
+    })
+}
+
+/// The comparison with a constant that a block branches on.
+fn constant_test(body: &Body, block: Block) -> Option<(Value, IntPredicate, Value)> {
+    let branch = Some(&body[body.terminator(block)]).filter(|end| end.op == Opcode::Branch)?;
+    let test = Some(&body[body.resolve(branch.first())]).filter(|test| test.op == Opcode::ICmp)?;
+    let constant = Some(body.resolve(test.second())).filter(|&constant| body.op(constant) == Opcode::Int)?;
+    Some((body.resolve(test.first()), test.int_predicate(), constant))
+}
+
+/// Branches on whether `subject` is in `range`, to the block's first successor if it is.
+fn test_range(mut emitter: Emitter<'_>, block: Block, subject: Value, range: Range) {
+    let ty = emitter.body.ty(subject);
+    let test = if range.span() == 0 {
+        let only = emitter.body.int(ty, range.first().into());
+        emitter.compare(IntPredicate::Eq, subject, only)
+    } else {
+        let distance = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
+        let span = emitter.body.int(ty, range.span().into());
+        emitter.compare(IntPredicate::Ule, distance, span)
+    };
+    let end = emitter.body.terminator(block);
+    emitter.body[end] = Row::new(Opcode::Branch, Type::VOID, &[test]);
+    emitter.place_before_terminator(block);
+}
+
+impl Cleaner<'_> {
+    /// Takes in a successor that does nothing but test the same value again.
+    pub(super) fn extend_chain(&mut self, block: Block) -> bool {
+        let is_branch = self.body.op(self.body.terminator(block)) == Opcode::Branch;
+        if is_branch && constant_test(self.body, block).is_none() {
+            return false;
+        }
+        let candidates = self.body.out_edges(block).take(if is_branch { 2 } else { 1 });
+        let only_tests = |this: &Self, edge: &Edge| {
+            let (body, next) = (&*this.body, this.body.target(*edge));
+            let condition = || body.operands(body.terminator(next)).first().map(|&condition| body.resolve(condition));
+            body.preds(next).len() == 1
+                && body.succs(next).len() > 1
+                && next != block
+                && body.phis(next).next().is_none()
+                && body.address_label(next).is_none()
+                && this.middle(next).all(|inst| Some(inst.value()) == condition() && body.op(inst) == Opcode::ICmp)
+        };
+        for edge in candidates {
+            if only_tests(self, &edge)
+                && (self.merge_ranges(edge).is_some()
+                    || self.merging == Merging::All && self.merge_dispatches(edge).is_some())
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Moves the comparison of the block at the end of `edge`, which others may use, to the block at its start.
+    fn hoist_test(&mut self, edge: Edge) {
+        let next = self.body.target(edge);
+        for position in 0..self.body.insts(next).len() - 1 {
+            if !self.body.op(self.body.insts(next)[position]).is_gone() {
+                let test = self.body.unplace(next, position);
+                self.body.place_before_terminator(edge.from, test);
+            }
+        }
+    }
+
+    fn merge_ranges(&mut self, edge: Edge) -> Option<()> {
+        let (body, block, next) = (&*self.body, edge.from, self.body.target(edge));
+        let (outer, inner) = (constant_test(body, block)?, constant_test(body, next)?);
+        let skip = Edge::new(block, 1 - edge.index as usize);
+        let shared =
+            body.out_edges(next).find(|&out| body.target(out) == body.target(skip) && self.pass_the_same(out, skip))?;
+        let onward = Edge::new(next, 1 - shared.index as usize);
+        let width = body.ty(outer.0).int_width().filter(|&width| width <= 64 && outer.0 == inner.0)?;
+        let range_of = |(_, predicate, constant): (Value, IntPredicate, Value), taken: Edge| {
+            let number = body.as_int(constant)? as u64;
+            Range::full(width).between(number, number).allowed(if taken.index == 0 {
+                predicate
+            } else {
+                predicate.inverse()
+            })
+        };
+        let (first, second) = (range_of(outer, edge)?, range_of(inner, onward)?);
+        let both = first.intersect(second).filter(|&both| first.includes(both) && second.includes(both))?;
+        let (target, args) = (body.target(onward), body.edge_args(onward));
+        (target != body.target(skip)).then_some(())?;
+        self.hoist_test(edge);
+        self.body.redirect(edge, target, &args);
+        self.body.remove_block(next);
+        if edge.index == 1 {
+            self.body.swap_successors(block, 0, 1);
+        }
+        let branch = self.body.terminator(block);
+        weights::set(self.cx, self.body, branch, None);
+        test_range(Emitter::like(self.cx, self.body, branch), block, outer.0, both);
+        Some(())
+    }
+
+    fn merge_dispatches(&mut self, edge: Edge) -> Option<()> {
+        let (body, block, next) = (&*self.body, edge.from, self.body.target(edge));
+        let outer = dispatch(body, block).filter(|outer| outer.otherwise == edge)?;
+        let inner = dispatch(body, next).filter(|inner| inner.subject == outer.subject)?;
+        let has_weights = [block, next].into_iter().any(|each| weights::of_block(self.cx, body, each).is_some());
+        let agrees = |out: Edge| self.may_add_edge(block, body.target(out), &body.edge_args(out));
+        (!has_weights && body.ty(outer.subject) != Type::I1 && body.out_edges(next).all(agrees)).then_some(())?;
+        self.hoist_test(edge);
+        let end = self.body.terminator(block);
+        if self.body.op(end) == Opcode::Branch {
+            self.body.swap_successors(block, 0, edge.index as usize);
+            self.body[end] = Row::new(Opcode::Switch, Type::VOID, &[outer.subject, outer.cases[0].0]);
+        }
+        for &(constant, out) in inner.cases.iter().filter(|case| outer.cases.iter().all(|earlier| earlier.0 != case.0))
+        {
+            self.body.add_case(block, constant, self.body.target(out), &self.body.edge_args(out));
+        }
+        self.body.redirect(
+            Edge::new(block, 0),
+            self.body.target(inner.otherwise),
+            &self.body.edge_args(inner.otherwise),
+        );
+        self.body.remove_block(next);
+        self.may_have_orphans = true;
+        Some(())
+    }
+
+    pub(super) fn shrink_switch(&mut self, block: Block) -> bool {
+        let (switch, default) = (self.body.terminator(block), Edge::new(block, 0));
+        let is_default = |body: &Body, edge| {
+            body.target(edge) == body.target(default) && body.edge_args(edge) == body.edge_args(default)
+        };
+        if weights::remove_cases(self.cx, self.body, block, is_default) {
+            return true;
+        }
+        let (body, subject) = (&*self.body, self.body.operands(switch)[0]);
+        let targets = &body.succs(block)[1..];
+        let Some(&last) = targets.last() else {
+            self.body.keep_only_edge(default);
+            return true;
+        };
+        // With no default to go to, one of two destinations can be it.
+        let other = targets.iter().find(|&&target| target != last);
+        if is_unreachable(body, body.target(default))
+            && targets.iter().all(|target| *target == last || Some(target) == other)
+        {
+            let count = |wanted: Option<&Block>| targets.iter().filter(|&target| Some(target) == wanted).count();
+            let chosen = if count(other) > count(Some(&last)) { other.copied().unwrap_or(last) } else { last };
+            let case = Edge::new(block, 1 + targets.iter().position(|&target| target == chosen).unwrap_or(0));
+            self.body.redirect(default, chosen, &self.body.edge_args(case));
+            return true;
+        }
+        let Some(width) = body.ty(subject).int_width().filter(|&width| width <= 64 && other.is_none()) else {
+            return false;
+        };
+        let numbers = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64);
+        let hull = numbers.map(|number| Range::full(width).between(number, number)).reduce(Range::union);
+        let Some(range) = hull.filter(|hull| hull.span() == targets.len() as u64 - 1 && !hull.is_full()) else {
+            return false;
+        };
+        let weights = weights::of_block(self.cx, body, block).map(|weights| [weights[1..].iter().sum(), weights[0]]);
+        for edge in self.body.out_edges(block).skip(2).rev() {
+            self.body.remove_edge(edge);
+        }
+        self.body.swap_successors(block, 0, 1);
+        weights::set(self.cx, self.body, switch, weights.as_ref().map(|weights| &weights[..]));
+        test_range(Emitter::like(self.cx, self.body, switch), block, subject, range);
+        true
+    }
+}

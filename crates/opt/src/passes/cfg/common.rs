@@ -1,0 +1,146 @@
+//! Hoists what both arms of a branch start with, and sinks what all the ways into a join end with.
+//!
+//! Every path still runs the same instructions in the same order, so nothing needs to be safe to speculate.
+
+use phinery_analysis::Program;
+use phinery_ir::{Attr, Block, Body, Edge, Inst, Intrinsic, Opcode, TailKind, Type, Value};
+use smallvec::SmallVec;
+
+use crate::owners::metadata;
+use crate::tools::UseCounts;
+use crate::unit::Unit;
+
+/// Code sinks only into a join with at most this many predecessors.
+const MAX_PREDECESSORS: usize = 16;
+
+pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
+    if unit.body.blocks().len() < 3 {
+        return false;
+    }
+    let (order, program, body) = (&unit.prune().postorder, unit.program, &mut *unit.body);
+    let mut changed = order.iter().fold(false, |changed, &block| hoist(program, body, block) | changed);
+    body.tidy();
+    let uses = UseCounts::new(body);
+    for &block in order.iter().rev() {
+        changed |= sink(program, body, &uses, block);
+    }
+    body.tidy();
+    changed
+}
+
+fn can_merge(program: Program<'_>, body: &Body, inst: Inst) -> bool {
+    let row = &body[inst];
+    match row.op {
+        _ if row.ty == Type::TOKEN => false,
+        Opcode::Call => {
+            let call = program.call(body, inst);
+            call.site.tail != TailKind::MustTail
+                && call.site.bundles.is_empty()
+                && !call.has(Attr::NoMerge)
+                && !call.has(Attr::Convergent)
+                && body.direct_callee(inst).is_some()
+        }
+        op => op.is_pure() || op.is_access(),
+    }
+}
+
+fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
+    let &[left, right] = body.succs(block) else { return false };
+    if body.op(body.terminator(block)) != Opcode::Branch
+        || [left, right].iter().any(|&arm| body.preds(arm).len() != 1 || arm == block)
+    {
+        return false;
+    }
+    let live_from = |body: &Body, arm, start: usize| {
+        start + body.insts(arm)[start..].iter().take_while(|&&inst| body.op(inst).is_gone()).count()
+    };
+    let (mut at_left, mut at_right, mut changed) = (0, 0, false);
+    loop {
+        (at_left, at_right) = (live_from(body, left, at_left), live_from(body, right, at_right));
+        let (kept, twin) = (body.insts(left)[at_left], body.insts(right)[at_right]);
+        body.resolve_operands(kept);
+        body.resolve_operands(twin);
+        if !body[kept].same_operation(&body[twin])
+            || body.operands(kept) != body.operands(twin)
+            || !can_merge(program, body, kept)
+        {
+            return changed;
+        }
+        metadata::merge(program.cx(), body, kept, twin);
+        body.unplace(left, at_left);
+        body.place_before_terminator(block, kept);
+        body.replace(twin, kept.value());
+        changed = true;
+    }
+}
+
+fn sink(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block) -> bool {
+    let preds = SmallVec::<[Edge; 4]>::from_slice(body.preds(join));
+    let jumps = |edge: &Edge| body.op(body.terminator(edge.from)) == Opcode::Jump && edge.from != join;
+    if !(2..=MAX_PREDECESSORS).contains(&preds.len()) || !preds.iter().all(jumps) {
+        return false;
+    }
+    let mut ends: SmallVec<[usize; 4]> = preds.iter().map(|edge| body.insts(edge.from).len() - 1).collect();
+    let mut sunk = 0;
+    while sunk < MAX_PREDECESSORS && sink_last(program, body, uses, join, &mut ends).is_some() {
+        sunk += 1;
+    }
+    sunk > 0
+}
+
+/// Sinks the instructions before `ends`, if they differ in one operand at most.
+fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block, ends: &mut [usize]) -> Option<()> {
+    let mut twins = SmallVec::<[Inst; 4]>::new();
+    for (edge, end) in body.preds(join).iter().zip(ends.iter_mut()) {
+        *end = body.insts(edge.from)[..*end].iter().rposition(|&inst| !body.op(inst).is_gone())?;
+        twins.push(body.insts(edge.from)[*end]);
+    }
+    twins.iter().for_each(|&twin| body.resolve_operands(twin));
+    let (kept, count) = (twins[0], body.operands(twins[0]).len());
+    let is_alike = |&twin: &Inst| body[twin].same_operation(&body[kept]) && body.operands(twin).len() == count;
+    (twins.iter().all(is_alike) && can_merge(program, body, kept) && body.op(kept) != Opcode::Gep).then_some(())?;
+    let is_their_phi =
+        |&phi: &Inst| body.operands(phi).iter().zip(&twins).all(|(&input, twin)| body.resolve(input) == twin.value());
+    let phi = body.phis(join).find(is_their_phi);
+    twins.iter().all(|&twin| uses.of(twin) == u32::from(phi.is_some())).then_some(())?;
+
+    let column = |index: usize| twins.iter().map(|&twin| body.operands(twin)[index]).collect::<SmallVec<[Value; 4]>>();
+    let mut differing = (0..count)
+        .map(|index| (index, column(index)))
+        .filter(|(_, column)| column.iter().any(|&each| each != column[0]));
+    let (varies, None) = (differing.next(), differing.next()) else { return None };
+    // In a loop, a value of the join itself would be another iteration's after the move.
+    body.operands(kept).iter().all(|&operand| body.home(operand) != Some(join)).then_some(())?;
+    if let Some((index, inputs)) = &varies {
+        let ty = body.ty(inputs[0]);
+        let may_vary = match body.op(kept) {
+            Opcode::Store => *index == 1,
+            Opcode::Call => {
+                *index > 0
+                    && body[kept].intrinsic() == Intrinsic::None
+                    && body.call_args(program.cx(), kept).len() == count - 1
+            }
+            op => {
+                op.is_cast()
+                    || (op.is_binary() || op == Opcode::ICmp) && inputs.iter().all(|&input| !body.is_constant(input))
+            }
+        };
+        (may_vary
+            && ty.is_scalar()
+            && inputs.iter().all(|&input| body.ty(input) == ty && body.op(input) != Opcode::Alloca))
+        .then_some(())?;
+        body.operands_mut(kept)[*index] = body.insert_phi(join, ty, inputs).value();
+    }
+    for &twin in &twins[1..] {
+        metadata::merge(program.cx(), body, kept, twin);
+        body.remove(twin);
+    }
+    body.unplace(body.block_of(kept), ends[0]);
+    // The sunk copy is a new value, so that its use count is not taken for the old one's.
+    let sunk = body.create(body[kept]);
+    metadata::copy(body, kept, sunk);
+    body.remove(kept);
+    body.place_at(join, body.phi_prefix(join), &[sunk]);
+    phi.into_iter().for_each(|phi| body.replace(phi, sunk.value()));
+    Some(())
+}

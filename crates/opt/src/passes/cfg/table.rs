@@ -1,0 +1,198 @@
+//! Turns a switch that only chooses constants into arithmetic or a lookup in a table.
+
+use phinery_analysis::{Range, global_offset};
+use phinery_ir::{
+    Block, Body, Const, ConstKind, Edge, Flags, Global, GlobalKind, IntPredicate, Linkage, Module, Opcode, Row,
+    ThreadLocal, Type, UnnamedAddr, Value, Variable, hash_of,
+};
+use smallvec::SmallVec;
+
+use super::is_unreachable;
+use crate::owners::metadata::weights;
+use crate::tools::Emitter;
+use crate::unit::Unit;
+
+const MIN_CASES: usize = 3;
+const MAX_ENTRIES: u64 = 4096;
+/// At least this share of a table's entries, in percent, are cases.
+const MIN_DENSITY: u64 = 40;
+
+pub(crate) fn build_tables(unit: &mut Unit<'_>) -> bool {
+    if unit.function_attrs().string(b"no-jump-tables") == Some(b"true") {
+        return false;
+    }
+    let (module, body) = (unit.program.module, &mut *unit.body);
+    let switches: Vec<_> =
+        body.blocks().iter().copied().filter(|&block| body.op(body.terminator(block)) == Opcode::Switch).collect();
+    let built = switches.into_iter().filter(|&block| build_table(module, body, block).is_some()).count();
+    if built > 0 {
+        unit.prune();
+        unit.body.tidy();
+    }
+    built > 0
+}
+
+/// The edge that `edge` leads on to, if its target only jumps.
+fn past_empty(body: &Body, edge: Edge) -> Edge {
+    let next = body.target(edge);
+    if matches!(*body.insts(next), [jump] if body.op(jump) == Opcode::Jump) { Edge::new(next, 0) } else { edge }
+}
+
+fn build_table(module: &Module, body: &mut Body, block: Block) -> Option<()> {
+    let (switch, cases) = (body.terminator(block), body.succs(block).len() - 1);
+    let subject = body.operands(switch)[0];
+    let width = body.ty(subject).int_width().filter(|&width| width <= 64 && cases >= MIN_CASES)?;
+    let join = body.target(past_empty(body, Edge::new(block, 1)));
+    let results =
+        |edge| Some(past_empty(body, edge)).filter(|&edge| body.target(edge) == join).map(|edge| body.edge_args(edge));
+    let numbers: Vec<u64> = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64).collect();
+    let range = numbers.iter().map(|&number| Range::full(width).between(number, number)).reduce(Range::union)?;
+    let range = if range.umin() <= 2 && range.umin() == range.first() { range.between(0, range.umax()) } else { range };
+    (range.span() < MAX_ENTRIES && 100 * cases as u64 >= MIN_DENSITY * (range.span() + 1)).then_some(())?;
+
+    let default = Edge::new(block, 0);
+    let is_total = is_unreachable(body, body.target(default)) || range.is_full();
+    let first = results(Edge::new(block, 1))?;
+    let has_holes = cases as u64 <= range.span();
+    let filler = if has_holes && !is_unreachable(body, body.target(default)) { results(default)? } else { first };
+    let mut columns: Vec<Vec<Value>> = filler.iter().map(|&arg| vec![arg; range.span() as usize + 1]).collect();
+    for (edge, number) in body.out_edges(block).skip(1).zip(numbers) {
+        let entry = (number.wrapping_sub(range.first()) & range.mask()) as usize;
+        columns.iter_mut().zip(results(edge)?).for_each(|(column, arg)| column[entry] = arg);
+    }
+    let plans = columns.iter().map(|column| Plan::of(module, body, column)).collect::<Option<Vec<_>>>()?;
+    (!plans.is_empty()).then_some(())?;
+
+    let (otherwise, otherwise_args, lookup) = (body.target(default), body.edge_args(default), body.add_block());
+    let mut emitter = Emitter::like(&module.cx, body, switch);
+    let index = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
+    let last = emitter.body.int(emitter.body.ty(subject), range.span().into());
+    let is_inside = emitter.compare(IntPredicate::Ule, index, last);
+    emitter.place_before_terminator(block);
+    let mut emitter = Emitter::like(&module.cx, body, switch);
+    let args: SmallVec<[Value; 4]> = plans.into_iter().map(|plan| plan.emit(&mut emitter, index)).collect();
+    emitter.body.append_jump(lookup, join, &args);
+    emitter.place_before_terminator(lookup);
+    weights::set(&module.cx, body, switch, None);
+    body.reset_terminator(
+        block,
+        if is_total {
+            Row::new(Opcode::Jump, Type::VOID, &[])
+        } else {
+            Row::new(Opcode::Branch, Type::VOID, &[is_inside])
+        },
+    );
+    body.add_edge(block, lookup, &[]);
+    if !is_total {
+        body.add_edge(block, otherwise, &otherwise_args);
+    }
+    Some(())
+}
+
+/// How one phi's input follows from the index.
+enum Plan {
+    Same(Value),
+    Linear {
+        ty: Type,
+        start: u128,
+        step: u128,
+    },
+    /// The entries side by side in one number.
+    Packed {
+        ty: Type,
+        bits: u64,
+    },
+    Table {
+        ty: Type,
+        address: Value,
+    },
+}
+
+impl Plan {
+    fn of(module: &Module, body: &mut Body, column: &[Value]) -> Option<Self> {
+        let ty = body.ty(column[0]);
+        if column.iter().all(|&entry| entry == column[0]) {
+            return Some(Self::Same(column[0]));
+        }
+        if let Some(numbers) = column.iter().map(|&entry| body.as_int(entry)).collect::<Option<Vec<_>>>() {
+            let width = ty.int_width()?;
+            let difference = |pair: &[u128]| pair[1].wrapping_sub(pair[0]) & phinery_ir::low_bits(width);
+            if numbers.windows(2).all(|pair| difference(pair) == difference(&numbers)) {
+                return Some(Self::Linear { ty, start: numbers[0], step: difference(&numbers) });
+            }
+            if width as usize * numbers.len() <= 64 && module.cx.layout.is_legal_int(64) {
+                return Some(Self::Packed {
+                    ty,
+                    bits: numbers.iter().rev().fold(0, |bits, &number| bits << width | number) as u64,
+                });
+            }
+        }
+        let entries = column.iter().map(|&entry| body.to_const(&module.cx, entry)).collect::<Option<Vec<_>>>()?;
+        let table = declare_table(module, ty, &entries)?;
+        Some(Self::Table { ty, address: body.global(table, module.global(table).pointer_type()) })
+    }
+
+    fn emit(self, emitter: &mut Emitter<'_>, index: Value) -> Value {
+        match self {
+            Self::Same(value) => value,
+            Self::Linear { ty, start, step } => {
+                let index = emitter.resize(index, ty);
+                let scaled = emitter.with_constant(Opcode::Mul, index, step);
+                emitter.with_constant(Opcode::Add, scaled, start)
+            }
+            Self::Packed { ty, bits } => {
+                let (index, bits) = (emitter.resize(index, Type::I64), emitter.body.int(Type::I64, bits.into()));
+                let shift = emitter.with_constant(Opcode::Mul, index, ty.int_width().unwrap_or(1).into());
+                let shifted = emitter.binary(Opcode::LShr, bits, shift);
+                emitter.resize(shifted, ty)
+            }
+            Self::Table { ty, address } => {
+                let pointer = emitter.body.ty(address);
+                let index = emitter.resize(index, emitter.cx.index_type(pointer));
+                let entry = emitter.value(
+                    Row::gep(pointer, ty, &[address, index]).with_flags(Flags::INBOUNDS | Flags::NSW | Flags::NUW),
+                );
+                emitter.value(Row::load(ty, entry, emitter.cx.abi_align(ty)))
+            }
+        }
+    }
+}
+
+/// The table is named for its contents, so that neither the name nor the sharing depends on the threads.
+fn declare_table(module: &Module, ty: Type, entries: &[Const]) -> Option<phinery_ir::GlobalId> {
+    let cx = &module.cx;
+    let describe = |&entry: &Const| match cx.constant(entry).kind {
+        ConstKind::Int(bits) | ConstKind::Float(bits) => Some((&b""[..], bits, 0)),
+        ConstKind::Null => Some((&b""[..], 0, 0)),
+        ConstKind::Undef => Some((&b""[..], 0, 1)),
+        ConstKind::Poison => Some((&b""[..], 0, 2)),
+        _ => {
+            let (id, offset) = global_offset(cx, entry)?;
+            let global = module.global(id);
+            let is_fixed =
+                global.thread_local == ThreadLocal::None && global.dll_storage == phinery_ir::DllStorage::None;
+            (is_fixed && global.comdat.is_none() && !module.name(id).is_empty())
+                .then(|| (module.name(id), offset as u128, 3))
+        }
+    };
+    let description = entries.iter().map(describe).collect::<Option<Vec<_>>>().filter(|_| ty.is_scalar())?;
+    let name = cx.symbol(format!("switch.table.{ty:?}.{:016x}", hash_of(&description)));
+    let initializer = Some(cx.aggregate_const(cx.array_type(ty, entries.len() as u64), entries));
+    let table = module.declare(name, || Global {
+        linkage: Linkage::Private,
+        unnamed_addr: UnnamedAddr::Global,
+        dso_local: true,
+        align: Some(cx.abi_align(ty)),
+        address_space: cx.layout.global_address_space(),
+        ..Global::new(
+            name,
+            cx.array_type(ty, entries.len() as u64),
+            GlobalKind::Variable(Variable { initializer, is_constant: true, ..Variable::default() }),
+        )
+    });
+    module
+        .global(table)
+        .as_variable()
+        .is_some_and(|found| found.is_constant && found.initializer == initializer)
+        .then_some(table)
+}

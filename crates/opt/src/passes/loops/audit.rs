@@ -1,0 +1,88 @@
+//! Makes a program compare each exact trip count with the iterations that it runs.
+
+use phinery_ir::{
+    Body, CallSiteData, Function, Global, GlobalId, GlobalKind, IntPredicate, Intrinsic, Linkage, Module, Opcode, Row,
+    Type,
+};
+use phinery_scev::{Builder, Evolution};
+
+use super::expansion::Site;
+use crate::tools::References;
+use crate::unit::{Scratch, Unit};
+
+const CHECK: &str = "phinery.check_trip_count";
+
+pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References) {
+    let (functions, mut scratch): (Vec<GlobalId>, _) =
+        (module.bodies().map(|(id, _)| id).collect(), Scratch::default());
+    let check = module.find(CHECK).unwrap_or_else(|| define_check(module));
+    for id in functions {
+        let Some(mut body) = module.lend_body(id) else { continue };
+        instrument(
+            &mut Unit::new(phinery_analysis::Program::new(module), id, &mut body, crate::unit::Level::O2, &mut scratch),
+            check,
+        );
+        module.set_body(id, body);
+    }
+    *references = References::new(module);
+}
+
+fn define_check(module: &mut Module) -> GlobalId {
+    let (cx, mut body) = (&module.cx, Body::new(&[Type::I64; 2]));
+    let (name, signature) = (cx.symbol("abort"), cx.function_type(Type::VOID, &[], false));
+    let abort = module.declare(name, || Global::new(name, signature, GlobalKind::Function(Function::default())));
+    let [entry, fine, wrong] = [(); 3].map(|()| body.add_block());
+    let agree = body.append(entry, Row::icmp(IntPredicate::Eq, Type::I1, body.arg(0), body.arg(1)));
+    body.append(entry, Row::new(Opcode::Branch, Type::VOID, &[agree.value()]));
+    body.add_edge(entry, fine, &[]);
+    body.add_edge(entry, wrong, &[]);
+    body.append(fine, Row::new(Opcode::Ret, Type::VOID, &[]));
+    let call = call(module, &mut body, abort, signature, &[]);
+    body.append(wrong, call);
+    body.append(wrong, Row::new(Opcode::Unreachable, Type::VOID, &[]));
+    let check = Global::new(
+        cx.symbol(CHECK),
+        cx.function_type(Type::VOID, &[Type::I64; 2], false),
+        GlobalKind::Function(Function::default()),
+    );
+    let check = module.add_global(Global { linkage: Linkage::Internal, dso_local: true, ..check });
+    module.set_body(check, Box::new(body));
+    check
+}
+
+fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, args: &[phinery_ir::Value]) -> Row {
+    let (site, callee) = (
+        module.cx.intern_call_site(CallSiteData::plain(signature)),
+        body.global(callee, module.global(callee).pointer_type()),
+    );
+    body.with_operands(Row::call(Opcode::Call, Type::VOID, site, Intrinsic::None), &[&[callee], args].concat())
+}
+
+fn instrument(unit: &mut Unit<'_>, check: GlobalId) {
+    if !unit.has_cycle() {
+        return;
+    }
+    super::add_preheaders(unit);
+    let (dominators, loops, module) = (unit.dominators(), unit.loops(), unit.program.module);
+    let (forest, mut evolution) =
+        (loops.snapshot(unit.body), Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops));
+    let claim = |id| {
+        let count = evolution.count(id).exact.filter(|&count| evolution.exprs.cost(count).is_some())?;
+        Some((id, loops.preheader(unit.body, id)?, evolution.exprs.resize(count, 64), loops.exit_edges(unit.body, id)))
+    };
+    let claims: Vec<_> = forest.iter().filter_map(claim).collect();
+    let (exprs, mut calls) = (evolution.into_exprs(), Vec::new());
+    for (id, block, count, exits) in claims {
+        let ([claimed], counted) = (
+            Site { unit, forest, block }.expand(&exprs, [count]),
+            Site { unit, forest, block }.iteration(id, Type::I64),
+        );
+        calls.extend(exits.into_iter().map(|edge| (edge, [claimed, counted])));
+    }
+    calls.retain(|&(edge, _)| unit.body.can_split(edge));
+    for (edge, args) in calls {
+        let (block, row) =
+            (unit.body.split_edge(edge), call(module, unit.body, check, module.global(check).value_type, &args));
+        Site { unit, forest, block }.emit(row);
+    }
+}

@@ -1,0 +1,72 @@
+//! Puts the expander's instructions at the end of a block.
+
+use phinery_analysis::Loop;
+use phinery_analysis::graph::Forest;
+use phinery_ir::{Block, Intrinsic, Opcode, Row, Type, Value};
+use phinery_scev::{Builder, Expander, Expr, Exprs};
+use smallvec::SmallVec;
+
+use crate::owners::values::is_defined;
+use crate::unit::Unit;
+
+pub(super) struct Site<'u, 'a> {
+    pub unit: &'u mut Unit<'a>,
+    pub forest: &'u Forest<Block>,
+    pub block: Block,
+}
+
+impl Site<'_, '_> {
+    pub fn expand<const N: usize>(self, exprs: &Exprs<'_>, wanted: [Expr; N]) -> [Value; N] {
+        let mut expander = Expander::new(exprs, self);
+        wanted.map(|expr| expander.expand(expr))
+    }
+
+    /// A counter that starts at `start` whenever the loop is entered, and its next value.
+    pub fn counter(&mut self, id: Loop, start: Value, step: Value) -> (Value, Value) {
+        let (body, header) = (&mut *self.unit.body, self.forest.header(id));
+        let ty = body.ty(start);
+        let phi = body.insert_phi(header, ty, &[]);
+        let next = body.create(Row::new(Opcode::Add, ty, &[phi.value(), step]));
+        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
+        body.place_at(header, position, &[next]);
+        let inputs: SmallVec<[Value; 2]> = body
+            .preds(header)
+            .iter()
+            .map(|edge| if self.forest.contains(id, edge.from) { next.value() } else { start })
+            .collect();
+        body.set_operands(phi, &inputs);
+        (phi.value(), next.value())
+    }
+}
+
+impl Builder for Site<'_, '_> {
+    fn constant(&mut self, ty: Type, bits: u128) -> Value {
+        self.unit.body.int(ty, bits)
+    }
+
+    fn emit(&mut self, row: Row) -> Value {
+        let body = &mut *self.unit.body;
+        let inst = body.insert_before_terminator(self.block, row);
+        body.set_location(inst, body.location(body.terminator(self.block)));
+        inst.value()
+    }
+
+    fn call(&mut self, intrinsic: Intrinsic, ty: Type, args: &[Value]) -> Value {
+        let row = self.unit.scratch.intrinsics.call(self.unit.program.module, self.unit.body, intrinsic, ty, args);
+        self.emit(row)
+    }
+
+    fn frozen(&mut self, value: Value, ty: Type) -> Value {
+        let mut value = self.unit.body.resolve(value);
+        let is_defined = is_defined(self.unit.program, self.unit.attrs, self.unit.body, value);
+        if self.unit.body.ty(value) != ty {
+            value = self.emit(Row::new(Opcode::PtrToInt, ty, &[value]));
+        }
+        if is_defined { value } else { self.emit(Row::new(Opcode::Freeze, ty, &[value])) }
+    }
+
+    fn iteration(&mut self, id: Loop, ty: Type) -> Value {
+        let (zero, one) = (self.constant(ty, 0), self.constant(ty, 1));
+        self.counter(id, zero, one).0
+    }
+}

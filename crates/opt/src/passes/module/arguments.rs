@@ -1,0 +1,202 @@
+//! For a local function whose every use is a call: passes constants in and out, and drops the parameters and the
+//! result that nothing uses.
+
+use phinery_ir::{
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, GlobalId, Inst, MdKind, MemoryEffects,
+    MemoryKind, Module, Opcode, Row, TailKind, Type, Value,
+};
+use rayon::prelude::*;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::tools::usage::Caller;
+use crate::tools::{Insertions, Mentions, References, Usage};
+
+const TIED_TO_CALLER: AttrMask =
+    AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError, Attr::SwiftAsync]);
+const FIXED_SIGNATURE: AttrMask =
+    AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::AllocSize, Attr::AllocKind, Attr::PresplitCoroutine]);
+
+struct Plan<'a> {
+    id: GlobalId,
+    calls: &'a [Caller],
+    /// For each parameter, the constant that it always is.
+    constants: SmallVec<[Option<Row>; 8]>,
+    kept: SmallVec<[usize; 8]>,
+    result: Option<Row>,
+    keeps_result: bool,
+}
+
+pub(crate) fn specialize_signatures(module: &mut Module, references: &mut References) {
+    let (usage, bodies) = (Usage::of(module, references), module.bodies().collect::<Vec<_>>());
+
+    let plans: Vec<Plan> = bodies
+        .par_iter()
+        .filter_map(|&(id, body)| plan(module, references.of(module, id)?, id, body, usage.all_calls(module, id)?))
+        .collect();
+    let signatures: Vec<Type> = plans.iter().map(|plan| plan.signature(module)).collect();
+    // The calls first, since rewriting a body renumbers the calls in it.
+    let mut calls: Vec<_> = plans
+        .iter()
+        .zip(&signatures)
+        .flat_map(|(plan, &signature)| {
+            plan.calls.iter().map(move |&(caller, call)| (caller, call.inst, plan, signature))
+        })
+        .collect();
+    calls.sort_by_key(|call| call.0.as_u32());
+    let own_plans: FxHashMap<GlobalId, _> =
+        plans.iter().zip(&signatures).map(|(plan, &signature)| (plan.id, (plan, signature))).collect();
+    let edited = calls.iter().map(|call| call.0).chain(plans.iter().map(|plan| plan.id));
+    let mut lent: Vec<_> = edited.filter_map(|id| Some((id, module.lend_body(id)?, None))).collect();
+    lent.par_iter_mut().for_each(|(id, body, mentions)| {
+        let (first, mut insertions) =
+            (calls.partition_point(|call| call.0.as_u32() < id.as_u32()), Insertions::default());
+        for &(_, call, plan, signature) in calls[first..].iter().take_while(|call| call.0 == *id) {
+            plan.rewrite_call(&module.cx, body, call, signature, &mut insertions);
+        }
+        insertions.apply(body);
+        body.tidy();
+        own_plans.get(id).into_iter().for_each(|&(plan, signature)| plan.rewrite_body(&module.cx, body, signature));
+        *mentions = Some(Mentions::of(&module.cx, body));
+    });
+    for (id, body, mentions) in lent {
+        module.set_body(id, body);
+        references.set(id, mentions);
+    }
+    plans.iter().zip(signatures).for_each(|(plan, signature)| plan.rewrite_declaration(module, signature));
+}
+
+/// The constant that all of these rows are.
+fn common_constant(module: &Module, mut rows: impl Iterator<Item = Row>) -> Option<Row> {
+    let is_fixed = |row: &Row| match row.as_global() {
+        Some(id) => module.global(id).thread_local == phinery_ir::ThreadLocal::None,
+        None => matches!(row.op, Opcode::Int | Opcode::Float | Opcode::Null),
+    };
+    rows.next().filter(|first| is_fixed(first) && rows.all(|row| row == *first))
+}
+
+fn plan<'a>(module: &Module, mentions: &Mentions, id: GlobalId, body: &Body, calls: &'a [Caller]) -> Option<Plan<'a>> {
+    let (cx, global) = (&module.cx, module.global(id));
+    let (attrs, signature) = (global.as_function()?.attrs, cx.signature(global.value_type));
+    let callers = || calls.iter().filter_map(|&(caller, call)| Some((module.body(caller)?, call.inst)));
+    let is_special = |(_, call): &Caller| {
+        let site = cx.call_site(call.site);
+        !site.bundles.is_empty() || cx.attributes.function(site.attrs).has_any(FIXED_SIGNATURE)
+    };
+    if signature.variadic
+        || calls.is_empty()
+        || cx.attributes.function(attrs).has_any(FIXED_SIGNATURE)
+        || (0..body.args().len()).any(|index| cx.attributes.param(attrs, index).has_any(TIED_TO_CALLER))
+        || calls.iter().any(is_special)
+    {
+        return None;
+    }
+    let constant = |index: usize| {
+        let is_copied = cx.attributes.param(attrs, index).has(Attr::ByVal);
+        common_constant(module, callers().map(|(body, call)| body[body.operands(call)[index + 1]]))
+            .filter(|_| !is_copied)
+    };
+    let constants: SmallVec<[Option<Row>; 8]> = (0..body.args().len()).map(constant).collect();
+    let kept: SmallVec<[usize; 8]> =
+        (0..constants.len()).filter(|&index| constants[index].is_none() && mentions.is_arg_used[index]).collect();
+    let returns = body.blocks().iter().map(|&block| body.terminator(block)).filter(|&end| body.op(end) == Opcode::Ret);
+    let result = common_constant(module, returns.filter_map(|end| Some(body[*body.operands(end).first()?])));
+    let is_used = calls.iter().any(|(_, call)| call.is_result_used);
+    let keeps_result = signature.result.is_void() || is_used && result.is_none();
+    let is_pinned = |inst: Inst| {
+        body.op(inst) == Opcode::Call
+            && (cx.call_site(body[inst].call_site()).tail == TailKind::MustTail
+                || body.operands(inst).iter().any(|&arg| body.op(arg) == Opcode::LocalMetadata))
+    };
+    ((kept.len() < constants.len() || !keeps_result) && !body.all_insts().any(is_pinned)).then_some(Plan {
+        id,
+        calls,
+        constants,
+        kept,
+        result,
+        keeps_result,
+    })
+}
+
+impl Plan<'_> {
+    fn signature(&self, module: &Module) -> Type {
+        let old = module.cx.signature(module.global(self.id).value_type);
+        let params: SmallVec<[Type; 8]> = self.kept.iter().map(|&index| old.params[index]).collect();
+        module.cx.function_type(if self.keeps_result { old.result } else { Type::VOID }, &params, false)
+    }
+
+    /// What was reached through an argument may now be reached through a global, which callers' attributes deny.
+    fn attrs(&self, cx: &Context, old: AttrList) -> AttrList {
+        let at = |place| cx.attributes.set_at(old, place);
+        let param = |&index: &usize| match at(AttrPlace::Param(index)) {
+            set if !self.keeps_result && cx.attributes.get(set).has(Attr::Returned) => {
+                cx.attributes.edit_set(set, |attrs| attrs.remove(Attr::Returned))
+            }
+            set => set,
+        };
+        let result = if self.keeps_result { at(AttrPlace::Return) } else { AttrSet::EMPTY };
+        let mut function = at(AttrPlace::Function);
+        if cx.attributes.get(function).has(Attr::Memory)
+            && self.constants.iter().flatten().any(|constant| constant.op == Opcode::Global)
+        {
+            function = cx.attributes.edit_set(function, |attrs| {
+                attrs.set_memory(
+                    attrs.memory() | MemoryEffects::only(MemoryKind::Other, attrs.memory().get(MemoryKind::Argument)),
+                );
+            });
+        }
+        cx.attributes.list(function, result, &self.kept.iter().map(param).collect::<SmallVec<[_; 8]>>())
+    }
+
+    fn rewrite_call(&self, cx: &Context, body: &mut Body, call: Inst, signature: Type, insertions: &mut Insertions) {
+        let (old, operands) = (cx.call_site(body[call].call_site()), body.operands(call));
+        let operands: SmallVec<[Value; 8]> =
+            [operands[0]].into_iter().chain(self.kept.iter().map(|&index| operands[index + 1])).collect();
+        let site = cx.intern_call_site(CallSiteData { signature, attrs: self.attrs(cx, old.attrs), ..old.clone() });
+        let row = body.with_operands(
+            Row::call(body.op(call), cx.signature(signature).result, site, phinery_ir::Intrinsic::None),
+            &operands,
+        );
+        if self.keeps_result {
+            body[call] = row;
+            return;
+        }
+        // The uses of the old result are forwarded, so the call itself needs a new row.
+        let new = body.create(row);
+        body.set_location(new, body.location(call));
+        body.set_attachments(new, cx.metadata.filter(body.attachments(call), |kind, _| kind == MdKind::PROF));
+        body.move_records(call, new);
+        insertions.before(call, vec![new]);
+        match self.result.map(|constant| body.leaf(constant)) {
+            Some(constant) => body.replace(call, constant),
+            None => body.remove(call),
+        }
+    }
+
+    fn rewrite_body(&self, cx: &Context, body: &mut Body, signature: Type) {
+        let values: SmallVec<[Option<Value>; 8]> =
+            self.constants.iter().map(|constant| constant.map(|row| body.leaf(row))).collect();
+        let substitute =
+            |value: &mut Value| *value = values.get(value.as_u32() as usize).copied().flatten().unwrap_or(*value);
+        for inst in body.all_insts().collect::<Vec<_>>() {
+            body.operands_mut(inst).iter_mut().for_each(substitute);
+            body.edit_records(inst, |_, record| {
+                record.values_mut().for_each(substitute);
+                true
+            });
+            if body.op(inst) == Opcode::Ret && !self.keeps_result {
+                body.set_operands(inst, &[]);
+            }
+        }
+        let sources: SmallVec<[_; 8]> = self.kept.iter().map(|&index| Some(body.arg(index))).collect();
+        body.compact_with_args(&cx.signature(signature).params, &sources);
+    }
+
+    fn rewrite_declaration(&self, module: &mut Module, signature: Type) {
+        let attrs = module.global(self.id).as_function().map(|function| self.attrs(&module.cx, function.attrs));
+        let global = module.global_mut(self.id);
+        global.value_type = signature;
+        global.as_function_mut().zip(attrs).into_iter().for_each(|(function, attrs)| function.attrs = attrs);
+    }
+}

@@ -1,0 +1,85 @@
+//! Replaces the loads of a scalar slot with the values that were stored.
+
+use phinery_ir::{Body, Context, DebugRecord, Inst, Intrinsic, Value};
+
+use super::scan::{Kind, Slots, Usage};
+use crate::owners::debug;
+use crate::unit::Unit;
+
+pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
+    let is_promoted = |slot: u32| matches!(slots.slots[slot as usize].usage, Usage::Untouched | Usage::Scalar(_));
+    if !(0..slots.slots.len() as u32).any(is_promoted) {
+        return false;
+    }
+    let dominators = unit.dominators();
+    let (cx, body, ssa) = (unit.program.cx(), &mut *unit.body, &mut unit.scratch.ssa);
+    let tree = dominators.snapshot(body);
+    let declarations = debug::take_declarations(body, |value| {
+        slots.place(value).is_some_and(|place| place.offset == 0 && is_promoted(place.slot))
+    });
+    let mut waiting = Vec::new();
+    for (slot, touches) in slots.by_slot().filter(|&(slot, _)| is_promoted(slot as u32)) {
+        let Usage::Scalar(ty) = slots.slots[slot].usage else {
+            touches.iter().for_each(|marker| body.remove(marker.inst));
+            continue;
+        };
+        let alloca = slots.slots[slot].alloca.value();
+        let declared = &declarations[declarations.partition_point(|each| each.0 < alloca)..];
+        let declared = &declared[..declared.partition_point(|each| each.0 == alloca)];
+        ssa.start(body);
+        for touch in touches {
+            let block = body.block_of(touch.inst);
+            match (touch.kind, ssa.defined_in(block)) {
+                (Kind::Load(_), Some(value)) => forward(body, touch.inst, value),
+                (Kind::Load(_), None) => {
+                    ssa.need(tree, block);
+                    waiting.push(touch.inst);
+                }
+                (Kind::Store(_), _) => {
+                    let value = body[touch.inst].stored_value();
+                    ssa.define(block, value);
+                    describe(cx, body, declared, touch.inst, value);
+                    body.remove(touch.inst);
+                }
+                _ => {
+                    if body[touch.inst].intrinsic() == Intrinsic::LifetimeStart {
+                        ssa.define(block, body.undef(ty));
+                    }
+                    body.remove(touch.inst);
+                }
+            }
+        }
+        ssa.solve(body, &dominators);
+        for load in waiting.drain(..) {
+            let value = ssa.at_start(body, tree, body.block_of(load), ty);
+            forward(body, load, value);
+        }
+        for &(block, phi) in ssa.phis().iter().filter(|_| !declared.is_empty()) {
+            let first = body.insts(block).iter().copied().find(|&inst| body.op(inst) != phinery_ir::Opcode::Phi);
+            if let Some(first) = first.filter(|&first| !body.op(first).is_pad()) {
+                describe(cx, body, declared, first, phi.value());
+            }
+        }
+    }
+    ssa.finish(body);
+    for &address in slots.slots.iter().map(|slot| &slot.alloca).chain(&slots.steps) {
+        if slots.place(address.value()).is_some_and(|place| is_promoted(place.slot)) {
+            body.remove(address);
+        }
+    }
+    body.tidy();
+    true
+}
+
+fn forward(body: &mut Body, load: Inst, value: Value) {
+    let value = body.resolve_and_shorten(value);
+    body.replace(load, value);
+}
+
+/// Says that the variables in a slot have `value` from `before` on.
+#[inline]
+fn describe(cx: &Context, body: &mut Body, declared: &[(Value, Inst, DebugRecord)], before: Inst, value: Value) {
+    for record in declared.iter().filter_map(|(_, _, declaration)| debug::assignment(cx, declaration, value)) {
+        body.add_record(before, record);
+    }
+}

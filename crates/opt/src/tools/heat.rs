@@ -1,0 +1,44 @@
+//! Which blocks are expected to run seldom or never.
+
+use phinery_analysis::Program;
+use phinery_analysis::graph::Order;
+use phinery_ir::{Attr, Block, Body, Edge, EntityRef, Intrinsic, Opcode};
+
+use crate::owners::metadata::weights;
+
+/// By block: is it reached only by unwinding and by rare edges, or sure to lead to a cold call or `unreachable`
+/// when the function has a way that does not?
+pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block>) -> Vec<bool> {
+    let (order, mut is_cold) = (&order.postorder, vec![false; body.block_bound()]);
+    let calls_cold = |block: Block| {
+        let mut calls = body
+            .insts(block)
+            .iter()
+            .filter(|&&inst| body.op(inst).is_call() && body[inst].intrinsic() == Intrinsic::None);
+        calls.any(|&inst| program.call(body, inst).has(Attr::Cold))
+    };
+    for &block in order {
+        let (end, succs) = (body.op(body.terminator(block)), body.succs(block));
+        let onward = if end == Opcode::Invoke { &succs[..1] } else { succs };
+        let ends_badly =
+            if succs.is_empty() { end == Opcode::Unreachable } else { onward.iter().all(|next| is_cold[next.index()]) };
+        is_cold[block.index()] = ends_badly || calls_cold(block);
+    }
+    if is_cold[body.entry().index()] {
+        is_cold.fill(false);
+    }
+    let mut is_warm = vec![false; body.block_bound()];
+    is_warm[body.entry().index()] = true;
+    for &block in order.iter().rev().filter(|block| !is_cold[block.index()]) {
+        if is_warm[block.index()] {
+            let weights = weights::of_block(program.cx(), body, block);
+            let total: u64 = weights.iter().flatten().sum();
+            let is_rare =
+                |edge: &Edge| weights.as_ref().is_some_and(|weights| 100 * weights[edge.index as usize] < total);
+            for next in body.out_edges(block).filter(|edge| !is_rare(edge)).map(|edge| body.target(edge)) {
+                is_warm[next.index()] |= !body.op(body.leader(next)).is_pad();
+            }
+        }
+    }
+    is_cold.iter().zip(is_warm).map(|(&cold, warm)| cold || !warm).collect()
+}

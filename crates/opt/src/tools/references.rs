@@ -1,0 +1,86 @@
+//! The globals that each body names. A task notes them while its body is still in the cache, so that the module passes
+//! need not walk every instruction again.
+
+use std::sync::OnceLock;
+
+use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, Row};
+use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
+
+/// A `call` or an `invoke` of a global that is no intrinsic.
+#[derive(Clone, Copy)]
+pub(crate) struct DirectCall {
+    pub inst: Inst,
+    pub callee: GlobalId,
+    pub site: CallSite,
+    pub is_result_used: bool,
+}
+
+pub(crate) struct Mentions {
+    pub calls: Vec<DirectCall>,
+    /// The globals that are used in any other way, in no fixed order.
+    pub others: Vec<GlobalId>,
+    pub is_arg_used: SmallVec<[bool; 16]>,
+}
+
+impl Mentions {
+    pub fn of(cx: &Context, body: &Body) -> Self {
+        let (mut is_used, mut calls, mut others) = (vec![false; body.value_bound()], Vec::new(), Vec::new());
+        body.all_insts().for_each(|inst| {
+            let row = &body[inst];
+            let is_call = matches!(row.op, Opcode::Call | Opcode::Invoke) && row.intrinsic() == Intrinsic::None;
+            if let Some(callee) = is_call.then(|| body.direct_callee(inst)).flatten() {
+                calls.push(DirectCall { inst, callee, site: row.call_site(), is_result_used: false });
+                body.operands(inst)[1..].iter().for_each(|arg| is_used[arg.index()] = true);
+            } else {
+                body.for_each_distinct_operand(inst, |operand| is_used[operand.index()] = true);
+            }
+        });
+        calls.iter_mut().for_each(|call| call.is_result_used = is_used[call.inst.index()]);
+        for leaf in body.leaves().filter(|leaf| is_used[leaf.index()]) {
+            in_leaf(cx, &body[leaf], &mut |id| others.push(id));
+        }
+        Self { calls, others, is_arg_used: SmallVec::from_slice(&is_used[..body.args().len()]) }
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = GlobalId> {
+        self.calls.iter().map(|call| call.callee).chain(self.others.iter().copied())
+    }
+}
+
+/// The mentions of every body. Whoever edits a body must `set` them anew, or to `None`.
+#[derive(Default)]
+pub(crate) struct References(Vec<OnceLock<Mentions>>);
+
+impl References {
+    pub fn new(module: &Module) -> Self {
+        Self((0..module.global_bound()).map(|_| OnceLock::new()).collect())
+    }
+
+    pub fn set(&mut self, function: GlobalId, mentions: Option<Mentions>) {
+        self.0[function.index()] = mentions.map(OnceLock::from).unwrap_or_default();
+    }
+
+    /// `None` for a global without a body.
+    pub fn of(&self, module: &Module, id: GlobalId) -> Option<&Mentions> {
+        module.body(id).map(|body| self.0[id.index()].get_or_init(|| Mentions::of(&module.cx, body)))
+    }
+}
+
+#[inline]
+pub(crate) fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)) {
+    leaf.as_global().into_iter().for_each(&mut *found);
+    leaf.as_const().into_iter().for_each(|constant| in_constant(cx, constant, found));
+}
+
+/// Calls `found` for each global in `root`, at least once.
+pub(crate) fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) {
+    let (mut pending, mut seen): (SmallVec<[Const; 16]>, _) = (smallvec![root], FxHashSet::default());
+    while let Some(constant) = pending.pop() {
+        let kind = &cx.constant(constant).kind;
+        kind.global().into_iter().for_each(&mut *found);
+        // Only a constant with parts can be shared often enough to matter.
+        let is_new = |part: &&Const| cx.constant(**part).kind.parts().is_empty() || seen.insert(**part);
+        pending.extend(kind.parts().iter().rev().filter(is_new).copied());
+    }
+}

@@ -1,0 +1,191 @@
+//! One function in the hands of the passes, with all that they may look at.
+
+use std::rc::Rc;
+
+use phinery_analysis::graph::Order;
+use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes};
+use phinery_ir::{Attr, AttrList, Attrs, Block, Body, Context, GlobalId};
+use phinery_semantics::EnvironmentUse;
+
+use super::level::Level;
+use super::remarks::Remarks;
+use super::schedule::Finished;
+use super::scratch::Scratch;
+use crate::owners::environment::{Survey, is_strict};
+use crate::tools::{Copies, cold_blocks};
+
+/// Something that is kept for as long as the control flow stays the same.
+struct Cached<T>(Option<(u64, Rc<T>)>);
+
+impl<T> Cached<T> {
+    fn get(&mut self, body: &Body, compute: impl FnOnce(&Body) -> T) -> Rc<T> {
+        self.0.take_if(|(version, _)| *version != body.cfg_version());
+        self.0.get_or_insert_with(|| (body.cfg_version(), Rc::new(compute(body)))).1.clone()
+    }
+}
+
+/// How far `simplify` has gone over the code as it now is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Walked {
+    Not,
+    Simplified,
+    Threaded,
+}
+
+pub(crate) struct Unit<'a> {
+    pub program: Program<'a>,
+    pub id: GlobalId,
+    pub attrs: AttrList,
+    pub personality: Option<phinery_ir::Const>,
+    pub body: &'a mut Body,
+    pub level: Level,
+    /// The callees that are done, in a bottom-up stage.
+    pub finished: Option<Finished<'a>>,
+    /// Whether the function calls one that returns twice, and so has edges that its blocks do not show.
+    pub is_reentrant: bool,
+    pub floats: &'a Survey,
+    pub remarks: Remarks<'a>,
+    /// Whether it is all but sure to be inlined at the only call to it.
+    pub is_merging: bool,
+    /// Whether inlining has opened the way to more: calls may have become direct, or legal to inline.
+    pub has_openings: bool,
+    pub has_promoted_slots: bool,
+    /// It may have calls through pointers, or calls that an inlined function lacked the target features for.
+    pub has_undecided_calls: bool,
+    /// As in its `inline::Summary`.
+    pub nesting: u32,
+    pub walked: Walked,
+    /// The values before this one have been through a walk, and no pass has since shown much more about them.
+    pub first_unwalked: usize,
+    /// Whether the pipeline is a standard level. A pass that is asked for by name takes no short cut.
+    pub is_level: bool,
+    pub scratch: &'a mut Scratch,
+    pub analyses: Analyses,
+    /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
+    escapes: SharedEscapes,
+    cold_blocks: Cached<Vec<bool>>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(program: Program<'a>, id: GlobalId, body: &'a mut Body, level: Level, scratch: &'a mut Scratch) -> Self {
+        let (attrs, is_reentrant) = (program.function_attrs(id), calls_returns_twice(program, body));
+        let personality = program.module.global(id).as_function().and_then(|function| function.personality);
+        Self {
+            program,
+            id,
+            attrs,
+            personality,
+            body,
+            level,
+            finished: None,
+            is_reentrant,
+            floats: Survey::NONE,
+            remarks: Remarks::default(),
+            is_merging: false,
+            has_openings: false,
+            has_promoted_slots: false,
+            has_undecided_calls: false,
+            nesting: 0,
+            walked: Walked::Not,
+            first_unwalked: 0,
+            is_level: false,
+            escapes: SharedEscapes::default(),
+            scratch,
+            analyses: Analyses::default(),
+            cold_blocks: Cached(None),
+        }
+    }
+
+    #[inline]
+    pub fn cx(&self) -> &'a Context {
+        self.program.cx()
+    }
+
+    pub fn function_attrs(&self) -> &'a Attrs {
+        self.cx().attributes.function(self.attrs)
+    }
+
+    /// The level, lowered to a size level where the function's attributes ask for one.
+    pub fn goal(&self) -> Level {
+        match self.function_attrs() {
+            attrs if attrs.has(Attr::MinSize) => Level::Oz,
+            attrs if attrs.has(Attr::OptSize) && self.level != Level::Oz => Level::Os,
+            _ => self.level,
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        phinery_analysis::verify_with_personality(self.program.module, self.id, self.body, self.personality)
+            .map_err(|error| error.to_string())
+    }
+
+    /// For a pass that has merged, split or brought in objects in memory.
+    pub fn forget_escapes(&mut self) {
+        self.escapes = SharedEscapes::default();
+    }
+
+    /// Gives every use the copy that reaches it.
+    pub fn repair(&mut self, copies: Copies) {
+        copies.repair(self.body, &mut self.analyses, &mut self.scratch.ssa);
+    }
+
+    /// Makes sure that the next walk takes place, and skips nothing.
+    pub fn forget_walks(&mut self) {
+        (self.walked, self.first_unwalked) = (Walked::Not, 0);
+    }
+
+    pub fn aliases(&self) -> Aliases<'a> {
+        let aliases =
+            Aliases::remembering(self.program, self.attrs, self.scratch.type_answers.clone(), self.escapes.clone());
+        if self.is_reentrant { aliases.assume_all_escape() } else { aliases }
+    }
+
+    /// The dominator tree, once the blocks that nothing reaches are gone.
+    pub fn dominators(&mut self) -> Rc<Dominators> {
+        self.prune();
+        self.body.tidy();
+        self.analyses.dominators(self.body)
+    }
+
+    pub fn order(&mut self) -> Rc<Order<Block>> {
+        self.analyses.order(self.body)
+    }
+
+    /// Removes the blocks that nothing reaches, and leaves the body to be tidied.
+    pub fn prune(&mut self) -> Rc<Order<Block>> {
+        self.analyses.prune(self.body)
+    }
+
+    /// Is there a cycle at all? This is far cheaper than finding the loops.
+    pub fn has_cycle(&mut self) -> bool {
+        self.body.blocks().len() > 1 && self.order().has_cycle
+    }
+
+    /// By block: is it expected to run seldom or never?
+    pub fn cold_blocks(&mut self) -> Rc<Vec<bool>> {
+        let order = self.order();
+        self.cold_blocks.get(self.body, |body| cold_blocks(self.program, body, &order))
+    }
+
+    /// What these blocks may do to the environment. Only a strict function is looked at.
+    pub fn environment_use_in(&self, blocks: &[Block]) -> EnvironmentUse {
+        if !is_strict(self.cx(), self.attrs) {
+            return EnvironmentUse::all();
+        }
+        let insts = blocks.iter().flat_map(|&block| self.body.insts(block));
+        insts.map(|&inst| self.floats.use_of(self.program, self.attrs, self.body, inst)).collect()
+    }
+
+    pub fn loops(&mut self) -> Rc<Loops> {
+        self.dominators();
+        self.analyses.loops(self.body)
+    }
+}
+
+fn calls_returns_twice(program: Program<'_>, body: &Body) -> bool {
+    program.cx().attributes.may_have_returns_twice()
+        && body.all_insts().any(|inst| {
+            let row = &body[inst];
+            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+        })
+}

@@ -1,0 +1,14 @@
+//! What a pass is handed: one function, its analyses, and what it may see of the others.
+
+mod function;
+mod level;
+mod remarks;
+mod schedule;
+mod scratch;
+
+pub(crate) use function::{Unit, Walked};
+pub use level::Level;
+pub(crate) use remarks::Remarks;
+pub use remarks::{Remark, Topic};
+pub(crate) use schedule::{Done, Finished, Schedule};
+pub(crate) use scratch::Scratch;
