@@ -1,66 +1,26 @@
 //! `phinery cc` and `phinery c++` do what clang would, with phinery as the optimizer.
 
-use std::fs;
-use std::process::{Command, Output};
+mod shell;
 
-use tempfile::TempDir;
+use std::fs;
+
+use shell::Project;
 
 const MAIN: &str = "#include <stdio.h>\n#include \"sum.h\"\nint main(void) { printf(\"%d\\n\", sum(LIMIT)); }\n";
 const SUM: &str = "int sum(int n) { int total = 0; for (int i = 0; i < n; i++) total += i; return total; }\n";
 /// Only LLVM's optimizer adds this.
 const BY_LLVM: &str = "local_unnamed_addr";
 
-/// A directory with a small program, and another in which temporary files would be left.
-struct Project {
-    directory: TempDir,
-    temporary: TempDir,
-}
-
-struct Done {
-    code: Option<i32>,
-    output: String,
-    errors: String,
-}
-
-impl Project {
-    fn new() -> Self {
-        let project = Self { directory: tempfile::tempdir().unwrap(), temporary: tempfile::tempdir().unwrap() };
-        project.add("main.c", MAIN).add("sum.c", SUM).add("sum.h", "#define LIMIT 10\nint sum(int);\n");
-        project
-    }
-
-    fn add(&self, name: &str, text: &str) -> &Self {
-        fs::write(self.directory.path().join(name), text).unwrap();
-        self
-    }
-
-    fn read(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.directory.path().join(name)).ok()
-    }
-
-    /// Runs a line of shell, in which `phinery` is the program under test.
-    fn shell(&self, line: &str) -> Done {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("phinery() {{ \"$PHINERY\" \"$@\"; }}; {line}")]).current_dir(&self.directory);
-        shell.env("PHINERY", env!("CARGO_BIN_EXE_phinery")).env("TMPDIR", self.temporary.path());
-        let Output { status, stdout, stderr } = shell.env_remove("PHINERY_CLANG").output().unwrap();
-        assert_eq!(fs::read_dir(&self.temporary).unwrap().count(), 0, "`{line}` left a temporary file");
-        let [output, errors] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Done { code: status.code(), output, errors }
-    }
-
-    /// What a line prints that succeeds without a word.
-    #[track_caller]
-    fn quietly(&self, line: &str) -> String {
-        let done = self.shell(line);
-        assert_eq!((done.code, &*done.errors), (Some(0), ""), "{line}");
-        done.output
-    }
+/// A small program in three files.
+fn project() -> Project {
+    let project = Project::new();
+    project.add("main.c", MAIN).add("sum.c", SUM).add("sum.h", "#define LIMIT 10\nint sum(int);\n");
+    project
 }
 
 #[test]
 fn compiles_and_links_in_one_call_or_several() {
-    let project = Project::new();
+    let project = project();
     assert_eq!(project.quietly("phinery cc -O2 main.c sum.c && ./a.out"), "45\n");
     assert_eq!(project.quietly("phinery cc -Os -g -c main.c sum.c && phinery cc main.o sum.o -o two && ./two"), "45\n");
     assert_eq!(project.quietly("phinery cc -O1 -S sum.c && phinery cc -O3 main.c sum.s -o three && ./three"), "45\n");
@@ -69,7 +29,7 @@ fn compiles_and_links_in_one_call_or_several() {
 
 #[test]
 fn the_optimizer_is_phinery_at_the_level_asked_for() {
-    let project = Project::new();
+    let project = project();
     let at = |level| project.quietly(&format!("phinery cc {level} -S -emit-llvm -x c - -o - < sum.c"));
     assert!(at("-O2 -O0").contains("alloca") && at("").contains("alloca"));
     assert!(project.quietly("clang-22 -O2 -S -emit-llvm sum.c -o -").contains(BY_LLVM));
@@ -81,12 +41,12 @@ fn the_optimizer_is_phinery_at_the_level_asked_for() {
 #[test]
 fn compiles_c_plus_plus() {
     let source = "#include <iostream>\nint main() { try { throw 7; } catch (int n) { std::cout << n; } }";
-    assert_eq!(Project::new().add("throw.cpp", source).quietly("phinery c++ -O2 throw.cpp && ./a.out"), "7");
+    assert_eq!(project().add("throw.cpp", source).quietly("phinery c++ -O2 throw.cpp && ./a.out"), "7");
 }
 
 #[test]
 fn dependency_files_are_those_of_clang() {
-    let project = Project::new();
+    let project = project();
     for flags in ["-MD -c main.c -o 'out put.o' -MF main.d", "-MMD -MP -MT other -c main.c", "-MM main.c -o main.d"] {
         let by = |compiler| project.quietly(&format!("{compiler} -O2 {flags} && cat main.d && rm main.d"));
         assert_eq!(by("phinery cc"), by("clang-22"));
@@ -95,7 +55,7 @@ fn dependency_files_are_those_of_clang() {
 
 #[test]
 fn words_stay_as_they_are_even_in_response_files() {
-    let project = Project::new();
+    let project = project();
     project.add("a $b\".c", "#include <stdio.h>\nint main(void) { fputs(TEXT, stdout); }");
     project.add("flags", "\u{feff}-O2\r\n\t'-DTEXT=\"$(x) `y` \\\\\\\\ \\\\\"\"'\r\n'a $b\".c'");
     assert_eq!(project.quietly("phinery cc @flags && ./a.out"), "$(x) `y` \\ \"");
@@ -103,7 +63,7 @@ fn words_stay_as_they_are_even_in_response_files() {
 
 #[test]
 fn probes_and_preprocessing_pass_through() {
-    let project = Project::new();
+    let project = project();
     for flags in ["--version", "-dumpmachine", "-print-search-dirs", "-O2 -E -dM sum.c", "-O2 -fsyntax-only -- sum.c"] {
         assert_eq!(project.quietly(&format!("phinery cc {flags}")), project.quietly(&format!("clang-22 {flags}")));
     }
@@ -111,7 +71,7 @@ fn probes_and_preprocessing_pass_through() {
 
 #[test]
 fn diagnostics_and_exit_codes_are_those_of_clang() {
-    let project = Project::new();
+    let project = project();
     project.add("bad.c", "int f(void) { return x; }").add("odd.c", "int f(void) { int unused; return 0; }");
     let calls = ["-c bad.c", "-c -Wall -Wno-such -fgcse odd.c", "-c missing.c", "-c -fno-such sum.c", "bad.c sum.c"];
     for flags in calls {
@@ -121,14 +81,14 @@ fn diagnostics_and_exit_codes_are_those_of_clang() {
         assert!(!ours.errors.is_empty());
     }
     assert_eq!(project.shell("phinery cc -O2 -c bad.c sum.c").code, Some(1));
-    assert!(project.read("sum.o").is_some() && project.read("a.out").is_none());
+    project.quietly("test -f sum.o && test ! -e a.out");
     let unlinked = project.shell("phinery cc -O2 main.c");
     assert!(unlinked.code == Some(1) && unlinked.errors.contains("undefined reference to `sum'"));
 }
 
 #[test]
 fn what_needs_llvm_goes_to_clang_with_one_note() {
-    let project = Project::new();
+    let project = project();
     let cases = [
         ("-fsanitize=address", "a sanitizer", "__asan_init"),
         ("-fprofile-generate", "profiling", "__profc_sum"),
@@ -155,8 +115,55 @@ fn what_needs_llvm_goes_to_clang_with_one_note() {
 }
 
 #[test]
+fn the_code_generators_diagnostics_are_at_the_lines_of_the_source() {
+    let project = project();
+    let old =
+        "void old(void) __attribute__((warning(\"prefer new\")));\nint f(void) { int unused; old(); return 0; }\n";
+    project.add("old.c", old).add("asm.c", "\nvoid f(void) { __asm__(\"nonsense\"); }\n");
+    project.add("frame.c", "void g(char *);\nvoid f(void) { char b[999]; g(b); }\n");
+    let calls =
+        ["-Wall -c old.c", "-S -o - old.c", "-c -x c - < old.c", "-c asm.c", "-c -Wframe-larger-than=9 frame.c"];
+    for flags in calls {
+        let [ours, theirs] =
+            ["phinery cc", "clang-22"].map(|compiler| project.shell(&format!("{compiler} -O2 {flags}")));
+        let errors = ours.errors.split("note: a diagnostic of the code generator").next().unwrap();
+        assert_eq!((ours.code, &ours.output, errors), (theirs.code, &theirs.output, &*theirs.errors), "{flags}");
+        assert!(errors.contains(":2:"), "{errors}");
+    }
+}
+
+#[test]
+fn no_option_is_lost_or_doubled_between_the_two_runs_of_clang() {
+    let project = project();
+    project.add("atomic.c", "int bump(_Atomic int *p) { return ++*p; }");
+    project
+        .add("vector.c", "typedef int V __attribute__((vector_size(16))); void g(void); V f(V a) { g(); return a; }");
+    project.add("hidden.c", "__attribute__((visibility(\"hidden\"))) int hidden;").add("image", "device code");
+    let calls = [
+        "-S -o - --target=thumbv6m-none-eabi -mthread-model single atomic.c",
+        "-S -o - --target=powerpc64-ibm-aix -maltivec -mabi=vec-extabi vector.c",
+        "-S -o - --target=powerpc64-ibm-aix -mignore-xcoff-visibility hidden.c",
+        "-S -o - -Xclang -fembed-offload-object=image hidden.c | grep -c 'device code'",
+        "-c -fstack-usage atomic.c && cat atomic.su",
+        "-S -emit-llvm -o - ./atomic.c | head -2",
+        "-c -ftime-trace -ftime-trace-granularity=0 atomic.c && grep -c Frontend atomic.json",
+    ];
+    for flags in calls {
+        let [ours, theirs] =
+            ["phinery cc", "clang-22"].map(|compiler| project.shell(&format!("{compiler} -O2 {flags}")));
+        assert_eq!((ours.code, ours.output), (Some(0), theirs.output), "{flags}");
+    }
+}
+
+#[test]
+fn a_failed_compilation_leaves_no_old_object() {
+    let line = "phinery cc -O2 -c sum.c && echo 'int x = ;' > sum.c && ! phinery cc -O2 -c sum.c 2>/dev/null";
+    project().quietly(&format!("{line} && test ! -e sum.o"));
+}
+
+#[test]
 fn a_missing_or_old_clang_is_a_clear_error() {
-    let project = Project::new();
+    let project = project();
     let cases = [
         ("PATH=/nowhere", "there is no `clang-22` or `clang` on the path"),
         ("PHINERY_CLANG=no-such-clang", "PHINERY_CLANG names `no-such-clang`, which is not a program"),
@@ -172,25 +179,25 @@ fn a_missing_or_old_clang_is_a_clear_error() {
 fn a_signal_leaves_no_temporary_file() {
     // Opening the pipe for writing returns once the front end is reading it.
     let line = "mkfifo slow.c; \"$PHINERY\" cc -O2 -c slow.c 2>/dev/null & exec 3>slow.c; kill $!; wait $!";
-    assert_eq!(Project::new().shell(line).code, Some(128 + 15));
+    assert_eq!(project().shell(line).code, Some(128 + 15));
 }
 
 #[test]
 fn slots_that_are_borrowed_from_make_go_back() {
     let function = |n| format!("int f{n}(int *p) {{ return p[{n}] ? p[0] * {n} : p[1] + p[2]; }}\n");
-    let project = Project::new();
+    let project = project();
     project.add("large.c", &(0..2000).map(function).collect::<String>());
     project.add("Makefile", "all:\n\t+@\"$$PHINERY\" cc -O1 -c -emit-llvm large.c -o shared.bc\n");
     // Make complains if it ends with fewer slots than it began with.
     project.quietly("unset MAKEFLAGS; make -j3 && phinery cc -O1 -c -emit-llvm large.c -o alone.bc");
-    assert!(project.read("shared.bc").unwrap() == project.read("alone.bc").unwrap());
+    project.quietly("cmp shared.bc alone.bc");
 }
 
 #[test]
 fn a_rust_crate_becomes_a_program_by_the_documented_commands() {
     let guide = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/builds.md")).unwrap();
     let commands = guide.split_once("## Rust").unwrap().1.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
-    let project = Project::new();
+    let project = project();
     project.quietly("mkdir -p src shout/src");
     project.add("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\nshout.path = 'shout'");
     project.add("shout/Cargo.toml", "[package]\nname = 'shout'\nedition = '2024'");

@@ -26,6 +26,10 @@ pub fn guard<T>(command: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     })
 }
 
+pub fn has_panicked() -> bool {
+    ORIGIN.get().is_some()
+}
+
 #[test]
 fn a_panic_while_writing_is_explained_and_leaves_the_output_alone() {
     let (directory, module) = (tempfile::tempdir().unwrap(), phinery_text::parse(b"declare void @f()").unwrap());

@@ -16,6 +16,7 @@ mod input;
 mod opt;
 mod output;
 mod run;
+mod temporary;
 mod verify;
 
 use std::ffi::OsString;

@@ -64,7 +64,10 @@ impl<'a> Clang<'a> {
         if self.arguments.iter().any(|argument| argument == "-###") {
             return Ok(Plan::default());
         }
-        let dry_run = self.command(&["-###"]).env("TMPDIR", scratch).stdin(Stdio::null()).output();
+        // The driver cannot see the terminal from behind a pipe. The user's own options come later, and win.
+        let has_colours = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        let first: &[&str] = if has_colours { &["-###", "-fcolor-diagnostics"] } else { &["-###"] };
+        let dry_run = self.command(first).env("TMPDIR", scratch).stdin(Stdio::null()).output();
         let dry_run = dry_run.map_err(|error| self.cannot_run(error))?;
         Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr) } else { Plan::default() })
     }

@@ -3,47 +3,30 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
-use phinery_ir::Module;
 use phinery_opt::Level;
+use serde_json::json;
 
 use super::clang::Job;
+use super::handover::{self, Reason};
 
 /// What a compilation can end with: an object file, assembly, bitcode or text.
 const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm"];
 const NO_PASSES: &str = "-disable-llvm-passes";
 
-/// The starts of the compiler's options that add passes to LLVM's pipeline, or that report on it.
-#[rustfmt::skip]
-const OPTIONS_FOR_LLVM: &[(&str, &[&str])] = &[
-    ("a sanitizer", &["-fsanitize=", "-fsanitize-coverage", "-fexperimental-sanitize-metadata"]),
-    ("profiling", &[
-        "-fprofile-", "-coverage-notes-file", "-coverage-data-file", "-fmemory-profile", "-fpseudo-probe-for-profiling",
-        "-fdebug-info-for-profiling", "-finstrument-function", "-fxray-instrument", "-pg",
-    ]),
-    ("link-time optimization", &["-flto", "-fthinlto-index", "-ffat-lto-objects", "-fembed-bitcode"]),
-    ("a plugin", &["-fpass-plugin", "-load"]),
-    ("a report on optimizations", &["-Rpass", "-opt-record-file", "-fdebug-pass-manager", "-fverify-debuginfo-preserve"]),
-    ("offloading", &["-fcuda-is-device", "-fopenmp-is-target-device", "-fsycl-is-device", "-mlink-b"]),
-];
-
-/// The starts of the targets whose code generators count on passes of their own in the pipeline.
-const TARGETS_FOR_LLVM: [&str; 6] = ["amdgcn", "bpf", "dxil", "nvptx", "r600", "spir"];
-
-/// The starts of the intrinsics that only LLVM's pipeline lowers.
-const INTRINSICS_FOR_LLVM: &[(&str, &[&str])] = &[
-    ("a coroutine", &["llvm.coro."]),
-    ("a matrix", &["llvm.matrix."]),
-    ("profiling", &["llvm.instrprof."]),
-    ("a type test", &["llvm.type.", "llvm.public.type."]),
-];
+/// The starts of the options that the front end has served. The back end would do their work a second time, or write
+/// over its result.
+const SERVED: [&str; 4] = ["-fembed-offload-object=", "-ftime-trace", "-fmodule-output", "-stats-file="];
+/// Likewise, with a value in the next word.
+const SERVED_WITH_VALUES: [&str; 2] = ["-serialize-diagnostic-file", "-dependency-file"];
 
 pub enum Role<'j> {
     /// It optimizes nothing, and runs as it is.
     Other,
     /// It runs as it is, with LLVM's optimizer.
     NeedsLlvm {
-        reason: &'static str,
+        reason: Reason,
         source: String,
     },
     Optimize(Compilation<'j>),
@@ -52,26 +35,11 @@ pub enum Role<'j> {
 pub struct Compilation<'j> {
     pub job: &'j Job,
     pub level: Level,
+    /// The source's name in messages.
     pub source: String,
+    pub path: &'j Path,
     /// All arguments but the input, which is the last three: `-x`, a language and a path.
     options: &'j [OsString],
-}
-
-fn starts_with_any(text: &[u8], starts: &[&str]) -> bool {
-    starts.iter().any(|start| text.starts_with(start.as_bytes()))
-}
-
-/// The first reason in `table` whose starts fit one of `words`.
-fn reason_for<'w>(
-    table: &[(&'static str, &[&str])],
-    words: impl Iterator<Item = &'w [u8]> + Clone,
-) -> Option<&'static str> {
-    table.iter().find(|(_, starts)| words.clone().any(|word| starts_with_any(word, starts))).map(|&(reason, _)| reason)
-}
-
-/// Why the module needs LLVM's pipeline, if it does.
-pub fn obstacle_in(module: &Module) -> Option<&'static str> {
-    reason_for(INTRINSICS_FOR_LLVM, module.globals().iter().map(|&id| module.name(id)))
 }
 
 /// The level that an option of the compiler sets.
@@ -97,23 +65,22 @@ impl<'j> Role<'j> {
             return Self::Other;
         }
         let source = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
-        let target = job.value_of("-triple").map_or(&[][..], |triple| triple.as_encoded_bytes());
-        // The driver writes a compilation database itself, and not in a dry run.
-        let wants_database = user_arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-MJ"));
-        let reason = reason_for(OPTIONS_FOR_LLVM, options.iter().map(|option| option.as_encoded_bytes()))
-            .or(starts_with_any(target, &TARGETS_FOR_LLVM).then_some("this target"))
-            .or(wants_database.then_some("`-MJ`"));
-        match reason {
+        match handover::of_job(job, options, user_arguments) {
             Some(reason) => Self::NeedsLlvm { reason, source },
-            None => Self::Optimize(Compilation { job, level, source, options }),
+            None => Self::Optimize(Compilation { job, level, source, path: Path::new(path), options }),
         }
     }
 }
 
 impl Compilation<'_> {
+    pub fn reads_standard_input(&self) -> bool {
+        self.path == "-" || self.path == "/dev/stdin"
+    }
+
     /// The compiler with its options, less those that `is_dropped` and those in `with_values` together with their values.
     fn compiler(&self, is_dropped: impl Fn(&OsString) -> bool, with_values: &[&str]) -> Command {
-        let (mut command, mut options) = (Command::new(&self.job.program), self.options.iter());
+        let mut command = Command::new(&self.job.program);
+        let mut options = self.options.iter();
         while let Some(option) = options.next() {
             if with_values.iter().any(|dropped| option == dropped) {
                 options.next();
@@ -132,9 +99,35 @@ impl Compilation<'_> {
     }
 
     /// Makes the job's output of `bitcode`. What the front end has said or written is not said or written again.
-    pub fn back_end(&self, bitcode: &Path, is_optimized: bool) -> Command {
-        let mut command = self.compiler(|option| option == "-v", &["-serialize-diagnostic-file", "-dependency-file"]);
-        command.args(is_optimized.then_some(NO_PASSES)).args(["-Wno-unknown-warning-option", "-x", "ir"]).arg(bitcode);
-        command
+    pub fn back_end(&self, bitcode: &Path, is_optimized: bool) -> io::Result<Command> {
+        let is_served = |option: &OsString| {
+            option == "-v" || SERVED.iter().any(|start| option.as_encoded_bytes().starts_with(start.as_bytes()))
+        };
+        let mut command = self.compiler(is_served, &SERVED_WITH_VALUES);
+        command.args(is_optimized.then_some(NO_PASSES)).arg("-Wno-unknown-warning-option");
+        // The input's name ends up in `-fstack-usage` reports and in emitted IR, so the bitcode poses as the source.
+        match self.overlay(bitcode)? {
+            Some(overlay) => {
+                let file = bitcode.with_extension("json");
+                fs::write(&file, overlay)?;
+                command.arg("-ivfsoverlay").arg(file).args(["-x", "ir"]).arg(self.path)
+            }
+            None => command.args(["-x", "ir", "-"]).stdin(fs::File::open(bitcode)?),
+        };
+        Ok(command)
+    }
+
+    /// A virtual file system for clang, in which the source's path leads to `bitcode`. It can only hold paths in UTF-8.
+    fn overlay(&self, bitcode: &Path) -> io::Result<Option<String>> {
+        if self.reads_standard_input() {
+            return Ok(None);
+        }
+        let directory = self.job.value_of("-working-directory").map_or(Path::new(""), Path::new);
+        let source = std::path::absolute(directory.join(self.path))?;
+        let bitcode = std::path::absolute(bitcode)?;
+        Ok(source.to_str().zip(bitcode.to_str()).map(|(source, bitcode)| {
+            let file = json!({ "type": "file", "name": source, "external-contents": bitcode });
+            json!({ "version": 0, "use-external-names": false, "roots": [file] }).to_string()
+        }))
     }
 }

@@ -6,23 +6,27 @@
 
 mod clang;
 mod compilation;
-mod scratch;
+mod handover;
 mod threads;
 
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 
+use bstr::ByteSlice;
 use phinery_opt::{Options, Pipeline};
 use tempfile::TempDir;
 
 use clang::{Clang, Job, Plan};
 use compilation::{Compilation, Role};
+use handover::Reason;
 use threads::Threads;
 
-use crate::failure::{Failure, Outcome, note};
+use crate::failure::{Failure, Outcome, note, say};
 use crate::input::Source;
-use crate::output;
+use crate::{crash, output, temporary};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -42,13 +46,13 @@ pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     let threads = Threads::from_make();
     let clang = Clang::find(language, arguments)?;
     let scratch =
-        scratch::directory().map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
+        temporary::directory().map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
     let plan = clang.plan(scratch.path())?;
     let mut build = Build { scratch, threads, reasons_told: Vec::new() };
     let roles: Vec<Role> = plan.jobs.iter().map(|job| Role::of(job, arguments)).collect();
     for role in &roles {
         if let Role::NeedsLlvm { reason, source } = role {
-            build.hand_over(reason, source);
+            build.hand_over(*reason, source);
         }
     }
     if !roles.iter().any(|role| matches!(role, Role::Optimize(_))) {
@@ -62,7 +66,7 @@ pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
 struct Build {
     scratch: TempDir,
     threads: Threads,
-    reasons_told: Vec<String>,
+    reasons_told: Vec<Reason>,
 }
 
 impl Build {
@@ -74,7 +78,7 @@ impl Build {
             let status = match role {
                 _ if job.arguments.iter().any(|argument| missing.contains(&argument)) => None,
                 Role::Optimize(compilation) => Some(self.compile(compilation)?),
-                _ => Some(run_job(job, job.command())?),
+                _ => Some(run_job(job, &mut job.command())?),
             };
             if !status.is_some_and(|status| status.success()) {
                 missing.extend(job.output());
@@ -84,50 +88,131 @@ impl Build {
         Ok(first_failure.map_or(ExitCode::SUCCESS, clang::exit_code))
     }
 
+    /// Nothing is printed before it is clear that clang need not start again, so nothing is printed twice.
     fn compile(&mut self, compilation: &Compilation) -> Outcome<ExitStatus> {
-        let (job, bitcode) = (compilation.job, self.scratch.path().join("module.bc"));
-        let status = run_job(job, compilation.front_end(&bitcode))?;
-        if !status.success() {
+        let job = compilation.job;
+        let bitcode = self.scratch.path().join("module.bc");
+        let input = Input::of(compilation, self.scratch.path()).map_err(cannot_use_scratch)?;
+
+        let front_end = capture(job, compilation.front_end(&bitcode).stdin(input.open()?))?;
+        if !front_end.status.success() {
+            // As with clang, no stale result stays behind for a build to pick up.
+            if let Some(stale) = job.output().filter(|&path| path != "-" && Path::new(path).is_file()) {
+                let _ = fs::remove_file(stale);
+            }
+            return relay(job, &front_end);
+        }
+        let reason = self.optimize(compilation, &bitcode)?;
+        let back_end =
+            capture(job, &mut compilation.back_end(&bitcode, reason.is_none()).map_err(cannot_use_scratch)?)?;
+
+        if has_new_diagnostic(&back_end, &front_end) && input != Input::Consumed {
+            let status = run_job(job, job.command().stdin(input.open()?))?;
+            if status.success() {
+                self.hand_over(reason.unwrap_or(Reason::Diagnostic), &compilation.source);
+            }
             return Ok(status);
         }
-        let is_optimized = self.optimize(compilation, &bitcode)?;
-        run_job(job, compilation.back_end(&bitcode, is_optimized))
+        relay(job, &front_end)?;
+        reason.inspect(|&reason| self.hand_over(reason, &compilation.source));
+        relay(job, &back_end)
     }
 
-    /// Optimizes the file in place, unless what is in it needs LLVM's pipeline.
-    fn optimize(&mut self, compilation: &Compilation, path: &Path) -> Outcome<bool> {
+    /// Optimizes the file in place, or says why that is left to LLVM.
+    fn optimize(&self, compilation: &Compilation, path: &Path) -> Outcome<Option<Reason>> {
         let source = Source { name: compilation.source.clone(), ..Source::read(path)? };
-        let obstacle = self.threads.run(source.text.len(), || {
-            let mut module = source.module()?;
-            if let Some(reason) = compilation::obstacle_in(&module) {
+        self.threads.run(source.text.len(), || {
+            let mut module = match source.module() {
+                Ok(module) => module,
+                // A reader's panic is phinery's fault, and must not pass for clang's.
+                Err(failure) if crash::has_panicked() => return Err(failure),
+                Err(_) => return Ok(Some(Reason::InvalidModule)),
+            };
+            if let Some(reason) = handover::of_module(&module) {
                 return Ok(Some(reason));
             }
             let in_file = |error| Failure::new(format!("{}: {error}", source.name));
             phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), Options::default())
                 .map_err(in_file)?;
             output::write(Some(path), |out| phinery_bitcode::write_to(&module, out)).map(|()| None)
-        })?;
-        obstacle.inspect(|reason| self.hand_over(reason, &source.name));
-        Ok(obstacle.is_none())
+        })
     }
 
     /// Says, once for each reason, that clang's own optimizer runs.
-    fn hand_over(&mut self, reason: &str, source: &str) {
-        if !self.reasons_told.iter().any(|told| told == reason) {
-            note(format!("{reason} needs LLVM's own pipeline, so clang optimizes {source}"));
-            self.reasons_told.push(reason.to_owned());
+    fn hand_over(&mut self, reason: Reason, source: &str) {
+        if !self.reasons_told.contains(&reason) {
+            note(format!("{reason}, so clang optimizes {source}"));
+            self.reasons_told.push(reason);
         }
     }
 }
 
-/// Runs `command` for `job`, and says what clang's driver would say if it fails.
-fn run_job(job: &Job, mut command: Command) -> Outcome<ExitStatus> {
-    let program = Path::new(&job.program).display();
-    let status = command.status().map_err(|error| Failure::new(format!("cannot run {program}: {error}")))?;
+/// How clang can read a source a second time.
+#[derive(PartialEq)]
+enum Input {
+    File,
+    /// From this copy of standard input.
+    Saved(PathBuf),
+    /// It cannot: the source is a pipe.
+    Consumed,
+}
+
+impl Input {
+    fn of(compilation: &Compilation, scratch: &Path) -> io::Result<Self> {
+        if compilation.reads_standard_input() {
+            let copy = scratch.join("stdin");
+            io::copy(&mut io::stdin(), &mut File::create(&copy)?)?;
+            return Ok(Self::Saved(copy));
+        }
+        Ok(if compilation.path.exists() && !compilation.path.is_file() { Self::Consumed } else { Self::File })
+    }
+
+    /// The standard input for a run that reads the source.
+    fn open(&self) -> Outcome<Stdio> {
+        match self {
+            Self::Saved(copy) => File::open(copy).map(Stdio::from).map_err(cannot_use_scratch),
+            Self::File | Self::Consumed => Ok(Stdio::inherit()),
+        }
+    }
+}
+
+/// Has the back end failed, or given a warning that is not about the options, which both runs have?
+fn has_new_diagnostic(back_end: &Output, front_end: &Output) -> bool {
+    let is_new = |line: &[u8]| line.contains_str("warning: ") && !front_end.stderr.contains_str(line);
+    !back_end.status.success() || back_end.stderr.lines().any(is_new)
+}
+
+fn cannot_use_scratch(error: io::Error) -> Failure {
+    Failure::new(format!("cannot use a temporary file: {error}"))
+}
+
+fn cannot_run(job: &Job, error: io::Error) -> Failure {
+    Failure::new(format!("cannot run {}: {error}", job.program.display()))
+}
+
+fn run_job(job: &Job, command: &mut Command) -> Outcome<ExitStatus> {
+    let status = command.status().map_err(|error| cannot_run(job, error))?;
+    explain_failure(job, status);
+    Ok(status)
+}
+
+fn capture(job: &Job, command: &mut Command) -> Outcome<Output> {
+    command.output().map_err(|error| cannot_run(job, error))
+}
+
+/// Prints what a captured run has printed.
+fn relay(job: &Job, run: &Output) -> Outcome<ExitStatus> {
+    say(&run.stderr);
+    output::write(None, |out| out.write_all(&run.stdout))?;
+    explain_failure(job, run.status);
+    Ok(run.status)
+}
+
+/// Says what clang's driver would say of a job that has failed.
+fn explain_failure(job: &Job, status: ExitStatus) {
     // The compiler has already explained an ordinary failure.
     let is_explained = job.is_compiler() && status.code() == Some(1);
     if !status.success() && !is_explained {
-        Failure::new(format!("{program} failed ({status})")).report();
+        Failure::new(format!("{} failed ({status})", job.program.display())).report();
     }
-    Ok(status)
 }

@@ -49,6 +49,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         }
         None => (Pipeline::for_level(level.1), format!("-O{}", level.0)),
     };
+    output::refuse_to_overwrite(&arguments.input, arguments.output.as_deref())?;
     let mut module = input::load(&arguments.input)?;
     let recorder = Recorder::new(&module, choose(&module, arguments.function.as_deref())?);
     phinery_opt::run(&mut module, &pipeline, Options { observer: Some(&recorder), ..Options::default() })
