@@ -9,6 +9,7 @@ mod float;
 pub mod graph;
 mod loops;
 mod memory_ssa;
+mod target;
 mod verify;
 
 pub use alias::{
@@ -22,4 +23,5 @@ pub use float::{FloatOutcome, FloatSetting};
 pub use graph::Loop;
 pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
+pub use target::{Architecture, Features, Target};
 pub use verify::{Fault, Place, verify, verify_function, verify_types, verify_with_personality};

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use phinery_analysis::Program;
+use phinery_analysis::{Program, Target};
 use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module, catch_panic};
 use rayon::prelude::*;
 
@@ -87,6 +87,7 @@ struct Driver<'a> {
     nanoseconds: Vec<AtomicU64>,
     /// Only module passes are still to come.
     is_last_stage: bool,
+    target: Target,
     floats: Survey,
 }
 
@@ -107,6 +108,7 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
         options,
         nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect(),
         is_last_stage: false,
+        target: Target::of(module),
         floats,
     };
 
@@ -251,7 +253,7 @@ impl Driver<'_> {
     ) -> Result<Done, Error> {
         let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
         let remarks = std::cell::RefCell::default();
-        let mut unit = Unit::new(program, id, &mut body, self.pipeline.level, scratch);
+        let mut unit = Unit::new(program, &self.target, id, &mut body, self.pipeline.level, scratch);
         (unit.finished, unit.floats, unit.is_level) = (finished, &self.floats, self.pipeline.is_level);
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
 

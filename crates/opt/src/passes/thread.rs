@@ -7,7 +7,7 @@ use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Opcode};
 
 use crate::passes::simplify;
 use crate::tools::{Copies, can_duplicate, cost_of};
-use crate::unit::{Level, Unit, Walked};
+use crate::unit::{Level, Topic, Unit, Walked};
 
 /// The most that one copy may cost, in the inliner's units.
 const MAX_COST: i32 = 45;
@@ -57,6 +57,10 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
             || cost() > limit
             || !can_duplicate(program, body, block)
         {
+            continue;
+        }
+        if let Err(refusal) = unit.budget.draw(body.insts(block).len()) {
+            unit.remarks.refuse(Topic::Copying, body.terminator(block), refusal);
             continue;
         }
         copies.duplicate_along(program.cx(), body, Edge::new(block, index));

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use phinery_analysis::graph::Order;
-use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes};
+use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes, Target};
 use phinery_ir::{Attr, AttrList, Attrs, Block, Body, Context, GlobalId};
 use phinery_semantics::EnvironmentUse;
 
@@ -11,6 +11,7 @@ use super::level::Level;
 use super::remarks::Remarks;
 use super::schedule::Finished;
 use super::scratch::Scratch;
+use crate::owners::Budget;
 use crate::owners::environment::{Survey, is_strict};
 use crate::tools::{Copies, cold_blocks};
 
@@ -43,7 +44,9 @@ pub(crate) struct Unit<'a> {
     pub finished: Option<Finished<'a>>,
     /// Whether the function calls one that returns twice, and so has edges that its blocks do not show.
     pub is_reentrant: bool,
+    pub target: &'a Target,
     pub floats: &'a Survey,
+    pub budget: Budget,
     pub remarks: Remarks<'a>,
     /// Whether it is all but sure to be inlined at the only call to it.
     pub is_merging: bool,
@@ -67,7 +70,14 @@ pub(crate) struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(program: Program<'a>, id: GlobalId, body: &'a mut Body, level: Level, scratch: &'a mut Scratch) -> Self {
+    pub fn new(
+        program: Program<'a>,
+        target: &'a Target,
+        id: GlobalId,
+        body: &'a mut Body,
+        level: Level,
+        scratch: &'a mut Scratch,
+    ) -> Self {
         let (attrs, is_reentrant) = (program.function_attrs(id), calls_returns_twice(program, body));
         let personality = program.module.global(id).as_function().and_then(|function| function.personality);
         Self {
@@ -75,6 +85,8 @@ impl<'a> Unit<'a> {
             id,
             attrs,
             personality,
+            target,
+            budget: Budget::for_function(body.inst_count()),
             body,
             level,
             finished: None,

@@ -4,11 +4,14 @@ use std::cell::RefCell;
 
 use phinery_ir::Inst;
 
+use crate::owners::Refusal;
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Topic {
     Inlining,
     Check,
     Float,
+    Copying,
 }
 
 impl Topic {
@@ -17,6 +20,7 @@ impl Topic {
             Self::Inlining => "Calls that were not inlined",
             Self::Check => "Checks that stayed in loops",
             Self::Float => "Floating-point operations that stayed",
+            Self::Copying => "Code that was not copied",
         }
     }
 }
@@ -43,6 +47,12 @@ impl Remarks<'_> {
     /// Those that have been made since the last time.
     pub fn take(self) -> Vec<Remark> {
         self.0.map(RefCell::take).unwrap_or_default()
+    }
+
+    /// Notes that an owner has refused to let something be done with `inst`.
+    #[inline]
+    pub fn refuse(self, topic: Topic, inst: Inst, refusal: Refusal) {
+        self.note(topic, inst, || refusal.sentence());
     }
 
     #[inline]

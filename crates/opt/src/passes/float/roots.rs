@@ -18,11 +18,7 @@ use crate::unit::{Level, Unit};
 const WEIGHTS: [u64; 2] = [1, 1 << 20];
 
 pub(crate) fn split_roots(unit: &mut Unit<'_>) -> bool {
-    let has_instruction = |name: &str| unit.program.module.triple.starts_with(name.as_bytes());
-    if !is_strict(unit.cx(), unit.attrs)
-        || unit.goal() >= Level::Os
-        || !["x86_64", "aarch64", "arm64"].into_iter().any(has_instruction)
-    {
+    if !is_strict(unit.cx(), unit.attrs) || unit.goal() >= Level::Os || !unit.target.has_square_root() {
         return false;
     }
     let (body, uses) = (&*unit.body, UseCounts::new(unit.body));

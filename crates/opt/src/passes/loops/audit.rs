@@ -15,11 +15,19 @@ const CHECK: &str = "phinery.check_trip_count";
 pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References) {
     let (functions, mut scratch): (Vec<GlobalId>, _) =
         (module.bodies().map(|(id, _)| id).collect(), Scratch::default());
+    let target = phinery_analysis::Target::of(module);
     let check = module.find(CHECK).unwrap_or_else(|| define_check(module));
     for id in functions {
         let Some(mut body) = module.lend_body(id) else { continue };
         instrument(
-            &mut Unit::new(phinery_analysis::Program::new(module), id, &mut body, crate::unit::Level::O2, &mut scratch),
+            &mut Unit::new(
+                phinery_analysis::Program::new(module),
+                &target,
+                id,
+                &mut body,
+                crate::unit::Level::O2,
+                &mut scratch,
+            ),
             check,
         );
         module.set_body(id, body);

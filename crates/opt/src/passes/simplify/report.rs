@@ -1,6 +1,6 @@
 //! What the walk knows of each value, for `phinery analyze ranges`.
 
-use phinery_analysis::{Facts, Program};
+use phinery_analysis::{Facts, Program, Target};
 use phinery_ir::{Block, GlobalId, Module, Value};
 
 use super::Mode;
@@ -17,8 +17,9 @@ pub struct ValueFacts {
 /// The facts of each value where it is defined, and wherever a branch or an assumption adds to them.
 pub fn value_facts(module: &Module, function: GlobalId) -> Vec<ValueFacts> {
     let (Some(mut body), program) = (module.body(function).cloned(), Program::new(module)) else { return Vec::new() };
+    let target = Target::of(module);
     let mut scratch = Scratch::default();
-    super::walk(&mut Unit::new(program, function, &mut body, Level::O2, &mut scratch), Mode::Report).report
+    super::walk(&mut Unit::new(program, &target, function, &mut body, Level::O2, &mut scratch), Mode::Report).report
 }
 
 impl super::Simplifier<'_> {
