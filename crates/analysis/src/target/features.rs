@@ -76,6 +76,11 @@ impl Features {
             && self.disabled.is_subset(&other.disabled)
     }
 
+    /// Is every extension on that `other` lists, whatever the processors?
+    pub fn enable_all_of(&self, other: &Self) -> bool {
+        self.enabled.is_superset(&other.enabled)
+    }
+
     /// The bits in the widest vector register that is sure to be there.
     pub fn vector_width(&self) -> Option<u32> {
         let widths: &[(&str, u32)] = match self.architecture {

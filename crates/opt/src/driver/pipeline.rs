@@ -5,7 +5,8 @@ use phinery_ir::Module;
 use self::Step::Only;
 use self::When::{Kept, Looping, Promising, Small, Undecided};
 use crate::passes::{
-    attributes, cfg, constants, float, hints, inline, loops, memory, module, simplify, sink, slots, sweep, tail, thread,
+    attributes, cfg, constants, float, hints, inline, loops, memory, module, simplify, sink, sizes, slots, sweep, tail,
+    thread,
 };
 use crate::tools::References;
 use crate::unit::{Level, Unit};
@@ -58,6 +59,8 @@ passes! {
     MEM2REG "mem2reg" Function(slots::promote_only) [] "Promotes the stack slots that need no splitting",
     HINTS "lower-hints" Function(hints::lower_hints) [] "Turns `llvm.expect` into branch weights, and drops alias scopes",
     DROP_HINTS "drop-hints" Function(hints::drop_hints) [TIDIES] "Drops assumptions, and settles `llvm.is.constant`",
+    KNOWN_SIZES "fold-sizes" Function(sizes::fold_known_sizes) [FORWARDS] "Answers `llvm.objectsize` where the size is known, and drops checks that cannot fail",
+    SIZES "settle-sizes" Function(sizes::settle_sizes) [FORWARDS] "`fold-sizes`, which also answers the rest: with a bound, at run time, or as unknown",
     ROOTS "split-roots" Function(float::split_roots) [] "Computes `sqrt` in strict code, and calls the library only to set `errno`",
     SIMPLIFY "simplify" Function(simplify::simplify) [TIDIES] "Folds, applies the rules, numbers values, forwards loads and follows branches",
     INFER_FLAGS "infer-flags" Function(simplify::infer_flags) [] "Adds the flags that the facts at each place allow",
@@ -90,6 +93,8 @@ passes! {
     LIBRARY "describe-library" Module(module::describe_library) [] "Gives the C library's declarations their attributes",
     VARIABLES "constant-globals" Module(module::freeze_variables) [] "Makes variables constant that nothing writes, and drops stores that nothing reads",
     SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants into and out of local functions, and drops dead arguments",
+    BORROWED_BODIES "drop-borrowed-bodies" Module(module::drop_borrowed_bodies) [] "Makes declarations of the `available_externally` functions",
+    BORROWED "drop-borrowed" Module(module::drop_borrowed_definitions) [] "The same for variables too",
     PRUNE_GLOBALS "prune-globals" Module(module::prune_globals) [] "A quicker `dead-globals`, which keeps all that a live body has ever named",
     DEAD_GLOBALS "dead-globals" Module(module::remove_dead_globals) [] "Removes the globals that nothing uses",
 }
@@ -163,8 +168,13 @@ const EARLY: &[Step] = &[run(SROA), run(HINTS), run(ROOTS), run(PLAIN_SELECTS)];
 
 const SETTLE: Step = Only(Promising, &[run(THREAD), PROMOTE, run(SWEEP), run(CLEAN)]);
 
-const AFTER_INLINING: &[Step] =
-    &[run(CLEAN), run(SROA), SETTLE, Only(Undecided, &[repeat(1, INLINE, &[run(CLEAN), run(SROA), SETTLE])])];
+const AFTER_INLINING: &[Step] = &[
+    run(CLEAN),
+    run(KNOWN_SIZES),
+    run(SROA),
+    SETTLE,
+    Only(Undecided, &[repeat(1, INLINE, &[run(CLEAN), run(SROA), SETTLE])]),
+];
 
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[
@@ -180,6 +190,8 @@ const BOTTOM_UP: &[Step] = &[
 const LATE: &[Step] = &[
     run(SROA),
     run(LOADS),
+    // Loads may have hidden an object until now. The copies that lose their checks can free slots and loops.
+    repeat(1, SIZES, &[run(SIMPLIFY), PROMOTE]),
     repeat(1, CONSTANTS, &[run(CLEAN)]),
     repeat(1, ROTATE, &[run(CLEAN)]),
     repeat(1, THREAD, TIDY),
@@ -242,10 +254,12 @@ impl Pipeline {
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
                 Stage::BottomUp(BOTTOM_UP.to_vec()),
+                Stage::Module(BORROWED_BODIES),
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
                 Stage::Functions(LATE.to_vec()),
+                Stage::Module(BORROWED),
                 Stage::Module(DEAD_GLOBALS),
             ],
         };

@@ -5,14 +5,14 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use phinery_analysis::{Program, Target};
-use phinery_ir::{Attr, AttrMask, Body, GlobalId, Module, catch_panic};
+use phinery_ir::{Attr, AttrMask, Body, Definition, GlobalId, Module, catch_panic};
 use rayon::prelude::*;
 
 use super::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step, Traits, inlines_freely};
 use crate::owners::environment::Survey;
 use crate::passes::{cfg, float, inline};
 use crate::tools::{Mentions, References};
-use crate::unit::{Done, Finished, Remark, Remarks, Schedule, Scratch, Unit, Walked};
+use crate::unit::{Done, Finished, Remark, Remarks, Schedule, Scratch, Summary, Unit, Walked};
 
 /// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
 pub trait Observer: Sync {
@@ -225,6 +225,10 @@ impl Driver<'_> {
             .into_iter()
             .filter_map(|result| result.into_inner()?)
             .for_each(|done| give_back(module, references, done));
+        // The bodies that have not come back were inlined at their last calls.
+        module.retain_globals(|_, global| {
+            !global.as_function().is_some_and(|function| matches!(function.definition, Definition::Lent))
+        });
         Ok(())
     }
 
@@ -264,7 +268,7 @@ impl Driver<'_> {
         let (attrs, personality) = (unit.attrs, unit.personality);
 
         let may_be_inlined =
-            !is_exempt && finished.is_some_and(|finished| finished.is_forced(id) || inlines_freely(steps));
+            finished.is_some_and(|finished| finished.is_forced(id) || !is_exempt && inlines_freely(steps));
         if may_be_inlined || !is_exempt && self.pipeline.is_level {
             cfg::lay_out(&mut unit);
             // A dense body is quicker for the stages that follow, and the inliner relies on the order.
@@ -273,8 +277,8 @@ impl Driver<'_> {
             }
         }
         let mentions = (!unit.is_merging).then(|| Mentions::of(&module.cx, unit.body));
-        let summary = may_be_inlined.then(|| inline::summarize(&unit)).flatten();
-        Ok(Done { id, body, attrs, personality, summary, mentions })
+        let summary = may_be_inlined.then(|| Summary::of(&unit));
+        Ok(Done { id, body: Mutex::new(Some(body.into())), attrs, personality, summary, mentions })
     }
 
     fn run_steps(&self, unit: &mut Unit<'_>, steps: &[Step], is_exempt: bool) -> Result<(), Error> {
@@ -343,9 +347,10 @@ fn forget_stale(unit: &mut Unit<'_>, pass: &Pass) {
     }
 }
 
-fn give_back(module: &mut Module, references: &mut References, done: Done) {
+fn give_back(module: &mut Module, references: &mut References, mut done: Done) {
+    let Some(body) = done.take_body() else { return };
+    module.set_body(done.id, body);
     references.set(done.id, done.mentions);
-    module.set_body(done.id, done.body);
     if let Some(function) = module.global_mut(done.id).as_function_mut() {
         (function.attrs, function.personality) = (done.attrs, done.personality);
     }

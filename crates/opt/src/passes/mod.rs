@@ -11,6 +11,7 @@ pub mod memory;
 pub mod module;
 pub mod simplify;
 pub mod sink;
+pub mod sizes;
 pub mod slots;
 pub mod sweep;
 pub mod tail;

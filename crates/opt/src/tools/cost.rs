@@ -6,7 +6,7 @@ pub(crate) const INSTRUCTION: i32 = 5;
 pub(crate) const CALL: i32 = 25;
 
 /// Roughly five for each machine instruction.
-#[inline]
+#[inline(always)]
 pub(crate) fn cost_of(cx: &Context, body: &Body, inst: Inst) -> i32 {
     let (row, operands) = (&body[inst], body.operands(inst));
     match row.op {

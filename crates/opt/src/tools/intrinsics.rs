@@ -16,7 +16,8 @@ pub struct Intrinsics {
 }
 
 impl Intrinsics {
-    /// A call to a pure intrinsic, a lifetime marker, `assume`, or one that copies or fills memory.
+    /// A call to a pure intrinsic, a lifetime marker, `assume`, or one that saves the stack, restores it, or copies or
+    /// fills memory.
     pub fn call(&mut self, module: &Module, body: &mut Body, intrinsic: Intrinsic, ty: Type, args: &[Value]) -> Row {
         let params: Types = args.iter().map(|&arg| body.ty(arg)).collect();
         let entry = self.known.entry((intrinsic, ty, params));
@@ -68,6 +69,7 @@ fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type])
     let cx = &module.cx;
     let overloads: &[Type] = match intrinsic {
         Intrinsic::Assume => &[],
+        Intrinsic::StackSave => &[result],
         Intrinsic::Memcpy | Intrinsic::Memmove => &params[..3],
         Intrinsic::Memset => &[params[0], params[2]],
         Intrinsic::SCmp | Intrinsic::UCmp => &[result, params[0]],
@@ -91,6 +93,7 @@ fn attributes(cx: &Context, intrinsic: Intrinsic, params: &[Type]) -> AttrList {
         attrs.set_memory(match intrinsic {
             _ if intrinsic.is_pure() => MemoryEffects::NONE,
             Intrinsic::Assume => MemoryEffects::only(MemoryKind::Inaccessible, ModRef::WRITE),
+            Intrinsic::StackSave | Intrinsic::StackRestore => MemoryEffects::ANY,
             _ => MemoryEffects::only(MemoryKind::Argument, ModRef::all()),
         });
     });

@@ -36,9 +36,10 @@ impl Usage {
     fn note_call(&mut self, module: &Module, caller: GlobalId, call: DirectCall) {
         let (site, global) = (module.cx.call_site(call.site), module.global(call.callee));
         let agrees = global.as_function().is_some_and(|function| function.convention == site.convention);
-        if !agrees || site.signature != global.value_type || site.tail == TailKind::MustTail {
-            self.is_mentioned[call.callee.index()] = true;
-        } else if !global.is_declaration() {
+        let agrees = agrees && site.signature == global.value_type;
+        // `musttail` ties the callee's signature to the caller's.
+        self.is_mentioned[call.callee.index()] |= !agrees || site.tail == TailKind::MustTail;
+        if agrees && !global.is_declaration() {
             let calls = &mut self.calls[call.callee.index()];
             if calls.last().is_none_or(|last| last.0 != caller) {
                 self.callees[caller.index()].push(call.callee);
@@ -50,6 +51,15 @@ impl Usage {
     /// Every use of a function, if it is local and all are calls.
     pub fn all_calls(&self, module: &Module, id: GlobalId) -> Option<&[Caller]> {
         (module.global(id).linkage.is_local() && !self.is_mentioned[id.index()]).then(|| &self.calls[id.index()][..])
+    }
+
+    pub fn calls(&self, id: GlobalId) -> &[Caller] {
+        &self.calls[id.index()]
+    }
+
+    /// Is the function only ever called, and may it go once it no longer is?
+    pub fn lives_by_calls(&self, module: &Module, id: GlobalId) -> bool {
+        module.global(id).linkage.is_discardable() && !self.is_mentioned[id.index()]
     }
 
     pub fn is_called(&self, id: GlobalId) -> bool {

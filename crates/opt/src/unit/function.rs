@@ -55,7 +55,9 @@ pub(crate) struct Unit<'a> {
     pub has_promoted_slots: bool,
     /// It may have calls through pointers, or calls that an inlined function lacked the target features for.
     pub has_undecided_calls: bool,
-    /// As in its `inline::Summary`.
+    /// It has calls that are left for its callers to inline.
+    pub has_waiting_calls: bool,
+    /// As in its `Summary`.
     pub nesting: u32,
     pub walked: Walked,
     /// The values before this one have been through a walk, and no pass has since shown much more about them.
@@ -97,6 +99,7 @@ impl<'a> Unit<'a> {
             has_openings: false,
             has_promoted_slots: false,
             has_undecided_calls: false,
+            has_waiting_calls: false,
             nesting: 0,
             walked: Walked::Not,
             first_unwalked: 0,

@@ -5,6 +5,7 @@ mod level;
 mod remarks;
 mod schedule;
 mod scratch;
+mod summary;
 
 pub(crate) use function::{Unit, Walked};
 pub use level::Level;
@@ -12,3 +13,4 @@ pub(crate) use remarks::Remarks;
 pub use remarks::{Remark, Topic};
 pub(crate) use schedule::{Done, Finished, Schedule};
 pub(crate) use scratch::Scratch;
+pub(crate) use summary::{Position, Summary};

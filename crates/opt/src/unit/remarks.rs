@@ -39,11 +39,6 @@ pub struct Remark {
 pub(crate) struct Remarks<'a>(pub Option<&'a RefCell<Vec<Remark>>>);
 
 impl Remarks<'_> {
-    #[inline]
-    pub fn are_heard(self) -> bool {
-        self.0.is_some()
-    }
-
     /// Those that have been made since the last time.
     pub fn take(self) -> Vec<Remark> {
         self.0.map(RefCell::take).unwrap_or_default()

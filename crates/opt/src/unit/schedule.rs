@@ -5,13 +5,15 @@
 //! first unfinished function never waits.
 //!
 //! A cycle has to be cut somewhere. It is cut at calls to large functions, which would not be inlined anyway.
+//! It is never cut at a call to an `alwaysinline` function, unless all its calls are such.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use phinery_analysis::Inferred;
-use phinery_ir::{AttrList, Body, Const, EntityRef, GlobalId, Module};
+use phinery_analysis::{Inferred, Program};
+use phinery_ir::{Attr, AttrList, Body, Const, EntityRef, GlobalId, Module};
 
-use crate::owners::inlining::Summary;
+use super::Summary;
+use crate::owners::inlining::differ_in_features;
 use crate::tools::references::in_constant;
 use crate::tools::{Mentions, References, Usage};
 
@@ -21,21 +23,61 @@ const LARGE: usize = 120;
 /// A function that its stage has finished.
 pub(crate) struct Done {
     pub id: GlobalId,
-    pub body: Box<Body>,
+    /// `None` once the last call to it has been inlined.
+    pub body: Mutex<Option<Arc<Body>>>,
     pub attrs: AttrList,
     pub personality: Option<Const>,
-    /// `None` if it cannot be inlined.
+    /// `None` if the stage has no thought of inlining it.
     pub summary: Option<Summary>,
     pub mentions: Option<Mentions>,
 }
 
+impl Done {
+    pub fn body(&self) -> Arc<Body> {
+        self.body
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .expect("a function that is called has its body")
+    }
+
+    /// No call to the function may be left.
+    pub fn free_body(&self) {
+        self.body.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    pub fn take_body(&mut self) -> Option<Box<Body>> {
+        let body = self.body.get_mut().unwrap_or_else(PoisonError::into_inner).take()?;
+        Some(Box::new(Arc::unwrap_or_clone(body)))
+    }
+}
+
+/// What the module showed of a function when the stage began.
 #[derive(Clone, Copy)]
 struct Place {
     position: u32,
+    /// The one function with all its uses, which are calls.
+    only_caller: Option<GlobalId>,
+    is_sure_to_vanish: bool,
+    travels: bool,
     is_called: bool,
     is_called_once: bool,
     is_forced: bool,
     is_recursive: bool,
+}
+
+impl Place {
+    /// That of a global without a body.
+    const NONE: Self = Self {
+        position: u32::MAX,
+        only_caller: None,
+        is_sure_to_vanish: false,
+        travels: false,
+        is_called: false,
+        is_called_once: false,
+        is_forced: false,
+        is_recursive: false,
+    };
 }
 
 pub(crate) struct Schedule {
@@ -76,7 +118,34 @@ impl<'a> Finished<'a> {
 
     /// Is the function at this position on a cycle of direct calls?
     pub fn is_recursive(self) -> bool {
-        self.schedule.places[self.schedule.order[self.position].index()].is_recursive
+        self.own_place().is_recursive
+    }
+
+    /// Will the function at this position be forced into all that use it, and then go?
+    pub fn is_sure_to_vanish(self) -> bool {
+        self.own_place().is_sure_to_vanish
+    }
+
+    /// Will the function at this position be forced, sooner or later, into one with other target features?
+    pub fn travels(self) -> bool {
+        self.own_place().travels
+    }
+
+    /// Does the function at this position have all the uses of `callee`?
+    ///
+    /// No other task can come by one before this one has finished. So if it inlines them all, nobody will ask for `callee`.
+    pub fn is_only_caller_of(self, callee: GlobalId) -> bool {
+        let only_caller = self.schedule.places.get(callee.index()).and_then(|place| place.only_caller);
+        only_caller == Some(self.schedule.order[self.position])
+    }
+
+    pub fn precedes(self, first: GlobalId, second: GlobalId) -> bool {
+        let position = |id: GlobalId| self.schedule.places.get(id.index()).map_or(u32::MAX, |place| place.position);
+        position(first) < position(second)
+    }
+
+    fn own_place(self) -> &'a Place {
+        &self.schedule.places[self.schedule.order[self.position].index()]
     }
 }
 
@@ -94,7 +163,11 @@ impl Schedule {
         let is_called_once = |id| usage.all_calls(module, id).is_some_and(|calls| calls.len() == 1);
         let cycle_of = cycles(&usage, &functions, module.global_bound());
         let mut is_large = vec![false; module.global_bound()];
-        module.bodies().for_each(|(id, body)| is_large[id.index()] = body.inst_count() > LARGE && !is_called_once(id));
+        let mut is_forced = vec![false; module.global_bound()];
+        for (id, body) in module.bodies() {
+            is_forced[id.index()] = usage.is_forced(module, id);
+            is_large[id.index()] = body.inst_count() > LARGE && !is_called_once(id) && !is_forced[id.index()];
+        }
         let is_followed = |caller: GlobalId, callee: GlobalId| {
             cycle_of[caller.index()] != cycle_of[callee.index()] || !is_large[callee.index()]
         };
@@ -119,24 +192,32 @@ impl Schedule {
         let heights = heights_above(&|id| others(id).map(|other| named[other.index()]).max().unwrap_or(0));
         order.sort_by_key(|id| heights[id.index()]);
 
-        let mut places = vec![
-            Place {
-                position: u32::MAX,
-                is_called: false,
-                is_called_once: false,
-                is_forced: false,
-                is_recursive: false
+        // Where a cycle was cut at a forced call, the callee moves up to just before its caller.
+        let order = postorder(&order, module.global_bound(), |id| {
+            usage.callees(id).iter().copied().filter(|callee| is_forced[callee.index()])
+        });
+
+        let mut places = vec![Place::NONE; module.global_bound()];
+        let attrs = |id| Program::new(module).function_attrs(id);
+        // From the back, since a forced function travels with its callers.
+        for (position, &id) in order.iter().enumerate().rev() {
+            let mut callers = usage.calls(id).iter().map(|&(caller, _)| caller);
+            let first_caller = callers.clone().next();
+            let is_own = usage.all_calls(module, id).is_some() && module.global(id).comdat.is_none();
+            let only_caller = first_caller.filter(|&first| is_own && callers.clone().all(|caller| caller == first));
+            let leads_away = |caller: GlobalId| {
+                places[caller.index()].travels || differ_in_features(&module.cx, attrs(caller), attrs(id))
             };
-            module.global_bound()
-        ];
-        for (position, &id) in order.iter().enumerate() {
-            let is_recursive = usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]);
             places[id.index()] = Place {
                 position: position as u32,
+                only_caller,
+                is_sure_to_vanish: module.cx.attributes.function(attrs(id)).has(Attr::AlwaysInline)
+                    && usage.lives_by_calls(module, id),
+                travels: is_forced[id.index()] && callers.any(leads_away),
                 is_called: usage.is_called(id),
                 is_called_once: is_called_once(id),
-                is_forced: usage.is_forced(module, id),
-                is_recursive,
+                is_forced: is_forced[id.index()],
+                is_recursive: usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]),
             };
         }
         Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places }

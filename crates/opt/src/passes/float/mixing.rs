@@ -5,14 +5,14 @@
 
 use phinery_analysis::Program;
 use phinery_ir::{
-    Attr, Body, CallSiteData, Constrained, Constraint, ExceptionBehaviour, FloatPredicate, GlobalId, Inst, Intrinsic,
-    Module, Opcode,
+    Attr, AttrList, Body, CallSiteData, Constrained, Constraint, ExceptionBehaviour, FloatPredicate, GlobalId, Inst,
+    Intrinsic, Module, Opcode,
 };
 use smallvec::SmallVec;
 
 use crate::owners::environment::is_strict;
 use crate::tools::constrained;
-use crate::unit::{Done, Unit};
+use crate::unit::Unit;
 
 /// Makes the functions that have a constrained operation, or say `strictfp`, strict throughout. LLVM's verifier
 /// accepts the ones that are not. Returns whether the module has any.
@@ -96,13 +96,13 @@ pub struct Mixing {
 }
 
 impl Mixing {
-    /// May `callee` go into the caller? If so, it is taken to have gone.
+    /// May a callee with this `body` go into the caller? If so, it is taken to have gone.
     ///
     /// Strict code stays strict, since a plain caller may well have set the mode for it. That makes the caller strict,
     /// which only `alwaysinline` is worth if the caller has arithmetic of its own.
     #[inline]
-    pub fn admits(&mut self, unit: &Unit<'_>, callee: &Done, is_forced: bool) -> bool {
-        let (body, is_callee_strict) = (&*callee.body, is_strict(unit.cx(), callee.attrs));
+    pub fn admits(&mut self, unit: &Unit<'_>, callee_attrs: AttrList, body: &Body, is_forced: bool) -> bool {
+        let is_callee_strict = is_strict(unit.cx(), callee_attrs);
         self.takes_plain_code |= !is_callee_strict;
         let uses_environment =
             |inst| body.op(inst).is_call() && unit.program.call(body, inst).may_use_float_environment();

@@ -1,30 +1,40 @@
 //! Inlines calls to functions that are already finished.
+//!
+//! All of a function's calls are judged first, on the body as it came, and then the chosen ones are replaced. A callee has
+//! made its own choices, so the calls that come in with it are left alone, unless they are forced.
 
+mod copy;
 mod cost;
-mod legality;
+mod estimate;
 mod locations;
-mod refusal;
+mod prospects;
+mod reason;
 mod splice;
+mod walk;
 
-use phinery_ir::{Attr, AttrMask, Block, Body, EntityRef, Global, Inst, Intrinsic, Opcode};
+use std::sync::Arc;
 
-use self::cost::Worth;
-pub(crate) use self::legality::summarize;
-use crate::unit::Unit;
+use phinery_ir::{Attr, Body, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
+
+use self::estimate::Estimator;
+pub(crate) use self::prospects::{deserves_second_round, is_about_to_merge, is_likely_callee, is_promising};
+use self::reason::Reason;
+use self::splice::Splicer;
+use crate::owners::inlining::{self, Inlining, Obstacle, Party, Permit};
+use crate::passes::float::Mixing;
+use crate::unit::{Done, Finished, Summary, Topic, Unit};
 
 /// Only `alwaysinline` callees go into a function with more instructions than this.
 const MAX_CALLER_SIZE: usize = 60_000;
 /// And nothing goes into one with more than this, so that nested `alwaysinline` cannot exhaust memory.
 const MAX_FORCED_SIZE: usize = 2_000_000;
-/// A function with more instructions may be too costly to inline even at its only call.
-const MAX_MERGED_SIZE: usize = 2_000;
 /// A function with more instructions is seldom inlined at several calls.
 const MAX_COPIED_SIZE: usize = 100;
-/// Promoting the slots of a function with more instructions seldom lets it shrink to that.
-const MAX_SHRINKING_SIZE: usize = 700;
-
-/// A chain of functions with one call each is cut after this many, since each copies all that came before.
+/// A chain of large functions is cut after this many, since each copies all that came before.
 const MAX_NESTING: u32 = 16;
+/// How often a line of forced calls, each of which came in with the last, may lead up the schedule and not down it.
+/// Only that can go on for ever, as when a function is passed to itself.
+const MAX_ASCENTS: u32 = 4;
 
 pub(crate) fn inline_always(unit: &mut Unit<'_>) -> bool {
     run(unit, true)
@@ -37,40 +47,195 @@ pub(crate) fn inline(unit: &mut Unit<'_>) -> bool {
     changed
 }
 
-/// Is the function all but sure to be inlined at the only call to it?
-pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
-    unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
-        && !unit.function_attrs().has_any(AttrMask::of(&[Attr::NoInline, Attr::Cold]))
-        && unit.nesting < MAX_NESTING
-        && unit.body.inst_count() < MAX_MERGED_SIZE
-}
-
-/// Is the function small enough for its callers to copy it, once it is simplified?
-pub(crate) fn is_likely_callee(unit: &Unit<'_>) -> bool {
-    !unit.is_merging
-        && unit.finished.is_some_and(|finished| finished.is_called(unit.id))
-        && unit.body.inst_count() < MAX_COPIED_SIZE
-}
-
-/// Could simplifying the function now show more calls to inline, or make it worth inlining?
-pub(crate) fn is_promising(unit: &Unit<'_>) -> bool {
-    let limit = if unit.has_promoted_slots { MAX_SHRINKING_SIZE } else { 2 * MAX_COPIED_SIZE };
-    unit.has_openings || unit.body.inst_count() < limit
-}
-
-/// Promoted slots tell the inliner more about a call's arguments, even in a function that is too large to simplify yet.
-pub(crate) fn deserves_second_round(unit: &Unit<'_>) -> bool {
-    unit.has_undecided_calls && (unit.has_promoted_slots || is_promising(unit))
-}
-
-/// The calls but those to intrinsics, each with its position in its block.
-fn call_sites(body: &Body) -> Vec<(Block, usize, Inst)> {
-    let is_site = |&(_, _, inst): &(Block, usize, Inst)| {
-        matches!(body.op(inst), Opcode::Call | Opcode::Invoke) && body[inst].intrinsic() == Intrinsic::None
+fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
+    let Some(finished) = unit.finished else { return false };
+    let mut inliner = Inliner {
+        buffers: unit.scratch.take(),
+        finished,
+        mixing: Mixing::default(),
+        expected_size: unit.body.inst_count(),
+        sites: Vec::new(),
+        still_called: Vec::new(),
     };
-    let listed =
-        |&block: &Block| body.insts(block).iter().enumerate().map(move |(position, &inst)| (block, position, inst));
-    body.blocks().iter().flat_map(listed).filter(is_site).collect()
+    inliner.choose(unit, only_forced);
+    let changed = !inliner.sites.is_empty();
+    if changed {
+        inliner.replace_calls(unit);
+        unit.prune();
+        unit.body.tidy();
+        inliner.mixing.settle(unit);
+    }
+    unit.scratch.put_back(inliner.buffers);
+    changed
+}
+
+/// A finished function, held for as long as it is looked at.
+struct Callee<'a> {
+    done: &'a Done,
+    body: Arc<Body>,
+    summary: &'a Summary,
+}
+
+/// A call that will be inlined.
+struct Site<'a> {
+    call: Inst,
+    callee: Callee<'a>,
+    /// As `MAX_ASCENTS` counts them.
+    ascents: u32,
+}
+
+#[derive(Default)]
+struct Buffers {
+    estimator: Estimator,
+    splicer: Splicer,
+}
+
+struct Inliner<'a> {
+    finished: Finished<'a>,
+    buffers: Box<Buffers>,
+    mixing: Mixing,
+    /// The instructions that the caller will have with the chosen callees.
+    expected_size: usize,
+    /// In the order of the code. They are replaced from the back, so that splitting a block moves little of it.
+    sites: Vec<Site<'a>>,
+    /// The functions that only this one calls, and to which a call stays.
+    still_called: Vec<GlobalId>,
+}
+
+impl<'a> Inliner<'a> {
+    fn choose(&mut self, unit: &mut Unit<'a>, only_forced: bool) {
+        let body = &*unit.body;
+        let is_site = |&inst: &Inst| {
+            matches!(body.op(inst), Opcode::Call | Opcode::Invoke) && body[inst].intrinsic() == Intrinsic::None
+        };
+        for inst in body.all_insts().filter(is_site).collect::<Vec<_>>() {
+            let call = unit.program.call(unit.body, inst);
+            unit.has_undecided_calls |= call.callee.is_none();
+            let is_defined = |&id: &GlobalId| !unit.program.module.global(id).is_declaration();
+            let Some(id) = unit.body.direct_callee(inst).filter(is_defined) else { continue };
+            if only_forced && !inlining::is_forced(&call) {
+                self.leave(id);
+            } else if let Err(reason) = self.admit(unit, inst, 0) {
+                self.leave(id);
+                unit.remarks.note(Topic::Inlining, inst, || reason.sentence());
+            }
+        }
+    }
+
+    fn leave(&mut self, callee: GlobalId) {
+        if self.finished.is_only_caller_of(callee) {
+            self.still_called.push(callee);
+        }
+    }
+
+    /// Lists a call for inlining, and makes the caller fit to take it.
+    fn admit(&mut self, unit: &mut Unit<'a>, inst: Inst, ascents: u32) -> Result<(), Reason> {
+        let call = unit.program.call(unit.body, inst);
+        let is_forced = inlining::is_forced(&call);
+        if call.has(Attr::NoInline) && !is_forced {
+            return Err(Obstacle::NoInline.into());
+        }
+        let done = self.finished.get(call.callee.ok_or(Reason::OtherType)?).ok_or(Reason::Cycle)?;
+        let summary = done.summary.as_ref().ok_or(Obstacle::TiedToFrame)?;
+        let callee = Callee { done, body: done.body(), summary };
+        let permit = self.ask_owner(unit, inst, &callee)?;
+
+        let growth = if !is_forced {
+            cost::growth(unit, &mut self.buffers.estimator, inst, &callee, self.expected_size)?
+        } else if summary.nesting >= MAX_NESTING && self.finished.is_sure_to_vanish() {
+            // A long chain of forced functions is thus put together once, from the top, and not once for each link.
+            return Err(Reason::Postponed);
+        } else {
+            summary.size
+        };
+        if !self.mixing.admits(unit, done.attrs, &callee.body, is_forced) {
+            return Err(Reason::WouldMixFloats);
+        }
+        self.expected_size += growth;
+        inherit(unit, inst, summary, permit);
+        self.sites.push(Site { call: inst, callee, ascents });
+        Ok(())
+    }
+
+    fn ask_owner(&self, unit: &mut Unit<'_>, inst: Inst, callee: &Callee<'_>) -> Result<Permit, Obstacle> {
+        let owner = Inlining {
+            program: unit.program,
+            target: unit.target,
+            pairings: &unit.scratch.pairings,
+            caller: Party { id: unit.id, attrs: unit.attrs, personality: unit.personality, body: unit.body },
+            caller_travels: self.finished.travels(),
+        };
+        let Done { id, attrs, personality, .. } = *callee.done;
+        let answer =
+            owner.may_inline(inst, Party { id, attrs, personality, body: &callee.body }, &callee.summary.contents);
+        unit.has_waiting_calls |= matches!(answer, Err(Obstacle::CallerTravels));
+        answer
+    }
+
+    fn replace_calls(&mut self, unit: &mut Unit<'a>) {
+        let mut size = unit.body.inst_count();
+        let growth = (self.expected_size - size).min(MAX_CALLER_SIZE);
+        // The constants take rows too.
+        unit.body.reserve_values(growth + growth / 2);
+        let blocks = self.sites.iter().map(|site| site.callee.body.block_bound()).sum::<usize>();
+        unit.body.reserve_blocks(blocks.min(growth));
+        let first_new = unit.body.value_bound();
+        let mut inlined = Vec::new();
+        while let Some(site) = self.sites.pop() {
+            let id = site.callee.done.id;
+            if size > MAX_FORCED_SIZE {
+                self.leave(id);
+                // A remark must be about a call that the pass was given.
+                if site.call.index() < first_new {
+                    unit.remarks.note(Topic::Inlining, site.call, || Reason::CallerAtLimit.sentence());
+                }
+                continue;
+            }
+            let outcome = self.buffers.splicer.splice(unit, site.call, &site.callee);
+            size += outcome.size;
+            unit.budget.adopt(outcome.size);
+            unit.has_openings |= outcome.has_devirtualized;
+            for call in outcome.forced_calls {
+                self.follow(unit, call, &site);
+            }
+            if self.finished.is_only_caller_of(id) {
+                inlined.push(site.callee.done);
+            }
+        }
+        self.buffers.splicer.finish(unit.body);
+
+        // A level goes on to drop what is dead, so nobody can see that these went sooner.
+        if unit.is_level {
+            self.still_called.sort_by_key(|id| id.as_u32());
+            let is_dead =
+                |done: &&Done| self.still_called.binary_search_by_key(&done.id.as_u32(), |id| id.as_u32()).is_err();
+            inlined.into_iter().filter(is_dead).for_each(Done::free_body);
+        }
+    }
+
+    /// Takes up a forced call that has come in with the callee of `site`.
+    fn follow(&mut self, unit: &mut Unit<'a>, call: Inst, site: &Site<'_>) {
+        let Some(id) = unit.body.direct_callee(call) else { return };
+        let ascents = site.ascents + u32::from(!self.finished.precedes(id, site.callee.done.id));
+        if ascents > MAX_ASCENTS || self.admit(unit, call, ascents).is_err() {
+            self.leave(id);
+        }
+    }
+}
+
+/// Gives the caller what it takes over from a callee.
+fn inherit(unit: &mut Unit<'_>, call: Inst, summary: &Summary, permit: Permit) {
+    unit.attrs = permit.attrs;
+    unit.personality = permit.personality;
+    unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
+    unit.has_undecided_calls |= summary.contents.calls_indirectly;
+    unit.has_openings |= summary.contents.calls_indirectly && passes_table(unit, call);
+    // The caller's own caller may lack the features, so what they allow cannot wait for it.
+    if permit.has_other_features || summary.has_waiting_calls {
+        unit.has_openings = true;
+        unit.has_undecided_calls = true;
+        unit.is_merging = false;
+    }
 }
 
 /// Is an argument of the call a constant structure, as a table of methods is?
@@ -79,54 +244,4 @@ fn passes_table(unit: &Unit<'_>, call: Inst) -> bool {
         |global: &Global| global.value_type.is_struct() && global.as_variable().is_some_and(|table| table.is_constant);
     let mut globals = unit.body.call_args(unit.cx(), call).iter().filter_map(|&arg| unit.body[arg].as_global());
     globals.any(|id| is_table(unit.program.module.global(id)))
-}
-
-fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
-    let Some(finished) = unit.finished else { return false };
-    let (mut size, mut chosen) = (unit.body.inst_count(), Vec::new());
-    let mut mixing = crate::passes::float::Mixing::default();
-    for (block, position, inst) in call_sites(unit.body) {
-        let call = unit.program.call(unit.body, inst);
-        unit.has_undecided_calls |= call.callee.is_none();
-        let is_forced = call.has(Attr::AlwaysInline);
-        let Some(callee) = call.callee.filter(|_| is_forced || !only_forced).and_then(|id| finished.get(id)) else {
-            continue;
-        };
-        let Some(summary) = &callee.summary else { continue };
-        if !legality::allows(unit, inst, callee, is_forced)
-            || size + summary.size > if is_forced { MAX_FORCED_SIZE } else { MAX_CALLER_SIZE }
-        {
-            continue;
-        }
-        let is_worth = is_forced
-            || match cost::worth(unit, inst, callee, summary, finished.is_called_once(callee.id)) {
-                Worth::Always => true,
-                Worth::UnlessCold => !unit.cold_blocks()[block.index()],
-                Worth::Never => false,
-            };
-        if is_worth && mixing.admits(unit, callee, is_forced) {
-            size += summary.size;
-            unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
-            unit.has_undecided_calls |= summary.calls_indirectly;
-            unit.has_openings |= summary.calls_indirectly && passes_table(unit, inst);
-            legality::inherit(unit, callee);
-            chosen.push((block, position, callee));
-        }
-    }
-    if unit.remarks.are_heard() && !only_forced {
-        refusal::explain(unit, &chosen, size);
-    }
-    if chosen.is_empty() {
-        return false;
-    }
-    unit.body.reserve_values(chosen.iter().map(|(.., callee)| callee.body.value_bound()).sum());
-    unit.body.reserve_blocks(chosen.iter().map(|(.., callee)| callee.body.block_bound()).sum());
-    let mut splicer = splice::Splicer::new(unit);
-    // From the back, so that splitting a block leaves the earlier positions as they are.
-    chosen.into_iter().rev().for_each(|(block, position, callee)| splicer.splice(block, position, callee));
-    unit.has_openings |= splicer.finish();
-    unit.prune();
-    unit.body.tidy();
-    mixing.settle(unit);
-    true
 }
