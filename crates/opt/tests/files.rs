@@ -1,12 +1,17 @@
 //! Runs each `files/*/*.ll` through the passes that its first line names, or `-O2`, and compares with the `.out` beside it.
 //!
-//! Every step is also verified and handed to the refinement checker, LLVM must accept the result, and a `main` must
-//! return what it did before. `UPDATE_EXPECT=1` rewrites the expected output.
+//! A pass runs as it does within `-O2`, with all its short cuts. Every step is also verified and handed to the refinement
+//! checker, LLVM must accept the result, and a `main` must return what it did before. A step that the checker can neither
+//! prove nor refute is listed at the top of the output, so that nobody takes it for proved.
+//!
+//! `UPDATE_EXPECT=1` rewrites the expected output.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -15,27 +20,42 @@ use phinery_ir::{Body, GlobalId, Module};
 use phinery_opt::{Level, Observer, Options, Pipeline};
 use phinery_semantics::interpreter::{Ending, Interpreter};
 
-struct Prover;
+const OUT_OF_TIME: &str = "because the solver ran out of time";
+/// So much more than any step needs that a busy machine does not change the output.
+const PATIENT: Duration = Duration::from_secs(30);
+/// For a step that is known to take too long. It might still be refuted.
+const BRIEF: Duration = Duration::from_secs(1);
+
+struct Prover {
+    expected: String,
+    /// By the start of its line: why a step was not proved.
+    unknown: Mutex<BTreeMap<String, String>>,
+}
 
 impl Observer for Prover {
     fn after_function(
         &self,
-        _: &str,
+        pass: &str,
         module: &Module,
         id: GlobalId,
         before: &Body,
         after: &Body,
     ) -> Result<(), String> {
-        let options = phinery_check::Options { timeout: Duration::from_secs(2), ..Default::default() };
-        match phinery_check::check(
-            Function { module, id, body: before },
-            Function { module, id, body: after },
-            &options,
-        ) {
-            Ok(verdict @ Verdict::Refuted(_)) => Err(verdict.to_string()),
-            Ok(_) => Ok(()),
-            Err(error) => Err(error.to_string()),
+        let step = format!("; `{pass}` on @{} is unknown", String::from_utf8_lossy(module.name(id)));
+        // Whether the solver just makes it differs between runs, so such a line stays until somebody deletes it.
+        let is_slow = self.expected.contains(&format!("{step} {OUT_OF_TIME}"));
+        let options = phinery_check::Options { timeout: if is_slow { BRIEF } else { PATIENT }, ..Default::default() };
+        let [source, target] = [before, after].map(|body| Function { module, id, body });
+        let verdict = phinery_check::check(source, target, &options).map_err(|error| error.to_string())?;
+        let mut unknown = self.unknown.lock().unwrap();
+        match verdict {
+            Verdict::Refuted(_) => return Err(verdict.to_string()),
+            _ if is_slow => _ = unknown.insert(step, OUT_OF_TIME.into()),
+            Verdict::Unknown(reason) if reason.ends_with(OUT_OF_TIME) => _ = unknown.insert(step, OUT_OF_TIME.into()),
+            Verdict::Unknown(reason) => _ = unknown.entry(step).or_insert(reason),
+            Verdict::Proved => {}
         }
+        Ok(())
     }
 }
 
@@ -59,17 +79,22 @@ fn run(path: &Path) -> Result<(), Failed> {
     let passes = source.lines().next().and_then(|line| line.strip_prefix("; passes: ")).ok_or("no `; passes:` line")?;
     let mut module = phinery_text::parse(source.as_bytes()).map_err(|error| format!("{error:?}"))?;
     phinery_analysis::verify(&module)?;
-    let pipeline = if passes == "-O2" { Pipeline::for_level(Level::O2) } else { Pipeline::parse(passes)? };
+    let pipeline =
+        if passes == "-O2" { Pipeline::for_level(Level::O2) } else { Pipeline::parse(passes)?.as_in_a_level() };
     let before = result_of_main(&module);
+    let expected = path.with_extension("out");
+    let prover = Prover { expected: fs::read_to_string(&expected).unwrap_or_default(), unknown: Mutex::default() };
     phinery_opt::run(
         &mut module,
         &pipeline,
-        Options { verify_each: true, observer: Some(&Prover), ..Options::default() },
+        Options { verify_each: true, observer: Some(&prover), ..Options::default() },
     )?;
     assert_eq!(result_of_main(&module), before);
     let text = phinery_text::print(&module);
     llvm_accepts(&text)?;
-    expect_test::expect_file![path.with_extension("out")].assert_eq(String::from_utf8(text)?.trim_start());
+    let mut output: String = prover.unknown.into_inner()?.iter().map(|(step, why)| format!("{step} {why}\n")).collect();
+    output += String::from_utf8(text)?.trim_start();
+    expect_test::expect_file![expected].assert_eq(&output);
     Ok(())
 }
 

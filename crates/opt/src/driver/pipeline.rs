@@ -266,6 +266,11 @@ impl Pipeline {
         Self { stages, level, is_level: level != Level::O0 }
     }
 
+    /// The same passes, which now take the short cuts that they take in a level. Tests want to see those.
+    pub fn as_in_a_level(self) -> Self {
+        Self { is_level: true, ..self }
+    }
+
     /// Reads a list of names with commas between. `verify` is no pass, since every input is verified.
     pub fn parse(list: &str) -> Result<Self, UnknownPass> {
         let mut stages = Vec::new();
