@@ -25,6 +25,8 @@ pub struct Call<'a> {
     pub intrinsic: Intrinsic,
     /// The function that is called, if it is known and has the call's type.
     pub callee: Option<GlobalId>,
+    /// It is a `memcpy`, a `memmove` or a `memset` that counts as a volatile access.
+    pub is_volatile: bool,
     callee_attrs: AttrList,
     function_attrs: [&'a Attrs; 2],
 }
@@ -81,17 +83,17 @@ impl<'a> Call<'a> {
             && self.has(Attr::StrictFp)
     }
 
-    /// Does it return or unwind, sooner or later?
+    /// Does it return or unwind, sooner or later? A volatile access need not, whatever its declaration says.
     #[inline]
     pub fn will_return(&self) -> bool {
-        self.is_well_behaved() || self.has(Attr::WillReturn)
+        self.is_well_behaved() || self.has(Attr::WillReturn) && !self.is_volatile
     }
 
     #[inline]
     pub fn memory(&self) -> MemoryEffects {
         match self.intrinsic {
             Intrinsic::Assume | Intrinsic::NoAliasScopeDecl | Intrinsic::Expect => MemoryEffects::NONE,
-            _ if !self.site.bundles.is_empty() => MemoryEffects::ANY,
+            _ if !self.site.bundles.is_empty() || self.is_volatile => MemoryEffects::ANY,
             intrinsic if intrinsic.is_pure() => MemoryEffects::NONE,
             _ => {
                 let [site, callee] = self.function_attrs();
@@ -119,6 +121,10 @@ impl<'a> Call<'a> {
 
     pub fn captures(&self, index: usize) -> Captures {
         use Intrinsic::*;
+        // The address of a volatile access can be seen from outside the program.
+        if self.is_volatile {
+            return Captures::ALL;
+        }
         let [site, callee] = self.param_attrs(index);
         let is_copied = site.has(Attr::ByVal) || callee.has(Attr::ByVal);
         if is_copied || matches!(self.intrinsic, Memcpy | Memmove | Memset | LifetimeStart | LifetimeEnd) {
@@ -163,6 +169,13 @@ impl Transfer {
     }
 }
 
+#[inline]
+fn is_volatile_transfer(body: &Body, call: Inst) -> bool {
+    use Intrinsic::*;
+    matches!(body[call].intrinsic(), Memcpy | MemcpyInline | Memmove | Memset | MemsetInline)
+        && !matches!(*body.operands(call), [_, _, _, _, is_volatile, ..] if body.as_int(is_volatile) == Some(0))
+}
+
 /// Does this access order others, or is it ordered among them?
 #[inline]
 pub fn is_ordered(row: &Row) -> bool {
@@ -195,7 +208,8 @@ impl<'a> Program<'a> {
         });
         let callee_attrs = callee.map_or(AttrList::EMPTY, |callee| self.function_attrs(callee));
         let function_attrs = [cx.attributes.function(site.attrs), cx.attributes.function(callee_attrs)];
-        Call { cx, site, intrinsic: row.intrinsic(), callee, callee_attrs, function_attrs }
+        let is_volatile = is_volatile_transfer(body, inst);
+        Call { cx, site, intrinsic: row.intrinsic(), callee, is_volatile, callee_attrs, function_attrs }
     }
 
     /// May it read memory, or write it? Whatever must stay in order counts as writing.
@@ -223,20 +237,6 @@ impl<'a> Program<'a> {
             memory.access()
         } else {
             memory.access() | ModRef::READ
-        }
-    }
-
-    /// Is an instruction that is no terminator sure to be followed by the next?
-    #[inline]
-    pub fn always_continues(&self, body: &Body, inst: Inst) -> bool {
-        let row = &body[inst];
-        match row.op {
-            Opcode::Call => {
-                let call = self.call(body, inst);
-                Transfer::of(body, inst).is_some() || call.will_return() && !call.may_unwind()
-            }
-            Opcode::CatchPad => false,
-            op => !op.is_access() || !row.access().volatile,
         }
     }
 

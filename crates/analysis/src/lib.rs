@@ -7,9 +7,11 @@ mod effects;
 mod facts;
 mod float;
 pub mod graph;
+mod loop_hints;
 mod loops;
 mod memory_ssa;
 mod target;
+mod uses;
 mod verify;
 
 pub use alias::{
@@ -21,7 +23,9 @@ pub use effects::{Call, Inferred, Program, Transfer, is_ordered};
 pub use facts::{Facts, Range, stated_facts};
 pub use float::{FloatOutcome, FloatSetting};
 pub use graph::Loop;
+pub use loop_hints::{LoopHints, Unrolling};
 pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
 pub use target::{Architecture, Features, Target};
+pub use uses::{UseCounts, Users};
 pub use verify::{Fault, Place, verify, verify_function, verify_types, verify_with_personality};

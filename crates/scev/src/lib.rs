@@ -26,7 +26,6 @@ use rustc_hash::FxHashMap;
 pub use crate::count::{Count, Limit};
 pub use crate::expand::{Builder, Expander};
 pub use crate::expr::{Expr, Exprs, Extreme, Node};
-pub use crate::loops::has_hint;
 pub use crate::prove::Place;
 
 /// How many phis of one header are searched for the one behind an expression.

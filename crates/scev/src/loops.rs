@@ -1,18 +1,9 @@
 //! A loop as it is written: its back edges, its phis, and what the front end promises of it.
 
-use phinery_analysis::{Loop, Transfer};
-use phinery_ir::{Attr, Block, Body, Context, Edge, Inst, MdKind, MdOperand, ModRef, Opcode, Value};
+use phinery_analysis::{Loop, LoopHints, Transfer};
+use phinery_ir::{Attr, Block, Edge, Inst, ModRef, Opcode, Value};
 
 use crate::Evolution;
-
-/// Is `wanted` in the `!llvm.loop` of a latch?
-pub fn has_hint(cx: &Context, body: &Body, latch: Block, wanted: &[u8]) -> bool {
-    let hints = cx.metadata.attachment(body.attachments(body.terminator(latch)), MdKind::LOOP);
-    let name = |hint: &MdOperand| cx.metadata.as_string(cx.metadata.operand(hint.expand()?, 0)?);
-    hints
-        .and_then(|hints| cx.metadata.as_tuple(hints))
-        .is_some_and(|hints| hints.iter().any(|hint| name(hint) == Some(wanted)))
-}
 
 impl<'a> Evolution<'a, '_> {
     pub(crate) fn back_edges(&self, id: Loop) -> impl Iterator<Item = Edge> + use<'a> {
@@ -49,14 +40,17 @@ impl<'a> Evolution<'a, '_> {
     pub fn must_end(&self, id: Loop, blocks: &[Block]) -> bool {
         let (body, cx) = (self.body, self.program.cx());
         let attrs = cx.attributes.function(self.attrs);
-        let says_so = |edge: Edge| has_hint(cx, body, edge.from, b"llvm.loop.mustprogress");
+        let must_progress = || {
+            attrs.has(Attr::MustProgress)
+                || LoopHints::at_header(cx, body, self.forest.header(id)).must_progress
+                || self.back_edges(id).all(|edge| LoopHints::at_latch(cx, body, edge.from).must_progress)
+        };
         let is_silent = |&inst: &Inst| match body.op(inst) {
             Opcode::Load | Opcode::Store => body[inst].is_plain_access(),
             Opcode::Call if Transfer::of(body, inst).is_some() || body[inst].intrinsic().is_lifetime() => true,
             _ => !self.program.mod_ref(body, inst).contains(ModRef::WRITE),
         };
         attrs.has(Attr::WillReturn)
-            || (attrs.has(Attr::MustProgress) || self.back_edges(id).all(says_so))
-                && blocks.iter().flat_map(|&block| body.insts(block)).all(is_silent)
+            || must_progress() && blocks.iter().flat_map(|&block| body.insts(block)).all(is_silent)
     }
 }

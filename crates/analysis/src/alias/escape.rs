@@ -1,6 +1,6 @@
 //! Finds the pointers that escape: those that something other than their own derived pointers could access through.
 
-use phinery_ir::{Body, CaptureParts, EntityRef, Inst, Intrinsic, Opcode, Row, Value};
+use phinery_ir::{Body, CaptureParts, EntityRef, Flags, Inst, Intrinsic, Opcode, Row, Value};
 
 use crate::Program;
 
@@ -26,6 +26,7 @@ impl Escapes {
                 let known = &mut escapes.parts[pointer.index()];
                 if !known.contains(parts) {
                     *known |= parts;
+                    let parts = parts_of_source(&body[pointer], parts);
                     pending.extend(sources(body, pointer).iter().map(|&source| (source, parts)));
                 }
             }
@@ -38,6 +39,14 @@ impl Escapes {
     pub fn of(&self, pointer: Value) -> CaptureParts {
         self.parts.get(pointer.index()).copied().unwrap_or(CaptureParts::all())
     }
+}
+
+/// What is learned of a pointer when `parts` are learned of one that is `derived` from it.
+#[inline]
+fn parts_of_source(derived: &Row, parts: CaptureParts) -> CaptureParts {
+    // A step that may leave its object is null when the base is minus the offset, which can be any address.
+    let may_reach_null = derived.op == Opcode::Gep && !derived.flags.contains(Flags::INBOUNDS);
+    if may_reach_null && parts.contains(CaptureParts::ADDRESS_IS_NULL) { parts | CaptureParts::ADDRESS } else { parts }
 }
 
 /// The pointers that `pointer` is directly derived from.

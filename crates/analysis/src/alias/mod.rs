@@ -4,6 +4,9 @@
 //! apart. An object that is local to the function and does not escape is out of reach of loaded pointers and of
 //! calls that are not handed it.
 //!
+//! A store also sets the type of its memory, so tags keep a load from an earlier store and nothing else. A caller that
+//! moves or removes a store must ask about `untyped` bytes.
+//!
 //! A value that occurs in both addresses is taken to be the same in both. A caller that compares accesses of
 //! different iterations must therefore use a location whose values the loop does not change, or a whole object.
 
@@ -61,6 +64,16 @@ impl Bytes {
     pub fn shifted(mut self, distance: i64) -> Self {
         self.address.offset = self.address.offset.wrapping_add(distance);
         self
+    }
+
+    /// The same bytes, whatever type they have.
+    pub fn untyped(self) -> Self {
+        Self { tbaa: None, ..self }
+    }
+
+    /// The same access, to the bytes of `other`.
+    pub fn moved_to(self, other: Self) -> Self {
+        Self { tbaa: self.tbaa, ..other }
     }
 
     pub fn with_extent(self, extent: Extent) -> Self {
@@ -210,15 +223,15 @@ impl<'a> Aliases<'a> {
         self.shared_access(body, object).is_empty()
     }
 
-    /// May `size` bytes at `pointer` be loaded with this alignment anywhere that the pointer is available?
-    pub fn is_dereferenceable(&self, body: &Body, pointer: Value, size: u64, align: Align) -> bool {
+    /// Do `size` bytes at `pointer` lie within one object, with this alignment? The object need not be alive.
+    pub fn is_within_object(&self, body: &Body, pointer: Value, size: u64, align: Align) -> bool {
         let address = Address::of(self.program.cx(), body, pointer);
         let Some((limit, base_align)) = self.object_extent(body, address.stem) else { return false };
         let Ok(offset) = u64::try_from(address.offset) else { return false };
         address.index.is_none() && offset.saturating_add(size) <= limit && base_align.at_offset(offset) >= align
     }
 
-    /// How many bytes at `base` are sure to be there while the function runs, and how `base` is aligned.
+    /// How many bytes at `base` are there for as long as the object lives, and how `base` is aligned.
     pub fn object_extent(&self, body: &Body, base: Base) -> Option<(u64, Align)> {
         let cx = self.program.cx();
         match base {

@@ -110,6 +110,15 @@ impl Body {
         self.append_ring(inst, id);
     }
 
+    /// Adds records before `inst`, ahead of those that are there.
+    pub fn add_records_ahead(&mut self, inst: Inst, records: impl IntoIterator<Item = DebugRecord>) {
+        let later = self.last_records.take(inst).expand();
+        records.into_iter().for_each(|record| self.add_record(inst, record));
+        if let Some(later) = later {
+            self.append_ring(inst, later);
+        }
+    }
+
     /// Puts the records of `from` ahead of those of `to`.
     #[inline]
     pub fn move_records(&mut self, from: Inst, to: Inst) {

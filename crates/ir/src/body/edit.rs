@@ -219,6 +219,13 @@ impl Body {
         }
     }
 
+    /// Is no replaced or removed instruction listed or used, and no removed block listed? This looks at them all.
+    pub fn is_tidy(&self) -> bool {
+        let is_gone = |value: &Value| self.op(*value).is_gone();
+        self.blocks().iter().all(|&block| !self.is_removed(block))
+            && self.all_insts().all(|inst| !is_gone(&inst.value()) && !self.operands(inst).iter().any(is_gone))
+    }
+
     /// Drops what was replaced or removed from the blocks, the operands and the debug records.
     pub fn tidy(&mut self) {
         self.tidy_blocks();

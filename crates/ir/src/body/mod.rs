@@ -49,6 +49,7 @@ struct BlockData {
     pred_indices: SmallVec<[u32; 4]>,
     name: PackedOption<Name>,
     address_label: PackedOption<Symbol>,
+    loop_id: PackedOption<Md>,
     is_removed: bool,
     /// Whether `insts` may list something that is gone.
     is_untidy: bool,
@@ -362,6 +363,18 @@ impl Body {
 
     pub fn set_address_label(&mut self, block: Block, label: Option<Symbol>) {
         self.blocks[block].address_label = label.into();
+    }
+
+    /// The `!llvm.loop` of the loop that this block heads. Only the optimizer keeps it here, and only while it works on
+    /// the body: at all other times it is on the loop's latches.
+    #[inline]
+    pub fn loop_id(&self, header: Block) -> Option<Md> {
+        self.blocks[header].loop_id.expand()
+    }
+
+    #[inline]
+    pub fn set_loop_id(&mut self, header: Block, id: Option<Md>) {
+        self.blocks[header].loop_id = id.into();
     }
 
     fn name_text(&self, name: Name) -> &[u8] {

@@ -161,6 +161,9 @@ impl MetadataStore {
         if list.iter().any(|&(kind, _)| kind.is_alias_scope()) {
             self.has_alias_scopes.store(true, Ordering::Relaxed);
         }
+        if !self.may_have_type_tags() && list.iter().any(|&(kind, _)| kind == MdKind::TBAA) {
+            self.has_type_tags.store(true, Ordering::Relaxed);
+        }
         let mut sorted = List::from_slice(list);
         sorted.sort_by_key(|&(kind, _)| kind);
         Attachments(self.attachments.intern_ref(&sorted[..]) + 1)
@@ -170,6 +173,12 @@ impl MetadataStore {
     #[inline]
     pub fn may_have_alias_scopes(&self) -> bool {
         self.has_alias_scopes.load(Ordering::Relaxed)
+    }
+
+    /// Without any, as in Rust, memory has no type that a store could change.
+    #[inline]
+    pub fn may_have_type_tags(&self) -> bool {
+        self.has_type_tags.load(Ordering::Relaxed)
     }
 
     #[inline]

@@ -157,6 +157,7 @@ pub struct MetadataStore {
     attachments: Interner<Box<[(MdKind, Md)]>>,
     custom_kinds: attachments::CustomKinds,
     has_alias_scopes: AtomicBool,
+    has_type_tags: AtomicBool,
 }
 
 impl MetadataStore {

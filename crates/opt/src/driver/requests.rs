@@ -5,7 +5,8 @@
 
 use std::fmt;
 
-use super::pipeline::{PASSES, Pipeline};
+use super::catalog::PASSES;
+use super::pipeline::Pipeline;
 use crate::unit::Level;
 
 /// One part of a list of passes.
@@ -29,7 +30,7 @@ pub const ALIASES: &[(&str, &str)] = &[
     ("lower-constant-intrinsics", "settle-sizes,drop-hints"),
     ("tailcallelim", "tail-recursion,tail-calls"), ("loop-rotate", "rotate-loops"), ("licm", "hoist"),
     ("simple-loop-unswitch", "unswitch"), ("indvars", "simplify-counters"), ("loop-idiom", "replace-loops"),
-    ("loop-deletion", "replace-loops"), ("loop-unroll", "unroll,unroll-partly"), ("loop-unroll-full", "unroll"),
+    ("loop-deletion", "replace-loops"), ("loop-unroll", "unroll-hinted,unroll,unroll-partly"), ("loop-unroll-full", "unroll-hinted,unroll"),
     ("irce", "version-loops"), ("loop-versioning", "version-loops"), ("function-attrs", "infer-attributes"),
     ("inferattrs", "describe-library"), ("globalopt", "constant-globals,dead-globals"), ("globaldce", "dead-globals"),
     ("deadargelim", "specialize-signatures"), ("strip-dead-prototypes", "dead-globals"),

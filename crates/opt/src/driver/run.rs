@@ -4,15 +4,20 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use phinery_analysis::{Program, Target};
+use phinery_analysis::{Analyses, Program, Target};
 use phinery_ir::{Attr, AttrMask, Body, Definition, GlobalId, Module, catch_panic};
 use rayon::prelude::*;
 
-use super::pipeline::{Action, PASSES, Pass, Pipeline, Stage, Step, Traits, inlines_freely};
+use super::catalog::{Action, PASSES, Pass, Traits};
+use super::invariants;
+use super::pipeline::Pipeline;
+use super::steps::{Stage, Step, inlines_freely};
+use crate::owners::control;
 use crate::owners::environment::Survey;
+use crate::owners::loops::hints;
 use crate::passes::{cfg, float, inline};
 use crate::tools::{Mentions, References};
-use crate::unit::{Done, Finished, Remark, Remarks, Schedule, Scratch, Summary, Unit, Walked};
+use crate::unit::{Done, Finished, Remark, Remarks, Schedule, Scratch, Unit, Walked};
 
 /// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
 pub trait Observer: Sync {
@@ -89,6 +94,8 @@ struct Driver<'a> {
     is_last_stage: bool,
     target: Target,
     floats: Survey,
+    /// No function pass has run yet.
+    is_first_stage: bool,
 }
 
 /// Runs `pipeline` on the current thread pool. After an error the module is of no further use.
@@ -101,12 +108,16 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
             "`@{name}` belongs to a coroutine, which no pass of phinery lowers; optimize this module with LLVM"
         )));
     }
+    if !pipeline.stages.is_empty() {
+        control::mark_second_returns(module);
+    }
     let has_strict_code = !pipeline.stages.is_empty() && float::prepare(module);
     let floats = Survey::new(module, options.ignores_signalling_nans);
     let mut driver = Driver {
         pipeline,
         options,
         nanoseconds: PASSES.iter().map(|_| AtomicU64::new(0)).collect(),
+        is_first_stage: true,
         is_last_stage: false,
         target: Target::of(module),
         floats,
@@ -126,6 +137,7 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
             Stage::Functions(steps) => driver.run_on_functions(module, references, steps)?,
             Stage::BottomUp(steps) => driver.run_bottom_up(module, references, steps)?,
         }
+        driver.is_first_stage &= matches!(stage, Stage::Module(_));
         module.settle();
     }
     if has_strict_code {
@@ -264,7 +276,15 @@ impl Driver<'_> {
         unit.is_merging = inline::is_about_to_merge(&unit);
         let is_exempt =
             unit.function_attrs().has_any(AttrMask::of(&[Attr::OptNone, Attr::Naked, Attr::PresplitCoroutine]));
+        // The block notation lets twin edges pass different values, which no pass expects.
+        if self.is_first_stage && unit.body.twin_edges_differ() {
+            unit.body.separate_twin_edges();
+        }
+        if !is_exempt {
+            hints::anchor(unit.cx(), unit.body, &mut unit.analyses);
+        }
         self.run_steps(&mut unit, steps, is_exempt)?;
+        hints::release(unit.cx(), unit.body, &mut unit.analyses);
         let (attrs, personality) = (unit.attrs, unit.personality);
 
         let may_be_inlined =
@@ -277,7 +297,7 @@ impl Driver<'_> {
             }
         }
         let mentions = (!unit.is_merging).then(|| Mentions::of(&module.cx, unit.body));
-        let summary = may_be_inlined.then(|| Summary::of(&unit));
+        let summary = may_be_inlined.then(|| unit.summary());
         Ok(Done { id, body: Mutex::new(Some(body.into())), attrs, personality, summary, mentions })
     }
 
@@ -297,7 +317,12 @@ impl Driver<'_> {
             };
             for _ in 0..rounds {
                 match self.run_pass(unit, pass) {
-                    Ok(true) => self.run_steps(unit, then, is_exempt)?,
+                    Ok(true) => {
+                        if pass.traits.contains(Traits::BRINGS_LOOPS) && !is_exempt {
+                            hints::anchor(unit.cx(), unit.body, &mut unit.analyses);
+                        }
+                        self.run_steps(unit, then, is_exempt)?;
+                    }
                     Ok(false) => break,
                     Err(message) => return Err(Error::in_function(pass.name, unit.program.module, unit.id, message)),
                 }
@@ -314,10 +339,13 @@ impl Driver<'_> {
         if observer.is_some_and(|observer| !observer.allows(pass.name, module, Some(unit.id))) {
             return Ok(false);
         }
-        let before = observer.map(|_| unit.body.clone());
+        let before = observer.map(|_| as_written(unit));
         let changed = self.timed(pass, || action(unit))?;
         if changed {
             forget_stale(unit, pass);
+        }
+        if cfg!(debug_assertions) {
+            invariants::check(unit)?;
         }
         if self.options.verify_each {
             unit.verify()?;
@@ -328,10 +356,17 @@ impl Driver<'_> {
             if changed || !remarks.is_empty() {
                 observer.hear_remarks(pass.name, module, unit.id, &before, &remarks);
             }
-            observer.after_function(pass.name, module, unit.id, &before, unit.body)?;
+            observer.after_function(pass.name, module, unit.id, &before, &as_written(unit))?;
         }
         Ok(changed)
     }
+}
+
+/// A copy of the body for an observer, with its loops' hints where LLVM's formats have them.
+fn as_written(unit: &Unit<'_>) -> Body {
+    let mut body = unit.body.clone();
+    hints::release(unit.cx(), &mut body, &mut Analyses::default());
+    body
 }
 
 /// Forgets what a pass that changed the function has made stale.

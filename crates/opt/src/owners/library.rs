@@ -1,9 +1,12 @@
 //! What the C standard promises about its library, for the functions that programs call most.
 
+use phinery_analysis::Target;
 use phinery_ir::{
     AllocKind, Attr, AttrList, AttrPlace, Captures, GlobalId, Intrinsic, MemoryEffects, MemoryKind, ModRef, Module,
     Type,
 };
+
+use super::refusal::{Refusal, require};
 
 /// The functions whose calls `simplify` can replace.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,6 +95,22 @@ pub(crate) fn recognize(module: &Module, id: GlobalId) -> Option<Entry> {
 pub(crate) fn is_disabled_in(module: &Module, caller: AttrList, function: GlobalId) -> bool {
     let mut keys = module.cx.attributes.function(caller).strings().map(|(key, _)| key);
     keys.any(|key| key == b"no-builtins" || key.strip_prefix(b"no-builtin-") == Some(module.name(function)))
+}
+
+/// May a function gain a call of `memcpy` or `memset` on these pointers, where it had only loads and stores?
+pub(crate) fn may_add_transfer(
+    module: &Module,
+    target: &Target,
+    caller: GlobalId,
+    attrs: AttrList,
+    pointers: impl IntoIterator<Item = Type>,
+) -> Result<(), Refusal> {
+    // The library's own `memset` must not call itself.
+    let is_library = matches!(module.name(caller), b"memset" | b"memcpy" | b"memmove");
+    let is_disabled = module.cx.attributes.function(attrs).strings().any(|(key, _)| key.starts_with(b"no-builtin"));
+    require(target.has_c_library() && !is_library && !is_disabled, Refusal::NoLibrary)?;
+    // The call would take the number for an ordinary address, and drop the segment or the bank.
+    require(pointers.into_iter().all(|ty| ty == Type::PTR), Refusal::OtherAddressSpace)
 }
 
 impl Entry {

@@ -5,8 +5,7 @@
 
 use phinery_analysis::{Aliases, Base, is_ordered};
 use phinery_ir::{
-    Attr, AttrMask, AttrPlace, Body, CaptureParts, Captures, Inst, Intrinsic, MemoryEffects, MemoryKind, ModRef,
-    Opcode, Value,
+    Attr, AttrMask, AttrPlace, Body, CaptureParts, Captures, Inst, MemoryEffects, MemoryKind, ModRef, Opcode, Value,
 };
 
 use crate::unit::Unit;
@@ -107,19 +106,9 @@ impl Behaviour<'_> {
             }
             op if op.is_call() && !row.intrinsic().is_lifetime() => {
                 let call = unit.program.call(body, inst);
-                let is_transfer = phinery_analysis::Transfer::of(body, inst).is_some();
-                let is_volatile = !is_transfer
-                    && matches!(
-                        call.intrinsic,
-                        Intrinsic::Memcpy
-                            | Intrinsic::Memmove
-                            | Intrinsic::Memset
-                            | Intrinsic::MemcpyInline
-                            | Intrinsic::MemsetInline
-                    );
                 self.may_unwind |= call.may_unwind() && call.callee != Some(unit.id);
-                self.may_hang |= !call.will_return() || is_volatile;
-                let mut memory = if is_volatile { MemoryEffects::ANY } else { call.memory() };
+                self.may_hang |= !call.will_return();
+                let mut memory = call.memory();
                 if call.may_use_float_environment() {
                     memory = memory.with(MemoryKind::Inaccessible, ModRef::all());
                 }

@@ -3,6 +3,7 @@
 pub mod attributes;
 pub mod cfg;
 pub mod constants;
+pub mod expectations;
 pub mod float;
 pub mod hints;
 pub mod inline;

@@ -6,70 +6,58 @@
 use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Opcode};
 
 use crate::passes::simplify;
-use crate::tools::{Copies, can_duplicate, cost_of};
-use crate::unit::{Level, Topic, Unit, Walked};
+use crate::tools::{Copies, cost_of};
+use crate::unit::{Level, Unit, Walked};
 
 /// The most that one copy may cost, in the inliner's units.
 const MAX_COST: i32 = 45;
 const MAX_COST_FOR_SIZE: i32 = 15;
+/// What a call or a switch counts for at most, since its copy is hardly larger than any other instruction's.
+const MAX_COST_OF_ONE: i32 = 20;
+
+/// An edge into `block` along which that block goes on to `to`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Route {
+    block: Block,
+    to: Block,
+    edge: Edge,
+}
 
 pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
     let body = &*unit.body;
-    if unit.walked == Walked::Threaded
-        || unit.level == Level::O1
-        || !body.blocks().iter().any(|&block| body.preds(block).len() > 1 && body.succs(block).len() > 1)
-    {
+    let may_be_threaded = |&block: &Block| body.preds(block).len() > 1 && body.succs(block).len() > 1;
+    if unit.walked == Walked::Threaded || unit.level == Level::O1 || !body.blocks().iter().any(may_be_threaded) {
         if unit.walked == Walked::Not {
             simplify::simplify(unit);
         }
         return false;
     }
-    let mut threads = simplify::find_threads(unit).threads;
-    let (program, is_for_size) = (unit.program, unit.goal() >= Level::Os);
-    let limit = if is_for_size { MAX_COST_FOR_SIZE } else { MAX_COST };
-    let body = &mut *unit.body;
-    threads.retain(|&(edge, _)| {
-        !body.is_removed(edge.from)
-            && !matches!(body.op(body.terminator(edge.from)), Opcode::IndirectBr | Opcode::CallBr)
-    });
+    let threads = simplify::find_threads(unit).threads;
+    let body = &*unit.body;
+    let routes = routes(body, threads);
+    let is_for_size = unit.goal() >= Level::Os;
     let is_merger = |&block: &Block| !is_for_size && comparing_edges(body, block).next().is_some();
     let mergers: Vec<Block> = body.blocks().iter().copied().filter(is_merger).collect();
-    if threads.is_empty() && mergers.is_empty() {
+    if routes.is_empty() && mergers.is_empty() {
         return false;
     }
-    let (order, body) = (unit.order(), &mut *unit.body);
-    let threads = by_route(body, threads);
+    let order = unit.order();
+    let max_cost = if is_for_size { MAX_COST_FOR_SIZE } else { MAX_COST };
     let mut copies = Copies::default();
     // A copy takes its block's edges as they are, so those from it to blocks that were threaded earlier are too.
-    let mut groups: Vec<_> = threads.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).collect();
-    groups.reverse();
-    for group in groups {
-        let (block, to, _) = group[0];
-        let Some(index) = body.succs(block).iter().position(|&next| next == to) else { continue };
-        let cost = || {
-            body.insts(block).iter().map(|&inst| cost_of(program.cx(), body, inst).min(20)).sum::<i32>()
-                - cost_of(program.cx(), body, body.terminator(block)).min(20)
-        };
-        let has_branch = matches!(body.op(body.terminator(block)), Opcode::Branch | Opcode::Switch);
-        if order.is_header[block.index()]
-            || !has_branch
-            || body.op(body.leader(block)).is_pad()
-            || cost() > limit
-            || !can_duplicate(program, body, block)
+    for group in routes.chunk_by(|a, b| a.block == b.block && a.to == b.to).rev() {
+        let Route { block, to, .. } = group[0];
+        let Some(index) = unit.body.succs(block).iter().position(|&next| next == to) else { continue };
+        if !order.is_header[block.index()]
+            && is_worth_copying(unit.cx(), unit.body, block, max_cost)
+            && let Some(permit) = unit.may_copy(&[block], 1)
         {
-            continue;
-        }
-        if let Err(refusal) = unit.budget.draw(body.insts(block).len()) {
-            unit.remarks.refuse(Topic::Copying, body.terminator(block), refusal);
-            continue;
-        }
-        copies.duplicate_along(program.cx(), body, Edge::new(block, index));
-        for &(_, _, edge) in group {
-            copies.enter(body, edge);
+            copies.duplicate_along(unit.cx(), unit.body, &permit, Edge::new(block, index));
+            group.iter().for_each(|route| copies.enter(unit.body, route.edge));
         }
     }
     for block in mergers.into_iter().filter(|block| !order.is_header[block.index()]) {
-        branch_where_compared(program.cx(), body, &mut copies, block);
+        branch_where_compared(unit, &mut copies, block);
     }
     if copies.is_empty() {
         return false;
@@ -78,13 +66,25 @@ pub(crate) fn thread_jumps(unit: &mut Unit<'_>) -> bool {
     true
 }
 
-/// Each edge once, after the block that it enters and the one that it goes on to, and in that order.
-fn by_route(body: &Body, mut threads: Vec<(Edge, Block)>) -> Vec<(Block, Block, Edge)> {
+/// Each edge that can be led elsewhere, once, and sorted.
+fn routes(body: &Body, mut threads: Vec<(Edge, Block)>) -> Vec<Route> {
+    threads.retain(|&(edge, _)| {
+        !body.is_removed(edge.from)
+            && !matches!(body.op(body.terminator(edge.from)), Opcode::IndirectBr | Opcode::CallBr)
+    });
     threads.sort_by_key(|&(edge, _)| edge);
     threads.dedup_by_key(|&mut (edge, _)| edge);
-    let mut routes: Vec<_> = threads.into_iter().map(|(edge, to)| (body.target(edge), to, edge)).collect();
+    let mut routes: Vec<Route> =
+        threads.into_iter().map(|(edge, to)| Route { block: body.target(edge), to, edge }).collect();
     routes.sort();
     routes
+}
+
+fn is_worth_copying(cx: &Context, body: &Body, block: Block, max_cost: i32) -> bool {
+    let Some((&end, rest)) = body.insts(block).split_last() else { return false };
+    matches!(body.op(end), Opcode::Branch | Opcode::Switch)
+        && !body.op(body.leader(block)).is_pad()
+        && rest.iter().map(|&inst| cost_of(cx, body, inst).min(MAX_COST_OF_ONE)).sum::<i32>() <= max_cost
 }
 
 /// The phi of a block that does nothing but branch on it.
@@ -107,10 +107,13 @@ fn comparing_edges(body: &Body, block: Block) -> impl Iterator<Item = Edge> {
 }
 
 /// Gives each of them a copy of the branch, so that no flag is kept in a register.
-fn branch_where_compared(cx: &Context, body: &mut Body, copies: &mut Copies, block: Block) {
+fn branch_where_compared(unit: &mut Unit<'_>, copies: &mut Copies, block: Block) {
+    let body = &*unit.body;
+    // The last edge keeps the block itself.
     let edges: Vec<Edge> = comparing_edges(body, block).take(body.preds(block).len().saturating_sub(1)).collect();
+    let Some(permit) = unit.may_copy(&[block], edges.len()) else { return };
     for edge in edges {
-        copies.duplicate(cx, body, &[block], None);
-        copies.enter(body, edge);
+        copies.duplicate(unit.cx(), unit.body, &permit, None);
+        copies.enter(unit.body, edge);
     }
 }

@@ -4,38 +4,16 @@ use phinery_analysis::global_offset;
 use phinery_ir::{
     Block, Body, ConstExpr, ConstKind, Context, Edge, Flags, Inst, IntPredicate, Md, Opcode, Row, Type, Value,
 };
-use smallvec::SmallVec;
+
+use crate::owners::memory::{LoadPermit, StorePermit};
+use crate::owners::metadata;
+use crate::owners::values::reinterpret_steps;
 
 pub struct Emitter<'a> {
     pub cx: &'a Context,
     pub body: &'a mut Body,
     pub location: Option<Md>,
     pub emitted: Vec<Inst>,
-}
-
-/// Can the bits of one type stand for a value of the other, with no padding in either?
-pub fn can_reinterpret(cx: &Context, from: Type, to: Type) -> bool {
-    let is_plain = |ty: Type| match cx.lane_type(ty) {
-        lane if lane.is_pointer() => ty == lane && !cx.layout.is_non_integral(lane.address_space().unwrap_or(0)),
-        lane => lane.is_scalar() && cx.size_in_bits(lane).is_some_and(|bits| bits % 8 == 0),
-    };
-    let same_size = || cx.size_in_bits(from).is_some_and(|bits| Some(bits) == cx.size_in_bits(to));
-    from == to || is_plain(from) && is_plain(to) && !(from.is_pointer() && to.is_pointer()) && same_size()
-}
-
-/// The casts that reinterpret `from` as `to`. Lanes that become one are frozen, lest one's poison spoil the others.
-pub fn reinterpret_steps(cx: &Context, from: Type, to: Type) -> SmallVec<[(Opcode, Type); 2]> {
-    let mut steps = SmallVec::new();
-    if from != to {
-        let integer = Type::int(cx.size_in_bits(from).unwrap_or(0) as u32);
-        let [start, end] = [from, to].map(|ty| if ty.is_pointer() { integer } else { ty });
-        let [old_lane, new_lane] = [from, to].map(|ty| cx.size_in_bits(cx.lane_type(ty)).unwrap_or(0));
-        steps.extend((!old_lane.is_multiple_of(new_lane)).then_some((Opcode::Freeze, from)));
-        steps.extend(from.is_pointer().then_some((Opcode::PtrToInt, integer)));
-        steps.extend((start != end).then_some((Opcode::BitCast, end)));
-        steps.extend(to.is_pointer().then_some((Opcode::IntToPtr, to)));
-    }
-    steps
 }
 
 /// The number whose every byte is `byte`.
@@ -74,6 +52,24 @@ impl<'a> Emitter<'a> {
 
     pub fn value(&mut self, row: Row) -> Value {
         self.inst(row).value()
+    }
+
+    pub fn load(&mut self, permit: &LoadPermit) -> Inst {
+        let location = permit.location();
+        let load = self.inst(Row::load(location.ty, location.pointer, location.align));
+        self.body.set_attachments(load, permit.attachments());
+        if permit.is_speculative() {
+            metadata::prepare_to_speculate(self.cx, self.body, load);
+        }
+        load
+    }
+
+    pub fn store(&mut self, permit: &StorePermit, value: Value) -> Inst {
+        let location = permit.location();
+        debug_assert!(self.body.ty(value) == location.ty);
+        let store = self.inst(Row::store(location.pointer, value, location.align));
+        self.body.set_attachments(store, permit.attachments());
+        store
     }
 
     pub fn binary(&mut self, op: Opcode, left: Value, right: Value) -> Value {

@@ -5,14 +5,23 @@
 //!
 //! Either the frontier or the live range can be as large as the function while the other is small. So once the frontier
 //! is large, the two searches take turns, and if the live range is done first it cuts the frontier short.
+//!
+//! Many variables that each cross many joins would need phis in proportion to the product. So a variable has a share of
+//! phi inputs for each definition and use, and draws any more from the function's budget.
 
 use phinery_analysis::Dominators;
 use phinery_analysis::graph::{Frontiers, Tree};
 use phinery_ir::{Block, Body, EntityRef, Inst, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
+use crate::owners::{Budget, Refusal};
+
+/// The phi inputs that a variable may have without the budget, for each block that defines it and each use.
+const OWN_SHARE: usize = 16;
+/// A search may take so many steps however little is left of the budget.
+const MIN_STEPS: usize = 256;
 /// How many steps each search gets at its first turn. Tests have small functions, and should see both searches win.
-const FIRST_TURN: usize = if cfg!(debug_assertions) { 2 } else { 256 };
+const FIRST_TURN: usize = if cfg!(debug_assertions) { 4 } else { MIN_STEPS };
 
 #[derive(Clone, Copy, Default)]
 struct BlockState {
@@ -59,6 +68,9 @@ pub struct SsaBuilder {
     phis: Vec<(Block, Inst)>,
     first_phi_of_variable: usize,
     first_unfilled_phi: usize,
+    /// For the current variable: the phi inputs that it may have for nothing, and those that it has.
+    own_share: usize,
+    inputs: usize,
 }
 
 impl SsaBuilder {
@@ -71,7 +83,9 @@ impl SsaBuilder {
         self.sources.clear();
         self.wanted.clear();
         self.around_uses = None;
-        (self.first_phi_of_variable, self.first_unfilled_phi) = (self.phis.len(), self.phis.len());
+        self.first_phi_of_variable = self.phis.len();
+        self.first_unfilled_phi = self.phis.len();
+        self.inputs = 0;
     }
 
     /// The variable holds `value` at the end of `block`, unless a later call says otherwise.
@@ -94,9 +108,11 @@ impl SsaBuilder {
         self.around_uses = self.around_uses.map_or(Some(block), |others| tree.nearest_common_dominator(others, block));
     }
 
-    /// Finds where the definitions meet. Every block must be reachable.
-    pub fn solve(&mut self, body: &Body, dominators: &Dominators) {
-        let (Some(around_uses), tree) = (self.around_uses, dominators.snapshot(body)) else { return };
+    /// Finds where the definitions meet, unless their phis could cost too much. Every block must be reachable.
+    pub fn solve(&mut self, body: &Body, dominators: &Dominators, budget: &mut Budget) -> Result<(), Refusal> {
+        let Some(around_uses) = self.around_uses else { return Ok(()) };
+        let tree = dominators.snapshot(body);
+        self.own_share = OWN_SHARE * (self.sources.len() + self.wanted.len());
         // No path from a definition above all uses leads to one through a block that it does not dominate.
         let above_uses = self.sources.iter().copied().filter(|&block| tree.strictly_dominates(block, around_uses));
         let floor = above_uses.max_by_key(|&block| tree.depth(block));
@@ -105,50 +121,81 @@ impl SsaBuilder {
         self.runs.clear();
         self.runs.push((0, floor));
         if self.sources.is_empty() {
-            return;
+            return Ok(());
         }
-        let (frontiers, mut steps) = (dominators.sparse_frontiers(body), FIRST_TURN);
-        while !self.find_joins(frontiers, steps, |join, _| matters(join)) {
+        let frontiers = dominators.sparse_frontiers(body);
+        let allowance = self.own_share + budget.left();
+        let inputs_at = |join: Block| body.preds(join).len();
+        let mut steps = FIRST_TURN;
+        let is_affordable = loop {
+            if self.find_joins(frontiers, steps, allowance, |join, _| matters(join).then(|| inputs_at(join))) {
+                break true;
+            }
             if self.walk_live_range(body, steps) {
-                self.find_joins(frontiers, usize::MAX, |join, state| {
-                    (state.is_live_in || frontiers.is_deputy(join)) && matters(join)
+                break self.find_joins(frontiers, usize::MAX, allowance, |join, state| match state.is_live_in {
+                    _ if !matters(join) => None,
+                    true => Some(inputs_at(join)),
+                    false => frontiers.is_deputy(join).then_some(0),
                 });
-                break;
+            }
+            if steps >= allowance.max(MIN_STEPS) {
+                break false;
             }
             steps *= 4;
+        };
+        if !is_affordable {
+            // The search has cost as much, and that for the next variable must not.
+            budget.spend(allowance);
+            return Err(Refusal::OverBudget);
         }
         self.list_runs(tree, floor);
+        Ok(())
     }
 
-    /// Adds the joins that matter to the sources, unless there are more than `limit`.
+    /// Pays for the phis of the current variable, once all its values have been asked for.
+    #[inline]
+    pub fn pay(&self, budget: &mut Budget) {
+        budget.spend(self.inputs.saturating_sub(self.own_share));
+    }
+
+    /// Adds the joins that have a `price` to the sources, unless there are more than `limit` or they cost more than
+    /// `allowance` together.
     fn find_joins(
         &mut self,
         frontiers: &Frontiers<Block>,
         limit: usize,
-        matters: impl Fn(Block, &BlockState) -> bool,
+        allowance: usize,
+        price: impl Fn(Block, &BlockState) -> Option<usize>,
     ) -> bool {
-        let (definitions, mut count) = (self.sources.len(), 0);
+        let definitions = self.sources.len();
+        let mut count = 0;
+        let mut cost = 0;
         frontiers.close(&mut self.sources, |join| {
             let state = self.states.of(join);
-            let is_new = count < limit && !state.is_join && matters(join, state);
-            state.is_join |= is_new;
-            count += usize::from(is_new);
-            is_new
+            if state.is_join || count >= limit || cost > allowance {
+                return false;
+            }
+            let Some(price) = price(join, state) else { return false };
+            state.is_join = true;
+            count += 1;
+            cost += price;
+            true
         });
-        if count == limit {
+        let is_done = count < limit && cost <= allowance;
+        if !is_done {
             self.sources.iter().for_each(|&block| self.states.of(block).is_join = false);
             self.sources.truncate(definitions);
         }
-        count < limit
+        is_done
     }
 
     /// Goes back from the uses to the definitions for some more steps. Returns whether it is done.
     fn walk_live_range(&mut self, body: &Body, mut steps: usize) -> bool {
-        while let Some(block) = self.wanted.pop_if(|_| steps > 0) {
+        while let Some(block) = self.wanted.pop_if(|&mut block| body.preds(block).len() <= steps) {
             if !std::mem::replace(&mut self.states.of(block).is_live_in, true) {
                 let earlier = body.preds(block).iter().map(|edge| edge.from);
                 self.wanted.extend(earlier.filter(|&from| self.states.of(from).defined_at_end.is_none()));
-                steps = steps.saturating_sub(body.preds(block).len());
+                steps -= body.preds(block).len();
             }
         }
         self.wanted.is_empty()
@@ -209,6 +256,7 @@ impl SsaBuilder {
                 inputs.push(self.left_by(body, tree, body.preds(block)[pred].from, ty));
             }
             body.set_operands(phi, &inputs);
+            self.inputs += inputs.len();
         }
     }
 

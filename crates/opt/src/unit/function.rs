@@ -4,16 +4,19 @@ use std::rc::Rc;
 
 use phinery_analysis::graph::Order;
 use phinery_analysis::{Aliases, Analyses, Dominators, Loops, Program, SharedEscapes, Target};
-use phinery_ir::{Attr, AttrList, Attrs, Block, Body, Context, GlobalId};
+use phinery_ir::{Attr, AttrList, Attrs, Block, Body, Context, Edge, GlobalId};
 use phinery_semantics::EnvironmentUse;
 
 use super::level::Level;
-use super::remarks::Remarks;
+use super::remarks::{Remarks, Topic};
 use super::schedule::Finished;
 use super::scratch::Scratch;
+use super::summary::Summary;
 use crate::owners::Budget;
+use crate::owners::control::{self, CopyPermit};
 use crate::owners::environment::{Survey, is_strict};
-use crate::tools::{Copies, cold_blocks};
+use crate::owners::memory::Memory;
+use crate::tools::{Copies, Repair, cold_blocks, edits, repair};
 
 /// Something that is kept for as long as the control flow stays the same.
 struct Cached<T>(Option<(u64, Rc<T>)>);
@@ -80,7 +83,8 @@ impl<'a> Unit<'a> {
         level: Level,
         scratch: &'a mut Scratch,
     ) -> Self {
-        let (attrs, is_reentrant) = (program.function_attrs(id), calls_returns_twice(program, body));
+        let attrs = program.function_attrs(id);
+        let is_reentrant = control::is_reentrant(program, body);
         let personality = program.module.global(id).as_function().and_then(|function| function.personality);
         Self {
             program,
@@ -129,6 +133,14 @@ impl<'a> Unit<'a> {
         }
     }
 
+    /// The body must be dense, with its blocks in reverse postorder.
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::of(self.program, self.id, self.attrs, self.body);
+        summary.nesting = self.nesting;
+        summary.has_waiting_calls = self.has_waiting_calls;
+        summary
+    }
+
     pub fn verify(&self) -> Result<(), String> {
         phinery_analysis::verify_with_personality(self.program.module, self.id, self.body, self.personality)
             .map_err(|error| error.to_string())
@@ -141,7 +153,17 @@ impl<'a> Unit<'a> {
 
     /// Gives every use the copy that reaches it.
     pub fn repair(&mut self, copies: Copies) {
-        copies.repair(self.body, &mut self.analyses, &mut self.scratch.ssa);
+        let ssa = &mut self.scratch.ssa;
+        if repair(self.program.cx(), self.body, &mut self.analyses, ssa, &mut self.budget, copies) == Repair::WithSlots
+        {
+            self.forget_escapes();
+        }
+    }
+
+    /// May the blocks be copied so many times? A refusal is noted on the first one's terminator.
+    pub fn may_copy(&mut self, blocks: &[Block], times: usize) -> Option<CopyPermit> {
+        let answer = control::may_copy(self.program, self.body, &mut self.budget, blocks, times);
+        self.remarks.heed(Topic::Copying, self.body.terminator(blocks[0]), answer)
     }
 
     /// Makes sure that the next walk takes place, and skips nothing.
@@ -153,6 +175,10 @@ impl<'a> Unit<'a> {
         let aliases =
             Aliases::remembering(self.program, self.attrs, self.scratch.type_answers.clone(), self.escapes.clone());
         if self.is_reentrant { aliases.assume_all_escape() } else { aliases }
+    }
+
+    pub fn memory(&self) -> Memory<'a> {
+        Memory::new(self.program, self.target, self.attrs, self.aliases())
     }
 
     /// The dominator tree, once the blocks that nothing reaches are gone.
@@ -195,12 +221,18 @@ impl<'a> Unit<'a> {
         self.dominators();
         self.analyses.loops(self.body)
     }
-}
 
-fn calls_returns_twice(program: Program<'_>, body: &Body) -> bool {
-    program.cx().attributes.may_have_returns_twice()
-        && body.all_insts().any(|inst| {
-            let row = &body[inst];
-            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
-        })
+    /// The loops, once each has a preheader where its entry edges allow.
+    pub fn loops_with_preheaders(&mut self) -> Rc<Loops> {
+        let loops = self.loops();
+        let body = &mut *self.body;
+        let lacking = loops.all(body).filter(|&id| loops.preheader(body, id).is_none());
+        let entries: Vec<Vec<Edge>> = lacking.map(|id| loops.entry_edges(body, id).collect()).collect();
+        for edges in entries {
+            if edges.iter().all(|&edge| body.can_split(edge)) {
+                edits::funnel(body, &edges);
+            }
+        }
+        self.loops()
+    }
 }

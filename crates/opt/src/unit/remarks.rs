@@ -12,6 +12,8 @@ pub enum Topic {
     Check,
     Float,
     Copying,
+    Memory,
+    Loop,
 }
 
 impl Topic {
@@ -21,6 +23,8 @@ impl Topic {
             Self::Check => "Checks that stayed in loops",
             Self::Float => "Floating-point operations that stayed",
             Self::Copying => "Code that was not copied",
+            Self::Memory => "Loads, stores and copies that stayed",
+            Self::Loop => "Loops that stayed as they were",
         }
     }
 }
@@ -48,6 +52,12 @@ impl Remarks<'_> {
     #[inline]
     pub fn refuse(self, topic: Topic, inst: Inst, refusal: Refusal) {
         self.note(topic, inst, || refusal.sentence());
+    }
+
+    /// The permit in an owner's answer about `inst`. A refusal is noted.
+    #[inline]
+    pub fn heed<T>(self, topic: Topic, inst: Inst, answer: Result<T, Refusal>) -> Option<T> {
+        answer.map_err(|refusal| self.refuse(topic, inst, refusal)).ok()
     }
 
     #[inline]

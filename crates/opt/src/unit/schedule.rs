@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use phinery_analysis::{Inferred, Program};
 use phinery_ir::{Attr, AttrList, Body, Const, EntityRef, GlobalId, Module};
 
-use super::Summary;
+use super::summary::Summary;
 use crate::owners::inlining::differ_in_features;
 use crate::tools::references::in_constant;
 use crate::tools::{Mentions, References, Usage};

@@ -1,9 +1,9 @@
 //! What the inliner needs to know of a finished function, so that no call to it has to look at all of its body.
 
-use phinery_ir::{Block, Body, EntityRef, Opcode};
+use phinery_analysis::Program;
+use phinery_ir::{AttrList, Block, Body, EntityRef, GlobalId, Opcode};
 use rustc_hash::FxHashMap;
 
-use super::Unit;
 use crate::owners::inlining::Contents;
 use crate::tools::cost_of;
 
@@ -37,23 +37,22 @@ pub(crate) enum Position {
 
 impl Summary {
     /// The body must be dense, with its blocks in reverse postorder.
-    pub fn of(unit: &Unit<'_>) -> Self {
-        let body = &*unit.body;
+    pub fn of(program: Program<'_>, id: GlobalId, attrs: AttrList, body: &Body) -> Self {
         let mut summary = Self {
-            contents: Contents::of_declaration(unit.program, unit.id, unit.attrs, body),
+            contents: Contents::of_declaration(program, id, attrs, body),
             cost: 0,
             size: body.inst_count(),
             is_straight: true,
-            nesting: unit.nesting,
-            has_waiting_calls: unit.has_waiting_calls,
+            nesting: 0,
+            has_waiting_calls: false,
             positions: Vec::new(),
             cases: FxHashMap::default(),
         };
         let mut has_cycle = false;
         for &block in body.blocks() {
             for &inst in body.insts(block) {
-                summary.cost = summary.cost.saturating_add(cost_of(unit.cx(), body, inst));
-                summary.contents.note(unit.program, unit.id, body, inst);
+                summary.cost = summary.cost.saturating_add(cost_of(program.cx(), body, inst));
+                summary.contents.note(program, id, body, inst);
             }
             let succs = body.succs(block);
             summary.is_straight &= succs.len() < 2;

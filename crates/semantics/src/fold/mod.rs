@@ -10,7 +10,7 @@ mod members;
 mod pointer;
 
 use num_bigint::BigUint;
-use phinery_ir::{Body, Const, ConstKind, Context, Intrinsic, Module, Opcode, Row, Type, Value};
+use phinery_ir::{Body, Const, ConstKind, Context, Flags, Intrinsic, Module, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
 pub use float::{FoldedFloat, Unfoldable, fold_float};
@@ -38,7 +38,9 @@ pub fn evaluate_int(row: &Row, operands: &[(u32, u128)]) -> Option<u128> {
 /// The constant that `row` computes, if all its operands are constants and the result can be told.
 /// The row need not be in a block.
 pub fn fold(module: &Module, body: &mut Body, row: &Row) -> Option<Value> {
-    let (cx, operands) = (&module.cx, body.operands_of(row));
+    let cx = &module.cx;
+    let row = &wrapping(row);
+    let operands = body.operands_of(row);
     let operands = match row.op {
         Opcode::Call if row.intrinsic().is_pure() && cx.call_site(row.call_site()).bundles.is_empty() => &operands[1..],
         op if op.is_pure() => operands,
@@ -64,6 +66,13 @@ pub fn fold(module: &Module, body: &mut Body, row: &Row) -> Option<Value> {
         operands.iter().map(|&operand| body.to_const(cx, operand)).collect::<Option<_>>()?;
     let result = fold_constants(module, row, &operands)?;
     Some(body.constant(cx, result))
+}
+
+/// An overflow that the flags rule out is poison, for which any number may stand. C programs overflow by mistake, and
+/// count on the wrapped number that the machine and every other compiler give them.
+#[inline]
+fn wrapping(row: &Row) -> Row {
+    if row.op.is_binary() { row.with_flags(row.flags - Flags::NSW - Flags::NUW) } else { *row }
 }
 
 fn fold_constants(module: &Module, row: &Row, operands: &[Const]) -> Option<Const> {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use phinery_analysis::Program;
+use phinery_analysis::{Call, Program};
 use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Opcode, TailKind, Value};
 
 use super::obstacle::{Obstacle, Verdict};
@@ -134,7 +134,7 @@ impl Contents {
     fn note_call(&mut self, program: Program<'_>, id: GlobalId, body: &Body, inst: Inst) {
         let call = program.call(body, inst);
         self.calls_indirectly |= call.callee.is_none();
-        self.has_forced_calls |= super::is_forced(&call);
+        self.has_forced_calls |= is_forced(&call);
         if call.callee == Some(id) {
             self.impossible = Some(Obstacle::Recursive);
         }
@@ -183,4 +183,11 @@ impl Contents {
     pub(super) fn ties(&self, program: Program<'_>, body: &Body) -> &Ties {
         self.ties.get_or_init(|| Ties::of(program, body))
     }
+}
+
+/// Does the call, or its callee, order it to be inlined? What the call says wins.
+#[inline]
+pub(crate) fn is_forced(call: &Call<'_>) -> bool {
+    let [site, callee] = call.function_attrs();
+    (site.has(Attr::AlwaysInline) || callee.has(Attr::AlwaysInline)) && !site.has(Attr::NoInline)
 }

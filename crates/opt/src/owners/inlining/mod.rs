@@ -15,7 +15,7 @@ use phinery_ir::{Attr, AttrList, AttrPlace, Body, Const, GlobalId, Inst, Linkage
 
 use self::attributes::Pairing;
 pub(crate) use self::attributes::{Pairings, differ_in_features, wants_inline_line_tables};
-pub(crate) use self::contents::Contents;
+pub(crate) use self::contents::{Contents, is_forced};
 pub(crate) use self::obstacle::Obstacle;
 use self::obstacle::Verdict;
 use self::streaming::Change;
@@ -45,13 +45,6 @@ pub(crate) struct Permit {
     pub personality: Option<Const>,
     /// The caller may be able to inline calls that the callee could not.
     pub has_other_features: bool,
-}
-
-/// Does the call, or its callee, order it to be inlined? What the call says wins.
-#[inline]
-pub(crate) fn is_forced(call: &Call<'_>) -> bool {
-    let [site, callee] = call.function_attrs();
-    (site.has(Attr::AlwaysInline) || callee.has(Attr::AlwaysInline)) && !site.has(Attr::NoInline)
 }
 
 impl Inlining<'_> {

@@ -4,9 +4,11 @@ use phinery_analysis::Range;
 use phinery_ir::{Block, Body, Edge, IntPredicate, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Cleaner, Merging, is_unreachable};
+use super::cleaner::{Cleaner, Merging};
+use crate::owners::debug;
 use crate::owners::metadata::weights;
 use crate::tools::Emitter;
+use crate::tools::edits::{is_unreachable, move_to_end};
 
 /// Two switches merge only if they have at most this many cases together.
 const MAX_MERGED_CASES: usize = 128;
@@ -25,7 +27,8 @@ fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
         let cases = operands[1..].iter().copied().zip(body.out_edges(block).skip(1)).collect();
         return Some(Dispatch { subject: body.resolve(operands[0]), cases, otherwise: Edge::new(block, 0) });
     }
-    let (subject, predicate, constant) = constant_test(body, block).filter(|test| test.1.is_equality())?;
+    let ConstantTest { subject, predicate, constant } =
+        constant_test(body, block).filter(|test| test.predicate.is_equality())?;
     let matched = usize::from(predicate == IntPredicate::Ne);
     Some(Dispatch {
         subject,
@@ -35,11 +38,18 @@ fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
 }
 
 /// The comparison with a constant that a block branches on.
-fn constant_test(body: &Body, block: Block) -> Option<(Value, IntPredicate, Value)> {
+#[derive(Clone, Copy)]
+struct ConstantTest {
+    subject: Value,
+    predicate: IntPredicate,
+    constant: Value,
+}
+
+fn constant_test(body: &Body, block: Block) -> Option<ConstantTest> {
     let branch = Some(&body[body.terminator(block)]).filter(|end| end.op == Opcode::Branch)?;
     let test = Some(&body[body.resolve(branch.first())]).filter(|test| test.op == Opcode::ICmp)?;
     let constant = Some(body.resolve(test.second())).filter(|&constant| body.op(constant) == Opcode::Int)?;
-    Some((body.resolve(test.first()), test.int_predicate(), constant))
+    Some(ConstantTest { subject: body.resolve(test.first()), predicate: test.int_predicate(), constant })
 }
 
 /// Branches on whether `subject` is in `range`, to the block's first successor if it is.
@@ -92,8 +102,7 @@ impl Cleaner<'_> {
         let next = self.body.target(edge);
         for position in 0..self.body.insts(next).len() - 1 {
             if !self.body.op(self.body.insts(next)[position]).is_gone() {
-                let test = self.body.unplace(next, position);
-                self.body.place_before_terminator(edge.from, test);
+                move_to_end(self.body, next, position, edge.from);
             }
         }
     }
@@ -105,8 +114,9 @@ impl Cleaner<'_> {
         let shared =
             body.out_edges(next).find(|&out| body.target(out) == body.target(skip) && self.pass_the_same(out, skip))?;
         let onward = Edge::new(next, 1 - shared.index as usize);
-        let width = body.ty(outer.0).int_width().filter(|&width| width <= 64 && outer.0 == inner.0)?;
-        let range_of = |(_, predicate, constant): (Value, IntPredicate, Value), taken: Edge| {
+        let width =
+            body.ty(outer.subject).int_width().filter(|&width| width <= 64 && outer.subject == inner.subject)?;
+        let range_of = |ConstantTest { predicate, constant, .. }, taken: Edge| {
             let number = body.as_int(constant)? as u64;
             Range::full(width).between(number, number).allowed(if taken.index == 0 {
                 predicate
@@ -117,16 +127,18 @@ impl Cleaner<'_> {
         let (first, second) = (range_of(outer, edge)?, range_of(inner, onward)?);
         let both = first.intersect(second).filter(|&both| first.includes(both) && second.includes(both))?;
         let (target, args) = (body.target(onward), body.edge_args(onward));
-        (target != body.target(skip)).then_some(())?;
+        if target == body.target(skip) {
+            return None;
+        }
         self.hoist_test(edge);
         self.body.redirect(edge, target, &args);
-        self.body.remove_block(next);
+        debug::remove_bypassed(self.cx, self.body, next, self.body.terminator(block));
         if edge.index == 1 {
             self.body.swap_successors(block, 0, 1);
         }
         let branch = self.body.terminator(block);
         weights::set(self.cx, self.body, branch, None);
-        test_range(Emitter::like(self.cx, self.body, branch), block, outer.0, both);
+        test_range(Emitter::like(self.cx, self.body, branch), block, outer.subject, both);
         Some(())
     }
 
@@ -136,7 +148,9 @@ impl Cleaner<'_> {
         let inner = dispatch(body, next).filter(|inner| inner.subject == outer.subject)?;
         let has_weights = [block, next].into_iter().any(|each| weights::of_block(self.cx, body, each).is_some());
         let agrees = |out: Edge| self.may_add_edge(block, body.target(out), &body.edge_args(out));
-        (!has_weights && body.ty(outer.subject) != Type::I1 && body.out_edges(next).all(agrees)).then_some(())?;
+        if has_weights || body.ty(outer.subject) == Type::I1 || !body.out_edges(next).all(agrees) {
+            return None;
+        }
         self.hoist_test(edge);
         let end = self.body.terminator(block);
         if self.body.op(end) == Opcode::Branch {
@@ -152,7 +166,7 @@ impl Cleaner<'_> {
             self.body.target(inner.otherwise),
             &self.body.edge_args(inner.otherwise),
         );
-        self.body.remove_block(next);
+        debug::remove_bypassed(self.cx, self.body, next, self.body.terminator(block));
         self.may_have_orphans = true;
         Some(())
     }

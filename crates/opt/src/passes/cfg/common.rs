@@ -2,12 +2,13 @@
 //!
 //! Every path still runs the same instructions in the same order, so nothing needs to be safe to speculate.
 
-use phinery_analysis::Program;
-use phinery_ir::{Attr, Block, Body, Edge, Inst, Intrinsic, Opcode, TailKind, Type, Value};
+use phinery_analysis::{Program, UseCounts};
+use phinery_ir::{Block, Body, Edge, Inst, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
 
-use crate::owners::metadata;
-use crate::tools::UseCounts;
+use crate::owners::control::may_merge;
+use crate::owners::{debug, metadata};
+use crate::tools::edits;
 use crate::unit::Unit;
 
 /// Code sinks only into a join with at most this many predecessors.
@@ -17,7 +18,9 @@ pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
     if unit.body.blocks().len() < 3 {
         return false;
     }
-    let (order, program, body) = (&unit.prune().postorder, unit.program, &mut *unit.body);
+    let order = &unit.prune().postorder;
+    let program = unit.program;
+    let body = &mut *unit.body;
     let mut changed = order.iter().fold(false, |changed, &block| hoist(program, body, block) | changed);
     body.tidy();
     let uses = UseCounts::new(body);
@@ -26,22 +29,6 @@ pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
     }
     body.tidy();
     changed
-}
-
-fn can_merge(program: Program<'_>, body: &Body, inst: Inst) -> bool {
-    let row = &body[inst];
-    match row.op {
-        _ if row.ty == Type::TOKEN => false,
-        Opcode::Call => {
-            let call = program.call(body, inst);
-            call.site.tail != TailKind::MustTail
-                && call.site.bundles.is_empty()
-                && !call.has(Attr::NoMerge)
-                && !call.has(Attr::Convergent)
-                && body.direct_callee(inst).is_some()
-        }
-        op => op.is_pure() || op.is_access(),
-    }
 }
 
 fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
@@ -54,21 +41,33 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
     let live_from = |body: &Body, arm, start: usize| {
         start + body.insts(arm)[start..].iter().take_while(|&&inst| body.op(inst).is_gone()).count()
     };
-    let (mut at_left, mut at_right, mut changed) = (0, 0, false);
+    let mut at_left = 0;
+    let mut at_right = 0;
+    // The records up to here in each arm have been accounted for.
+    let mut marked = (0, 0);
+    let mut changed = false;
     loop {
-        (at_left, at_right) = (live_from(body, left, at_left), live_from(body, right, at_right));
-        let (kept, twin) = (body.insts(left)[at_left], body.insts(right)[at_right]);
+        at_left = live_from(body, left, at_left);
+        at_right = live_from(body, right, at_right);
+        let kept = body.insts(left)[at_left];
+        let twin = body.insts(right)[at_right];
         body.resolve_operands(kept);
         body.resolve_operands(twin);
         if !body[kept].same_operation(&body[twin])
             || body.operands(kept) != body.operands(twin)
-            || !can_merge(program, body, kept)
+            || !may_merge(program, body, kept)
         {
             return changed;
         }
         metadata::merge(program.cx(), body, kept, twin);
-        body.unplace(left, at_left);
-        body.place_before_terminator(block, kept);
+        edits::move_to_end(body, left, at_left, block);
+        // The records before the branch come before all that the arms do.
+        body.move_records(body.terminator(block), kept);
+        if body.has_records() && !body.op(kept).is_pure() {
+            let crossed = [&body.insts(left)[marked.0..=at_left], &body.insts(right)[marked.1..=at_right]].concat();
+            debug::cross(program.cx(), body, kept, &crossed);
+            marked = (at_left, at_right);
+        }
         body.replace(twin, kept.value());
         changed = true;
     }
@@ -98,11 +97,16 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
     twins.iter().for_each(|&twin| body.resolve_operands(twin));
     let (kept, count) = (twins[0], body.operands(twins[0]).len());
     let is_alike = |&twin: &Inst| body[twin].same_operation(&body[kept]) && body.operands(twin).len() == count;
-    (twins.iter().all(is_alike) && can_merge(program, body, kept) && body.op(kept) != Opcode::Gep).then_some(())?;
+    // An address that is left in each arm folds into the access there.
+    if !twins.iter().all(is_alike) || !may_merge(program, body, kept) || body.op(kept) == Opcode::Gep {
+        return None;
+    }
     let is_their_phi =
         |&phi: &Inst| body.operands(phi).iter().zip(&twins).all(|(&input, twin)| body.resolve(input) == twin.value());
     let phi = body.phis(join).find(is_their_phi);
-    twins.iter().all(|&twin| uses.of(twin) == u32::from(phi.is_some())).then_some(())?;
+    if twins.iter().any(|&twin| uses.of(twin) != u32::from(phi.is_some())) {
+        return None;
+    }
 
     let column = |index: usize| twins.iter().map(|&twin| body.operands(twin)[index]).collect::<SmallVec<[Value; 4]>>();
     let mut differing = (0..count)
@@ -110,7 +114,9 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
         .filter(|(_, column)| column.iter().any(|&each| each != column[0]));
     let (varies, None) = (differing.next(), differing.next()) else { return None };
     // In a loop, a value of the join itself would be another iteration's after the move.
-    body.operands(kept).iter().all(|&operand| body.home(operand) != Some(join)).then_some(())?;
+    if body.operands(kept).iter().any(|&operand| body.home(operand) == Some(join)) {
+        return None;
+    }
     if let Some((index, inputs)) = &varies {
         let ty = body.ty(inputs[0]);
         let may_vary = match body.op(kept) {
@@ -125,10 +131,11 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
                     || (op.is_binary() || op == Opcode::ICmp) && inputs.iter().all(|&input| !body.is_constant(input))
             }
         };
-        (may_vary
-            && ty.is_scalar()
-            && inputs.iter().all(|&input| body.ty(input) == ty && body.op(input) != Opcode::Alloca))
-        .then_some(())?;
+        // A phi of slots would hide which of them is used.
+        let may_be_merged = |&input: &Value| body.ty(input) == ty && body.op(input) != Opcode::Alloca;
+        if !may_vary || !ty.is_scalar() || !inputs.iter().all(may_be_merged) {
+            return None;
+        }
         body.operands_mut(kept)[*index] = body.insert_phi(join, ty, inputs).value();
     }
     for &twin in &twins[1..] {
@@ -138,9 +145,14 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
     body.unplace(body.block_of(kept), ends[0]);
     // The sunk copy is a new value, so that its use count is not taken for the old one's.
     let sunk = body.create(body[kept]);
-    metadata::copy(body, kept, sunk);
+    metadata::copy(program.cx(), body, kept, sunk);
     body.remove(kept);
     body.place_at(join, body.phi_prefix(join), &[sunk]);
+    if body.has_records() && !body.op(sunk).is_pure() {
+        let rests = body.preds(join).iter().zip(ends.iter()).map(|(edge, &end)| &body.insts(edge.from)[end + 1..]);
+        let crossed: Vec<Inst> = rests.flatten().copied().collect();
+        debug::cross(program.cx(), body, sunk, &crossed);
+    }
     phi.into_iter().for_each(|phi| body.replace(phi, sunk.value()));
     Some(())
 }

@@ -1,37 +1,18 @@
 //! Removes the edges that lead only to undefined behaviour, and the unwind edges that lead to no work.
 
-use phinery_ir::{Block, Body, Context, Edge, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type};
+use phinery_ir::{Block, Edge, Inst, Intrinsic, Opcode, Row, Type};
 use smallvec::SmallVec;
 
-use super::{Cleaner, Merging};
+use super::cleaner::{Cleaner, Merging};
+use crate::owners::control::always_continues;
+use crate::owners::debug;
 use crate::owners::metadata::weights;
 use crate::tools::Emitter;
-
-/// Does the block do nothing before `unreachable`?
-pub(crate) fn is_unreachable(body: &Body, block: Block) -> bool {
-    body.op(body.leader(block)) == Opcode::Unreachable
-}
-
-/// Structured exception handling also catches faults, which even a `nounwind` callee can raise.
-pub(crate) fn may_drop_unwind_edges(module: &Module, function: GlobalId) -> bool {
-    let personality = module.global(function).as_function().and_then(|function| function.personality);
-    let name =
-        personality.and_then(|personality| module.cx.constant(personality).kind.global()).map(|id| module.name(id));
-    !matches!(name, Some(b"_except_handler3" | b"_except_handler4" | b"__C_specific_handler"))
-}
-
-pub(crate) fn invoke_to_call(cx: &Context, body: &mut Body, block: Block) {
-    let call = body.terminator(block);
-    body.remove_edge(Edge::new(block, 1));
-    body[call].op = Opcode::Call;
-    body.set_attachments(call, cx.metadata.without(body.attachments(call), MdKind::PROF));
-    let jump = body.append(block, Row::new(Opcode::Jump, Type::VOID, &[]));
-    body.set_location(jump, body.location(call));
-}
+use crate::tools::edits::{invoke_to_call, is_unreachable};
 
 impl Cleaner<'_> {
     pub(super) fn avoid_dead_end(&mut self, block: Block) -> bool {
-        let is_doomed = |&inst: &_| !self.body.op(inst).is_pad() && self.program.always_continues(self.body, inst);
+        let is_doomed = |&inst: &_| !self.body.op(inst).is_pad() && always_continues(self.program, self.body, inst);
         let doomed: SmallVec<[Inst; 8]> = self.middle(block).rev().take_while(is_doomed).collect();
         doomed.into_iter().for_each(|inst| self.body.remove(inst));
         if !is_unreachable(self.body, block) || self.body.address_label(block).is_some() {
@@ -67,7 +48,7 @@ impl Cleaner<'_> {
             let sure = self
                 .middle(body.block_of(phi))
                 .take(REACH)
-                .take_while(|&inst| self.program.always_continues(body, inst));
+                .take_while(|&inst| always_continues(self.program, body, inst));
             sure.filter(|&inst| matches!(body.op(inst), Opcode::Load | Opcode::Store) && body[inst].is_plain_access())
                 .any(|access| body.resolve(body[access].address()) == phi.value())
         };
@@ -129,7 +110,8 @@ impl Cleaner<'_> {
             while let Some(edge) = self.body.preds(pad).last().copied() {
                 invoke_to_call(self.cx, self.body, edge.from);
             }
-            self.body.remove_block(pad);
+            // The frame goes as soon as the pad has run, so none of its records could be seen.
+            debug::remove_unreached(self.body, pad);
         }
         !pads.is_empty()
     }

@@ -1,19 +1,23 @@
 //! Leads the edges into an empty block to where that block jumps.
 
-use phinery_ir::{Block, Edge, EntityRef, MdKind, Opcode, Value};
+use phinery_ir::{Block, Edge, EntityRef, Opcode, Value};
 use smallvec::SmallVec;
 
-use super::Cleaner;
+use super::cleaner::Cleaner;
+use crate::owners::debug;
+use crate::owners::loops::hints;
 
 /// A search for a twin edge gives up if both its ends have more edges than this.
 const MAX_TWIN_SEARCH: usize = 256;
 
 impl Cleaner<'_> {
     pub(super) fn skip_empty(&mut self, block: Block) -> bool {
-        let (out, body) = (Edge::new(block, 0), &*self.body);
+        let body = &*self.body;
+        let out = Edge::new(block, 0);
         let next = body.target(out);
         if next == block
             || block == body.entry()
+            || self.keeps_preheader.get(next.index()) == Some(&true)
             || self.middle(block).next().is_some()
             || body.address_label(block).is_some()
         {
@@ -45,25 +49,21 @@ impl Cleaner<'_> {
         if moves.is_empty() {
             return false;
         }
-        let hints = self.cx.metadata.attachment(body.attachments(body.terminator(block)), MdKind::LOOP);
-        self.is_header[next.index()] |= self.is_header[block.index()];
+        if self.is_header[block.index()] {
+            self.is_header[next.index()] = true;
+            hints::move_to(self.body, block, next);
+        }
+        let is_only_way = self.body.preds(next).len() == 1 && moves.len() == self.body.preds(block).len();
         for (edge, args) in moves {
             self.body.redirect(edge, next, &args);
-            let end = self.body.terminator(edge.from);
-            // The hints on a latch speak of every loop that it ends.
-            let ends_another_loop =
-                self.body.succs(edge.from).iter().any(|&to| to != next && self.is_header[to.index()]);
-            if let Some(hints) =
-                hints.filter(|_| matches!(self.body.op(end), Opcode::Branch | Opcode::Jump) && !ends_another_loop)
-            {
-                self.body.set_attachments(end, self.cx.metadata.with(self.body.attachments(end), MdKind::LOOP, hints));
-            }
+        }
+        if is_only_way {
+            debug::pass_on(self.body, block, next);
+        } else {
+            debug::bypass_ahead(self.cx, self.body, block, next);
         }
         if self.body.preds(block).is_empty() {
-            if self.body.preds(next).len() == 2 {
-                self.body.move_records(self.body.terminator(block), self.body.leader(next));
-            }
-            self.body.remove_block(block);
+            debug::remove_unreached(self.body, block);
         }
         true
     }

@@ -1,12 +1,12 @@
 //! Runs both arms of a small branch, and chooses between their values.
 
-use phinery_ir::{Block, Edge, Inst, MdKind, Opcode, Type, Value};
+use phinery_ir::{Block, Edge, Inst, Opcode, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Cleaner, Merging};
-use crate::owners::metadata;
+use super::cleaner::{Cleaner, Merging};
 use crate::owners::metadata::weights;
-use crate::tools::{Emitter, cost_of};
+use crate::owners::{debug, metadata};
+use crate::tools::{Emitter, cost_of, edits};
 
 /// The most that the arms' instructions may cost together, in the inliner's units.
 const MAX_ARMS_COST: i32 = 20;
@@ -70,22 +70,21 @@ impl Cleaner<'_> {
         for &arm in &arms {
             for position in 0..self.body.insts(arm).len() - 1 {
                 if !self.body.op(self.body.insts(arm)[position]).is_gone() {
-                    let inst = self.body.unplace(arm, position);
+                    let inst = edits::move_to_end(self.body, arm, position, block);
                     metadata::prepare_to_speculate(self.cx, self.body, inst);
-                    self.body.place_before_terminator(block, inst);
                 }
             }
         }
         let branch = self.body.terminator(block);
-        let (condition, hints) = (self.body[branch].first(), self.body.attachments(branch));
-        let hints = self.cx.metadata.filter(hints, |kind, _| matches!(kind, MdKind::PROF | MdKind::UNPREDICTABLE));
+        let condition = self.body[branch].first();
+        let hints = metadata::for_select(self.cx, self.body, branch);
         let mut emitter = Emitter::like(self.cx, self.body, branch);
         let args: SmallVec<[Value; 8]> = pairs.into_iter().map(|(a, b)| emitter.select(condition, a, b)).collect();
         emitter.emitted.iter().for_each(|&select| emitter.body.set_attachments(select, hints));
         emitter.place_before_terminator(block);
         self.body.keep_only_edge(if_true);
         self.body.redirect(if_true, join, &args);
-        arms.into_iter().for_each(|arm| self.body.remove_block(arm));
+        arms.into_iter().for_each(|arm| debug::remove_bypassed(self.cx, self.body, arm, branch));
         // A short join is taken in at once, so that the branch around this one sees a single arm.
         if self.body.insts(join).len() <= MAX_LISTED
             && self.body.only_pred(join).is_some()

@@ -7,10 +7,11 @@ use phinery_ir::{
 };
 use smallvec::SmallVec;
 
-use super::is_unreachable;
 use crate::owners::metadata::weights;
+use crate::owners::{Refusal, debug, require};
 use crate::tools::Emitter;
-use crate::unit::Unit;
+use crate::tools::edits::is_unreachable;
+use crate::unit::{Topic, Unit};
 
 const MIN_CASES: usize = 3;
 const MAX_ENTRIES: u64 = 4096;
@@ -21,10 +22,10 @@ pub(crate) fn build_tables(unit: &mut Unit<'_>) -> bool {
     if unit.function_attrs().string(b"no-jump-tables") == Some(b"true") {
         return false;
     }
-    let (module, body) = (unit.program.module, &mut *unit.body);
+    let body = &*unit.body;
     let switches: Vec<_> =
         body.blocks().iter().copied().filter(|&block| body.op(body.terminator(block)) == Opcode::Switch).collect();
-    let built = switches.into_iter().filter(|&block| build_table(module, body, block).is_some()).count();
+    let built = switches.into_iter().filter(|&block| build_table(unit, block).is_some()).count();
     if built > 0 {
         unit.prune();
         unit.body.tidy();
@@ -38,8 +39,11 @@ fn past_empty(body: &Body, edge: Edge) -> Edge {
     if matches!(*body.insts(next), [jump] if body.op(jump) == Opcode::Jump) { Edge::new(next, 0) } else { edge }
 }
 
-fn build_table(module: &Module, body: &mut Body, block: Block) -> Option<()> {
-    let (switch, cases) = (body.terminator(block), body.succs(block).len() - 1);
+fn build_table(unit: &mut Unit<'_>, block: Block) -> Option<()> {
+    let module = unit.program.module;
+    let body = &mut *unit.body;
+    let switch = body.terminator(block);
+    let cases = body.succs(block).len() - 1;
     let subject = body.operands(switch)[0];
     let width = body.ty(subject).int_width().filter(|&width| width <= 64 && cases >= MIN_CASES)?;
     let join = body.target(past_empty(body, Edge::new(block, 1)));
@@ -48,7 +52,9 @@ fn build_table(module: &Module, body: &mut Body, block: Block) -> Option<()> {
     let numbers: Vec<u64> = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64).collect();
     let range = numbers.iter().map(|&number| Range::full(width).between(number, number)).reduce(Range::union)?;
     let range = if range.umin() <= 2 && range.umin() == range.first() { range.between(0, range.umax()) } else { range };
-    (range.span() < MAX_ENTRIES && 100 * cases as u64 >= MIN_DENSITY * (range.span() + 1)).then_some(())?;
+    if range.span() >= MAX_ENTRIES || 100 * (cases as u64) < MIN_DENSITY * (range.span() + 1) {
+        return None;
+    }
 
     let default = Edge::new(block, 0);
     let is_total = is_unreachable(body, body.target(default)) || range.is_full();
@@ -60,10 +66,20 @@ fn build_table(module: &Module, body: &mut Body, block: Block) -> Option<()> {
         let entry = (number.wrapping_sub(range.first()) & range.mask()) as usize;
         columns.iter_mut().zip(results(edge)?).for_each(|(column, arg)| column[entry] = arg);
     }
+    let has_addresses = |column: &Vec<Value>| {
+        let is_address = |&entry: &Value| matches!(body.op(entry), Opcode::Global | Opcode::Const);
+        column.iter().any(is_address) && column.iter().any(|&entry| entry != column[0])
+    };
+    let is_relocated = unit.target.relocates_read_only_data() || !columns.iter().any(has_addresses);
+    unit.remarks.heed(Topic::Memory, switch, require(is_relocated, Refusal::NotRelocated))?;
     let plans = columns.iter().map(|column| Plan::of(module, body, column)).collect::<Option<Vec<_>>>()?;
-    (!plans.is_empty()).then_some(())?;
+    if plans.is_empty() {
+        return None;
+    }
 
-    let (otherwise, otherwise_args, lookup) = (body.target(default), body.edge_args(default), body.add_block());
+    let otherwise = body.target(default);
+    let otherwise_args = body.edge_args(default);
+    let lookup = body.add_block();
     let mut emitter = Emitter::like(&module.cx, body, switch);
     let index = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
     let last = emitter.body.int(emitter.body.ty(subject), range.span().into());
@@ -73,6 +89,12 @@ fn build_table(module: &Module, body: &mut Body, block: Block) -> Option<()> {
     let args: SmallVec<[Value; 4]> = plans.into_iter().map(|plan| plan.emit(&mut emitter, index)).collect();
     emitter.body.append_jump(lookup, join, &args);
     emitter.place_before_terminator(lookup);
+    let answered = body.out_edges(block).filter(|&edge| edge != default || has_holes || is_total);
+    let mut skipped: Vec<Block> =
+        answered.map(|edge| past_empty(body, edge).from).filter(|&case| case != block).collect();
+    skipped.sort_unstable();
+    skipped.dedup();
+    debug::bypass(&module.cx, body, &skipped, body.terminator(lookup));
     weights::set(&module.cx, body, switch, None);
     body.reset_terminator(
         block,

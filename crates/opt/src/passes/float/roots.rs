@@ -3,6 +3,7 @@
 //! `sqrt` does what the constrained operation does, and also sets `errno` for an argument below zero. So the
 //! operation gives the result, and the call runs only for such an argument, where it raises the same exception again.
 
+use phinery_analysis::UseCounts;
 use phinery_ir::{
     Attr, Block, CallSite, Constrained, Constraint, ExceptionBehaviour, FloatPredicate, Inst, Intrinsic, Opcode, Row,
     TailKind, Type,
@@ -11,7 +12,7 @@ use phinery_ir::{
 use crate::owners::environment::is_strict;
 use crate::owners::library;
 use crate::owners::metadata::weights;
-use crate::tools::{UseCounts, constrained};
+use crate::tools::constrained;
 use crate::unit::{Level, Unit};
 
 /// The odds against a negative argument.

@@ -5,13 +5,13 @@
 
 use phinery_analysis::Address;
 use phinery_ir::{
-    Block, CallSiteData, ConstKind, DebugKind, DebugRecord, Edge, Inst, Intrinsic, MdKind, Opcode, Row, TailKind, Type,
-    Value,
+    Block, CallSiteData, ConstKind, DebugKind, DebugRecord, Edge, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value,
 };
 
 use super::splice::{Splice, Values};
 use crate::owners::inlining;
-use crate::passes::hints;
+use crate::owners::loops::hints;
+use crate::owners::metadata;
 use crate::unit::Position;
 
 impl Splice<'_> {
@@ -109,7 +109,7 @@ impl Splice<'_> {
         self.kept.values.set(original.value(), copy.value());
         self.body.set_attachments(copy, self.source.attachments(original));
         self.copy_debug_info(original, copy);
-        hints::drop_scopes(self.cx, self.body, copy);
+        metadata::drop_alias_scopes(self.cx, self.body, copy);
         copy
     }
 
@@ -172,10 +172,9 @@ impl Splice<'_> {
             _ => {
                 let Some(number) = operand.and_then(|condition| self.body.as_int(condition)) else { return false };
                 let jump = self.body.append(block, Row::new(Opcode::Jump, Type::VOID, &[]));
-                // This may be a latch, whose hints are the loop's.
-                let hints = self.cx.metadata.filter(self.source.attachments(end), |kind, _| kind == MdKind::LOOP);
-                self.body.set_attachments(jump, hints);
-                self.copy_edge(Edge::new(original, self.summary.edge_for(self.source, original, number)), block);
+                let edge = Edge::new(original, self.summary.edge_for(self.source, original, number));
+                self.body.set_attachments(jump, hints::for_jump_along(self.cx, self.source, edge));
+                self.copy_edge(edge, block);
                 jump
             }
         };
@@ -254,7 +253,7 @@ impl Splice<'_> {
         self.body.add_edge(block, next, &[]);
         self.body.add_edge(block, unwind.pad, &unwind.args);
         // A call has one count, where an `invoke` would need a weight for each edge.
-        self.body.set_attachments(copy, self.cx.metadata.without(self.body.attachments(copy), MdKind::PROF));
+        metadata::drop_call_weights(self.cx, self.body, copy);
         next
     }
 
@@ -281,12 +280,7 @@ impl Splice<'_> {
         }
         let location = self.source.location(original).and_then(|location| relocation.of_code(cx, location));
         self.body.set_location(copy, location.or(relocation.call().filter(|_| self.body.op(copy) != Opcode::Phi)));
-        let attachments = cx.metadata.filter_map(self.body.attachments(copy), |kind, node| match kind {
-            MdKind::DI_ASSIGN_ID => None,
-            MdKind::LOOP => Some(relocation.loop_hints(cx, node)),
-            _ => Some(node),
-        });
-        self.body.set_attachments(copy, attachments);
+        metadata::relocate(cx, self.body, copy, |id| relocation.loop_hints(cx, id));
         for record in self.source.records(original) {
             let Some(location) = self.kept.relocation.of_record(cx, record.location) else { continue };
             let kind = if record.kind == DebugKind::Assign { DebugKind::Value } else { record.kind };

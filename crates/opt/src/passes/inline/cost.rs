@@ -2,8 +2,10 @@
 
 use phinery_ir::{Attr, CallingConvention, EntityRef, Inst};
 
+use super::callee::Callee;
 use super::estimate::{Estimate, Estimator, Question};
-use super::{Callee, MAX_CALLER_SIZE, MAX_NESTING, Reason};
+use super::limits::{MAX_CALLER_SIZE, MAX_NESTING};
+use super::reason::Reason;
 use crate::tools::cost::{CALL, INSTRUCTION};
 use crate::unit::{Level, Unit};
 

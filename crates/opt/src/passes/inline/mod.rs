@@ -3,20 +3,22 @@
 //! All of a function's calls are judged first, on the body as it came, and then the chosen ones are replaced. A callee has
 //! made its own choices, so the calls that come in with it are left alone, unless they are forced.
 
+mod callee;
 mod copy;
 mod cost;
 mod estimate;
+mod limits;
 mod locations;
 mod prospects;
 mod reason;
 mod splice;
 mod walk;
 
-use std::sync::Arc;
+use phinery_ir::{Attr, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
 
-use phinery_ir::{Attr, Body, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
-
+use self::callee::Callee;
 use self::estimate::Estimator;
+use self::limits::{MAX_CALLER_SIZE, MAX_COPIED_SIZE, MAX_FORCED_SIZE, MAX_NESTING};
 pub(crate) use self::prospects::{deserves_second_round, is_about_to_merge, is_likely_callee, is_promising};
 use self::reason::Reason;
 use self::splice::Splicer;
@@ -24,14 +26,6 @@ use crate::owners::inlining::{self, Inlining, Obstacle, Party, Permit};
 use crate::passes::float::Mixing;
 use crate::unit::{Done, Finished, Summary, Topic, Unit};
 
-/// Only `alwaysinline` callees go into a function with more instructions than this.
-const MAX_CALLER_SIZE: usize = 60_000;
-/// And nothing goes into one with more than this, so that nested `alwaysinline` cannot exhaust memory.
-const MAX_FORCED_SIZE: usize = 2_000_000;
-/// A function with more instructions is seldom inlined at several calls.
-const MAX_COPIED_SIZE: usize = 100;
-/// A chain of large functions is cut after this many, since each copies all that came before.
-const MAX_NESTING: u32 = 16;
 /// How often a line of forced calls, each of which came in with the last, may lead up the schedule and not down it.
 /// Only that can go on for ever, as when a function is passed to itself.
 const MAX_ASCENTS: u32 = 4;
@@ -67,13 +61,6 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     }
     unit.scratch.put_back(inliner.buffers);
     changed
-}
-
-/// A finished function, held for as long as it is looked at.
-struct Callee<'a> {
-    done: &'a Done,
-    body: Arc<Body>,
-    summary: &'a Summary,
 }
 
 /// A call that will be inlined.

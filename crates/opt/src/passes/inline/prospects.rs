@@ -2,7 +2,7 @@
 
 use phinery_ir::{Attr, AttrMask};
 
-use super::{MAX_COPIED_SIZE, MAX_NESTING};
+use super::limits::{MAX_COPIED_SIZE, MAX_NESTING};
 use crate::unit::Unit;
 
 /// A function with more instructions may be too costly to inline even at its only call.

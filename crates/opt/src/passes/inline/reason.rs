@@ -1,6 +1,6 @@
 //! Why the inliner has passed a call over.
 
-use super::{MAX_CALLER_SIZE, MAX_FORCED_SIZE};
+use super::limits::{MAX_CALLER_SIZE, MAX_FORCED_SIZE};
 use crate::owners::inlining::Obstacle;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -13,7 +13,7 @@ use phinery_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Callee;
+use super::callee::Callee;
 use super::locations::Relocation;
 use super::walk::{Table, Walk};
 use crate::owners::inlining::wants_inline_line_tables;
@@ -192,7 +192,7 @@ impl Splice<'_> {
             .map(|&phi| self.body.append(pad, Row::new(Opcode::Phi, self.body.ty(phi), &[])).value())
             .collect();
         let new_landing = self.body.append(pad, self.body[landing]);
-        metadata::copy(self.body, landing, new_landing);
+        metadata::copy(self.cx, self.body, landing, new_landing);
         passed.push(new_landing.value());
         while let Some(&edge) = self.body.preds(handler).last() {
             self.body.redirect(edge, pad, &self.body.edge_args(edge));

@@ -1,35 +1,26 @@
 //! Makes a program compare each exact trip count with the iterations that it runs.
 
+use phinery_analysis::{Loop, Program, Target};
 use phinery_ir::{
-    Body, CallSiteData, Function, Global, GlobalId, GlobalKind, IntPredicate, Intrinsic, Linkage, Module, Opcode, Row,
-    Type,
+    Block, Body, CallSiteData, Edge, Function, Global, GlobalId, GlobalKind, IntPredicate, Intrinsic, Linkage, Module,
+    Opcode, Row, Type,
 };
-use phinery_scev::{Builder, Evolution};
+use phinery_scev::{Builder, Evolution, Expr};
 
 use super::expansion::Site;
 use crate::tools::References;
-use crate::unit::{Scratch, Unit};
+use crate::unit::{Level, Scratch, Unit};
 
 const CHECK: &str = "phinery.check_trip_count";
 
 pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References) {
     let (functions, mut scratch): (Vec<GlobalId>, _) =
         (module.bodies().map(|(id, _)| id).collect(), Scratch::default());
-    let target = phinery_analysis::Target::of(module);
+    let target = Target::of(module);
     let check = module.find(CHECK).unwrap_or_else(|| define_check(module));
     for id in functions {
         let Some(mut body) = module.lend_body(id) else { continue };
-        instrument(
-            &mut Unit::new(
-                phinery_analysis::Program::new(module),
-                &target,
-                id,
-                &mut body,
-                crate::unit::Level::O2,
-                &mut scratch,
-            ),
-            check,
-        );
+        instrument(&mut Unit::new(Program::new(module), &target, id, &mut body, Level::O2, &mut scratch), check);
         module.set_body(id, body);
     }
     *references = References::new(module);
@@ -66,31 +57,40 @@ fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, arg
     body.with_operands(Row::call(Opcode::Call, Type::VOID, site, Intrinsic::None), &[&[callee], args].concat())
 }
 
+/// A loop's exact trip count.
+struct Claim {
+    id: Loop,
+    preheader: Block,
+    count: Expr,
+    exits: Vec<Edge>,
+}
+
 fn instrument(unit: &mut Unit<'_>, check: GlobalId) {
     if !unit.has_cycle() {
         return;
     }
-    super::add_preheaders(unit);
-    let (dominators, loops, module) = (unit.dominators(), unit.loops(), unit.program.module);
-    let (forest, mut evolution) =
-        (loops.snapshot(unit.body), Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops));
+    let loops = unit.loops_with_preheaders();
+    let dominators = unit.dominators();
+    let module = unit.program.module;
+    let mut evolution = Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops);
     let claim = |id| {
         let count = evolution.count(id).exact.filter(|&count| evolution.exprs.cost(count).is_some())?;
-        Some((id, loops.preheader(unit.body, id)?, evolution.exprs.resize(count, 64), loops.exit_edges(unit.body, id)))
+        let preheader = loops.preheader(unit.body, id)?;
+        Some(Claim { id, preheader, count: evolution.exprs.resize(count, 64), exits: loops.exit_edges(unit.body, id) })
     };
-    let claims: Vec<_> = forest.iter().filter_map(claim).collect();
-    let (exprs, mut calls) = (evolution.into_exprs(), Vec::new());
-    for (id, block, count, exits) in claims {
-        let ([claimed], counted) = (
-            Site { unit, forest, block }.expand(&exprs, [count]),
-            Site { unit, forest, block }.iteration(id, Type::I64),
-        );
-        calls.extend(exits.into_iter().map(|edge| (edge, [claimed, counted])));
+    let claims: Vec<Claim> = loops.all(unit.body).filter_map(claim).collect();
+    let exprs = evolution.into_exprs();
+    let mut calls = Vec::new();
+    for claim in claims {
+        let mut site = Site { unit, loops: &loops, block: claim.preheader };
+        let [claimed] = site.expand(&exprs, [claim.count]);
+        let counted = site.iteration(claim.id, Type::I64);
+        calls.extend(claim.exits.into_iter().map(|edge| (edge, [claimed, counted])));
     }
     calls.retain(|&(edge, _)| unit.body.can_split(edge));
     for (edge, args) in calls {
-        let (block, row) =
-            (unit.body.split_edge(edge), call(module, unit.body, check, module.global(check).value_type, &args));
-        Site { unit, forest, block }.emit(row);
+        let block = unit.body.split_edge(edge);
+        let row = call(module, unit.body, check, module.global(check).value_type, &args);
+        Site { unit, loops: &loops, block }.emit(row);
     }
 }

@@ -1,268 +1,201 @@
 //! Replaces a loop with what it leaves behind: the closed forms of its values, and one `memset` or `memcpy` for a
-//! store that fills memory without gaps. A loop that is sure to end and has no other effect is then not run at all.
+//! store that fills memory. A loop that is sure to end and has no other effect is then not run at all.
 
-use phinery_analysis::graph::Forest;
-use phinery_analysis::{Aliases, Extent, Loop};
-use phinery_ir::{Align, Block, Body, Edge, Inst, Intrinsic, Opcode, Row, Type, Value};
-use phinery_scev::{Builder, Evolution, Expr};
+use std::cell::OnceCell;
+
+use phinery_analysis::{Loop, Loops, Users};
+use phinery_ir::{Body, Context, Edge, Inst, Intrinsic, Opcode, Row, Type, Value};
+use phinery_scev::{Evolution, Expr, Exprs};
 use smallvec::{SmallVec, smallvec};
 
 use super::expansion::Site;
-use crate::tools::{Users, repeated_byte};
+use super::idioms::{self, Fill, FillCall, MAX_COST, Start};
+use crate::owners::debug;
+use crate::owners::loops::LoopShape;
+use crate::owners::memory::Memory;
+use crate::tools::Copies;
 use crate::unit::Unit;
 
-/// The most that one value's closed form may cost, in instructions.
-const MAX_COST: u32 = 48;
 /// A loop with more instructions is not looked at.
 const MAX_SIZE: usize = 200;
+/// How many values behind a result are searched for a load.
 const MAX_SOURCES: usize = 16;
 
-/// A pointer, as an offset from one that is defined before the loop.
-#[derive(Clone, Copy)]
-struct Start {
-    base: Value,
-    offset: Expr,
+/// A value of the loop when it ends.
+enum ClosedForm {
+    Number(Expr),
+    Pointer(Start),
 }
 
-struct Fill {
-    dest: (Start, Align),
-    /// Where to copy from, or else the byte.
-    source: Result<(Start, Align), Value>,
-    len: Expr,
-    /// If this is false there may be gaps, or the two ranges may overlap, and the loop has to run.
-    is_allowed: Expr,
-}
-
-struct Replacement {
-    preheader: Block,
+struct Plan {
+    shape: LoopShape,
     exit: Edge,
-    /// The values that are used after the loop, each with its base if it is a pointer.
-    results: Vec<(Inst, Option<Value>, Expr)>,
+    /// The values that are used after the loop.
+    results: Vec<(Inst, ClosedForm)>,
     fill: Option<Fill>,
+}
+
+/// A plan whose expressions have been computed in the preheader.
+struct Bypass {
+    shape: LoopShape,
+    exit: Edge,
+    results: Vec<(Inst, Value)>,
+    fill: Option<FillCall>,
 }
 
 struct Planner<'a> {
     unit: &'a Unit<'a>,
-    body: &'a Body,
-    forest: &'a Forest<Block>,
-    aliases: Aliases<'a>,
-    users: std::cell::OnceCell<Users>,
+    loops: &'a Loops,
+    memory: Memory<'a>,
+    users: OnceCell<Users>,
 }
 
 pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
     if !unit.has_cycle() {
         return false;
     }
-    super::add_preheaders(unit);
-    let (dominators, loops) = (unit.dominators(), unit.loops());
-    let (forest, mut evolution) =
-        (loops.snapshot(unit.body), Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops));
-    let planner = Planner { unit, body: unit.body, forest, aliases: unit.aliases(), users: Default::default() };
-    let plan = |id| planner.plan(&mut evolution, id, loops.preheader(planner.body, id)?);
-    let plans: Vec<_> = forest.iter().filter(|&id| forest.is_innermost(id)).filter_map(plan).collect();
-    let (exprs, mut skips) = (evolution.into_exprs(), Vec::new());
-    for Replacement { preheader: block, exit, results, fill } in plans {
-        let address = |unit: &mut Unit<'_>, Start { base, offset }| {
-            let [offset] = Site { unit, forest, block }.expand(&exprs, [offset]);
-            let base = unit.body.resolve(base);
-            let row = Row::gep(unit.body.ty(base), Type::I8, &[base, offset]);
-            Site { unit, forest, block }.emit(row)
-        };
-        let final_value = |&(inst, base, offset): &(Inst, Option<Value>, Expr)| match base {
-            Some(base) => (inst, address(unit, Start { base, offset })),
-            None => (inst, Site { unit, forest, block }.expand(&exprs, [offset])[0]),
-        };
-        let values: Vec<(Inst, Value)> = results.iter().map(final_value).collect();
-        let call = fill.map(|Fill { dest, source, len, is_allowed }| {
-            let [len, is_allowed] = Site { unit, forest, block }.expand(&exprs, [len, is_allowed]);
-            let to = (address(unit, dest.0), dest.1);
-            let (intrinsic, from) = source.map_or_else(
-                |byte| (Intrinsic::Memset, (byte, Align::ONE)),
-                |(start, align)| (Intrinsic::Memcpy, (address(unit, start), align)),
-            );
-            (intrinsic, to, from, len, is_allowed)
-        });
-        skips.push((block, exit, values, call));
+    let loops = unit.loops_with_preheaders();
+    let dominators = unit.dominators();
+    let forest = loops.snapshot(unit.body);
+    let mut evolution = Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops);
+    let planner = Planner { unit, loops: &loops, memory: unit.memory(), users: OnceCell::new() };
+    // Nothing shows that an inner cycle ends.
+    let simple = forest.iter().filter(|&id| forest.is_innermost(id) && !forest.has_irreducible_region(id));
+    let plans: Vec<Plan> = simple.filter_map(|id| planner.plan(&mut evolution, id)).collect();
+    if plans.is_empty() {
+        return false;
     }
-    let changed = !skips.is_empty();
-    let mut copies = crate::tools::Copies::default();
-    // The way around each loop is a block that defines the loop's values anew, so that one repair serves every use.
-    for (preheader, exit, values, call) in skips {
-        let (module, body) = (unit.program.module, &mut *unit.body);
-        let bypass = body.add_block();
-        let mut is_allowed = body.bool(true);
-        if let Some((intrinsic, to, mut from, len, test)) = call {
-            if let Some(bits) = body.as_int(from.0) {
-                from.0 = body.int(Type::I8, bits);
-            } else if intrinsic == Intrinsic::Memset && body.is_constant(from.0) {
-                from.0 = body.int(Type::I8, 0);
-            }
-            let row = unit.scratch.intrinsics.transfer(module, body, intrinsic, to, from, len);
-            let call = body.append(bypass, row);
-            body.set_location(call, body.location(body.terminator(preheader)));
-            is_allowed = test;
-        }
-        body.append_jump(bypass, body.target(exit), &body.edge_args(exit));
-        match body.as_int(is_allowed) {
-            Some(1) => body.redirect(Edge::new(preheader, 0), bypass, &[]),
-            _ => {
-                let end = body.terminator(preheader);
-                body[end] = Row::new(Opcode::Branch, Type::VOID, &[is_allowed]);
-                body.add_edge(preheader, bypass, &[]);
-                body.swap_successors(preheader, 0, 1);
-            }
-        }
-        values.into_iter().for_each(|(original, value)| copies.stand_in(body, bypass, original, value));
-    }
-    if changed {
-        unit.repair(copies);
-    }
-    changed
-}
-
-/// Does it store a constant, a byte or what was just loaded?
-fn may_fill(body: &Body, store: Inst) -> bool {
-    let is_filling = |row: &Row| row.op.is_constant() || row.op == Opcode::Load || row.ty == Type::I8;
-    body.op(store) == Opcode::Store && body[store].is_plain_access() && is_filling(&body[body[store].stored_value()])
-}
-
-/// Is a load in the loop among the first values that `result` is computed from?
-fn depends_on_memory(body: &Body, forest: &Forest<Block>, id: Loop, result: Inst) -> bool {
-    let (mut sources, mut next): (SmallVec<[Inst; MAX_SOURCES]>, _) = (smallvec![result], 0);
-    while let Some(&source) = sources.get(next) {
-        next += 1;
-        if body.op(source) == Opcode::Load {
-            return true;
-        }
-        for inst in body.operands(source).iter().filter_map(|&operand| body.as_inst(operand)) {
-            if sources.len() < MAX_SOURCES && forest.contains(id, body.block_of(inst)) && !sources.contains(&inst) {
-                sources.push(inst);
-            }
-        }
-    }
-    false
+    let exprs = evolution.into_exprs();
+    let bypasses: Vec<Bypass> = plans.into_iter().map(|plan| plan.expand(unit, &loops, &exprs)).collect();
+    let mut copies = Copies::default();
+    bypasses.iter().for_each(|bypass| bypass.build(unit.cx(), unit.body, &mut copies));
+    unit.repair(copies);
+    true
 }
 
 impl Planner<'_> {
-    fn plan(&self, evolution: &mut Evolution<'_, '_>, id: Loop, preheader: Block) -> Option<Replacement> {
-        let (body, program, blocks) = (self.body, self.unit.program, self.forest.blocks(id));
-        let insts = || blocks.iter().flat_map(|&block| body.insts(block)).copied();
-        let has_effect = |&inst: &Inst| {
-            !matches!(body.op(inst), Opcode::Jump | Opcode::Branch | Opcode::Switch)
-                && !program.is_removable(body, inst)
-                && body[inst].intrinsic() != Intrinsic::Assume
-        };
-        let mut effects = insts().filter(has_effect);
-        let (store, None) = (effects.next(), effects.next()) else { return None };
-        (store.is_none_or(|store| blocks.len() == 1 && may_fill(body, store))
-            && insts().nth(MAX_SIZE).is_none()
-            && !self.forest.has_irreducible_region(id))
-        .then_some(())?;
-        let mut exits = blocks
-            .iter()
-            .flat_map(|&block| body.out_edges(block))
-            .filter(|&edge| !self.forest.contains(id, body.target(edge)));
-        let exit = exits.next()?;
-        exits.all(|other| other.from == exit.from && body.target(other) == body.target(exit)).then_some(())?;
-
-        let users = self.users.get_or_init(|| Users::new(body));
-        let is_used_later =
-            |&inst: &Inst| users.of(inst).iter().any(|&user| !self.forest.contains(id, body.block_of(user)));
-        let used: Vec<Inst> = insts().filter(is_used_later).collect();
-        // Counting is the dearest part, and most loops leave a value that comes from memory.
-        if used.iter().any(|&inst| depends_on_memory(body, self.forest, id, inst)) {
+    fn plan(&self, evolution: &mut Evolution<'_, '_>, id: Loop) -> Option<Plan> {
+        let body = &*self.unit.body;
+        let shape = LoopShape::of(body, self.loops, id)?;
+        let store = self.only_effect(&shape)?;
+        // In one block, the store is made in every iteration.
+        let may_fill = |store| shape.blocks.len() == 1 && idioms::may_fill(body, store);
+        if !store.is_none_or(may_fill) || shape.insts(body).nth(MAX_SIZE).is_some() {
             return None;
         }
-        let count = evolution.count(id).exact;
-        if used.is_empty() && store.is_none() {
-            return (count.is_some() || evolution.must_end(id, &blocks)).then_some(Replacement {
-                preheader,
-                exit,
-                results: Vec::new(),
-                fill: None,
-            });
+        let exits = shape.exits(body, self.loops);
+        let &exit = exits.first()?;
+        // Twin edges pass the same values, so they are one way out.
+        if exits.iter().any(|other| other.from != exit.from || body.target(*other) != body.target(exit)) {
+            return None;
         }
-        let count = count?;
-        let fill = store.map_or(Some(None), |store| self.fill(evolution, id, store, exit, count).map(Some))?;
-        let result = |inst: Inst| {
-            let expr = evolution.of(inst.value())?;
-            let last = evolution.exprs.at_iteration(expr, id, count)?;
-            let start =
-                if body.ty(inst).is_pointer() { Some(self.start(evolution, id, inst.value(), last)?) } else { None };
-            let expr = start.map_or(last, |start| start.offset);
-            (evolution.exprs.cost(expr)? <= MAX_COST).then_some((inst, start.map(|start| start.base), expr))
+        let users = self.users.get_or_init(|| Users::new(body));
+        let is_outside = |&user: &Inst| !self.loops.contains(body, id, body.block_of(user));
+        let used: Vec<Inst> = shape.insts(body).filter(|&inst| users.of(inst).iter().any(is_outside)).collect();
+        // Counting is the dearest part, and most loops leave a value that comes from memory.
+        if used.iter().any(|&inst| self.depends_on_memory(id, inst)) {
+            return None;
+        }
+        let Some(count) = evolution.count(id).exact else {
+            let is_idle = used.is_empty() && store.is_none() && evolution.must_end(id, &shape.blocks);
+            return is_idle.then_some(Plan { shape, exit, results: Vec::new(), fill: None });
         };
-        Some(Replacement { preheader, exit, results: used.into_iter().map(result).collect::<Option<_>>()?, fill })
+        let fill = match store {
+            Some(store) => Some(Fill::of(self.unit, &self.memory, evolution, &shape, store, count)?),
+            None => None,
+        };
+        let result = |inst: Inst| Some((inst, ClosedForm::of(body, evolution, &shape, inst, count)?));
+        let results = used.into_iter().map(result).collect::<Option<_>>()?;
+        Some(Plan { shape, exit, results, fill })
     }
 
-    /// The invariant `address`, in terms of the pointer from before the loop that `pointer` is derived from.
-    fn start(&self, evolution: &mut Evolution<'_, '_>, id: Loop, pointer: Value, address: Expr) -> Option<Start> {
-        let base = evolution.base_outside(pointer, id)?;
-        let origin = evolution.of_in(base, self.forest.header(id))?;
-        let offset = evolution.exprs.sub(address, origin);
-        (evolution.exprs.cost(offset)? <= MAX_COST).then_some(Start { base, offset })
+    /// The loop's one instruction with an effect, if it has any. `None` if it has more.
+    fn only_effect(&self, shape: &LoopShape) -> Option<Option<Inst>> {
+        let body = &*self.unit.body;
+        let has_effect = |&inst: &Inst| {
+            !matches!(body.op(inst), Opcode::Jump | Opcode::Branch | Opcode::Switch)
+                && !self.unit.program.is_removable(body, inst)
+                && body[inst].intrinsic() != Intrinsic::Assume
+        };
+        let mut effects = shape.insts(body).filter(has_effect);
+        let first = effects.next();
+        effects.next().is_none().then_some(first)
     }
 
-    /// The first address of an access that moves on by its own size if `predicate` holds, and that every iteration makes.
-    fn sweep(
-        &self,
-        evolution: &mut Evolution<'_, '_>,
-        id: Loop,
-        access: Inst,
-        size: u64,
-        predicate: Expr,
-    ) -> Option<(Expr, (Start, Align))> {
-        let pointer = self.body[access].address();
-        let address = evolution.of_in(pointer, self.body.block_of(access))?;
-        let address = evolution.exprs.given(address, predicate);
-        let (first, _, _) = evolution
-            .exprs
-            .as_recurrence(address, id)
-            .filter(|&(_, step, _)| evolution.exprs.as_constant(step) == Some(size.into()))?;
-        Some((first, (self.start(evolution, id, pointer, first)?, self.body[access].align())))
-    }
-
-    fn fill(&self, evolution: &mut Evolution<'_, '_>, id: Loop, store: Inst, exit: Edge, count: Expr) -> Option<Fill> {
-        let (body, cx, value) = (self.body, self.unit.cx(), self.body[store].stored_value());
-        let size = cx.store_size(body.ty(value)).filter(|&size| {
-            cx.size_in_bits(body.ty(value)) == Some(8 * size) && size <= 16 && !body.ty(value).is_aggregate()
-        })?;
-        // The library's own `memset` must not call itself.
-        let is_library = matches!(self.unit.program.module.name(self.unit.id), b"memset" | b"memcpy" | b"memmove")
-            || self.unit.function_attrs().strings().any(|(key, _)| key.starts_with(b"no-builtin"));
-        let width = evolution.width_of(body[store].address()).filter(|&width| width >= evolution.exprs.width(count))?;
-        (!is_library).then_some(())?;
-        let address = evolution.of_in(body[store].address(), exit.from)?;
-        let is_dense = evolution
-            .exprs
-            .unit_stride(address, id)
-            .filter(|_| matches!(self.unit.goal(), crate::unit::Level::O2 | crate::unit::Level::O3));
-        let mut is_allowed = is_dense.unwrap_or(evolution.exprs.truth(true));
-        let (to, dest) = self.sweep(evolution, id, store, size, is_allowed)?;
-        let count = evolution.exprs.resize(count, width);
-        let len = evolution.exprs.sum(width, size.into(), &[(size.into(), count)]);
-        evolution.exprs.cost(len).filter(|&cost| cost <= MAX_COST)?;
-        let row = &body[value];
-        let source = match (row.op, body.as_inst(value)) {
-            (Opcode::Null, _) => Err(value),
-            (Opcode::Float, _) if row.bits() == 0 => Err(value),
-            (Opcode::Int, _) if row.bits() == repeated_byte(row.bits() & 0xff) >> (128 - 8 * size) => Err(value),
-            (Opcode::Load, Some(load)) if row.is_plain_access() && body.block_of(load) == exit.from => {
-                let (from, source) = self.sweep(evolution, id, load, size, is_allowed)?;
-                let [a, b] =
-                    [store, load].map(|access| self.aliases.accessed(body, access).with_extent(Extent::Anywhere));
-                if self.aliases.may_alias(body, &a, &b) {
-                    // Most such loops overlap on purpose or are short, so only the highest level pays for a test.
-                    let is_long = evolution.exprs.unsigned_bounds(count).1 >= u16::MAX.into()
-                        && self.unit.goal() == crate::unit::Level::O3;
-                    let are_apart = is_long.then(|| evolution.are_apart((to, len), (from, len)))?;
-                    is_allowed = evolution.exprs.and(is_allowed, are_apart);
-                }
-                Ok(source)
+    /// Is a load in the loop among the first values that `result` is computed from?
+    fn depends_on_memory(&self, id: Loop, result: Inst) -> bool {
+        let body = &*self.unit.body;
+        let mut sources: SmallVec<[Inst; MAX_SOURCES]> = smallvec![result];
+        let mut next = 0;
+        while let Some(&source) = sources.get(next) {
+            next += 1;
+            if body.op(source) == Opcode::Load {
+                return true;
             }
-            _ if row.ty == Type::I8 && body.home(value) != Some(exit.from) && !row.op.is_constant() => Err(value),
-            _ => return None,
+            for inst in body.operands(source).iter().filter_map(|&operand| body.as_inst(operand)) {
+                let is_new = self.loops.contains(body, id, body.block_of(inst)) && !sources.contains(&inst);
+                if is_new && sources.len() < MAX_SOURCES {
+                    sources.push(inst);
+                }
+            }
+        }
+        false
+    }
+}
+
+impl ClosedForm {
+    fn of(body: &Body, evolution: &mut Evolution<'_, '_>, shape: &LoopShape, inst: Inst, count: Expr) -> Option<Self> {
+        let expr = evolution.of(inst.value())?;
+        let last = evolution.exprs.at_iteration(expr, shape.id, count)?;
+        if body.ty(inst).is_pointer() {
+            return Start::of(evolution, shape, inst.value(), last).map(Self::Pointer);
+        }
+        (evolution.exprs.cost(last)? <= MAX_COST).then_some(Self::Number(last))
+    }
+}
+
+impl Plan {
+    fn expand(self, unit: &mut Unit<'_>, loops: &Loops, exprs: &Exprs<'_>) -> Bypass {
+        let mut site = Site { unit, loops, block: self.shape.preheader };
+        let value = |(inst, form)| match form {
+            ClosedForm::Number(expr) => (inst, site.expand(exprs, [expr])[0]),
+            ClosedForm::Pointer(start) => (inst, start.expand(&mut site, exprs)),
         };
-        Some(Fill { dest, source, len, is_allowed })
+        let results = self.results.into_iter().map(value).collect();
+        let fill = self.fill.map(|fill| fill.expand(&mut site, exprs));
+        Bypass { shape: self.shape, exit: self.exit, results, fill }
+    }
+}
+
+impl Bypass {
+    /// The way around the loop is a block that defines the loop's values anew, so that one repair serves every use.
+    fn build(&self, cx: &Context, body: &mut Body, copies: &mut Copies) {
+        let preheader = self.shape.preheader;
+        let end = body.terminator(preheader);
+        let block = body.add_block();
+        if let Some(fill) = &self.fill {
+            let call = body.append(block, fill.call);
+            body.set_location(call, body.location(end));
+        }
+        let jump = body.append_jump(block, body.target(self.exit), &body.edge_args(self.exit));
+        debug::bypass(cx, body, &self.shape.blocks, jump);
+        debug::replay(cx, body, self.exit.from, jump, |body, value| self.final_value(body, value));
+        match self.fill.as_ref().map(|fill| fill.is_allowed).filter(|&test| body.as_int(test) != Some(1)) {
+            None => body.redirect(self.shape.entry(), block, &[]),
+            Some(is_allowed) => {
+                body[end] = Row::new(Opcode::Branch, Type::VOID, &[is_allowed]);
+                body.add_edge(preheader, block, &[]);
+                body.swap_successors(preheader, 0, 1);
+            }
+        }
+        self.results.iter().for_each(|&(original, value)| copies.stand_in(body, block, original, value));
+    }
+
+    /// What `value` is when the loop ends, if that is at hand.
+    fn final_value(&self, body: &Body, value: Value) -> Option<Value> {
+        if body.home(value).is_none_or(|home| !self.shape.blocks.contains(&home)) {
+            return Some(value);
+        }
+        self.results.iter().find(|(inst, _)| inst.value() == value).map(|&(_, last)| last)
     }
 }

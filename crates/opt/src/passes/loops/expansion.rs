@@ -1,7 +1,6 @@
 //! Puts the expander's instructions at the end of a block.
 
-use phinery_analysis::Loop;
-use phinery_analysis::graph::Forest;
+use phinery_analysis::{Loop, Loops};
 use phinery_ir::{Block, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Expander, Expr, Exprs};
 use smallvec::SmallVec;
@@ -9,33 +8,17 @@ use smallvec::SmallVec;
 use crate::owners::values::is_defined;
 use crate::unit::Unit;
 
+/// An expression may need a counter in a loop around the block, so all are expanded before the control flow changes.
 pub(super) struct Site<'u, 'a> {
     pub unit: &'u mut Unit<'a>,
-    pub forest: &'u Forest<Block>,
+    pub loops: &'u Loops,
     pub block: Block,
 }
 
 impl Site<'_, '_> {
-    pub fn expand<const N: usize>(self, exprs: &Exprs<'_>, wanted: [Expr; N]) -> [Value; N] {
-        let mut expander = Expander::new(exprs, self);
+    pub fn expand<const N: usize>(&mut self, exprs: &Exprs<'_>, wanted: [Expr; N]) -> [Value; N] {
+        let mut expander = Expander::new(exprs, Site { unit: self.unit, loops: self.loops, block: self.block });
         wanted.map(|expr| expander.expand(expr))
-    }
-
-    /// A counter that starts at `start` whenever the loop is entered, and its next value.
-    pub fn counter(&mut self, id: Loop, start: Value, step: Value) -> (Value, Value) {
-        let (body, header) = (&mut *self.unit.body, self.forest.header(id));
-        let ty = body.ty(start);
-        let phi = body.insert_phi(header, ty, &[]);
-        let next = body.create(Row::new(Opcode::Add, ty, &[phi.value(), step]));
-        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
-        body.place_at(header, position, &[next]);
-        let inputs: SmallVec<[Value; 2]> = body
-            .preds(header)
-            .iter()
-            .map(|edge| if self.forest.contains(id, edge.from) { next.value() } else { start })
-            .collect();
-        body.set_operands(phi, &inputs);
-        (phi.value(), next.value())
     }
 }
 
@@ -65,8 +48,19 @@ impl Builder for Site<'_, '_> {
         if is_defined { value } else { self.emit(Row::new(Opcode::Freeze, ty, &[value])) }
     }
 
+    /// A new counter that starts at zero whenever the loop is entered.
     fn iteration(&mut self, id: Loop, ty: Type) -> Value {
-        let (zero, one) = (self.constant(ty, 0), self.constant(ty, 1));
-        self.counter(id, zero, one).0
+        let body = &mut *self.unit.body;
+        let header = self.loops.header(body, id);
+        let zero = body.int(ty, 0);
+        let one = body.int(ty, 1);
+        let phi = body.insert_phi(header, ty, &[]);
+        let next = body.create(Row::new(Opcode::Add, ty, &[phi.value(), one]));
+        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
+        body.place_at(header, position, &[next]);
+        let input = |from: Block| if self.loops.contains(body, id, from) { next.value() } else { zero };
+        let inputs: SmallVec<[Value; 2]> = body.preds(header).iter().map(|edge| input(edge.from)).collect();
+        body.set_operands(phi, &inputs);
+        phi.value()
     }
 }

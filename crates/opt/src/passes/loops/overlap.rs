@@ -3,14 +3,14 @@
 //! The stores' addresses and the loop's count may depend on those very loads, so they are worked out for a loop that
 //! uses the first values throughout. If that loop never stores to them, then by induction the real one runs the same.
 
-use phinery_analysis::graph::Forest;
-use phinery_analysis::{Dominators, Loop};
-use phinery_ir::{Block, Body, Inst, ModRef, Opcode};
+use phinery_analysis::{Dominators, Loops};
+use phinery_ir::{Block, Body, Context, Inst, Opcode};
 use phinery_scev::{Evolution, Expr};
 use smallvec::SmallVec;
 
-use super::hoist::Scope;
-use crate::owners::metadata;
+use crate::owners::loops::LoopShape;
+use crate::owners::memory::{Location, LoopMemory};
+use crate::tools::Emitter;
 use crate::unit::Unit;
 
 /// How many pairs of a load and a store are tested.
@@ -18,90 +18,92 @@ const MAX_PAIRS: usize = 3;
 /// A loop that cannot run more often than this would not win its test back.
 const MIN_TRIPS: u128 = 16;
 
-struct Load {
+/// A plain load or store.
+#[derive(Clone, Copy)]
+struct Access {
     inst: Inst,
+    size: u64,
+}
+
+impl Access {
+    fn of(cx: &Context, body: &Body, inst: Inst, op: Opcode) -> Option<Self> {
+        let is_plain = body.op(inst) == op && body[inst].is_plain_access();
+        Some(Self { inst, size: is_plain.then(|| cx.store_size(Location::of(body, inst).ty))?? })
+    }
+}
+
+struct Load {
+    access: Access,
     /// The same load, for the preheader. It is in no block until the loop is versioned.
     early: Inst,
-    size: u64,
-    /// The stores that may change it, with their sizes.
-    stores: SmallVec<[(Inst, u64); MAX_PAIRS]>,
+    /// The stores that may change it.
+    stores: SmallVec<[Access; MAX_PAIRS]>,
 }
 
 pub(super) struct Blocked(Vec<Load>);
 
 impl Blocked {
-    pub fn find(
-        unit: &mut Unit<'_>,
-        dominators: &Dominators,
-        forest: &Forest<Block>,
-        id: Loop,
-        preheader: Block,
-    ) -> Option<Self> {
-        let (body, cx) = (&*unit.body, unit.cx());
-        let is_steady_load = |inst: Inst| {
-            body.op(inst) == Opcode::Load
-                && body[inst].is_plain_access()
-                && body.home(body[inst].address()).is_none_or(|home| !forest.contains(id, home))
-        };
-        let mut insts = forest.blocks(id).into_iter().flat_map(|block| body.insts(block));
-        (!unit.is_reentrant && insts.any(|&inst| is_steady_load(inst))).then_some(())?;
-        let aliases = unit.aliases();
-        let scope = Scope::new(unit, &aliases, dominators.snapshot(body), forest, id, preheader);
-        let (mut found, mut pairs) = (Vec::new(), 0);
-        for &block in &scope.blocks {
-            for (position, &inst) in body.insts(block).iter().enumerate().filter(|&(_, &inst)| is_steady_load(inst)) {
-                let bytes = aliases.accessed(body, inst);
-                let is_moving = |&store: &Inst| {
-                    body.op(store) == Opcode::Store
-                        && body[store].is_plain_access()
-                        && !scope.is_invariant(body, body[store].address())
-                };
-                let sized =
-                    |store| Some((store, cx.store_size(body.ty(body[Some(store).filter(is_moving)?].stored_value()))?));
-                let writes =
-                    scope.writes.iter().filter(|&&write| aliases.mod_ref(body, write, &bytes).contains(ModRef::WRITE));
-                if scope.is_sure(block, position)
-                    && let Some(stores) = writes.copied().map(sized).collect::<Option<SmallVec<_>>>()
+    pub fn find(unit: &mut Unit<'_>, dominators: &Dominators, loops: &Loops, shape: &LoopShape) -> Option<Self> {
+        let cx = unit.cx();
+        let is_steady = |body: &Body, access: Inst| loops.is_invariant(body, shape.id, body[access].address());
+        let is_steady_load = |body: &Body, inst: Inst| body.op(inst) == Opcode::Load && is_steady(body, inst);
+        if unit.is_reentrant || !shape.insts(unit.body).any(|inst| is_steady_load(unit.body, inst)) {
+            return None;
+        }
+        let memory = unit.memory();
+        let body = &mut *unit.body;
+        let in_loop = LoopMemory::new(&memory, body, dominators, loops, shape);
+        let mut loads = Vec::new();
+        let mut pairs = 0;
+        for &block in &shape.blocks {
+            for position in 0..body.insts(block).len() {
+                let inst = body.insts(block)[position];
+                if !is_steady_load(body, inst) {
+                    continue;
+                }
+                let bytes = memory.aliases.accessed(body, inst);
+                let writes = in_loop.writes.iter().filter(|&&write| memory.aliases.may_write(body, write, &bytes));
+                // A store to a fixed address is for promotion, and no test could cover a call.
+                let moving_store =
+                    |&write: &Inst| Access::of(cx, body, write, Opcode::Store).filter(|_| !is_steady(body, write));
+                if let Ok(permit) = in_loop.may_preload(body, inst, in_loop.first_iteration.reaches(block, position))
+                    && let Some(stores) = writes.map(moving_store).collect::<Option<SmallVec<_>>>()
                     && (1..=MAX_PAIRS - pairs).contains(&stores.len())
-                    && let Some(size) = cx.store_size(body.ty(inst))
+                    && let Some(access) = Access::of(cx, body, inst, Opcode::Load)
                 {
                     pairs += stores.len();
-                    found.push((inst, size, stores));
+                    loads.push(Load { access, early: Emitter::like(cx, body, inst).load(&permit), stores });
                 }
             }
-        }
-        let with_twin = |(inst, size, stores)| Load { inst, early: unit.body.create(unit.body[inst]), size, stores };
-        let loads: Vec<Load> = found.into_iter().map(with_twin).collect();
-        // It gets no metadata: in the slow copy a store may come first, and make true what the real load promises.
-        for load in &loads {
-            unit.body.set_location(load.early, unit.body.location(load.inst));
-            metadata::prepare_to_speculate(cx, unit.body, load.early);
         }
         (!loads.is_empty()).then_some(Self(loads))
     }
 
     /// `evolution` must not have been asked about this loop, and is wrong about it afterwards unless the result holds.
-    pub fn predicate(
-        &self,
-        evolution: &mut Evolution<'_, '_>,
-        body: &Body,
-        id: Loop,
-        preheader: Block,
-    ) -> Option<Expr> {
-        self.0.iter().for_each(|load| evolution.suppose(load.inst.value(), load.early.value(), preheader));
-        let limit = evolution.count(id).limits().next()?;
-        (evolution.exprs.unsigned_bounds(limit.count).1 > MIN_TRIPS).then_some(())?;
+    pub fn predicate(&self, evolution: &mut Evolution<'_, '_>, body: &Body, shape: &LoopShape) -> Option<Expr> {
+        for load in &self.0 {
+            evolution.suppose(load.access.inst.value(), load.early.value(), shape.preheader);
+        }
+        let limit = evolution.count(shape.id).limits().next()?;
+        let (_, most_trips) = evolution.exprs.unsigned_bounds(limit.count);
+        if most_trips <= MIN_TRIPS {
+            return None;
+        }
         let mut predicate = evolution.exprs.and(limit.assumption, limit.is_reached);
         for load in &self.0 {
-            let address = evolution.of_in(body[load.inst].address(), preheader)?;
-            let read = (address, evolution.exprs.constant(evolution.exprs.width(address), load.size.into()));
-            for &(store, size) in &load.stores {
-                let pointer = evolution.of_in(body[store].address(), body.block_of(store))?;
-                (evolution.exprs.width(pointer) == evolution.exprs.width(address)).then_some(())?;
-                let (written, is_short) = evolution.swept(pointer, size, id, limit.count)?;
+            let address = evolution.of_in(body[load.access.inst].address(), shape.preheader)?;
+            let width = evolution.exprs.width(address);
+            let read = (address, evolution.exprs.constant(width, load.access.size.into()));
+            for store in &load.stores {
+                // Addresses in two address spaces cannot be compared.
+                if body.ty(body[store.inst].address()) != body.ty(body[load.access.inst].address()) {
+                    return None;
+                }
+                let pointer = evolution.of_in(body[store.inst].address(), body.block_of(store.inst))?;
+                let (written, is_short) = evolution.swept(pointer, store.size, shape.id, limit.count)?;
                 let is_apart = evolution.are_apart(read, written);
-                predicate =
-                    [is_short, is_apart].into_iter().fold(predicate, |all, each| evolution.exprs.and(all, each));
+                predicate = evolution.exprs.and(predicate, is_short);
+                predicate = evolution.exprs.and(predicate, is_apart);
             }
         }
         Some(predicate)
@@ -112,6 +114,6 @@ impl Blocked {
     }
 
     pub fn use_early_loads(&self, body: &mut Body) {
-        self.0.iter().for_each(|load| body.replace(load.inst, load.early.value()));
+        self.0.iter().for_each(|load| body.replace(load.access.inst, load.early.value()));
     }
 }

@@ -1,176 +1,148 @@
-//! Keeps a location that a loop reads and writes in a register, if nothing else in the loop may touch it.
+//! Keeps a location that a loop reads and writes in a register, if nothing else in the loop may write it.
 //!
-//! The location gets a stack slot, which promotion then removes. The stores move to the exits only if one of them is
-//! sure to run, or the memory is the function's own: otherwise another thread could see a store that never was.
+//! The location gets a stack slot, which promotion then removes. Where the Memory owner allows it the stores move to the
+//! exits; otherwise they stay, and only the loads go.
 
-use phinery_analysis::Bytes;
-use phinery_ir::{Attachments, Block, Body, Edge, Inst, MdKind, ModRef, Opcode, Row, StackSlot, Type, Value};
+use phinery_analysis::{Base, Loops};
+use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row, StackSlot, Type};
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
-use super::hoist::Scope;
+use crate::owners::Refusal;
+use crate::owners::debug::StaleMemory;
+use crate::owners::loops::LoopShape;
+use crate::owners::memory::{LoopMemory, Promotion};
+use crate::passes::slots;
 use crate::tools::{Emitter, Insertions};
-use crate::unit::Unit;
+use crate::unit::{Topic, Unit};
 
 /// More would only be spilled.
 const MAX_PER_LOOP: usize = 12;
 /// Stores are not copied to more exits than this.
 const MAX_EXITS: usize = 8;
 
-struct Promotion {
-    pointer: Value,
-    accesses: SmallVec<[Inst; 4]>,
+struct Choice {
+    promotion: Promotion,
     preheader: Block,
-    /// `None` if the stores stay where they are.
-    exits: Option<Vec<Edge>>,
+    /// Where the stores go. It is empty if they stay.
+    exits: Vec<Edge>,
 }
 
 #[derive(Default)]
 pub(super) struct Promotions {
-    chosen: Vec<Promotion>,
+    chosen: Vec<Choice>,
 }
 
 impl Promotions {
-    /// An outer loop's choice replaces those of its inner loops for the same pointer, unless only those move the stores out.
-    pub fn choose(&mut self, body: &Body, scope: &mut Scope<'_>) {
-        let is_candidate = |&&store: &&Inst| {
-            body.op(store) == Opcode::Store
-                && body[store].is_plain_access()
-                && scope.is_invariant(body, body[store].address())
+    /// Inner loops must come before those around them.
+    pub fn choose(&mut self, unit: &Unit<'_>, loops: &Loops, shape: &LoopShape, memory: &mut LoopMemory<'_>) {
+        let body = &*unit.body;
+        let mut pointers = FxHashSet::default();
+        let is_candidate = |&store: &Inst| {
+            let row = &body[store];
+            row.op == Opcode::Store
+                && row.is_plain_access()
+                && loops.is_invariant(body, shape.id, row.address())
+                && pointers.insert(row.address())
+                && (body.ty(row.stored_value()).is_scalar() || body.ty(row.stored_value()).is_vector())
         };
-        let mut seen = FxHashSet::default();
-        let stores: Vec<Inst> = scope
-            .writes
-            .iter()
-            .filter(is_candidate)
-            .copied()
-            .filter(|&store| seen.insert(body[store].address()))
-            .collect();
+        let stores: Vec<Inst> = memory.writes.iter().copied().filter(is_candidate).collect();
         if stores.is_empty() {
             return;
         }
-        let positioned = |&block: &Block| body.insts(block).iter().copied().enumerate();
-        let touches: Vec<(usize, Inst)> = scope
-            .blocks
-            .iter()
-            .flat_map(positioned)
-            .filter(|&(_, inst)| !scope.program.mod_ref(body, inst).is_empty())
-            .collect();
-        let leaves = |edge: &Edge| !scope.forest.contains(scope.id, body.target(*edge));
-        let exits: Vec<Edge> = scope.blocks.iter().flat_map(|&block| body.out_edges(block)).filter(leaves).collect();
-        let is_splittable =
-            |&edge: &Edge| body.can_split(edge) && body.op(body.terminator(edge.from)) != Opcode::Switch;
-        let can_sink = (1..=MAX_EXITS).contains(&exits.len()) && exits.iter().all(is_splittable);
-        let may_leave = scope
-            .blocks
-            .iter()
-            .flat_map(|&block| body.insts(block))
-            .any(|&inst| !scope.program.always_continues(body, inst));
+        let exits = shape.exits(body, loops);
+        // A switch may have twin edges to one exit, which would each need a block.
+        let has_room = |&exit: &Edge| body.can_split(exit) && body.op(body.terminator(exit.from)) != Opcode::Switch;
+        let can_sink = (1..=MAX_EXITS).contains(&exits.len()) && exits.iter().all(has_room);
         let mut count = 0;
         for store in stores {
-            if count == MAX_PER_LOOP || !scope.may_ask(touches.len()) {
+            let answer = memory.may_promote(body, store, &exits);
+            let is_exhausted = matches!(answer, Err(Refusal::TooManyQuestions));
+            if let Some(promotion) = unit.remarks.heed(Topic::Memory, store, answer) {
+                let sinks = can_sink && unit.remarks.heed(Topic::Memory, store, promotion.last_store).is_some();
+                let saves_a_load = promotion.accesses.iter().any(|&access| body.op(access) == Opcode::Load);
+                let exits = if sinks { exits.clone() } else { Vec::new() };
+                if sinks || saves_a_load {
+                    let is_inside = |block| loops.contains(body, shape.id, block);
+                    count += usize::from(self.add(Choice { promotion, preheader: shape.preheader, exits }, is_inside));
+                }
+            }
+            if count == MAX_PER_LOOP || is_exhausted {
                 return;
             }
-            if let Some(promotion) = plan(body, scope, store, &touches, can_sink.then_some(&exits[..]), may_leave) {
-                let is_within = |inner: &Promotion| {
-                    inner.pointer == promotion.pointer && scope.forest.contains(scope.id, inner.preheader)
-                };
-                if promotion.exits.is_none()
-                    && self.chosen.iter().any(|inner| is_within(inner) && inner.exits.is_some())
-                {
-                    continue;
-                }
-                self.chosen.retain(|inner| !is_within(inner));
-                self.chosen.push(promotion);
-                count += 1;
-            }
         }
+    }
+
+    /// A choice replaces those of the inner loops for the same pointer, unless only those move the stores out.
+    fn add(&mut self, choice: Choice, is_inside: impl Fn(Block) -> bool) -> bool {
+        let pointer = |choice: &Choice| choice.promotion.first_load.location().pointer;
+        // The choices of the loops inside are the last that were made.
+        let first_inner =
+            self.chosen.iter().rposition(|other| !is_inside(other.preheader) && other.preheader != choice.preheader);
+        let mut nest = self.chosen.split_off(first_inner.map_or(0, |outside| outside + 1));
+        let is_replaced = |inner: &Choice| pointer(inner) == pointer(&choice);
+        let is_better =
+            !choice.exits.is_empty() || nest.iter().all(|inner| !is_replaced(inner) || inner.exits.is_empty());
+        if is_better {
+            nest.retain(|inner| !is_replaced(inner));
+            nest.push(choice);
+        }
+        self.chosen.append(&mut nest);
+        is_better
     }
 
     pub fn apply(self, unit: &mut Unit<'_>) -> bool {
         if self.chosen.is_empty() {
             return false;
         }
-        let (cx, body) = (unit.cx(), &mut *unit.body);
-        let (mut insertions, mut slots) = (Insertions::default(), Vec::new());
-        for Promotion { pointer, accesses, preheader, exits } in self.chosen {
-            let (ty, one) = (accessed_type(body, accesses[0]), body.int(Type::I32, 1));
-            let align = accesses.iter().map(|&access| body[access].align()).min().unwrap_or_default();
-            let tbaa = |access: &Inst| cx.metadata.filter(body.attachments(*access), |kind, _| kind == MdKind::TBAA);
-            let tbaa = accesses.iter().map(tbaa).reduce(|a, b| cx.metadata.common(a, b)).unwrap_or(Attachments::EMPTY);
-            let slot = body.create(Row::alloca(
-                Type::pointer(cx.layout.alloca_address_space()),
-                ty,
-                one,
-                StackSlot::aligned(align),
-            ));
-            slots.push(slot);
-            let mut copy = |from: Value, to: Value| {
-                let mut emitter = Emitter::like(cx, body, accesses[0]);
-                let value = emitter.value(Row::load(ty, from, align));
-                let store = emitter.inst(Row::store(to, value, align));
-                emitter.body.set_attachments(store, tbaa);
-                emitter.emitted
-            };
-            let initial = copy(pointer, slot.value());
-            exits.iter().flatten().for_each(|&edge| insertions.on_edge(edge, copy(slot.value(), pointer)));
-            insertions.before(body.terminator(preheader), initial);
-            for access in accesses {
-                if body.op(access) == Opcode::Store && exits.is_none() {
-                    insertions.before(
-                        access,
-                        vec![body.create(Row::store(slot.value(), body[access].stored_value(), align))],
-                    );
-                } else {
-                    body.operands_mut(access)[0] = slot.value();
-                }
-            }
+        let cx = unit.cx();
+        let body = &mut *unit.body;
+        let mut stale = StaleMemory::default();
+        for choice in self.chosen.iter().filter(|choice| !choice.exits.is_empty()) {
+            let object = Base::under(cx, body, choice.promotion.first_load.location().pointer);
+            stale.note(body, object, body.terminator(choice.preheader), None);
         }
+        stale.apply(cx, body);
+        let mut insertions = Insertions::default();
+        let slots: Vec<Inst> =
+            self.chosen.iter().map(|choice| choice.move_to_slot(cx, body, &mut insertions)).collect();
         insertions.apply(body);
-
         body.place_at(body.entry(), 0, &slots);
-        crate::passes::slots::promote_only(unit);
+        slots::promote_only(unit);
         true
     }
 }
 
-fn accessed_type(body: &Body, access: Inst) -> Type {
-    if body.op(access) == Opcode::Load { body.ty(access) } else { body.ty(body[access].stored_value()) }
-}
+impl Choice {
+    /// Returns the slot.
+    fn move_to_slot(&self, cx: &Context, body: &mut Body, insertions: &mut Insertions) -> Inst {
+        let Promotion { accesses, first_load, last_store } = &self.promotion;
+        let location = first_load.location();
+        let one = body.int(Type::I32, 1);
+        let pointer = Type::pointer(cx.layout.alloca_address_space());
+        let slot = body.create(Row::alloca(pointer, location.ty, one, StackSlot::aligned(location.align)));
+        let store_in_slot = |value| Row::store(slot.value(), value, location.align);
+        let load_from_slot = Row::load(location.ty, slot.value(), location.align);
 
-fn plan(
-    body: &Body,
-    scope: &Scope<'_>,
-    store: Inst,
-    touches: &[(usize, Inst)],
-    exits: Option<&[Edge]>,
-    may_leave: bool,
-) -> Option<Promotion> {
-    let (pointer, ty) =
-        (body[store].address(), Some(accessed_type(body, store)).filter(|ty| ty.is_scalar() || ty.is_vector())?);
-    let is_own = |inst: Inst| {
-        matches!(body.op(inst), Opcode::Load | Opcode::Store)
-            && body[inst].is_plain_access()
-            && body[inst].address() == pointer
-            && accessed_type(body, inst) == ty
-    };
-    let own = || touches.iter().filter(|&&(_, inst)| is_own(inst));
-    let mut bytes: Bytes = scope.aliases.accessed(body, store);
-    if own().any(|&(_, inst)| scope.aliases.accessed(body, inst).tbaa != bytes.tbaa) {
-        bytes.tbaa = None;
+        let end = body.terminator(self.preheader);
+        let mut emitter = Emitter::like(cx, body, accesses[0]);
+        let initial = emitter.load(first_load);
+        emitter.inst(store_in_slot(initial.value()));
+        insertions.before(end, emitter.emitted);
+        for (permit, &exit) in last_store.iter().flat_map(|permit| self.exits.iter().map(move |exit| (permit, exit))) {
+            let mut emitter = Emitter::like(cx, body, accesses[0]);
+            let value = emitter.value(load_from_slot);
+            emitter.store(permit, value);
+            insertions.on_edge(exit, emitter.emitted);
+        }
+        for &access in accesses {
+            if body.op(access) == Opcode::Load {
+                body[access] = load_from_slot;
+            } else if self.exits.is_empty() {
+                insertions.before(access, vec![body.create(store_in_slot(body[access].stored_value()))]);
+            } else {
+                body[access] = store_in_slot(body[access].stored_value());
+            }
+        }
+        slot
     }
-    let mut is_read_otherwise = false;
-    for &(_, other) in touches.iter().filter(|&&(_, inst)| !is_own(inst)) {
-        let access = scope.aliases.mod_ref(body, other, &bytes);
-        (!access.contains(ModRef::WRITE)).then_some(())?;
-        is_read_otherwise |= !access.is_empty();
-    }
-    let is_sure =
-        |op| own().any(|&(position, inst)| body.op(inst) == op && scope.is_sure(body.block_of(inst), position));
-    (is_sure(Opcode::Load) || is_sure(Opcode::Store) || scope.may_load_early(body, store, &bytes)).then_some(())?;
-    let is_private_slot = bytes.object.as_alloca(body).is_some() && scope.aliases.is_private(body, bytes.object);
-    let exits = exits.filter(|_| !is_read_otherwise && (is_private_slot || is_sure(Opcode::Store) && !may_leave));
-    let accesses: SmallVec<_> = own().map(|&(_, inst)| inst).collect();
-    let gains = exits.is_some() || accesses.iter().any(|&access| body.op(access) == Opcode::Load);
-    gains.then(|| Promotion { pointer, accesses, preheader: scope.preheader, exits: exits.map(<[Edge]>::to_vec) })
 }

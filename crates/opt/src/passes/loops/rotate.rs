@@ -2,74 +2,110 @@
 //!
 //! The old header then ends the iteration, and the rest of the body is sure to run once the loop is entered.
 
+use phinery_analysis::{Loop, Loops};
 use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Value};
+use smallvec::SmallVec;
 
-use crate::tools::{Copies, can_duplicate, cost_of};
+use crate::owners::control::CopyPermit;
+use crate::owners::debug;
+use crate::owners::loops::{MAX_DEPTH, hints};
+use crate::tools::{Copies, cost_of, edits};
 use crate::unit::{Level, Unit};
 
 /// The most that a header may cost, in the inliner's units.
 const MAX_HEADER_COST: i32 = 90;
 
+struct Rotation {
+    permit: CopyPermit,
+    /// The header's edge into the rest of the loop.
+    onward: Edge,
+    /// Sorted.
+    back_edges: SmallVec<[Edge; 2]>,
+    /// The positions of the header's invariant addresses. With a copy, each would become a phi that hides what it is.
+    invariants: SmallVec<[usize; 4]>,
+}
+
 pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
     if unit.goal() == Level::Oz || !unit.has_cycle() {
         return false;
     }
-    let (loops, program, cx) = (unit.loops(), unit.program, unit.cx());
-    let (is_cold, body) = (unit.cold_blocks(), &mut *unit.body);
-    let (forest, mut copies) = (loops.snapshot(body), Copies::default());
-    let known_blocks = body.block_bound();
-    // Outer loops come first, so a new block that leads to a header is always outside that loop.
-    for id in forest.iter() {
-        let header = forest.header(id);
-        let is_inside = |block: Block| block.index() < known_blocks && forest.contains(id, block);
-        let (&[first, second], Opcode::Branch) = (body.succs(header), body.op(body.terminator(header))) else {
-            continue;
-        };
-        let (back, entries): (Vec<Edge>, Vec<Edge>) = body.preds(header).iter().partition(|edge| is_inside(edge.from));
-        let ends_loop = |edge: &Edge| {
-            body.succs(edge.from).iter().any(|&next| !is_inside(next) && is_cold.get(next.index()) != Some(&true))
-        };
-        let is_cheap =
-            || body.insts(header).iter().map(|&inst| cost_of(cx, body, inst)).sum::<i32>() <= MAX_HEADER_COST;
-        let is_wanted = is_inside(first) != is_inside(second)
-            && first != header
-            && second != header
-            && !back.iter().any(ends_loop)
-            && !is_cold[header.index()];
-        if !is_wanted
-            || !is_cheap()
-            || !can_duplicate(program, body, header)
-            || !entries.iter().all(|&edge| body.can_split(edge))
-        {
-            continue;
-        }
-        // The next block becomes the header, and must not be an inner loop's too.
-        let onward = Edge::new(header, usize::from(is_inside(second)));
-        if body.preds(body.target(onward)).len() > 1 {
-            body.split_edge(onward);
-        }
-        if let &[entry] = &entries[..] {
-            hoist_invariants(body, header, entry.from, is_inside);
-        }
-        copies.duplicate(cx, body, &[header], Some(header));
-        entries.into_iter().for_each(|edge| copies.enter(body, edge));
+    let loops = unit.loops();
+    let is_cold = unit.cold_blocks();
+    // Outer loops come first, so an edge that a rotation adds to a header which is yet to come enters that loop.
+    let rotations: Vec<Rotation> =
+        loops.all(unit.body).filter_map(|id| Rotation::plan(unit, &loops, &is_cold, id)).collect();
+    if rotations.is_empty() {
+        return false;
     }
-    let changed = !copies.is_empty();
-    if changed {
-        unit.repair(copies);
-    }
-    changed
+    let mut copies = Copies::default();
+    rotations.iter().for_each(|rotation| rotation.apply(unit, &mut copies));
+    unit.repair(copies);
+    true
 }
 
-/// Moves the header's invariant addresses ahead of the loop. With a copy, each would become a phi that hides what it is.
-fn hoist_invariants(body: &mut Body, header: Block, ahead: Block, is_inside: impl Fn(Block) -> bool) {
-    for position in body.phi_prefix(header)..body.insts(header).len() - 1 {
-        let inst = body.insts(header)[position];
-        let is_ready =
-            |&operand: &Value| !body.op(operand).is_terminator() && !body.home(operand).is_some_and(&is_inside);
+impl Rotation {
+    fn plan(unit: &mut Unit<'_>, loops: &Loops, is_cold: &[bool], id: Loop) -> Option<Self> {
+        let body = &*unit.body;
+        let header = loops.header(body, id);
+        if body.op(body.terminator(header)) != Opcode::Branch
+            || is_cold[header.index()]
+            || loops.depth(body, id) > MAX_DEPTH
+        {
+            return None;
+        }
+        let is_inside = |block: Block| loops.contains(body, id, block);
+        let mut staying = body.out_edges(header).filter(|&edge| is_inside(body.target(edge)));
+        let (Some(onward), None) = (staying.next(), staying.next()) else { return None };
+        let mut back_edges: SmallVec<[Edge; 2]> = loops.back_edges(body, id).collect();
+        // A loop whose latch tests for the end is rotated already. A test that leads to cold code is a check.
+        let tests_for_end =
+            |back: &Edge| body.succs(back.from).iter().any(|&next| !is_inside(next) && !is_cold[next.index()]);
+        if body.target(onward) == header || back_edges.iter().any(tests_for_end) {
+            return None;
+        }
+        let cost: i32 = body.insts(header).iter().map(|&inst| cost_of(unit.cx(), body, inst)).sum();
+        if cost > MAX_HEADER_COST || !loops.entry_edges(body, id).all(|edge| body.can_split(edge)) {
+            return None;
+        }
+        back_edges.sort_unstable();
+        let invariants = invariant_addresses(body, header, is_inside);
+        Some(Self { permit: unit.may_copy(&[header], 1)?, onward, back_edges, invariants })
+    }
+
+    fn apply(&self, unit: &mut Unit<'_>, copies: &mut Copies) {
+        let cx = unit.cx();
+        let body = &mut *unit.body;
+        let header = self.onward.from;
+        let is_entry = |edge: &Edge| self.back_edges.binary_search(edge).is_err();
+        let entries: SmallVec<[Edge; 2]> = body.preds(header).iter().copied().filter(is_entry).collect();
+        // The next block becomes the header, and must not be an inner loop's too.
+        if body.preds(body.target(self.onward)).len() > 1 {
+            body.split_edge(self.onward);
+        }
+        hints::move_to(body, header, body.target(self.onward));
+        // Either the header or its copy has just run there, so its records can be about the phis that join the two.
+        debug::repeat(body, header, body.target(self.onward));
+        if let [entry] = entries[..] {
+            for &position in &self.invariants {
+                edits::move_to_end(body, header, position, entry.from);
+            }
+        }
+        copies.peel(cx, body, &self.permit, &entries);
+    }
+}
+
+fn invariant_addresses(body: &Body, header: Block, is_inside: impl Fn(Block) -> bool) -> SmallVec<[usize; 4]> {
+    let insts = body.insts(header);
+    let mut positions = SmallVec::<[usize; 4]>::new();
+    for (position, &inst) in insts.iter().enumerate() {
+        // The result of an `invoke` is not there yet at the end of its own block.
+        let is_ready = |&operand: &Value| {
+            !body.op(operand).is_terminator() && !body.home(operand).is_some_and(&is_inside)
+                || positions.iter().any(|&earlier| insts[earlier].value() == operand)
+        };
         if matches!(body.op(inst), Opcode::Gep | Opcode::PtrToInt) && body.operands(inst).iter().all(is_ready) {
-            body.unplace(header, position);
-            body.place_before_terminator(ahead, inst);
+            positions.push(position);
         }
     }
+    positions
 }

@@ -36,7 +36,8 @@ impl Accesses {
     pub fn survey(cx: &Context, body: &Body, tree: &Tree<Block>, is_header: &[bool]) -> (Self, Vec<Inst>) {
         let usual_count = body.value_bound() / 4;
         let mut by_address = FxHashMap::with_capacity_and_hasher(usual_count, Default::default());
-        let (mut groups, mut loads) = (Vec::<Group>::with_capacity(usual_count), Vec::with_capacity(usual_count));
+        let mut groups = Vec::<Group>::with_capacity(usual_count);
+        let mut loads = Vec::with_capacity(usual_count);
         let mut in_bulk = FxHashSet::default();
         for &block in tree.rpo() {
             for &inst in body.insts(block) {
@@ -61,6 +62,7 @@ impl Accesses {
         }
         let is_promising = |load: &&Load| {
             let stem = load.address.stem;
+            // A phi may translate to another address, a slot may be undefined, and a transfer covers many addresses.
             load.may_be_known && groups[load.group as usize].accesses > 1
                 || stem.as_value().is_some_and(|stem| matches!(body.op(stem), Opcode::Phi | Opcode::Alloca))
                 || in_bulk.contains(&stem)
@@ -79,7 +81,8 @@ impl Accesses {
         self.loads.resize(loads.len(), Inst::new(0));
         for (rank, load) in (0..).zip(loads) {
             let end = &mut self.groups[load.group as usize].loads.end;
-            (self.loads[*end as usize], self.ranks[load.inst.index()]) = (load.inst, rank);
+            self.loads[*end as usize] = load.inst;
+            self.ranks[load.inst.index()] = rank;
             *end += 1;
         }
     }

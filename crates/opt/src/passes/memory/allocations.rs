@@ -1,98 +1,88 @@
 //! Removes a stack slot or an allocation that is only ever written and freed.
 
-use phinery_analysis::{Program, Transfer};
-use phinery_ir::{AllocKind, Attr, Body, Inst, Opcode, Value};
+use phinery_analysis::{Transfer, Users};
+use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Value};
 
-use crate::tools::Users;
-use crate::unit::Unit;
+use crate::owners::memory::{Allocation, Failure};
+use crate::unit::{Topic, Unit};
 
-/// The family of allocator that a call belongs to, if it is of this kind.
-fn family<'a>(program: Program<'a>, body: &Body, inst: Inst, kind: AllocKind) -> Option<&'a [u8]> {
-    let call = (body.op(inst) == Opcode::Call && body[inst].intrinsic() == phinery_ir::Intrinsic::None)
-        .then(|| program.call(body, inst))?;
-    let attrs = call
-        .function_attrs()
-        .into_iter()
-        .find(|attrs| attrs.has(Attr::AllocKind) && attrs.alloc_kind().contains(kind))?;
-    attrs.string(b"alloc-family").filter(|_| !call.has(Attr::NoBuiltin))
+/// What uses an object that nothing reads.
+#[derive(Default)]
+struct Dependants {
+    /// Writes, frees, lifetime markers and address arithmetic.
+    going: Vec<Inst>,
+    null_tests: Vec<Inst>,
 }
 
 pub(super) fn remove_unread(unit: &mut Unit<'_>) -> bool {
-    let (program, body) = (unit.program, &mut *unit.body);
-    let is_object = |&inst: &Inst| {
-        body.op(inst) == Opcode::Alloca
-            || body.ty(inst).is_pointer() && family(program, body, inst, AllocKind::ALLOC).is_some()
-    };
+    let program = unit.program;
+    let body = &mut *unit.body;
+    let is_object = |&inst: &Inst| body.op(inst) == Opcode::Alloca || Allocation::of(program, body, inst).is_some();
     let objects: Vec<Inst> = body.all_insts().filter(is_object).collect();
     if objects.is_empty() {
         return false;
     }
-    let (users, mut changed) = (Users::new(body), false);
+    let users = Users::new(body);
+    let mut changed = false;
     for object in objects {
-        for inst in dependants(program, body, &users, object).into_iter().flatten() {
-            match body.op(inst) {
-                Opcode::ICmp => {
-                    let answer = body.bool(!body[inst].int_predicate().holds_when_equal());
-                    body.replace(inst, answer);
-                }
-                Opcode::Forward => {}
-                _ => body.remove(inst),
-            }
-            changed = true;
+        let allocation = Allocation::of(program, body, object);
+        let Some(dependants) = dependants(body, &users, object, allocation) else { continue };
+        if let Some(allocation) = allocation.filter(|_| !dependants.null_tests.is_empty()) {
+            let Some(failure) = unit.remarks.heed(Topic::Memory, object, allocation.may_predict(body)) else {
+                continue;
+            };
+            dependants.null_tests.iter().for_each(|&test| answer(body, test, failure));
         }
+        dependants.going.into_iter().chain([object]).for_each(|inst| body.remove(inst));
+        changed = true;
     }
     body.tidy();
     changed
 }
 
-/// The object with all that uses it, unless one of those may read it or keep its address.
-fn dependants(program: Program<'_>, body: &Body, users: &Users, object: Inst) -> Option<Vec<Inst>> {
-    let (mut found, mut pointers): (_, Vec<Value>) = (Vec::new(), vec![object.value()]);
-    let own_family = family(program, body, object, AllocKind::ALLOC);
-    let is_aligned = own_family.is_some()
-        && program
-            .call(body, object)
-            .function_attrs()
-            .iter()
-            .any(|attrs| attrs.alloc_kind().contains(AllocKind::ALIGNED));
-    let has_valid_alignment = !is_aligned
-        || body.operands(object)[1..].iter().enumerate().all(|(index, &arg)| {
-            !program.call(body, object).param_has(index, Attr::AllocAlign)
-                || body.as_int(arg).is_some_and(u128::is_power_of_two)
-        });
+/// `None` if a use may read the object or keep its address.
+fn dependants(body: &Body, users: &Users, object: Inst, allocation: Option<Allocation<'_>>) -> Option<Dependants> {
+    let mut found = Dependants::default();
+    let mut pointers: Vec<Value> = vec![object.value()];
     while let Some(pointer) = pointers.pop() {
         for &user in users.of(pointer) {
             let row = &body[user];
-            let is_harmless = match row.op {
-                Opcode::Removed => true,
+            let is_null_test = || row.int_predicate().is_equality() && body.op(row.second()) == Opcode::Null;
+            let is_harmless_call = || {
+                row.intrinsic().is_lifetime()
+                    || Transfer::of(body, user).is_some_and(|transfer| transfer.source != pointer)
+                    || allocation.is_some_and(|allocation| allocation.is_freed_by(body, user, pointer))
+            };
+            match row.op {
+                // It went with an earlier object.
+                Opcode::Removed => {}
                 Opcode::Gep if row.ty.is_pointer() => {
                     pointers.push(user.value());
-                    true
+                    found.going.push(user);
                 }
-                Opcode::Store => row.is_plain_access() && row.stored_value() != pointer,
-                // An allocation that is never used may be taken to have succeeded.
-                Opcode::ICmp => {
-                    has_valid_alignment
-                        && own_family.is_some()
-                        && pointer == object.value()
-                        && row.int_predicate().is_equality()
-                        && body.op(row.second()) == Opcode::Null
+                Opcode::Store if row.is_plain_access() && row.stored_value() != pointer => found.going.push(user),
+                Opcode::ICmp if allocation.is_some() && pointer == object.value() && is_null_test() => {
+                    found.null_tests.push(user);
                 }
-                Opcode::Call => {
-                    row.intrinsic().is_lifetime()
-                        || Transfer::of(body, user).is_some_and(|transfer| transfer.source != pointer)
-                        || own_family.is_some()
-                            && family(program, body, user, AllocKind::FREE) == own_family
-                            && body.ty(user).is_void()
-                            && program.call(body, user).param_has(0, Attr::AllocPtr)
-                            && body.operands(user)[1] == pointer
-                }
-                _ => false,
-            };
-            is_harmless.then_some(())?;
-            found.push(user);
+                Opcode::Call if is_harmless_call() => found.going.push(user),
+                _ => return None,
+            }
         }
     }
-    found.push(object);
     Some(found)
+}
+
+fn answer(body: &mut Body, test: Inst, failure: Failure) {
+    let asks_if_null = body[test].int_predicate() == IntPredicate::Eq;
+    match failure {
+        Failure::Never => {
+            let truth = body.bool(!asks_if_null);
+            body.replace(test, truth);
+        }
+        Failure::IfNegative(size) => {
+            let zero = body.int(body.ty(size), 0);
+            let predicate = if asks_if_null { IntPredicate::Slt } else { IntPredicate::Sge };
+            body[test] = Row::icmp(predicate, body.ty(test), size, zero);
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 mod accesses;
 mod allocations;
-mod constant_copies;
 mod copies;
+mod load_search;
 mod loads;
 mod stores;
 

@@ -2,7 +2,7 @@
 //! result that nothing uses.
 
 use phinery_ir::{
-    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, GlobalId, Inst, MdKind, MemoryEffects,
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, GlobalId, Inst, MemoryEffects,
     MemoryKind, Module, Opcode, Row, TailKind, Type, Value,
 };
 use rayon::prelude::*;
@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::owners::metadata;
 use crate::tools::usage::Caller;
 use crate::tools::{Insertions, Mentions, References, Usage};
 
@@ -165,7 +166,7 @@ impl Plan<'_> {
         // The uses of the old result are forwarded, so the call itself needs a new row.
         let new = body.create(row);
         body.set_location(new, body.location(call));
-        body.set_attachments(new, cx.metadata.filter(body.attachments(call), |kind, _| kind == MdKind::PROF));
+        body.set_attachments(new, metadata::without_result(cx, body, call));
         body.move_records(call, new);
         insertions.before(call, vec![new]);
         match self.result.map(|constant| body.leaf(constant)) {

@@ -1,6 +1,6 @@
 //! Removes the globals that nothing visible from outside leads to. The members of a comdat stay or go together.
 
-use phinery_ir::{EntityRef, GlobalId, Module};
+use phinery_ir::{EntityRef, GlobalId, GlobalKind, Module};
 use rayon::prelude::*;
 
 use crate::tools::references::{self, References};
@@ -22,12 +22,24 @@ pub(crate) fn prune_globals(module: &mut Module, references: &mut References) {
     });
 }
 
+/// The index of the comdat that a global lies in. An alias lies in that of the object which it names, and the linker may
+/// take this module's copy of the comdat for all, so it must have every symbol that another's has.
+fn comdat_of(module: &Module, mut id: GlobalId) -> Option<usize> {
+    // The verifier allows no circle of aliases.
+    while let GlobalKind::Alias(aliasee) = module.global(id).kind {
+        let mut named = None;
+        references::in_constant(&module.cx, aliasee, &mut |found| named = named.or(Some(found)));
+        id = named?;
+    }
+    module.global(id).comdat.map(|comdat| comdat.index())
+}
+
 /// `in_body` notes the globals that a global's body needs.
 fn keep_reached(module: &mut Module, in_body: impl Fn(&Module, GlobalId, &mut dyn FnMut(GlobalId)) + Sync) {
     module.settle();
     let mut members = vec![Vec::new(); module.comdats.len()];
     for &id in module.globals() {
-        module.global(id).comdat.into_iter().for_each(|comdat| members[comdat.index()].push(id));
+        comdat_of(module, id).into_iter().for_each(|comdat| members[comdat].push(id));
     }
     let is_root = |&id: &GlobalId| !module.global(id).is_declaration() && !module.global(id).linkage.is_discardable();
     let mut frontier: Vec<GlobalId> = module.globals().iter().copied().filter(is_root).collect();
@@ -51,8 +63,8 @@ fn keep_reached(module: &mut Module, in_body: impl Fn(&Module, GlobalId, &mut dy
         found.extend(
             frontier
                 .iter()
-                .filter_map(|&id| module.global(id).comdat)
-                .flat_map(|comdat| std::mem::take(&mut members[comdat.index()])),
+                .filter_map(|&id| comdat_of(module, id))
+                .flat_map(|comdat| std::mem::take(&mut members[comdat])),
         );
         found.retain(|id| !std::mem::replace(&mut is_live[id.index()], true));
         frontier = found;

@@ -6,7 +6,7 @@ use phinery_analysis::gep_offset;
 use phinery_ir::{Context, Flags, Opcode, Row, Type, TypeKind, Value};
 use smallvec::SmallVec;
 
-use super::Simplifier;
+use super::walk::Simplifier;
 use crate::tools;
 
 /// The type that stands for every element of this size.

@@ -2,7 +2,7 @@
 
 use phinery_ir::{Opcode, Row, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 
 /// How many insertions one search passes.
 const MAX_INSERTIONS: usize = 16;

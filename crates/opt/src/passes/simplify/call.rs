@@ -3,7 +3,7 @@
 use phinery_analysis::{Base, Transfer};
 use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 use crate::tools::repeated_byte;
 
 impl Simplifier<'_> {
@@ -122,8 +122,9 @@ impl Simplifier<'_> {
     fn simplify_transfer(&mut self, call: Inst) -> bool {
         let Some(transfer) = Transfer::of(self.body, call) else { return false };
         let size = transfer.size(self.body);
-        let is_idle =
-            size == Some(0) || transfer.dest == transfer.source || self.body.op(transfer.source) == Opcode::Undef;
+        let is_idle = size == Some(0)
+            || self.body.op(transfer.source) == Opcode::Undef
+            || transfer.dest == transfer.source && self.memory.may_drop_idle_copy(self.body, call).is_ok();
         if !is_idle {
             let Some(size @ (1 | 2 | 4 | 8)) = size else { return self.strengthen_move(call, &transfer) };
             let ty = Type::int(8 * size as u32);
@@ -156,7 +157,9 @@ impl Simplifier<'_> {
             return false;
         }
         let [dest, source] = [transfer.dest, transfer.source].map(|pointer| Base::under(self.cx, self.body, pointer));
-        if self.aliases.is_unchanging(self.body, source) || self.aliases.objects_differ(self.body, dest, source) {
+        if self.memory.aliases.is_unchanging(self.body, source)
+            || self.memory.aliases.objects_differ(self.body, dest, source)
+        {
             let (dest, source) =
                 ((transfer.dest, self.param_align(call, 0)), (transfer.source, self.param_align(call, 1)));
             self.body[call] =

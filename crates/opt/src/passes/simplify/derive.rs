@@ -3,7 +3,7 @@
 use phinery_analysis::Facts;
 use phinery_ir::{Align, Block, Edge, EntityRef, Flags, Inst, IntPredicate, Linkage, MdKind, Opcode, Row, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 
 fn aligned(facts: Facts, align: Align) -> Facts {
     Facts::new(facts.zeros | (align.bytes() - 1), facts.ones, facts.range)

@@ -3,7 +3,7 @@
 use phinery_analysis::{Address, Base};
 use phinery_ir::{Align, Attr, ConstKind, Flags, Inst, Intrinsic, Opcode, Row, Type, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 use crate::owners::library::{self, Known};
 
 impl<'a> Simplifier<'a> {
@@ -56,7 +56,7 @@ impl<'a> Simplifier<'a> {
             .program
             .module
             .definitive_initializer(id)
-            .filter(|_| self.aliases.is_unchanging(self.body, address.stem))?;
+            .filter(|_| self.memory.aliases.is_unchanging(self.body, address.stem))?;
         let constant = self.cx.constant(initializer);
         let ConstKind::Data(bytes) = &constant.kind else { return None };
         bytes

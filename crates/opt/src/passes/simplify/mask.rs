@@ -4,7 +4,7 @@
 
 use phinery_ir::{IntPredicate, Opcode, Row, Type, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 
 impl Simplifier<'_> {
     /// The truth values that `mask` was widened from.

@@ -7,7 +7,7 @@ use phinery_ir::{
 };
 use phinery_rules::Operation;
 
-use super::Simplifier;
+use super::walk::Simplifier;
 
 pub(super) mod generated {
     use super::*;

@@ -1,41 +1,14 @@
 //! Simplifies a pure operation, and gives equal operations one value.
 
-use hashbrown::HashTable;
 use phinery_analysis::Facts;
 use phinery_ir::{Attachments, Body, Flags, Inst, Opcode, Row, Type, Value};
 
-use super::Simplifier;
-use crate::owners::metadata;
-use crate::tools::{self};
+use super::value_table::Hash;
+use super::walk::Simplifier;
+use crate::owners::{metadata, values};
 
 /// How many rewrites may be under way at once. Each lightens an expression, so this only bounds the stack.
 const MAX_REWRITE_DEPTH: u32 = 12;
-
-/// The newest instruction for each operation. One in a block that the walk has left is of no more use.
-#[derive(Default)]
-pub struct Table(HashTable<(Hash, Inst)>);
-
-/// Half a hash, which keeps the table small.
-#[derive(Clone, Copy, PartialEq)]
-struct Hash(u32);
-
-impl Hash {
-    #[inline]
-    fn whole(self) -> u64 {
-        u64::from(self.0) << 32 | u64::from(self.0)
-    }
-}
-
-impl Table {
-    pub fn reset(&mut self, values: usize) {
-        // Clearing takes as long as the table is large.
-        if (values / 2..=4 * values.max(64)).contains(&self.0.capacity()) {
-            self.0.clear();
-        } else {
-            self.0 = HashTable::with_capacity(values / 2);
-        }
-    }
-}
 
 /// The row with its two operands exchanged, if an equal operation has them so.
 #[inline]
@@ -96,7 +69,7 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
-        let steps = tools::reinterpret_steps(self.cx, self.body.ty(value), ty);
+        let steps = values::reinterpret_steps(self.cx, self.body.ty(value), ty);
         steps.into_iter().fold(value, |value, (op, ty)| self.emit_op(op, ty, &[value]))
     }
 
@@ -139,7 +112,7 @@ impl Simplifier<'_> {
             return Ok(value);
         }
         let facts = self.derive(row);
-        let simpler = self.constant_of(row.ty, facts).or_else(|| self.apply_rules(row));
+        let simpler = self.constant_of(row.op, row.ty, facts).or_else(|| self.apply_rules(row));
         let simpler = simpler.or_else(|| if row.op == Opcode::ICmp { self.compare_element(row) } else { None });
         simpler.or_else(|| self.fold_into_phi(row)).ok_or(facts)
     }
@@ -155,7 +128,7 @@ impl Simplifier<'_> {
         let (first, second) = (row.first(), row.inline_operands()?[index]);
         if is_comparison(first) && is_comparison(second) {
             let facts = self.facts_if(first, matters_if, second);
-            row.inline_operands_mut()?[index] = self.constant_of(Type::I1, facts)?;
+            row.inline_operands_mut()?[index] = self.constant_of(Opcode::ICmp, Type::I1, facts)?;
         }
         None
     }

@@ -5,7 +5,7 @@ use phinery_ir::{Block, Edge, EntityRef, Inst, Opcode, Row, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Mode, Progress, Simplifier};
+use super::walk::{Mode, Progress, Simplifier};
 
 /// Operations move through phis of at most this many inputs.
 const MAX_INPUTS: usize = 64;
@@ -34,7 +34,9 @@ impl Simplifier<'_> {
             if self.mode.only_annotates() {
                 continue;
             }
-            if let Some(value) = self.only_input(phi).or_else(|| self.constant_of(self.body.ty(phi), facts)) {
+            if let Some(value) =
+                self.only_input(phi).or_else(|| self.constant_of(Opcode::Phi, self.body.ty(phi), facts))
+            {
                 self.replace(phi, value);
                 continue;
             }

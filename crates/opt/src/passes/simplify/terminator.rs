@@ -4,9 +4,10 @@ use phinery_analysis::Facts;
 use phinery_ir::{Attr, Block, ConstKind, Edge, EntityRef, Inst, IntPredicate, Opcode, Row, Type};
 use smallvec::SmallVec;
 
-use super::{Progress, Simplifier};
+use super::walk::{Progress, Simplifier};
 use crate::owners::metadata::weights;
-use crate::passes::cfg;
+use crate::owners::{control, debug};
+use crate::tools::edits;
 
 impl Simplifier<'_> {
     pub(super) fn visit_terminator(&mut self) {
@@ -76,7 +77,7 @@ impl Simplifier<'_> {
             self.body.swap_successors(block, 0, cases as usize);
             self.body.remove_case(Edge::new(block, cases as usize));
             weights::set(self.cx, self.body, switch, None);
-        } else if is_exhaustive && !cfg::is_unreachable(self.body, default) {
+        } else if is_exhaustive && !edits::is_unreachable(self.body, default) {
             self.exhaustive_switches.push(block);
         }
         if self.body.succs(block).len() == 1 {
@@ -123,8 +124,8 @@ impl Simplifier<'_> {
         let call = self.program.call(self.body, invoke);
         self.learn_from_call(invoke);
         self.note_effects(invoke);
-        if !call.may_unwind() && cfg::may_drop_unwind_edges(self.program.module, self.id) {
-            cfg::invoke_to_call(self.cx, self.body, self.block);
+        if control::may_drop_unwind_edge(self.program, self.personality, self.body, invoke).is_ok() {
+            edits::invoke_to_call(self.cx, self.body, self.block);
             if call.has(Attr::NoReturn) {
                 self.end_unreachable();
             }
@@ -146,7 +147,7 @@ impl Simplifier<'_> {
                     suspects.extend(
                         self.body.succs(block).iter().copied().filter(|&next| !self.tree.dominates(suspect, next)),
                     );
-                    self.body.remove_block(block);
+                    debug::remove_unreached(self.body, block);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use phinery_analysis::Facts;
 use phinery_ir::{Block, Edge, EntityRef, Opcode, Value};
 
-use super::Simplifier;
+use super::walk::Simplifier;
 
 /// How many of the block's own instructions deep its condition is evaluated.
 const MAX_DEPTH: u32 = 4;

@@ -3,8 +3,7 @@
 use phinery_analysis::gep_offset;
 use phinery_ir::{Body, Opcode, Value};
 
-use super::MAX_VISITS;
-use super::origin::{Origin, Question, choices};
+use super::origin::{MAX_VISITS, Origin, Question, choices};
 
 /// The bytes of an object on each side of a pointer. One of them is negative if the pointer has left the object.
 ///

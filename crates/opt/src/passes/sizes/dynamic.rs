@@ -6,8 +6,7 @@
 use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::MAX_VISITS;
-use super::origin::{Origin, Question, choices};
+use super::origin::{MAX_VISITS, Origin, Question, choices};
 use crate::tools::{Emitter, Insertions};
 
 #[derive(Clone, Copy)]

@@ -15,9 +15,6 @@ use crate::owners::library;
 use crate::tools::{Emitter, Insertions};
 use crate::unit::Unit;
 
-/// How many values one question looks at.
-const MAX_VISITS: u32 = 256;
-
 pub(crate) fn fold_known_sizes(unit: &mut Unit<'_>) -> bool {
     run(unit, false)
 }

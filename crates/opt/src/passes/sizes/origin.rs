@@ -4,6 +4,9 @@ use phinery_analysis::{Program, global_offset};
 use phinery_ir::{Attr, AttrList, Body, GlobalId, Inst, Intrinsic, Linkage, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
+/// How many values one question looks at.
+pub(super) const MAX_VISITS: u32 = 256;
+
 /// What a call of `llvm.objectsize` asks.
 #[derive(Clone, Copy)]
 pub struct Question<'a> {

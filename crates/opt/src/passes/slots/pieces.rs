@@ -4,12 +4,12 @@
 //! have to be put together again. A copy between two slots passes these choices on, so that it becomes one
 //! assignment for each piece.
 
-use phinery_analysis::Transfer;
+use phinery_analysis::{Target, Transfer};
 use phinery_ir::{Body, Context, Type};
 use smallvec::SmallVec;
 
 use super::scan::{Kind, Slots, Touch, Usage};
-use crate::tools::can_reinterpret;
+use crate::owners::values::{can_reinterpret, holds_any_bits};
 
 const MAX_CUTS: usize = 256;
 /// The most scalars in an aggregate that is loaded or stored.
@@ -102,6 +102,10 @@ fn span_of(touch: &Touch) -> Span {
     Span { start: touch.place.offset, end: touch.place.offset + touch.size }
 }
 
+fn is_read(kind: Kind) -> bool {
+    matches!(kind, Kind::Load(_) | Kind::CopyOut)
+}
+
 fn is_divisible(cx: &Context, ty: Type, size: u32) -> bool {
     (1..=MAX_DIVISIBLE).contains(&size)
         && can_reinterpret(cx, ty, Type::int(8 * size))
@@ -109,7 +113,7 @@ fn is_divisible(cx: &Context, ty: Type, size: u32) -> bool {
 }
 
 /// The pieces of each slot, in order. A slot that is not to be split has none.
-pub fn plan(cx: &Context, body: &Body, slots: &Slots) -> Vec<Vec<Piece>> {
+pub fn plan(cx: &Context, target: &Target, body: &Body, slots: &Slots) -> Vec<Vec<Piece>> {
     let mixed = || slots.by_slot().filter(|&(slot, _)| slots.slots[slot].usage == Usage::Mixed);
     let mut outlines: Vec<Option<Outline>> = vec![None; slots.slots.len()];
     let mut copies = Vec::new();
@@ -144,7 +148,8 @@ pub fn plan(cx: &Context, body: &Body, slots: &Slots) -> Vec<Vec<Piece>> {
     }
     let mut plans = vec![Vec::new(); slots.slots.len()];
     for (slot, touches) in mixed() {
-        plans[slot] = outlines[slot].take().and_then(|outline| pieces(cx, outline, touches)).unwrap_or_default();
+        plans[slot] =
+            outlines[slot].take().and_then(|outline| pieces(cx, target, outline, touches)).unwrap_or_default();
     }
     plans
 }
@@ -168,8 +173,15 @@ fn outline(cx: &Context, touches: &[Touch]) -> Option<Outline> {
     Some(outline)
 }
 
-fn pieces(cx: &Context, Outline { mut cuts, solids }: Outline, touches: &[Touch]) -> Option<Vec<Piece>> {
-    (cuts.len() <= MAX_CUTS && solids.len() <= MAX_CUTS).then_some(())?;
+fn pieces(
+    cx: &Context,
+    target: &Target,
+    Outline { mut cuts, solids }: Outline,
+    touches: &[Touch],
+) -> Option<Vec<Piece>> {
+    if cuts.len() > MAX_CUTS || solids.len() > MAX_CUTS {
+        return None;
+    }
     cuts.retain(|&cut| solids.iter().all(|(solid, _)| cut <= solid.start || solid.end <= cut));
     let piece = |ends: &[u32]| {
         let span = Span { start: ends[0], end: ends[1] };
@@ -191,14 +203,23 @@ fn pieces(cx: &Context, Outline { mut cuts, solids }: Outline, touches: &[Touch]
         for (span, ty) in accessed {
             let first = pieces.partition_point(|piece| piece.span.end <= span.start);
             for piece in pieces[first..].iter_mut().take_while(|piece| piece.span.start < span.end) {
-                piece.is_written |= !matches!(touch.kind, Kind::Load(_) | Kind::CopyOut);
+                piece.is_written |= !is_read(touch.kind);
                 if ty.is_some() && piece.ty.is_none() {
                     piece.ty = Some(Type::int(8 * piece.span.len().min(2 * MAX_DIVISIBLE)));
                 }
                 let is_exact = ty.is_some() && ty == piece.ty && span == piece.span;
                 let divides = |ty: Option<Type>, span: Span| ty.is_none_or(|ty| is_divisible(cx, ty, span.len()));
                 let changes_space = ty.zip(piece.ty).is_some_and(|(a, b)| a.is_pointer() && b.is_pointer() && a != b);
-                (is_exact || divides(ty, span) && divides(piece.ty, piece.span) && !changes_space).then_some(())?;
+                if is_exact {
+                    continue;
+                }
+                if !divides(ty, span) || !divides(piece.ty, piece.span) || changes_space {
+                    return None;
+                }
+                // A union's other members, and what is copied in, need not be numbers of the piece's format.
+                if piece.ty.is_some_and(|ty| !holds_any_bits(cx, target, ty)) && !is_read(touch.kind) {
+                    piece.ty = Some(Type::int(8 * piece.span.len()));
+                }
             }
         }
     }

@@ -5,8 +5,8 @@ use phinery_ir::{Align, Inst, Intrinsic, Module, Opcode, Row, StackSlot, Type, V
 use smallvec::SmallVec;
 
 use super::pieces::{self, Piece, Span};
-use super::scan::{Place, Slots};
-use crate::owners::debug;
+use super::scan::{Place, Slots, Usage};
+use crate::owners::debug::{self, Declaration};
 use crate::tools::{Emitter, Intrinsics, param_align, repeated_byte};
 use crate::unit::Unit;
 
@@ -36,10 +36,10 @@ struct Splitter<'a> {
 
 pub fn split(unit: &mut Unit<'_>, slots: &mut Slots) -> bool {
     let (module, cx, body) = (unit.program.module, unit.cx(), &mut *unit.body);
-    if slots.slots.iter().all(|slot| slot.usage != super::scan::Usage::Mixed) {
+    if slots.slots.iter().all(|slot| slot.usage != Usage::Mixed) {
         return false;
     }
-    let plans = pieces::plan(cx, body, slots);
+    let plans = pieces::plan(cx, unit.target, body, slots);
     if plans.iter().all(Vec::is_empty) {
         return false;
     }
@@ -55,7 +55,7 @@ pub fn split(unit: &mut Unit<'_>, slots: &mut Slots) -> bool {
         parts.push(pieces.into_iter().map(part).collect::<Vec<_>>());
     }
     let split_place = |pointer| slots.place(pointer).filter(|place| !parts[place.slot as usize].is_empty());
-    for (slot, holder, whole) in
+    for Declaration { slot, holder, record: whole } in
         debug::take_declarations(body, |pointer| split_place(pointer).is_some_and(|place| place.offset == 0))
     {
         for Part { piece, address, .. } in split_place(slot).iter().flat_map(|place| &parts[place.slot as usize]) {
@@ -145,10 +145,8 @@ impl<'a> Splitter<'a> {
             }
             Opcode::Call if row.intrinsic().is_lifetime() => {
                 for part in self.place(operands[1]).into_iter().flat_map(|(_, parts)| parts) {
-                    if part.piece.ty.is_none() || row.intrinsic() == Intrinsic::LifetimeStart {
-                        let marker = self.emitter.body.with_operands(row, &[operands[0], part.address]);
-                        self.emitter.inst(marker);
-                    }
+                    let marker = self.emitter.body.with_operands(row, &[operands[0], part.address]);
+                    self.emitter.inst(marker);
                 }
             }
             _ => Transfer::of(self.emitter.body, inst)

@@ -13,8 +13,8 @@ use phinery_ir::{
 use phinery_semantics::domain::Format;
 use smallvec::SmallVec;
 
-use super::{DEFAULT, answer};
-use crate::passes::simplify::Simplifier;
+use super::state::{DEFAULT, Test};
+use crate::passes::simplify::walk::Simplifier;
 
 /// How many operations are looked through for a rule, or for a test of a number's sign or kind.
 const DEEP: u32 = 16;
@@ -24,12 +24,6 @@ const SHALLOW: u32 = 2;
 const MAX_TESTS: usize = 24;
 /// A phi with more inputs, or a constant with more lanes, can be anything.
 const MAX_PARTS: usize = 16;
-
-/// A comparison or an `llvm.is.fpclass`, and the values of which its answer says something.
-pub struct Test {
-    inst: Inst,
-    subjects: [Value; 3],
-}
 
 #[derive(Clone, Copy)]
 struct Search<'s> {
@@ -307,4 +301,10 @@ impl Simplifier<'_> {
             },
         }
     }
+}
+
+/// The answer of a comparison whose operands can compare only in these ways.
+fn answer(predicate: FloatPredicate, possible: FloatPredicate) -> Option<bool> {
+    let holds_in = predicate as u8 & possible as u8;
+    (holds_in == 0 || holds_in == possible as u8).then_some(holds_in != 0)
 }

@@ -4,8 +4,9 @@ use phinery_ir::{ConstKind, Constrained, Flags, FloatClasses, Opcode, Rounding, 
 use phinery_rules::Operation;
 use phinery_semantics::domain::Format;
 
-use crate::passes::simplify::Simplifier;
+use super::state::DEFAULT;
 use crate::passes::simplify::matcher::{Matcher, bare_row, generated};
+use crate::passes::simplify::walk::Simplifier;
 
 impl Simplifier<'_> {
     pub(super) fn apply_constrained_rules(&mut self, root: &Constrained) -> Option<Value> {
@@ -97,7 +98,7 @@ impl Matcher<'_, '_> {
     }
 
     pub fn rounds(&self, modes: &[Rounding]) -> bool {
-        let holds = self.1.unwrap_or(super::DEFAULT).rounding.is_some_and(|mode| modes.contains(&mode));
+        let holds = self.1.unwrap_or(DEFAULT).rounding.is_some_and(|mode| modes.contains(&mode));
         self.0
             .floats
             .require(holds, "In the rounding modes that are possible here, a zero may come out with the other sign.")

@@ -1,0 +1,63 @@
+//! What pipelines are made of.
+
+use super::catalog::{INLINE, Pass};
+use crate::passes::inline;
+use crate::unit::Unit;
+
+/// May these steps inline a function that has not asked for it?
+pub(crate) fn inlines_freely(steps: &[Step]) -> bool {
+    steps.iter().any(|step| matches!(step, Step::Run { pass, .. } if pass.name == INLINE.name))
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    /// Runs a pass; if it changes something, runs `then` and tries again, up to `rounds` times in all.
+    Run {
+        pass: &'static Pass,
+        then: &'static [Step],
+        rounds: u32,
+    },
+    Only(When, &'static [Step]),
+}
+
+/// The functions that a step is worth its time on.
+#[derive(Clone, Copy)]
+pub(crate) enum When {
+    /// Not one that is about to be merged into its only caller, where the steps will run anyway.
+    Kept,
+    /// One that callers may copy. Any other can wait for the last stage.
+    Small,
+    /// One whose simplification may let more be inlined.
+    Promising,
+    /// One with calls that the inliner may judge better a second time.
+    Undecided,
+    Looping,
+}
+
+impl When {
+    pub fn holds(self, unit: &mut Unit<'_>) -> bool {
+        match self {
+            Self::Kept => !unit.is_merging,
+            Self::Small => inline::is_likely_callee(unit),
+            Self::Promising => inline::is_promising(unit),
+            Self::Undecided => inline::deserves_second_round(unit),
+            Self::Looping => unit.has_cycle(),
+        }
+    }
+}
+
+pub(super) const fn run(pass: &'static Pass) -> Step {
+    repeat(1, pass, &[])
+}
+
+pub(super) const fn repeat(rounds: u32, pass: &'static Pass, then: &'static [Step]) -> Step {
+    Step::Run { pass, then, rounds }
+}
+
+pub(crate) enum Stage {
+    Module(&'static Pass),
+    /// Every function by itself, in parallel.
+    Functions(Vec<Step>),
+    /// Every function after its callees, in parallel where they allow.
+    BottomUp(Vec<Step>),
+}

@@ -1,0 +1,68 @@
+//! Where control goes after an instruction.
+
+use phinery_analysis::{Program, Transfer};
+use phinery_ir::{Attr, AttrPlace, Body, Const, Inst, Module, Opcode};
+
+use crate::owners::refusal::{Refusal, require};
+
+/// These return twice whether or not they say so. Rust cannot say so, and the intrinsic's declaration does not.
+const SECOND_RETURNERS: [&str; 8] =
+    ["llvm.eh.sjlj.setjmp", "setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "savectx", "vfork", "getcontext"];
+
+/// The personalities of structured exception handling, which also catches the faults of loads and stores.
+const FAULT_CATCHERS: [&[u8]; 3] = [b"_except_handler3", b"_except_handler4", b"__C_specific_handler"];
+
+/// Is the instruction sure to be followed by the next, or if it is a terminator by a successor that the function chose?
+#[inline]
+pub fn always_continues(program: Program<'_>, body: &Body, inst: Inst) -> bool {
+    let row = &body[inst];
+    match row.op {
+        Opcode::Call => {
+            Transfer::of(body, inst).is_some() || {
+                let call = program.call(body, inst);
+                call.will_return() && !call.may_unwind()
+            }
+        }
+        // An exception that the landing pad has no clause for passes it by, and `longjmp` passes any.
+        Opcode::Invoke | Opcode::CallBr => false,
+        Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupRet | Opcode::Ret | Opcode::Resume => false,
+        // LangRef: execution need not go on after a volatile access. It can be a device's register, or fault.
+        op => !op.is_access() || !row.access().volatile,
+    }
+}
+
+/// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.
+pub fn mark_second_returns(module: &mut Module) {
+    for name in SECOND_RETURNERS {
+        let Some(id) = module.find(name).filter(|&id| module.global(id).is_declaration()) else { continue };
+        let Some(old) = module.global(id).as_function().map(|function| function.attrs) else { continue };
+        let marked = module.cx.attributes.edit(old, AttrPlace::Function, |attrs| attrs.add(Attr::ReturnsTwice));
+        if let Some(function) = module.global_mut(id).as_function_mut() {
+            function.attrs = marked;
+        }
+    }
+}
+
+/// Does the function call one that returns twice, and so have edges that its blocks do not show?
+pub fn is_reentrant(program: Program<'_>, body: &Body) -> bool {
+    program.cx().attributes.may_have_returns_twice()
+        && body.all_insts().any(|inst| {
+            let row = &body[inst];
+            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+        })
+}
+
+/// May an `invoke`, in a function with this personality, become a call?
+pub fn may_drop_unwind_edge(
+    program: Program<'_>,
+    personality: Option<Const>,
+    body: &Body,
+    invoke: Inst,
+) -> Result<(), Refusal> {
+    let module = program.module;
+    require(!program.call(body, invoke).may_unwind(), Refusal::MayUnwind)?;
+    // `nounwind` says nothing of faults. With `/EHa` even C++ handlers catch them, and the `invoke`s mark the regions.
+    let handler = personality.and_then(|personality| module.cx.constant(personality).kind.global());
+    let catches_faults = handler.is_some_and(|id| FAULT_CATCHERS.contains(&module.name(id)));
+    require(!catches_faults && module.flag(b"eh-asynch").is_none(), Refusal::MayUnwind)
+}

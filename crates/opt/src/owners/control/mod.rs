@@ -1,0 +1,10 @@
+//! The Control owner: does an instruction go on, unwind, return twice, or perhaps never come back? And so, may it be
+//! copied, merged with another, or run where it did not?
+
+mod copying;
+mod first_iteration;
+mod flow;
+
+pub use copying::{CopyPermit, may_call_early, may_copy, may_duplicate, may_merge};
+pub use first_iteration::FirstIteration;
+pub use flow::{always_continues, is_reentrant, mark_second_returns, may_drop_unwind_edge};

@@ -1,0 +1,94 @@
+//! Widens a counter that is extended in every iteration.
+//!
+//! A counter whose overflow is poison is the low bits of a wide one, and extending it gives that one back.
+
+use phinery_analysis::{Loops, Users};
+use phinery_ir::{Body, Context, Flags, Inst, Opcode, Row, Type, Value};
+use phinery_scev::Builder;
+
+use super::expansion::Site;
+use super::induction::Counter;
+use crate::unit::Unit;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Extension {
+    Sign,
+    Zero,
+}
+
+impl Extension {
+    fn cast(self) -> Opcode {
+        if self == Self::Sign { Opcode::SExt } else { Opcode::ZExt }
+    }
+
+    /// What the counter must promise for the extension to commute with its step.
+    fn promise(self) -> Flags {
+        if self == Self::Sign { Flags::NSW } else { Flags::NUW }
+    }
+}
+
+pub(super) struct Widening {
+    counter: Counter,
+    extension: Extension,
+    /// The comparisons with invariants, which can use the wide counter too.
+    tests: Vec<Inst>,
+}
+
+impl Widening {
+    pub fn of(cx: &Context, body: &Body, loops: &Loops, users: &Users, counter: Counter) -> Option<Self> {
+        if body.ty(counter.phi) != Type::I32 || !cx.layout.is_legal_int(64) {
+            return None;
+        }
+        let all_users = users.of(counter.phi).iter().chain(users.of(counter.next)).copied();
+        let in_loop = all_users.filter(|&user| loops.contains(body, counter.id, body.block_of(user)));
+        let promises = |extension: Extension| body[counter.next].flags.contains(extension.promise());
+        let extension = in_loop.clone().map(|user| &body[user]).find_map(|row| match row.op {
+            _ if row.ty != Type::I64 => None,
+            Opcode::SExt if promises(Extension::Sign) => Some(Extension::Sign),
+            Opcode::ZExt if row.flags.contains(Flags::NNEG) && promises(Extension::Sign) => Some(Extension::Sign),
+            Opcode::ZExt if promises(Extension::Zero) => Some(Extension::Zero),
+            _ => None,
+        })?;
+        let is_widenable = |&test: &Inst| {
+            let row = &body[test];
+            row.op == Opcode::ICmp
+                && [counter.phi.value(), counter.next.value()].contains(&row.first())
+                && loops.is_invariant(body, counter.id, body.resolve(row.second()))
+                // Extending the sign keeps both orders, and extending with zeros only the unsigned one.
+                && (extension == Extension::Sign || !row.int_predicate().is_signed())
+        };
+        Some(Self { counter, extension, tests: in_loop.filter(is_widenable).collect() })
+    }
+
+    pub fn apply(self, unit: &mut Unit<'_>, loops: &Loops) {
+        let Self { counter, extension, tests } = self;
+        let mut site = Site { unit, loops, block: counter.entry.from };
+        let widened = |value: Value| Row::new(extension.cast(), Type::I64, &[value]);
+        let start = site.emit(widened(counter.start));
+        let step = site.emit(widened(counter.step));
+        let bounds: Vec<Value> = tests.iter().map(|&test| site.emit(widened(site.unit.body[test].second()))).collect();
+
+        let body = &mut *unit.body;
+        let header = body.target(counter.entry);
+        let wide = body.insert_phi(header, Type::I64, &[]);
+        let next = body.create(Row::new(Opcode::Add, Type::I64, &[wide.value(), step]).with_flags(extension.promise()));
+        let block = body.block_of(counter.next);
+        let position = body.insts(block).iter().rposition(|&inst| inst == counter.next).expect("it is in its block");
+        body.set_location(next, body.location(counter.next));
+        body.place_at(block, position, &[next]);
+        let mut inputs = [next.value(); 2];
+        inputs[body.pred_index(counter.entry)] = start;
+        body.set_operands(wide, &inputs);
+        for (test, bound) in tests.into_iter().zip(bounds) {
+            let row = body[test];
+            let subject = if row.first() == counter.phi.value() { wide } else { next };
+            body[test] = Row::icmp(row.int_predicate(), row.ty, subject.value(), bound);
+        }
+        let narrowed = |wide: Inst| Row::new(Opcode::Trunc, Type::I32, &[wide.value()]).with_flags(extension.promise());
+        body[counter.next] = narrowed(next);
+        let current = body.create(narrowed(wide));
+        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
+        body.place_at(header, position, &[current]);
+        body.replace(counter.phi, current.value());
+    }
+}

@@ -1,0 +1,9 @@
+//! Calls that end a function: a call to the function itself becomes a jump, and any other is marked `tail`.
+
+mod frame;
+mod marking;
+mod position;
+mod recursion;
+
+pub(crate) use marking::mark_tail_calls;
+pub(crate) use recursion::loop_tail_recursion;

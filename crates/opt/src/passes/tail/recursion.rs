@@ -1,0 +1,160 @@
+//! Turns a call of the function itself, with which it ends, into a jump to its start.
+//!
+//! All rounds then share one frame, so none may hand the next a pointer into it. A `byval` argument is no such pointer,
+//! since the call copies what it points to: each gets a slot, and the jump makes that copy.
+
+use phinery_ir::{Align, Attr, Block, Body, Inst, Intrinsic, Opcode, Row, StackSlot, TailKind, Type, Value};
+use smallvec::SmallVec;
+
+use super::frame::PrivateFrame;
+use super::position::{is_returned, last_call};
+use crate::tools::{Emitter, Insertions, param_align};
+use crate::unit::Unit;
+
+/// A `byval` parameter.
+struct Copied {
+    index: usize,
+    size: Value,
+    align: Align,
+    /// It stands for the parameter.
+    current: Inst,
+    /// It holds the next round's value until all arguments have been read, since one may point into `current`.
+    next: Inst,
+}
+
+pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
+    let program = unit.program;
+    let body = &*unit.body;
+    let convention = program.module.global(unit.id).as_function().map(|function| function.convention);
+    let is_recursive = |&inst: &Inst| {
+        body.direct_callee(inst) == Some(unit.id) && {
+            let call = program.call(body, inst);
+            call.callee.is_some()
+                && call.site.bundles.is_empty()
+                && call.site.tail != TailKind::NoTail
+                && Some(call.site.convention) == convention
+                && is_returned(program.cx(), body, inst)
+        }
+    };
+    let mut calls: Vec<Inst> =
+        body.blocks().iter().filter_map(|&block| last_call(body, block)).filter(is_recursive).collect();
+    // The call may reach another definition.
+    if calls.is_empty() || program.module.is_interposable(unit.id) {
+        return false;
+    }
+    let Some(frame) = PrivateFrame::of(unit) else { return false };
+    let passes_frame = |call: Inst| {
+        let mut args = body.args().zip(&body.operands(call)[1..]);
+        args.any(|(param, &arg)| !frame.copies.contains(&param) && frame.may_hold(body, arg))
+    };
+    calls.retain(|&call| !passes_frame(call));
+    // Any other slot would be made anew in each round.
+    let is_fixed = |&slot: &Inst| body.block_of(slot) == body.entry() && body.as_int(body[slot].first()).is_some();
+    if calls.is_empty() || !frame.slots.iter().all(is_fixed) {
+        return false;
+    }
+
+    let mut slots = frame.slots;
+    let copied: Vec<Copied> = (0..body.args().len()).filter_map(|index| Copied::of(unit, index)).collect();
+    slots.extend(copied.iter().flat_map(|param| [param.current, param.next]));
+    let header = unit.body.entry();
+    let entry = add_entry(unit.body, &slots);
+    rename_parameters(unit.body, header, &copied);
+    let mut insertions = Insertions::default();
+    for param in &copied {
+        let stated = unit.cx().attributes.param(unit.attrs, param.index).int(Attr::Align);
+        let source = (unit.body.arg(param.index), stated.and_then(Align::new).unwrap_or(Align::ONE));
+        let jump = unit.body.terminator(entry);
+        param.copy(unit, &mut insertions, jump, param.current, source);
+    }
+    for call in calls {
+        jump_back(unit, &mut insertions, call, header, &copied);
+    }
+    insertions.apply(unit.body);
+    unit.prune();
+    unit.body.tidy();
+    true
+}
+
+impl Copied {
+    fn of(unit: &mut Unit<'_>, index: usize) -> Option<Self> {
+        let cx = unit.cx();
+        let attrs = cx.attributes.param(unit.attrs, index);
+        let ty = attrs.ty(Attr::ByVal)?;
+        let align = attrs.int(Attr::Align).and_then(Align::new).unwrap_or(Align::ONE).max(cx.abi_align(ty));
+        let body = &mut *unit.body;
+        let one = body.int(Type::I32, 1);
+        let size = body.int(Type::I64, cx.alloc_size(ty).unwrap_or(0).into());
+        let slot = Row::alloca(body.ty(body.arg(index)), ty, one, StackSlot::aligned(align));
+        Some(Self { index, size, align, current: body.create(slot), next: body.create(slot) })
+    }
+
+    fn copy(&self, unit: &mut Unit<'_>, insertions: &mut Insertions, before: Inst, slot: Inst, source: (Value, Align)) {
+        let dest = (slot.value(), self.align);
+        let row = unit.scratch.intrinsics.transfer(
+            unit.program.module,
+            unit.body,
+            Intrinsic::Memcpy,
+            dest,
+            source,
+            self.size,
+        );
+        let mut emitter = Emitter::like(unit.cx(), unit.body, before);
+        emitter.inst(row);
+        insertions.before(before, emitter.emitted);
+    }
+}
+
+/// Puts a block with all the slots before the entry.
+fn add_entry(body: &mut Body, slots: &[Inst]) -> Block {
+    let header = body.entry();
+    let entry = body.add_block();
+    for position in 0..body.insts(header).len() {
+        if body.op(body.insts(header)[position]) == Opcode::Alloca {
+            body.unplace(header, position);
+        }
+    }
+    body.place_at(entry, 0, slots);
+    body.set_layout([entry].into_iter().chain(body.blocks().iter().copied().filter(|&block| block != entry)).collect());
+    body.append_jump(entry, header, &[]);
+    entry
+}
+
+/// Lets a phi in the header stand for each parameter, or its slot for one that is copied.
+fn rename_parameters(body: &mut Body, header: Block, copied: &[Copied]) {
+    let insts: Vec<Inst> = body.all_insts().collect();
+    let mut names: SmallVec<[Value; 8]> = body.args().collect();
+    // Each phi goes to the front of the block.
+    for (index, name) in names.iter_mut().enumerate().rev() {
+        *name = match copied.iter().find(|param| param.index == index) {
+            Some(param) => param.current.value(),
+            None => body.insert_phi(header, body.ty(*name), &[*name]).value(),
+        };
+    }
+    // The arguments are the first values.
+    let rename = |value: &mut Value| *value = names.get(value.as_u32() as usize).copied().unwrap_or(*value);
+    for inst in insts {
+        body.operands_mut(inst).iter_mut().for_each(rename);
+        body.edit_records(inst, |_, record| {
+            record.values_mut().for_each(rename);
+            true
+        });
+    }
+}
+
+fn jump_back(unit: &mut Unit<'_>, insertions: &mut Insertions, call: Inst, header: Block, copied: &[Copied]) {
+    let mut args = SmallVec::<[Value; 8]>::from_slice(&unit.body.operands(call)[1..]);
+    for param in copied {
+        let source = (args[param.index], param_align(unit.cx(), unit.body, call, param.index));
+        param.copy(unit, insertions, call, param.next, source);
+    }
+    for param in copied.iter().rev() {
+        param.copy(unit, insertions, call, param.current, (param.next.value(), param.align));
+        args.remove(param.index);
+    }
+    let body = &mut *unit.body;
+    let block = body.block_of(call);
+    body.reset_terminator(block, Row::new(Opcode::Jump, Type::VOID, &[]));
+    body.add_edge(block, header, &args);
+    body.remove(call);
+}

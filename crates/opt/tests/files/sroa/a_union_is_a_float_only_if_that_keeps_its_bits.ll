@@ -1,0 +1,30 @@
+; passes: sroa,sweep
+target triple = "x86_64-unknown-linux-gnu"
+
+define i64 @double_holds_any_bits(i1 %c, double %real, i64 %bits) {
+  %union = alloca [16 x i8], align 16
+  br i1 %c, label %as_real, label %as_bits
+as_real:
+  store double %real, ptr %union
+  br label %join
+as_bits:
+  store i64 %bits, ptr %union
+  br label %join
+join:
+  %v = load i64, ptr %union
+  ret i64 %v
+}
+
+define i64 @long_double_does_not(i1 %c, x86_fp80 %real, i64 %bits) {
+  %union = alloca [16 x i8], align 16
+  br i1 %c, label %as_real, label %as_bits
+as_real:
+  store x86_fp80 %real, ptr %union
+  br label %join
+as_bits:
+  store i64 %bits, ptr %union
+  br label %join
+join:
+  %v = load i64, ptr %union
+  ret i64 %v
+}
