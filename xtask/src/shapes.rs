@@ -12,7 +12,8 @@ macro_rules! shapes {
 pub const SHAPES: &[Shape] = shapes! {
     long_block many_accesses many_copies many_branches decided_branches nested_branches chain_of_tests huge_switch
     many_variables many_phis many_loops nested_loops many_exits irreducible_ladder
-    many_calls many_invokes chain_of_calls cycle_of_calls chain_of_globals chain_of_metadata
+    many_calls many_invokes chain_of_calls cycle_of_calls chain_of_forced_calls chain_of_wrappers calls_into_a_table
+    wide_struct chain_of_globals chain_of_metadata
 };
 
 /// `count` pieces of text. In each, `#` is its index and `$` the next.
@@ -160,6 +161,37 @@ fn chain_of_calls(n: usize) -> String {
 
 fn cycle_of_calls(n: usize) -> String {
     calls_ending_in(n, "%y = call i32 @f0(i32 %x)")
+}
+
+fn chain_of_forced_calls(n: usize) -> String {
+    chain_of_calls(n).replace("(i32 %x) {", "(i32 %x) alwaysinline {")
+}
+
+/// The code stays one call, but its debug location passes through every wrapper. One wrapper counts as ten pieces.
+fn chain_of_wrappers(n: usize) -> String {
+    let wrapper = "define internal void @f#(i32 %x) !dbg !1# {\ncall void @f$(i32 %x), !dbg !DILocation(line: 1, scope: !1#)\n\
+                   ret void\n}\n!1# = distinct !DISubprogram(unit: !0)";
+    let unit = "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!2}\n!2 = !{i32 2, !\"Debug Info Version\", i32 3}\n\
+                !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !DIFile(filename: \"a\", directory: \"\"))";
+    let wrappers = repeat(n / 10, wrapper);
+    format!("@root = global ptr @f0\n{wrappers}declare void @f{}(i32)\n{unit}", n / 10)
+}
+
+/// Each caller picks one case of a switch.
+fn calls_into_a_table(n: usize) -> String {
+    let cases = repeat(n, "i32 #, label %c#");
+    let arms = repeat(n, "c#:\ncall void @effect(i32 $)\nret void");
+    let callers = repeat(n, "define void @u#() {\ncall void @table(i32 #)\nret void\n}");
+    let table = format!("switch i32 %k, label %other [\n{cases}]\n{arms}other:\nret void");
+    format!("declare void @effect(i32)\ndefine internal void @table(i32 %k) {{\n{table}\n}}\n{callers}")
+}
+
+/// Each field is accessed with a type tag of its own.
+fn wide_struct(n: usize) -> String {
+    let accesses = repeat(n, "%a# = getelementptr i8, ptr %p, i64 #\nstore i8 1, ptr %a#, !tbaa !{!2, !1, i64 #}");
+    let types =
+        format!("!0 = !{{!\"root\"}}\n!1 = !{{!\"byte\", !0, i64 0}}\n!2 = !{{!\"wide\"{}}}", repeat(n, ", !1, i64 #"));
+    function(accesses + "ret i32 0") + &types
 }
 
 fn chain_of_globals(n: usize) -> String {

@@ -1,6 +1,6 @@
 //! Type-based alias analysis, on the struct-path `!tbaa` tags of LLVM's language reference.
 
-use phinery_ir::{ConstKind, Context, Md};
+use phinery_ir::{ConstKind, Context, Md, MdOperand};
 use smallvec::SmallVec;
 
 /// How deep a type's fields and parents are followed before giving up.
@@ -14,10 +14,28 @@ struct Tag {
 }
 
 fn number(cx: &Context, tuple: Md, index: usize) -> Option<u128> {
-    match cx.constant(cx.metadata.as_const(cx.metadata.operand(tuple, index)?)?).kind {
+    integer(cx, cx.metadata.operand(tuple, index)?)
+}
+
+fn integer(cx: &Context, node: Md) -> Option<u128> {
+    match cx.constant(cx.metadata.as_const(node)?).kind {
         ConstKind::Int(number) => Some(number),
         _ => None,
     }
+}
+
+/// The type and the start of the field that holds `offset`. A scalar's only field is its parent.
+fn field_at(cx: &Context, ty: Md, offset: u128) -> Option<(Md, u128)> {
+    let operands = cx.metadata.as_tuple(ty)?.get(1..)?;
+    if let [parent] = operands {
+        return Some((parent.expand()?, 0));
+    }
+    // The verifier has seen that they are in order.
+    let (fields, _) = operands.as_chunks::<2>();
+    let start = |[_, start]: &[MdOperand; 2]| integer(cx, start.expand()?);
+    let after = fields.partition_point(|field| start(field).is_some_and(|start| start <= offset));
+    let field = &fields[after.checked_sub(1)?];
+    field[0].expand().zip(start(field))
 }
 
 impl Tag {
@@ -38,11 +56,8 @@ impl Tag {
             if ty == inner.base {
                 return Some(offset == inner.offset || ty == self.access || inner.base == inner.access);
             }
-            // A scalar's only field is its parent.
-            let fields = (1..cx.metadata.as_tuple(ty)?.len()).step_by(2);
-            let starts = fields.map(|field| (field, number(cx, ty, field + 1).unwrap_or(0)));
-            let (field, start) = starts.take_while(|&(_, start)| start <= offset).last()?;
-            (ty, offset) = (cx.metadata.operand(ty, field)?, offset - start);
+            let (field, start) = field_at(cx, ty, offset)?;
+            (ty, offset) = (field, offset - start);
         }
         Some(true)
     }

@@ -12,6 +12,7 @@ pub(super) mod role {
     pub const SCALAR_TYPE: u8 = 1;
     pub const BASE_TYPE: u8 = 2;
     pub const EXPRESSION: u8 = 3;
+    pub const SIZED_TYPE: u8 = 4;
 }
 
 impl<'m> Checker<'m> {

@@ -48,21 +48,28 @@ impl Checker<'_> {
             let next = match (self.tuple(ty)?, has_sizes) {
                 ([_, parent], _) | ([parent, _, _], true) => parent,
                 (operands, _) => {
-                    let fields = operands[if has_sizes { 3 } else { 1 }..].chunks(if has_sizes { 3 } else { 2 });
-                    let starts = fields.filter_map(|field| Some((&field[0], self.integer(&field[1])?)));
-                    let (field, (ty, start)) = starts
-                        .take_while(|(_, (_, start))| *start <= offset)
-                        .last()
-                        .or_fault("no field lies at the offset")?;
+                    let field = match has_sizes {
+                        true => self.field_at::<3>(&operands[3..], offset),
+                        false => self.field_at::<2>(&operands[1..], offset),
+                    };
+                    let field = field.or_fault("no field lies at the offset")?;
+                    let (ty, start) = self.integer(&field[1]).or_fault("a field needs a type and an offset")?;
                     ensure!(ty == offset_type, "the offsets of a tag and of its types must have one width");
                     offset -= start;
-                    field
+                    &field[0]
                 }
             };
             ty = self.type_node(next).or_fault("a type's parent must be a type")?;
         }
         ensure!(meets_access, "the access type is not at this offset of the base type");
         Ok(())
+    }
+
+    /// The last field that starts at or before `offset`. A struct has a tag for each field, so it is not searched in full.
+    fn field_at<'o, const STRIDE: usize>(&self, operands: &'o [MdOperand], offset: u128) -> Option<&'o [MdOperand]> {
+        let (fields, _) = operands.as_chunks::<STRIDE>();
+        let after = fields.partition_point(|field| self.integer(&field[1]).is_some_and(|(_, start)| start <= offset));
+        Some(&fields[after.checked_sub(1)?])
     }
 
     fn is_scalar_type(&mut self, ty: Md) -> bool {
@@ -93,7 +100,7 @@ impl Checker<'_> {
         let operands = self.tuple(ty)?;
         if operands.len() == 2 {
             ensure!(self.is_scalar_type(ty), "a scalar type needs a name and a parent");
-        } else if has_sizes || self.nodes.insert((ty, role::BASE_TYPE)) {
+        } else if self.nodes.insert((ty, if has_sizes { role::SIZED_TYPE } else { role::BASE_TYPE })) {
             let (header, stride) = if has_sizes { (3, 3) } else { (1, 2) };
             let is_named =
                 if has_sizes { self.integer(&operands[1]).is_some() } else { self.string(&operands[0]).is_some() };

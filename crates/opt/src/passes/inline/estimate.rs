@@ -11,6 +11,9 @@ use crate::unit::{Position, Summary};
 
 /// A call through an argument that becomes direct may be inlined in turn.
 const DEVIRTUALIZATION_BONUS: i32 = 100;
+/// An instruction that folds is free, but must still be copied. Without a limit on those, each call could walk the whole of
+/// a long chain of tests. This many are looked at for each unit of cost that is allowed.
+const INSTRUCTIONS_PER_COST: usize = 2;
 
 /// What a value of the callee is, given the call.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,13 +73,16 @@ impl Estimator {
         let mut estimate = Estimate { cost: 0, size: 0, is_straight: true };
         let mut next = Some(self.walk.start(callee));
         while let Some(block) = next {
+            estimate.size += callee.insts(block).len();
+            if estimate.size > INSTRUCTIONS_PER_COST * limit as usize {
+                return Estimate::of_whole(summary);
+            }
             for &inst in callee.insts(block) {
                 estimate.cost += self.visit(question, block, inst);
                 if estimate.cost > limit {
                     return Estimate { is_straight: false, ..estimate };
                 }
             }
-            estimate.size += callee.insts(block).len();
             match self.decided_edge(question, block) {
                 Some(edge) => self.walk.take(callee, edge),
                 None => {
