@@ -33,10 +33,14 @@ impl<'a> Original<'a> {
     /// The optimized module, if it was valid after each pass and behaves as before.
     pub fn optimize(&self, recipe: &Recipe) -> Result<Module, String> {
         let (mut module, options) = (read(self.text)?, Options { verify_each: true, ..Options::default() });
+        let had_far_copies = has_far_copies(&module);
         phinery_opt::run(&mut module, &recipe.pipeline(), options).map_err(|error| error.to_string())?;
         let bitcode = phinery_bitcode::encode(&module);
         let module =
             phinery_bitcode::load(&bitcode).map_err(|error| format!("its bitcode is invalid: {error}"))?.module;
+        if has_far_copies(&module) && !had_far_copies {
+            return Err("a copy outside address space 0 has appeared, for which the library has no function".into());
+        }
         if self.is_comparable() {
             let runs = behaviour(&module, 10 * STEP_LIMIT);
             self.runs.iter().zip(&runs).try_for_each(|(before, after)| compare(before, after))?;
@@ -47,6 +51,14 @@ impl<'a> Original<'a> {
 
 fn read(text: &str) -> Result<Module, String> {
     phinery_text::load(text.as_bytes()).map(|loaded| loaded.module).map_err(|error| error.to_string())
+}
+
+/// The interpreter would run those, but the code generator cannot.
+fn has_far_copies(module: &Module) -> bool {
+    module.globals().iter().filter(|&&id| module.name(id).starts_with(b"llvm.mem")).any(|&id| {
+        let params = &module.cx.signature(module.global(id).value_type).params;
+        params.iter().any(|ty| ty.is_pointer() && *ty != Type::PTR)
+    })
 }
 
 /// What `@test` does on each input, or else what `main` does.
@@ -66,6 +78,7 @@ fn compare(before: &Outcome, after: &Outcome) -> Result<(), String> {
         (Err(_), _) => Ok(()),
         (_, Err(fault)) => Err(fault.to_string()),
         _ if before.output != after.output => Err("the output changes".into()),
+        _ if before.volatile != after.volatile => Err("the volatile accesses change".into()),
         (Ok(Ending::Returned { value: old, .. }), Ok(Ending::Returned { value: new, .. })) if refines(old, new) => {
             Ok(())
         }

@@ -1,7 +1,9 @@
 //! `cargo xtask fuzz`: optimizes random programs, and shrinks those with which something goes wrong.
 
+mod annotations;
 mod generate;
 mod judge;
+mod memory;
 mod recipe;
 mod shrink;
 mod source;
@@ -12,6 +14,7 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, panic, thread};
 
 use anyhow::{Result, anyhow, ensure};
@@ -28,7 +31,7 @@ const FAILURES: &str = "target/fuzz";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where the programs come from
-    #[arg(long, value_delimiter = ',', default_value = "own,stress,strict,csmith")]
+    #[arg(long, value_delimiter = ',', default_value = "own,memory,stress,strict,csmith")]
     source: Vec<Source>,
     /// The first seed
     #[arg(long, default_value_t = 0)]
@@ -36,9 +39,21 @@ pub struct Arguments {
     /// How many programs to take from each source [default: its share of the campaign]
     #[arg(long)]
     count: Option<u32>,
+    #[command(flatten)]
+    on_failure: OnFailure,
     /// How many threads to use [default: one for each core]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+struct OnFailure {
+    /// Stop at the first program that fails
+    #[arg(long)]
+    fail_fast: bool,
+    /// Leave a program that fails as it is
+    #[arg(long)]
+    no_shrink: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -47,10 +62,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut failed = 0;
     for &source in &arguments.source {
         let (first, count) = (arguments.first.into(), arguments.count.map_or(source.share(), u64::from));
-        let tally = try_seeds(source, first..first + count, threads)?;
+        let tally = try_seeds(source, first..first + count, threads, arguments.on_failure)?;
         println!(
-            "{}: {count} programs, {} compared by running, {} failed",
+            "{}: {} programs, {} compared by running, {} failed",
             source.name(),
+            tally.tried,
             tally.compared,
             tally.failed
         );
@@ -72,36 +88,52 @@ fn show_each_panic_once() {
 
 #[derive(Default)]
 struct Tally {
+    tried: usize,
     /// The programs that end properly before optimization, on some input.
     compared: usize,
     failed: usize,
 }
 
-fn try_seeds(source: Source, seeds: Range<u64>, threads: usize) -> Result<Tally> {
+fn try_seeds(source: Source, seeds: Range<u64>, threads: usize, on_failure: OnFailure) -> Result<Tally> {
+    let should_stop = AtomicBool::new(false);
     let share = |index: usize| {
-        let mut seeds = seeds.clone().skip(index).step_by(threads);
+        let seeds = seeds.clone().skip(index).step_by(threads);
         // The optimizer takes every thread of the pool that it runs on, so each share has a pool of one.
         rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| {
-            let (tools, mut tally) = (Tools::new()?, Tally::default());
-            seeds.try_for_each(|seed| try_seed(source, seed, &tools, &mut tally)).map(|()| tally)
+            let tools = Tools::new()?;
+            let mut tally = Tally::default();
+            for seed in seeds.take_while(|_| !should_stop.load(Ordering::Relaxed)) {
+                try_seed(source, seed, &tools, on_failure, &mut tally)?;
+                should_stop.fetch_or(on_failure.fail_fast && tally.failed > 0, Ordering::Relaxed);
+            }
+            anyhow::Ok(tally)
         })
     };
     thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|index| scope.spawn(move || share(index))).collect();
         workers.into_iter().try_fold(Tally::default(), |sum, worker| {
             let tally = worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
-            Ok(Tally { compared: sum.compared + tally.compared, failed: sum.failed + tally.failed })
+            Ok(Tally {
+                tried: sum.tried + tally.tried,
+                compared: sum.compared + tally.compared,
+                failed: sum.failed + tally.failed,
+            })
         })
     })
 }
 
-fn try_seed(source: Source, seed: u64, tools: &Tools, tally: &mut Tally) -> Result<()> {
+fn try_seed(source: Source, seed: u64, tools: &Tools, on_failure: OnFailure, tally: &mut Tally) -> Result<()> {
     let (name, text) = (format!("{}-{seed}", source.name()), source.program(seed, tools)?);
     let original = Original::new(&text).map_err(|error| anyhow!("the program {name} is invalid: {error}"))?;
+    tally.tried += 1;
     tally.compared += usize::from(original.is_comparable());
     for (index, recipe) in source.recipes(seed).enumerate() {
         let (message, witness) = match original.optimize(&recipe) {
-            Err(message) => (message, shrink::shrink(&text, |smaller| fails(smaller, &recipe))),
+            Err(message) if on_failure.no_shrink => (message, text.clone()),
+            Err(message) => {
+                let witness = shrink::shrink(&text, |smaller| fails_alike(smaller, &recipe, &message));
+                (message, witness)
+            }
             Ok(optimized) if index == 0 => match source.second_opinion(&original, &optimized, tools) {
                 Err(objection) => (objection.to_string(), text.clone()),
                 Ok(()) => continue,
@@ -118,15 +150,20 @@ fn try_seed(source: Source, seed: u64, tools: &Tools, tally: &mut Tally) -> Resu
     Ok(())
 }
 
-fn fails(text: &str, recipe: &Recipe) -> bool {
-    Original::new(text).is_ok_and(|original| original.optimize(recipe).is_err())
+/// Without some of its lines a program may read what it never wrote, and the interpreter takes that for zero where the
+/// optimizer need not. So a smaller program must do worse in the same way.
+fn fails_alike(text: &str, recipe: &Recipe, message: &str) -> bool {
+    let gist = |message: &str| message.replace(|letter: char| letter.is_ascii_digit(), "");
+    Original::new(text).is_ok_and(|smaller| smaller.optimize(recipe).is_err_and(|other| gist(&other) == gist(message)))
 }
 
 #[test]
 fn random_programs_keep_their_behaviour() {
     use Source::*;
-    for (source, seeds, least) in [(Own, 0..400, 300), (Csmith, 1..11, 5), (Strict, 0..20, 20), (Stress, 0..12, 0)] {
-        let tally = try_seeds(source, seeds, 2).unwrap();
+    for (source, seeds, least) in
+        [(Own, 0..400, 300), (Memory, 0..400, 400), (Csmith, 1..11, 5), (Strict, 0..20, 20), (Stress, 0..12, 0)]
+    {
+        let tally = try_seeds(source, seeds, 2, OnFailure::default()).unwrap();
         assert_eq!(tally.failed, 0);
         assert!(tally.compared >= least, "only {} programs could be compared", tally.compared);
     }

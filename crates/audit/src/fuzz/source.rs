@@ -6,12 +6,14 @@ use phinery_ir::Module;
 use super::judge::Original;
 use super::recipe::Recipe;
 use super::tools::Tools;
-use super::{generate, strict};
+use super::{generate, memory, strict};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Source {
     /// Functions with flags, poison, memory, calls, exceptions and unstructured control flow
     Own,
+    /// Objects with type tags, lifetimes, atomic and volatile accesses, and calls that may not come back
+    Memory,
     /// C programs from Csmith, compiled by clang
     Csmith,
     /// Constrained floating point, with changes of the rounding mode and reads of the flags
@@ -29,6 +31,7 @@ impl Source {
     pub fn share(self) -> u64 {
         match self {
             Self::Own => 102_000,
+            Self::Memory => 20_000,
             Self::Csmith => 11_500,
             Self::Strict => 2_000,
             Self::Stress => 3_000,
@@ -38,6 +41,7 @@ impl Source {
     pub fn program(self, seed: u64, tools: &Tools) -> Result<String> {
         match self {
             Self::Own => Ok(generate::program(seed)),
+            Self::Memory => Ok(memory::program(seed)),
             Self::Csmith => tools.csmith(seed),
             Self::Strict => Ok(strict::program(seed)),
             Self::Stress => tools.llvm_stress(seed),
@@ -47,7 +51,7 @@ impl Source {
     /// The first is a level.
     pub fn recipes(self, seed: u64) -> impl Iterator<Item = Recipe> {
         let (levels, single_passes) = match self {
-            Self::Own => (1, 2),
+            Self::Own | Self::Memory => (1, 2),
             Self::Csmith => (1, 0),
             Self::Strict => (1, 2),
             Self::Stress => (5, 2),
@@ -58,7 +62,7 @@ impl Source {
     /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer.
     pub fn second_opinion(self, original: &Original, optimized: &Module, tools: &Tools) -> Result<()> {
         match self {
-            Self::Own | Self::Csmith => {}
+            Self::Own | Self::Memory | Self::Csmith => {}
             Self::Stress => tools.verify_with_llvm(optimized)?,
             Self::Strict => {
                 let interpreted = &original.runs[0].output;

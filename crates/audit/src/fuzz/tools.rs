@@ -43,8 +43,7 @@ impl Tools {
             1..=7 => "--max-funcs 4 --max-block-depth 3",
             _ => "--max-funcs 2 --max-block-depth 4 --max-array-len-per-dim 5",
         };
-        // Reading another member of a union than was written may see `undef`, which the interpreter takes as zero.
-        self.output_of(&format!("csmith --no-unions {size} --seed {seed} -o program.c"))?;
+        self.output_of(&format!("csmith {size} --seed {seed} -o program.c"))?;
         Ok(String::from_utf8(
             self.output_of(&format!("{clang} -include-pch csmith.pch -S -emit-llvm -o - program.c"))?,
         )?)

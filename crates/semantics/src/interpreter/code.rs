@@ -4,6 +4,7 @@ use phinery_ir::{Constraint, RmwOp, Symbol, Type};
 
 use super::outcome::Stop;
 use super::slots::Place;
+use super::tags::Tag;
 use crate::meaning::{Gep, LaneOp, Operation, Piece, Promises, Shape};
 
 #[derive(Default)]
@@ -127,6 +128,24 @@ pub enum Step {
         expected: Place,
         new: Place,
         result: Place,
+    },
+    /// Stands before a read that has a type tag.
+    CheckTag {
+        address: Place,
+        size: u64,
+        tag: Tag,
+    },
+    /// Stands after such a write.
+    SetTag {
+        address: Place,
+        size: u64,
+        tag: Tag,
+    },
+    /// Stands before a volatile access.
+    Volatile {
+        address: Place,
+        size: Place,
+        writes: bool,
     },
     NextVariadic {
         list: Place,

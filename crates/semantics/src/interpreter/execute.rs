@@ -76,6 +76,8 @@ impl Machine<'_> {
             Step::StoreScalar { address, ref piece, align, value } => {
                 self.memory.store_scalar(self.scalar(address).pointer()?, piece, align, self.scalar(value))?;
             }
+            Step::CheckTag { address, size, tag } => self.check_tag(self.scalar(address).pointer()?, size, tag)?,
+            Step::SetTag { address, size, tag } => self.memory.set_tags(self.scalar(address).pointer()?, size, tag),
             Step::Jump(ref jump) => return Ok(self.take(jump)),
             Step::Branch { condition, ref edges } => {
                 let holds = self.scalar(condition).defined("a branch on poison")? != 0;
@@ -152,6 +154,10 @@ impl Machine<'_> {
                 let matches = Slot::new(8 * piece.size, difference).bits == 0;
                 self.memory.store_scalar(pointer, piece, align, if matches { self.scalar(new) } else { old })?;
                 self.write(result, &[old, Slot::new(1, matches.into())]);
+            }
+            Step::Volatile { address, size, writes } => {
+                let size = self.scalar(size).defined("the length of a volatile copy is poison")?;
+                self.note_volatile(self.scalar(address).pointer()?, size as u64, writes)?;
             }
             Step::NextVariadic { list, ref shape, align, result } => {
                 let argument = self.next_variadic(self.scalar(list).pointer()?, shape.size, align)?;

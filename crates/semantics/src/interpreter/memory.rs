@@ -11,6 +11,7 @@ use phinery_ir::{GlobalId, Symbol};
 use super::FaultKind;
 use super::outcome::Stop;
 use super::slots::{NOT_POISON, Slot, first_poison, from_lanes, lane_width, to_lanes};
+use super::tags::Tag;
 use crate::domain::{Domain, Wide};
 use crate::meaning::{ADDRESS_WIDTH, Lane, Piece, Shape, regroup};
 
@@ -57,6 +58,11 @@ impl Pointer {
         self.address == 0
     }
 
+    /// Is it a bare number, based on no object that is or ever was?
+    pub fn has_no_object(self) -> bool {
+        self.provenance == 0
+    }
+
     #[inline]
     fn index(self) -> usize {
         (self.provenance & ((1 << INDEX_BITS) - 1)) as usize
@@ -88,10 +94,12 @@ struct Object {
     poison: Vec<u32>,
     /// The offsets of stored pointers whose addresses do not tell their provenance.
     strays: Vec<(usize, u32)>,
+    /// The type tag that each byte was last written with; empty while there is none.
+    tags: Vec<Option<Tag>>,
 }
 
 impl Object {
-    /// Forgets the poison and the pointers in bytes that are about to be written.
+    /// Forgets the poison, the pointers and the tags in bytes that are about to be written.
     #[inline]
     fn overwrite(&mut self, offset: usize, size: usize, poison: u32) -> &mut [u8] {
         if poison != NOT_POISON || !self.poison.is_empty() {
@@ -100,6 +108,9 @@ impl Object {
         }
         if !self.strays.is_empty() {
             self.strays.retain(|&(start, _)| start + 8 <= offset || offset + size <= start);
+        }
+        if !self.tags.is_empty() {
+            self.tags[offset..][..size].fill(None);
         }
         &mut self.bytes[offset..][..size]
     }
@@ -150,6 +161,7 @@ impl Memory {
         let object = &mut self.objects[pointer.index()];
         self.used -= object.size;
         (object.is_live, object.poison, object.strays) = (false, Vec::new(), Vec::new());
+        object.tags = Vec::new();
         object.bytes.clear();
         object.bytes.shrink_to(256);
         self.free.push_back(pointer.index());
@@ -165,15 +177,23 @@ impl Memory {
         self.object(pointer).filter(|object| object.start == pointer).map_or(Kind::Nothing, |object| object.kind)
     }
 
+    /// What `pointer` is based on.
+    pub fn kind_of(&self, pointer: Pointer) -> Kind {
+        self.object(pointer).map_or(Kind::Nothing, |object| object.kind)
+    }
+
     pub fn make_constant(&mut self, pointer: Pointer) {
         self.objects[pointer.index()].kind = Kind::Constant;
     }
 
-    /// Starts or ends the lifetime of a stack object.
+    /// Starts or ends the lifetime of a stack object. Nothing that it held lasts into the next.
     pub fn set_live(&mut self, pointer: Pointer, is_live: bool) {
         if self.kind_at(pointer) == Kind::Stack {
             let object = &mut self.objects[pointer.index()];
             object.is_live = is_live && object.bytes.len() as u64 == object.size;
+            if is_live {
+                object.overwrite(0, object.bytes.len(), NOT_POISON).fill(0);
+            }
         }
     }
 
@@ -247,6 +267,25 @@ impl Memory {
             let room = (object.bytes.len() as u64).checked_sub(pointer.address.wrapping_sub(object.start.address));
             room.is_some_and(|room| size <= room) || matches!(object.kind, Kind::External(_))
         })
+    }
+
+    /// The tags of these bytes. There are none if the bytes are not there, which the access itself will report.
+    #[inline]
+    pub fn tags(&self, pointer: Pointer, size: u64) -> &[Option<Tag>] {
+        let tags = self.object(pointer).and_then(|object| {
+            let offset = usize::try_from(pointer.address.wrapping_sub(object.start.address)).ok()?;
+            object.tags.get(offset..)?.get(..size as usize)
+        });
+        tags.unwrap_or_default()
+    }
+
+    /// Tags bytes that have just been written.
+    #[inline]
+    pub fn set_tags(&mut self, pointer: Pointer, size: u64, tag: Tag) {
+        let object = &mut self.objects[pointer.index()];
+        let offset = pointer.address.wrapping_sub(object.start.address) as usize;
+        object.tags.resize(object.bytes.len(), None);
+        object.tags[offset..][..size as usize].fill(Some(tag));
     }
 
     /// Reads a lane of at most 128 bits.

@@ -8,6 +8,7 @@
 //! Where LLVM allows several behaviours the interpreter takes one. In particular `undef`, and so
 //! uninitialized memory, is zero.
 
+mod accesses;
 mod calls;
 mod code;
 mod execute;
@@ -16,6 +17,7 @@ mod library;
 mod memory;
 mod outcome;
 mod slots;
+mod tags;
 mod translate;
 
 use std::io::{Read, Write};
@@ -24,13 +26,14 @@ use std::rc::Rc;
 use phinery_ir::{Body, Const, GlobalId, Module, Rounding, Type};
 use rustc_hash::FxHashMap;
 
-pub use outcome::{Ending, Fault, FaultKind, Origin, Outcome, Scalar, Site};
+pub use outcome::{Ending, Fault, FaultKind, Origin, Outcome, Scalar, Site, VolatileBytes};
 
 use calls::{Callee, Frame};
 use globals::Symbols;
 use memory::Memory;
 use outcome::Stop;
 use slots::Slot;
+use tags::Tags;
 
 use crate::meaning::Shape;
 
@@ -99,7 +102,8 @@ impl<'a> Interpreter<'a> {
         machine.library.environment.mode = self.rounding;
         let ending = machine.create_globals().and_then(|()| start(&mut machine)).or_else(|stop| machine.explain(stop));
         let (steps, exceptions) = (self.step_limit - machine.fuel, machine.library.environment.flags);
-        Outcome { ending, output, errors, steps, exceptions }
+        let volatile = machine.volatile;
+        Outcome { ending, output, errors, steps, exceptions, volatile }
     }
 }
 
@@ -109,6 +113,8 @@ struct Machine<'a> {
     lent: Option<(GlobalId, &'a Body)>,
     streams: Streams<'a>,
     memory: Memory,
+    tags: Tags,
+    volatile: VolatileBytes,
     symbols: Symbols,
     callees: FxHashMap<GlobalId, Rc<Callee>>,
     constants: Vec<Slot>,
@@ -135,6 +141,8 @@ impl<'a> Machine<'a> {
             lent: None,
             streams,
             memory: Memory::new(module.cx.layout.is_big_endian()),
+            tags: Tags::default(),
+            volatile: VolatileBytes::default(),
             symbols: Symbols::default(),
             callees: FxHashMap::default(),
             constants: Vec::new(),

@@ -171,6 +171,16 @@ pub struct Outcome {
     pub steps: u64,
     /// The floating-point status flags at the end, as a set of [`EXCEPTIONS`](crate::meaning::EXCEPTIONS).
     pub exceptions: u8,
+    pub volatile: VolatileBytes,
+}
+
+/// How much volatile accesses have moved, which no optimization may change. A copy may be split, so bytes are counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct VolatileBytes {
+    pub read: u64,
+    /// These are apart, since nothing outside the program can write a constant any more.
+    pub read_from_constants: u64,
+    pub written: u64,
 }
 
 /// Why the machine leaves its loop.

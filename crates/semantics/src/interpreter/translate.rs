@@ -4,7 +4,8 @@
 //! is reached.
 
 use phinery_ir::{
-    Attr, AttrList, Attrs, Body, Constrained, Context, Edge, EntityRef, GlobalId, Inst, Intrinsic, Opcode, Type, Value,
+    Attr, AttrList, Attrs, Body, Constrained, Context, Edge, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Opcode,
+    Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -178,7 +179,10 @@ impl Translator<'_, '_> {
                     (LaneOp::of_constrained(self.cx, body, &operation), self.places(operation.operands())?);
                 Some(Step::Constrained { op, constraint: operation.constraint, operands, result })
             }
-            _ if body.op(inst).is_call() => Some(self.call(inst, result)?),
+            _ if body.op(inst).is_call() => {
+                self.announce_volatile_copy(inst)?;
+                Some(self.call(inst, result)?)
+            }
             _ if body.op(inst).is_terminator() => Some(self.terminator(inst)?),
             _ if body.op(inst).is_access() => self.access(inst, result)?,
             _ => self.other(inst, result)?,
@@ -236,13 +240,38 @@ impl Translator<'_, '_> {
         Ok(Step::Call(Box::new(Call { callee, signature: site.signature, arguments: arguments.into(), result, edges })))
     }
 
+    fn announce_volatile_copy(&mut self, call: Inst) -> Result<(), Stop> {
+        let reads = match self.body[call].intrinsic() {
+            Intrinsic::Memcpy | Intrinsic::MemcpyInline | Intrinsic::Memmove => true,
+            Intrinsic::Memset | Intrinsic::MemsetInline => false,
+            _ => return Ok(()),
+        };
+        if let &[dest, source, len, is_volatile] = self.body.call_args(self.cx, call)
+            && self.body.as_int(is_volatile) == Some(1)
+        {
+            let size = self.place(len)?;
+            if reads {
+                let address = self.place(source)?;
+                self.emit(Step::Volatile { address, size, writes: false });
+            }
+            let address = self.place(dest)?;
+            self.emit(Step::Volatile { address, size, writes: true });
+        }
+        Ok(())
+    }
+
+    /// Emits an access with the steps around it, but for the last, which it returns.
     fn access(&mut self, inst: Inst, result: Place) -> Result<Option<Step>, Stop> {
-        let (row, operands) = (self.body[inst], self.body.operands(inst));
+        let row = self.body[inst];
+        let operands = self.body.operands(inst);
         let Some(&address) = operands.first() else { return Ok(None) };
+        let address = self.place(address)?;
         let ty = operands.get(1).map_or(row.ty, |&value| self.body.ty(value));
-        let (address, align, shape) = (self.place(address)?, row.align().bytes(), Box::new(self.machine.shape(ty)?));
+        let align = row.align().bytes();
+        let shape = Box::new(self.machine.shape(ty)?);
+        let size = shape.size;
         let scalar = shape.pieces.first().copied().filter(|piece| ty.is_scalar() && is_scalar(piece));
-        Ok(Some(match (row.op, scalar, &self.places(&operands[1..])?[..]) {
+        let step = match (row.op, scalar, &self.places(&operands[1..])?[..]) {
             (Opcode::Load, Some(piece), _) => Step::LoadScalar { address, piece, align, result },
             (Opcode::Load, None, _) => Step::Load { address, shape, align, result },
             (Opcode::Store, Some(piece), &[value]) => Step::StoreScalar { address, piece, align, value },
@@ -254,7 +283,23 @@ impl Translator<'_, '_> {
                 Step::CompareExchange { address, piece, align, expected, new, result }
             }
             _ => return Err(Stop::unsupported("an atomic operation on more than 128 bits")),
-        }))
+        };
+
+        let writes = row.op != Opcode::Load;
+        if row.access().volatile {
+            let size = self.machine.constant_place(self.cx.int_const(Type::I64, size.into()))?;
+            self.emit(Step::Volatile { address, size, writes });
+        }
+        let node = self.cx.metadata.attachment(self.body.attachments(inst), MdKind::TBAA).filter(|_| size > 0);
+        let Some(tag) = node.and_then(|node| self.machine.tags.intern(self.cx, node)) else { return Ok(Some(step)) };
+        if row.op != Opcode::Store {
+            self.emit(Step::CheckTag { address, size, tag });
+        }
+        if !writes {
+            return Ok(Some(step));
+        }
+        self.emit(step);
+        Ok(Some(Step::SetTag { address, size, tag }))
     }
 
     fn other(&mut self, inst: Inst, result: Place) -> Result<Option<Step>, Stop> {

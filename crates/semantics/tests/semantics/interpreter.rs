@@ -11,6 +11,12 @@ const DECLARATIONS: &str = "
     declare i8 @sqrt(double)
     define void @takes(i8 noundef range(i8 0, 9) %x) { ret void }
     define ptr @dangles() { %p = alloca i8  ret ptr %p }
+    declare ptr @signal(i32, ptr)
+    define void @handler(i32) { unreachable }
+    !0 = !{!\"root\"}  !1 = !{!\"char\", !0, i64 0}  !2 = !{!\"int\", !1, i64 0}  !3 = !{!\"float\", !1, i64 0}
+    !4 = !{!\"pair\", !2, i64 0, !2, i64 4}  !5 = !{!\"other root\"}  !6 = !{!\"other\", !5, i64 0}
+    !11 = !{!1, !1, i64 0}  !12 = !{!2, !2, i64 0}  !13 = !{!3, !3, i64 0}  !16 = !{!6, !6, i64 0}
+    !14 = !{!4, !2, i64 0}  !15 = !{!4, !2, i64 4}
 ";
 
 /// Runs `main`. Semicolons separate its lines.
@@ -53,6 +59,53 @@ fn undefined_behaviour_is_named() {
         let fault = fault(body);
         assert!(fault.kind == FaultKind::UndefinedBehaviour && fault.message.contains(message), "{body}: {fault}");
     }
+}
+
+#[test]
+fn a_read_must_fit_the_type_tag_of_the_last_write() {
+    let stop = |between: &str, tag: u8| {
+        let write = "%p = alloca i32; call void @llvm.lifetime.start.p0(ptr %p); store i32 1, ptr %p, !tbaa !15";
+        fault(&format!("{write}; {between}; load i32, ptr %p, !tbaa !{tag}; unreachable; rest:")).message
+    };
+    assert_eq!(stop("", 13), "a read with the type tag `float` of what was written as `pair` at offset 4");
+    for (between, tag, is_broken) in [
+        ("", 11, false),
+        ("", 12, false),
+        ("", 14, true),
+        ("", 15, false),
+        ("", 16, false),
+        ("store i32 1, ptr %p, !tbaa !13", 13, false),
+        ("store i32 1, ptr %p, !tbaa !13", 15, true),
+        ("store i32 1, ptr %p", 13, false),
+        ("store i16 1, ptr %p", 13, true),
+        ("call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 false)", 13, false),
+        ("call void @llvm.lifetime.start.p0(ptr %p)", 13, false),
+        ("atomicrmw add ptr %p, i32 1 monotonic, !tbaa !13", 11, true),
+    ] {
+        assert_eq!(stop(between, tag).contains("type tag"), is_broken, "{between}; !{tag}");
+    }
+}
+
+#[test]
+fn a_new_lifetime_has_nothing_of_the_last() {
+    let marker = |end| format!("call void @llvm.lifetime.{end}.p0(ptr %p)");
+    let [start, end] = ["start", "end"].map(marker);
+    let body =
+        format!("%p = alloca i8; {start}; store i8 1, ptr %p; {end}; {start}; %x = load i8, ptr %p; udiv i8 1, %x");
+    assert_eq!(fault(&body).message, "division by zero");
+    assert!(
+        fault(&format!("%p = alloca i8; {start}; {end}; store i8 1, ptr %p")).message.contains("outside its lifetime")
+    );
+}
+
+#[test]
+fn a_volatile_access_to_nothing_traps_into_the_handler() {
+    let access = "store volatile i8 0, ptr inttoptr (i64 16 to ptr)";
+    assert_eq!(fault(access).kind, FaultKind::Aborted);
+    assert_eq!(
+        fault(&format!("call ptr @signal(i32 11, ptr @handler); {access}")).message,
+        "`unreachable` was reached"
+    );
 }
 
 #[test]

@@ -53,7 +53,8 @@ impl Writer {
         }
         self.line(format!("br label %{back}"));
         self.label(&back);
-        self.line(format!("br label %{head}"));
+        let hints = self.hints.any(&mut self.rng);
+        self.line(format!("br label %{head}{hints}"));
 
         self.label(&after);
         self.values.truncate(known_before);

@@ -8,6 +8,8 @@ mod counted;
 
 use fastrand::Rng;
 
+use super::annotations::{Content, LoopHints, TYPE_TAGS};
+
 const TYPES: [&str; 5] = ["i32", "i32", "i8", "i64", "i16"];
 /// Every pointer that is passed around has this many bytes after it, in objects twice as large.
 const ROOM: u32 = 16;
@@ -24,19 +26,26 @@ declare i32 @_Unwind_RaiseException(ptr)
 "#;
 
 pub fn program(seed: u64) -> String {
-    let mut writer =
-        Writer { rng: Rng::with_seed(seed), text: PRELUDE.into(), values: Vec::new(), names: 0, callable: 0 };
+    let mut writer = Writer {
+        rng: Rng::with_seed(seed),
+        text: PRELUDE.into(),
+        hints: LoopHints::default(),
+        values: Vec::new(),
+        names: 0,
+        callable: 0,
+    };
     for _ in 0..writer.rng.usize(..3) {
         writer.function();
     }
     writer.function();
     writer.entry_point();
-    writer.text
+    writer.text + TYPE_TAGS + &writer.hints.nodes
 }
 
 struct Writer {
     rng: Rng,
     text: String,
+    hints: LoopHints,
     /// What the current block may use, with its types.
     values: Vec<(&'static str, String)>,
     names: usize,
@@ -144,6 +153,11 @@ impl Writer {
         self.define("address", format!("getelementptr {flags} i8, ptr {base}, i32 {index}"))
     }
 
+    /// The words before and after the operands of an access. Any two may overlap here, so all have the same type.
+    fn manner(&mut self) -> (&'static str, &'static str) {
+        (if self.rng.u8(..16) == 0 { "volatile" } else { "" }, Content::IntOfPair.tag(&mut self.rng))
+    }
+
     fn arithmetic(&mut self) -> (&'static str, String) {
         let ty = self.ty();
         let (a, b) = (self.value(ty), self.operand(ty));
@@ -214,13 +228,15 @@ impl Writer {
             }
             11..=13 => {
                 let (ty, address, slot) = (self.ty(), self.address(), self.rng.u8(..2));
-                let value = self.define(ty, format!("load {ty}, ptr {address}, align 1"));
+                let (manner, tag) = self.manner();
+                let value = self.define(ty, format!("load {manner} {ty}, ptr {address}, align 1{tag}"));
                 self.line(format!("store {ty} {value}, ptr %{ty}.{slot}"));
             }
             14..=16 => {
                 let ty = self.ty();
                 let (value, address) = (self.operand(ty), self.address());
-                self.line(format!("store {ty} {value}, ptr {address}, align 1"));
+                let (manner, tag) = self.manner();
+                self.line(format!("store {manner} {ty} {value}, ptr {address}, align 1{tag}"));
             }
             17 => {
                 let (to, from, byte, size) =
@@ -234,7 +250,8 @@ impl Writer {
                     format!("memcpy.p0.p0.i64(ptr @shared, ptr {near}"),
                 ];
                 let call = self.rng.choice(calls).unwrap_or_default();
-                self.line(format!("call void @llvm.{call}, i64 {size}, i1 false)"));
+                let is_volatile = self.rng.u8(..12) == 0;
+                self.line(format!("call void @llvm.{call}, i64 {size}, i1 {is_volatile})"));
             }
             18 => {
                 let pointer = self.pointer();

@@ -31,6 +31,8 @@ pub struct State {
     /// Each is a function and its argument.
     pub exit_handlers: Vec<(Pointer, Pointer)>,
     pub callbacks: usize,
+    /// What `signal` has set for `SIGSEGV`.
+    pub fault_handler: Pointer,
     /// The exception that is being thrown.
     pub in_flight: Pointer,
     exceptions: unwind::Exceptions,

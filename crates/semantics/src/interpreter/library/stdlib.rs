@@ -2,6 +2,7 @@
 
 use super::string::{is_space, text};
 use super::{Arguments, Native, Reply};
+use crate::interpreter::accesses::SIGSEGV;
 use crate::interpreter::memory::{Kind, Pointer};
 use crate::interpreter::outcome::Stop;
 use crate::interpreter::{FaultKind, Machine};
@@ -31,6 +32,11 @@ pub fn find(name: &str) -> Option<Native> {
         "__assert_fail" => |m, args| {
             let assertion = String::from_utf8_lossy(text(m, args, 0)?);
             Err(Stop::fault(FaultKind::Aborted, format!("the assertion `{assertion}` has failed")))
+        },
+        // No other signal is ever raised.
+        "signal" => |m, args| match args.bits(0)? {
+            SIGSEGV => Ok(std::mem::replace(&mut m.library.fault_handler, args.pointer(1)?).into()),
+            _ => Ok(Pointer::NULL.into()),
         },
         "atexit" | "__cxa_atexit" => |m, args| {
             m.library.exit_handlers.push((args.pointer(0)?, args.pointer(1).unwrap_or_default()));
