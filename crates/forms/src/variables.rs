@@ -73,7 +73,7 @@ fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Reg
         }
         let mut found = assigned_in.clone();
         let is_new = |join: Block| joins[join.index()].replace(register) != Some(register);
-        dominators.sparse_frontiers(body).close(&mut found, is_new);
+        dominators.sparse_frontiers(body).close(&mut found, usize::MAX, is_new);
         for &block in found[assigned_in.len()..].iter().filter(|block| needs[block.index()] == Some(register)) {
             let inputs = vec![body.poison(body.ty(register)); body.preds(block).len()];
             let row = body.with_operands(Row::new(Opcode::Phi, body.ty(register), &[]), &inputs);

@@ -1,84 +1,69 @@
 //! Iterated dominance frontiers: where a variable needs phis.
 //!
-//! The frontiers of a nest of loops grow with the square of its depth, since a node has every header around it in
-//! its own. Only their closure matters here, so a node leaves to its header all that the header has too.
+//! Lists of joins are the quickest, but on a ladder or an automaton they take the square of the graph's size to build. An
+//! index of the edges serves once they have taken too long.
+
+use std::cell::RefCell;
 
 use cranelift_entity::EntityRef;
 
-use super::{Graph, NONE, Tree};
+use super::frontier_lists::FrontierLists;
+use super::join_edges::JoinEdges;
+use super::{Graph, Tree};
 
-#[derive(Clone, Copy)]
-struct Link<N> {
-    join: N,
-    next: u32,
+/// How many steps the lists may take for each node.
+const STEPS_PER_NODE: usize = 24;
+
+enum Method<N> {
+    Lists(FrontierLists<N>),
+    Index(RefCell<JoinEdges<N>>),
 }
 
-/// For each node a part of its dominance frontier, which has the same closure.
-pub struct Frontiers<N> {
-    newest: Vec<u32>,
-    links: Vec<Link<N>>,
-    is_deputy: Vec<bool>,
-}
+pub struct Frontiers<N>(Method<N>);
 
 impl<N: EntityRef> Frontiers<N> {
     pub fn new(graph: &impl Graph<Node = N>, tree: &Tree<N>) -> Self {
-        let mut frontiers = Self {
-            newest: vec![NONE; graph.node_count()],
-            links: Vec::with_capacity(2 * tree.rpo().len()),
-            is_deputy: vec![false; graph.node_count()],
-        };
-        // Inner headers come first.
-        for &join in tree.rpo().iter().rev() {
-            for source in graph.predecessors(join).filter(|&source| tree.is_reachable(source)) {
-                frontiers.climb(tree, source, join);
-            }
-        }
-        frontiers
+        Self::within(graph, tree, STEPS_PER_NODE * tree.rpo().len())
     }
 
-    /// Puts `join` in the frontiers of `node` and its dominators, up to the first that dominates `join`.
-    #[inline]
-    fn climb(&mut self, tree: &Tree<N>, mut node: N, join: N) {
-        let end = tree.idom(join);
-        let is_on_the_way = |header: N| end.is_none_or(|end| tree.depth(header) > tree.depth(end));
-        while Some(node) != end {
-            let (next, newest) = (self.newest[node.index()], self.of(node).next());
-            node = match newest {
-                Some(newest) if newest == join => return,
-                Some(header) if tree.strictly_dominates(header, node) && is_on_the_way(header) => {
-                    self.is_deputy[header.index()] = true;
-                    header
-                }
-                _ => {
-                    self.newest[node.index()] = self.links.len() as u32;
-                    self.links.push(Link { join, next });
-                    let Some(above) = tree.idom(node) else { return };
-                    above
-                }
-            };
-        }
-    }
-
-    #[inline]
-    fn of(&self, node: N) -> impl Iterator<Item = N> {
-        let at = |index: u32| self.links.get(index as usize);
-        std::iter::successors(at(self.newest[node.index()]), move |link| at(link.next)).map(|link| link.join)
+    pub(super) fn within(graph: &impl Graph<Node = N>, tree: &Tree<N>, steps: usize) -> Self {
+        Self(match FrontierLists::new(graph, tree, steps) {
+            Some(lists) => Method::Lists(lists),
+            None => Method::Index(JoinEdges::new(graph, tree).into()),
+        })
     }
 
     /// Is it a header through which alone some joins are found?
     pub fn is_deputy(&self, node: N) -> bool {
-        self.is_deputy[node.index()]
+        matches!(&self.0, Method::Lists(lists) if lists.is_deputy(node))
     }
 
-    /// Appends the iterated frontier of `nodes` to them. `admit` is asked about each join that is met, and must agree
-    /// the first time at most. It may keep the search strictly below a node, by refusing all others. For any other reason
-    /// it must not refuse a deputy.
+    /// Appends the iterated frontier of `nodes` to them, and returns whether it has done so within `steps` steps.
+    ///
+    /// In each step `admit` is asked about a join, to which it must agree the first time at most. It may keep the search
+    /// strictly below a node, by refusing all others. For any other reason it must not refuse a deputy.
     #[inline]
-    pub fn close(&self, nodes: &mut Vec<N>, mut admit: impl FnMut(N) -> bool) {
+    pub fn close(&self, nodes: &mut Vec<N>, mut steps: usize, mut admit: impl FnMut(N) -> bool) -> bool {
+        let mut visit = |nodes: &mut Vec<N>, join: N| {
+            steps = steps.checked_sub(1)?;
+            if admit(join) {
+                nodes.push(join);
+            }
+            Some(())
+        };
         let mut next = 0;
-        while let Some(&node) = nodes.get(next) {
-            nodes.extend(self.of(node).filter(|&join| admit(join)));
+        let mut is_in_time = true;
+        while let Some(&node) = nodes.get(next).filter(|_| is_in_time) {
+            let outcome = match &self.0 {
+                Method::Lists(lists) => lists.of(node).try_for_each(|join| visit(nodes, join)),
+                Method::Index(edges) => edges.borrow_mut().take(node, &mut |join| visit(nodes, join)),
+            };
+            is_in_time = outcome.is_some();
             next += 1;
         }
+        if let Method::Index(edges) = &self.0 {
+            edges.borrow_mut().put_back();
+        }
+        is_in_time
     }
 }

@@ -5,6 +5,8 @@
 
 mod forest;
 mod frontier;
+mod frontier_lists;
+mod join_edges;
 mod lengauer_tarjan;
 mod order;
 #[cfg(test)]

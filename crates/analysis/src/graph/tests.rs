@@ -122,13 +122,16 @@ fn iterated_frontiers_are_the_closure_of_frontiers() {
             }
         }
         closure.sort_by_key(|&node| tree.rpo_number(node));
-        for floor in [None, Some(tree.rpo()[rng.usize(..tree.rpo().len())])] {
-            let is_below = |node: Node| floor.is_none_or(|floor| tree.strictly_dominates(floor, node));
-            let mut found = vec![false; graph.node_count()];
-            let admit = |join: Node| is_below(join) && !std::mem::replace(&mut found[join.index()], true);
-            Frontiers::new(graph, &tree).close(&mut definitions.clone(), admit);
-            let found = tree.rpo().iter().filter(|node| found[node.index()]);
-            assert!(found.eq(closure.iter().filter(|&&join| is_below(join))), "{graph:?}");
+        // With no steps for the lists, the index of the edges serves.
+        for frontiers in [0, usize::MAX].map(|steps| Frontiers::within(graph, &tree, steps)) {
+            for floor in [None, Some(tree.rpo()[rng.usize(..tree.rpo().len())])] {
+                let is_below = |node: Node| floor.is_none_or(|floor| tree.strictly_dominates(floor, node));
+                let mut found = vec![false; graph.node_count()];
+                let admit = |join: Node| is_below(join) && !std::mem::replace(&mut found[join.index()], true);
+                assert!(frontiers.close(&mut definitions.clone(), usize::MAX, admit));
+                let found = tree.rpo().iter().filter(|node| found[node.index()]);
+                assert!(found.eq(closure.iter().filter(|&&join| is_below(join))), "{graph:?}");
+            }
         }
     });
 }

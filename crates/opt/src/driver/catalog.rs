@@ -87,7 +87,7 @@ passes! {
     REPEAT "unroll-partly" Function(loops::unroll_partly) [SAME_OBJECTS] "Runs several iterations of a small loop between its tests",
     TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) [] "Makes the program check each exact trip count as it runs",
     TAIL "tail-calls" Function(tail::mark_tail_calls) [] "Marks tail calls",
-    RECURSION "tail-recursion" Function(tail::loop_tail_recursion) [] "Turns tail recursion into a loop",
+    RECURSION "tail-recursion" Function(tail::loop_tail_recursion) [] "Turns tail recursion into a loop, also through a sum or a product",
     ALWAYS_INLINE "always-inline" BottomUp(inline::inline_always) [REQUIRED BRINGS_LOOPS] "Inlines `alwaysinline` callees",
     INLINE "inline" BottomUp(inline::inline) [REQUIRED BRINGS_LOOPS] "Inlines the calls that the cost model approves",
     ATTRIBUTES "infer-attributes" BottomUp(attributes::infer) [] "Infers what a function does to memory, to its arguments and to control",

@@ -20,6 +20,8 @@ use crate::owners::{Budget, Refusal};
 const OWN_SHARE: usize = 16;
 /// A search may take so many steps however little is left of the budget.
 const MIN_STEPS: usize = 256;
+/// Once the live range is known, the search for joins within it gets so many times its last turn.
+const LAST_TURN: usize = 4;
 /// How many steps each search gets at its first turn. Tests have small functions, and should see both searches win.
 const FIRST_TURN: usize = if cfg!(debug_assertions) { 4 } else { MIN_STEPS };
 
@@ -58,6 +60,8 @@ pub struct SsaBuilder {
     sources: Vec<Block>,
     /// The blocks at whose start the variable is live, which `walk_live_range` has yet to visit.
     wanted: Vec<Block>,
+    /// Those that it has visited.
+    live: Vec<Block>,
     /// The deepest block that dominates all that will be asked about.
     around_uses: Option<Block>,
     /// Runs of the dominator tree's preorder: where each starts, and the nearest source that dominates it.
@@ -82,6 +86,7 @@ impl SsaBuilder {
         self.states.generation += 1;
         self.sources.clear();
         self.wanted.clear();
+        self.live.clear();
         self.around_uses = None;
         self.first_phi_of_variable = self.phis.len();
         self.first_unfilled_phi = self.phis.len();
@@ -128,15 +133,18 @@ impl SsaBuilder {
         let inputs_at = |join: Block| body.preds(join).len();
         let mut steps = FIRST_TURN;
         let is_affordable = loop {
-            if self.find_joins(frontiers, steps, allowance, |join, _| matters(join).then(|| inputs_at(join))) {
+            let price = |join, _: &BlockState| matters(join).then(|| inputs_at(join));
+            if self.find_joins(frontiers, steps, allowance, price) {
                 break true;
             }
             if self.walk_live_range(body, steps) {
-                break self.find_joins(frontiers, usize::MAX, allowance, |join, state| match state.is_live_in {
+                let price = |join, state: &BlockState| match state.is_live_in {
                     _ if !matters(join) => None,
                     true => Some(inputs_at(join)),
                     false => frontiers.is_deputy(join).then_some(0),
-                });
+                };
+                let steps = LAST_TURN * steps.max(MIN_STEPS);
+                break self.find_joins(frontiers, steps, allowance, price) || self.take_live_joins(body, allowance);
             }
             if steps >= allowance.max(MIN_STEPS) {
                 break false;
@@ -158,30 +166,29 @@ impl SsaBuilder {
         budget.spend(self.inputs.saturating_sub(self.own_share));
     }
 
-    /// Adds the joins that have a `price` to the sources, unless there are more than `limit` or they cost more than
+    /// Adds the joins that have a `price` to the sources, unless that takes more than `steps` or they cost more than
     /// `allowance` together.
     fn find_joins(
         &mut self,
         frontiers: &Frontiers<Block>,
-        limit: usize,
+        steps: usize,
         allowance: usize,
         price: impl Fn(Block, &BlockState) -> Option<usize>,
     ) -> bool {
         let definitions = self.sources.len();
-        let mut count = 0;
         let mut cost = 0;
-        frontiers.close(&mut self.sources, |join| {
+        // Each definition takes a few steps even where it finds no new join.
+        let is_in_time = frontiers.close(&mut self.sources, steps + 4 * definitions, |join| {
             let state = self.states.of(join);
-            if state.is_join || count >= limit || cost > allowance {
+            if state.is_join {
                 return false;
             }
             let Some(price) = price(join, state) else { return false };
             state.is_join = true;
-            count += 1;
             cost += price;
             true
         });
-        let is_done = count < limit && cost <= allowance;
+        let is_done = is_in_time && cost <= allowance;
         if !is_done {
             self.sources.iter().for_each(|&block| self.states.of(block).is_join = false);
             self.sources.truncate(definitions);
@@ -189,10 +196,22 @@ impl SsaBuilder {
         is_done
     }
 
+    /// Takes every join of the live range for a source, which is right but may give phis whose inputs are all the same.
+    fn take_live_joins(&mut self, body: &Body, allowance: usize) -> bool {
+        self.live.retain(|&block| body.preds(block).len() > 1);
+        if self.live.iter().map(|&join| body.preds(join).len()).sum::<usize>() > allowance {
+            return false;
+        }
+        self.live.iter().for_each(|&join| self.states.of(join).is_join = true);
+        self.sources.extend_from_slice(&self.live);
+        true
+    }
+
     /// Goes back from the uses to the definitions for some more steps. Returns whether it is done.
     fn walk_live_range(&mut self, body: &Body, mut steps: usize) -> bool {
         while let Some(block) = self.wanted.pop_if(|&mut block| body.preds(block).len() <= steps) {
             if !std::mem::replace(&mut self.states.of(block).is_live_in, true) {
+                self.live.push(block);
                 let earlier = body.preds(block).iter().map(|edge| edge.from);
                 self.wanted.extend(earlier.filter(|&from| self.states.of(from).defined_at_end.is_none()));
                 steps -= body.preds(block).len();

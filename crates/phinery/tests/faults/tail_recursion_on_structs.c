@@ -1,6 +1,8 @@
 // Tail recursion that passes or returns structs does not become a loop, so deep input overflows the stack.
 struct big { long left, a, b; };
 struct pair { long a, b; };
+struct packed { int a, b; };
+struct triple { int a, b, c; };
 
 __attribute__((noinline)) long swapped(struct big first, long left, struct big second) {
   if (!left) return first.a * 10 + second.a;
@@ -25,6 +27,20 @@ __attribute__((noinline)) struct pair returned_in_registers(struct pair state) {
   return returned_in_registers((struct pair){state.a - 1, state.b + 3});
 }
 
+__attribute__((noinline)) struct packed returned_in_one_register(struct packed state) {
+  if (!state.a) return state;
+  return returned_in_one_register((struct packed){state.a - 1, state.b + 3});
+}
+
+__attribute__((noinline)) struct triple returned_in_part_of_two(struct triple state) {
+  if (!state.a) return state;
+  return returned_in_part_of_two((struct triple){state.a - 1, state.c, state.b});
+}
+
+__attribute__((noinline)) long summed(struct big state) {
+  return state.left ? state.a + summed((struct big){state.left - 1, state.b, state.a}) : 7;
+}
+
 // This one hands on a pointer into its frame, and must stay a recursion.
 __attribute__((noinline)) long sees_its_caller(struct big state, const struct big *outer) {
   if (!state.left) return outer->left;
@@ -37,5 +53,8 @@ int main(void) {
   if (changed_in_place((struct big){deep}) != 2 * deep) return 2;
   if (returned_in_memory((struct big){deep, 1, 2}).a != 2) return 3;
   if (returned_in_registers((struct pair){deep}).b != 3 * deep) return 4;
-  return sees_its_caller((struct big){shallow}, 0) != 1 ? 5 : 0;
+  if (returned_in_one_register((struct packed){deep}).b != 3 * deep) return 5;
+  if (returned_in_part_of_two((struct triple){deep, 1, 2}).b != 2) return 6;
+  if (summed((struct big){deep, 1, 0}) != deep / 2 + 8) return 7;
+  return sees_its_caller((struct big){shallow}, 0) != 1 ? 8 : 0;
 }

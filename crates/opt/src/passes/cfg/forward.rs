@@ -49,7 +49,7 @@ impl Cleaner<'_> {
         if moves.is_empty() {
             return false;
         }
-        if self.is_header[block.index()] {
+        if self.is_header[block.index()] && !is_before_loop {
             self.is_header[next.index()] = true;
             hints::move_to(self.body, block, next);
         }

@@ -3,12 +3,13 @@
 use phinery_ir::{CallSiteData, Inst, Intrinsic, TailKind};
 
 use super::frame::PrivateFrame;
-use super::position::{is_returned, last_call};
+use super::position::{Path, last_call};
 use crate::unit::Unit;
 
 pub(crate) fn mark_tail_calls(unit: &mut Unit<'_>) -> bool {
     let cx = unit.cx();
     let body = &*unit.body;
+    let is_returned = |path: Path<'_>| path.returns_call() || path.rejoins_call(cx);
     let is_candidate = |&call: &Inst| {
         let site = cx.call_site(body[call].call_site());
         // No other intrinsic becomes a call.
@@ -16,7 +17,10 @@ pub(crate) fn mark_tail_calls(unit: &mut Unit<'_>) -> bool {
             body[call].intrinsic(),
             Intrinsic::None | Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset
         );
-        is_real && site.tail == TailKind::None && site.bundles.is_empty() && is_returned(cx, body, call)
+        is_real
+            && site.tail == TailKind::None
+            && site.bundles.is_empty()
+            && Path::from(body, call).is_some_and(is_returned)
     };
     let mut calls: Vec<Inst> =
         body.blocks().iter().filter_map(|&block| last_call(body, block)).filter(is_candidate).collect();

@@ -1,5 +1,6 @@
 //! Calls that end a function: a call to the function itself becomes a jump, and any other is marked `tail`.
 
+mod accumulator;
 mod frame;
 mod marking;
 mod position;

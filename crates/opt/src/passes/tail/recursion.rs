@@ -6,8 +6,9 @@
 use phinery_ir::{Align, Attr, Block, Body, Inst, Intrinsic, Opcode, Row, StackSlot, TailKind, Type, Value};
 use smallvec::SmallVec;
 
+use super::accumulator::{self, Accumulator};
 use super::frame::PrivateFrame;
-use super::position::{is_returned, last_call};
+use super::position::{Path, last_call};
 use crate::tools::{Emitter, Insertions, param_align};
 use crate::unit::Unit;
 
@@ -22,24 +23,39 @@ struct Copied {
     next: Inst,
 }
 
-pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
-    let program = unit.program;
-    let body = &*unit.body;
-    let convention = program.module.global(unit.id).as_function().map(|function| function.convention);
-    let is_recursive = |&inst: &Inst| {
-        body.direct_callee(inst) == Some(unit.id) && {
-            let call = program.call(body, inst);
-            call.callee.is_some()
-                && call.site.bundles.is_empty()
-                && call.site.tail != TailKind::NoTail
-                && Some(call.site.convention) == convention
-                && is_returned(program.cx(), body, inst)
+/// A call that can become a jump.
+struct Site {
+    call: Inst,
+    /// The operation that its result goes through on the way to the `ret`.
+    combination: Option<Inst>,
+}
+
+impl Site {
+    fn of(unit: &Unit<'_>, block: Block) -> Option<Self> {
+        let body = &*unit.body;
+        let inst = last_call(body, block).filter(|&call| body.direct_callee(call) == Some(unit.id))?;
+        let call = unit.program.call(body, inst);
+        let convention = unit.program.module.global(unit.id).as_function()?.convention;
+        let is_ordinary = call.site.bundles.is_empty() && call.site.tail != TailKind::NoTail;
+        if call.callee.is_none() || call.site.convention != convention || !is_ordinary {
+            return None;
         }
-    };
-    let mut calls: Vec<Inst> =
-        body.blocks().iter().filter_map(|&block| last_call(body, block)).filter(is_recursive).collect();
+        let path = Path::from(body, inst)?;
+        // What has come through the only `ret` is frozen already, wherever that freezes it.
+        let rets =
+            || body.blocks().iter().filter(|&&block| body.op(body.terminator(block)) == Opcode::Ret).take(2).count();
+        if path.returns_call() || path.rejoins_call(unit.cx()) && rets() == 1 {
+            return Some(Self { call: inst, combination: None });
+        }
+        Some(Self { call: inst, combination: Some(accumulator::combination(body, inst, path.result()?)?) })
+    }
+}
+
+pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
+    let body = &*unit.body;
+    let mut sites: Vec<Site> = body.blocks().iter().filter_map(|&block| Site::of(unit, block)).collect();
     // The call may reach another definition.
-    if calls.is_empty() || program.module.is_interposable(unit.id) {
+    if sites.is_empty() || unit.program.module.is_interposable(unit.id) {
         return false;
     }
     let Some(frame) = PrivateFrame::of(unit) else { return false };
@@ -47,10 +63,16 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
         let mut args = body.args().zip(&body.operands(call)[1..]);
         args.any(|(param, &arg)| !frame.copies.contains(&param) && frame.may_hold(body, arg))
     };
-    calls.retain(|&call| !passes_frame(call));
+    sites.retain(|site| !passes_frame(site.call));
+    // A `musttail` call must stay just before its `ret`, where the accumulator would have to go.
+    let is_must_tail =
+        |inst: Inst| body.op(inst) == Opcode::Call && unit.program.call(body, inst).site.tail == TailKind::MustTail;
+    let combination = sites.iter().find_map(|site| site.combination).filter(|_| !body.all_insts().any(is_must_tail));
+    let accumulates = |operation: Inst| combination.is_some_and(|first| body.op(first) == body.op(operation));
+    sites.retain(|site| site.combination.is_none_or(accumulates));
     // Any other slot would be made anew in each round.
     let is_fixed = |&slot: &Inst| body.block_of(slot) == body.entry() && body.as_int(body[slot].first()).is_some();
-    if calls.is_empty() || !frame.slots.iter().all(is_fixed) {
+    if sites.is_empty() || !frame.slots.iter().all(is_fixed) {
         return false;
     }
 
@@ -67,9 +89,17 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
         let jump = unit.body.terminator(entry);
         param.copy(unit, &mut insertions, jump, param.current, source);
     }
-    for call in calls {
-        jump_back(unit, &mut insertions, call, header, &copied);
+    let accumulator = combination.map(|like| Accumulator::new(unit.body, header, like));
+    for Site { call, combination } in sites {
+        let total = accumulator.as_ref().map(|accumulator| accumulator.pass_on(unit.body, call, combination));
+        let mut args = copy_arguments(unit, &mut insertions, call, &copied);
+        args.insert_many(0, total);
+        let block = unit.body.block_of(call);
+        unit.body.reset_terminator(block, Row::new(Opcode::Jump, Type::VOID, &[]));
+        unit.body.add_edge(block, header, &args);
+        unit.body.remove(call);
     }
+    accumulator.iter().for_each(|accumulator| accumulator.finish(unit.cx(), unit.body));
     insertions.apply(unit.body);
     unit.prune();
     unit.body.tidy();
@@ -142,7 +172,13 @@ fn rename_parameters(body: &mut Body, header: Block, copied: &[Copied]) {
     }
 }
 
-fn jump_back(unit: &mut Unit<'_>, insertions: &mut Insertions, call: Inst, header: Block, copied: &[Copied]) {
+/// Makes the copies that `call` would, and returns its other arguments.
+fn copy_arguments(
+    unit: &mut Unit<'_>,
+    insertions: &mut Insertions,
+    call: Inst,
+    copied: &[Copied],
+) -> SmallVec<[Value; 8]> {
     let mut args = SmallVec::<[Value; 8]>::from_slice(&unit.body.operands(call)[1..]);
     for param in copied {
         let source = (args[param.index], param_align(unit.cx(), unit.body, call, param.index));
@@ -152,9 +188,5 @@ fn jump_back(unit: &mut Unit<'_>, insertions: &mut Insertions, call: Inst, heade
         param.copy(unit, insertions, call, param.current, (param.next.value(), param.align));
         args.remove(param.index);
     }
-    let body = &mut *unit.body;
-    let block = body.block_of(call);
-    body.reset_terminator(block, Row::new(Opcode::Jump, Type::VOID, &[]));
-    body.add_edge(block, header, &args);
-    body.remove(call);
+    args
 }
