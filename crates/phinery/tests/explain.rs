@@ -40,6 +40,24 @@ define double @f(double %x) strictfp {
   ret double %b
 }"#;
 
+/// The load cannot leave the loop, since the store may change what it reads.
+const OVERWRITTEN: &str = r#"
+define void @f(ptr %from, ptr %to, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %old = load i32, ptr %from
+  %new = mul i32 %old, 3
+  %at = getelementptr i32, ptr %to, i64 %i
+  store i32 %new, ptr %at
+  %next = add nuw i64 %i, 1
+  %again = icmp ult i64 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}"#;
+
 struct Workspace(tempfile::TempDir);
 
 impl Workspace {
@@ -101,6 +119,11 @@ fn a_refused_fold_has_its_reason() {
         &Workspace::explained(STRICT).view(""),
         &["may be a signalling NaN", "may come out with the other sign"],
     );
+}
+
+#[test]
+fn an_owner_names_its_refusal() {
+    assert_has(&Workspace::explained(OVERWRITTEN).view(""), &["Something else may write the same memory."]);
 }
 
 #[test]

@@ -122,8 +122,13 @@ fn restate(
         if is_address && row.op != Opcode::Gep || words.len() > MAX_WORDS {
             return None;
         }
-        words.insert_from_slice(0, &stack.operation(cx, body, row)?);
-        value = body.resolve(body.operands_of(row)[0]);
+        if let Some(subtraction) = stack.subtraction_from_constant(body, row) {
+            words.insert_from_slice(0, &subtraction);
+            value = body.resolve(row.second());
+        } else {
+            words.insert_from_slice(0, &stack.operation(cx, body, row)?);
+            value = body.resolve(body.operands_of(row)[0]);
+        }
     }
     None
 }
@@ -147,6 +152,15 @@ impl Stack {
             0 => Some(Words::new()),
             excess => Some(smallvec![op::CONSTU, excess, op::SHL, op::CONSTU, excess, op::SHRA]),
         }
+    }
+
+    /// What computes `row` from its second operand, if it subtracts that from a constant.
+    fn subtraction_from_constant(&self, body: &Body, row: &Row) -> Option<Words> {
+        if row.op != Opcode::Sub || row.ty.int_width()? > self.width.min(64) {
+            return None;
+        }
+        let constant = body.as_int(body.resolve(body.operands_of(row)[0]))?;
+        Some(smallvec![op::CONSTU, constant as u64, op::SWAP, op::MINUS])
     }
 
     /// What computes `row` from its first operand, if all others are constants.
