@@ -204,7 +204,8 @@ impl Dominators {
 
     /// Does every path to `block` take `edge`? Never if another edge joins the same two blocks.
     pub fn edge_dominates_block(&self, body: &Body, edge: Edge, block: Block) -> bool {
-        let (tree, target) = (self.snapshot(body), body.target(edge));
+        let tree = self.snapshot(body);
+        let target = body.target(edge);
         if !tree.is_reachable(block) {
             return !has_twin(body, edge);
         }
@@ -237,7 +238,8 @@ impl Dominators {
 
     /// Renumbers the block only if it has been edited since the last query.
     fn position(&self, body: &Body, inst: Inst) -> u32 {
-        let (insts, mut positions) = (body.insts(body.block_of(inst)), self.positions.borrow_mut());
+        let insts = body.insts(body.block_of(inst));
+        let mut positions = self.positions.borrow_mut();
         if positions.len() < body.value_bound() {
             positions.resize(body.value_bound(), 0);
         }
@@ -261,7 +263,8 @@ fn normal_edge(body: &Body, def: Inst) -> Option<Edge> {
 }
 
 fn has_twin(body: &Body, edge: Edge) -> bool {
-    let (siblings, target) = (body.succs(edge.from), body.target(edge));
+    let siblings = body.succs(edge.from);
+    let target = body.target(edge);
     match body.preds(target) {
         arrivals if arrivals.len() < siblings.len() => {
             arrivals.iter().filter(|other| other.from == edge.from).count() > 1

@@ -130,7 +130,8 @@ impl<'a> Call<'a> {
         if is_copied || matches!(self.intrinsic, Memcpy | Memmove | Memset | LifetimeStart | LifetimeEnd) {
             return Captures::NONE;
         }
-        let (site, callee) = (site.captures(), callee.captures());
+        let site = site.captures();
+        let callee = callee.captures();
         Captures { ret: site.ret & callee.ret, other: site.other & callee.other }
     }
 }
@@ -155,7 +156,9 @@ impl Transfer {
             return None;
         }
         let &[_, dest, source, len, volatile] = body.operands(inst) else { return None };
-        let (dest, source, len) = (body.resolve(dest), body.resolve(source), body.resolve(len));
+        let dest = body.resolve(dest);
+        let source = body.resolve(source);
+        let len = body.resolve(len);
         (body.as_int(volatile) == Some(0)).then_some(Self { intrinsic, dest, source, len })
     }
 
@@ -200,7 +203,8 @@ impl<'a> Program<'a> {
 
     #[inline]
     pub fn call(&self, body: &Body, inst: Inst) -> Call<'a> {
-        let (cx, row) = (self.cx(), &body[inst]);
+        let cx = self.cx();
+        let row = &body[inst];
         let site = cx.call_site(row.call_site());
         let callee = body.direct_callee(inst).filter(|&callee| {
             let global = self.module.global(callee);

@@ -26,7 +26,8 @@ pub struct Users {
 
 impl Users {
     pub fn new(body: &Body) -> Self {
-        let (mut ends, mut total) = (UseCounts::new(body).0, 0);
+        let mut ends = UseCounts::new(body).0;
+        let mut total = 0;
         for count in &mut ends {
             total += std::mem::replace(count, total);
         }

@@ -24,7 +24,8 @@ impl LiveRange {
     fn add(&mut self, mut start: u32, mut end: u32, held: Value) {
         for (other_start, other_end, _) in self.overlapping(start, end).collect::<Vec<_>>() {
             self.0.remove(&other_start);
-            (start, end) = (start.min(other_start), end.max(other_end));
+            start = start.min(other_start);
+            end = end.max(other_end);
         }
         self.0.insert(start, (end, held));
     }
@@ -78,8 +79,8 @@ impl Classes {
         if small == large || ranges.is_none_or(|(small, large)| large.interferes(small)) {
             return;
         }
-        let (segments, merged) =
-            (self.ranges.remove(&small).unwrap_or_default().0, self.ranges.entry(large).or_default());
+        let segments = self.ranges.remove(&small).unwrap_or_default().0;
+        let merged = self.ranges.entry(large).or_default();
         segments.into_iter().for_each(|(start, (end, held))| merged.add(start, end, held));
         self.parents.insert(small, large);
     }
@@ -94,7 +95,8 @@ struct Numbering {
 
 impl Numbering {
     fn new(body: &Body) -> Self {
-        let (mut positions, mut bounds) = (vec![0; body.value_bound()], vec![(0, 0); body.block_bound()]);
+        let mut positions = vec![0; body.value_bound()];
+        let mut bounds = vec![(0, 0); body.block_bound()];
         let mut start = 0;
         for &block in body.blocks() {
             (start + 1..).zip(body.insts(block)).for_each(|(position, inst)| positions[inst.index()] = position);

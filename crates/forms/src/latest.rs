@@ -51,7 +51,8 @@ pub fn introduce(body: &mut Body) {
 
 /// The input for each edge, if the predecessor alone settles which operand of `latest` is the most recent.
 fn inputs_by_edge(body: &Body, latest: Inst) -> Option<Vec<Value>> {
-    let (block, operands) = (body.block_of(latest), body.operands(latest));
+    let block = body.block_of(latest);
+    let operands = body.operands(latest);
     let by_home: FxHashMap<Block, Value> =
         operands.iter().filter_map(|&value| Some((body.home(value)?, value))).collect();
     let input = |edge: &phinery_ir::Edge| {
@@ -92,7 +93,8 @@ pub fn lower(body: &mut Body) {
 
 fn lower_to_registers(body: &mut Body, phis: &[Inst]) {
     // What to put at the start of a block, after its phis and any pad; and what to put after an instruction.
-    let (mut at_start, mut after) = (FxHashMap::<Block, Vec<Inst>>::default(), FxHashMap::<Inst, Vec<Inst>>::default());
+    let mut at_start = FxHashMap::<Block, Vec<Inst>>::default();
+    let mut after = FxHashMap::<Inst, Vec<Inst>>::default();
     for &latest in phis {
         let register = body.create(Row::new(Opcode::Mutable, body.ty(latest), &[]));
         body.copy_name(latest, register);
@@ -128,7 +130,8 @@ fn lower_to_registers(body: &mut Body, phis: &[Inst]) {
 pub fn first_unassigned(body: &Body) -> Option<Inst> {
     let mut visited = vec![None; body.block_bound()];
     let is_unassigned = |&latest: &Inst| {
-        let (block, operands) = (body.block_of(latest), body.operands(latest));
+        let block = body.block_of(latest);
+        let operands = body.operands(latest);
         if operands.iter().any(|&operand| body.op(operand).is_leaf()) || inputs_by_edge(body, latest).is_some() {
             return false;
         }

@@ -86,7 +86,8 @@ pub fn print_in_form(module: &Module, form: Form) -> Result<Vec<u8>, Inexpressib
         Some(convert_body(module, &mut body, form).then_some((id, body)).ok_or_else(|| Inexpressible::new(module, id)))
     };
     let bodies: Vec<_> = module.globals().par_iter().filter_map(converted).collect();
-    let (bodies, mut text) = (bodies.into_iter().collect::<Result<FxHashMap<_, _>, _>>()?, Vec::new());
+    let bodies = bodies.into_iter().collect::<Result<FxHashMap<_, _>, _>>()?;
+    let mut text = Vec::new();
     notation::write_bodies(module, &|id| bodies.get(&id), &mut text).expect("a vector takes any write");
     Ok(text)
 }

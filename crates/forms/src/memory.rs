@@ -53,7 +53,8 @@ pub fn registers_to_slots(cx: &Context, body: &mut Body) -> bool {
         let row = body[inst];
         body[inst] = match row.op {
             Opcode::Mutable => {
-                let (one, slot) = (body.int(Type::I32, 1), StackSlot::aligned(cx.preferred_align(row.ty)));
+                let one = body.int(Type::I32, 1);
+                let slot = StackSlot::aligned(cx.preferred_align(row.ty));
                 Row::alloca(pointer, row.ty, one, slot).with_flags(Flags::VARIABLE)
             }
             Opcode::Read => Row::load(row.ty, row.first(), cx.abi_align(row.ty)),

@@ -64,12 +64,15 @@ fn prepare(body: &mut Body) {
 
 /// Returns the new phis, and the copies: those of the results first, since a register is best named after its phi.
 fn isolate(body: &mut Body) -> (Vec<Inst>, Vec<Inst>) {
-    let (mut phis, mut results, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut phis = Vec::new();
+    let mut results = Vec::new();
+    let mut inputs = Vec::new();
     for block in body.blocks().to_vec() {
         let old: Vec<Inst> = body.phis(block).collect();
         let first_new = phis.len();
         for &result in &old {
-            let (ty, mut copies) = (body.ty(result), FxHashMap::default());
+            let ty = body.ty(result);
+            let mut copies = FxHashMap::default();
             let mut copy = |body: &mut Body, edge: phinery_ir::Edge| {
                 *copies.entry(edge.from).or_insert_with(|| {
                     let copy = body.insert_before_terminator(
@@ -126,7 +129,8 @@ fn calls_setjmp(module: &Module, body: &Body) -> bool {
 
 /// Declares a register in the entry for each class that has a phi. Returns them by their classes.
 fn declare_registers(body: &mut Body, phis: &[Inst], classes: &Classes) -> FxHashMap<Value, Value> {
-    let (mut registers, mut declarations) = (FxHashMap::default(), Vec::new());
+    let mut registers = FxHashMap::default();
+    let mut declarations = Vec::new();
     for &phi in phis {
         let register = *registers.entry(classes.find(phi.value())).or_insert_with(|| {
             declarations.push(body.create(Row::new(Opcode::Mutable, body.ty(phi), &[])));
@@ -143,7 +147,8 @@ fn declare_registers(body: &mut Body, phis: &[Inst], classes: &Classes) -> FxHas
 /// Makes each definition of a value that has a register assign it, and each use read it.
 fn rewrite(body: &mut Body, register_of: impl Fn(Value) -> Option<Value>) {
     rebuild_blocks(body, |body, block, inst| {
-        let (row, own) = (body[inst], register_of(inst.value()));
+        let row = body[inst];
+        let own = register_of(inst.value());
         let source = (row.op == Opcode::Copy).then(|| register_of(row.first())).flatten();
         if row.op == Opcode::Phi || own.is_some() && source == own {
             return;

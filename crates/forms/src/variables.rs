@@ -56,7 +56,8 @@ pub fn promote_registers(body: &mut Body) {
 fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Register)]) -> Vec<Vec<(Inst, Value)>> {
     let mut phis = vec![Vec::new(); body.block_bound()];
     // For each block, the last register that it was found to assign, and to need at its start.
-    let (mut assigns, mut needs) = (vec![None; body.block_bound()], vec![None; body.block_bound()]);
+    let mut assigns = vec![None; body.block_bound()];
+    let mut needs = vec![None; body.block_bound()];
     let mut joins = vec![None; body.block_bound()];
     for &(register, Register { ref assigned_in, ref read_first_in }) in registers {
         assigned_in.iter().for_each(|block| assigns[block.index()] = Some(register));
@@ -130,7 +131,8 @@ fn rename(body: &mut Body, dominators: &Dominators, phis: &[Vec<(Inst, Value)>])
         }
         for edge in body.out_edges(block) {
             for &(phi, register) in &phis[body.target(edge).index()] {
-                let (index, value) = (body.pred_index(edge), current[register.index()]);
+                let index = body.pred_index(edge);
+                let value = current[register.index()];
                 body.operands_mut(phi)[index] = value.unwrap_or_else(|| body.undef(body.ty(phi)));
             }
         }

@@ -78,7 +78,8 @@ impl Constrained {
     }
 
     fn decode(module: &Module, body: &Body, call: Inst) -> Option<Self> {
-        let (cx, ty) = (&module.cx, body.ty(call));
+        let cx = &module.cx;
+        let ty = body.ty(call);
         let name = module.name(body.direct_callee(call)?).strip_prefix(Self::PREFIX.as_bytes())?;
         let stem = name.split(|&byte| byte == b'.').next()?;
         let text = |value: &Value| cx.metadata.as_string(body[*value].as_metadata()?);

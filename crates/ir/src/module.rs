@@ -152,7 +152,8 @@ impl Module {
             return;
         }
         let late = std::mem::take(&mut self.late);
-        let (first, listed) = (self.globals.len(), self.order.len());
+        let first = self.globals.len();
+        let listed = self.order.len();
         self.globals.extend(late.globals);
         self.is_removed.resize(self.globals.len(), false);
         self.order.extend((first..self.globals.len()).map(GlobalId::new));

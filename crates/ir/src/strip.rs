@@ -17,7 +17,8 @@ impl Module {
 
     /// Removes all locations, records and descriptions. Returns whether there were any.
     pub fn strip_debug_info(&mut self) -> bool {
-        let (cx, lists) = (&self.cx, self.named_metadata.len());
+        let cx = &self.cx;
+        let lists = self.named_metadata.len();
         self.named_metadata
             .retain(|list| !cx.text(list.name).starts_with(b"llvm.dbg.") && cx.text(list.name) != b"llvm.gcov");
         let mut had_any = lists != self.named_metadata.len();
@@ -34,7 +35,8 @@ impl Module {
 }
 
 fn strip_body(cx: &Context, body: &mut Body, loops: &mut FxHashMap<Md, Option<Md>>) -> bool {
-    let (store, mut had_any) = (&cx.metadata, body.has_records());
+    let store = &cx.metadata;
+    let mut had_any = body.has_records();
     for inst in body.all_insts().collect::<Vec<_>>() {
         had_any |= body.location(inst).is_some();
         body.set_location(inst, None);

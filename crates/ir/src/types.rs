@@ -319,7 +319,8 @@ impl Context {
 
     #[inline]
     pub fn type_kind(&self, ty: Type) -> TypeKind<'_> {
-        let (types, index) = (&self.types, ty.payload());
+        let types = &self.types;
+        let index = ty.payload();
         match ty.tag() {
             tag::INT => TypeKind::Int(index),
             tag::POINTER => TypeKind::Pointer(index),

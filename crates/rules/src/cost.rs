@@ -54,7 +54,8 @@ fn measure<'a>(term: &'a Term, pattern: &'a Term, variables: &mut Vec<&'a str>) 
 }
 
 pub fn check(rule: &Rule) -> Result<(), String> {
-    let (mut available, mut used) = (Vec::new(), Vec::new());
+    let mut available = Vec::new();
+    let mut used = Vec::new();
     let before = measure(&rule.pattern, &rule.pattern, &mut available);
     let after = measure(&rule.result, &rule.pattern, &mut used);
     if after >= before {

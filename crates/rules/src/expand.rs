@@ -16,7 +16,9 @@ pub struct Instance {
 type Lists = HashMap<String, Vec<Vec<String>>>;
 
 pub fn instances(source: &str) -> Result<Vec<Instance>, RuleError> {
-    let (mut lists, mut names, mut instances) = (Lists::new(), HashSet::new(), Vec::new());
+    let mut lists = Lists::new();
+    let mut names = HashSet::new();
+    let mut instances = Vec::new();
     for (line, text) in statements(source) {
         let mut read = || {
             if let Some((name, list)) = text.strip_prefix("let ").and_then(|rest| rest.split_once('=')) {
@@ -51,7 +53,8 @@ fn statements(source: &str) -> Vec<(usize, String)> {
 fn entries(tokens: &[String], lists: &Lists) -> Result<Vec<Vec<String>>, String> {
     // A negative number is one word.
     let words: Vec<String> = tokens.chunk_by(|before, _| before == "-").map(<[String]>::concat).collect();
-    let (mut entries, mut rest) = (Vec::new(), &words[..]);
+    let mut entries = Vec::new();
+    let mut rest = &words[..];
     while let Some((first, after)) = rest.split_first() {
         rest = after;
         if first == "(" {
@@ -71,7 +74,8 @@ fn expand(name: &str, line: usize, tokens: &[String], lists: &Lists) -> Result<V
     let mut instances = vec![Instance { name: name.to_owned(), line, tokens }];
     for clause in parts {
         let split = clause.iter().position(|token| token == "in").ok_or("`for` needs `in`")?;
-        let (holes, entries) = (&clause[..split], entries(&clause[split + 1..], lists)?);
+        let holes = &clause[..split];
+        let entries = entries(&clause[split + 1..], lists)?;
         if entries.is_empty() || entries.iter().any(|entry| entry.len() != holes.len()) {
             return Err(format!("each entry of the list needs {} words", holes.len()));
         }

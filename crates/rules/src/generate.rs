@@ -24,7 +24,8 @@ pub fn generate(rules: &[Rule]) -> String {
             groups.entry(operation_code(*operation)).or_default().push(candidate);
         }
     }
-    let (mut arms, mut functions) = (String::new(), String::new());
+    let mut arms = String::new();
+    let mut functions = String::new();
     for (group, (operation, candidates)) in groups.iter().enumerate() {
         arms += &format!("        {operation} => group{group}(m, root, operands),\n");
         functions += &group_function(group, candidates);
@@ -60,7 +61,9 @@ fn guard(rule: &Rule, operands: &[Term]) -> String {
 /// Rules keep their order, and each run of them that wants a particular first operand becomes one `match`.
 /// Each form is a function of its own, because one huge function would take minutes to compile.
 fn group_function(group: usize, candidates: &[Candidate]) -> String {
-    let (mut code, mut forms, mut count) = (String::new(), String::new(), 0);
+    let mut code = String::new();
+    let mut forms = String::new();
+    let mut count = 0;
     for run in candidates.chunk_by(|a, b| a.first.is_some() == b.first.is_some()) {
         let mut arms: BTreeMap<String, String> = BTreeMap::new();
         for Candidate { first, guard, code: form } in run {
@@ -152,7 +155,8 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(rule: &'a Rule) -> Self {
-        let (names, types) = (HashSet::new(), HashSet::new());
+        let names = HashSet::new();
+        let types = HashSet::new();
         Self {
             rule,
             tests: Vec::new(),
@@ -195,7 +199,8 @@ impl<'a> Writer<'a> {
         }
         let mut steps = String::new();
         let result = self.build(&self.rule.result, &mut steps);
-        let (name, tests) = (&self.rule.name, self.tests.join("\n        && "));
+        let name = &self.rule.name;
+        let tests = self.tests.join("\n        && ");
         format!("    // {name}\n    if {tests}\n    {{\n{steps}        return Some({result});\n    }}\n")
     }
 
@@ -223,7 +228,8 @@ impl<'a> Writer<'a> {
             TermKind::Poison => self.tests.push(format!("m.op({value}) == Opcode::Poison")),
             TermKind::Apply { operation, flags, operands, binding } if !term.is_constant() => {
                 let inner = self.temporary("o");
-                let (operation, flags) = (operation_code(*operation), flags_code(*flags));
+                let operation = operation_code(*operation);
+                let flags = flags_code(*flags);
                 self.tests.push(format!("let Some({inner}) = m.operands({value}, {operation}, {flags})"));
                 self.inner_instructions.push(value.to_owned());
                 if let Some(name) = binding {
@@ -256,7 +262,8 @@ impl<'a> Writer<'a> {
     }
 
     fn check_type(&mut self, var: TypeVar, actual: &str) {
-        let (class, ty) = (self.rule.types[var], self.type_code(var));
+        let class = self.rule.types[var];
+        let ty = self.type_code(var);
         if ty.starts_with("Type::") || !self.types.insert(var) {
             self.tests.push(format!("{actual} == {ty}"));
             if class == TypeClass::Pointer {

@@ -40,7 +40,8 @@ pub fn parse(source: &str) -> Result<Vec<Rule>, RuleError> {
         Ok(rule)
     };
     let read_at_line = |instance: expand::Instance| {
-        let (line, name) = (instance.line, instance.name.clone());
+        let line = instance.line;
+        let name = instance.name.clone();
         read(instance).map_err(|message: String| RuleError { line, message: format!("{name}: {message}") })
     };
     instances.into_iter().map(read_at_line).collect()

@@ -34,7 +34,8 @@ pub fn rule(instance: &Instance) -> Result<Rule, String> {
     if let Some(extra) = parser.tokens.first() {
         return Err(format!("`{extra}` follows the end of the rule"));
     }
-    let (name, text) = (instance.name.clone(), instance.tokens.join(" "));
+    let name = instance.name.clone();
+    let text = instance.tokens.join(" ");
     Ok(Rule { name, line: instance.line, text, pattern, result, conditions, types: Vec::new() })
 }
 
@@ -249,7 +250,8 @@ impl<'a> Parser<'a> {
                 Ok(Condition::Rounds(modes.collect()))
             }
             _ => {
-                let (left, sign) = (self.infix(0)?, self.next()?);
+                let left = self.infix(0)?;
+                let sign = self.next()?;
                 let found = COMPARISONS.iter().position(|each| *each == sign);
                 let predicate = found.ok_or_else(|| format!("expected a comparison, found `{sign}`"))?;
                 Ok(Condition::Compare(IntPredicate::ALL[predicate], left, self.infix(0)?))

@@ -79,25 +79,28 @@ impl Exprs<'_> {
     /// Takes the recurrences of a loop and all that the loop does not change out of `terms`, as one recurrence, or as
     /// an error if the steps cancel.
     fn gather_recurrence(&mut self, id: Loop, width: u32, constant: u128, terms: &mut Terms) -> Result<Expr, Expr> {
-        let (mut starts, mut steps) = (Terms::new(), Terms::new());
+        let mut starts = Terms::new();
+        let mut steps = Terms::new();
         terms.retain(|&mut (factor, term)| {
             match self.as_recurrence(term, id) {
-                Some((start, step, _)) => {
-                    starts.push((factor, start));
-                    steps.push((factor, step));
+                Some(recurrence) => {
+                    starts.push((factor, recurrence.start));
+                    steps.push((factor, recurrence.step));
                 }
                 None if self.is_invariant(term, id) => starts.push((factor, term)),
                 None => return true,
             }
             false
         });
-        let (start, step) = (self.sum(width, constant, &starts), self.sum(width, 0, &steps));
+        let start = self.sum(width, constant, &starts);
+        let step = self.sum(width, 0, &steps);
         if self.as_constant(step) == Some(0) { Err(start) } else { Ok(self.recurrence(id, start, step)) }
     }
 
     /// `start` is invariant in the loop, and `step` is so too or is a recurrence of it.
     pub fn recurrence(&mut self, id: Loop, start: Expr, step: Expr) -> Expr {
-        let (start, step) = (self.plain(start), self.plain(step));
+        let start = self.plain(start);
+        let step = self.plain(step);
         if self.as_constant(step) == Some(0) {
             start
         } else {
@@ -113,7 +116,8 @@ impl Exprs<'_> {
         for (one, other) in [(a, b), (b, a)] {
             match *self.node(one) {
                 Node::Recurrence { id, start, step } if self.is_invariant(other, id) => {
-                    let (start, step) = (self.mul(start, other), self.mul(step, other));
+                    let start = self.mul(start, other);
+                    let step = self.mul(step, other);
                     return self.recurrence(id, start, step);
                 }
                 Node::Sum(constant, ref terms) if terms.len() == 1 => {
@@ -129,20 +133,19 @@ impl Exprs<'_> {
 
     /// Plain, and with a constant last.
     pub(crate) fn in_order(&self, a: Expr, b: Expr) -> (Expr, Expr) {
-        let (a, b) = (self.plain(a), self.plain(b));
+        let a = self.plain(a);
+        let b = self.plain(b);
         if self.rank(a) <= self.rank(b) { (a, b) } else { (b, a) }
     }
 
     /// `add`, `sub` or `mul` with the flags that make it poison on overflow.
     pub fn flagged(&mut self, op: Opcode, flags: Flags, left: Expr, right: Expr) -> Expr {
-        let (flags, plain) = (
-            flags & (Flags::NUW | Flags::NSW | DESCENDS),
-            match op {
-                Opcode::Add => self.add(left, right),
-                Opcode::Sub => self.sub(left, right),
-                _ => self.mul(left, right),
-            },
-        );
+        let flags = flags & (Flags::NUW | Flags::NSW | DESCENDS);
+        let plain = match op {
+            Opcode::Add => self.add(left, right),
+            Opcode::Sub => self.sub(left, right),
+            _ => self.mul(left, right),
+        };
         if flags.is_empty() || self.as_constant(plain).is_some() {
             return plain;
         }
@@ -170,7 +173,9 @@ impl Exprs<'_> {
     }
 
     pub fn div(&mut self, a: Expr, b: Expr) -> Expr {
-        let (a, b, width) = (self.plain(a), self.divisor(b), self.width(a));
+        let width = self.width(a);
+        let a = self.plain(a);
+        let b = self.divisor(b);
         match (self.node(a).clone(), self.as_constant(b)) {
             (_, Some(0 | 1)) => a,
             (Node::Constant(bits), Some(divisor)) => self.constant(width, bits / divisor),
@@ -195,7 +200,9 @@ impl Exprs<'_> {
     }
 
     pub fn rem(&mut self, a: Expr, b: Expr) -> Expr {
-        let (a, b, width) = (self.plain(a), self.divisor(b), self.width(a));
+        let width = self.width(a);
+        let a = self.plain(a);
+        let b = self.divisor(b);
         let zeros = self.facts(a).map_or(0, |facts| facts.trailing_zeros());
         match (self.as_constant(a), self.as_constant(b)) {
             (Some(bits), Some(divisor)) => self.constant(width, bits % divisor.max(1)),
@@ -217,7 +224,8 @@ impl Exprs<'_> {
     }
 
     pub fn sequential_min(&mut self, a: Expr, b: Expr) -> Expr {
-        let (a, b) = (self.plain(a), self.plain(b));
+        let a = self.plain(a);
+        let b = self.plain(b);
         if a == b || self.as_constant(b).is_some() || self.as_constant(a).is_some() {
             return self.extreme(Extreme::UMin, a, b);
         }
@@ -225,7 +233,8 @@ impl Exprs<'_> {
     }
 
     pub fn bit_count(&mut self, kind: Intrinsic, a: Expr) -> Expr {
-        let (a, width) = (self.plain(a), self.width(a));
+        let width = self.width(a);
+        let a = self.plain(a);
         let row = Row::call(Opcode::Call, Type::int(width), CallSite::from_u32(0), kind);
         let count = |bits| {
             phinery_semantics::evaluate_int(
@@ -256,7 +265,8 @@ impl Exprs<'_> {
                 self.sum(width, constant, &terms)
             }
             Node::Recurrence { id, start, step } => {
-                let (start, step) = (self.trunc(start, width), self.trunc(step, width));
+                let start = self.trunc(start, width);
+                let step = self.trunc(step, width);
                 self.recurrence(id, start, step)
             }
             _ => self.intern(Node::Cast(Opcode::Trunc, a), width),
@@ -265,7 +275,8 @@ impl Exprs<'_> {
 
     /// `zext` or `sext`. It goes inside an operation whose overflow is poison, which only makes less poison.
     pub fn extend(&mut self, cast: Opcode, a: Expr, width: u32) -> Expr {
-        let (narrow, wanted) = (self.width(a), if cast == Opcode::ZExt { Flags::NUW } else { Flags::NSW });
+        let narrow = self.width(a);
+        let wanted = if cast == Opcode::ZExt { Flags::NUW } else { Flags::NSW };
         let is_non_negative = |this: &Self, expr| this.facts(expr).is_some_and(|facts| facts.is_non_negative());
         match *self.node(a) {
             _ if narrow == width => a,
@@ -276,7 +287,8 @@ impl Exprs<'_> {
                 self.extend(inner_cast, inner, width)
             }
             Node::Flagged { op, flags, left, right, plain } if flags.contains(wanted) => {
-                let (left, right) = (self.extend(cast, left, width), self.extend(cast, right, width));
+                let left = self.extend(cast, left, width);
+                let right = self.extend(cast, right, width);
                 let (&Node::Recurrence { id, .. }, Opcode::Phi) = (self.node(plain), op) else {
                     return self.flagged(op, wanted, left, right);
                 };

@@ -4,7 +4,7 @@ use phinery_analysis::Loop;
 use phinery_ir::{IntPredicate, Opcode, low_bits};
 
 use crate::Evolution;
-use crate::expr::{Expr, Exprs, Node};
+use crate::expr::{Expr, Exprs, Node, Recurrence};
 use crate::linear::{Atom, Linear, Monomial, Search};
 use crate::prove::{Known, Place};
 
@@ -18,15 +18,20 @@ impl Evolution<'_, '_> {
         else {
             return None;
         };
-        (self.exprs.width(low) <= 64 && self.exprs.is_invariant(high, id)).then_some(())?;
+        if self.exprs.width(low) > 64 || !self.exprs.is_invariant(high, id) {
+            return None;
+        }
         let mut known = self.known_at(place, self.exprs.subjects(condition), true);
-        let (low, high) =
-            (self.reading(&mut known, low, false, [true, false]), self.reading(&mut known, high, false, [false, true]));
+        let low = self.reading(&mut known, low, false, [true, false]);
+        let high = self.reading(&mut known, high, false, [false, true]);
         let goal = high.excess_over(&low, (predicate == IntPredicate::Ult).into())?;
         let steady = self.steady_bound(&known, goal, id, MAX_ELIMINATIONS)?;
         // A test that a larger bound does not help to pass is true of trifling cases only.
-        (high.terms.is_empty() || high.terms.iter().any(|term| steady.coefficient(term.1).signum() == term.0.signum()))
-            .then_some(())?;
+        if !(high.terms.is_empty()
+            || high.terms.iter().any(|term| steady.coefficient(term.1).signum() == term.0.signum()))
+        {
+            return None;
+        }
         self.is_not_negative(&steady).filter(|&predicate| self.exprs.as_constant(predicate).is_none())
     }
 
@@ -91,9 +96,12 @@ impl Evolution<'_, '_> {
     /// The start and the length of the addresses that accesses of `size` bytes at `pointer` may touch until the loop
     /// has taken `count` back edges, and a truth value without which that length may have wrapped.
     pub fn swept(&mut self, pointer: Expr, size: u64, id: Loop, count: Expr) -> Option<((Expr, Expr), Expr)> {
-        let (width, exprs) = (self.exprs.width(pointer), &mut self.exprs);
-        let (first, step, _) = exprs.as_recurrence(pointer, id).filter(|_| exprs.width(count) <= width)?;
-        let (step, count) = (exprs.as_signed(step)?, exprs.resize(count, width));
+        let width = self.exprs.width(pointer);
+        let exprs = &mut self.exprs;
+        let Recurrence { start: first, step, .. } =
+            exprs.as_recurrence(pointer, id).filter(|_| exprs.width(count) <= width)?;
+        let step = exprs.as_signed(step)?;
+        let count = exprs.resize(count, width);
         let most = exprs.constant(width, low_bits(width).checked_sub(size.into())? / step.unsigned_abs());
         let start = exprs.sum(width, 0, &[(1, first), (step.min(0) as u128, count)]);
         let len = exprs.sum(width, size.into(), &[(step.unsigned_abs(), count)]);
@@ -103,11 +111,10 @@ impl Evolution<'_, '_> {
     /// An invariant truth value that implies that two ranges of addresses, each from `start` for `len` bytes, are apart.
     pub fn are_apart(&mut self, (first, first_len): (Expr, Expr), (second, second_len): (Expr, Expr)) -> Expr {
         // On the circle of addresses, each starts no nearer to the other than that one is long. Nothing here can wrap.
-        let (ahead, behind) = (self.exprs.sub(second, first), self.exprs.sub(first, second));
-        let (clears_first, clears_second) = (
-            self.exprs.compare(IntPredicate::Uge, ahead, first_len),
-            self.exprs.compare(IntPredicate::Uge, behind, second_len),
-        );
+        let ahead = self.exprs.sub(second, first);
+        let behind = self.exprs.sub(first, second);
+        let clears_first = self.exprs.compare(IntPredicate::Uge, ahead, first_len);
+        let clears_second = self.exprs.compare(IntPredicate::Uge, behind, second_len);
         self.exprs.and(clears_first, clears_second)
     }
 }

@@ -7,7 +7,9 @@ use crate::expr::{Expr, Exprs, Extreme, Node};
 impl Exprs<'_> {
     /// The answer of a comparison, if the operands alone settle it.
     pub fn decide(&self, predicate: IntPredicate, a: Expr, b: Expr) -> Option<bool> {
-        let (a, b, width) = (self.plain(a), self.plain(b), self.width(a));
+        let width = self.width(a);
+        let a = self.plain(a);
+        let b = self.plain(b);
         if a == b {
             return Some(predicate.holds_when_equal());
         }
@@ -60,7 +62,8 @@ impl Exprs<'_> {
     /// Two recurrences that move in step compare as their starts do, so long as neither wraps.
     fn starts_if_in_step(&self, predicate: IntPredicate, a: Expr, b: Expr) -> Option<(Expr, Expr)> {
         let Node::Recurrence { id, .. } = *self.node(self.plain(a)) else { return None };
-        let (first, second) = (self.as_recurrence(a, id)?, self.as_recurrence(b, id)?);
+        let first = self.as_recurrence(a, id)?;
+        let second = self.as_recurrence(b, id)?;
         let needed = if predicate.is_equality() {
             Flags::NONE
         } else if predicate.is_signed() {
@@ -68,7 +71,8 @@ impl Exprs<'_> {
         } else {
             Flags::NUW
         };
-        (first.1 == second.1 && (first.2 & second.2).contains(needed)).then_some((first.0, second.0))
+        (first.step == second.step && (first.flags & second.flags).contains(needed))
+            .then_some((first.start, second.start))
     }
 
     pub fn and(&mut self, a: Expr, b: Expr) -> Expr {
@@ -99,20 +103,24 @@ impl Exprs<'_> {
         if self.width(a) != self.width(c) {
             return false;
         }
-        let (rise, fall) = (self.sub(c, a), self.sub(b, d));
+        let rise = self.sub(c, a);
+        let fall = self.sub(b, d);
         matches!((strict, loose), (Ult, Ule) | (Slt, Sle))
             && matches!((self.as_constant(rise), self.as_constant(fall)), (Some(0 | 1), Some(0)) | (Some(0), Some(1)))
     }
 
     pub fn select(&mut self, condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
-        let (if_true, if_false, width) = (self.plain(if_true), self.plain(if_false), self.width(if_true));
+        let width = self.width(if_true);
+        let if_true = self.plain(if_true);
+        let if_false = self.plain(if_false);
         match (self.as_constant(condition), self.as_constant(if_true), self.as_constant(if_false)) {
             (Some(truth), ..) => return if truth == 1 { if_true } else { if_false },
             _ if if_true == if_false => return if_true,
             (_, Some(1), Some(0)) => return self.extend(Opcode::ZExt, condition, width),
             (_, _, Some(0)) if width == 1 => return self.sequential_min(condition, if_true),
             (_, Some(1), _) if width == 1 => {
-                let (first, second) = (self.not(condition), self.not(if_false));
+                let first = self.not(condition);
+                let second = self.not(if_false);
                 let neither = self.sequential_min(first, second);
                 return self.not(neither);
             }

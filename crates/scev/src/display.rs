@@ -19,7 +19,8 @@ impl Exprs<'_> {
         block: &dyn Fn(Block) -> String,
         depth: u32,
     ) -> String {
-        let (show, width) = (|operand| self.display_within(operand, value, block, depth), self.width(expr));
+        let show = |operand| self.display_within(operand, value, block, depth);
+        let width = self.width(expr);
         let infix = |a, sign: &str, b| format!("({} {sign} {})", show(a), show(b));
         match *self.node(expr) {
             Node::Constant(bits) if width == 1 => (bits == 1).to_string(),

@@ -50,7 +50,8 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
     }
 
     fn division(&mut self, op: Opcode, ty: Type, dividend: Expr, divisor: Expr) -> Value {
-        let (a, mut b) = (self.expand(dividend), self.expand(divisor));
+        let a = self.expand(dividend);
+        let mut b = self.expand(divisor);
         if self.exprs.as_constant(divisor).is_none() {
             let one = self.builder.constant(ty, 1);
             b = self.builder.call(Intrinsic::UMax, ty, &[b, one]);
@@ -72,7 +73,8 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
             Node::SequentialMin(a, b) => self.extreme(Intrinsic::UMin, ty, a, b),
             Node::Flagged { plain, .. } => self.expand(plain),
             Node::Compare(predicate, a, b) => {
-                let (a, b) = (self.expand(a), self.expand(b));
+                let a = self.expand(a);
+                let b = self.expand(b);
                 self.builder.emit(Row::icmp(predicate, ty, a, b))
             }
             Node::BitCount(kind, inner) => {
@@ -85,7 +87,8 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
                 let (added, taken): (Vec<_>, Vec<_>) =
                     terms.iter().map(|&(factor, term)| (signed(factor), term)).partition(|term| term.0 > 0);
                 for (factor, term) in added.into_iter().chain(taken) {
-                    let (term, times) = (self.expand(term), self.builder.constant(ty, factor.unsigned_abs()));
+                    let term = self.expand(term);
+                    let times = self.builder.constant(ty, factor.unsigned_abs());
                     let multiple = self.binary(Opcode::Mul, ty, term, times);
                     sum = self.binary(if factor > 0 { Opcode::Add } else { Opcode::Sub }, ty, sum, multiple);
                 }
@@ -93,7 +96,9 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
                 self.binary(Opcode::Add, ty, sum, constant)
             }
             Node::Recurrence { id, start, step } => {
-                let (times, start, step) = (self.builder.iteration(id, ty), self.expand(start), self.expand(step));
+                let times = self.builder.iteration(id, ty);
+                let start = self.expand(start);
+                let step = self.expand(step);
                 let travelled = self.binary(Opcode::Mul, ty, times, step);
                 self.binary(Opcode::Add, ty, start, travelled)
             }

@@ -33,6 +33,14 @@ impl Extreme {
 /// The flag of an address to which a negative constant is added: it is poison if it passes zero.
 pub(crate) const DESCENDS: Flags = Flags::INBOUNDS;
 
+/// A value that is `start` in a loop's first iteration, and `step` more in each that follows.
+#[derive(Clone, Copy)]
+pub struct Recurrence {
+    pub start: Expr,
+    pub step: Expr,
+    pub flags: Flags,
+}
+
 pub type Terms = SmallVec<[(u128, Expr); 2]>;
 
 /// Arithmetic is modulo two to the width.
@@ -194,12 +202,12 @@ impl<'a> Exprs<'a> {
         if let Node::Flagged { plain, .. } = *self.node(expr) { plain } else { expr }
     }
 
-    /// The start and the step of a recurrence of this loop, and its flags.
-    pub fn as_recurrence(&self, expr: Expr, of: Loop) -> Option<(Expr, Expr, Flags)> {
+    /// The parts of a recurrence of this loop.
+    pub fn as_recurrence(&self, expr: Expr, of: Loop) -> Option<Recurrence> {
         let flags =
             if let Node::Flagged { op: Opcode::Phi, flags, .. } = *self.node(expr) { flags } else { Flags::NONE };
         match *self.node(self.plain(expr)) {
-            Node::Recurrence { id, start, step } if id == of => Some((start, step, flags)),
+            Node::Recurrence { id, start, step } if id == of => Some(Recurrence { start, step, flags }),
             _ => None,
         }
     }
@@ -246,7 +254,8 @@ impl<'a> Exprs<'a> {
         if let Some(&known) = self.ids.get(&key) {
             return known;
         }
-        let (node, operands) = (key.0.clone(), key.0.operands());
+        let node = key.0.clone();
+        let operands = key.0.operands();
         let size = operands.iter().fold(1u32, |size, &operand| size.saturating_add(self.size(operand)));
         let detail = match &node {
             Node::Constant(bits) => hash_of(bits),
@@ -291,7 +300,8 @@ impl<'a> Exprs<'a> {
                 })
             })?,
             Node::Product(a, b) => {
-                let (a, b) = (self.facts(a)?, self.facts(b)?);
+                let a = self.facts(a)?;
+                let b = self.facts(b)?;
                 Facts::binary(Opcode::Mul, Facts::implied_flags(Opcode::Mul, &a, &b), &a, &b)
             }
             Node::Quotient(a, b) => binary(Opcode::UDiv, self.facts(a)?, divisor(b)?),

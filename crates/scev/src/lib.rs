@@ -23,9 +23,9 @@ use phinery_analysis::{Dominators, Loop, Loops, Program};
 use phinery_ir::{AttrList, Block, Body, Value};
 use rustc_hash::FxHashMap;
 
-pub use crate::count::{Count, Limit};
+pub use crate::count::{Count, Exit, Limit};
 pub use crate::expand::{Builder, Expander};
-pub use crate::expr::{Expr, Exprs, Extreme, Node};
+pub use crate::expr::{Expr, Exprs, Extreme, Node, Recurrence};
 pub use crate::prove::Place;
 
 /// How many phis of one header are searched for the one behind an expression.
@@ -57,7 +57,8 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
         dominators: &'a Dominators,
         loops: &'f Loops,
     ) -> Self {
-        let (tree, forest) = (dominators.snapshot(body), loops.snapshot(body));
+        let tree = dominators.snapshot(body);
+        let forest = loops.snapshot(body);
         let (values, counts, lemmas, positions) = Default::default();
         Self {
             program,

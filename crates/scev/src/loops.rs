@@ -31,14 +31,17 @@ impl<'a> Evolution<'a, '_> {
             .zip(self.body.operands(phi))
             .filter(|(edge, _)| self.tree.is_reachable(edge.from))
         {
-            (*sides[usize::from(self.forest.contains(id, edge.from))].get_or_insert(input) == input).then_some(())?;
+            if *sides[usize::from(self.forest.contains(id, edge.from))].get_or_insert(input) != input {
+                return None;
+            }
         }
         Some((id, sides[0]?, sides[1]?))
     }
 
     /// Does the language promise that a loop like this one, which does nothing that can be observed, ends?
     pub fn must_end(&self, id: Loop, blocks: &[Block]) -> bool {
-        let (body, cx) = (self.body, self.program.cx());
+        let body = self.body;
+        let cx = self.program.cx();
         let attrs = cx.attributes.function(self.attrs);
         let must_progress = || {
             attrs.has(Attr::MustProgress)

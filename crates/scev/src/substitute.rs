@@ -4,12 +4,13 @@ use phinery_analysis::Loop;
 use phinery_ir::{IntPredicate, Opcode};
 use smallvec::SmallVec;
 
-use crate::expr::{Expr, Exprs, Node};
+use crate::expr::{Expr, Exprs, Node, Recurrence};
 
 impl Exprs<'_> {
     /// The same operation on what `change` makes of each operand. Flags survive only if nothing changes.
     fn rebuild(&mut self, expr: Expr, mut change: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Option<Expr> {
-        let (node, width) = (self.node(self.plain(expr)).clone(), self.width(expr));
+        let node = self.node(self.plain(expr)).clone();
+        let width = self.width(expr);
         let old = node.operands();
         let new = old.iter().map(|&operand| change(self, operand)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
         Some(match node {
@@ -53,7 +54,9 @@ impl Exprs<'_> {
         if let Some(parts) = self.conjuncts(predicate) {
             return parts.into_iter().fold(expr, |expr, part| self.given(expr, part));
         }
-        let (opposite, yes, no) = (self.not(predicate), self.truth(true), self.truth(false));
+        let opposite = self.not(predicate);
+        let yes = self.truth(true);
+        let no = self.truth(false);
         let expr = self.substitute(expr, predicate, yes);
         let expr = self.substitute(expr, opposite, no);
         match *self.node(predicate) {
@@ -64,7 +67,7 @@ impl Exprs<'_> {
 
     /// The predicate under which a recurrence whose step is a multiple of one unknown moves by just that multiple.
     pub fn unit_stride(&mut self, expr: Expr, id: Loop) -> Option<Expr> {
-        let (_, mut stride, _) = self.as_recurrence(expr, id)?;
+        let mut stride = self.as_recurrence(expr, id)?.step;
         loop {
             stride = match *self.node(stride) {
                 Node::Sum(0, ref terms) if terms.len() == 1 => terms[0].1,
@@ -79,7 +82,8 @@ impl Exprs<'_> {
 
     /// What `expr` is in the iteration of the loop that follows `count` back edges, if that has a closed form.
     pub fn at_iteration(&mut self, expr: Expr, id: Loop, count: Expr) -> Option<Expr> {
-        let (expr, width) = (self.plain(expr), self.width(expr));
+        let width = self.width(expr);
+        let expr = self.plain(expr);
         let (start, step) = match *self.node(expr) {
             _ if self.is_invariant(expr, id) => return Some(expr),
             Node::Recurrence { id: own, start, step } if own == id => (start, step),
@@ -87,14 +91,17 @@ impl Exprs<'_> {
             _ => return self.rebuild(expr, |this, operand| this.at_iteration(operand, id, count)),
         };
         let times = self.resize(count, width);
-        let Some((first_step, growth, _)) = self.as_recurrence(step, id) else {
+        let Some(Recurrence { start: first_step, step: growth, .. }) = self.as_recurrence(step, id) else {
             let travelled = self.mul(step, times);
             return Some(self.add(start, travelled));
         };
         // The growth is added n (n - 1) / 2 times, which takes one more bit to get right.
-        (width < Self::MAX_WIDTH && self.is_invariant(growth, id)).then_some(())?;
+        if width >= Self::MAX_WIDTH || !self.is_invariant(growth, id) {
+            return None;
+        }
         let n = self.resize(count, width + 1);
-        let (less, two) = (self.offset(n, -1), self.constant(width + 1, 2));
+        let less = self.offset(n, -1);
+        let two = self.constant(width + 1, 2);
         let twice = self.mul(n, less);
         let pairs = self.div(twice, two);
         let pairs = self.trunc(pairs, width);

@@ -16,7 +16,8 @@ pub fn narrow(double: u64, format: FloatFormat) -> Option<u64> {
         FloatFormat::BFloat => (8, 7),
         _ => return None,
     };
-    let (exponent, fraction) = (double >> FRACTION_BITS & MAX_EXPONENT, double & ((1 << FRACTION_BITS) - 1));
+    let exponent = double >> FRACTION_BITS & MAX_EXPONENT;
+    let fraction = double & ((1 << FRACTION_BITS) - 1);
     let max_exponent = (1 << exponent_bits) - 1;
     let dropped = FRACTION_BITS - fraction_bits;
     let (exponent, fraction, dropped) = match exponent as i32 - BIAS + max_exponent / 2 {

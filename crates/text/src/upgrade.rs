@@ -125,7 +125,8 @@ fn current_declaration(module: &Module, name: &[u8], old: Type) -> Result<(Globa
     let known = known.ok_or("this intrinsic is not declared, and phinery does not know its signature")?;
 
     let old = cx.signature(old);
-    let (change, mut params) = (Change::of(known.stem, old.params.len()), old.params.to_vec());
+    let change = Change::of(known.stem, old.params.len());
+    let mut params = old.params.to_vec();
     change.apply(&mut params, |ty| ty);
     let result = old.result;
     let signature = cx.function_type(result, &params, old.variadic);
@@ -138,7 +139,8 @@ fn current_declaration(module: &Module, name: &[u8], old: Type) -> Result<(Globa
 }
 
 fn attributes(module: &Module, known: &IntrinsicSignature, result: Type) -> AttrList {
-    let (cx, symbols) = (&module.cx, Symbols::default());
+    let cx = &module.cx;
+    let symbols = Symbols::default();
     let parser = |text: &'static str| Parser::new(Cursor::new(text.as_bytes(), 0), module, &symbols);
     let mut sets = known.slots().map(|(_, text)| match (text, cx.lane_type(result).int_width()) {
         ("", _) => AttrSet::EMPTY,
@@ -184,7 +186,8 @@ pub fn module(module: &mut Module) {
             && module.global(id).is_declaration()
     };
     for id in module.globals().iter().copied().filter(is_intrinsic).collect::<Vec<_>>() {
-        let (name, old) = (module.global(id).name, module.global(id).value_type);
+        let name = module.global(id).name;
+        let old = module.global(id).value_type;
         if record_kind(module.name(id)).is_some() {
             replacements.insert(id, None);
             continue;
@@ -233,8 +236,11 @@ fn redirect_calls(module: &Module, body: &mut Body, replacements: &FxHashMap<Glo
 }
 
 fn redirect_call(module: &Module, body: &mut Body, call: Inst, callee: GlobalId, change: Change) {
-    let (cx, old, global) = (&module.cx, body[call], module.global(callee));
-    let (store, site) = (&cx.attributes, cx.call_site(old.call_site()));
+    let cx = &module.cx;
+    let old = body[call];
+    let global = module.global(callee);
+    let store = &cx.attributes;
+    let site = cx.call_site(old.call_site());
     let mut args = body.call_args(cx, call).to_vec();
     let bundled = body.operands(call)[1 + args.len()..].to_vec();
     let mut sets: Vec<_> = (0..args.len()).map(|index| store.set_at(site.attrs, AttrPlace::Param(index))).collect();

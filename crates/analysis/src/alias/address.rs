@@ -46,7 +46,8 @@ impl Hash for Address {
 fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
     let mut indices = indices.into_iter();
     let Some(first) = indices.next() else { return Some(0) };
-    let (mut ty, mut offset) = (element, (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64));
+    let mut ty = element;
+    let mut offset = (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64);
     for index in indices {
         let index = index? as i64;
         let member = cx.member_type(ty, index as u64).filter(|_| !ty.is_vector())?;
@@ -55,7 +56,8 @@ fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Ite
         } else {
             index.wrapping_mul(cx.alloc_size(member)? as i64)
         };
-        (ty, offset) = (member, offset.wrapping_add(step));
+        ty = member;
+        offset = offset.wrapping_add(step);
     }
     Some(offset)
 }
@@ -139,7 +141,10 @@ impl Address {
     /// the index is not negative.
     #[inline]
     pub fn with_flags(cx: &Context, body: &Body, pointer: Value) -> (Self, Flags) {
-        let (mut pointer, mut offset, mut index, mut flags) = (body.resolve(pointer), 0i64, None, Flags::NONE);
+        let mut pointer = body.resolve(pointer);
+        let mut offset = 0i64;
+        let mut index = None;
+        let mut flags = Flags::NONE;
         for _ in 0..MAX_STEPS {
             let row = &body[pointer];
             if row.op != Opcode::Gep {
@@ -152,14 +157,16 @@ impl Address {
                 && body.ty(value) == Type::I64
                 && let Some(stride) = cx.alloc_size(row.element_type()).filter(|&stride| stride > 0)
             {
-                let (mut value, stride) = (body.resolve(value), stride as i64);
+                let mut value = body.resolve(value);
+                let stride = stride as i64;
                 flags = row.flags;
                 let sum = &body[value];
                 if (sum.op == Opcode::Add || sum.flags.contains(Flags::DISJOINT))
                     && let Some(addend) = body.as_signed(body.resolve(sum.second()))
                 {
                     offset = offset.wrapping_add((addend as i64).wrapping_mul(stride));
-                    (value, flags) = (body.resolve(sum.first()), Flags::NONE);
+                    value = body.resolve(sum.first());
+                    flags = Flags::NONE;
                 }
                 index = Some(Index { value, stride });
             } else {

@@ -63,7 +63,8 @@ pub fn sources(body: &Body, pointer: Value) -> &[Value] {
 
 #[inline]
 fn for_each_capture(program: Program<'_>, body: &Body, inst: Inst, mut capture: impl FnMut(Value, CaptureParts)) {
-    let (row, operands) = (&body[inst], body.operands(inst));
+    let row = &body[inst];
+    let operands = body.operands(inst);
     let pointers = operands.iter().copied().enumerate().filter(|&(_, operand)| {
         let row = &body[operand];
         row.ty.is_pointer() && !row.op.is_constant()

@@ -143,7 +143,8 @@ impl<'a> Aliases<'a> {
     /// The bytes that a load, a store or an atomic operation accesses.
     #[inline]
     pub fn accessed(&self, body: &Body, inst: Inst) -> Bytes {
-        let (cx, row) = (self.program.cx(), &body[inst]);
+        let cx = self.program.cx();
+        let row = &body[inst];
         let ty = if row.op == Opcode::Load { row.ty } else { body.ty(row.second()) };
         let extent = cx.store_size(ty).map_or(Extent::Onward, Extent::Exactly);
         let attachments = body.attachments(inst);

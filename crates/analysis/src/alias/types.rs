@@ -41,7 +41,8 @@ fn field_at(cx: &Context, ty: Md, offset: u128) -> Option<(Md, u128)> {
 impl Tag {
     /// Reads the tag, unless it is in the format whose types have sizes, which does not start them with a name.
     fn read(cx: &Context, tag: Md) -> Option<Self> {
-        let (base, access) = (cx.metadata.operand(tag, 0)?, cx.metadata.operand(tag, 1)?);
+        let base = cx.metadata.operand(tag, 0)?;
+        let access = cx.metadata.operand(tag, 1)?;
         cx.metadata.as_string(cx.metadata.operand(access, 0)?)?;
         Some(Self { base, access, offset: number(cx, tag, 2)? })
     }
@@ -51,13 +52,15 @@ impl Tag {
         if self.access == self.base && self.access == common {
             return Some(true);
         }
-        let (mut ty, mut offset) = (self.base, self.offset);
+        let mut ty = self.base;
+        let mut offset = self.offset;
         for _ in 0..MAX_DEPTH {
             if ty == inner.base {
                 return Some(offset == inner.offset || ty == self.access || inner.base == inner.access);
             }
             let (field, start) = field_at(cx, ty, offset)?;
-            (ty, offset) = (field, offset - start);
+            ty = field;
+            offset -= start;
         }
         Some(true)
     }

@@ -49,7 +49,8 @@ impl Facts {
             let by_bits = range.between(ones, !zeros & mask);
             range = range.intersect(by_bits).unwrap_or(by_bits);
         }
-        let (low, high) = (range.umin(), range.umax());
+        let low = range.umin();
+        let high = range.umax();
         let prefix = !u64::MAX.checked_shr((low ^ high).leading_zeros()).unwrap_or(0) & mask;
         Self { zeros: zeros & !prefix | !low & prefix, ones: ones & !prefix | low & prefix, range }
     }

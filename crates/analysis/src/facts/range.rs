@@ -39,8 +39,10 @@ impl Range {
     #[inline]
     pub fn allowed(self, predicate: IntPredicate) -> Option<Self> {
         use IntPredicate::*;
-        let (least, most) = (self.sign_bit(), self.mask >> 1);
-        let (low, high) = (self.smin() as u64 & self.mask, self.smax() as u64 & self.mask);
+        let least = self.sign_bit();
+        let most = self.mask >> 1;
+        let low = self.smin() as u64 & self.mask;
+        let high = self.smax() as u64 & self.mask;
         match predicate {
             Eq => Some(self),
             Ne => Some(if self.span == 0 {
@@ -165,7 +167,8 @@ impl Range {
         let reach = |from: Self, to: Self| {
             from.span.max((to.start.wrapping_sub(from.start) & self.mask).saturating_add(to.span))
         };
-        let (forward, backward) = (reach(self, other), reach(other, self));
+        let forward = reach(self, other);
+        let backward = reach(other, self);
         if forward <= backward { self.spanning(self.start, forward) } else { self.spanning(other.start, backward) }
     }
 

@@ -10,7 +10,8 @@ const TYPE: Type = Type::int(WIDTH);
 
 /// Each with the numbers that it was made to hold.
 fn every_facts() -> Vec<(Facts, Vec<u64>)> {
-    let (full, numbers) = (Range::full(WIDTH), 0..1 << WIDTH);
+    let full = Range::full(WIDTH);
+    let numbers = 0..1 << WIDTH;
     let pairs = || numbers.clone().flat_map(|a| numbers.clone().map(move |b| (a, b)));
     let ranges = pairs().map(|(first, last)| {
         let range = full.between(first, last);

@@ -54,7 +54,8 @@ impl Facts {
         match op {
             Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
                 let fits = |bounds: Bounds, limit: Bounds| bounds.0 >= limit.0 && bounds.1 <= limit.1;
-                let (bounds, limits) = (unwrapped(op, a, b), limits(a.range));
+                let bounds = unwrapped(op, a, b);
+                let limits = limits(a.range);
                 flag_if(fits(bounds[0], limits[0]), Flags::NUW) | flag_if(fits(bounds[1], limits[1]), Flags::NSW)
             }
             Opcode::LShr | Opcode::AShr => flag_if(b.range.umax() <= a.trailing_zeros().into(), Flags::EXACT),
@@ -107,7 +108,8 @@ impl Facts {
                 })
             }
             Opcode::UDiv | Opcode::SDiv => {
-                let (least, most) = (a.range.umin() / b.range.umax().max(1), a.range.umax() / b.range.umin().max(1));
+                let least = a.range.umin() / b.range.umax().max(1);
+                let most = a.range.umax() / b.range.umin().max(1);
                 Self::in_range(any.between(least, most))
             }
             Opcode::URem | Opcode::SRem => {
@@ -135,9 +137,11 @@ impl Facts {
             },
         };
         if flags.intersects(Flags::NUW | Flags::NSW) {
-            let (bounds, limits) = (unwrapped(op, a, b), limits(a.range));
+            let bounds = unwrapped(op, a, b);
+            let limits = limits(a.range);
             for (index, flag) in [Flags::NUW, Flags::NSW].into_iter().enumerate() {
-                let (least, most) = (bounds[index].0.max(limits[index].0), bounds[index].1.min(limits[index].1));
+                let least = bounds[index].0.max(limits[index].0);
+                let most = bounds[index].1.min(limits[index].1);
                 if flags.contains(flag) && least <= most {
                     range = range.intersect(range.between(least as u64, most as u64)).unwrap_or(range);
                 }
@@ -157,14 +161,17 @@ impl Facts {
     }
 
     fn shift_right(op: Opcode, flags: Flags, a: &Self, b: &Self) -> Self {
-        let (any, top) = (a.range.widened(), u64::from(a.width() - 1));
-        let (fewest, most) = (b.range.umin().min(top), b.range.umax().min(top));
+        let any = a.range.widened();
+        let top = u64::from(a.width() - 1);
+        let fewest = b.range.umin().min(top);
+        let most = b.range.umax().min(top);
         let extend =
             |bits: u64| if op == Opcode::AShr && bits & any.sign_bit() != 0 { bits | !any.mask() } else { bits };
         let shift = |bits: u64| if op == Opcode::AShr { (extend(bits) as i64 >> most) as u64 } else { bits >> most };
         let (zeros, ones) = if fewest == most { (shift(a.zeros), shift(a.ones)) } else { (0, 0) };
         let range = if op == Opcode::AShr {
-            let (low, high) = (a.range.smin(), a.range.smax());
+            let low = a.range.smin();
+            let high = a.range.smax();
             any.between((low >> fewest).min(low >> most) as u64, (high >> fewest).max(high >> most) as u64)
         } else {
             let stays_non_zero = flags.contains(Flags::EXACT) && !a.may_be(0) && a.range.umax() >> fewest > 0;
@@ -176,7 +183,8 @@ impl Facts {
     /// A `trunc`, `zext` or `sext` to `width` bits.
     #[inline]
     pub fn cast(&self, op: Opcode, flags: Flags, width: u32) -> Self {
-        let (any, old) = (Range::full(width), self.range);
+        let any = Range::full(width);
+        let old = self.range;
         let high = any.mask() & !old.mask();
         match op {
             Opcode::ZExt => {

@@ -66,11 +66,13 @@ impl FloatSetting {
     pub fn transfer(self, row: &Row, operands: &[Classes]) -> FloatOutcome {
         use Intrinsic::*;
         let seen = [0, 1, 2].map(|index| operands.get(index).map_or(NONE, |&each| self.operand(row.flags, each)));
-        let ([a, b, c], all) = (seen.map(|classes| classes & NUMBERS), seen[0] | seen[1] | seen[2]);
+        let [a, b, c] = seen.map(|classes| classes & NUMBERS);
+        let all = seen[0] | seen[1] | seen[2];
         if seen[..operands.len().min(3)].contains(&NONE) {
             return FloatOutcome::exact(NONE);
         }
-        let (finite, signs) = (a & FINITE_NON_ZERO, signs_of(a & FINITE_NON_ZERO));
+        let finite = a & FINITE_NON_ZERO;
+        let signs = signs_of(a & FINITE_NON_ZERO);
         let numbers = match (row.op, row.intrinsic()) {
             (Opcode::FNeg, _) => return self.moved(row, seen[0].negated()),
             (_, FAbs) => return self.moved(row, magnitudes(seen[0])),
@@ -84,7 +86,8 @@ impl FloatSetting {
             (Opcode::FDiv, _) => quotient(a, b),
             (Opcode::FRem, _) => FloatOutcome::exact(remainder(a, b)),
             (_, Fma | FMulAdd) => {
-                let (product, may_be_finite) = (product(a, b), !finite.is_empty() && b.intersects(FINITE_NON_ZERO));
+                let product = product(a, b);
+                let may_be_finite = !finite.is_empty() && b.intersects(FINITE_NON_ZERO);
                 let sum = self.sum(product.classes & NUMBERS, c);
                 // Fused, a product that is too large or too small to be a float still counts.
                 let reach = when(may_be_finite && !c.is_empty(), product.classes | signs_of(c));
@@ -133,8 +136,10 @@ impl FloatSetting {
     /// This and the other operations on numbers leave it to the caller that a NaN result signals.
     fn sum(self, a: Classes, b: Classes) -> FloatOutcome {
         let zero_in = |&mode: &Rounding| if mode == Rounding::Downward { Classes::NZERO } else { Classes::PZERO };
-        let (opposed, alike) = (a & b.negated(), a & b);
-        let (left, right) = (a & FINITE_NON_ZERO, b & FINITE_NON_ZERO);
+        let opposed = a & b.negated();
+        let alike = a & b;
+        let left = a & FINITE_NON_ZERO;
+        let right = b & FINITE_NON_ZERO;
         let may_cancel = signs_of(left).intersects(signs_of(right).negated());
         let unchanged = |own: Classes, other: Classes| {
             when(other.intersects(Classes::ZERO), own - Classes::ZERO)

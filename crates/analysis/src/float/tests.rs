@@ -28,11 +28,13 @@ fn setting(mode: Rounding) -> FloatSetting {
 }
 
 fn assert_covered(row: Row, operand: Type, operands: &[Word]) {
-    let (d, format) = (Narrow::default(), Format::of(operand).unwrap());
+    let d = Narrow::default();
+    let format = Format::of(operand).unwrap();
     let lanes: Vec<_> = operands.iter().map(|&bits| Lane::defined(&d, bits)).collect();
     let classes: Vec<_> = operands.iter().map(|&bits| class_of(format, bits)).collect();
     for &mode in Rounding::ALL {
-        let (op, told) = (LaneOp { row, operand, constrained: Some(mode) }, setting(mode).transfer(&row, &classes));
+        let op = LaneOp { row, operand, constrained: Some(mode) };
+        let told = setting(mode).transfer(&row, &classes);
         let result = op.apply(&d, &lanes).unwrap();
         let is_listed = Format::of(row.ty).is_none_or(|format| told.classes.contains(class_of(format, result.bits)));
         let signals =
@@ -73,7 +75,9 @@ fn every_result_and_every_exception_is_foreseen() {
 
 #[test]
 fn comparisons_are_foreseen_and_teach_the_truth() {
-    let (d, unset, setting) = (Narrow::default(), Value::from_u32(0), setting(Rounding::NearestEven));
+    let d = Narrow::default();
+    let unset = Value::from_u32(0);
+    let setting = setting(Rounding::NearestEven);
     for (a, b) in numbers().flat_map(|a| numbers().map(move |b| (a, b))) {
         let [left, right] = [a, b].map(|bits| class_of(Format::Half, bits));
         for &predicate in FloatPredicate::ALL {

@@ -44,7 +44,8 @@ impl<N: EntityRef> Forest<N> {
     /// Finds the loops of `graph`, whose dominator tree is `tree`.
     pub fn new(graph: &impl Graph<Node = N>, tree: &Tree<N>) -> Self {
         let mut forest = Forest { loops: vec![], innermost: vec![], members: vec![], irreducible: vec![] };
-        let (mut headers, mut reducible) = (Vec::new(), true);
+        let mut headers = Vec::new();
+        let mut reducible = true;
         for &node in tree.rpo() {
             for source in graph.predecessors(node) {
                 if tree.is_reachable(source) && tree.rpo_number(source) >= tree.rpo_number(node) {
@@ -120,7 +121,9 @@ impl<N: EntityRef> Forest<N> {
             *taken += size;
             let depth = parent.map_or(1, |parent| self.depth(parent) + 1);
             let data = &mut self.loops[id.index()];
-            (data.header, data.parent, data.depth) = (header, parent.into(), depth);
+            data.header = header;
+            data.parent = parent.into();
+            data.depth = depth;
             ids.push(id);
         }
         for slot in &mut self.innermost {

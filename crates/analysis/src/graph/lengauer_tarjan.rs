@@ -33,7 +33,9 @@ struct Vertex {
 
 impl Vertex {
     fn new(node: u32, number: u32, parent: u32) -> Self {
-        let (ancestor, semidominator, idom) = (parent, parent, parent);
+        let ancestor = parent;
+        let semidominator = parent;
+        let idom = parent;
         Vertex { node, parent, ancestor, best: number, semidominator, idom, bucket: NONE, next_in_bucket: NONE }
     }
 }

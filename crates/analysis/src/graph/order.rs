@@ -24,8 +24,10 @@ impl<N: EntityRef> Order<N> {
     pub fn new(graph: &impl Graph<Node = N>, entry: N) -> Self {
         let count = graph.node_count();
         let mut order = Self { postorder: Vec::with_capacity(count), is_header: vec![false; count], has_cycle: false };
-        let (mut states, mut path) = (vec![State::New; count], Vec::with_capacity(count));
-        let (mut node, mut successors) = (entry, graph.successors(entry));
+        let mut states = vec![State::New; count];
+        let mut path = Vec::with_capacity(count);
+        let mut node = entry;
+        let mut successors = graph.successors(entry);
         states[entry.index()] = State::Open;
         loop {
             let Some(next) = successors.next_back() else {
@@ -39,7 +41,8 @@ impl<N: EntityRef> Order<N> {
                 State::New => {
                     states[next.index()] = State::Open;
                     path.push((node, successors));
-                    (node, successors) = (next, graph.successors(next));
+                    node = next;
+                    successors = graph.successors(next);
                 }
                 State::Open => (order.is_header[next.index()], order.has_cycle) = (true, true),
                 State::Closed => {}

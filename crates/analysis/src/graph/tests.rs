@@ -46,7 +46,8 @@ impl Lists {
 
     /// What `starts` reach along the edges that are `open`.
     fn reach(&self, starts: &[Node], open: impl Fn(Node, Node) -> bool) -> Vec<bool> {
-        let (mut seen, mut work) = (vec![false; self.node_count()], starts.to_vec());
+        let mut seen = vec![false; self.node_count()];
+        let mut work = starts.to_vec();
         while let Some(node) = work.pop() {
             if !std::mem::replace(&mut seen[node.index()], true) {
                 work.extend(self.successors(node).filter(|&next| open(node, next)));
@@ -93,7 +94,8 @@ fn a_dominator_is_on_every_path() {
 #[test]
 fn the_quick_way_gives_the_same_tree() {
     for_random_graphs(|graph, entries, _| {
-        let (quick, general) = (Tree::along(graph, &Order::new(graph, entries[0])), Tree::new(graph, &entries[..1]));
+        let quick = Tree::along(graph, &Order::new(graph, entries[0]));
+        let general = Tree::new(graph, &entries[..1]);
         assert_eq!(quick.rpo(), general.rpo());
         assert!(graph.nodes().all(|node| quick.idom(node) == general.idom(node)), "{graph:?}");
     });
@@ -112,7 +114,8 @@ fn iterated_frontiers_are_the_closure_of_frontiers() {
             assert_eq!(frontiers[node.index()], tree.rpo().iter().copied().filter(ends_at).collect::<Vec<_>>());
         }
         let definitions: Vec<_> = graph.nodes().filter(|_| rng.u8(..4) == 0).collect();
-        let (mut closure, mut work) = (vec![], definitions.clone());
+        let mut closure = vec![];
+        let mut work = definitions.clone();
         while let Some(node) = work.pop() {
             for &join in &frontiers[node.index()] {
                 if !closure.contains(&join) {

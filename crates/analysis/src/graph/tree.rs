@@ -77,7 +77,8 @@ impl<N: EntityRef> Tree<N> {
     /// Adds the next node in reverse postorder.
     #[inline(always)]
     fn attach(&mut self, node: N, idom: Option<N>) {
-        let (places, jump) = (&mut self.places[..], node.index() as u32);
+        let places = &mut self.places[..];
+        let jump = node.index() as u32;
         let mut place = Place { jump, rpo_number: self.nodes.len() as u32, subtree_size: 1, ..UNREACHABLE };
         if let Some(idom) = idom {
             places[idom.index()].child_count += 1;
@@ -98,10 +99,12 @@ impl<N: EntityRef> Tree<N> {
     #[inline]
     fn meet(&self, a: N, b: N) -> N {
         let place = |node: u32| &self.places[node as usize];
-        let (mut a, mut b) = (a.index() as u32, b.index() as u32);
+        let mut a = a.index() as u32;
+        let mut b = b.index() as u32;
         while a != b {
             (a, b) = if place(a).depth < place(b).depth { (a, b) } else { (b, a) };
-            let (high, low) = (place(a), place(b));
+            let high = place(a);
+            let low = place(b);
             (a, b) = match high.depth == low.depth {
                 true if high.jump != low.jump => (high.jump, low.jump),
                 true => (high.idom, low.idom),
@@ -116,7 +119,8 @@ impl<N: EntityRef> Tree<N> {
     /// postorder, so one sweep in each direction is enough.
     fn number(&mut self) {
         self.nodes.extend_from_within(..);
-        let (count, places) = (self.nodes.len() / 2, &mut self.places[..]);
+        let count = self.nodes.len() / 2;
+        let places = &mut self.places[..];
         let (rpo, children) = self.nodes.split_at_mut(count);
         for node in rpo.iter().rev() {
             let Place { idom, subtree_size, .. } = places[node.index()];
@@ -124,7 +128,8 @@ impl<N: EntityRef> Tree<N> {
                 places[idom as usize].subtree_size += subtree_size;
             }
         }
-        let (mut roots, mut free) = (0, self.root_count as u32);
+        let mut roots = 0;
+        let mut free = self.root_count as u32;
         for &node in rpo.iter() {
             let (first_sibling, earlier_siblings, first_number) = match places[node.index()].idom {
                 NONE => (0, &mut roots, 0),
@@ -133,7 +138,8 @@ impl<N: EntityRef> Tree<N> {
                     (parent.first_child, &mut parent.child_count, parent.preorder + 1)
                 }
             };
-            let (slot, is_first) = ((first_sibling + *earlier_siblings) as usize, *earlier_siblings == 0);
+            let slot = (first_sibling + *earlier_siblings) as usize;
+            let is_first = *earlier_siblings == 0;
             *earlier_siblings += 1;
             children[slot] = node;
             let preorder = if is_first {
@@ -143,7 +149,8 @@ impl<N: EntityRef> Tree<N> {
                 sibling.preorder + sibling.subtree_size
             };
             let place = &mut places[node.index()];
-            (place.preorder, place.first_child) = (preorder, free);
+            place.preorder = preorder;
+            place.first_child = free;
             free += std::mem::take(&mut place.child_count);
         }
     }
@@ -213,7 +220,8 @@ impl<N: EntityRef> Tree<N> {
     /// node, and if there is no such path.
     #[inline]
     pub fn dominates(&self, above: N, below: N) -> bool {
-        let (above, below) = (self.place(above), self.place(below));
+        let above = self.place(above);
+        let below = self.place(below);
         below.preorder.wrapping_sub(above.preorder) < above.subtree_size || below.preorder == NONE
     }
 
@@ -231,7 +239,8 @@ impl<N: EntityRef> Tree<N> {
         }
         let mut candidate = a;
         while !self.dominates(candidate, b) {
-            let (parent, jump) = (self.idom(candidate)?, N::new(self.place(candidate).jump as usize));
+            let parent = self.idom(candidate)?;
+            let jump = N::new(self.place(candidate).jump as usize);
             candidate = if self.dominates(jump, b) { parent } else { jump };
         }
         Some(candidate)

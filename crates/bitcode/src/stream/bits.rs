@@ -37,7 +37,8 @@ impl<'a> Bits<'a> {
             *self = Self::at(self.bytes, self.position());
         }
         let bits = self.window;
-        (self.window, self.held) = (bits >> width, self.held - width);
+        self.window = bits >> width;
+        self.held -= width;
         bits
     }
 
@@ -49,14 +50,16 @@ impl<'a> Bits<'a> {
     /// A number in chunks of `width` bits, of which the highest says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
-        let (chunk, more) = (self.fixed(width), 1 << (width - 1));
+        let chunk = self.fixed(width);
+        let more = 1 << (width - 1);
         if chunk < more { chunk } else { self.more_chunks(chunk, width, more) }
     }
 
     /// The number that starts with the chunk `first`, whose bit `more` is set.
     #[inline(always)]
     pub fn more_chunks(&mut self, first: u64, width: u32, more: u64) -> u64 {
-        let (mut value, mut weight) = (first ^ more, more);
+        let mut value = first ^ more;
+        let mut weight = more;
         loop {
             let chunk = self.unmasked(width);
             value |= (chunk & (more - 1)).wrapping_mul(weight);

@@ -86,9 +86,11 @@ mod tests {
         });
         let bytes = out.finish();
 
-        let (stream, mut buffer) = (Stream::new(&bytes), Vec::new());
+        let stream = Stream::new(&bytes);
+        let mut buffer = Vec::new();
         let Item::Block(block) = stream.outside(0).next(&mut buffer).unwrap() else { panic!("a block comes first") };
-        let (mut cursor, mut found) = (stream.enter(block), Vec::new());
+        let mut cursor = stream.enter(block);
+        let mut found = Vec::new();
         while let Item::Record(code, Fields(fields)) = cursor.next(&mut buffer).unwrap() {
             found.push((code, fields.to_vec()));
         }

@@ -122,7 +122,9 @@ impl<'a> Stream<'a> {
 
     /// Takes in the abbreviations that a `BLOCK_INFO` block defines.
     pub fn learn(&mut self, block: Block) -> Result<()> {
-        let (bare, mut buffer, mut selected) = (Self::new(self.bytes), Vec::new(), None);
+        let bare = Self::new(self.bytes);
+        let mut buffer = Vec::new();
+        let mut selected = None;
         let mut cursor = bare.enter(block);
         loop {
             let item = cursor.next(&mut buffer)?;
@@ -179,7 +181,8 @@ impl<'a> Cursor<'a, '_> {
             let mut bits = Bits::at(self.bytes, self.position);
             let (code, fields) = match bits.fixed(self.block.id_width) {
                 PLAIN_RECORD => {
-                    let (code, count) = (bits.variable(PLAIN_WIDTH), bits.variable(PLAIN_WIDTH));
+                    let code = bits.variable(PLAIN_WIDTH);
+                    let count = bits.variable(PLAIN_WIDTH);
                     let fields = places(buffer, self.room_for(bits.position(), count, PLAIN_WIDTH)?);
                     for field in &mut *fields {
                         *field = bits.variable(PLAIN_WIDTH);
@@ -240,7 +243,8 @@ impl<'a> Cursor<'a, '_> {
     /// Reads the code and the fields of any abbreviated record. Returns how many numbers that makes, and where it ends.
     #[inline(never)]
     fn any_record(&mut self, id: u64, position: usize, buffer: &mut Vec<u64>) -> Result<(usize, usize)> {
-        let (recipe, mut bits) = (self.recipe(id)?, Bits::at(self.bytes, position));
+        let recipe = self.recipe(id)?;
+        let mut bits = Bits::at(self.bytes, position);
         let spell = |number: &mut u64| *number = CHAR6_ALPHABET[*number as usize % 64].into();
         let mut count = recipe.numbers.len();
         for (number, packing) in places(buffer, count).iter_mut().zip(&recipe.numbers) {
@@ -289,9 +293,11 @@ impl<'a> Cursor<'a, '_> {
     }
 
     fn inner_block(&self, bits: &mut Bits) -> Result<Block> {
-        let (id, id_width) = (bits.variable(8), bits.variable(4));
+        let id = bits.variable(8);
+        let id_width = bits.variable(4);
         bits.align_after(0);
-        let (words, start) = (bits.fixed(32), bits.position());
+        let words = bits.fixed(32);
+        let start = bits.position();
         bits.align_after(4 * self.room_for(start, words, 32)?);
         ensure!((2..=32).contains(&id_width), "a block's ids cannot be {id_width} bits wide");
         Ok(Block { id: id.try_into().unwrap_or(u32::MAX), id_width: id_width as u32, start, end: bits.position() })
@@ -304,14 +310,17 @@ impl Recipe {
         const MOST_FIELDS: u64 = 256;
         let mut left = bits.variable(5);
         ensure!(left <= MOST_FIELDS, "an abbreviation has {left} fields");
-        let (mut numbers, mut array, mut has_blob) = (Vec::new(), None, false);
+        let mut numbers = Vec::new();
+        let mut array = None;
+        let mut has_blob = false;
         while let Some(after) = left.checked_sub(1) {
             left = after;
             match (Self::packing(bits)?, left) {
                 (Ok(packing), _) => numbers.push(packing),
                 (Err(encoding::BLOB), 0) => has_blob = true,
                 (Err(encoding::ARRAY), 1) => {
-                    (array, left) = (Self::packing(bits)?.ok().filter(|element| element.width > 0), 0);
+                    array = Self::packing(bits)?.ok().filter(|element| element.width > 0);
+                    left = 0;
                     ensure!(array.is_some(), "an array's elements must take some bits");
                 }
                 (Err(other), _) => return Err(Error::new(format_args!("the encoding {other} cannot stand here"))),

@@ -41,7 +41,8 @@ pub struct BlockFormat {
 
 impl BlockFormat {
     pub const fn new(id: u32, abbreviations: &'static [Abbreviation]) -> Self {
-        let (mut first_for_code, mut index) = ([abbreviations.len() as u8; CODES], abbreviations.len());
+        let mut first_for_code = [abbreviations.len() as u8; CODES];
+        let mut index = abbreviations.len();
         while index > 0 {
             index -= 1;
             let Abbreviation(code, mut widths, _) = abbreviations[index];
@@ -83,7 +84,8 @@ impl BlockFormat {
 static OUTSIDE: BlockFormat = BlockFormat::new(u32::MAX, &[]);
 
 static CHAR6_CODES: [u8; 256] = {
-    let (mut codes, mut code) = ([u8::MAX; 256], 0);
+    let mut codes = [u8::MAX; 256];
+    let mut code = 0;
     while code < CHAR6_ALPHABET.len() {
         codes[CHAR6_ALPHABET[code] as usize] = code as u8;
         code += 1;
@@ -114,7 +116,9 @@ impl Pending {
     #[inline(always)]
     fn fixed(&mut self, bytes: &mut Vec<u8>, value: u64, width: u32) {
         debug_assert!(width <= Self::ROOM && value >> width == 0);
-        let (bits, count, start) = (self.bits | value << self.count, self.count + width, bytes.len());
+        let bits = self.bits | value << self.count;
+        let count = self.count + width;
+        let start = bytes.len();
         bytes.extend_from_slice(&bits.to_le_bytes());
         bytes.truncate(start + count as usize / 8);
         *self = Self { bits: bits >> (count & !7), count: count % 8 };
@@ -269,7 +273,8 @@ impl Writer {
             Tail::None => fields.len() == widths.len(),
             _ => fields.len() >= widths.len() && tail == Tail::Numbers,
         };
-        let (mut pending, bytes) = (self.pending, &mut self.bytes);
+        let mut pending = self.pending;
+        let bytes = &mut self.bytes;
         let chosen = self.format.choose(code, fits);
         pending.fixed(bytes, chosen.map_or(PLAIN_RECORD, |(_, id)| id), self.format.id_width);
         let (widths, tail) =
@@ -292,11 +297,14 @@ impl Writer {
     /// A record of one of the commonest shapes, which must be one of the open block's.
     #[inline(always)]
     pub fn common<const N: usize>(&mut self, Shape { id, id_width, widths }: Shape<N>, fields: [u64; N]) {
-        let (mut word, mut length, mut fits) = (id, id_width, true);
+        let mut word = id;
+        let mut length = id_width;
+        let mut fits = true;
         for index in 0..N {
             let (bits, width) = last_chunks(fields[index], widths[index].into());
             fits &= fits_two_chunks(fields[index], widths[index].into());
-            (word, length) = (word | bits.wrapping_shl(length), length + width);
+            word |= bits.wrapping_shl(length);
+            length += width;
         }
         if fits && length <= Pending::ROOM {
             return self.pending.fixed(&mut self.bytes, word, length);

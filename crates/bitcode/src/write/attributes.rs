@@ -106,7 +106,8 @@ pub(super) fn push_range(fields: &mut Vec<u64>, AttrRange { bits, start, end }: 
         let signed = |bound: &BigUint| sign_extend(bound.iter_u64_digits().next().unwrap_or(0).into(), *bits) as i64;
         fields.extend([start, end].map(signed).map(fold_sign));
     } else {
-        let (start, end) = (words(start), words(end));
+        let start = words(start);
+        let end = words(end);
         fields.push(start.len() as u64 | (end.len() as u64) << 32);
         fields.extend(start.chain(end));
     }

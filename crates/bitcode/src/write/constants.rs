@@ -84,7 +84,8 @@ fn is_all_numbers(cx: &Context, constant: Const) -> bool {
 impl Plan<'_> {
     /// What is written for a constant that bitcode has no record for, or else the constant itself.
     fn spelling(&self, constant: Const) -> Const {
-        let (cx, data) = (self.cx, self.cx.constant(constant));
+        let cx = self.cx;
+        let data = self.cx.constant(constant);
         let expression = |op, operands: &[Const]| {
             let expr = ConstExpr {
                 op,
@@ -155,7 +156,8 @@ impl<'w, 'm> ConstantWriter<'w, 'm> {
 
     /// An integer or a float of the type `lane`.
     pub fn number(&mut self, lane: Type, bits: u128) {
-        let (low, high) = (bits as u64, (bits >> 64) as u64);
+        let low = bits as u64;
+        let high = (bits >> 64) as u64;
         match (lane.int_width(), lane.float_format()) {
             _ if bits == 0 => self.bare(NULL),
             (Some(width @ ..=64), _) => self.out.record(INTEGER, &[fold_sign(sign_extend(bits, width) as i64)]),
@@ -171,9 +173,11 @@ impl<'w, 'm> ConstantWriter<'w, 'm> {
     }
 
     fn constant(&mut self, pool: &ConstantPool, constant: Const) {
-        let (plan, cx) = (self.plan, self.plan.cx);
+        let plan = self.plan;
+        let cx = self.plan.cx;
         let data = cx.constant(constant);
-        let (is_all_numbers, number) = (is_all_numbers(cx, constant), |&part: &Const| pool.number(plan, part));
+        let is_all_numbers = is_all_numbers(cx, constant);
+        let number = |&part: &Const| pool.number(plan, part);
         let bits = |&lane: &Const| match cx.constant(lane).kind {
             ConstKind::Int(bits) | ConstKind::Float(bits) => bits,
             _ => unreachable!("the lanes are numbers"),
@@ -190,7 +194,8 @@ impl<'w, 'm> ConstantWriter<'w, 'm> {
             ConstKind::Data(bytes) => self.data(data.ty, bytes),
             ConstKind::Splat(lane) if is_all_numbers => self.number(cx.lane_type(data.ty), bits(lane)),
             ConstKind::Splat(lane) => {
-                let (lane, count) = (number(lane), cx.member_count(data.ty).unwrap_or(0));
+                let lane = number(lane);
+                let count = cx.member_count(data.ty).unwrap_or(0);
                 self.record(AGGREGATE, (0..count).map(|_| lane));
             }
             ConstKind::Aggregate(lanes) if is_all_numbers => {

@@ -39,7 +39,8 @@ pub(super) fn encode_node(
         let field = match slot {
             Slot::Plain(field) => {
                 let position = node.kind.position(field).expect("a layout has only its kind's fields");
-                let (info, operand) = (&node.kind.fields()[position], node.operands[position]);
+                let info = &node.kind.fields()[position];
+                let operand = node.operands[position];
                 match info.ty {
                     FieldType::Text | FieldType::Ref(_) => operand.expand().map_or(0, &mut reference),
                     _ => operand.expand().and_then(as_number).unwrap_or(info.default),

@@ -111,7 +111,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
     }
 
     fn find_leaf(&mut self, body: &Body, leaf: Value) {
-        let (plan, row) = (self.plan, &body[leaf]);
+        let plan = self.plan;
+        let row = &body[leaf];
         self.numbers[leaf.index()] = SEEN;
         match row.op {
             Opcode::Global if let Some(number) = row.as_global().and_then(|id| plan.global_number(id)) => {
@@ -145,7 +146,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
         let mut next = self.plan.value_count() as u32;
         self.scalars.sort_by_key(|&(ty, _)| ty);
         for value in body.args().chain(self.scalars.iter().map(|&(_, value)| value)) {
-            (self.numbers[value.index()], next) = (next, next + 1);
+            self.numbers[value.index()] = next;
+            next += 1;
         }
         self.pool.start_at(self.plan, next.into());
         for &(value, constant) in &self.compounds {
@@ -202,7 +204,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
 
     fn write_instructions(&mut self, body: &Body) {
         self.attached.clear();
-        let (mut index, mut last_location) = (0, None);
+        let mut index = 0;
+        let mut last_location = None;
         for &block in body.blocks() {
             for &inst in body.insts(block) {
                 self.instruction(body, block, inst);
@@ -235,7 +238,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
     }
 
     fn debug_record(&mut self, record: &DebugRecord) {
-        let (plan, mut code) = (self.plan, DEBUG_RECORDS.encode(record.kind));
+        let plan = self.plan;
+        let mut code = DEBUG_RECORDS.encode(record.kind);
         let nodes = [record.location, record.variable].into_iter().chain(record.expression);
         self.fields.clear();
         self.fields.extend(nodes.map(|md| plan.metadata.number(md)));
@@ -282,7 +286,8 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
     }
 
     fn write_attachments(&mut self, id: GlobalId) {
-        let (plan, own) = (self.plan, &self.plan.module.global(id).attachments[..]);
+        let plan = self.plan;
+        let own = &self.plan.module.global(id).attachments[..];
         if own.is_empty() && self.attached.is_empty() {
             return;
         }

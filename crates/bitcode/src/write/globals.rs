@@ -51,7 +51,8 @@ struct Placement {
 impl GlobalWriter<'_, '_> {
     /// Where a name stands in the string table, and its length.
     fn name(&mut self, name: Symbol) -> [u64; 2] {
-        let (start, text) = (self.strings.len(), self.plan.cx.text(name));
+        let start = self.strings.len();
+        let text = self.plan.cx.text(name);
         self.strings.extend_from_slice(text);
         [start as u64, text.len() as u64]
     }
@@ -61,7 +62,8 @@ impl GlobalWriter<'_, '_> {
     }
 
     fn global(&mut self, global: &Global) {
-        let (plan, name) = (self.plan, self.name(global.name));
+        let plan = self.plan;
+        let name = self.name(global.name);
         let partition = global.partition.map(|partition| self.name(partition));
         let placement = self.placement(global, name);
         let mut fields = vec![name[0], name[1], plan.types.number(global.value_type)];
@@ -141,7 +143,8 @@ impl GlobalWriter<'_, '_> {
     /// An alias or an ifunc.
     fn alias(&self, fields: &mut Vec<u64>, global: &Global, target: Const) -> u32 {
         let is_alias = matches!(global.kind, GlobalKind::Alias(_));
-        let (target, linkage) = (self.plan.constants.number(self.plan, target), LINKAGES.encode(global.linkage));
+        let target = self.plan.constants.number(self.plan, target);
+        let linkage = LINKAGES.encode(global.linkage);
         fields.extend([global.address_space.into(), target, linkage.into(), global.visibility as u64]);
         if is_alias {
             let unnamed_addr = UNNAMED_ADDRS.encode(global.unnamed_addr).into();

@@ -80,8 +80,10 @@ impl FunctionWriter<'_, '_> {
                     .common(formats::STORE, [self.earlier(address)?, self.earlier(value)?, align_code(row.align()), 0]);
             }
             (Opcode::Gep, &[base, first, ref second @ ..]) => {
-                let (flags, element) = (flags_code(Opcode::Gep, row.flags), ty(row.element_type()));
-                let (base, first) = (self.earlier(base)?, self.earlier(first)?);
+                let flags = flags_code(Opcode::Gep, row.flags);
+                let element = ty(row.element_type());
+                let base = self.earlier(base)?;
+                let first = self.earlier(first)?;
                 match *second {
                     [second] => self
                         .out
@@ -106,7 +108,8 @@ impl FunctionWriter<'_, '_> {
     #[inline(never)]
     fn any_instruction(&mut self, body: &Body, block: Block, inst: Inst) {
         use Opcode::*;
-        let (row, successors) = (&body[inst], || body.succs(block));
+        let row = &body[inst];
+        let successors = || body.succs(block);
         let operands = body.operands_of(row);
         self.fields.clear();
         match (row.op, operands) {
@@ -212,9 +215,11 @@ impl FunctionWriter<'_, '_> {
     }
 
     fn alloca(&mut self, body: &Body, row: &Row, count: Value) {
-        let (plan, slot, space) = (self.plan, row.stack_slot(), row.ty.address_space().unwrap_or(0));
-        let (low, high) =
-            (align_code(slot.align) % (1 << alloca::LOW_ALIGN_BITS), align_code(slot.align) >> alloca::LOW_ALIGN_BITS);
+        let plan = self.plan;
+        let slot = row.stack_slot();
+        let space = row.ty.address_space().unwrap_or(0);
+        let low = align_code(slot.align) % (1 << alloca::LOW_ALIGN_BITS);
+        let high = align_code(slot.align) >> alloca::LOW_ALIGN_BITS;
         let marks = u64::from(slot.inalloca) * alloca::INALLOCA + u64::from(slot.swifterror) * alloca::SWIFTERROR;
         let count_number = self.numbers[count.index()];
         self.ty(row.element_type()).ty(body.ty(count)).number(count_number);
@@ -236,8 +241,10 @@ impl FunctionWriter<'_, '_> {
     }
 
     fn call(&mut self, body: &Body, block: Block, inst: Inst) {
-        let (plan, row) = (self.plan, &body[inst]);
-        let (site, operands) = (plan.cx.call_site(row.call_site()), body.operands_of(row));
+        let plan = self.plan;
+        let row = &body[inst];
+        let site = plan.cx.call_site(row.call_site());
+        let operands = body.operands_of(row);
         let (arguments, mut bundled) = operands[1..].split_at(operands.len() - 1 - site.bundle_operand_count());
         for bundle in &site.bundles {
             self.number(plan.bundle_tags.number(bundle.tag));

@@ -26,8 +26,11 @@ pub(super) struct MetadataNumbers {
 impl MetadataNumbers {
     /// Numbers all that `roots` reach.
     pub fn new(module: &Module, roots: impl Iterator<Item = Md>) -> Self {
-        let (cx, mut numbers, mut uniqued) = (&module.cx, Self::default(), Vec::new());
-        let (mut stack, mut fields) = (Vec::new(), Vec::new());
+        let cx = &module.cx;
+        let mut numbers = Self::default();
+        let mut uniqued = Vec::new();
+        let mut stack = Vec::new();
+        let mut fields = Vec::new();
         // The operands of a distinct node wait, so that it never comes between a uniqued node and its operands.
         let mut waiting = Vec::new();
         for root in roots {
@@ -128,7 +131,9 @@ pub(super) fn push_rare_fields(fields: &mut Vec<u64>, location: &Location) {
 impl Plan<'_> {
     /// The block, to be put into the module's.
     pub(super) fn encode_metadata(&self) -> Vec<u8> {
-        let (cx, numbers, mut fields) = (self.cx, &self.metadata, Vec::new());
+        let cx = self.cx;
+        let numbers = &self.metadata;
+        let mut fields = Vec::new();
         let mut out = Writer::inside(&formats::MODULE);
         out.block(&formats::METADATA, |out| {
             self.write_strings(out);

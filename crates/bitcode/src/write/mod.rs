@@ -54,7 +54,8 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
         rayon::join(|| shares.par_iter().map(encode_share).collect(), || plan.encode_metadata());
     pieces.insert(0, metadata);
 
-    let (mut frame, mut strings) = (Writer::default(), Vec::new());
+    let mut frame = Writer::default();
+    let mut strings = Vec::new();
     frame.fixed(u32::from_le_bytes(codes::MAGIC).into(), 32);
     frame.block(&formats::IDENTIFICATION, |out| {
         out.text(identification::PRODUCER, &[], concat!("phinery", env!("CARGO_PKG_VERSION")).as_bytes());
@@ -80,7 +81,8 @@ pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
 fn shares<'d, 'm>(definitions: &'d [Definition<'m>]) -> Vec<&'d [Definition<'m>]> {
     let threads = rayon::current_num_threads();
     let total: usize = definitions.iter().map(|(_, body)| body.value_bound()).sum();
-    let (share, mut size) = (total / if threads == 1 { 1 } else { 4 * threads }, 0);
+    let share = total / if threads == 1 { 1 } else { 4 * threads };
+    let mut size = 0;
     let ends_share = |(_, body): &Definition| {
         size = if size > share { 0 } else { size } + body.value_bound();
         size > share

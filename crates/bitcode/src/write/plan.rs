@@ -98,7 +98,8 @@ impl<'m> Plan<'m> {
     }
 
     fn number_metadata(&mut self, survey: &Survey) {
-        let (module, store) = (self.module, &self.cx.metadata);
+        let module = self.module;
+        let store = &self.cx.metadata;
         let of_instructions = survey.attachments.items().iter().map(|&list| store.attached(list));
         let of_globals = module.globals().iter().map(|&id| &module.global(id).attachments[..]);
         let attached: Vec<_> =
@@ -122,7 +123,9 @@ impl<'m> Plan<'m> {
 
     /// Numbers the module's constants, and the types in the constants that functions will number for themselves.
     fn number_constants(&mut self, in_functions: &[Const]) {
-        let (module, mut shared, mut others) = (self.module, ConstantPool::default(), ConstantPool::default());
+        let module = self.module;
+        let mut shared = ConstantPool::default();
+        let mut others = ConstantPool::default();
         let held = self.globals.iter().flat_map(|&id| module.global(id).constants());
         held.chain(self.metadata.constants(self.cx)).for_each(|constant| shared.add(self, constant));
         in_functions.iter().for_each(|&constant| others.add(self, constant));

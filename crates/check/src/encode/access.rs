@@ -71,7 +71,8 @@ fn is_aligned(piece: &Piece, align: phinery_ir::Align) -> bool {
 
 impl Encoder<'_, '_> {
     pub(super) fn alloca(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
+        let t = self.t;
+        let row = &self.body[inst];
         let stride =
             t.constant(ADDRESS_WIDTH, self.cx.alloc_size(row.element_type()).ok_or("a scalable `alloca`")?.into());
         let count = t.resize(
@@ -79,7 +80,8 @@ impl Encoder<'_, '_> {
             ADDRESS_WIDTH,
             false,
         );
-        let (size, memory) = (t.mul(count, stride), &self.out.memory);
+        let size = t.mul(count, stride);
+        let memory = &self.out.memory;
         let is_huge = t.either(t.ult(t.like(size, SURE_TO_FIT), size), t.ult(t.like(count, SURE_TO_FIT), count));
         memory.doubt(is_huge, "whether a huge `alloca` fits the stack");
 
@@ -100,8 +102,10 @@ impl Encoder<'_, '_> {
 
     /// Where `applies` holds, checks an access of `size` bytes through a well-defined pointer.
     pub(super) fn check_access(&mut self, pointer: Term, size: Term, access: ModRef, applies: Term) {
-        let (t, at) = (self.t, Location::of(self.t, pointer));
-        let (memory, effects) = (&self.out.memory, self.attrs.memory());
+        let t = self.t;
+        let at = Location::of(self.t, pointer);
+        let memory = &self.out.memory;
+        let effects = self.attrs.memory();
         let writes = access == ModRef::WRITE;
         let permits = |kind| t.truth(effects.get(kind).contains(access));
         let elsewhere = t.either(permits(MemoryKind::Other), permits(MemoryKind::Errno));
@@ -135,7 +139,8 @@ impl Encoder<'_, '_> {
 
     /// Checks a load's or a store's address, and returns it.
     fn address(&mut self, inst: Inst, size: u64, access: ModRef) -> Result<Location, Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
+        let t = self.t;
+        let row = &self.body[inst];
         if self.body.ty(row.address()) != Type::PTR {
             return Err("an address space other than 0".into());
         }
@@ -164,9 +169,12 @@ impl Encoder<'_, '_> {
     }
 
     pub(super) fn load(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
+        let t = self.t;
+        let row = &self.body[inst];
         let shape = self.shape(row.ty)?;
-        let (at, now, memory) = (self.address(inst, shape.size, ModRef::READ)?, self.now(), &self.out.memory);
+        let at = self.address(inst, shape.size, ModRef::READ)?;
+        let now = self.now();
+        let memory = &self.out.memory;
         let read = |piece: &Piece| {
             memory.to_lanes(
                 piece,
@@ -178,9 +186,12 @@ impl Encoder<'_, '_> {
     }
 
     pub(super) fn store(&mut self, inst: Inst) -> Result<(), Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
-        let (shape, lanes) = (self.shape(self.body.ty(row.stored_value()))?, self.value(row.stored_value())?);
-        let (at, memory) = (self.address(inst, shape.size, ModRef::WRITE)?, &self.out.memory);
+        let t = self.t;
+        let row = &self.body[inst];
+        let shape = self.shape(self.body.ty(row.stored_value()))?;
+        let lanes = self.value(row.stored_value())?;
+        let at = self.address(inst, shape.size, ModRef::WRITE)?;
+        let memory = &self.out.memory;
         if shape.pieces.iter().map(|piece| u64::from(piece.size)).sum::<u64>() < shape.size {
             // LangRef says that padding is `undef`, and Alive2 that it is poison. Neither is relied on.
             let poison = t.apply("padding is poison", &[], Sort::Bool);
@@ -199,12 +210,14 @@ impl Encoder<'_, '_> {
         for piece in &shape.pieces {
             let lanes = lanes.split_off(..piece.lane_count as usize).expect("the value has this shape");
             if piece.ty.is_pointer() && !is_private {
-                let (pointer, stays_inside) = (lanes[0], is_local(t, at.block));
+                let pointer = lanes[0];
+                let stays_inside = is_local(t, at.block);
                 let is_own = is_local(t, Location::of(t, pointer.bits).block);
                 memory.doubt(t.both(stays_inside, is_own), "whether a pointer stored in a local object escapes");
                 memory.escape(pointer.bits, t.not(pointer.poison));
             }
-            let (chunk, is_aligned) = (memory.to_chunk(piece, lanes), is_aligned(piece, row.align()));
+            let chunk = memory.to_chunk(piece, lanes);
+            let is_aligned = is_aligned(piece, row.align());
             memory.record(Change::Store { at: at.plus(t, piece.offset), chunk, is_aligned });
         }
         Ok(())

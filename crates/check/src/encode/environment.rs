@@ -101,7 +101,8 @@ impl Environment {
     }
 
     pub fn select(t: &Terms, condition: Term, then: Option<Self>, otherwise: Option<Self>) -> Option<Self> {
-        let (then, otherwise) = (then?, otherwise?);
+        let then = then?;
+        let otherwise = otherwise?;
         let raised = Exceptions::select(t, condition, then.raised, otherwise.raised);
         Some(Self { mode: t.select(condition, then.mode, otherwise.mode), raised, ..then })
     }
@@ -120,12 +121,14 @@ impl Environment {
 impl Encoder<'_, '_> {
     /// The result of a constrained operation, or of reading the mode.
     pub(super) fn environment_call(&mut self, inst: Inst, arguments: &[Vec<Lane<Terms>>]) -> Option<Vec<Lane<Terms>>> {
-        let (t, mut environment) = (self.t, self.state.environment?);
+        let t = self.t;
+        let mut environment = self.state.environment?;
         if self.body[inst].intrinsic() == Intrinsic::GetRounding {
             return Some(vec![Lane::defined(t, t.extend(environment.mode, 32, false))]);
         }
         let operation = Constrained::of(self.function.module, self.body, inst)?;
-        let (op, constraint) = (LaneOp::of_constrained(self.cx, self.body, &operation), operation.constraint);
+        let op = LaneOp::of_constrained(self.cx, self.body, &operation);
+        let constraint = operation.constraint;
         let is_in = |mode| t.eq(environment.mode, mode_term(t, mode));
         let modes = if operation.names_mode() { constraint.modes() } else { &[Rounding::NearestEven] };
         let mut results = Vec::new();
@@ -187,7 +190,9 @@ impl Encoder<'_, '_> {
 
     /// Applies what the call with this key does.
     pub(super) fn change_environment(&mut self, inst: Inst, uses: EnvironmentUse, key: Term) {
-        let (t, module, body) = (self.t, self.function.module, self.body);
+        let t = self.t;
+        let module = self.function.module;
+        let body = self.body;
         let Some(environment) = &mut self.state.environment else { return };
         if uses.contains(EnvironmentUse::CLEARS_FLAGS) {
             environment.raised = environment.cleared;

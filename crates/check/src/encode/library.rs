@@ -42,7 +42,8 @@ impl Encoder<'_, '_> {
     /// The result, if the callee is one that the model knows.
     pub(super) fn library_call(&mut self, inst: Inst, arguments: &[Lanes]) -> Result<Option<Lanes>, Unsupported> {
         use Intrinsic::*;
-        let (t, row) = (self.t, &self.body[inst]);
+        let t = self.t;
+        let row = &self.body[inst];
         let args: Lanes = arguments.iter().filter_map(|lanes| lanes.first().copied()).collect();
         let is_plain = |volatile: Lane<Terms>| t.value(volatile.bits) == Some(0);
         match (row.intrinsic(), &args[..]) {
@@ -76,14 +77,18 @@ impl Encoder<'_, '_> {
     }
 
     fn c_function(&mut self, inst: Inst, args: &[Lane<Terms>]) -> Option<Lanes> {
-        let (t, module, id) = (self.t, self.function.module, self.body.direct_callee(inst)?);
-        let (site, callee) = (self.cx.call_site(self.body[inst].call_site()), module.global(id));
+        let t = self.t;
+        let module = self.function.module;
+        let id = self.body.direct_callee(inst)?;
+        let site = self.cx.call_site(self.body[inst].call_site());
+        let callee = module.global(id);
         let lists = [site.attrs, callee.as_function()?.attrs];
         let is_disowned = lists.iter().any(|&list| self.cx.attributes.function(list).has(Attr::NoBuiltin));
         if !callee.is_declaration() || is_disowned || callee.value_type != site.signature || !site.bundles.is_empty() {
             return None;
         }
-        let (signature, size) = (self.cx.signature(site.signature), Type::int(self.outside.address_width));
+        let signature = self.cx.signature(site.signature);
+        let size = Type::int(self.outside.address_width);
         let has_type = |result: Type, params: &[Type]| signature.result == result && *signature.params == *params;
         Some(vec![match module.name(id) {
             b"malloc" if has_type(Type::PTR, &[size]) => {
@@ -91,7 +96,8 @@ impl Encoder<'_, '_> {
                 self.allocate(size, Term::FALSE, false)
             }
             b"calloc" if has_type(Type::PTR, &[size, size]) => {
-                let (count, size) = (self.size(args[0]), self.size(args[1]));
+                let count = self.size(args[0]);
+                let size = self.size(args[1]);
                 self.allocate(t.mul(count, size), t.mul_overflows(count, size, false), true)
             }
             b"free" if has_type(Type::VOID, &[Type::PTR]) => {
@@ -119,8 +125,10 @@ impl Encoder<'_, '_> {
     }
 
     fn copy(&mut self, to: Lane<Terms>, from: Lane<Terms>, size: Lane<Terms>, may_overlap: bool) {
-        let (t, size) = (self.t, self.size(size));
-        let (to, from) = (self.range(to, size, ModRef::WRITE), self.range(from, size, ModRef::READ));
+        let t = self.t;
+        let size = self.size(size);
+        let to = self.range(to, size, ModRef::WRITE);
+        let from = self.range(from, size, ModRef::READ);
         if !may_overlap {
             let distance = t.sub(to.address, from.address);
             let is_near = t.either(t.ult(distance, size), t.ult(t.negate(distance), size));
@@ -143,7 +151,9 @@ impl Encoder<'_, '_> {
 
     /// An allocation may always fail.
     fn allocate(&mut self, size: Term, overflows: Term, is_zeroed: bool) -> Lane<Terms> {
-        let (t, memory, width) = (self.t, &self.out.memory, self.outside.address_width);
+        let t = self.t;
+        let memory = &self.out.memory;
+        let width = self.outside.address_width;
         let is_too_large = t.either(overflows, t.not(t.is_zero(t.extract(size, width - 1, ADDRESS_WIDTH + 1 - width))));
         let fails = t.either(is_too_large, t.bit(t.choice(Kind::Choice, size, t.constant(1, 0)), 0));
         let at =
@@ -156,7 +166,8 @@ impl Encoder<'_, '_> {
     fn free(&mut self, pointer: Lane<Terms>) {
         let t = self.t;
         let at = Location::of(t, self.settle(&[pointer], Term::TRUE, "it frees poison or `undef`")[0].bits);
-        let (memory, frees) = (&self.out.memory, t.not(t.is_zero(at.address)));
+        let memory = &self.out.memory;
+        let frees = t.not(t.is_zero(at.address));
         let is_valid = t.all([
             memory.is_heap(at.block),
             t.eq(at.address, memory.base(at.block)),
@@ -170,9 +181,12 @@ impl Encoder<'_, '_> {
 
     /// Only the sign of the result is specified, and for `bcmp` only whether it is zero.
     fn compare(&mut self, a: Lane<Terms>, b: Lane<Terms>, size: Lane<Terms>, is_ordered: bool) -> Lane<Terms> {
-        let (t, size) = (self.t, self.size(size));
-        let (a, b) = (self.range(a, size, ModRef::READ), self.range(b, size, ModRef::READ));
-        let (now, memory) = (self.now(), &self.out.memory);
+        let t = self.t;
+        let size = self.size(size);
+        let a = self.range(a, size, ModRef::READ);
+        let b = self.range(b, size, ModRef::READ);
+        let now = self.now();
+        let memory = &self.out.memory;
         if a != b {
             memory
                 .unmodelled(t.ult(t.like(size, MAX_SCAN.into()), size), format!("beyond {MAX_SCAN} bytes of `memcmp`"));
@@ -198,8 +212,11 @@ impl Encoder<'_, '_> {
     fn string_length(&mut self, string: Lane<Terms>) -> Lane<Terms> {
         let t = self.t;
         let pointer = self.settle(&[string], Term::TRUE, "an address is poison or `undef`")[0].bits;
-        let (start, now) = (Location::of(t, pointer), self.now());
-        let (mut length, mut goes_on, mut symbolic) = (t.constant(ADDRESS_WIDTH, 0), Term::TRUE, 0);
+        let start = Location::of(t, pointer);
+        let now = self.now();
+        let mut length = t.constant(ADDRESS_WIDTH, 0);
+        let mut goes_on = Term::TRUE;
+        let mut symbolic = 0;
         for index in 0..MAX_CONSTANT_SCAN {
             let byte = self.out.memory.read(&now, start.plus(t, index), 1, true);
             let byte = self.settle(
@@ -231,17 +248,15 @@ impl Encoder<'_, '_> {
         self.undefined_if(t.not(holds), BROKEN);
         let mut operands: &[Value] = &self.body.operands(inst)[2..];
         for bundle in &self.cx.call_site(self.body[inst].call_site()).bundles {
-            let (tag, values) =
-                (self.cx.text(bundle.tag), operands.split_off(..bundle.len as usize).unwrap_or_default());
+            let tag = self.cx.text(bundle.tag);
+            let values = operands.split_off(..bundle.len as usize).unwrap_or_default();
             if matches!(tag, b"ignore" | b"cold") {
                 continue;
             }
             let lanes = values.iter().map(|&value| self.value(value)).collect::<Result<Vec<_>, _>>()?.concat();
             let bits: Vec<Term> = self.settle(&lanes, Term::TRUE, BROKEN).iter().map(|lane| lane.bits).collect();
-            let (number, is_pointer) = (
-                |bits| t.resize(bits, ADDRESS_WIDTH, false),
-                values.first().is_some_and(|&value| self.body.ty(value).is_pointer()),
-            );
+            let number = |bits| t.resize(bits, ADDRESS_WIDTH, false);
+            let is_pointer = values.first().is_some_and(|&value| self.body.ty(value).is_pointer());
             let holds = match (tag, &bits[..]) {
                 (b"noundef", _) => Term::TRUE,
                 (b"nonnull", &[pointer]) if is_pointer => t.not(t.is_zero(number(pointer))),
@@ -253,7 +268,8 @@ impl Encoder<'_, '_> {
                         t.sub(address, t.resize(offset, ADDRESS_WIDTH, true))
                     });
                     // Only null has an alignment that is no power of two.
-                    let (align, is_null) = (number(align), t.is_zero(address));
+                    let align = number(align);
+                    let is_null = t.is_zero(address);
                     let is_power = t.eq(t.count_ones(align), t.like(align, 1));
                     t.select(is_power, t.is_zero(t.and(address, t.sub(align, t.like(align, 1)))), is_null)
                 }

@@ -116,11 +116,14 @@ pub fn execute<'a>(
     mode: Option<Rounding>,
     unroll: u32,
 ) -> Result<Execution<'a>, Unsupported> {
-    let (t, body, cx) = (outside.t, function.body, &function.module.cx);
+    let t = outside.t;
+    let body = function.body;
+    let cx = &function.module.cx;
     if body.inst_count() > MAX_STEPS {
         return Err(Unsupported(format!("a function of more than {MAX_STEPS} instructions")));
     }
-    let (no_calls, dominators) = (t.constant(COUNT_WIDTH, 0), Dominators::new(body));
+    let no_calls = t.constant(COUNT_WIDTH, 0);
+    let dominators = Dominators::new(body);
     let (source, target) = match side {
         Side::Target { source } => (Some(source), None),
         Side::Source { target } => (None, Some(target)),
@@ -173,7 +176,8 @@ pub fn execute<'a>(
 
 impl<'a> Encoder<'a, '_> {
     fn run(&mut self) -> Result<(), Unsupported> {
-        let (body, mut steps) = (self.body, 0);
+        let body = self.body;
+        let mut steps = 0;
         self.waiting.insert(Vec::new(), (body.entry(), self.state.clone()));
         while let Some((_, (block, state))) = self.waiting.pop_first() {
             self.state = state;
@@ -215,7 +219,9 @@ impl<'a> Encoder<'a, '_> {
     }
 
     fn instruction(&mut self, inst: Inst) -> Result<(), Unsupported> {
-        let (t, body, row) = (self.t, self.body, &self.body[inst]);
+        let t = self.t;
+        let body = self.body;
+        let row = &self.body[inst];
         let edge = |index| Edge::new(body.block_of(inst), index);
         self.note_annotations(inst);
         match row.op {
@@ -226,7 +232,8 @@ impl<'a> Encoder<'a, '_> {
                 self.follow(edge(1), t.not(holds))
             }
             Opcode::Switch => {
-                let (operands, mut default) = (body.operands(inst), Term::TRUE);
+                let operands = body.operands(inst);
+                let mut default = Term::TRUE;
                 let value = self.well_defined(operands[0], "it switches on poison or `undef`")?;
                 for (index, &case) in operands.iter().enumerate().skip(1) {
                     let matches = t.eq(value, self.value(case)?[0].bits);
@@ -257,7 +264,8 @@ impl<'a> Encoder<'a, '_> {
 
     /// Ends the paths on which `condition` holds.
     fn exit(&mut self, exit: Exit, condition: Term) {
-        let (t, guard) = (self.t, self.t.both(self.state.guard, condition));
+        let t = self.t;
+        let guard = self.t.both(self.state.guard, condition);
         self.out.call_count = t.select(guard, self.state.call_count, self.out.call_count);
         self.out.environment = Environment::select(t, guard, self.state.environment, self.out.environment);
         let (forbidden_by, reason) = match exit {
@@ -277,7 +285,8 @@ impl<'a> Encoder<'a, '_> {
     /// A block's place in the order: the headers of the loops around it, outermost first, then itself.
     /// A loop's next round comes after all of this one.
     fn place(&self, block: Block, is_next_round: bool) -> Vec<u32> {
-        let (body, number) = (self.body, |block| self.dominators.rpo_number(self.body, block));
+        let body = self.body;
+        let number = |block| self.dominators.rpo_number(self.body, block);
         let around = std::iter::successors(self.loops.innermost(body, block), |&id| self.loops.parent(body, id));
         let mut place: Vec<u32> = around.map(|id| number(self.loops.header(body, id))).collect();
         place.reverse();
@@ -288,7 +297,9 @@ impl<'a> Encoder<'a, '_> {
 
     /// Sends the paths on which `condition` holds along `edge`.
     fn follow(&mut self, edge: Edge, condition: Term) -> Result<(), Unsupported> {
-        let (t, body, target) = (self.t, self.body, self.body.target(edge));
+        let t = self.t;
+        let body = self.body;
+        let target = self.body.target(edge);
         let guard = t.both(self.state.guard, condition);
         if guard == Term::FALSE {
             return Ok(());

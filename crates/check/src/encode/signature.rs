@@ -36,7 +36,8 @@ pub struct Input {
 
 /// Any arguments for `source`, apart from some for which it plainly has undefined behaviour.
 pub fn inputs(outside: &Outside, source: Function, may_be_undef: &[bool]) -> Result<Vec<Input>, Unsupported> {
-    let (t, attributes) = (outside.t, &source.module.cx.attributes);
+    let t = outside.t;
+    let attributes = &source.module.cx.attributes;
     let input = |(index, arg)| {
         let may_be_ill = !Promises::default().with_attrs(attributes.param(source.attrs(), index)).well_defined;
         let flag = |possible: bool| if possible { t.input(Sort::Bool) } else { Term::FALSE };
@@ -72,7 +73,8 @@ impl<'a> Encoder<'a, '_> {
     }
 
     pub(super) fn enter(&mut self, inputs: &[Input]) -> Result<(), Unsupported> {
-        let (memory, attributes) = (&self.out.memory, &self.cx.attributes);
+        let memory = &self.out.memory;
+        let attributes = &self.cx.attributes;
         let non_ieee = |mode: &[u8]| !matches!(mode, b"ieee" | b"ieee,ieee");
         if self.attrs.strings().any(|(key, mode)| key.starts_with(b"denormal-fp-math") && non_ieee(mode)) {
             return Err("a function that flushes subnormal numbers".into());
@@ -127,7 +129,8 @@ impl<'a> Encoder<'a, '_> {
             }
             None => Lane { bits: or_undef(lane.bits), ..lane },
         };
-        let (promises, lanes) = (Promises::default().with_attrs(attrs), input.lanes.iter().map(lane).collect());
+        let promises = Promises::default().with_attrs(attrs);
+        let lanes = input.lanes.iter().map(lane).collect();
         let mut lanes = self.promise(&promises, self.body.ty(arg), lanes)?;
         if self.body.ty(arg).is_pointer() {
             let at = Location::of(t, lanes[0].bits);
@@ -157,12 +160,15 @@ impl<'a> Encoder<'a, '_> {
     }
 
     pub(super) fn leave(&mut self, value: Option<Value>) -> Result<(), Unsupported> {
-        let (t, attributes, list) = (self.t, &self.cx.attributes, self.function.attrs());
+        let t = self.t;
+        let attributes = &self.cx.attributes;
+        let list = self.function.attrs();
         // The stack is gone before the caller sees the result.
         let stack: Vec<_> =
             self.out.memory.locals.borrow().iter().filter(|local| !local.is_heap).map(|local| local.block).collect();
         if let Some(value) = value {
-            let (promises, lanes) = (Promises::default().with_attrs(attributes.ret(list)), self.value(value)?);
+            let promises = Promises::default().with_attrs(attributes.ret(list));
+            let lanes = self.value(value)?;
             if promises.dereferenceable.max(promises.dereferenceable_or_null) > 0 {
                 stack.into_iter().for_each(|block| self.out.memory.record(Change::End { block }));
             }

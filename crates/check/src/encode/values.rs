@@ -25,7 +25,8 @@ pub type Typed = (Type, Lane<Terms>);
 /// pointers are alike.
 pub fn is_refined_by(t: &Terms, (ty, old): Typed, (_, new): Typed) -> Term {
     let equal = if ty.is_pointer() {
-        let (old, new) = (Location::of(t, old.bits), Location::of(t, new.bits));
+        let old = Location::of(t, old.bits);
+        let new = Location::of(t, new.bits);
         let keeps_block = t.any([t.eq(old.block, new.block), t.is_zero(old.block), t.is_zero(old.address)]);
         t.both(t.eq(old.address, new.address), keeps_block)
     } else {
@@ -90,7 +91,8 @@ impl Encoder<'_, '_> {
     /// different to two users. Returns them as they look.
     pub(super) fn settle(&mut self, lanes: &[Lane<Terms>], applies: Term, reason: &'static str) -> Vec<Lane<Terms>> {
         let t = self.t;
-        let (first, second) = (choose_again(t, lanes, Kind::Choice), choose_again(t, lanes, Kind::Choice));
+        let first = choose_again(t, lanes, Kind::Choice);
+        let second = choose_again(t, lanes, Kind::Choice);
         let unsettled = t.any(first.iter().zip(&second).map(|(a, b)| t.either(a.poison, t.ne(a.bits, b.bits))));
         self.undefined_if(t.both(applies, unsettled), reason);
         first.into_iter().map(|lane| Lane::defined(t, lane.bits)).collect()
@@ -100,7 +102,8 @@ impl Encoder<'_, '_> {
     pub(super) fn well_defined(&mut self, value: Value, reason: &'static str) -> Result<Term, Unsupported> {
         let lanes = self.value(value)?;
         let settled = self.settle(&lanes, Term::TRUE, reason);
-        let (bits, value) = (settled[0].bits, self.body.resolve(value));
+        let bits = settled[0].bits;
+        let value = self.body.resolve(value);
         if !self.body.is_constant(value) {
             self.define(value, settled);
         }
@@ -137,7 +140,9 @@ impl Encoder<'_, '_> {
 
     /// Runs an instruction that does not choose a successor.
     pub(super) fn compute(&mut self, inst: Inst) -> Result<(), Unsupported> {
-        let (t, body, row) = (self.t, self.body, &self.body[inst]);
+        let t = self.t;
+        let body = self.body;
+        let row = &self.body[inst];
         let shape = self.shape(row.ty)?;
         self.note_fast_math(row.flags);
         let lanes = match row.op {

@@ -38,7 +38,8 @@ impl Chunk {
     }
 
     fn select(t: &Terms, condition: Term, then: Chunk, otherwise: Chunk) -> Chunk {
-        let (then, otherwise) = (then.terms(), otherwise.terms());
+        let then = then.terms();
+        let otherwise = otherwise.terms();
         Chunk::from_terms(std::array::from_fn(|index| t.select(condition, then[index], otherwise[index])))
     }
 
@@ -153,7 +154,8 @@ impl Memory<'_> {
     }
 
     pub fn is_alive(&self, moment: &Moment, block: Term) -> Term {
-        let (t, log) = (self.t, self.log.borrow());
+        let t = self.t;
+        let log = self.log.borrow();
         let at_start = t.both(t.not(is_local(t, block)), self.outside.is_alive(block));
         log[..moment.changes].iter().fold(at_start, |alive, (guard, change)| {
             let (applies, becomes) = match *change {
@@ -185,7 +187,8 @@ impl Memory<'_> {
 
     /// The bytes that hold `lanes`. The bits that fill up the last byte are `undef`.
     pub fn to_chunk(&self, piece: &Piece, lanes: &[Lane<Terms>]) -> Chunk {
-        let (t, width) = (self.t, 8 * piece.size);
+        let t = self.t;
+        let width = 8 * piece.size;
         if piece.ty.is_pointer() {
             let provenance = t.extract(lanes[0].bits, ADDRESS_WIDTH, PROVENANCE_WIDTH);
             return Chunk {
@@ -216,7 +219,8 @@ impl Memory<'_> {
 
     /// The lanes that `chunk` holds. Bytes that were stored as integers become a pointer as by `inttoptr`.
     pub fn to_lanes(&self, piece: &Piece, chunk: Chunk) -> Vec<Lane<Terms>> {
-        let (t, width) = (self.t, Self::lane_width(piece.ty));
+        let t = self.t;
+        let width = Self::lane_width(piece.ty);
         if piece.ty.is_pointer() {
             let address = t.extend(chunk.bits, ADDRESS_WIDTH, false);
             // What is `undef` is based on nothing, like the constant.
@@ -257,7 +261,9 @@ impl Reader<'_, '_> {
         if let Some(&chunk) = self.seen.get(&(changes, at, size)) {
             return chunk;
         }
-        let (t, log, mut later) = (self.t, self.log, Vec::new());
+        let t = self.t;
+        let log = self.log;
+        let mut later = Vec::new();
         let mut indices = (0..changes).rev();
         let oldest = loop {
             let Some(index) = indices.next() else { break self.initial(at, size, is_aligned) };
@@ -276,7 +282,8 @@ impl Reader<'_, '_> {
     }
 
     fn effect(&mut self, index: usize, change: &Change, at: Location, size: u32, is_aligned: bool) -> Effect {
-        let (t, memory) = (self.t, self.memory);
+        let t = self.t;
+        let memory = self.memory;
         let (start, length) = match *change {
             Change::Store { at, chunk, .. } => (at, t.constant(ADDRESS_WIDTH, (t.width(chunk.bits) / 8).into())),
             Change::Fill { at: start, size, .. }
@@ -299,7 +306,8 @@ impl Reader<'_, '_> {
                 };
             }
         };
-        let (same_block, offset) = (t.eq(at.block, start.block), t.sub(at.address, start.address));
+        let same_block = t.eq(at.block, start.block);
+        let offset = t.sub(at.address, start.address);
         let starts_inside = t.ult(offset, length);
         let overlaps = t.either(starts_inside, t.ult(t.negate(offset), t.like(offset, size.into())));
         let last = t.add(offset, t.like(offset, u128::from(size) - 1));
@@ -331,7 +339,8 @@ impl Reader<'_, '_> {
 
     /// The `size` bytes at `offset` in `chunk`.
     fn part(&self, chunk: Chunk, offset: Term, size: u32) -> Chunk {
-        let (t, last) = (self.t, self.t.width(chunk.bits) / 8 - size);
+        let t = self.t;
+        let last = self.t.width(chunk.bits) / 8 - size;
         let at = |index: u32| {
             t.extract(chunk.bits, 8 * if self.memory.outside.big_endian { last - index } else { index }, 8 * size)
         };
@@ -353,7 +362,8 @@ impl Reader<'_, '_> {
 
     /// What code outside has left, at the start or in the call with this number.
     fn arbitrary(&mut self, call: Option<Term>, escaped: &[(Term, Term)], at: Location, size: u32) -> Chunk {
-        let (t, memory) = (self.t, self.memory);
+        let t = self.t;
+        let memory = self.memory;
         self.by_bytes(at, size, |_, at| {
             let key: Vec<Term> = call.into_iter().chain([at.block, at.address]).collect();
             Chunk {
@@ -366,7 +376,8 @@ impl Reader<'_, '_> {
     }
 
     fn initial(&mut self, at: Location, size: u32, is_aligned: bool) -> Chunk {
-        let (t, mut chunk) = (self.t, self.arbitrary(None, &[], at, size));
+        let t = self.t;
+        let mut chunk = self.arbitrary(None, &[], at, size);
         let globals = self.memory.outside.globals.borrow().clone();
         for global in globals.iter().filter(|global| global.contents.is_some()) {
             let is_here = t.eq(at.block, global.start.block);
@@ -388,14 +399,16 @@ impl Reader<'_, '_> {
 
     /// A constant's contents, as a log of its own.
     fn initializer(&self, global: &Global, limit: usize) -> Option<Vec<(Term, Change)>> {
-        let (t, memory) = (self.t, self.memory);
+        let t = self.t;
+        let memory = self.memory;
         // Each function reads its own module's idea of the constant.
         let own = memory.module.find(global.module.name(global.id));
         let contents = match std::ptr::eq(global.module, memory.module) {
             true => global.contents?,
             false => memory.module.definitive_initializer(own?)?,
         };
-        let (cx, block) = (&memory.module.cx, global.start.block);
+        let cx = &memory.module.cx;
+        let block = global.start.block;
         let mut log = vec![(Term::TRUE, Change::Start { block, is_zeroed: true })];
         if cx.constant(contents).kind == ConstKind::Null {
             return Some(log);

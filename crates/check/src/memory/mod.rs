@@ -118,7 +118,8 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     pub fn new(outside: &'a Outside<'a>, module: &'a Module) -> Self {
         let (locals, log, caveats, has_packed_lanes) = Default::default();
-        let (guard, lends_restricted) = (Cell::new(Term::TRUE), Cell::new(Term::FALSE));
+        let guard = Cell::new(Term::TRUE);
+        let lends_restricted = Cell::new(Term::FALSE);
         Memory { t: outside.t, outside, module, guard, locals, log, caveats, lends_restricted, has_packed_lanes }
     }
 
@@ -142,7 +143,8 @@ impl<'a> Memory<'a> {
     /// A new block. One that has a `name` may leave the function, and is taken to be the other
     /// function's block of that name.
     pub fn allocate(&self, name: Option<&[u8]>, size: Term, align_log2: u32, is_heap: bool) -> Location {
-        let (t, mut locals) = (self.t, self.locals.borrow_mut());
+        let t = self.t;
+        let mut locals = self.locals.borrow_mut();
         let is_taken = |id| locals.iter().any(|local| t.value(local.block) == Some(id));
         let id = match name {
             Some(name) => {
@@ -160,7 +162,8 @@ impl<'a> Memory<'a> {
 
     /// A property of a block: `own` if the function made it, and `foreign` otherwise.
     fn lookup(&self, block: Term, own: impl Fn(&Local) -> Term, foreign: impl FnOnce() -> Term) -> Term {
-        let (t, locals) = (self.t, self.locals.borrow());
+        let t = self.t;
+        let locals = self.locals.borrow();
         if let Some(local) = locals.iter().find(|local| local.block == block) {
             return own(local);
         }
@@ -185,13 +188,15 @@ impl<'a> Memory<'a> {
 
     /// Do `size` bytes at `at` lie in its block?
     pub fn fits(&self, at: Location, size: Term) -> Term {
-        let (t, room) = (self.t, self.size(at.block));
+        let t = self.t;
+        let room = self.size(at.block);
         t.both(t.ule(size, room), t.ule(t.sub(at.address, self.base(at.block)), t.sub(room, size)))
     }
 
     /// If `condition` holds, code outside gets `pointer` for a while.
     pub fn lend(&self, pointer: Term, condition: Term) {
-        let (t, is_restricted) = (self.t, self.t.both(condition, has_tag(self.t, pointer, Tag::Restricted)));
+        let t = self.t;
+        let is_restricted = self.t.both(condition, has_tag(self.t, pointer, Tag::Restricted));
         self.lends_restricted.set(t.either(self.lends_restricted.get(), t.both(self.guard.get(), is_restricted)));
         self.doubt(is_restricted, "a parameter's attributes, once it is passed on");
         let reason = "because the target passes on a parameter to which it adds attributes";
@@ -200,7 +205,8 @@ impl<'a> Memory<'a> {
 
     /// From now on, if `condition` holds, code outside can reach the block of `pointer`.
     pub fn escape(&self, pointer: Term, condition: Term) {
-        let (t, block) = (self.t, Location::of(self.t, pointer).block);
+        let t = self.t;
+        let block = Location::of(self.t, pointer).block;
         self.lend(pointer, condition);
         for local in self.locals.borrow_mut().iter_mut().filter(|local| !local.is_private) {
             local.escaped = t.either(local.escaped, t.all([self.guard.get(), condition, t.eq(block, local.block)]));
@@ -217,8 +223,8 @@ impl<'a> Memory<'a> {
     pub fn foreign_block(&self, name: &'static str, key: &[Term], escaped: &[(Term, Term)]) -> Term {
         let t = self.t;
         let bits = t.apply(name, key, Sort::Bits(BLOCK_WIDTH - 1));
-        let (any, outer) =
-            (t.extend(bits, BLOCK_WIDTH, false), t.extend(t.extract(bits, 0, BLOCK_WIDTH - 2), BLOCK_WIDTH, false));
+        let any = t.extend(bits, BLOCK_WIDTH, false);
+        let outer = t.extend(t.extract(bits, 0, BLOCK_WIDTH - 2), BLOCK_WIDTH, false);
         t.select(t.any(escaped.iter().map(|&(block, escaped)| t.both(escaped, t.eq(any, block)))), any, outer)
     }
 

@@ -56,7 +56,8 @@ pub fn are_disjoint(t: &Terms, a: (Term, Term), b: (Term, Term)) -> Term {
 impl<'a> Outside<'a> {
     pub fn new(t: &'a Terms, module: &Module, null_is_valid: bool) -> Self {
         let (facts, globals, blocks, local_names, addresses_matter, has_unmatched_globals) = Default::default();
-        let (address_width, big_endian) = (module.cx.layout.pointer_width(0), module.cx.layout.is_big_endian());
+        let address_width = module.cx.layout.pointer_width(0);
+        let big_endian = module.cx.layout.is_big_endian();
         Outside {
             t,
             address_width,
@@ -96,7 +97,8 @@ impl<'a> Outside<'a> {
 
     /// An object does not start at null, does not wrap, and takes less than half the address space.
     pub fn is_valid_range(&self, base: Term, size: Term) -> Term {
-        let (t, last) = (self.t, self.t.extend(self.t.all_ones(self.address_width), ADDRESS_WIDTH, false));
+        let t = self.t;
+        let last = self.t.extend(self.t.all_ones(self.address_width), ADDRESS_WIDTH, false);
         let small = t.is_zero(t.extract(size, self.address_width - 1, ADDRESS_WIDTH + 1 - self.address_width));
         t.all([t.either(t.truth(self.null_is_valid), t.not(t.is_zero(base))), small, t.ule(base, t.sub(last, size))])
     }
@@ -107,7 +109,8 @@ impl<'a> Outside<'a> {
 
     /// A block's base and size.
     pub fn bounds(&self, block: Term) -> (Term, Term) {
-        let (t, zero) = (self.t, self.t.constant(ADDRESS_WIDTH, 0));
+        let t = self.t;
+        let zero = self.t.constant(ADDRESS_WIDTH, 0);
         if let Some(global) = self.globals.borrow().iter().find(|global| global.start.block == block) {
             return (global.start.address, global.size);
         } else if t.value(block) == Some(0) && !self.null_is_valid {
@@ -153,7 +156,8 @@ impl<'a> Outside<'a> {
             let operands = body.all_insts().flat_map(|inst| body.operands(inst));
             let mut work: Vec<Const> =
                 operands.filter_map(|&operand| body.to_const(&module.cx, body.resolve(operand))).collect();
-            let (mut seen, mut names) = (FxHashSet::default(), BTreeSet::new());
+            let mut seen = FxHashSet::default();
+            let mut names = BTreeSet::new();
             while let Some(id) = work.pop() {
                 let kind = &module.cx.constant(id).kind;
                 work.extend(kind.parts().iter().filter(|&&part| seen.insert(part)));
@@ -174,7 +178,8 @@ impl<'a> Outside<'a> {
 
     /// Where a variable or a function lies. Globals of two modules are one if their names are.
     pub fn global(&self, module: &'a Module, id: GlobalId) -> Option<Location> {
-        let (t, global) = (self.t, module.global(id));
+        let t = self.t;
+        let global = module.global(id);
         let is_same = |known: &&Global| match std::ptr::eq(known.module, module) {
             true => known.id == id,
             false => known.module.name(known.id) == module.name(id) && (known.id == id || !module.name(id).is_empty()),
@@ -197,14 +202,15 @@ impl<'a> Outside<'a> {
         let block = t.constant(BLOCK_WIDTH, 1 + self.globals.borrow().len() as u128);
         let base = aligned(t, t.input(Sort::Bits(self.address_width - align_log2)), align_log2);
         // The definition that the linker picks may be larger than this module's idea of it.
-        let (least, raw) = (t.constant(ADDRESS_WIDTH, declared_size.into()), self.raw_bounds(block));
+        let least = t.constant(ADDRESS_WIDTH, declared_size.into());
+        let raw = self.raw_bounds(block);
         let size = if global.is_declaration() || module.is_interposable(id) { raw.1 } else { least };
         self.assume(t.all([self.is_valid_range(base, size), t.ule(least, size), t.eq(raw.0, base), t.eq(raw.1, size)]));
         let writable = t.eq(self.is_writable(block), t.truth(!is_constant));
         self.assume(t.all([writable, self.is_alive(block), t.not(self.is_heap(block))]));
 
-        let (start, contents) =
-            (Location { block, address: base }, module.definitive_initializer(id).filter(|_| is_constant));
+        let start = Location { block, address: base };
+        let contents = module.definitive_initializer(id).filter(|_| is_constant);
         self.globals.borrow_mut().push(Global { module, id, start, size, is_constant, contents });
         Some(start)
     }
@@ -230,7 +236,9 @@ impl<'a> Outside<'a> {
 
     /// Everything that holds of the inputs.
     pub fn facts(&self) -> Vec<Term> {
-        let (t, mut facts, mut blocks) = (self.t, self.facts.borrow().clone(), self.separate_blocks());
+        let t = self.t;
+        let mut facts = self.facts.borrow().clone();
+        let mut blocks = self.separate_blocks();
         blocks.truncate(if self.addresses_matter() { MAX_DISJOINT } else { 0 });
         for (index, &(block, range)) in blocks.iter().enumerate() {
             facts.extend(

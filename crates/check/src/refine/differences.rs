@@ -65,7 +65,8 @@ pub const IN_EXCEPTIONS: &str = "the target loses or adds a floating-point excep
 
 impl Differences {
     pub fn between<'a>(outside: &Outside, source: &Execution<'a>, target: &Execution<'a>, new: Observed) -> Self {
-        let (t, at) = (outside.t, new.at);
+        let t = outside.t;
+        let at = new.at;
         let old = observe_at(at, source);
         let mut this = Differences {
             list: vec![(
@@ -173,7 +174,9 @@ impl Differences {
 
 /// The limits that show only when both functions are known.
 fn note_caveats<'a>(outside: &Outside, source: &Execution<'a>, target: &Execution<'a>, calls_differ: Term) {
-    let (t, memory, both) = (outside.t, &source.memory, [source, target]);
+    let t = outside.t;
+    let memory = &source.memory;
+    let both = [source, target];
     if both.iter().flat_map(|execution| &execution.calls).any(|call| call.is_reorderable) {
         memory.doubt(calls_differ, "whether calls with limited effects may be reordered or merged");
     }
@@ -192,7 +195,8 @@ fn note_caveats<'a>(outside: &Outside, source: &Execution<'a>, target: &Executio
             .map(|local| local.block)
             .collect::<Vec<_>>()
     };
-    let (old, new) = (shared(source), shared(target));
+    let old = shared(source);
+    let new = shared(target);
     if old.len().max(new.len()) > 1 || old.len() == new.len() && old != new {
         let escapes = both.iter().flat_map(|execution| execution.memory.escaped()).map(|(_, escaped)| escaped);
         let is_lent = both.iter().any(|execution| !execution.calls.is_empty() || !execution.pure_calls.is_empty());

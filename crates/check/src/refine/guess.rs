@@ -20,7 +20,8 @@ pub fn guesses(t: &Terms, source: &[Choice], target: &[Choice], goals: &[(Term, 
         });
         lists
     };
-    let (own, theirs) = (by_subject(source), by_subject(target));
+    let own = by_subject(source);
+    let theirs = by_subject(target);
     // The target's choice about the same subject, by its position among those.
     let following = |position: &dyn Fn(usize, usize, usize) -> usize| -> Guess {
         let follow = |choice: &Choice| {

@@ -38,7 +38,8 @@ pub fn check(source: Function, target: Function, options: &Options) -> Result<Ve
         return Ok(Verdict::Unknown(format!("because {reason}")));
     }
     let deadline = Instant::now() + options.timeout;
-    let (mut verdict, modes) = (Verdict::Proved, entry_modes(source, target));
+    let mut verdict = Verdict::Proved;
+    let modes = entry_modes(source, target);
     for (done, &mode) in modes.iter().enumerate() {
         // One hard mode must not hide a counterexample in another.
         let share = deadline.saturating_duration_since(Instant::now()) / (modes.len() - done) as u32;
@@ -136,7 +137,9 @@ impl<'a> Problem<'a> {
         mode: Option<Rounding>,
         options: &'a Options,
     ) -> Result<Self, Unsupported> {
-        let (t, functions, inputs) = (outside.t, [source, target], inputs(outside, source, may_be_undef)?);
+        let t = outside.t;
+        let functions = [source, target];
+        let inputs = inputs(outside, source, may_be_undef)?;
         outside.mention_globals(functions);
         let target = execute(outside, target, Side::Target { source }, &inputs, mode, options.unroll)?;
         let observed = differences::observe(t, &target);
@@ -167,7 +170,8 @@ impl<'a> Problem<'a> {
     /// For each argument, whether the source might be defined when that is `undef`. Most addresses
     /// and conditions plainly cannot be.
     fn tolerates_undef(&self) -> Vec<bool> {
-        let (t, restless) = (self.t, guess::restless(self.t, &self.source_choices));
+        let t = self.t;
+        let restless = guess::restless(self.t, &self.source_choices);
         let tolerates = |input: &Input| {
             let mut undefined: Vec<Term> = self.source.undefined.iter().map(|undefined| undefined.0).collect();
             t.substitute(&mut undefined, &restless.clone().into_iter().chain([(input.is_undef, Term::TRUE)]).collect());
@@ -251,7 +255,8 @@ impl<'a> Problem<'a> {
 
     /// The facts, and `wrong` for all the source's choices and addresses, if it depends on any.
     fn quantified(&self, wrong: Term, choices: &[Term]) -> Option<Term> {
-        let (t, memory) = (self.t, &self.source.memory);
+        let t = self.t;
+        let memory = &self.source.memory;
         let locals = memory.locals.borrow();
         let addresses = t.occurring(&locals.iter().map(|local| local.choice).collect::<Vec<_>>(), wrong);
         let placed =
@@ -267,7 +272,8 @@ impl<'a> Problem<'a> {
 
     /// The facts, and `wrong` for each guess at the source's choices. `shown` gets the first guess.
     fn guessed(&self, wrong: Term, shown: &mut [Term]) -> Term {
-        let (t, memory) = (self.t, &self.source.memory);
+        let t = self.t;
+        let memory = &self.source.memory;
         let placed = t.all(memory.locals.borrow().iter().map(|local| memory.placement(local)));
         let mut whole = [t.all([t.all(self.facts.iter().copied()), placed, wrong]), wrong];
         let addresses = self.shared_addresses();
@@ -299,7 +305,8 @@ impl<'a> Problem<'a> {
 
     /// Puts each of the source's objects where the target has its twin, if it fits there.
     fn shared_addresses(&self) -> FxHashMap<Term, Term> {
-        let (t, twins) = (self.t, self.target.memory.locals.borrow());
+        let t = self.t;
+        let twins = self.target.memory.locals.borrow();
         let place = |local: &crate::memory::Local| {
             let twin = twins.iter().find(|twin| twin.block == local.block && !local.is_private)?;
             let spare = t.width(local.choice).checked_sub(t.width(twin.choice))?;

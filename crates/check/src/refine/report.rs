@@ -51,7 +51,8 @@ type Model<'m> = FxHashMap<Term, &'m BigUint>;
 
 impl<'p, 'a> Report<'p, 'a> {
     pub(super) fn new(problem: &'p Problem<'a>) -> Self {
-        let (t, differences) = (problem.t, &problem.differences);
+        let t = problem.t;
+        let differences = &problem.differences;
         let mut terms = vec![differences.at.block, differences.at.address];
         let lanes = problem
             .inputs
@@ -121,7 +122,8 @@ impl<'p, 'a> Report<'p, 'a> {
                 );
             }
             if let Some(environment) = side.environment.filter(|_| difference == IN_EXCEPTIONS) {
-                let (owed, allowed) = (model[&environment.raised.owed], model[&environment.raised.allowed]);
+                let owed = model[&environment.raised.owed];
+                let allowed = model[&environment.raised.allowed];
                 text += &format!(", and raises {}", describe_exceptions(owed));
                 if owed != allowed {
                     text += &format!(", and may raise {}", describe_exceptions(&(allowed ^ owed)));
@@ -183,7 +185,8 @@ fn describe_exceptions(set: &BigUint) -> String {
 
 fn describe_value(model: &Model, lanes: &[Typed]) -> String {
     let describe = |&(ty, lane): &Typed| {
-        let (value, block) = (scalar(model, (ty, lane)), (model[&lane.bits] >> ADDRESS_WIDTH) % (1u32 << BLOCK_WIDTH));
+        let value = scalar(model, (ty, lane));
+        let block = (model[&lane.bits] >> ADDRESS_WIDTH) % (1u32 << BLOCK_WIDTH);
         if ty.is_pointer() && value.bits.is_some() && block.bits() > 0 {
             format!("{value} in object {block}")
         } else {

@@ -100,17 +100,21 @@ pub fn encode<'a>(
             encoder.conditions.push(holds);
         }
     }
-    let (target_choices, [shared_undefined, newly_undefined]) =
-        (t.choices().split_off(first_choice), encoder.undefined);
+    let target_choices = t.choices().split_off(first_choice);
+    let [shared_undefined, newly_undefined] = encoder.undefined;
 
-    let (mut differs, mut goals, mut ways) = (Vec::new(), Vec::new(), 1);
+    let mut differs = Vec::new();
+    let mut goals = Vec::new();
+    let mut ways = 1;
     while differs.len() < ways.min(MAX_PICKS) {
         // The digits of a number in mixed radix are the picks.
         let mut digits = differs.len();
-        (ways, encoder.undefined) = (1, [shared_undefined; 2]);
+        ways = 1;
+        encoder.undefined = [shared_undefined; 2];
         let pattern = encoder.evaluate(&rule.pattern, false, &mut |_, count| {
             let digit = digits % count;
-            (ways, digits) = (ways.saturating_mul(count), digits / count);
+            ways = ways.saturating_mul(count);
+            digits /= count;
             digit
         })?;
         let ty = typing.of(&rule.pattern);
@@ -127,7 +131,8 @@ pub fn encode<'a>(
         differs.push(t.both(is_defined, t.either(newly_undefined, is_wrong)));
         goals.push((pattern.bits, result.bits));
     }
-    let (fires, differs) = (t.all(encoder.conditions), t.all(differs));
+    let fires = t.all(encoder.conditions);
+    let differs = t.all(differs);
     let source_choices = t.choices().split_off(first_choice + target_choices.len());
     let variables = t.occurring(&source_choices.iter().map(|choice| choice.variable).collect::<Vec<_>>(), differs);
     let (guesses, differs_always) = match every_guess(t, &variables) {
@@ -155,15 +160,16 @@ impl<'a> Encoder<'a> {
         rule: &'a Rule,
         value: &mut impl FnMut(&Terms, Type) -> Term,
     ) -> Vec<(String, Type, Lane<Terms>)> {
-        let (t, mut values) = (self.t, Vec::new());
+        let t = self.t;
+        let mut values = Vec::new();
         for term in rule.pattern.walk() {
             let (TermKind::Variable(name) | TermKind::Constant(name)) = &term.kind else { continue };
             if self.bindings.contains_key(name.as_str()) || self.uses.contains_key(name.as_str()) {
                 continue;
             }
             let is_well_defined = term.is_constant() || rule.conditions.contains(&Condition::NotPoison(term.clone()));
-            let (ty, count) =
-                (self.typing.of(term), if is_well_defined { 1 } else { self.use_count(&rule.result, name).max(1) });
+            let ty = self.typing.of(term);
+            let count = if is_well_defined { 1 } else { self.use_count(&rule.result, name).max(1) };
             let mut numbers: Vec<Term> = (0..count).map(|_| value(t, ty)).collect();
             // A trial on numbers leaves poison to the proofs at the narrow types.
             let poison =
@@ -194,8 +200,10 @@ impl<'a> Encoder<'a> {
 
     /// `is_new` says whether the term's operations are instructions that the rule makes.
     fn evaluate(&mut self, term: &'a Pattern, is_new: bool, pick: Pick) -> Result<Lane<Terms>, Flaw> {
-        let (t, ty) = (self.t, self.typing.of(term));
-        let (width, number) = (Memory::lane_width(ty), |bits| Ok(Lane::defined(t, bits)));
+        let t = self.t;
+        let ty = self.typing.of(term);
+        let width = Memory::lane_width(ty);
+        let number = |bits| Ok(Lane::defined(t, bits));
         match &term.kind {
             TermKind::Variable(name) | TermKind::Constant(name) => match self.bindings.get(name.as_str()) {
                 Some(operation) => self.evaluate(operation, false, pick),
@@ -210,7 +218,8 @@ impl<'a> Encoder<'a> {
             }
             TermKind::Reciprocal(name) => {
                 let format = Format::of(ty).ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
-                let (bits, low) = (self.uses[name.as_str()][0].bits, format.significand_width());
+                let bits = self.uses[name.as_str()][0].bits;
+                let low = format.significand_width();
                 let field = t.extract(bits, low, format.exponent_width());
                 let mirrored = t.sub(t.like(field, (2 * format.bias()).into()), field);
                 let is_normal =
@@ -276,10 +285,12 @@ impl<'a> Encoder<'a> {
         lanes: &[Lane<Terms>],
         is_new: bool,
     ) -> Option<Lane<Terms>> {
-        let (t, world) = (self.t, self.typing.world);
+        let t = self.t;
+        let world = self.typing.world;
         let op = LaneOp::new(row(written, self.typing.of(term)).with_flags(flags), self.typing.of(&term.operands()[0]));
         let in_mode = |mode| LaneOp { constrained: Some(mode), ..op };
-        let (result, constraint) = (in_mode(world.mode()).apply(t, lanes)?, world.constraint?);
+        let result = in_mode(world.mode()).apply(t, lanes)?;
+        let constraint = world.constraint?;
         if is_new || std::ptr::eq(term, &self.rule.pattern) {
             let raised =
                 Exceptions::of(t, &in_mode(world.mode()).raised(t, constraint.is_signalling, lanes)?, constraint);
@@ -331,7 +342,9 @@ impl<'a> Encoder<'a> {
         for (lane, _) in lanes.iter_mut().zip(condition.terms()).filter(|(_, term)| self.typing.of(term).is_pointer()) {
             lane.bits = t.extract(lane.bits, 0, ADDRESS_WIDTH);
         }
-        let (a, b, poison) = (lanes[0].bits, lanes[lanes.len() - 1].bits, t.any(lanes.iter().map(|lane| lane.poison)));
+        let a = lanes[0].bits;
+        let b = lanes[lanes.len() - 1].bits;
+        let poison = t.any(lanes.iter().map(|lane| lane.poison));
         let avoids = |classes: FloatClasses| {
             let listed = t.constant(16, (classes - FloatClasses::forbidden_by(self.root_flags())).bits().into());
             let format = Format::of(self.typing.of(condition.terms()[0]));

@@ -39,8 +39,9 @@ pub fn example(rule: &Rule, typing: &Typing, constants: &[u128]) -> Option<Strin
     let result = writer.operand(&rule.pattern)?;
     writer.declarations.sort();
     writer.declarations.dedup();
-    let (declarations, params, ty) =
-        (writer.declarations.concat(), writer.params.join(", "), spell(typing.of(&rule.pattern)));
+    let declarations = writer.declarations.concat();
+    let params = writer.params.join(", ");
+    let ty = spell(typing.of(&rule.pattern));
     Some(format!("{declarations}define {ty} @example({params}) {{\n{}  ret {ty} {result}\n}}\n", writer.code))
 }
 
@@ -79,7 +80,8 @@ fn spell_flags(operation: Operation, flags: Flags) -> String {
 
 impl<'a> Writer<'a> {
     fn number(&self, term: &Term) -> Option<u128> {
-        let (ty, width) = (self.typing.of(term), bits(self.typing.of(term)));
+        let ty = self.typing.of(term);
+        let width = bits(self.typing.of(term));
         let value = match &term.kind {
             TermKind::Constant(name) => self.constants.iter().find(|(known, _)| known == name)?.1,
             TermKind::Literal(value) => *value as u128,
@@ -133,7 +135,9 @@ impl<'a> Writer<'a> {
             .map(|(&ty, value)| format!("{} {value}", spell(ty)))
             .collect::<Vec<_>>()
             .join(", ");
-        let (result, operand, plain) = (spell(self.typing.of(term)), spell(types[0]), values.join(", "));
+        let result = spell(self.typing.of(term));
+        let operand = spell(types[0]);
+        let plain = values.join(", ");
         let mut call = |intrinsic: phinery_ir::Intrinsic, result: &str| {
             let is_comparison = matches!(intrinsic, phinery_ir::Intrinsic::SCmp | phinery_ir::Intrinsic::UCmp);
             let callee = format!(

@@ -17,7 +17,9 @@ impl Ledger {
     pub fn parse(text: &str) -> Self {
         let entry = |line: &str| {
             let mut words = line.splitn(3, ' ');
-            let (fingerprint, standing, name) = (words.next()?, words.next()?, words.next()?);
+            let fingerprint = words.next()?;
+            let standing = words.next()?;
+            let name = words.next()?;
             let standing = match standing {
                 "proved" => Standing::Proved,
                 _ => Standing::TestedFrom(standing.strip_prefix("tested-from-")?.parse().ok()?),

@@ -97,7 +97,8 @@ fn with_instances<T>(
     mut value: impl FnMut(&Terms, Type) -> Term,
     work: impl FnOnce(&Terms, &[Instance], Term) -> T,
 ) -> Result<T, Flaw> {
-    let (terms, module) = (Terms::default(), Module::default());
+    let terms = Terms::default();
+    let module = Module::default();
     let outside = Outside::new(&terms, &module, false);
     let instance = |typing| encode(&outside, &module, rule, typing, &mut value);
     let instances = group.iter().map(instance).collect::<Result<Vec<_>, _>>()?;
@@ -132,7 +133,8 @@ pub fn fingerprint(rule: &Rule) -> String {
 
 /// Proves a rule, giving the solver `patience` for each query.
 pub fn prove(rule: &Rule, solver: &Solver, patience: Duration) -> Result<Standing, Flaw> {
-    let (mut standing, mut can_fire) = (Standing::Proved, false);
+    let mut standing = Standing::Proved;
+    let mut can_fire = false;
     for (index, (size, group)) in by_size(rule).into_iter().enumerate() {
         // The narrowest types must be proved, so they get as long as they may need.
         let limit = if index == 0 { 20 * patience } else { patience };
@@ -211,7 +213,8 @@ fn test(rule: &Rule, group: &[Typing], solver: &Solver, limit: Duration) -> Resu
 /// A value at an edge of the type, or related to the `last` one, or random.
 fn interesting(rng: &mut fastrand::Rng, ty: Type, last: u128) -> u128 {
     let width = typings::bits(ty);
-    let (random, nudge) = (rng.u128(..), rng.choice([0, 0, 1, u128::MAX]).unwrap_or(0));
+    let random = rng.u128(..);
+    let nudge = rng.choice([0, 0, 1, u128::MAX]).unwrap_or(0);
     let value = match (Format::of(ty), rng.u8(..8)) {
         (Some(format), 0..5) => {
             let edges = [

@@ -55,7 +55,8 @@ impl Typing {
     /// Would the verifier accept each instruction of `term`?
     pub fn is_valid(&self, term: &Term) -> bool {
         term.instructions().into_iter().all(|instruction| {
-            let (from, to) = (bits(self.of(&instruction.operands()[0])), bits(self.of(instruction)));
+            let from = bits(self.of(&instruction.operands()[0]));
+            let to = bits(self.of(instruction));
             let TermKind::Apply { operation, .. } = instruction.kind else { return true };
             match operation {
                 Operation::Plain(Opcode::Trunc | Opcode::FpTrunc) => from > to,

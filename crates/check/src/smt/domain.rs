@@ -254,7 +254,8 @@ impl Terms {
         if format != Format::Extended {
             return bits;
         }
-        let (fraction, exponent) = (format.fraction_width(), format.exponent_width());
+        let fraction = format.fraction_width();
+        let exponent = format.exponent_width();
         let leading_bit = self.to_bit(self.not(self.is_zero(self.extract(bits, fraction, exponent))));
         let above = self.concat(self.extract(bits, fraction, exponent + 1), leading_bit);
         self.concat(above, self.extract(bits, 0, fraction))

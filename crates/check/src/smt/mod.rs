@@ -274,7 +274,8 @@ impl Terms {
 
     /// The terms under `roots` that can be reached through `wanted` ones, operands first.
     fn subterms(&self, roots: &[Term], wanted: impl Fn(Term) -> bool) -> Vec<Term> {
-        let (mut seen, mut work) = (FxHashSet::default(), roots.to_vec());
+        let mut seen = FxHashSet::default();
+        let mut work = roots.to_vec();
         while let Some(term) = work.pop() {
             if wanted(term) && seen.insert(term) {
                 work.extend_from_slice(&self.store.borrow().nodes[term.0 as usize].operands);
@@ -319,12 +320,14 @@ impl Terms {
 
     /// Calls `found` with values of variables that would help to make `pattern` equal `goal`.
     pub fn match_up(&self, pattern: Term, goal: Term, mut found: impl FnMut(Term, Term)) {
-        let (mut seen, mut work) = (FxHashSet::default(), vec![(pattern, goal)]);
+        let mut seen = FxHashSet::default();
+        let mut work = vec![(pattern, goal)];
         while let Some((pattern, goal)) = work.pop() {
             if pattern == goal || self.sort(pattern) != self.sort(goal) || !seen.insert(pattern) {
                 continue;
             }
-            let (node, other) = (self.node(pattern), self.node(goal));
+            let node = self.node(pattern);
+            let other = self.node(goal);
             match node.op {
                 Op::Variable(..) => found(pattern, goal),
                 Op::Ite if other.op != Op::Ite || other.operands[0] != node.operands[0] => {

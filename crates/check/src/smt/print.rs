@@ -93,7 +93,8 @@ impl Terms {
     /// Writes `root` under a `let` for each subterm. A quantifier's body gets `let`s of its own,
     /// since they may mention its variables.
     fn write_closed(&self, root: Term, out: &mut String) -> fmt::Result {
-        let (mut seen, mut work) = (FxHashSet::default(), vec![root]);
+        let mut seen = FxHashSet::default();
+        let mut work = vec![root];
         while let Some(term) = work.pop() {
             if !matches!(self.op(term), Op::Variable(..)) && seen.insert(term) && self.op(term) != Op::ForAll {
                 work.extend(self.node(term).operands);
@@ -123,7 +124,9 @@ impl Terms {
             }
             // z3 4.8 has a signed test too, and gets it wrong for some constants.
             Op::MulOverflows { signed: true } => {
-                let (a, b, extend) = (operands[0], operands[1], format!("(_ sign_extend {})", self.width(operands[0])));
+                let a = operands[0];
+                let b = operands[1];
+                let extend = format!("(_ sign_extend {})", self.width(operands[0]));
                 return write!(out, "(distinct (bvmul ({extend} {a}) ({extend} {b})) ({extend} (bvmul {a} {b})))");
             }
             Op::ForAll => return self.write_quantifier(&operands, out),

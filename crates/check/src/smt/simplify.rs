@@ -104,7 +104,8 @@ impl Terms {
             (Op::Constant(_), Op::Constant(_)) => Some(Term::FALSE),
             (Op::Ite, Op::Constant(_)) => {
                 let [condition, then, otherwise] = self.operands_of(a, Op::Ite)?;
-                let (then, otherwise) = (self.value(then)?, self.value(otherwise)?);
+                let then = self.value(then)?;
+                let otherwise = self.value(otherwise)?;
                 let equal = |value| self.truth(Some(value) == self.value(b));
                 Some(self.select(condition, equal(then), equal(otherwise)))
             }
@@ -145,7 +146,8 @@ impl Terms {
         let joined = [then, otherwise].into_iter().find(|&arm| split(arm).is_some())?;
         let splits_alike = |arm| split(arm) == split(joined) || self.value(arm).is_some();
         (splits_alike(then) && splits_alike(otherwise)).then(|| {
-            let ([a, b], [c, d]) = (self.split_like(then, joined), self.split_like(otherwise, joined));
+            let [a, b] = self.split_like(then, joined);
+            let [c, d] = self.split_like(otherwise, joined);
             self.concat(self.select(condition, a, c), self.select(condition, b, d))
         })
     }
@@ -180,7 +182,8 @@ impl Terms {
     }
 
     fn addends(&self, sum: Term) -> SmallVec<[Term; MAX_ADDENDS]> {
-        let (mut addends, mut index) = (SmallVec::from_elem(sum, 1), 0);
+        let mut addends = SmallVec::from_elem(sum, 1);
+        let mut index = 0;
         while index < addends.len() && addends.len() < MAX_ADDENDS {
             if let Some([a, b]) = self.operands_of(addends[index], Op::Bits(BitOp::Add)) {
                 addends[index] = a;

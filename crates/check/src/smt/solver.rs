@@ -64,7 +64,8 @@ impl Solver {
     /// without arguments is told to read its standard input, and to stay within 4 GB.
     pub fn new(command: &str) -> Solver {
         let mut words = command.split_whitespace().map(String::from);
-        let (program, mut arguments) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
+        let program = words.next().unwrap_or_default();
+        let mut arguments = words.collect::<Vec<_>>();
         if arguments.is_empty() && std::path::Path::new(&program).file_stem().is_some_and(|name| name == "z3") {
             arguments = vec!["-in".into(), "-memory:4096".into()];
         }
@@ -103,7 +104,8 @@ impl Solver {
             .stdout(output_end)
             .spawn()
             .map_err(failed)?;
-        let (mut input, script) = (child.stdin.take().expect("the input is piped"), script.to_owned());
+        let mut input = child.stdin.take().expect("the input is piped");
+        let script = script.to_owned();
         let (sender, receiver) = mpsc::channel();
         // A solver that stops reading has said why, or is out of time: the reply tells which.
         thread::spawn(move || input.write_all(script.as_bytes()));

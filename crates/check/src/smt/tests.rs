@@ -52,10 +52,12 @@ fn random_pair(terms: &Terms, rng: &mut fastrand::Rng, leaves: &[Term], sort: So
 #[test]
 fn simplified_terms_equal_the_originals() {
     for seed in 0..20 {
-        let (terms, mut rng) = (Terms::default(), fastrand::Rng::with_seed(seed));
+        let terms = Terms::default();
+        let mut rng = fastrand::Rng::with_seed(seed);
         let leaves = [Sort::Bits(6), Sort::Bits(6), Sort::Bool, Sort::Bool].map(|sort| terms.input(sort));
         let differs = (0..300).fold(Term::FALSE, |so_far, _| {
-            let (sort, depth) = (if rng.bool() { Sort::Bool } else { Sort::Bits(rng.u32(1..=6)) }, rng.u32(1..5));
+            let sort = if rng.bool() { Sort::Bool } else { Sort::Bits(rng.u32(1..=6)) };
+            let depth = rng.u32(1..5);
             let (simplified, untouched) = random_pair(&terms, &mut rng, &leaves, sort, depth);
             let equal = terms.intern(Op::Eq, Sort::Bool, &[simplified, untouched]);
             terms.intern(Op::Or, Sort::Bool, &[so_far, terms.intern(Op::Not, Sort::Bool, &[equal])])
@@ -71,8 +73,10 @@ fn symbolic_floats_agree_with_concrete_ones() {
     let roundings =
         [Rounding::NearestEven, Rounding::NearestAway, Rounding::Upward, Rounding::Downward, Rounding::TowardZero];
     for format in [Format::Half, Format::BFloat, Format::Single, Format::Double, Format::Extended, Format::Quad] {
-        let (terms, width) = (Terms::default(), format.width());
-        let (mut pinned, mut differs) = (Term::TRUE, Term::FALSE);
+        let terms = Terms::default();
+        let width = format.width();
+        let mut pinned = Term::TRUE;
+        let mut differs = Term::FALSE;
         let nan = terms.constant(width, format.preferred_nan());
         let arithmetic = [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Div].map(|op| (op, 2));
         let others = [FloatOp::Sqrt, FloatOp::RoundToIntegral, FloatOp::FromSigned, FloatOp::FromUnsigned];
@@ -106,14 +110,17 @@ fn a_missing_solver_is_named() {
 fn the_solver_sees_overflow_and_underflow_where_the_software_floats_do() {
     use phinery_semantics::domain::{FloatOp, Format, Narrow, Rounding, Word};
     for format in [Format::Half, Format::BFloat] {
-        let (t, one, least, most) =
-            (Terms::default(), format.power_of_two(0), format.smallest_normal(), format.largest());
+        let t = Terms::default();
+        let one = format.power_of_two(0);
+        let least = format.smallest_normal();
+        let most = format.largest();
         let half_step = format.power_of_two(format.bias() - format.fraction_width() - 1);
         let products = [(least + 1, one - 2), (least, one - 1), (most - 1, one + 1), (most, one + 1)];
         let cases = products.map(|pair| (FloatOp::Mul, pair)).into_iter().chain([(FloatOp::Add, (most, half_step))]);
         let mut differences = Vec::new();
         for ((op, (a, b)), sign) in cases.flat_map(|case| [(case, 0), (case, format.sign_bit())]) {
-            let (words, unknown) = ([a | sign, b].map(|bits| Word::new(16, bits)), t.input(Sort::Bits(16)));
+            let words = [a | sign, b].map(|bits| Word::new(16, bits));
+            let unknown = t.input(Sort::Bits(16));
             for &mode in Rounding::ALL {
                 let told = t.float_range(op, format, mode, &[unknown, t.constant(16, b)]);
                 let expected = Narrow::default().float_range(op, format, mode, &words).map(|holds| t.truth(holds));

@@ -32,7 +32,8 @@ pub fn body<'a>(parser: &mut Parser<'a, '_>, sketch: &Sketch<'a>, types: &Types)
     // An entry cannot be jumped to, but the first block of the notation can.
     let first = &sketch.blocks[0];
     if sketch.blocks.iter().flat_map(|block| &block.targets).any(|target| target.name == first.name) {
-        let (entry, target) = (parser.body.add_block(), parser.named_block(first.start, first.name.clone())?);
+        let entry = parser.body.add_block();
+        let target = parser.named_block(first.start, first.name.clone())?;
         parser.body.append_jump(entry, target, &[]);
     }
     let values = vec![None; sketch.nodes.len()];
@@ -72,7 +73,8 @@ impl<'a> Builder<'a, '_, '_> {
     }
 
     fn param(&mut self, block: Block, param: &sketch::Param) -> Result<Inst> {
-        let (parser, name) = (&mut *self.parser, self.sketch.registers[param.register].name.clone());
+        let parser = &mut *self.parser;
+        let name = self.sketch.registers[param.register].name.clone();
         let phi = parser.define(
             param.start,
             Some(name),
@@ -98,7 +100,8 @@ impl<'a> Builder<'a, '_, '_> {
     }
 
     fn statement(&mut self, block: Block, statement: &Statement) -> Result<()> {
-        let (sketch, root) = (self.sketch, statement.nodes.end - 1);
+        let sketch = self.sketch;
+        let root = statement.nodes.end - 1;
         self.parser.seek(statement.records);
         self.parser.debug_records()?;
         for id in statement.nodes.start..root {
@@ -156,7 +159,9 @@ impl<'a> Builder<'a, '_, '_> {
 
     /// The value of a node that needs no instruction.
     fn leaf(&mut self, id: NodeId) -> Result<Option<Value>> {
-        let (node, ty, parser) = (&self.sketch.nodes[id], self.types.node(id), &mut *self.parser);
+        let node = &self.sketch.nodes[id];
+        let ty = self.types.node(id);
+        let parser = &mut *self.parser;
         parser.seek(node.start);
         match node.kind {
             Kind::Register(register) => {
@@ -174,7 +179,9 @@ impl<'a> Builder<'a, '_, '_> {
 
     /// The instruction for a node whose arguments have their values. The parser is at its start.
     fn row(&mut self, id: NodeId, statement: &Statement) -> Result<Row> {
-        let (node, ty, cx) = (&self.sketch.nodes[id], self.types.node(id), self.parser.cx);
+        let node = &self.sketch.nodes[id];
+        let ty = self.types.node(id);
+        let cx = self.parser.cx;
         let mut operands: Vec<Value> = self.operands(&node.args).collect();
         let body = &mut self.parser.body;
         let is_float = operands.first().is_some_and(|&first| cx.lane_type(body.ty(first)).is_float());

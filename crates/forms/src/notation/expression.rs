@@ -49,7 +49,9 @@ impl Sketcher<'_, '_, '_> {
 
     /// All that a statement does.
     pub(super) fn operation(&mut self) -> Result<NodeId> {
-        let (start, before, word) = (self.parser.offset(), self.parser.cursor, self.parser.bare_name());
+        let start = self.parser.offset();
+        let before = self.parser.cursor;
+        let word = self.parser.bare_name();
         let mut after = before;
         after.advance(word.len());
         if word == b"mutable" {
@@ -171,7 +173,8 @@ impl Sketcher<'_, '_, '_> {
     }
 
     fn plain_operand(&mut self) -> Result<NodeId> {
-        let (start, word) = (self.parser.offset(), self.parser.bare_name());
+        let start = self.parser.offset();
+        let word = self.parser.bare_name();
         if let Some((callee, arguments)) = self.callee(self.parser.cursor) {
             self.parser.seek(arguments);
             let mut args = Vec::new();
@@ -208,7 +211,8 @@ impl Sketcher<'_, '_, '_> {
     }
 
     fn number(&mut self) -> Kind {
-        let (rest, sign) = (self.parser.rest(), usize::from(self.parser.peek() == b'-'));
+        let rest = self.parser.rest();
+        let sign = usize::from(self.parser.peek() == b'-');
         let (length, guess) = match decimal_length(rest) {
             0 => (sign + rest[sign..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count(), Guess::Integer),
             length => (length, Guess::Float),

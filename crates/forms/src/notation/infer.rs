@@ -122,7 +122,8 @@ fn returned_type(parser: &Parser, start: usize) -> Option<Type> {
 impl Solver<'_, '_, '_> {
     fn frame(&mut self, sketch: &Sketch, result: Option<Type>) -> Frame {
         let nodes = self.states.len();
-        let (registers, count) = (nodes + sketch.nodes.len(), sketch.registers.len());
+        let registers = nodes + sketch.nodes.len();
+        let count = sketch.registers.len();
         self.states.resize(registers + 2 * count, State::Open(Guess::Integer));
         let result = self.var(result.map_or(State::Open(Guess::Integer), State::Known));
         Frame { nodes, registers, cells: registers + count, result }
@@ -155,7 +156,8 @@ impl Solver<'_, '_, '_> {
 
     /// Makes the type of what stands at `start` equal to the one that is `expected` there.
     fn unify(&mut self, start: usize, found: Var, expected: Var) -> Result<()> {
-        let (found, expected) = (self.find(found), self.find(expected));
+        let found = self.find(found);
+        let expected = self.find(expected);
         let merged = match (self.states[found], self.states[expected]) {
             _ if found == expected => return Ok(()),
             (State::Known(found), State::Known(expected)) if found != expected => {
@@ -208,7 +210,8 @@ impl Solver<'_, '_, '_> {
     }
 
     fn node(&mut self, sketch: &Sketch, frame: Frame, slots: &[bool], id: NodeId) -> Result<()> {
-        let (node, own) = (&sketch.nodes[id], frame.nodes + id);
+        let node = &sketch.nodes[id];
+        let own = frame.nodes + id;
         let has = |solver: &mut Self, arg: NodeId, var| solver.unify(sketch.nodes[arg].start, frame.nodes + arg, var);
         let is =
             |solver: &mut Self, arg: NodeId, state| solver.require(sketch.nodes[arg].start, frame.nodes + arg, state);
@@ -243,7 +246,8 @@ impl Solver<'_, '_, '_> {
             (Kind::Call(callee), args) => {
                 let (result, params, variadic) = self.signature(callee);
                 if args.len() < params.len() || args.len() > params.len() && !variadic {
-                    let (name, count) = (self.parser.token_at(node.start), params.len());
+                    let name = self.parser.token_at(node.start);
+                    let count = params.len();
                     let noun = if count == 1 { "argument" } else { "arguments" };
                     return Err(self.parser.error_at(
                         node.start,

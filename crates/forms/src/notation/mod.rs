@@ -108,7 +108,9 @@ impl Syntax for Notation {
         let mut drafts = Vec::new();
         for (id, span) in functions {
             parser.seek(span.start);
-            let (is_bare, mut params, mut result) = (!at_fn(parser.cursor), Vec::new(), None);
+            let is_bare = !at_fn(parser.cursor);
+            let mut params = Vec::new();
+            let mut result = None;
             if !is_bare {
                 parser.skip_token();
                 parser.skip_token();

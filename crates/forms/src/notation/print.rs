@@ -24,7 +24,8 @@ pub fn write_bodies<'m>(module: &'m Module, bodies: &Bodies<'m>, out: &mut dyn W
 }
 
 pub fn function(out: &mut Printer, id: GlobalId, body: &Body) {
-    let (is_folded, is_written) = (folded(body), vec![false; body.value_bound()]);
+    let is_folded = folded(body);
+    let is_written = vec![false; body.value_bound()];
     // A `blockaddress` elsewhere has a block's number as LLVM counts, with every instruction.
     let has_addresses = body.blocks().iter().any(|&block| body.address_label(block).is_some());
     out.labels.assign_except(body, |inst| is_folded[inst.index()] && !has_addresses);
@@ -46,7 +47,8 @@ fn folded(body: &Body) -> Vec<bool> {
     for &block in body.blocks() {
         let mut next = body.terminator(block);
         for &inst in body.insts(block).iter().rev().skip(1) {
-            let (row, user) = (&body[inst], &body[next]);
+            let row = &body[inst];
+            let user = &body[next];
             let is_bare = |inst| {
                 body.location(inst).is_none()
                     && body.attachments(inst).is_empty()
@@ -117,7 +119,8 @@ struct Function<'f, 'p> {
 
 impl Function<'_, '_> {
     fn print(&mut self, id: GlobalId) {
-        let (module, body) = (self.out.module, self.body);
+        let module = self.out.module;
+        let body = self.body;
         let global = module.global(id);
         body.args().for_each(|arg| self.is_written[arg.index()] = true);
         if is_plain(module, global) {
@@ -165,7 +168,8 @@ impl Function<'_, '_> {
 
     /// An operand. A constant has its type with it unless that `is_known` from elsewhere or the default.
     fn operand(&mut self, value: Value, is_known: bool) -> &mut Self {
-        let (body, op) = (self.body, self.body.op(value));
+        let body = self.body;
+        let op = self.body.op(value);
         let is_literal = matches!(op, Opcode::Int | Opcode::Float | Opcode::Null | Opcode::Undef | Opcode::Poison);
         match op {
             _ if !op.is_constant() => return self.register(value),
@@ -203,7 +207,8 @@ impl Function<'_, '_> {
 
     fn param(&mut self, phi: Inst) -> &mut Self {
         self.is_written[phi.index()] = true;
-        let (body, start) = (self.body, self.declaration(phi.value(), false).out.out.len());
+        let body = self.body;
+        let start = self.declaration(phi.value(), false).out.out.len();
         let notes = self.out.flags(Opcode::Phi, body[phi].flags).attachments_of(body, phi).out.split_off(start);
         match notes.strip_prefix(b",").unwrap_or(&notes).trim_ascii() {
             [] => self,
@@ -212,7 +217,8 @@ impl Function<'_, '_> {
     }
 
     fn statement(&mut self, inst: Inst) {
-        let (body, row) = (self.body, &self.body[inst]);
+        let body = self.body;
+        let row = &self.body[inst];
         let mut subject = inst;
         if row.op == Opcode::Assign {
             self.register(row.first()).put(" ← ");
@@ -249,7 +255,9 @@ impl Function<'_, '_> {
     }
 
     fn is_light(&self, inst: Inst) -> bool {
-        let (body, row, cx) = (self.body, &self.body[inst], self.out.cx);
+        let body = self.body;
+        let row = &self.body[inst];
+        let cx = self.out.cx;
         let is_usual_access = |ty| {
             row.is_plain_access()
                 && row.align() == cx.abi_align(ty)
@@ -284,7 +292,8 @@ impl Function<'_, '_> {
     }
 
     fn is_type_evident(&self, inst: Inst) -> bool {
-        let (row, operands) = (&self.body[inst], self.body.operands(inst));
+        let row = &self.body[inst];
+        let operands = self.body.operands(inst);
         match row.op {
             Opcode::ICmp | Opcode::FCmp | Opcode::Alloca | Opcode::Call | Opcode::Mutable => true,
             Opcode::Load => self.cell(row.address()).is_some(),
@@ -294,7 +303,9 @@ impl Function<'_, '_> {
     }
 
     fn light(&mut self, inst: Inst) -> &mut Self {
-        let (body, row, operands) = (self.body, &self.body[inst], self.body.operands(inst));
+        let body = self.body;
+        let row = &self.body[inst];
+        let operands = self.body.operands(inst);
         let predicate = match row.op {
             Opcode::Copy | Opcode::Read => return self.operand(row.first(), true),
             Opcode::Mutable | Opcode::Alloca => {
@@ -352,7 +363,8 @@ impl Function<'_, '_> {
     }
 
     fn terminator(&mut self, block: Block, inst: Inst) -> &mut Self {
-        let (body, edge) = (self.body, |index| Edge::new(block, index));
+        let body = self.body;
+        let edge = |index| Edge::new(block, index);
         match (body.op(inst), body.operands(inst)) {
             (Opcode::Ret, result) => self.put("ret").put_if(!result.is_empty(), " ").operands(result),
             (Opcode::Jump, _) => {

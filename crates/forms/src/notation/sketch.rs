@@ -172,7 +172,8 @@ impl<'a> Sketcher<'a, '_, '_> {
     }
 
     fn check_edges(&self) -> Result<()> {
-        let (sketch, parser) = (&self.sketch, &*self.parser);
+        let sketch = &self.sketch;
+        let parser = &*self.parser;
         if let Some(param) = sketch.blocks[0].params.first() {
             return Err(
                 parser.error_at(param.start, "the first block cannot have parameters: give them to the function")
@@ -182,7 +183,8 @@ impl<'a> Sketcher<'a, '_, '_> {
             let block = sketch
                 .block_named(name)
                 .ok_or_else(|| parser.error_at(*start, format!("there is no block `{name}`")))?;
-            let (wanted, given) = (block.params.len(), args.len());
+            let wanted = block.params.len();
+            let given = args.len();
             if wanted != given {
                 let noun = if wanted == 1 { "argument" } else { "arguments" };
                 return Err(
@@ -194,12 +196,14 @@ impl<'a> Sketcher<'a, '_, '_> {
     }
 
     fn block(&mut self) -> Result<()> {
-        let (start, before) = (self.parser.offset(), self.parser.cursor);
+        let start = self.parser.offset();
+        let before = self.parser.cursor;
         let name = self.parser.local_name().map_err(|_| before.expected("a block"))?;
         if self.sketch.block_ids.insert(name.clone(), self.sketch.blocks.len()).is_some() {
             return Err(self.parser.error_at(start, format!("there is already a block `{name}`")));
         }
-        let (mut params, mut statements) = (Vec::new(), Vec::new());
+        let mut params = Vec::new();
+        let mut statements = Vec::new();
         if self.parser.eat(b'(') {
             self.separated(b')', |sketcher| sketcher.param().map(|param| params.push(param)))?;
         }
@@ -243,7 +247,8 @@ impl<'a> Sketcher<'a, '_, '_> {
 
     /// `name: type ←` or `%name =`, if that is next. The latter is followed by LLVM's spelling.
     fn result(&mut self) -> Result<(Option<RegisterId>, bool)> {
-        let (start, mut after) = (self.parser.offset(), self.parser.cursor);
+        let start = self.parser.offset();
+        let mut after = self.parser.cursor;
         let Ok(name) = after.local_name() else { return Ok((None, false)) };
         let is_llvm = self.parser.peek() == b'%' && after.eat(b'=');
         if !is_llvm && after.peek() != b':' && !{ after }.eat_arrow() {
@@ -261,14 +266,16 @@ impl<'a> Sketcher<'a, '_, '_> {
     }
 
     fn statement(&mut self, records: usize, is_terminator: bool) -> Result<Statement> {
-        let (start, first_node) = (self.parser.offset(), self.sketch.nodes.len());
+        let start = self.parser.offset();
+        let first_node = self.sketch.nodes.len();
         let (result, is_llvm) = self.result()?;
         let root = match is_llvm {
             true => self.llvm_instruction()?,
             false if is_terminator => self.terminator()?,
             false => self.operation()?,
         };
-        let (root, end) = (&self.sketch.nodes[root], self.parser.offset());
+        let root = &self.sketch.nodes[root];
+        let end = self.parser.offset();
         let problem = match root.kind {
             Kind::Llvm(op, _) if op.is_terminator() && !is_terminator => {
                 Some("a terminator goes in brackets, after the `}`")
@@ -306,7 +313,9 @@ impl<'a> Sketcher<'a, '_, '_> {
 
     /// `block` or `block(arguments)`
     fn target(&mut self) -> Result<()> {
-        let (start, name, mut args) = (self.parser.offset(), self.parser.local_name()?, Vec::new());
+        let start = self.parser.offset();
+        let name = self.parser.local_name()?;
+        let mut args = Vec::new();
         if self.parser.eat(b'(') {
             self.separated(b')', |sketcher| sketcher.expression().map(|arg| args.push(arg)))?;
         }
@@ -315,7 +324,8 @@ impl<'a> Sketcher<'a, '_, '_> {
     }
 
     fn terminator(&mut self) -> Result<NodeId> {
-        let (start, before) = (self.parser.offset(), self.parser.cursor);
+        let start = self.parser.offset();
+        let before = self.parser.cursor;
         let keywords =
             [("jmp", Opcode::Jump), ("branch", Opcode::Branch), ("switch", Opcode::Switch), ("ret", Opcode::Ret)];
         let op = self.parser.one_of(&keywords);

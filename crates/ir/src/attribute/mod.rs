@@ -74,7 +74,9 @@ impl Attrs {
 
     #[inline]
     pub fn payload(&self, attr: Attr) -> Option<&Payload> {
-        self.has(attr).then_some(())?;
+        if !self.has(attr) {
+            return None;
+        }
         self.payloads.iter().find(|(other, _)| *other == attr).map(|(_, payload)| payload)
     }
 

@@ -157,7 +157,8 @@ pub struct AttrMask(u128);
 
 impl AttrMask {
     pub const fn of(attrs: &[Attr]) -> Self {
-        let (mut bits, mut i) = (0, 0);
+        let mut bits = 0;
+        let mut i = 0;
         while i < attrs.len() {
             bits |= 1 << attrs[i] as u8;
             i += 1;

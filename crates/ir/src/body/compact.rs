@@ -23,7 +23,8 @@ impl Renumbering<'_> {
         if let Some(operands) = row.inline_operands_mut() {
             operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
         } else {
-            let (old, start) = (self.old.operands_of(&row), self.new.pool.len());
+            let old = self.old.operands_of(&row);
+            let start = self.new.pool.len();
             for &operand in old {
                 let operand = self.value(operand);
                 self.new.pool.push(operand);

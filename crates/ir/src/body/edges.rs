@@ -222,7 +222,9 @@ impl Body {
 
     /// Puts a new block on `edge`.
     pub fn split_edge(&mut self, edge: Edge) -> Block {
-        let (to, pred_index, middle) = (self.target(edge), self.pred_index(edge), self.add_block());
+        let to = self.target(edge);
+        let pred_index = self.pred_index(edge);
+        let middle = self.add_block();
         let jump = self.append(middle, Row::new(Opcode::Jump, Type::VOID, &[]));
         self.set_location(jump, self.location(self.terminator(edge.from)));
         let data = &mut self.blocks[middle];
@@ -304,7 +306,8 @@ impl Body {
     /// Takes `edge` out of its target's incoming edges and phis.
     fn detach(&mut self, edge: Edge) {
         self.cfg_version += 1;
-        let (to, pred_index) = (self.target(edge), self.pred_index(edge));
+        let to = self.target(edge);
+        let pred_index = self.pred_index(edge);
         self.blocks[to].preds.swap_remove(pred_index);
         if let Some(&moved) = self.blocks[to].preds.get(pred_index) {
             self.blocks[moved.from].pred_indices[moved.index as usize] = pred_index as u32;

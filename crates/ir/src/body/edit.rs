@@ -230,7 +230,8 @@ impl Body {
     pub fn tidy(&mut self) {
         self.tidy_blocks();
         if std::mem::take(&mut self.has_stale_uses) {
-            let (stale, mut users) = (Sieve::of_stale_values(self), Vec::with_capacity(self.value_bound()));
+            let stale = Sieve::of_stale_values(self);
+            let mut users = Vec::with_capacity(self.value_bound());
             self.all_insts().filter(|&inst| stale.catches(self, inst)).for_each(|user| users.push(user));
             users.into_iter().for_each(|user| self.settle_operands(user));
         }
@@ -273,7 +274,8 @@ impl Body {
 #[test]
 fn replacing_with_a_replaced_value_makes_no_chain() {
     let mut body = Body::new(&[crate::Type::I32]);
-    let (block, arg) = (body.add_block(), Value::from_u32(0));
+    let block = body.add_block();
+    let arg = Value::from_u32(0);
     let [first, second] = [(); 2].map(|()| body.append(block, Row::new(Opcode::Freeze, crate::Type::I32, &[arg])));
     body.replace(first, arg);
     body.replace(second, first.value());

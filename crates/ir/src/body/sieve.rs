@@ -30,7 +30,8 @@ impl Sieve {
     #[inline(always)]
     pub fn catches(&self, body: &Body, inst: Inst) -> bool {
         let Some(mask) = self.0.len().checked_sub(1) else { return false };
-        let (members, row) = (&self.0[..=mask], &body[inst]);
+        let members = &self.0[..=mask];
+        let row = &body[inst];
         let has = |value: Value| members[value.index() & mask];
         match row.slots_unless_pooled() {
             Some([first, second, third]) => has(first) | has(second) | has(third),

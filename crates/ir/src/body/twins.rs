@@ -35,7 +35,8 @@ impl Body {
                     continue;
                 }
                 // An address or an exception picks a block, not an edge, and so always takes the first twin.
-                let (index, phis) = (self.pred_index(edge), self.phis(self.target(edge)).collect::<Vec<_>>());
+                let index = self.pred_index(edge);
+                let phis = self.phis(self.target(edge)).collect::<Vec<_>>();
                 for phi in phis {
                     self.operands_mut(phi)[index] = self.incoming(phi, first);
                 }

@@ -319,7 +319,8 @@ impl Context {
         while ty.is_array()
             && let TypeKind::Array { element, len } = self.type_kind(ty)
         {
-            (ty, count) = (element, count.saturating_mul(len));
+            ty = element;
+            count = count.saturating_mul(len);
         }
         (ty, count)
     }
@@ -355,7 +356,8 @@ impl Context {
     /// struct may yet get its body.
     #[cold]
     fn lay_out_nest(&self, outermost: Type) -> Option<&StructLayout> {
-        let (mut open, mut seen) = (vec![(outermost, 0)], FxHashSet::default());
+        let mut open = vec![(outermost, 0)];
+        let mut seen = FxHashSet::default();
         while let Some((ty, next_field)) = open.pop() {
             let TypeKind::Struct(body) = self.type_kind(ty) else { return None };
             let Some(&field) = body.fields.get(next_field) else {
@@ -376,7 +378,8 @@ impl Context {
     }
 
     fn lay_out(&self, body: &StructType) -> Option<StructLayout> {
-        let (mut end, mut strictest) = (Some(0u64), Align::ONE);
+        let mut end = Some(0u64);
+        let mut strictest = Align::ONE;
         let round_up = |end: Option<u64>, align: Align| end?.checked_next_multiple_of(align.bytes());
         let mut offsets = Vec::with_capacity(body.fields.len());
         for &field in &body.fields {

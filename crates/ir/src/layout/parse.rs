@@ -102,7 +102,8 @@ impl DataLayout {
             }
             ('a', _) => return Err("expected `a:<abi>[:<pref>]`"),
             ('i' | 'f' | 'v', [size, abi, preferred @ ..]) if preferred.len() <= 1 => {
-                let (size, abi) = (width(size)?, align(abi)?);
+                let size = width(size)?;
+                let abi = align(abi)?;
                 require((letter, size) != ('i', 8) || abi == Align::ONE, "i8 must be aligned to 8 bits")?;
                 let table = match letter {
                     'i' => &mut self.ints,
@@ -113,7 +114,8 @@ impl DataLayout {
             }
             ('i' | 'f' | 'v', _) => return Err("expected `<size>:<abi>[:<pref>]` after the letter"),
             ('p', [space, size, abi, more @ ..]) if more.len() <= 2 => {
-                let (space, size) = (self.pointer_space(space)?, width(size)?);
+                let space = self.pointer_space(space)?;
+                let size = width(size)?;
                 let index_width = more.get(1).map_or(Ok(size), |text| width(text))?;
                 require(index_width <= size, "the index is wider than the pointer")?;
                 let alignment = alignment(align(abi)?, more.first())?;

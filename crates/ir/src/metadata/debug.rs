@@ -126,12 +126,14 @@ impl MetadataStore {
 
 /// The end of a chain, or `None` if it runs in a circle (by Brent's method).
 fn follow(mut at: Md, next: impl Fn(Md) -> Option<Md>) -> Option<Md> {
-    let (mut mark, mut steps) = (at, 0_u64);
+    let mut mark = at;
+    let mut steps = 0_u64;
     while let Some(further) = next(at) {
         if further == mark {
             return None;
         }
-        (at, steps) = (further, steps + 1);
+        at = further;
+        steps += 1;
         if steps.is_power_of_two() {
             mark = at;
         }

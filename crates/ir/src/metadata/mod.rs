@@ -326,7 +326,8 @@ impl<T: Copy + Default> NodeMap<T> {
     #[inline]
     pub fn entry(&mut self, node: Md) -> &mut T {
         let (table, index) = node.split();
-        let (entries, index) = (&mut self.tables[table as usize], index as usize);
+        let entries = &mut self.tables[table as usize];
+        let index = index as usize;
         if index >= entries.len() {
             entries.resize((index + 1).max(2 * entries.len()), T::default());
         }

@@ -119,7 +119,8 @@ fn fits(cx: &Context, pattern: &str, ty: Type, overloads: &[Type]) -> Option<boo
     }
     let (head, detail) = pattern.split_once(':').unwrap_or((pattern, ""));
     let (kind, number) = head.split_at(head.find(|c: char| c.is_ascii_digit()).unwrap_or(head.len()));
-    let (lane, overload) = (cx.lane_type(ty), || overloads.get(number.parse::<usize>().ok()?).copied());
+    let lane = cx.lane_type(ty);
+    let overload = || overloads.get(number.parse::<usize>().ok()?).copied();
     Some(match kind {
         "Any" => true,
         "Int" => lane.is_int(),
@@ -184,7 +185,8 @@ mod tests {
     #[test]
     fn names_follow_from_types() {
         let cx = Context::default();
-        let (lanes, flags) = (cx.vector_type(Type::I32, 4, false), cx.vector_type(Type::I1, 4, false));
+        let lanes = cx.vector_type(Type::I32, 4, false);
+        let flags = cx.vector_type(Type::I1, 4, false);
         let known = IntrinsicSignature::of_name(b"llvm.sadd.with.overflow.whatever").unwrap();
         let right = cx.function_type(cx.struct_type(&[lanes, flags], false), &[lanes, lanes], false);
         let overloads = known.overloads(&cx, right).unwrap();

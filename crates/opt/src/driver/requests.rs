@@ -74,7 +74,8 @@ fn stem(name: &str) -> &str {
 
 /// The names in a list, without the groups around them.
 fn flatten(list: &str) -> Result<Vec<&str>, BadList> {
-    let (mut names, mut depth) = (Vec::new(), 0_usize);
+    let mut names = Vec::new();
+    let mut depth = 0_usize;
     for piece in list.split_inclusive([',', '(', ')']) {
         let name = piece.trim_end_matches([',', '(', ')']).trim();
         if piece.ends_with('(') {

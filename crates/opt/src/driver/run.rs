@@ -204,7 +204,9 @@ impl Driver<'_> {
     fn run_bottom_up(&self, module: &mut Module, references: &mut References, steps: &[Step]) -> Result<(), Error> {
         let schedule = Schedule::new(module, references);
         let bodies: Vec<_> = schedule.order.iter().map(|&id| Mutex::new(module.lend_body(id))).collect();
-        let (next, errors, shared) = (AtomicUsize::new(0), Mutex::new(Vec::new()), &*module);
+        let next = AtomicUsize::new(0);
+        let errors = Mutex::new(Vec::new());
+        let shared = &*module;
         let work = || {
             let mut scratch = Scratch::default();
             loop {
@@ -270,7 +272,9 @@ impl Driver<'_> {
         let program = Program { module, inferred: finished.as_ref().map(|finished| finished as _) };
         let remarks = std::cell::RefCell::default();
         let mut unit = Unit::new(program, &self.target, id, &mut body, self.pipeline.level, scratch);
-        (unit.finished, unit.floats, unit.is_level) = (finished, &self.floats, self.pipeline.is_level);
+        unit.finished = finished;
+        unit.floats = &self.floats;
+        unit.is_level = self.pipeline.is_level;
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
 
         unit.is_merging = inline::is_about_to_merge(&unit);
@@ -285,7 +289,8 @@ impl Driver<'_> {
         }
         self.run_steps(&mut unit, steps, is_exempt)?;
         hints::release(unit.cx(), unit.body, &mut unit.analyses);
-        let (attrs, personality) = (unit.attrs, unit.personality);
+        let attrs = unit.attrs;
+        let personality = unit.personality;
 
         let may_be_inlined =
             finished.is_some_and(|finished| finished.is_forced(id) || !is_exempt && inlines_freely(steps));
@@ -335,7 +340,8 @@ impl Driver<'_> {
         let (Action::Function(action) | Action::BottomUp(action)) = pass.action else {
             unreachable!("a step has a function pass")
         };
-        let (module, observer) = (unit.program.module, self.options.observer);
+        let module = unit.program.module;
+        let observer = self.options.observer;
         if observer.is_some_and(|observer| !observer.allows(pass.name, module, Some(unit.id))) {
             return Ok(false);
         }
@@ -387,7 +393,8 @@ fn give_back(module: &mut Module, references: &mut References, mut done: Done) {
     module.set_body(done.id, body);
     references.set(done.id, done.mentions);
     if let Some(function) = module.global_mut(done.id).as_function_mut() {
-        (function.attrs, function.personality) = (done.attrs, done.personality);
+        function.attrs = done.attrs;
+        function.personality = done.personality;
     }
 }
 

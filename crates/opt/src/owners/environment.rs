@@ -37,7 +37,8 @@ impl Survey {
     pub fn infer_uses(&mut self, module: &Module) {
         let program = Program::new(module);
         self.uses = vec![EnvironmentUse::empty(); module.global_bound()];
-        let (mut callers, mut pending) = (vec![Vec::new(); module.global_bound()], Vec::new());
+        let mut callers = vec![Vec::new(); module.global_bound()];
+        let mut pending = Vec::new();
         for (id, body) in module.bodies() {
             for inst in body.all_insts() {
                 let uses = self.use_of(program, program.function_attrs(id), body, inst);
@@ -171,7 +172,8 @@ impl States {
                 incoming.reduce(|a, b| a.join(b, block)).unwrap_or(State::unknown(block))
             };
             for &block in order.postorder.iter().rev() {
-                let (hoped, fresh) = (joined(&ends, block), State::unknown(block));
+                let hoped = joined(&ends, block);
+                let fresh = State::unknown(block);
                 let gives_up = round > MAX_ROUNDS && order.is_header[block.index()];
                 let [mode, flags] = changes[block.index()].map(|changes| changes || gives_up || block == body.entry());
                 let start = State {
@@ -210,7 +212,8 @@ pub fn is_strict(cx: &Context, attrs: AttrList) -> bool {
 /// Does it convert an integer whose every value the float holds? That needs no mode, and raises nothing.
 pub fn is_exact_conversion(cx: &Context, body: &Body, operation: &Constrained) -> bool {
     let row = &operation.row;
-    let (from, to) = (cx.lane_type(body.ty(row.first())).int_width(), Format::of(cx.lane_type(row.ty)));
+    let from = cx.lane_type(body.ty(row.first())).int_width();
+    let to = Format::of(cx.lane_type(row.ty));
     matches!(row.op, Opcode::SiToFp | Opcode::UiToFp)
         && from.zip(to).is_some_and(|(bits, to)| bits <= to.fraction_width() + 1)
 }

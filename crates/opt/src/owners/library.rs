@@ -75,7 +75,8 @@ fn entry(name: &[u8]) -> Option<Entry> {
 /// What the library says of a function that the module only declares, if its type is the library's.
 pub(crate) fn recognize(module: &Module, id: GlobalId) -> Option<Entry> {
     let global = Some(module.global(id)).filter(|global| global.is_declaration() && global.as_function().is_some())?;
-    let (entry, signature) = (entry(module.name(id))?, module.cx.signature(global.value_type));
+    let entry = entry(module.name(id))?;
+    let signature = module.cx.signature(global.value_type);
     let fits = |(letter, ty): (char, &Type)| match letter {
         'v' => ty.is_void(),
         'i' => ty.int_width().is_some_and(|width| (16..=64).contains(&width)),
@@ -115,7 +116,8 @@ pub(crate) fn may_add_transfer(
 
 impl Entry {
     pub fn attributes(&self, module: &Module, mut list: AttrList, is_strict: bool) -> AttrList {
-        let (store, mut through_arguments) = (&module.cx.attributes, ModRef::empty());
+        let store = &module.cx.attributes;
+        let mut through_arguments = ModRef::empty();
         for (index, letter) in self.signature.chars().skip(1).enumerate().filter(|(_, letter)| !"if".contains(*letter))
         {
             let (access, limit) = match letter.to_ascii_lowercase() {

@@ -28,7 +28,9 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let has_cycle = unit.has_cycle();
-    let (cx, body, old) = (unit.cx(), &*unit.body, unit.attrs);
+    let cx = unit.cx();
+    let body = &*unit.body;
+    let old = unit.attrs;
     let aliases = unit.aliases();
     let is_traced = |arg| body.ty(arg).is_pointer() && !aliases.captures(body, arg).contains(CaptureParts::PROVENANCE);
     let mut seen = Behaviour {
@@ -84,7 +86,8 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
 
 impl Behaviour<'_> {
     fn note(&mut self, unit: &Unit<'_>, inst: Inst) {
-        let (body, row) = (&*unit.body, &unit.body[inst]);
+        let body = &*unit.body;
+        let row = &unit.body[inst];
         match row.op {
             Opcode::Ret => self.returns = true,
             Opcode::Resume => self.may_unwind = true,
@@ -94,13 +97,16 @@ impl Behaviour<'_> {
             | Opcode::CleanupPad
             | Opcode::CleanupRet
             | Opcode::VaArg => {
-                (self.memory, self.may_unwind, self.may_hang) = (MemoryEffects::ANY, true, true);
+                self.memory = MemoryEffects::ANY;
+                self.may_unwind = true;
+                self.may_hang = true;
                 self.may_be_read_only.fill(false);
             }
             Opcode::Fence => self.memory = MemoryEffects::ANY,
             op if op.is_access() => {
                 if is_ordered(row) || row.access().volatile {
-                    (self.memory, self.may_hang) = (MemoryEffects::ANY, self.may_hang || row.access().volatile);
+                    self.memory = MemoryEffects::ANY;
+                    self.may_hang = self.may_hang || row.access().volatile;
                 }
                 self.touch(unit, body, row.address(), unit.program.mod_ref(body, inst));
             }

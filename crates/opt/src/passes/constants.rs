@@ -42,7 +42,8 @@ struct Solver<'a> {
 }
 
 pub(crate) fn propagate_constants(unit: &mut Unit<'_>) -> bool {
-    let (order, body) = (unit.order(), &mut *unit.body);
+    let order = unit.order();
+    let body = &mut *unit.body;
     // A phi that counts is no constant, and most loops have no other.
     let may_stay = |phi: Inst| {
         let counts = |&input: &Value| {
@@ -53,7 +54,8 @@ pub(crate) fn propagate_constants(unit: &mut Unit<'_>) -> bool {
     if !order.postorder.iter().any(|&block| order.is_header[block.index()] && body.phis(block).any(may_stay)) {
         return false;
     }
-    let (values, exits) = (vec![Lattice::Unseen; body.value_bound()], vec![Exit::Unreached; body.block_bound()]);
+    let values = vec![Lattice::Unseen; body.value_bound()];
+    let exits = vec![Exit::Unreached; body.block_bound()];
     let mut solver = Solver { module: unit.program.module, body, values, exits };
     let mut sweep = || order.postorder.iter().rev().fold(false, |changed, &block| solver.visit(block) | changed);
     if (0..MAX_SWEEPS).all(|_| sweep()) {
@@ -99,7 +101,8 @@ impl Solver<'_> {
                 changed |= self.values[inst.index()] != old;
             }
         }
-        let (end, old) = (self.body.terminator(block), self.exits[block.index()]);
+        let end = self.body.terminator(block);
+        let old = self.exits[block.index()];
         let operands = self.body.operands(end);
         self.exits[block.index()] = match (self.body.op(end), operands.first().map(|&subject| self.of(subject))) {
             (Opcode::Branch, Some(Lattice::Constant(truth))) => Exit::Only((self.body.as_int(truth) == Some(0)).into()),

@@ -42,7 +42,8 @@ fn weigh(cx: &Context, body: &mut Body, block: Block) -> Option<()> {
 }
 
 fn expected(body: &Body, value: Value, steps: u32) -> Option<u128> {
-    let (row, steps) = (&body[value], steps.checked_sub(1)?);
+    let row = &body[value];
+    let steps = steps.checked_sub(1)?;
     match row.op {
         Opcode::Call if row.intrinsic() == Intrinsic::Expect => body.as_int(row.third()),
         Opcode::ZExt => expected(body, row.first(), steps),

@@ -14,7 +14,8 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let dominators = unit.dominators();
-    let (program, body) = (unit.program, &mut *unit.body);
+    let program = unit.program;
+    let body = &mut *unit.body;
     let tree = dominators.snapshot(body);
     // For each value, the deepest block that dominates the uses seen so far.
     let mut needed_in: Vec<Option<Block>> = vec![None; body.value_bound()];

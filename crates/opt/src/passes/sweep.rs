@@ -16,11 +16,13 @@ enum Mark {
 }
 
 pub(crate) fn sweep(unit: &mut Unit<'_>) -> bool {
-    let (program, body) = (unit.program, &mut *unit.body);
+    let program = unit.program;
+    let body = &mut *unit.body;
     let mut marks = vec![Mark::Unseen; body.value_bound()];
     body.wrappers().for_each(|wrapper| marks[wrapper.index()] = Mark::Doubtful);
     // The reverse walk meets most users before their operands. The rest wait in `late`.
-    let (mut late, mut doubtful) = (Vec::new(), Vec::new());
+    let mut late = Vec::new();
+    let mut doubtful = Vec::new();
     for &block in body.blocks().iter().rev() {
         for &inst in body.insts(block).iter().rev() {
             if marks[inst.index()] != Mark::Live

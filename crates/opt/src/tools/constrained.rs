@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 /// The call that performs `operation`, if LLVM has a constrained form of it.
 pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option<Row> {
-    let (cx, row) = (&module.cx, &operation.row);
+    let cx = &module.cx;
+    let row = &operation.row;
     let stem = match row.op {
         Opcode::FCmp if operation.constraint.is_signalling => "fcmps",
         Opcode::Call => row.intrinsic().name(),

@@ -8,7 +8,8 @@ pub(crate) const CALL: i32 = 25;
 /// Roughly five for each machine instruction.
 #[inline(always)]
 pub(crate) fn cost_of(cx: &Context, body: &Body, inst: Inst) -> i32 {
-    let (row, operands) = (&body[inst], body.operands(inst));
+    let row = &body[inst];
+    let operands = body.operands(inst);
     match row.op {
         Opcode::Forward | Opcode::Removed | Opcode::Phi | Opcode::Alloca | Opcode::Freeze | Opcode::ExtractValue => 0,
         Opcode::Jump

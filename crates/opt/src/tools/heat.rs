@@ -9,7 +9,8 @@ use crate::owners::metadata::weights;
 /// By block: is it reached only by unwinding and by rare edges, or sure to lead to a cold call or `unreachable`
 /// when the function has a way that does not?
 pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block>) -> Vec<bool> {
-    let (order, mut is_cold) = (&order.postorder, vec![false; body.block_bound()]);
+    let order = &order.postorder;
+    let mut is_cold = vec![false; body.block_bound()];
     let calls_cold = |block: Block| {
         let mut calls = body
             .insts(block)
@@ -18,7 +19,8 @@ pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block
         calls.any(|&inst| program.call(body, inst).has(Attr::Cold))
     };
     for &block in order {
-        let (end, succs) = (body.op(body.terminator(block)), body.succs(block));
+        let end = body.op(body.terminator(block));
+        let succs = body.succs(block);
         let onward = if end == Opcode::Invoke { &succs[..1] } else { succs };
         let ends_badly =
             if succs.is_empty() { end == Opcode::Unreachable } else { onward.iter().all(|next| is_cold[next.index()]) };

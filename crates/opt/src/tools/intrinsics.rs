@@ -37,7 +37,8 @@ impl Intrinsics {
         (source, source_align): (Value, Align),
         len: Value,
     ) -> Row {
-        let (cx, is_volatile) = (&module.cx, body.bool(false));
+        let cx = &module.cx;
+        let is_volatile = body.bool(false);
         let mut row = self.call(module, body, intrinsic, Type::VOID, &[dest, source, len, is_volatile]);
         let aligned = |align: Align| {
             cx.attributes.edit_set(phinery_ir::AttrSet::EMPTY, |attrs| attrs.set_int(Attr::Align, align.bytes()))
@@ -76,7 +77,8 @@ fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type])
         _ => &params[..1],
     };
     let name = overloads.iter().fold(format!("llvm.{}", intrinsic.name()), |name, &ty| name + "." + &suffix(cx, ty));
-    let (name, signature) = (cx.symbol(name), cx.function_type(result, params, false));
+    let name = cx.symbol(name);
+    let signature = cx.function_type(result, params, false);
     let callee = module.declare(name, || {
         let function = Function { attrs: attributes(cx, intrinsic, params), ..Function::default() };
         Global {

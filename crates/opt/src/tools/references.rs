@@ -25,7 +25,9 @@ pub(crate) struct Mentions {
 
 impl Mentions {
     pub fn of(cx: &Context, body: &Body) -> Self {
-        let (mut is_used, mut calls, mut others) = (vec![false; body.value_bound()], Vec::new(), Vec::new());
+        let mut is_used = vec![false; body.value_bound()];
+        let mut calls = Vec::new();
+        let mut others = Vec::new();
         body.all_insts().for_each(|inst| {
             let row = &body[inst];
             let is_call = matches!(row.op, Opcode::Call | Opcode::Invoke) && row.intrinsic() == Intrinsic::None;

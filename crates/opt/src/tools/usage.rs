@@ -34,7 +34,8 @@ impl Usage {
     }
 
     fn note_call(&mut self, module: &Module, caller: GlobalId, call: DirectCall) {
-        let (site, global) = (module.cx.call_site(call.site), module.global(call.callee));
+        let site = module.cx.call_site(call.site);
+        let global = module.global(call.callee);
         let agrees = global.as_function().is_some_and(|function| function.convention == site.convention);
         let agrees = agrees && site.signature == global.value_type;
         // `musttail` ties the callee's signature to the caller's.

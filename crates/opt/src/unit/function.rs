@@ -168,7 +168,8 @@ impl<'a> Unit<'a> {
 
     /// Makes sure that the next walk takes place, and skips nothing.
     pub fn forget_walks(&mut self) {
-        (self.walked, self.first_unwalked) = (Walked::Not, 0);
+        self.walked = Walked::Not;
+        self.first_unwalked = 0;
     }
 
     pub fn aliases(&self) -> Aliases<'a> {

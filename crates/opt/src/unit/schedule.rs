@@ -245,7 +245,9 @@ fn postorder<I: Iterator<Item = GlobalId>>(
     bound: usize,
     successors: impl Fn(GlobalId) -> I,
 ) -> Vec<GlobalId> {
-    let (mut is_seen, mut order, mut path) = (vec![false; bound], Vec::new(), Vec::new());
+    let mut is_seen = vec![false; bound];
+    let mut order = Vec::new();
+    let mut path = Vec::new();
     for &root in roots {
         if !std::mem::replace(&mut is_seen[root.index()], true) {
             path.push((root, successors(root)));
@@ -267,7 +269,8 @@ fn postorder<I: Iterator<Item = GlobalId>>(
 fn cycles(usage: &Usage, functions: &[GlobalId], bound: usize) -> Vec<Option<GlobalId>> {
     let mut callers = vec![Vec::new(); bound];
     functions.iter().for_each(|&id| usage.callees(id).iter().for_each(|callee| callers[callee.index()].push(id)));
-    let (mut cycle_of, mut pending) = (vec![None; bound], Vec::new());
+    let mut cycle_of = vec![None; bound];
+    let mut pending = Vec::new();
     for root in postorder(functions, bound, |id| usage.callees(id).iter().copied()).into_iter().rev() {
         pending.push(root);
         while let Some(id) = pending.pop() {

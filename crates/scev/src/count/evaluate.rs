@@ -24,7 +24,8 @@ impl Evolution<'_, '_> {
 
     /// Whether an entry of a constant table is zero, or is not, in one iteration.
     fn table_test(&mut self, test: Expr, id: Loop, count: Expr) -> Option<Expr> {
-        let (body, module) = (self.body, self.program.module);
+        let body = self.body;
+        let module = self.program.module;
         let Node::Compare(predicate @ (IntPredicate::Eq | IntPredicate::Ne), entry, zero) = *self.exprs.node(test)
         else {
             return None;
@@ -39,7 +40,8 @@ impl Evolution<'_, '_> {
         let contents = module
             .definitive_initializer(table)
             .filter(|_| module.global(table).as_variable().is_some_and(|table| table.is_constant))?;
-        let (address, origin) = (self.of_in(pointer, block)?, self.of(base)?);
+        let address = self.of_in(pointer, block)?;
+        let origin = self.of(base)?;
         let address = self.exprs.at_iteration(address, id, count)?;
         let offset = self.exprs.sub(address, origin);
         let offset = u64::try_from(self.exprs.as_signed(offset)? + i128::from(lead)).ok()?;

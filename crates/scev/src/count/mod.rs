@@ -5,7 +5,10 @@
 //! that needs either.
 
 mod affine;
+mod either;
 mod evaluate;
+mod meeting;
+mod order;
 mod progression;
 mod ring;
 
@@ -15,7 +18,7 @@ use phinery_analysis::Loop;
 use phinery_ir::{Block, Edge, IntPredicate, Opcode};
 
 use crate::Evolution;
-use crate::expr::{Expr, Node};
+use crate::expr::{Expr, Node, Recurrence};
 
 /// A loop with more exits, or deeper in a nest, gets no count.
 const MAX_EXITS: usize = 32;
@@ -34,10 +37,18 @@ pub struct Limit {
     pub is_finite: bool,
 }
 
+/// An edge out of a loop, with the limits that its tests set.
+#[derive(Debug)]
+pub struct Exit {
+    pub edge: Edge,
+    pub limits: Vec<Limit>,
+    /// Nothing but these limits can take the edge.
+    pub is_complete: bool,
+}
+
 #[derive(Default, Debug)]
 pub struct Count {
-    /// Each edge out of the loop, with the limits that its tests set, and whether those are all that can take it.
-    pub exits: Vec<(Edge, Vec<Limit>, bool)>,
+    pub exits: Vec<Exit>,
     /// How many back edges are taken, unless a call leaves the loop some other way.
     pub exact: Option<Expr>,
     pub max: Option<Expr>,
@@ -47,7 +58,7 @@ pub struct Count {
 
 impl Count {
     pub fn limits(&self) -> impl Iterator<Item = Limit> + use<> {
-        self.exits.iter().flat_map(|exit| &exit.1).copied().collect::<Vec<_>>().into_iter()
+        self.exits.iter().flat_map(|exit| &exit.limits).copied().collect::<Vec<_>>().into_iter()
     }
 }
 
@@ -61,7 +72,9 @@ impl Evolution<'_, '_> {
     }
 
     fn count_anew(&mut self, id: Loop) -> Count {
-        let (body, forest, tree) = (self.body, self.forest, self.tree);
+        let body = self.body;
+        let forest = self.forest;
+        let tree = self.tree;
         let blocks = forest.blocks(id);
         let edges: Vec<Edge> = blocks
             .iter()
@@ -75,13 +88,14 @@ impl Evolution<'_, '_> {
         let mut count = Count::default();
         for (position, edge) in edges.into_iter().enumerate() {
             let is_passed = position < MAX_EXITS && tree.dominates(edge.from, latch);
-            let (mut limits, leave) = (Vec::new(), is_passed.then(|| self.edge_condition(edge)).flatten());
+            let mut limits = Vec::new();
+            let leave = is_passed.then(|| self.edge_condition(edge)).flatten();
             let is_dead = body.op(body.leader(body.target(edge))) == Opcode::Unreachable;
             let is_complete = leave.is_some_and(|leave| {
                 let stay = self.exprs.not(leave);
                 self.collect_limits(stay, id, &mut limits)
             });
-            count.exits.push((edge, limits, is_complete || is_dead));
+            count.exits.push(Exit { edge, limits, is_complete: is_complete || is_dead });
         }
         self.combine(id, &blocks, &mut count);
         count
@@ -95,17 +109,20 @@ impl Evolution<'_, '_> {
         let is_finite = limits.iter().any(|limit| limit.is_finite || self.exprs.is_true(limit.is_reached))
             || self.must_end(id, blocks);
         count.max = most.map(|most| self.exprs.constant(width, most));
-        if !count.exits.iter().all(|exit| exit.2) {
+        if !count.exits.iter().all(|exit| exit.is_complete) {
             return;
         }
-        let (never, mut assumption, mut ends, mut least) =
-            (self.exprs.constant(width, u128::MAX), self.exprs.truth(true), self.exprs.truth(is_finite), None);
+        let never = self.exprs.constant(width, u128::MAX);
+        let mut assumption = self.exprs.truth(true);
+        let mut ends = self.exprs.truth(is_finite);
+        let mut least = None;
         for limit in &limits {
             let wide = self.exprs.resize(limit.count, width);
             // The only way out of a loop that ends is taken.
             let own = if limits.len() == 1 { wide } else { self.exprs.select(limit.is_reached, wide, never) };
             least = Some(least.map_or(own, |earlier| self.exprs.sequential_min(earlier, own)));
-            (assumption, ends) = (self.exprs.and(assumption, limit.assumption), self.exprs.or(ends, limit.is_reached));
+            assumption = self.exprs.and(assumption, limit.assumption);
+            ends = self.exprs.or(ends, limit.is_reached);
         }
         let predicate = self.exprs.and(assumption, ends);
         if self.exprs.is_true(predicate) {
@@ -123,7 +140,8 @@ impl Evolution<'_, '_> {
             return true;
         }
         if self.exprs.is_invariant(stay, id) {
-            let (count, is_reached) = (self.exprs.truth(false), self.exprs.not(stay));
+            let count = self.exprs.truth(false);
+            let is_reached = self.exprs.not(stay);
             limits.push(Limit { is_reached, ..self.certain(count) });
             return true;
         }
@@ -151,10 +169,11 @@ impl Evolution<'_, '_> {
 
     /// A truth value that is another from the second iteration on, or that flips in each.
     fn flag_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
-        if let Some((start, step, _)) = self.exprs.as_recurrence(stay, id) {
+        if let Some(Recurrence { start, step, .. }) = self.exprs.as_recurrence(stay, id) {
             return self.exprs.is_true(step).then(|| self.certain(start));
         }
-        let (opposite, header) = (self.exprs.not(stay), self.forest.header(id));
+        let opposite = self.exprs.not(stay);
+        let header = self.forest.header(id);
         let phi_of =
             |expr| if let Node::Unknown(value, _) = *self.exprs.node(expr) { self.body.as_inst(value) } else { None };
         let (phi, stays_on) = phi_of(stay).map(|phi| (phi, 1)).or(phi_of(opposite).map(|phi| (phi, 0)))?;

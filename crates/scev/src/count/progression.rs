@@ -22,11 +22,14 @@ enum Change {
 impl Evolution<'_, '_> {
     /// The first value of `expr`, and how it changes, if it is such a phi or that phi's next value.
     fn progression(&mut self, expr: Expr, id: Loop) -> Option<(Expr, Change)> {
-        let (body, header, expr) = (self.body, self.forest.header(id), self.exprs.plain(expr));
+        let body = self.body;
+        let header = self.forest.header(id);
+        let expr = self.exprs.plain(expr);
         body.phis(header).take(crate::MAX_PHIS).find_map(|phi| {
             let (_, start, next) =
                 self.loop_inputs(phi).filter(|_| self.width_of(phi.value()) == Some(self.exprs.width(expr)))?;
-            let (change, start) = (self.change(phi.value(), next, id)?, self.of_in(start, header)?);
+            let change = self.change(phi.value(), next, id)?;
+            let start = self.of_in(start, header)?;
             if self.of(phi.value())? == expr {
                 return Some((start, change));
             }
@@ -36,7 +39,9 @@ impl Evolution<'_, '_> {
     }
 
     fn change(&mut self, phi: Value, next: Value, id: Loop) -> Option<Change> {
-        let (body, row, width) = (self.body, &self.body[next], self.width_of(phi)?);
+        let body = self.body;
+        let row = &self.body[next];
+        let width = self.width_of(phi)?;
         let is_offset = |value, by| {
             body.op(value) == Opcode::Add
                 && body[value].first() == phi
@@ -97,7 +102,8 @@ impl Evolution<'_, '_> {
             if self.exprs.is_invariant(b, id) { (a, predicate, b) } else { (b, predicate.swapped(), a) };
         let (start, change) =
             self.progression(moving, id).filter(|_| self.exprs.is_invariant(bound, id) && width >= 8)?;
-        let (constant, exprs) = (self.exprs.as_constant(bound), &mut self.exprs);
+        let constant = self.exprs.as_constant(bound);
+        let exprs = &mut self.exprs;
         let is_non_negative = exprs.facts(start).is_some_and(|facts| facts.is_non_negative())
             && constant.is_some_and(|bound| bound >> (width - 1) == 0);
         let least =
@@ -135,11 +141,14 @@ impl Evolution<'_, '_> {
                 exprs.bit_count(Intrinsic::CtPop, zeros)
             }
             (Change::SubtractToZero(amount), Some(1)) => {
-                let (zero, last) = (exprs.constant(width, 0), exprs.offset(start, -1));
+                let zero = exprs.constant(width, 0);
+                let last = exprs.offset(start, -1);
                 let whole = exprs.div(last, amount);
-                let (steps, is_done, moves) =
-                    (exprs.offset(whole, 1), exprs.compare(Eq, start, zero), exprs.compare(Ne, amount, zero));
-                let (count, moves) = (exprs.select(is_done, zero, steps), self.unless_known(moves, id));
+                let steps = exprs.offset(whole, 1);
+                let is_done = exprs.compare(Eq, start, zero);
+                let moves = exprs.compare(Ne, amount, zero);
+                let count = exprs.select(is_done, zero, steps);
+                let moves = self.unless_known(moves, id);
                 return Some(Limit { is_reached: self.exprs.or(moves, is_done), ..self.certain(count) });
             }
             _ => return None,
@@ -150,7 +159,8 @@ impl Evolution<'_, '_> {
     /// How many shifts by `amount` leave nothing of `value`. `zeros` counts from the end that they shift in at.
     fn steps_to_shift_out(&mut self, zeros: Intrinsic, value: Expr, amount: u32) -> Expr {
         let width = self.exprs.width(value);
-        let (zeros, divisor) = (self.exprs.bit_count(zeros, value), self.exprs.constant(width, amount.into()));
+        let zeros = self.exprs.bit_count(zeros, value);
+        let divisor = self.exprs.constant(width, amount.into());
         let padded = self.exprs.sum(width, (width + amount - 1).into(), &[(u128::MAX, zeros)]);
         self.exprs.div(padded, divisor)
     }
@@ -164,8 +174,8 @@ impl Evolution<'_, '_> {
         bound: Expr,
         id: Loop,
     ) -> Option<Limit> {
-        let (width, first) =
-            (self.exprs.width(start), self.exprs.as_constant(start).filter(|first| first.is_power_of_two())?);
+        let width = self.exprs.width(start);
+        let first = self.exprs.as_constant(start).filter(|first| first.is_power_of_two())?;
         let largest = self.exprs.constant(width, first << ((width - 1 - first.ilog2()) / amount * amount));
         let is_reached = self.exprs.compare(predicate.inverse(), largest, bound);
         let last_inside = match predicate {
@@ -198,19 +208,24 @@ impl Evolution<'_, '_> {
     /// The loop clears one bit at a time, and tests what is left afterwards.
     fn last_bit_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
         let Node::Unknown(next, _) = *self.exprs.node(a) else { return None };
-        let (body, header, width) = (self.body, self.forest.header(id), self.exprs.width(a));
+        let body = self.body;
+        let header = self.forest.header(id);
+        let width = self.exprs.width(a);
         let (phi, start) = body
             .phis(header)
             .take(crate::MAX_PHIS)
             .find_map(|phi| self.loop_inputs(phi).filter(|inputs| inputs.2 == next).map(|inputs| (phi, inputs.1)))?;
-        (predicate == IntPredicate::Ne && width >= 8).then_some(())?;
+        if predicate != IntPredicate::Ne || width < 8 {
+            return None;
+        }
         let start = self.of_in(start, header)?;
         let left = match (self.change(phi.value(), next, id)?, self.exprs.as_signed(b)?) {
             (Change::ClearLowestOne, 0) => start,
             (Change::SetLowestZero, -1) => self.exprs.not(start),
             _ => return None,
         };
-        let (bits, one) = (self.exprs.bit_count(Intrinsic::CtPop, left), self.exprs.constant(width, 1));
+        let bits = self.exprs.bit_count(Intrinsic::CtPop, left);
+        let one = self.exprs.constant(width, 1);
         let at_least_one = self.exprs.extreme(Extreme::UMax, bits, one);
         let count = self.exprs.offset(at_least_one, -1);
         Some(self.certain(count))

@@ -19,23 +19,34 @@ impl Evolution<'_, '_> {
     /// The limit of `a != b`, where one side is a cursor or its next value, and the other is fixed.
     pub(super) fn ring_limit(&mut self, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
         let (moving, goal) = if self.exprs.is_invariant(b, id) { (a, b) } else { (b, a) };
-        self.exprs.is_invariant(goal, id).then_some(())?;
-        let (body, header, moving) = (self.body, self.forest.header(id), self.exprs.plain(moving));
+        if !self.exprs.is_invariant(goal, id) {
+            return None;
+        }
+        let body = self.body;
+        let header = self.forest.header(id);
+        let moving = self.exprs.plain(moving);
         let (ring, start, is_ahead) = body.phis(header).take(crate::MAX_PHIS).find_map(|phi| {
             let (_, start, next) = self.loop_inputs(phi)?;
-            let (now, next) = (self.of(phi.value())?, self.of(next)?);
-            [now, next].contains(&moving).then_some(())?;
+            let now = self.of(phi.value())?;
+            let next = self.of(next)?;
+            if ![now, next].contains(&moving) {
+                return None;
+            }
             Some((self.ring(now, next, id)?, self.of_in(start, header)?, moving == next))
         })?;
-        let (starts_inside, is_reached) = (self.ring_contains(&ring, start), self.ring_contains(&ring, goal));
+        let starts_inside = self.ring_contains(&ring, start);
+        let is_reached = self.ring_contains(&ring, goal);
         let exprs = &mut self.exprs;
         let assumption = exprs.and(ring.is_proper, starts_inside);
         let is_before = exprs.compare(if is_ahead { IntPredicate::Ult } else { IntPredicate::Ule }, start, goal);
-        let (width, minus) = (exprs.width(start), u128::MAX);
-        let (none, round) = (exprs.constant(width, 0), exprs.sum(width, 1, &[(1, ring.last), (minus, ring.first)]));
+        let width = exprs.width(start);
+        let minus = u128::MAX;
+        let none = exprs.constant(width, 0);
+        let round = exprs.sum(width, 1, &[(1, ring.last), (minus, ring.first)]);
         let detour = exprs.select(is_before, none, round);
         let count = exprs.sum(width, if is_ahead { minus } else { 0 }, &[(1, goal), (minus, start), (1, detour)]);
-        let (assumption, is_reached) = (self.unless_known(assumption, id), self.unless_known(is_reached, id));
+        let assumption = self.unless_known(assumption, id);
+        let is_reached = self.unless_known(is_reached, id);
         Some(Limit { count, is_reached, assumption, is_finite: false })
     }
 
@@ -48,7 +59,9 @@ impl Evolution<'_, '_> {
     fn ring(&mut self, now: Expr, next: Expr, id: Loop) -> Option<Ring> {
         let exprs = &mut self.exprs;
         let width = exprs.width(now);
-        let (stepped, zero, yes) = (exprs.offset(now, 1), exprs.constant(width, 0), exprs.truth(true));
+        let stepped = exprs.offset(now, 1);
+        let zero = exprs.constant(width, 0);
+        let yes = exprs.truth(true);
         let (first, end, is_inclusive) = match *exprs.node(next) {
             Node::Remainder(dividend, size) if dividend == stepped => (zero, size, false),
             Node::Cast(Opcode::ZExt, low) => {
@@ -62,7 +75,8 @@ impl Evolution<'_, '_> {
                     _ => return None,
                 };
                 let Node::Compare(predicate, a, b) = *exprs.node(goes_on) else { return None };
-                let (a, b) = (exprs.plain(a), exprs.plain(b));
+                let a = exprs.plain(a);
+                let b = exprs.plain(b);
                 let (cursor, end) =
                     if predicate == IntPredicate::Ne && exprs.is_invariant(a, id) { (b, a) } else { (a, b) };
                 let is_known =
@@ -71,7 +85,9 @@ impl Evolution<'_, '_> {
             }
             _ => return None,
         };
-        (exprs.is_invariant(first, id) && exprs.is_invariant(end, id)).then_some(())?;
+        if !exprs.is_invariant(first, id) || !exprs.is_invariant(end, id) {
+            return None;
+        }
         Some(match is_inclusive {
             true => Ring { first, last: end, is_proper: yes },
             false => {

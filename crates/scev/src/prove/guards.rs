@@ -36,7 +36,8 @@ impl Evolution<'_, '_> {
                     Guard::LoopTest(id, _) => self.subjects_of_tests(id),
                 };
                 if own.meet(earlier) {
-                    (subjects, *is_relevant) = (subjects.with(own), true);
+                    subjects = subjects.with(own);
+                    *is_relevant = true;
                 }
             }
         }
@@ -52,7 +53,9 @@ impl Evolution<'_, '_> {
 
     /// What the ways to `place` have in common, nearest first.
     fn guards(&mut self, place: Place) -> Vec<Guard> {
-        let (body, tree, mut guards) = (self.body, self.tree, Vec::new());
+        let body = self.body;
+        let tree = self.tree;
+        let mut guards = Vec::new();
         if let Place::On(edge) = place {
             guards.extend(self.edge_condition(edge).map(Guard::Condition));
         }
@@ -78,7 +81,9 @@ impl Evolution<'_, '_> {
 
     /// A loop, with what its phis start from and its back edges test.
     fn subjects_of_tests(&mut self, id: Loop) -> Subjects {
-        let (body, header, mut subjects) = (self.body, self.forest.header(id), Subjects::of_loop(id));
+        let body = self.body;
+        let header = self.forest.header(id);
+        let mut subjects = Subjects::of_loop(id);
         for phi in body.phis(header).take(crate::MAX_PHIS) {
             let start = self.loop_inputs(phi).and_then(|(_, start, _)| self.of_in(start, header));
             subjects = start.map_or(subjects, |start| subjects.with(self.exprs.subjects(start)));
@@ -110,7 +115,8 @@ impl Evolution<'_, '_> {
 
     /// What the back edge tests of the phis' next values holds of the phis, if it holds of their starts too.
     fn learn_loop_test(&mut self, known: &mut Known, id: Loop, entry: Edge) {
-        let (body, header) = (self.body, self.forest.header(id));
+        let body = self.body;
+        let header = self.forest.header(id);
         let &[first, second] = body.preds(header) else { return };
         let back = self.deciding_edge(if first == entry { second } else { first });
         let branch = &body[body.terminator(back.from)];
@@ -129,7 +135,8 @@ impl Evolution<'_, '_> {
             Some((self.of_in(start, entry.from)?, self.of_in(now, header)?))
         };
         if let Some((a, b)) = sides(test.first()).zip(sides(test.second())) {
-            let (at_first, now) = (self.exprs.compare(predicate, a.0, b.0), self.exprs.compare(predicate, a.1, b.1));
+            let at_first = self.exprs.compare(predicate, a.0, b.0);
+            let now = self.exprs.compare(predicate, a.1, b.1);
             if self.follows(known, at_first) {
                 self.learn(known, now);
             }

@@ -30,7 +30,8 @@ impl Evolution<'_, '_> {
         if let Some(known) = self.lemmas.get(&value) {
             return known.clone();
         }
-        let (header, now) = (self.forest.header(id), self.unknown(value));
+        let header = self.forest.header(id);
+        let now = self.unknown(value);
         let mut known = Known::nothing(header, false);
         let Some(start) = self.of_in(start, header).map(|start| self.exact(&mut known, start, false)) else {
             return Vec::new();
@@ -78,7 +79,8 @@ impl Evolution<'_, '_> {
 
     /// If `claim` holds of a phi in one iteration, does it in the next?
     fn is_preserved(&mut self, phi: Value, id: Loop, claim: &Linear) -> bool {
-        let (body, now) = (self.body, Atom::Unsigned(self.unknown(phi)));
+        let body = self.body;
+        let now = Atom::Unsigned(self.unknown(phi));
         let later = Linear::atom(Atom::Iteration(id))
             .plus(1, &Linear::number(1))
             .and_then(|next| claim.substitute(Atom::Iteration(id), &next));
@@ -103,7 +105,8 @@ impl Evolution<'_, '_> {
     }
 
     fn holds_in_each_case(&mut self, mut known: Known, next: Value, step: &Step<'_>, depth: u32) -> bool {
-        let (body, row) = (self.body, &self.body[next]);
+        let body = self.body;
+        let row = &self.body[next];
         let Some(value) = self.of_in(next, known.block).map(|next| self.exact(&mut known, next, false)) else {
             return false;
         };
@@ -117,7 +120,8 @@ impl Evolution<'_, '_> {
         };
         match row.op {
             Opcode::Select => [(true, row.second()), (false, row.third())].into_iter().all(|(truth, arm)| {
-                let (mut known, condition) = (known.clone(), self.of_in(row.first(), home));
+                let mut known = known.clone();
+                let condition = self.of_in(row.first(), home);
                 condition
                     .map(|condition| if truth { condition } else { self.exprs.not(condition) })
                     .into_iter()

@@ -84,21 +84,22 @@ impl Evolution<'_, '_> {
 
     /// The expression of a value with the flags that what is known at `place` allows.
     pub fn of_at(&mut self, value: Value, place: Place) -> Option<Expr> {
-        let (expr, row) = (self.of_in(value, place.block())?, &self.body[value]);
+        let expr = self.of_in(value, place.block())?;
+        let row = &self.body[value];
         if !matches!(row.op, Opcode::Add | Opcode::Sub)
             || self.exprs.width(expr) > 64
             || matches!(self.exprs.node(expr), Node::Unknown(..))
         {
             return Some(expr);
         }
-        let (a, b) = (self.of_in(row.first(), place.block())?, self.of_in(row.second(), place.block())?);
-        let (mut known, mut flags, width) = (
-            self.known_at(place, self.exprs.subjects(a).with(self.exprs.subjects(b)), true),
-            row.flags,
-            self.exprs.width(expr),
-        );
+        let a = self.of_in(row.first(), place.block())?;
+        let b = self.of_in(row.second(), place.block())?;
+        let mut known = self.known_at(place, self.exprs.subjects(a).with(self.exprs.subjects(b)), true);
+        let mut flags = row.flags;
+        let width = self.exprs.width(expr);
         for (flag, signed) in [(Flags::NUW, false), (Flags::NSW, true)] {
-            let (left, right) = (self.exact(&mut known, a, signed), self.exact(&mut known, b, signed));
+            let left = self.exact(&mut known, a, signed);
+            let right = self.exact(&mut known, b, signed);
             let sum = left.plus(if row.op == Opcode::Add { 1 } else { -1 }, &right);
             if sum.is_some_and(|sum| self.fits(&known, &sum, width, signed, [true; 2])) {
                 flags |= flag;
@@ -113,21 +114,23 @@ impl Evolution<'_, '_> {
             return parts.into_iter().for_each(|part| self.learn(known, part));
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return };
-        let (signed, width) = (predicate.is_signed(), self.exprs.width(a));
+        let signed = predicate.is_signed();
+        let width = self.exprs.width(a);
         if known.facts.len() >= MAX_FACTS || width > 64 && signed {
             return;
         }
-        let (low, high) =
-            (self.reading(known, a, signed, [false, true]), self.reading(known, b, signed, [true, false]));
+        let low = self.reading(known, a, signed, [false, true]);
+        let high = self.reading(known, b, signed, [true, false]);
         match predicate {
             IntPredicate::Eq => {
-                let (above, below) =
-                    (self.reading(known, a, false, [true, false]), self.reading(known, b, false, [false, true]));
+                let above = self.reading(known, a, false, [true, false]);
+                let below = self.reading(known, b, false, [false, true]);
                 known.facts.extend(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
             }
             // Different numbers have different sums, so one that is no smaller is larger.
             IntPredicate::Ne => {
-                let (a, b) = (self.read(known, a, false), self.read(known, b, false));
+                let a = self.read(known, a, false);
+                let b = self.read(known, b, false);
                 let is_ordered = |(more, less): &(&Linear, &Linear)| {
                     more.excess_over(less, 0).is_some_and(|excess| self.is_non_negative(known, &excess))
                 };
@@ -152,8 +155,8 @@ impl Evolution<'_, '_> {
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
         let mut is_below = |a, b, gap| {
             let signed = predicate.is_signed();
-            let (low, high) =
-                (self.reading(known, a, signed, [true, false]), self.reading(known, b, signed, [false, true]));
+            let low = self.reading(known, a, signed, [true, false]);
+            let high = self.reading(known, b, signed, [false, true]);
             high.excess_over(&low, gap).is_some_and(|excess| self.is_non_negative(known, &excess))
         };
         match predicate {
@@ -169,7 +172,8 @@ impl Evolution<'_, '_> {
 
     /// Does an invariant condition hold whenever the loop is entered?
     pub fn is_known_on_entry(&mut self, condition: Expr, id: Loop) -> bool {
-        let (body, forest) = (self.body, self.forest);
+        let body = self.body;
+        let forest = self.forest;
         let mut entries =
             body.preds(forest.header(id)).iter().filter(|edge| !forest.contains(id, edge.from)).enumerate();
         self.exprs.as_constant(condition).map(|truth| truth == 1).unwrap_or_else(|| {

@@ -19,7 +19,8 @@ const MAX_LIMITS: usize = 4;
 impl Evolution<'_, '_> {
     /// A sum that is at least the expression if the first of `sides` is set, and at most it if the second is.
     pub(crate) fn reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
-        let (mut sum, width) = (self.read(known, expr, signed), self.exprs.width(expr));
+        let mut sum = self.read(known, expr, signed);
+        let width = self.exprs.width(expr);
         // A sum that is never positive, such as `-1 - x`, has wrapped once.
         let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
         if !signed
@@ -64,7 +65,8 @@ impl Evolution<'_, '_> {
 
     /// A sum that is congruent to the expression, and equal to it unless that is a sum, a product or a recurrence.
     pub(super) fn read(&mut self, known: &mut Known, expr: Expr, signed: bool) -> Linear {
-        let (expr, width) = (self.exprs.plain(expr), self.exprs.width(expr));
+        let width = self.exprs.width(expr);
+        let expr = self.exprs.plain(expr);
         let part = |this: &mut Self, known: &mut Known, part| {
             this.exprs.as_signed(part).map_or_else(|| this.read(known, part, signed), Linear::number)
         };
@@ -107,28 +109,25 @@ impl Evolution<'_, '_> {
         };
         let facts = match *self.exprs.node(expr) {
             Node::Quotient(a, b) if !signed => {
-                let (dividend, divisor) = (
-                    self.exact(known, a, false),
-                    self.exprs.as_constant(b).and_then(|divisor| i128::try_from(divisor).ok()),
-                );
+                let dividend = self.exact(known, a, false);
+                let divisor = self.exprs.as_constant(b).and_then(|divisor| i128::try_from(divisor).ok());
                 let rest = dividend.plus(-divisor.unwrap_or(1), &own);
                 let is_short =
                     divisor.zip(rest.as_ref()).and_then(|(divisor, rest)| Linear::number(divisor).excess_over(rest, 1));
                 [rest, is_short]
             }
             Node::Remainder(a, b) if !signed => {
-                let (dividend, divisor) = (self.exact(known, a, false), self.exact(known, b, false));
+                let dividend = self.exact(known, a, false);
+                let divisor = self.exact(known, b, false);
                 let is_positive = divisor
                     .excess_over(&Linear::default(), 1)
                     .is_some_and(|excess| self.is_non_negative(known, &excess));
                 [dividend.excess_over(&own, 0), divisor.excess_over(&own, is_positive.into())]
             }
             Node::Extreme(kind, a, b) if kind.predicate().is_signed() == signed => {
-                let (a, b, is_min) = (
-                    self.exact(known, a, signed),
-                    self.exact(known, b, signed),
-                    matches!(kind, Extreme::UMin | Extreme::SMin),
-                );
+                let a = self.exact(known, a, signed);
+                let b = self.exact(known, b, signed);
+                let is_min = matches!(kind, Extreme::UMin | Extreme::SMin);
                 let beyond = |inner: &Linear, outer: &Linear| {
                     if is_min { inner.excess_over(outer, 0) } else { outer.excess_over(inner, 0) }
                 };

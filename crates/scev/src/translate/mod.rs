@@ -19,7 +19,8 @@ const MAX_SIZE: u32 = 96;
 impl<'a> Evolution<'a, '_> {
     /// The width of the expressions for values of this one's type, if it can have any.
     pub fn width_of(&self, value: Value) -> Option<u32> {
-        let (layout, ty) = (&self.program.cx().layout, self.body.ty(value));
+        let layout = &self.program.cx().layout;
+        let ty = self.body.ty(value);
         let is_number =
             |&space: &u32| !layout.is_non_integral(space) && layout.pointer_width(space) == layout.index_width(space);
         let width = ty.int_width().or(ty.address_space().filter(is_number).map(|space| layout.pointer_width(space)));
@@ -69,7 +70,8 @@ impl<'a> Evolution<'a, '_> {
     }
 
     pub(crate) fn unknown(&mut self, value: Value) -> Expr {
-        let (body, width) = (self.body, self.width_of(value).unwrap_or(1));
+        let body = self.body;
+        let width = self.width_of(value).unwrap_or(1);
         let facts = (width <= Facts::MAX_WIDTH).then(|| self.local_facts(value, width));
         let identity = self.identity(value);
         self.exprs.unknown(value, body.home(value), width, facts, identity)
@@ -96,7 +98,8 @@ impl<'a> Evolution<'a, '_> {
     }
 
     fn local_facts(&self, value: Value, width: u32) -> Facts {
-        let (row, any) = (&self.body[value], Facts::unknown(width));
+        let row = &self.body[value];
+        let any = Facts::unknown(width);
         match row.op {
             Opcode::And | Opcode::Or | Opcode::AShr | Opcode::SRem | Opcode::SDiv
                 if let Some(bits) = self.body.as_int(row.second()) =>
@@ -116,7 +119,8 @@ impl<'a> Evolution<'a, '_> {
         else {
             return SmallVec::new();
         };
-        let (row, block) = (&self.body[inst], self.body.block_of(inst));
+        let row = &self.body[inst];
+        let block = self.body.block_of(inst);
         let mut inputs: SmallVec<[Value; 4]> = match row.op {
             Opcode::Phi => match self.induction(inst, true) {
                 Some(induction) => induction.addends.iter().map(|addend| addend.1).chain([induction.start]).collect(),
@@ -147,13 +151,15 @@ impl<'a> Evolution<'a, '_> {
     }
 
     fn build(&mut self, value: Value) -> Option<Expr> {
-        let (body, width) = (self.body, self.width_of(value)?);
+        let body = self.body;
+        let width = self.width_of(value)?;
         let row = &body[value];
         if let Some(bits) = row.as_int().or((row.op == Opcode::Null).then_some(0)) {
             return Some(self.exprs.constant(width, bits));
         }
         let inst = body.as_inst(value).filter(|&inst| self.tree.is_reachable(body.block_of(inst)))?;
-        let (block, operands) = (body.block_of(inst), body.operands(inst));
+        let block = body.block_of(inst);
+        let operands = body.operands(inst);
         if row.op == Opcode::Phi {
             return if let [only] = *operands { self.of_in(only, block) } else { self.build_recurrence(inst, width) };
         }

@@ -9,8 +9,10 @@ use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node};
 impl Evolution<'_, '_> {
     /// An operation overflows if its wide result is not its own.
     pub(super) fn build_overflow(&mut self, intrinsic: Intrinsic, op: Opcode, a: Expr, b: Expr) -> Option<Expr> {
-        let (exprs, is_signed) = (&mut self.exprs, intrinsic.name().starts_with('s'));
-        let (narrow, cast) = (exprs.width(a), if is_signed { Opcode::SExt } else { Opcode::ZExt });
+        let exprs = &mut self.exprs;
+        let is_signed = intrinsic.name().starts_with('s');
+        let narrow = exprs.width(a);
+        let cast = if is_signed { Opcode::SExt } else { Opcode::ZExt };
         match (op, is_signed, exprs.as_signed(b)) {
             (Opcode::Sub, false, _) => return Some(exprs.compare(IntPredicate::Ult, a, b)),
             (Opcode::Add, false, Some(_)) => {
@@ -18,7 +20,8 @@ impl Evolution<'_, '_> {
                 return Some(exprs.compare(IntPredicate::Ugt, a, room));
             }
             (Opcode::Add | Opcode::Sub, true, Some(amount)) if narrow <= 64 => {
-                let (amount, sign) = (if op == Opcode::Add { amount } else { -amount }, 1i128 << (narrow - 1));
+                let amount = if op == Opcode::Add { amount } else { -amount };
+                let sign = 1i128 << (narrow - 1);
                 let (predicate, last) = if amount >= 0 {
                     (IntPredicate::Sgt, sign - 1 - amount)
                 } else {
@@ -30,20 +33,25 @@ impl Evolution<'_, '_> {
             _ => {}
         }
         let wide = Some(2 * narrow).filter(|&wide| wide <= Exprs::MAX_WIDTH)?;
-        let (a, b) = (exprs.extend(cast, a, wide), exprs.extend(cast, b, wide));
+        let a = exprs.extend(cast, a, wide);
+        let b = exprs.extend(cast, b, wide);
         let exact = exprs.flagged(op, Flags::NONE, a, b);
-        let (shifted, most) =
-            (exprs.offset(exact, i128::from(is_signed) << (narrow - 1)), exprs.constant(wide, low_bits(narrow)));
+        let shifted = exprs.offset(exact, i128::from(is_signed) << (narrow - 1));
+        let most = exprs.constant(wide, low_bits(narrow));
         Some(exprs.compare(IntPredicate::Ugt, shifted, most))
     }
 
     pub(super) fn build_address(&mut self, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {
-        let (cx, exprs) = (self.program.cx(), &mut self.exprs);
-        let (mut parts, mut ty, mut constant) = (SmallVec::<[(u128, Expr); 3]>::new(), row.element_type(), 0u128);
+        let cx = self.program.cx();
+        let exprs = &mut self.exprs;
+        let mut parts = SmallVec::<[(u128, Expr); 3]>::new();
+        let mut ty = row.element_type();
+        let mut constant = 0u128;
         for (position, &index) in args[1..].iter().enumerate() {
             if position > 0 && ty.is_struct() {
                 let field = exprs.as_constant(index)? as u64;
-                (constant, ty) = (constant + u128::from(cx.field_offset(ty, field)?), cx.member_type(ty, field)?);
+                constant += u128::from(cx.field_offset(ty, field)?);
+                ty = cx.member_type(ty, field)?;
                 continue;
             }
             ty = if position > 0 { cx.member_type(ty, 0).filter(|_| ty.is_array())? } else { ty };
@@ -74,7 +82,8 @@ pub(super) fn address_flags(flags: Flags, offset: Option<i128>) -> Flags {
 }
 
 pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], width: u32) -> Option<Expr> {
-    let (a, b) = (*args.first()?, *args.get(1).or(args.first())?);
+    let a = *args.first()?;
+    let b = *args.get(1).or(args.first())?;
     let power = exprs.as_constant(b).filter(|&shift| shift < width.into()).map(|shift| 1u128 << shift);
     let mask = exprs.as_constant(b).filter(|_| args.len() == 2);
     Some(match (row.op, row.intrinsic()) {
@@ -113,8 +122,8 @@ pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], w
                 && (mask >> mask.trailing_zeros()).wrapping_add(1).is_power_of_two() =>
         {
             let low = exprs.trunc(a, 128 - mask.leading_zeros());
-            let (low, unit) =
-                (exprs.extend(Opcode::ZExt, low, width), exprs.constant(width, 1 << mask.trailing_zeros()));
+            let low = exprs.extend(Opcode::ZExt, low, width);
+            let unit = exprs.constant(width, 1 << mask.trailing_zeros());
             let units = exprs.div(low, unit);
             exprs.mul(units, unit)
         }
@@ -142,7 +151,8 @@ pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], w
 
 /// `a` without its low `shift` bits, as a narrower number, if its form shows that those are zero.
 fn exact_part(exprs: &mut Exprs<'_>, a: Expr, shift: u32) -> Option<Expr> {
-    let (a, width) = (exprs.plain(a), exprs.width(a) - shift);
+    let width = exprs.width(a) - shift;
+    let a = exprs.plain(a);
     let part = |bits: u128| (bits.trailing_zeros() >= shift).then_some(bits >> shift);
     match exprs.node(a).clone() {
         Node::Constant(bits) => Some(exprs.constant(width, part(bits)?)),
@@ -153,7 +163,8 @@ fn exact_part(exprs: &mut Exprs<'_>, a: Expr, shift: u32) -> Option<Expr> {
             Some(exprs.sum(width, part(constant)?, &terms))
         }
         Node::Recurrence { id, start, step } => {
-            let (start, step) = (exact_part(exprs, start, shift)?, exact_part(exprs, step, shift)?);
+            let start = exact_part(exprs, start, shift)?;
+            let step = exact_part(exprs, step, shift)?;
             Some(exprs.recurrence(id, start, step))
         }
         _ => None,

@@ -40,7 +40,8 @@ impl Evolution<'_, '_> {
     }
 
     pub(super) fn build_recurrence(&mut self, phi: Inst, width: u32) -> Option<Expr> {
-        let (induction, header) = (self.induction(phi, true)?, self.body.block_of(phi));
+        let induction = self.induction(phi, true)?;
+        let header = self.body.block_of(phi);
         let start =
             self.of_in(induction.start, header).filter(|&start| self.exprs.is_invariant(start, induction.id))?;
         let mut parts = SmallVec::<[(u128, Expr); 2]>::new();
@@ -103,7 +104,9 @@ impl Evolution<'_, '_> {
                 _ => return None,
             };
             found.flags &= if length == 0 { Flags::NUW | Flags::NSW | DESCENDS } else { Flags::NONE };
-            found.addends.last().is_none_or(|addend| is_step(addend.1)).then_some(())?;
+            if found.addends.last().is_some_and(|addend| !is_step(addend.1)) {
+                return None;
+            }
         }
         None
     }

@@ -30,7 +30,8 @@ macro_rules! with_format {
 
 macro_rules! on_host {
     ($float:ty, $op:expr, $a:expr, $b:expr) => {{
-        let (a, b) = (<$float>::from_bits($a as _), <$float>::from_bits($b as _));
+        let a = <$float>::from_bits($a as _);
+        let b = <$float>::from_bits($b as _);
         match $op {
             FloatOp::Add => Some(a + b),
             FloatOp::Sub => Some(a - b),
@@ -142,6 +143,7 @@ pub(super) fn from_big(format: Format, rounding: Rounding, negative: bool, magni
     let shift = magnitude.bits().saturating_sub(126);
     let inexact = magnitude.trailing_zeros().is_some_and(|zeros| zeros < shift);
     let top = (magnitude >> shift).to_i128().expect("126 bits are left") | i128::from(inexact);
-    let (top, round) = (if negative { -top } else { top }, round(rounding));
+    let top = if negative { -top } else { top };
+    let round = round(rounding);
     with_format!(format, F => F::from_i128_r(top, round).value.scalbn_r(shift.min(1 << 20) as i32, round).to_bits())
 }

@@ -104,7 +104,8 @@ impl Format {
 
     /// One over `bits`, if both are normal and a power of two apart from their sign.
     pub fn exact_reciprocal(self, bits: u128) -> Option<u128> {
-        let (sign, magnitude) = (bits & self.sign_bit(), bits & !self.sign_bit());
+        let sign = bits & self.sign_bit();
+        let magnitude = bits & !self.sign_bit();
         let field = (magnitude >> self.significand_width()) as u32;
         let is_power = (1..2 * self.bias()).contains(&field) && magnitude == self.with_exponent_field(field);
         is_power.then(|| sign | self.with_exponent_field(2 * self.bias() - field))

@@ -143,7 +143,8 @@ pub trait Domain {
         match u128::try_from(value) {
             Ok(small) => self.constant(width, small),
             Err(_) => {
-                let (split, high) = (width / 2, value >> (width / 2));
+                let split = width / 2;
+                let high = value >> (width / 2);
                 let low = value - (&high << split);
                 self.concat(self.big_constant(width - split, &high), self.big_constant(split, &low))
             }
@@ -249,7 +250,8 @@ pub trait Domain {
             return a;
         }
         let split = groups / 2 * group;
-        let (low, high) = (self.extract(a, 0, split), self.extract(a, split, self.width(a) - split));
+        let low = self.extract(a, 0, split);
+        let high = self.extract(a, split, self.width(a) - split);
         self.concat(self.reverse(low, group), self.reverse(high, group))
     }
 

@@ -82,7 +82,8 @@ impl Domain for Narrow {
 
     #[inline(always)]
     fn bit_op(&self, op: BitOp, a: Word, b: Word) -> Word {
-        let (x, y) = (a.value, b.value);
+        let x = a.value;
+        let y = b.value;
         let value = match op {
             BitOp::Add => x.wrapping_add(y),
             BitOp::Sub => x.wrapping_sub(y),

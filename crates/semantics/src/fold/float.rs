@@ -36,9 +36,11 @@ pub fn fold_float(
     let mut op = LaneOp::new(*row, cx.lane_type(cx.constant(*operands.first()?).ty));
     op.row.ty = cx.lane_type(row.ty);
     let width = |ty| cx.size_in_bits(ty).filter(|&bits| bits <= 128).map(|bits| bits as u32);
-    let (operand_width, _) = (width(op.operand)?, width(op.row.ty)?);
+    let operand_width = width(op.operand)?;
+    let _ = width(op.row.ty)?;
     let columns = operands.iter().map(|&operand| scalars(cx, operand)).collect::<Option<SmallVec<[_; 3]>>>()?;
-    let (mut results, mut may_signal) = (SmallVec::<[_; 4]>::new(), false);
+    let mut results = SmallVec::<[_; 4]>::new();
+    let mut may_signal = false;
     for index in 0..columns[0].len() {
         let lane = |column: &SmallVec<[Const; 4]>| number(&d, operand_width, &cx.constant(*column.get(index)?).kind);
         let lanes = columns.iter().map(lane).collect::<Option<SmallVec<[_; 3]>>>()?;
@@ -66,7 +68,8 @@ fn fold_lane(
     constraint: Constraint,
     [of_operands, of_result]: [SubnormalMode; 2],
 ) -> Option<(Result<Lane<Narrow>, Unfoldable>, bool)> {
-    let (input, output) = (Format::of(op.operand), Format::of(op.row.ty));
+    let input = Format::of(op.operand);
+    let output = Format::of(op.row.ty);
     for (lane, format) in lanes.iter_mut().filter_map(|lane| Some((lane, input?))) {
         let kept = match of_operands.input {
             _ if !format.is_canonical(lane.bits.unsigned()) => return None,
@@ -85,10 +88,12 @@ fn fold_lane(
         let are_zeros = || [a, b].iter().all(|lane| d.is_zero(d.magnitude(lane.bits)));
         a.poison == b.poison && (a.poison || a.bits == b.bits || ignores_sign && are_zeros())
     };
-    let (mut outcome, mut signals) = (None, false);
+    let mut outcome = None;
+    let mut signals = false;
     for &mode in constraint.modes() {
         op.constrained = Some(mode);
-        let (result, raised) = (op.apply(d, &lanes)?, op.raised(d, constraint.is_signalling, &lanes)?);
+        let result = op.apply(d, &lanes)?;
+        let raised = op.raised(d, constraint.is_signalling, &lanes)?;
         let possible = if raised.is_excused { 0 } else { raised.allowed(d).unsigned() };
         let is_tiny = possible & UNDERFLOW != 0 || output.is_some_and(|format| is_subnormal(format, result.bits));
         let fused = LaneOp { row: intrinsic_row(Intrinsic::Fma, op.row.ty).with_flags(op.row.flags), ..op };

@@ -29,7 +29,8 @@ fn load(cx: &Context, whole: Const, offset: u64, ty: Type, depth: u32) -> Option
         _ => {}
     }
     if let Some(count) = cx.member_count(ty) {
-        let (count, depth) = (Some(count).filter(|&count| count <= MAX_PARTS)?, depth.checked_sub(1)?);
+        let count = Some(count).filter(|&count| count <= MAX_PARTS)?;
+        let depth = depth.checked_sub(1)?;
         let member = |index| load(cx, found, offset + member_offset(cx, ty, index)?, cx.member_type(ty, index)?, depth);
         return Some(cx.aggregate_const(ty, &(0..count).map(member).collect::<Option<Vec<_>>>()?));
     }
@@ -73,7 +74,8 @@ fn smallest_member(cx: &Context, mut whole: Const, mut offset: u64, size: u64, w
         && let Some((member, inner)) = member_at(cx, whole, offset)
         && cx.store_size(cx.constant(member).ty).is_some_and(|available| inner + size <= available)
     {
-        (whole, offset) = (member, inner);
+        whole = member;
+        offset = inner;
     }
     (whole, offset)
 }
@@ -94,8 +96,10 @@ fn byte_at(cx: &Context, mut whole: Const, mut offset: u64) -> Option<u8> {
             ConstKind::WideInt(value) => return Some((value >> (8 * significance(offset, size))).to_bytes_le()[0]),
             ConstKind::Data(bytes) => {
                 let element = cx.member_type(data.ty, 0)?;
-                let (size, stride) = (data_element_size(element)? as u64, cx.alloc_size(element)?);
-                let (index, inner) = (offset / stride, offset % stride);
+                let size = data_element_size(element)? as u64;
+                let stride = cx.alloc_size(element)?;
+                let index = offset / stride;
+                let inner = offset % stride;
                 return Some(if inner < size { bytes[(index * size + significance(inner, size)) as usize] } else { 0 });
             }
             _ => (whole, offset) = member_at(cx, whole, offset)?,

@@ -62,7 +62,8 @@ fn lane_index(cx: &Context, vector: Const, index: Const) -> Option<Option<u32>> 
 }
 
 fn insert(cx: &Context, aggregate: Const, path: &[u32], member: Const) -> Option<Const> {
-    let (mut levels, mut inner) = (Vec::new(), aggregate);
+    let mut levels = Vec::new();
+    let mut inner = aggregate;
     for &index in path {
         levels.push((inner, index));
         inner = cx.const_member(inner, index.into())?;

@@ -100,7 +100,8 @@ fn fold_gep(cx: &Context, row: &Row, operands: &[Const]) -> Option<Const> {
 
 /// The address as a number, if its base is one.
 fn absolute(cx: &Context, address: Address) -> Option<Word> {
-    let (d, base) = (Narrow::default(), cx.constant(address.base));
+    let d = Narrow::default();
+    let base = cx.constant(address.base);
     let start = match &base.kind {
         _ if cx.layout.is_non_integral(base.ty.address_space()?) => return None,
         ConstKind::Null => 0,
@@ -116,7 +117,8 @@ fn absolute(cx: &Context, address: Address) -> Option<Word> {
 /// The variable or function that the address lies in or just past, and whether it is strictly inside.
 fn object(module: &Module, address: Address) -> Option<(GlobalId, bool)> {
     let ConstKind::Global(id) = module.cx.constant(address.base).kind else { return None };
-    let (global, offset) = (module.global(id), address.offset.unsigned());
+    let global = module.global(id);
+    let offset = address.offset.unsigned();
     let size = match global.kind {
         _ if global.linkage == Linkage::ExternWeak => return None,
         GlobalKind::Variable(_) => module.cx.alloc_size(global.value_type).unwrap_or(0).into(),
@@ -127,9 +129,11 @@ fn object(module: &Module, address: Address) -> Option<(GlobalId, bool)> {
 }
 
 fn compare_addresses(module: &Module, predicate: IntPredicate, a: Address, b: Address) -> Option<bool> {
-    let (cx, d) = (&module.cx, Narrow::default());
+    let cx = &module.cx;
+    let d = Narrow::default();
     let like = |a, b| Some(compare(&d, predicate, Word::new(8, a), Word::new(8, b)));
-    let (numbers, objects) = ((absolute(cx, a), absolute(cx, b)), (object(module, a), object(module, b)));
+    let numbers = (absolute(cx, a), absolute(cx, b));
+    let objects = (object(module, a), object(module, b));
     let is_null = |number: Option<Word>| number.is_some_and(|number| number.unsigned() == 0);
     let is_never_null = |id| {
         module.global(id).address_space == 0

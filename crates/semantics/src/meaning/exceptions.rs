@@ -41,7 +41,8 @@ impl LaneOp {
         use Intrinsic::*;
         let format = Format::of(if self.operand.is_float() { self.operand } else { self.row.ty })?;
         let floats = Floats { d, format, constrained: self.constrained };
-        let (result, bits) = (self.apply(d, operands)?, [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)].bits));
+        let result = self.apply(d, operands)?;
+        let bits = [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)].bits);
         let (bits, a, none) = (&bits[..operands.len()], bits[0], d.constant(EXCEPTION_WIDTH, 0));
         let has_nan = || d.any(bits.iter().map(|&each| d.is_nan(format, each)));
         let for_signalling = || floats.invalid_if(d.any(bits.iter().map(|&each| floats.is_signalling(each))));
@@ -106,7 +107,9 @@ impl<D: Domain> Floats<'_, D> {
 
     /// The exceptions of an operation whose result is rounded to `result`.
     fn raised_by(&self, op: FloatOp, result: Format, operands: &[D::Bits]) -> D::Bits {
-        let (d, format, never) = (self.d, self.format, self.d.truth(false));
+        let d = self.d;
+        let format = self.format;
+        let never = self.d.truth(false);
         let nan = d.constant(result.width(), result.preferred_nan());
         let [down, up] = [Rounding::Downward, Rounding::Upward].map(|mode| d.float_op(op, result, mode, operands, nan));
         let floats = if matches!(op, FloatOp::FromSigned | FloatOp::FromUnsigned) { &[] } else { operands };
@@ -129,7 +132,8 @@ impl<D: Domain> Floats<'_, D> {
 
     /// IEEE 754 lets a target choose whether zero times infinity plus a quiet NaN is invalid.
     fn raised_by_fma(&self, operands: &[D::Bits]) -> (D::Bits, D::Bits) {
-        let (d, format) = (self.d, self.format);
+        let d = self.d;
+        let format = self.format;
         let is_void = |a, b| d.both(self.has_magnitude(a, 0), self.has_magnitude(b, format.infinity()));
         let has_no_product = d.either(is_void(operands[0], operands[1]), is_void(operands[1], operands[0]));
         let adds_quiet_nan = d.both(d.is_nan(format, operands[2]), d.not(self.is_signalling(operands[2])));
@@ -138,7 +142,8 @@ impl<D: Domain> Floats<'_, D> {
 
     /// The exceptions of making an integer of `a`, by dropping any fraction that `rounded` still has.
     fn raised_by_cut(&self, a: D::Bits, rounded: D::Bits, width: u32, signed: bool) -> D::Bits {
-        let (d, never) = (self.d, self.d.truth(false));
+        let d = self.d;
+        let never = self.d.truth(false);
         let fits = self.to_integer(rounded, width, signed).1;
         let has_fraction = d.ne(d.magnitude(self.to_integral(Rounding::TowardZero, a)), d.magnitude(a));
         self.set([d.not(fits), never, never, never, d.both(fits, has_fraction)])

@@ -10,15 +10,18 @@ use super::{Lane, LaneOp};
 use crate::domain::{Domain, FloatOp, Format, Rounding};
 
 pub(super) fn apply<D: Domain>(d: &D, op: &LaneOp, operands: &[Lane<D>]) -> Option<Lane<D>> {
-    let (row, flags) = (&op.row, op.row.flags);
+    let row = &op.row;
+    let flags = op.row.flags;
     let format = Format::of(if op.operand.is_float() { op.operand } else { row.ty })?;
     let floats = Floats { d, format, constrained: op.constrained };
-    let (mut inputs, mut poison) = ([operands.first()?.bits; 3], d.truth(false));
+    let mut inputs = [operands.first()?.bits; 3];
+    let mut poison = d.truth(false);
     let float_count = if row.intrinsic() == Intrinsic::IsFpClass { 1 } else { 3 * usize::from(op.operand.is_float()) };
     for (position, (input, &operand)) in inputs.iter_mut().zip(operands).enumerate() {
         let is_float = position < float_count && d.width(operand.bits) == format.width();
         let operand = if is_float { fast_math_result(d, format, flags, operand) } else { operand };
-        (*input, poison) = (operand.bits, d.either(poison, operand.poison));
+        *input = operand.bits;
+        poison = d.either(poison, operand.poison);
     }
     let [a, b, _] = inputs;
     let bits = match row.op {
@@ -109,7 +112,9 @@ impl<D: Domain> Floats<'_, D> {
     /// of an operand. It may stay signalling, unless the operation is constrained.
     #[inline]
     fn nan(&self, result: Format, operands: &[D::Bits]) -> D::Bits {
-        let (d, from, to) = (self.d, self.format.fraction_width(), result.fraction_width());
+        let d = self.d;
+        let from = self.format.fraction_width();
+        let to = result.fraction_width();
         // The sign, whether to quiet, and for each operand whether to take its payload.
         let choices = d.choose(d.constant(2 + operands.len() as u32, !1));
         let quiet = d.constant(to, result.quiet_bit());
@@ -147,7 +152,8 @@ impl<D: Domain> Floats<'_, D> {
 
     /// `a` without its fraction, and whether that fits the integer type.
     pub fn to_integer(&self, a: D::Bits, width: u32, signed: bool) -> (D::Bits, D::Bool) {
-        let (d, format) = (self.d, self.format);
+        let d = self.d;
+        let format = self.format;
         let below = |bound| d.ult(d.magnitude(a), d.constant(format.width() - 1, bound));
         let limit = format.power_of_two(width - u32::from(signed));
         // A negative number fits if it is above -1, or for a signed type above -2^(width-1) - 1.
@@ -164,7 +170,8 @@ impl<D: Domain> Floats<'_, D> {
     fn compare(&self, predicate: FloatPredicate, a: D::Bits, b: D::Bits) -> D::Bool {
         let d = self.d;
         let unordered = d.either(d.is_nan(self.format, a), d.is_nan(self.format, b));
-        let (less, greater) = (d.float_less(self.format, a, b), d.float_less(self.format, b, a));
+        let less = d.float_less(self.format, a, b);
+        let greater = d.float_less(self.format, b, a);
         let outcomes = [d.not(d.any([unordered, less, greater])), greater, less, unordered];
         d.any((0..).zip(outcomes).filter(|(bit, _)| predicate as u8 >> bit & 1 != 0).map(|(_, outcome)| outcome))
     }
@@ -172,7 +179,8 @@ impl<D: Domain> Floats<'_, D> {
     /// The lesser or the greater operand, with -0 less than +0.
     fn extreme(&self, greater: bool, on_nan: OnNan, a: D::Bits, b: D::Bits) -> D::Bits {
         let d = self.d;
-        let (a_is_nan, b_is_nan) = (d.is_nan(self.format, a), d.is_nan(self.format, b));
+        let a_is_nan = d.is_nan(self.format, a);
+        let b_is_nan = d.is_nan(self.format, b);
         let mut gives_nan =
             if on_nan == OnNan::Propagate { d.either(a_is_nan, b_is_nan) } else { d.both(a_is_nan, b_is_nan) };
         let (low, high) = if greater { (b, a) } else { (a, b) };

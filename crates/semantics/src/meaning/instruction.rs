@@ -7,7 +7,8 @@ use super::{LaneOp, Operand, Operation};
 impl Operation {
     /// The operation and its operands, if the instruction is a function of those alone.
     pub fn of<'a>(module: &Module, body: &'a Body, inst: Inst) -> Option<(Operation, &'a [Value])> {
-        let (cx, row) = (&module.cx, &body[inst]);
+        let cx = &module.cx;
+        let row = &body[inst];
         let operands = if row.op.is_call() { body.call_args(cx, inst) } else { body.operands(inst) };
         let describe = |&value: &Value| Operand { ty: body.ty(value), constant: body.to_const(cx, value) };
         Some((Operation::decode(cx, row, &operands.iter().map(describe).collect::<Vec<_>>())?, operands))

@@ -95,7 +95,9 @@ fn binary<D: Domain>(d: &D, op: Opcode, flags: Flags, a: D::Bits, b: D::Bits) ->
 }
 
 fn divide<D: Domain>(d: &D, op: Opcode, flags: Flags, dividend: Lane<D>, divisor: Lane<D>) -> Lane<D> {
-    let (a, b, width) = (dividend.bits, divisor.bits, d.width(dividend.bits));
+    let a = dividend.bits;
+    let b = divisor.bits;
+    let width = d.width(dividend.bits);
     d.undefined_if(divisor.poison, "the divisor is poison");
     d.undefined_if(d.is_zero(b), "division by zero");
     let (quotient, remainder) = if matches!(op, Opcode::SDiv | Opcode::SRem) {
@@ -138,7 +140,8 @@ fn saturating<D: Domain>(d: &D, op: BitOp, signed: bool, a: D::Bits, b: D::Bits)
 
 fn intrinsic<D: Domain>(d: &D, intrinsic: Intrinsic, ty: Type, operands: &[Lane<D>]) -> Option<Lane<D>> {
     use Intrinsic::*;
-    let (a, b) = (operands.first()?.bits, operands.get(1).unwrap_or(&operands[0]).bits);
+    let a = operands.first()?.bits;
+    let b = operands.get(1).unwrap_or(&operands[0]).bits;
     let width = d.width(a);
     let if_flagged = |bits, condition| Some(Lane { bits, poison: d.both(d.bit(b, 0), condition) });
     let three_way = |less, greater, width| {
@@ -164,7 +167,8 @@ fn intrinsic<D: Domain>(d: &D, intrinsic: Intrinsic, ty: Type, operands: &[Lane<
         FShl | FShr => {
             let whole = d.like(a, width.into());
             let amount = d.bit_op(BitOp::URem, operands.get(2)?.bits, whole);
-            let (left, right) = (amount, d.sub(whole, amount));
+            let left = amount;
+            let right = d.sub(whole, amount);
             let (left, right) = if intrinsic == FShl { (left, right) } else { (right, left) };
             d.or(d.shl(a, left), d.lshr(b, right))
         }
@@ -177,7 +181,8 @@ fn intrinsic<D: Domain>(d: &D, intrinsic: Intrinsic, ty: Type, operands: &[Lane<
 
 /// What an `atomicrmw` of the scalar type `ty` stores, if the memory holds `old`.
 pub fn read_modify_write<D: Domain>(d: &D, op: RmwOp, ty: Type, old: Lane<D>, operand: Lane<D>) -> Option<Lane<D>> {
-    let (a, b) = (old.bits, operand.bits);
+    let a = old.bits;
+    let b = operand.bits;
     let like = |row| LaneOp::new(row, ty).apply(d, &[old, operand]);
     let bits = match op {
         RmwOp::Xchg => return Some(operand),

@@ -63,7 +63,8 @@ pub(crate) fn intrinsic_row(intrinsic: Intrinsic, ty: Type) -> Row {
 impl Operation {
     /// `None` if the row has effects, or no meaning here. A call's `operands` are its arguments.
     pub fn decode(cx: &Context, row: &Row, operands: &[Operand]) -> Option<Operation> {
-        let (operand, lane) = (operands.first()?.ty, cx.lane_type(row.ty));
+        let operand = operands.first()?.ty;
+        let lane = cx.lane_type(row.ty);
         let mut lanewise = LaneOp::new(*row, cx.lane_type(operand));
         lanewise.row.ty = lane;
         Some(match row.op {
@@ -166,12 +167,14 @@ impl Operation {
             Self::Reduce(op) => smallvec![first[1..].iter().try_fold(first[0], |a, &b| op.apply(d, &[a, b]))?],
             &Self::Regroup { lane_width, big_endian } => regroup(d, first, lane_width, big_endian),
             Self::ExtractElement => {
-                let (index, missing) = (operands[1][0], Lane::poison(d, d.width(first[0].bits)));
+                let index = operands[1][0];
+                let missing = Lane::poison(d, d.width(first[0].bits));
                 let select = |rest, (position, &lane)| Lane::select(d, is_at(d, index, position), lane, rest);
                 smallvec![first.iter().enumerate().fold(missing, select).poison_if(d, index.poison)]
             }
             Self::InsertElement => {
-                let (new, index) = (operands[1][0], operands[2][0]);
+                let new = operands[1][0];
+                let index = operands[2][0];
                 let is_lost = d.either(index.poison, d.not(d.any((0..first.len()).map(|at| is_at(d, index, at)))));
                 let update = |(at, &old)| Lane::select(d, is_at(d, index, at), new, old).poison_if(d, is_lost);
                 first.iter().enumerate().map(update).collect()
@@ -209,14 +212,16 @@ fn is_at<D: Domain>(d: &D, index: Lane<D>, position: usize) -> D::Bool {
 /// Cuts the bits of `lanes` into lanes of another width, as a store followed by a load would. A new
 /// lane is poison if any of its bits comes from poison.
 pub fn regroup<D: Domain>(d: &D, lanes: &[Lane<D>], width: u32, big_endian: bool) -> Lanes<D> {
-    let (old, new) = (u64::from(d.width(lanes[0].bits)), u64::from(width));
+    let old = u64::from(d.width(lanes[0].bits));
+    let new = u64::from(width);
     let count = lanes.len() as u64 * old / new;
     // Lanes by the significance of their bits, lowest first.
     let ranked = |rank: u64| lanes[if big_endian { lanes.len() - 1 - rank as usize } else { rank as usize }];
     let build = |index: u64| {
         let start = new * if big_endian { count - 1 - index } else { index };
         let parts = (start / old..(start + new).div_ceil(old)).map(|rank| {
-            let (low, high) = (start.max(rank * old), (start + new).min((rank + 1) * old));
+            let low = start.max(rank * old);
+            let high = (start + new).min((rank + 1) * old);
             Lane { bits: d.extract(ranked(rank).bits, (low - rank * old) as u32, (high - low) as u32), ..ranked(rank) }
         });
         parts

@@ -120,12 +120,14 @@ impl Gep {
         base: Lane<D>,
         indices: impl Iterator<Item = Lane<D>>,
     ) -> Lane<D> {
-        let (flags, start) = (self.flags, d.extract(base.bits, 0, self.width));
+        let flags = self.flags;
+        let start = d.extract(base.bits, 0, self.width);
         let is_outside = |address| d.not(world.is_in_bounds(d, base.bits, d.extend(address, ADDRESS_WIDTH, false)));
         let mut address = Lane { bits: start, poison: base.poison };
         let mut total = d.constant(self.width, 0);
         for (&step, index) in self.steps.iter().zip(indices) {
-            let (offset, before) = (self.offset(d, step, index), address.bits);
+            let offset = self.offset(d, step, index);
+            let before = address.bits;
             let after = d.add(before, offset.bits);
             address = Lane { bits: after, poison: d.either(address.poison, offset.poison) };
             address = if flags.contains(Flags::INBOUNDS) {

@@ -52,7 +52,8 @@ impl Promises {
         self.ranges.extend(attached(MdKind::RANGE).map(|node| {
             numbers(cx, node).chunks_exact(2).map(|bounds| (bounds[0].clone(), bounds[1].clone())).collect()
         }));
-        let (bytes, bytes_or_null) = (number(MdKind::DEREFERENCEABLE), number(MdKind::DEREFERENCEABLE_OR_NULL));
+        let bytes = number(MdKind::DEREFERENCEABLE);
+        let bytes_or_null = number(MdKind::DEREFERENCEABLE_OR_NULL);
         self.with_numbers(attached(MdKind::NOUNDEF).is_some(), number(MdKind::ALIGN), bytes, bytes_or_null)
     }
 
@@ -70,7 +71,8 @@ impl Promises {
 
     /// A lane of the scalar type `ty`, made poison if it breaks a promise.
     pub fn apply<D: Domain>(&self, d: &D, ty: Type, mut lane: Lane<D>) -> Lane<D> {
-        let (bits, width) = (lane.bits, d.width(lane.bits));
+        let bits = lane.bits;
+        let width = d.width(lane.bits);
         if ty.is_pointer() && self.non_null {
             lane = lane.poison_if(d, d.is_zero(d.extract(bits, 0, ADDRESS_WIDTH)));
         }

@@ -31,7 +31,8 @@ impl Shape {
             return Some(Shape::default());
         }
         let mut shape = Shape { pieces: Vec::new(), size: cx.store_size(ty)? };
-        let (mut work, mut budget) = (vec![(ty, 0)], MAX_MEMBERS);
+        let mut work = vec![(ty, 0)];
+        let mut budget = MAX_MEMBERS;
         while let Some((ty, offset)) = work.pop() {
             let count = cx.member_count(ty).unwrap_or(0);
             budget = budget.checked_sub(usize::try_from(count).ok()?)?;

@@ -52,7 +52,8 @@ pub(super) fn signed(bits: &BigUint, width: u32) -> BigInt {
 }
 
 fn int_payload(out: &mut Vec<u8>, attr: Attr, bits: u64) -> &mut Vec<u8> {
-    let (high, low) = ((bits >> 32) as u32, bits as u32);
+    let high = (bits >> 32) as u32;
+    let low = bits as u32;
     match attr {
         Attr::UwTable => out.put("sync"),
         Attr::AllocSize if low == u32::MAX => out.number(high),

@@ -15,8 +15,10 @@ impl Printer<'_> {
     }
 
     pub fn constant(&mut self, constant: Const) -> &mut Self {
-        let (cx, plan) = (self.cx, self.plan);
-        let (ty, kind) = (cx.constant(constant).ty, &cx.constant(constant).kind);
+        let cx = self.cx;
+        let plan = self.plan;
+        let ty = cx.constant(constant).ty;
+        let kind = &cx.constant(constant).kind;
         match kind {
             ConstKind::Int(bits) => self.integer(ty, *bits),
             ConstKind::WideInt(bits) => {
@@ -71,7 +73,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn float(&mut self, ty: Type, bits: u128) -> &mut Self {
-        let (high, low) = ((bits >> 64) as u64, bits as u64);
+        let high = (bits >> 64) as u64;
+        let low = bits as u64;
         self.put(&match ty.float_format().unwrap_or(FloatFormat::Double) {
             FloatFormat::Half => format!("0xH{low:04X}"),
             FloatFormat::BFloat => format!("0xR{low:04X}"),

@@ -32,7 +32,8 @@ impl Printer<'_> {
 
     fn comdat_and_alignment(&mut self, separator: &str, global: &Global) -> &mut Self {
         if let Some(comdat) = global.comdat {
-            let (cx, name) = (self.cx, self.module.comdats[comdat].name);
+            let cx = self.cx;
+            let name = self.module.comdats[comdat].name;
             self.put(separator).put("comdat");
             if name != global.name {
                 self.put("($").name(cx.text(name)).put(")");
@@ -96,9 +97,11 @@ impl Printer<'_> {
 
     /// A function up to its opening brace. A body must have its labels already.
     pub fn function_heading(&mut self, id: GlobalId, body: Option<&Body>) -> &mut Self {
-        let (cx, global) = (self.cx, self.module.global(id));
+        let cx = self.cx;
+        let global = self.module.global(id);
         let Some(function) = global.as_function() else { return self };
-        let (store, signature) = (&cx.attributes, cx.signature(global.value_type));
+        let store = &cx.attributes;
+        let signature = cx.signature(global.value_type);
         if !store.function(function.attrs).known().is_empty() {
             attributes::spell_known(&mut self.put("; Function Attrs:").out, cx, store.function(function.attrs), false);
             self.put("\n");

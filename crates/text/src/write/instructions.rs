@@ -70,7 +70,8 @@ impl Printer<'_> {
     /// An instruction from its keyword to its attachments.
     pub fn instruction(&mut self, body: &Body, inst: Inst) -> &mut Self {
         use Opcode::*;
-        let (row, operands) = (&body[inst], body.operands(inst));
+        let row = &body[inst];
+        let operands = body.operands(inst);
         match row.op {
             Load | Store if row.is_plain_access() => {
                 match row.op {
@@ -131,7 +132,8 @@ impl Printer<'_> {
     }
 
     fn alloca(&mut self, body: &Body, row: &Row) -> &mut Self {
-        let (slot, count) = (row.stack_slot(), row.first());
+        let slot = row.stack_slot();
+        let count = row.first();
         self.put_if(slot.inalloca, " inalloca").put_if(slot.swifterror, " swifterror").put(" ").ty(row.element_type());
         if body.ty(count) != Type::I32 || body.as_int(count) != Some(1) {
             self.put(", ").typed_value(body, count);
@@ -174,7 +176,8 @@ impl Printer<'_> {
     }
 
     fn terminator(&mut self, body: &Body, inst: Inst) -> &mut Self {
-        let (row, successors) = (&body[inst], body.succs(body.block_of(inst)));
+        let row = &body[inst];
+        let successors = body.succs(body.block_of(inst));
         match (row.op, body.operands(inst), successors) {
             (Opcode::Jump, _, &[target]) => self.put(" ").label(target),
             (Opcode::Ret, [], _) => self.put(" void"),
@@ -210,8 +213,11 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, body: &Body, inst: Inst) -> &mut Self {
-        let (cx, row, operands) = (self.cx, &body[inst], body.operands(inst));
-        let (site, store) = (cx.call_site(row.call_site()), &cx.attributes);
+        let cx = self.cx;
+        let row = &body[inst];
+        let operands = body.operands(inst);
+        let site = cx.call_site(row.call_site());
+        let store = &cx.attributes;
         let (args, mut bundled) = operands[1..].split_at(operands.len() - 1 - site.bundle_operand_count());
         self.keyword(site.tail.name());
         if row.op == Opcode::Call { self.put("call") } else { self.put(row.op.name()) }.flags(row.op, row.flags);

@@ -81,7 +81,8 @@ impl Labels {
     }
 
     fn settle_clashes(&mut self, body: &Body) {
-        let (mut suffix, mut name) = (0_u32, Vec::new());
+        let mut suffix = 0_u32;
+        let mut name = Vec::new();
         for owner in std::mem::take(&mut self.clashes) {
             let stem = owner.map_or_else(|block| body.block_name(block), |value| body.name(value)).unwrap_or_default();
             let label = loop {

@@ -69,13 +69,15 @@ impl Printer<'_> {
         const INDIRECT_VIRTUAL_BASE: u64 = 0x24;
         let groups: &[u64] = if names.prefix == dwarf::FLAGS.prefix { &TWO_BIT_FIELDS } else { &[] };
         let compound = Some(INDIRECT_VIRTUAL_BASE).filter(|&both| !groups.is_empty() && flags & both == both);
-        let (mut rest, mut separator) = (flags, "");
+        let mut rest = flags;
+        let mut separator = "";
         for mask in
             groups.iter().copied().chain(compound).chain((0..u64::BITS - flags.leading_zeros()).map(|bit| 1 << bit))
         {
             if let Some(name) = Some(rest & mask).filter(|&bits| bits != 0).and_then(|bits| names.name(bits)) {
                 self.put(separator).put(names.prefix).put(name);
-                (rest, separator) = (rest & !mask, " | ");
+                rest &= !mask;
+                separator = " | ";
             }
         }
         if rest != 0 || flags == 0 { self.put(separator).number(rest) } else { self }

@@ -192,7 +192,9 @@ impl Printer<'_> {
 
     /// The settings, the types and the comdats.
     fn preamble(&mut self, identifier: &[u8]) {
-        let (module, cx, plan) = (self.module, self.cx, self.plan);
+        let module = self.module;
+        let cx = self.cx;
+        let plan = self.plan;
         if !identifier.is_empty() && !identifier.iter().any(|byte| matches!(byte, b'\n' | b'\r')) {
             self.put("; ModuleID = '").bytes(identifier).put("'\n");
         }

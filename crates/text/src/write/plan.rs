@@ -122,7 +122,8 @@ impl<'m> Plan<'m> {
     }
 
     fn whole_module(&mut self, bodies: &Bodies) {
-        let (module, [variables, aliases, ifuncs, functions]) = (self.module, self.globals.clone());
+        let module = self.module;
+        let [variables, aliases, ifuncs, functions] = self.globals.clone();
         let mut seen_comdats = Seen::default();
         let comdats = functions.iter().chain(&variables).filter_map(|&id| module.global(id).comdat);
         self.comdats = comdats.filter(|comdat| seen_comdats.is_new(comdat.index())).collect();

@@ -79,7 +79,8 @@ impl Encoder<'_, '_> {
         if self.out.calls.len() == MAX_CALLS {
             return Err(Unsupported(format!("more than {MAX_CALLS} calls")));
         }
-        let (t, number) = (self.t, call.number);
+        let t = self.t;
+        let number = call.number;
         self.out.calls.push(call);
         self.out.memory.record(Change::Call { number, writes, frees });
         self.state.call_count = t.add(number, t.like(number, 1));
@@ -122,10 +123,11 @@ impl Encoder<'_, '_> {
             return arguments;
         }
         let at = Location { block: t.input(Sort::Bits(BLOCK_WIDTH)), address: t.input(Sort::Bits(ADDRESS_WIDTH)) };
-        let (now, then) = (self.out.memory.read(&call.moment, at, 1, true), memory.read(&earlier.moment, at, 1, true));
+        let now = self.out.memory.read(&call.moment, at, 1, true);
+        let then = memory.read(&earlier.moment, at, 1, true);
         let back = if self.target.is_some() { Term::TRUE } else { then.is_refined_by(t, now) };
-        let (alive, was_alive) =
-            (self.out.memory.is_alive(&call.moment, at.block), memory.is_alive(&earlier.moment, at.block));
+        let alive = self.out.memory.is_alive(&call.moment, at.block);
+        let was_alive = memory.is_alive(&earlier.moment, at.block);
         let same_byte = t.all([now.is_refined_by(t, then), back, t.implies(alive, was_alive)]);
         let sees_calls = t.truth(call.effects.get(MemoryKind::Inaccessible).contains(ModRef::READ));
         let sees_byte = t.both(call.reads.contains(t, at.block), t.either(alive, t.truth(self.target.is_none())));

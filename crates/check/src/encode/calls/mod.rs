@@ -58,7 +58,9 @@ fn known(attrs: [&Attrs; 2]) -> AttrMask {
 
 impl<'a> Encoder<'a, '_> {
     pub(super) fn call(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (cx, body, row) = (self.cx, self.body, &self.body[inst]);
+        let cx = self.cx;
+        let body = self.body;
+        let row = &self.body[inst];
         let site = cx.call_site(row.call_site());
         let callee = body.direct_callee(inst).map(|id| self.function.module.global(id));
         let callee =
@@ -111,7 +113,10 @@ impl<'a> Encoder<'a, '_> {
 
     /// The callee as a value, or else as text. Also notes what LLVM may know about it.
     fn callee(&mut self, inst: Inst, described: Described) -> Result<(String, Vec<Typed>), Unsupported> {
-        let (t, cx, module, callee) = (self.t, self.cx, self.function.module, self.body.callee(inst));
+        let t = self.t;
+        let cx = self.cx;
+        let module = self.function.module;
+        let callee = self.body.callee(inst);
         if let Some(ConstKind::InlineAsm(asm)) = self.body[callee].as_const().map(|id| &cx.constant(id).kind) {
             self.out.memory.doubt(Term::TRUE, "what inline assembly does");
             let text = [asm.template, asm.constraints].map(|symbol| cx.text(symbol));
@@ -121,10 +126,12 @@ impl<'a> Encoder<'a, '_> {
             ));
         }
         let pointer = self.well_defined(callee, "the callee is poison or `undef`")?;
-        let (at, memory) = (Location::of(t, pointer), &self.out.memory);
+        let at = Location::of(t, pointer);
+        let memory = &self.out.memory;
         match self.body.direct_callee(inst) {
             Some(id) => {
-                let (name, global) = (String::from_utf8_lossy(module.name(id)), module.global(id));
+                let name = String::from_utf8_lossy(module.name(id));
+                let global = module.global(id);
                 let site = cx.call_site(self.body[inst].call_site());
                 let allocates = [Attr::AllocSize, Attr::AllocKind].into_iter().any(|attr| described.has(attr))
                     || described.lists.iter().any(|&list| cx.attributes.ret(list).has(Attr::NoAlias));
@@ -153,8 +160,12 @@ impl<'a> Encoder<'a, '_> {
         described: Described,
         arguments: Vec<Vec<Lane<Terms>>>,
     ) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, cx, body, row) = (self.t, self.cx, self.body, &self.body[inst]);
-        let (site, args) = (cx.call_site(row.call_site()), body.call_args(cx, inst));
+        let t = self.t;
+        let cx = self.cx;
+        let body = self.body;
+        let row = &self.body[inst];
+        let site = cx.call_site(row.call_site());
+        let args = body.call_args(cx, inst);
         let (mut kind, mut inputs) = self.callee(inst, described)?;
         let effects = match site.bundles.is_empty() {
             true => described.function()[0].memory() & described.function()[1].memory(),
@@ -166,7 +177,9 @@ impl<'a> Encoder<'a, '_> {
             everything: t.truth(elsewhere.contains(access)),
             escaped: Vec::new(),
         });
-        let (mut claims, mut captured, mut returned) = (Vec::new(), Vec::new(), None);
+        let mut claims = Vec::new();
+        let mut captured = Vec::new();
+        let mut returned = None;
         for (index, (&arg, lanes)) in args.iter().zip(arguments).enumerate() {
             let (attrs, typed): (_, Vec<Typed>) =
                 (known(described.param(index)), self.shape(body.ty(arg))?.lanes().zip(lanes.iter().copied()).collect());
@@ -319,7 +332,8 @@ impl<'a> Encoder<'a, '_> {
 
     /// Any value of type `ty` that code outside can make, as a function of `key`.
     fn outputs(&self, name: &'static str, key: Term, ty: Type) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, memory) = (self.t, &self.out.memory);
+        let t = self.t;
+        let memory = &self.out.memory;
         let lane = |(index, ty): (usize, Type)| {
             let key = [key, t.constant(16, 2 * index as u128 + u128::from(name == "result"))];
             let width = if ty.is_pointer() { self.outside.address_width } else { Memory::lane_width(ty) };

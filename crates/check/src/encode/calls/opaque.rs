@@ -23,7 +23,8 @@ impl Encoder<'_, '_> {
 
     /// What a pad receives depends on the call that threw, and on the clauses.
     pub(in crate::encode) fn landing_pad(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let (t, row) = (self.t, &self.body[inst]);
+        let t = self.t;
+        let row = &self.body[inst];
         self.out.memory.doubt(Term::TRUE, "which exceptions a `landingpad` catches");
         if self.body.operands(inst).is_empty() {
             return self.outputs("exception", t.extend(self.state.call_count, 32, false), row.ty);

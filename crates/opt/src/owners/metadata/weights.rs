@@ -11,7 +11,9 @@ pub const UNLIKELY: u64 = 1;
 
 pub fn get(cx: &Context, body: &Body, inst: Inst) -> Option<Weights> {
     let operands = cx.metadata.as_tuple(cx.metadata.attachment(body.attachments(inst), MdKind::PROF)?)?;
-    (cx.metadata.as_string(operands.first()?.expand()?)? == b"branch_weights").then_some(())?;
+    if cx.metadata.as_string(operands.first()?.expand()?)? != b"branch_weights" {
+        return None;
+    }
     let numbers = operands.iter().filter_map(|operand| cx.metadata.as_const(operand.expand()?));
     numbers
         .map(|number| if let ConstKind::Int(weight) = cx.constant(number).kind { Some(weight as u64) } else { None })
@@ -52,7 +54,8 @@ pub fn swap_branch(cx: &Context, body: &mut Body, block: Block) {
 
 /// Removes the cases of a switch for which `remove` holds, and adds their weights to the default's.
 pub fn remove_cases(cx: &Context, body: &mut Body, block: Block, mut remove: impl FnMut(&Body, Edge) -> bool) -> bool {
-    let (mut weights, before) = (None, body.succs(block).len());
+    let mut weights = None;
+    let before = body.succs(block).len();
     for edge in body.out_edges(block).skip(1).rev() {
         if remove(body, edge) {
             if let Some(weights) = weights.get_or_insert_with(|| of_block(cx, body, block)) {

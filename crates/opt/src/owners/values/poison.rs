@@ -12,7 +12,8 @@ pub fn is_defined(program: Program<'_>, attrs: AttrList, body: &Body, value: Val
 }
 
 fn is_defined_within(program: Program<'_>, attrs: AttrList, body: &Body, value: Value, depth: u32) -> bool {
-    let (cx, value) = (program.cx(), body.resolve(value));
+    let cx = program.cx();
+    let value = body.resolve(value);
     let row = &body[value];
     let Some(inst) = body.as_inst(value) else {
         return match row.as_arg() {

@@ -77,7 +77,8 @@ impl Cleaner<'_> {
         }
         let candidates = self.body.out_edges(block).take(if is_branch { 2 } else { 1 });
         let only_tests = |this: &Self, edge: &Edge| {
-            let (body, next) = (&*this.body, this.body.target(*edge));
+            let body = &*this.body;
+            let next = this.body.target(*edge);
             let condition = || body.operands(body.terminator(next)).first().map(|&condition| body.resolve(condition));
             body.preds(next).len() == 1
                 && body.succs(next).len() > 1
@@ -108,8 +109,11 @@ impl Cleaner<'_> {
     }
 
     fn merge_ranges(&mut self, edge: Edge) -> Option<()> {
-        let (body, block, next) = (&*self.body, edge.from, self.body.target(edge));
-        let (outer, inner) = (constant_test(body, block)?, constant_test(body, next)?);
+        let body = &*self.body;
+        let block = edge.from;
+        let next = self.body.target(edge);
+        let outer = constant_test(body, block)?;
+        let inner = constant_test(body, next)?;
         let skip = Edge::new(block, 1 - edge.index as usize);
         let shared =
             body.out_edges(next).find(|&out| body.target(out) == body.target(skip) && self.pass_the_same(out, skip))?;
@@ -124,9 +128,11 @@ impl Cleaner<'_> {
                 predicate.inverse()
             })
         };
-        let (first, second) = (range_of(outer, edge)?, range_of(inner, onward)?);
+        let first = range_of(outer, edge)?;
+        let second = range_of(inner, onward)?;
         let both = first.intersect(second).filter(|&both| first.includes(both) && second.includes(both))?;
-        let (target, args) = (body.target(onward), body.edge_args(onward));
+        let target = body.target(onward);
+        let args = body.edge_args(onward);
         if target == body.target(skip) {
             return None;
         }
@@ -143,7 +149,9 @@ impl Cleaner<'_> {
     }
 
     fn merge_dispatches(&mut self, edge: Edge) -> Option<()> {
-        let (body, block, next) = (&*self.body, edge.from, self.body.target(edge));
+        let body = &*self.body;
+        let block = edge.from;
+        let next = self.body.target(edge);
         let outer = dispatch(body, block).filter(|outer| outer.otherwise == edge)?;
         let inner = dispatch(body, next).filter(|inner| inner.subject == outer.subject)?;
         let has_weights = [block, next].into_iter().any(|each| weights::of_block(self.cx, body, each).is_some());
@@ -172,14 +180,16 @@ impl Cleaner<'_> {
     }
 
     pub(super) fn shrink_switch(&mut self, block: Block) -> bool {
-        let (switch, default) = (self.body.terminator(block), Edge::new(block, 0));
+        let switch = self.body.terminator(block);
+        let default = Edge::new(block, 0);
         let is_default = |body: &Body, edge| {
             body.target(edge) == body.target(default) && body.edge_args(edge) == body.edge_args(default)
         };
         if weights::remove_cases(self.cx, self.body, block, is_default) {
             return true;
         }
-        let (body, subject) = (&*self.body, self.body.operands(switch)[0]);
+        let body = &*self.body;
+        let subject = self.body.operands(switch)[0];
         let targets = &body.succs(block)[1..];
         let Some(&last) = targets.last() else {
             self.body.keep_only_edge(default);

@@ -95,7 +95,8 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
         twins.push(body.insts(edge.from)[*end]);
     }
     twins.iter().for_each(|&twin| body.resolve_operands(twin));
-    let (kept, count) = (twins[0], body.operands(twins[0]).len());
+    let kept = twins[0];
+    let count = body.operands(twins[0]).len();
     let is_alike = |&twin: &Inst| body[twin].same_operation(&body[kept]) && body.operands(twin).len() == count;
     // An address that is left in each arm folds into the access there.
     if !twins.iter().all(is_alike) || !may_merge(program, body, kept) || body.op(kept) == Opcode::Gep {

@@ -29,7 +29,8 @@ impl Cleaner<'_> {
             .then(|| Edge::new(arm, 0))
         };
         let [if_true, if_false] = [0, 1].map(|index| Edge::new(block, index));
-        let (past_true, past_false) = (past_arm(if_true), past_arm(if_false));
+        let past_true = past_arm(if_true);
+        let past_false = past_arm(if_false);
         let meet = |a: Option<Edge>, b: Option<Edge>| a.zip(b).filter(|&(a, b)| body.target(a) == body.target(b));
         let ways = meet(past_true, Some(if_false))
             .or_else(|| meet(Some(if_true), past_false))

@@ -163,7 +163,8 @@ impl Plan {
                 emitter.with_constant(Opcode::Add, scaled, start)
             }
             Self::Packed { ty, bits } => {
-                let (index, bits) = (emitter.resize(index, Type::I64), emitter.body.int(Type::I64, bits.into()));
+                let index = emitter.resize(index, Type::I64);
+                let bits = emitter.body.int(Type::I64, bits.into());
                 let shift = emitter.with_constant(Opcode::Mul, index, ty.int_width().unwrap_or(1).into());
                 let shifted = emitter.binary(Opcode::LShr, bits, shift);
                 emitter.resize(shifted, ty)

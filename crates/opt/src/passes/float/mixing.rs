@@ -78,7 +78,8 @@ fn constrain(module: &Module, body: &mut Body, exceptions: ExceptionBehaviour) {
 }
 
 fn mark_calls(module: &Module, body: &mut Body) {
-    let (program, cx) = (Program::new(module), &module.cx);
+    let program = Program::new(module);
+    let cx = &module.cx;
     let lacks_mark = |&inst: &Inst| body.op(inst).is_call() && !is_strict(cx, program.call(body, inst).site.attrs);
     for call in body.all_insts().filter(lacks_mark).collect::<Vec<_>>() {
         let site = cx.call_site(body[call].call_site());

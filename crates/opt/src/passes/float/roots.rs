@@ -22,7 +22,8 @@ pub(crate) fn split_roots(unit: &mut Unit<'_>) -> bool {
     if !is_strict(unit.cx(), unit.attrs) || unit.goal() >= Level::Os || !unit.target.has_square_root() {
         return false;
     }
-    let (body, uses) = (&*unit.body, UseCounts::new(unit.body));
+    let body = &*unit.body;
+    let uses = UseCounts::new(unit.body);
     let listed =
         |&block: &Block| body.insts(block).iter().enumerate().map(move |(position, &inst)| (block, position, inst));
     let roots: Vec<_> =
@@ -34,7 +35,8 @@ pub(crate) fn split_roots(unit: &mut Unit<'_>) -> bool {
 }
 
 fn is_root(unit: &Unit<'_>, inst: Inst) -> bool {
-    let (module, body) = (unit.program.module, &*unit.body);
+    let module = unit.program.module;
+    let body = &*unit.body;
     let Some(call) = (body.op(inst) == Opcode::Call).then(|| unit.program.call(body, inst)) else { return false };
     call.callee.is_some_and(|callee| {
         let types = (module.name(callee), body.ty(inst), body.operands(inst).last().map(|&operand| body.ty(operand)));
@@ -48,8 +50,10 @@ fn is_root(unit: &Unit<'_>, inst: Inst) -> bool {
 
 fn split(unit: &mut Unit<'_>, block: Block, position: usize, call: Inst) {
     let is_defined = unit.program.call(unit.body, call).param_has(0, Attr::NoUndef);
-    let (module, body) = (unit.program.module, &mut *unit.body);
-    let (original, argument) = (body[call], body.operands(call)[1]);
+    let module = unit.program.module;
+    let body = &mut *unit.body;
+    let original = body[call];
+    let argument = body.operands(call)[1];
     let root =
         body.with_operands(Row::call(Opcode::Call, original.ty, CallSite::from_u32(0), Intrinsic::Sqrt), &[argument]);
     let test = Row::fcmp(FloatPredicate::Olt, Type::I1, argument, body.float(original.ty, 0));
@@ -58,7 +62,9 @@ fn split(unit: &mut Unit<'_>, block: Block, position: usize, call: Inst) {
             let operation = Constrained { row, constraint: Constraint::dynamic(exceptions) };
             constrained::call(module, body, &operation).expect("both have a constrained form")
         });
-    let (rest, rare, location) = (body.split_block(block, position + 1), body.add_block(), body.location(call));
+    let rest = body.split_block(block, position + 1);
+    let rare = body.add_block();
+    let location = body.location(call);
     body[call] = root.with_flags(original.flags);
     let test = body.append(block, test);
     let condition =

@@ -27,8 +27,10 @@ pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References
 }
 
 fn define_check(module: &mut Module) -> GlobalId {
-    let (cx, mut body) = (&module.cx, Body::new(&[Type::I64; 2]));
-    let (name, signature) = (cx.symbol("abort"), cx.function_type(Type::VOID, &[], false));
+    let cx = &module.cx;
+    let mut body = Body::new(&[Type::I64; 2]);
+    let name = cx.symbol("abort");
+    let signature = cx.function_type(Type::VOID, &[], false);
     let abort = module.declare(name, || Global::new(name, signature, GlobalKind::Function(Function::default())));
     let [entry, fine, wrong] = [(); 3].map(|()| body.add_block());
     let agree = body.append(entry, Row::icmp(IntPredicate::Eq, Type::I1, body.arg(0), body.arg(1)));
@@ -50,10 +52,8 @@ fn define_check(module: &mut Module) -> GlobalId {
 }
 
 fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, args: &[phinery_ir::Value]) -> Row {
-    let (site, callee) = (
-        module.cx.intern_call_site(CallSiteData::plain(signature)),
-        body.global(callee, module.global(callee).pointer_type()),
-    );
+    let site = module.cx.intern_call_site(CallSiteData::plain(signature));
+    let callee = body.global(callee, module.global(callee).pointer_type());
     body.with_operands(Row::call(Opcode::Call, Type::VOID, site, Intrinsic::None), &[&[callee], args].concat())
 }
 

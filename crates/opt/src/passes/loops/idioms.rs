@@ -1,7 +1,7 @@
 //! Recognizes a store that fills memory without gaps, as one `memset` or `memcpy` would.
 
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
-use phinery_scev::{Builder, Evolution, Expr, Exprs};
+use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 
 use super::expansion::Site;
 use crate::owners::library;
@@ -87,7 +87,7 @@ impl Sweep {
         let pointer = body[access].address();
         let address = evolution.of_in(pointer, body.block_of(access))?;
         let address = evolution.exprs.given(address, predicate);
-        let (first, step, _) = evolution.exprs.as_recurrence(address, shape.id)?;
+        let Recurrence { start: first, step, .. } = evolution.exprs.as_recurrence(address, shape.id)?;
         if evolution.exprs.as_constant(step) != Some(size.into()) {
             return None;
         }

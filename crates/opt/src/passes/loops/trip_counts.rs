@@ -12,8 +12,8 @@ const MAX_TEST_SIZE: usize = 48;
 pub(super) fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, exiting: Block) -> Option<u128> {
     let count = evolution.count(id);
     let exprs = &evolution.exprs;
-    count.exits.iter().find_map(|(edge, limits, is_complete)| match limits[..] {
-        [limit] if edge.from == exiting && *is_complete => {
+    count.exits.iter().find_map(|exit| match exit.limits[..] {
+        [limit] if exit.edge.from == exiting && exit.is_complete => {
             let is_sure = exprs.is_true(limit.assumption) && exprs.is_true(limit.is_reached);
             exprs.as_constant(limit.count).filter(|_| is_sure)?.checked_add(1)
         }

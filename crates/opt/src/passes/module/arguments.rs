@@ -30,7 +30,8 @@ struct Plan<'a> {
 }
 
 pub(crate) fn specialize_signatures(module: &mut Module, references: &mut References) {
-    let (usage, bodies) = (Usage::of(module, references), module.bodies().collect::<Vec<_>>());
+    let usage = Usage::of(module, references);
+    let bodies = module.bodies().collect::<Vec<_>>();
 
     let plans: Vec<Plan> = bodies
         .par_iter()
@@ -51,8 +52,8 @@ pub(crate) fn specialize_signatures(module: &mut Module, references: &mut Refere
     let edited = calls.iter().map(|call| call.0).chain(plans.iter().map(|plan| plan.id));
     let mut lent: Vec<_> = edited.filter_map(|id| Some((id, module.lend_body(id)?, None))).collect();
     lent.par_iter_mut().for_each(|(id, body, mentions)| {
-        let (first, mut insertions) =
-            (calls.partition_point(|call| call.0.as_u32() < id.as_u32()), Insertions::default());
+        let first = calls.partition_point(|call| call.0.as_u32() < id.as_u32());
+        let mut insertions = Insertions::default();
         for &(_, call, plan, signature) in calls[first..].iter().take_while(|call| call.0 == *id) {
             plan.rewrite_call(&module.cx, body, call, signature, &mut insertions);
         }
@@ -78,8 +79,10 @@ fn common_constant(module: &Module, mut rows: impl Iterator<Item = Row>) -> Opti
 }
 
 fn plan<'a>(module: &Module, mentions: &Mentions, id: GlobalId, body: &Body, calls: &'a [Caller]) -> Option<Plan<'a>> {
-    let (cx, global) = (&module.cx, module.global(id));
-    let (attrs, signature) = (global.as_function()?.attrs, cx.signature(global.value_type));
+    let cx = &module.cx;
+    let global = module.global(id);
+    let attrs = global.as_function()?.attrs;
+    let signature = cx.signature(global.value_type);
     let callers = || calls.iter().filter_map(|&(caller, call)| Some((module.body(caller)?, call.inst)));
     let is_special = |(_, call): &Caller| {
         let site = cx.call_site(call.site);
@@ -151,7 +154,8 @@ impl Plan<'_> {
     }
 
     fn rewrite_call(&self, cx: &Context, body: &mut Body, call: Inst, signature: Type, insertions: &mut Insertions) {
-        let (old, operands) = (cx.call_site(body[call].call_site()), body.operands(call));
+        let old = cx.call_site(body[call].call_site());
+        let operands = body.operands(call);
         let operands: SmallVec<[Value; 8]> =
             [operands[0]].into_iter().chain(self.kept.iter().map(|&index| operands[index + 1])).collect();
         let site = cx.intern_call_site(CallSiteData { signature, attrs: self.attrs(cx, old.attrs), ..old.clone() });

@@ -47,7 +47,8 @@ fn keep_reached(module: &mut Module, in_body: impl Fn(&Module, GlobalId, &mut dy
     frontier.iter().for_each(|id| is_live[id.index()] = true);
     while !frontier.is_empty() {
         let named_by = |&id: &GlobalId| {
-            let (global, mut named) = (module.global(id), Vec::new());
+            let global = module.global(id);
+            let mut named = Vec::new();
             let mut note = |found: GlobalId| named.extend((!is_live[found.index()]).then_some(found));
             global.constants().for_each(|constant| references::in_constant(&module.cx, constant, &mut note));
             in_body(module, id, &mut note);

@@ -12,7 +12,8 @@ pub(crate) fn describe_library(module: &mut Module, _: &mut References) {
     callers.dedup();
     let is_strict = callers.iter().any(|&list| module.cx.attributes.function(list).has(Attr::StrictFp));
     let describe = |&id: &GlobalId| {
-        let (entry, list) = (recognize(module, id)?, attrs_of(id)?);
+        let entry = recognize(module, id)?;
+        let list = attrs_of(id)?;
         let is_disabled = module.cx.attributes.function(list).has(Attr::NoBuiltin)
             || callers.iter().any(|&caller| is_disabled_in(module, caller, id));
         (!is_disabled).then(|| (id, entry.attributes(module, list, is_strict)))

@@ -65,7 +65,8 @@ pub(crate) fn freeze_variables(module: &mut Module, references: &mut References)
 }
 
 fn touches(program: Program<'_>, body: &Body, is_candidate: &[bool]) -> Vec<(GlobalId, Touch)> {
-    let (cx, mut found) = (program.cx(), Vec::new());
+    let cx = program.cx();
+    let mut found = Vec::new();
     for inst in body.all_insts() {
         for (index, &operand) in body
             .operands(inst)

@@ -35,7 +35,8 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn is_plain_step(&self, row: &Row) -> bool {
         let Some(&[base, bytes]) = row.inline_operands() else { return false };
-        let (base, bytes) = (&self.body[base], &self.body[bytes]);
+        let base = &self.body[base];
+        let bytes = &self.body[bytes];
         let has_all_flags = row.flags.contains(Flags::NUW) || !row.flags.contains(Flags::NSW);
         (row.element_type() == Type::I8 && row.ty == Type::PTR && bytes.ty == self.index_type)
             && (bytes.as_int() > Some(0) && has_all_flags)
@@ -71,17 +72,23 @@ impl Simplifier<'_> {
     pub(super) fn measure_distance(&mut self, row: &Row) -> Option<Value> {
         let address =
             |number: Value| Some(&self.body[number]).filter(|cast| cast.op == Opcode::PtrToInt).map(Row::first);
-        let (end, start) = (address(row.first())?, address(row.second())?);
+        let end = address(row.first())?;
+        let start = address(row.second())?;
         let (base, index, stride) = self.scaled_step(end)?;
-        (base == start && row.ty == self.index_type).then_some(())?;
-        let (flags, stride) = (self.body[end].flags & (Flags::NSW | Flags::NUW), self.body.int(row.ty, stride.into()));
+        if base != start || row.ty != self.index_type {
+            return None;
+        }
+        let flags = self.body[end].flags & (Flags::NSW | Flags::NUW);
+        let stride = self.body.int(row.ty, stride.into());
         (self.body.as_signed(stride)? > 0)
             .then(|| self.emit(Row::new(Opcode::Mul, row.ty, &[index, stride]).with_flags(flags)))
     }
 
     /// An element is at the start of its array if its index is zero, and is null if the array is.
     pub(super) fn compare_element(&mut self, row: &Row) -> Option<Value> {
-        (self.body.ty(row.first()) == Type::PTR && row.int_predicate().is_equality()).then_some(())?;
+        if self.body.ty(row.first()) != Type::PTR || !row.int_predicate().is_equality() {
+            return None;
+        }
         let simpler = |element, other| match self.scaled_step(element)? {
             (base, index, _) if base == other => Some(index),
             (base, ..) => (self.body.op(other) == Opcode::Null && !self.null_is_valid).then_some(base),
@@ -93,7 +100,8 @@ impl Simplifier<'_> {
 
     /// Rewrites `row` as one step of `offset` bytes.
     fn add_bytes(&mut self, row: &mut Row, mut offset: i64, index_type: Type) -> Option<Value> {
-        let (mut base, mut flags) = (self.body.operands_of(row)[0], row.flags);
+        let mut base = self.body.operands_of(row)[0];
+        let mut flags = row.flags;
         let is_one_step = self.body.operands_of(row).len() == 2;
         if !is_one_step && !flags.contains(Flags::INBOUNDS) {
             flags -= Flags::NSW;
@@ -102,7 +110,8 @@ impl Simplifier<'_> {
         if inner.op == Opcode::Gep
             && let Some(lead) = gep_offset(self.cx, self.body, inner)
         {
-            (offset, flags) = (offset.wrapping_add(lead), merged_flags(inner.flags, flags));
+            offset = offset.wrapping_add(lead);
+            flags = merged_flags(inner.flags, flags);
             base = self.body.operands_of(inner)[0];
         }
         let bytes = self.body.int(index_type, offset as u128);
@@ -125,8 +134,10 @@ impl Simplifier<'_> {
 
     /// Rewrites `row` as one step for each index.
     fn split_indices(&mut self, row: &Row, index_type: Type) -> Option<Value> {
-        let (cx, operands) = (self.cx, SmallVec::<[Value; 6]>::from_slice(self.body.operands_of(row)));
-        let (mut steps, mut ty) = (SmallVec::<[(Value, u64); 5]>::new(), row.element_type());
+        let cx = self.cx;
+        let operands = SmallVec::<[Value; 6]>::from_slice(self.body.operands_of(row));
+        let mut steps = SmallVec::<[(Value, u64); 5]>::new();
+        let mut ty = row.element_type();
         for (position, &index) in operands[1..].iter().enumerate() {
             if position > 0 && ty.is_struct() {
                 let field = self.body.as_int(index)? as u64;

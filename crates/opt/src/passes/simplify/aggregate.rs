@@ -70,7 +70,8 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn extract_lane(&mut self, row: &Row) -> Option<Value> {
-        let (mut vector, lane) = (row.first(), self.body.as_int(row.second())?);
+        let mut vector = row.first();
+        let lane = self.body.as_int(row.second())?;
         for _ in 0..MAX_INSERTIONS {
             let source = &self.body[vector];
             if source.op != Opcode::InsertElement {

@@ -64,7 +64,8 @@ impl Simplifier<'_> {
     }
 
     fn keep_call(&mut self, inst: Inst) {
-        let (call, row) = (self.program.call(self.body, inst), self.body[inst]);
+        let call = self.program.call(self.body, inst);
+        let row = self.body[inst];
         let memory = call.memory();
         let is_numbered = !memory.may_read()
             && !memory.may_write()
@@ -160,8 +161,8 @@ impl Simplifier<'_> {
         if self.memory.aliases.is_unchanging(self.body, source)
             || self.memory.aliases.objects_differ(self.body, dest, source)
         {
-            let (dest, source) =
-                ((transfer.dest, self.param_align(call, 0)), (transfer.source, self.param_align(call, 1)));
+            let dest = (transfer.dest, self.param_align(call, 0));
+            let source = (transfer.source, self.param_align(call, 1));
             self.body[call] =
                 self.intrinsics.transfer(self.program.module, self.body, Intrinsic::Memcpy, dest, source, transfer.len);
             self.outcome.changed = true;

@@ -66,7 +66,8 @@ impl Simplifier<'_> {
         let width = self.known.width(row.ty)?;
         match row.op {
             op if op.is_binary() => {
-                let (left, right) = (self.facts(row.first())?, self.facts(row.second())?);
+                let left = self.facts(row.first())?;
+                let right = self.facts(row.second())?;
                 row.flags |= Facts::implied_flags(op, &left, &right);
                 if op == Opcode::Sub && !self.body.is_constant(row.first()) && !self.body.is_constant(row.second()) {
                     return Some(self.derive_difference(row, left, right));
@@ -93,7 +94,8 @@ impl Simplifier<'_> {
 
     fn derive_difference(&self, row: &mut Row, left: Facts, right: Facts) -> Facts {
         let proves = |predicate| self.known.proves(self.body, predicate, row.first(), row.second(), 1);
-        let (is_ordered, is_above) = (proves(IntPredicate::Uge), proves(IntPredicate::Ugt));
+        let is_ordered = proves(IntPredicate::Uge);
+        let is_above = proves(IntPredicate::Ugt);
         let is_signed_ordered = right.is_non_negative() && proves(IntPredicate::Sge);
         row.flags.set(Flags::NUW, row.flags.contains(Flags::NUW) || is_ordered || is_signed_ordered);
         let facts = Facts::binary(Opcode::Sub, row.flags, &left, &right);
@@ -105,7 +107,8 @@ impl Simplifier<'_> {
         if self.body.is_constant(arm) {
             return self.facts(arm);
         }
-        let (mark, row) = (self.known.mark(), self.body[arm]);
+        let mark = self.known.mark();
+        let row = self.body[arm];
         self.known.assume(self.body, condition, truth);
         let mut facts = self.facts(arm);
         if row.op == Opcode::ICmp
@@ -203,7 +206,8 @@ impl Simplifier<'_> {
 
     /// The facts of a phi in a loop's header, which starts with `start` and receives `next` from the loop.
     pub(super) fn induction_facts(&self, phi: Inst, start: Facts, next: Value) -> Option<Facts> {
-        let (row, any) = (&self.body[next], start.range.widened());
+        let row = &self.body[next];
+        let any = start.range.widened();
         if next == phi.value() {
             return Some(start);
         }
@@ -216,7 +220,8 @@ impl Simplifier<'_> {
         }
         let step = self.body.as_signed(self.body.resolve(operands[1]));
         let signed = |low: i64, high: i64| any.between(low as u64, high as u64);
-        let (least, most) = (any.sign_bit() as i64, (any.mask() >> 1) as i64);
+        let least = any.sign_bit() as i64;
+        let most = (any.mask() >> 1) as i64;
         let range = match row.op {
             Opcode::Gep
                 if row.flags.intersects(Flags::INBOUNDS | Flags::NUW) && !self.null_is_valid && !start.may_be(0) =>

@@ -108,7 +108,8 @@ impl Knowledge {
 
     #[inline]
     fn in_slot(&self, body: &Body, value: Value, slot: impl Fn(Entry) -> Slot) -> Option<Facts> {
-        let (row, entry) = (&body[value], self.entry(value));
+        let row = &body[value];
+        let entry = self.entry(value);
         if slot(entry) != 0 && !entry.is_distrusted {
             return Some(self.facts[(slot(entry) & !IS_NUMBER) as usize - 1]);
         }
@@ -154,7 +155,8 @@ impl Knowledge {
     pub fn define(&mut self, value: Value, facts: Facts) {
         let slot = if facts.is_unknown() { 0 } else { self.store(facts) };
         let entry = self.entry_mut(value);
-        (entry.at_definition, entry.here) = (slot, slot);
+        entry.at_definition = slot;
+        entry.here = slot;
     }
 
     /// Adds what is known of a phi on one more edge.
@@ -274,7 +276,8 @@ impl Knowledge {
 
     fn learn_comparison(&mut self, body: &Body, row: &Row, truth: bool, depth: u32) {
         let predicate = if truth { row.int_predicate() } else { row.int_predicate().inverse() };
-        let (left, right) = (body.resolve(row.first()), body.resolve(row.second()));
+        let left = body.resolve(row.first());
+        let right = body.resolve(row.second());
         let facts = self.of(body, left).zip(self.of(body, right));
         if let Some((a, b)) = facts {
             self.learn_within(body, left, a.given(predicate, &b), depth);
@@ -351,7 +354,8 @@ impl Knowledge {
             Eq | Ne => return false,
             _ => return self.proves(body, predicate.swapped(), right, left, depth),
         };
-        let (left, right) = (body.resolve(left), body.resolve(right));
+        let left = body.resolve(left);
+        let right = body.resolve(right);
         if left == right {
             return predicate == loosely && body.op(left) != Opcode::Undef;
         }
@@ -372,7 +376,8 @@ impl Knowledge {
             let facts = self.of(body, body.resolve(amount))?;
             (!is_signed || facts.is_non_negative()).then(|| !facts.may_be(0))
         };
-        let (low, high) = (&body[left], &body[right]);
+        let low = &body[left];
+        let high = &body[right];
         let by_left = match low.op {
             Opcode::Sub if no_wrap(low) => {
                 sign_of(low.second()).is_some_and(|is_strict| step(low.first(), right, is_strict))

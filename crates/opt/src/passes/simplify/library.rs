@@ -15,7 +15,8 @@ impl<'a> Simplifier<'a> {
         if call.callee.is_none() || is_forbidden || library::is_disabled_in(self.program.module, self.attrs, callee) {
             return None;
         }
-        let (ty, module) = (self.body.ty(inst), self.program.module);
+        let ty = self.body.ty(inst);
+        let module = self.program.module;
         match (known, self.body.operands(inst)) {
             (Known::Length, &[_, text]) => self.c_string(text).map(|text| self.body.int(ty, text.len() as u128)),
             (Known::CompareStrings, &[_, a, b]) => {

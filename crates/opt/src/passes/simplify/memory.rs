@@ -125,7 +125,8 @@ impl Simplifier<'_> {
         if !self.body.is_constant(pointer) {
             return None;
         }
-        let (module, address) = (self.program.module, Address::of(self.cx, self.body, pointer));
+        let module = self.program.module;
+        let address = Address::of(self.cx, self.body, pointer);
         let Base::Global(id) = address.stem else { return None };
         let initializer =
             module.definitive_initializer(id).filter(|_| self.memory.aliases.is_unchanging(self.body, address.stem))?;

@@ -125,7 +125,8 @@ impl Simplifier<'_> {
             Opcode::Select => (2, false),
             op => (1, op == Opcode::And),
         };
-        let (first, second) = (row.first(), row.inline_operands()?[index]);
+        let first = row.first();
+        let second = row.inline_operands()?[index];
         if is_comparison(first) && is_comparison(second) {
             let facts = self.facts_if(first, matters_if, second);
             row.inline_operands_mut()?[index] = self.constant_of(Opcode::ICmp, Type::I1, facts)?;

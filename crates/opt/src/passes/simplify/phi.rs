@@ -61,8 +61,10 @@ impl Simplifier<'_> {
 
     /// The one value that reaches a phi, directly or through phis that lie further on in a loop.
     fn only_input(&self, phi: Inst) -> Option<Value> {
-        let (mut web, mut next) = (SmallVec::<[Inst; MAX_WEB]>::from_slice(&[phi]), 0);
-        let (mut only, mut has_undef) = (None, None);
+        let mut web = SmallVec::<[Inst; MAX_WEB]>::from_slice(&[phi]);
+        let mut next = 0;
+        let mut only = None;
+        let mut has_undef = None;
         while let Some(&member) = web.get(next) {
             next += 1;
             for &input in self.body.operands(member) {
@@ -244,7 +246,8 @@ impl Simplifier<'_> {
         let is_truth = |&input: &Value| is_widened(input) || body.as_int(input).is_some_and(|number| number <= 1);
         let inputs = Some(body.operands(phi)).filter(|inputs| inputs.iter().all(is_truth))?;
         let some = body[inputs.iter().copied().find(|&input| is_widened(input))?].first();
-        let (widening, mut truths) = (Row::new(Opcode::ZExt, body.ty(phi), &[some]), Inputs::from_slice(inputs));
+        let widening = Row::new(Opcode::ZExt, body.ty(phi), &[some]);
+        let mut truths = Inputs::from_slice(inputs);
         for truth in &mut truths {
             *truth = match body.as_int(*truth) {
                 Some(number) => body.int(Type::I1, number),
@@ -268,7 +271,8 @@ impl Simplifier<'_> {
 
     /// A member of a phi of aggregates that are put together on the way to it is a phi of members.
     pub(super) fn member_of_phi(&mut self, phi: Inst, extraction: &Row) -> Option<Value> {
-        let (block, index) = (self.body.block_of(phi), extraction.single_index()?);
+        let block = self.body.block_of(phi);
+        let index = extraction.single_index()?;
         let inputs = Inputs::from_slice(self.body.operands(phi));
         let members: SmallVec<[_; 8]> = inputs.iter().map(|&input| self.find_member(input, index)).collect();
         let is_extractable = |(member, edge): (&Result<Value, Value>, &Edge)| match *member {

@@ -17,7 +17,8 @@ pub fn value_facts(module: &Module, function: GlobalId) -> Vec<ValueFacts> {
 
 impl Simplifier<'_> {
     pub(super) fn report_block(&mut self, start: Mark) {
-        let (block, body) = (self.block, &*self.body);
+        let block = self.block;
+        let body = &*self.body;
         let mut values: Vec<Value> =
             body.args().filter(|_| block == body.entry()).chain(self.known.learned_since(start)).collect();
         values.extend(body.insts(block).iter().map(|inst| inst.value()));

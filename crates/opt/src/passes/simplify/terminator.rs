@@ -11,7 +11,8 @@ use crate::tools::edits;
 
 impl Simplifier<'_> {
     pub(super) fn visit_terminator(&mut self) {
-        let (block, end) = (self.block, self.current);
+        let block = self.block;
+        let end = self.current;
         self.seal(end);
         if self.mode.only_annotates() {
             return;
@@ -55,7 +56,8 @@ impl Simplifier<'_> {
 
     fn visit_switch(&mut self, switch: Inst) {
         self.strip_switch_subject(switch);
-        let (block, operands) = (self.block, self.body.operands(switch));
+        let block = self.block;
+        let operands = self.body.operands(switch);
         let subject = operands[0];
         if self.body.op(subject) == Opcode::Int {
             let case = operands[1..].iter().position(|&case| case == subject);

@@ -37,7 +37,8 @@ impl Simplifier<'_> {
     pub(super) fn find_thread(&mut self, edge: Edge) {
         let block = self.body.target(edge);
         let end = self.body.terminator(block);
-        let (operands, successors) = (self.body.operands(end), self.body.succs(block));
+        let operands = self.body.operands(end);
+        let successors = self.body.succs(block);
         let Some(subject) = self.facts_along(edge, operands[0], MAX_DEPTH) else { return };
         let taken = if self.body.op(end) == Opcode::Branch {
             subject.as_constant().map(|truth| usize::from(truth == 0))

@@ -224,11 +224,13 @@ impl Simplifier<'_> {
     }
 
     fn visit_block(&mut self, block: Block) {
-        (self.block, self.is_dead_end) = (block, false);
+        self.block = block;
+        self.is_dead_end = false;
         let had_changed = std::mem::take(&mut self.outcome.changed);
         self.insts.clear();
         self.enter_memory();
-        let (phis, terminator) = (self.body.phi_prefix(block), self.body.terminator(block));
+        let phis = self.body.phi_prefix(block);
+        let terminator = self.body.terminator(block);
         let len = self.body.insts(block).len();
         // On a single edge the phis take their inputs first, so that what the edge shows applies to those.
         self.visit_phis(phis);

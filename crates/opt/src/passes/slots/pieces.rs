@@ -55,7 +55,8 @@ pub struct Leaf {
 
 /// The leaves of a `ty` that starts at `start`, unless there are too many.
 pub fn leaves(cx: &Context, ty: Type, start: u32) -> Option<SmallVec<[Leaf; 2]>> {
-    let (mut found, mut visited) = (SmallVec::new(), 0);
+    let mut found = SmallVec::new();
+    let mut visited = 0;
     let mut pending: SmallVec<[_; 4]> = smallvec::smallvec![(SmallVec::new(), start, ty)];
     while let Some((path, start, ty)) = pending.pop() {
         if !ty.is_aggregate() {

@@ -65,7 +65,8 @@ pub struct Slots {
 
 fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
     let row = Some(&body[inst]).filter(|row| row.op == Opcode::Alloca)?;
-    let (slot, count) = (row.stack_slot(), u64::try_from(body.as_int(row.first())?).ok()?);
+    let slot = row.stack_slot();
+    let count = u64::try_from(body.as_int(row.first())?).ok()?;
     let size = cx.alloc_size(row.element_type())?.checked_mul(count)?;
     u32::try_from(size).ok().filter(|&size| size < 1 << 28 && !slot.inalloca && !slot.swifterror)
 }
@@ -73,7 +74,8 @@ fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
 impl Slots {
     /// `None` if no slot qualifies.
     pub fn find(unit: &mut Unit<'_>) -> Option<Self> {
-        let (cx, body) = (unit.cx(), &*unit.body);
+        let cx = unit.cx();
+        let body = &*unit.body;
         let slot = |&alloca: &Inst| Some(Slot { alloca, size: fixed_size(cx, body, alloca)?, usage: Usage::Untouched });
         let slots: Vec<Slot> = body.insts(body.entry()).iter().filter_map(slot).collect();
         if slots.is_empty() {
@@ -101,7 +103,9 @@ impl Slots {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
             } else if found.pointers.catches(body, inst) {
                 found.scan(cx, body, inst);
-                (found.escaped < found.slots.len()).then_some(())?;
+                if found.escaped >= found.slots.len() {
+                    return None;
+                }
             }
         }
         phis.into_iter().for_each(|phi| found.scan(cx, body, phi));
@@ -153,7 +157,8 @@ impl Slots {
     /// `None` if the use makes the slot escape.
     #[inline]
     fn note_use(&mut self, cx: &Context, body: &Body, inst: Inst, index: usize, place: Place) -> Option<()> {
-        let (row, limit) = (&body[inst], self.slots[place.slot as usize].size);
+        let row = &body[inst];
+        let limit = self.slots[place.slot as usize].size;
         let (kind, size) = match (row.op, index) {
             (Opcode::Load, 0) if row.is_plain_access() => (Kind::Load(row.ty), cx.store_size(row.ty)?),
             (Opcode::Store, 0) if row.is_plain_access() => {

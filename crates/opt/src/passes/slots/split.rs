@@ -35,7 +35,9 @@ struct Splitter<'a> {
 }
 
 pub fn split(unit: &mut Unit<'_>, slots: &mut Slots) -> bool {
-    let (module, cx, body) = (unit.program.module, unit.cx(), &mut *unit.body);
+    let module = unit.program.module;
+    let cx = unit.cx();
+    let body = &mut *unit.body;
     if slots.slots.iter().all(|slot| slot.usage != Usage::Mixed) {
         return false;
     }
@@ -99,7 +101,8 @@ impl<'a> Splitter<'a> {
     }
 
     fn rewrite(&mut self, inst: Inst) {
-        let (cx, row) = (self.emitter.cx, self.emitter.body[inst]);
+        let cx = self.emitter.cx;
+        let row = self.emitter.body[inst];
         let operands = SmallVec::<[Value; 5]>::from_slice(self.emitter.body.operands(inst));
         match row.op {
             Opcode::Alloca => {
@@ -164,7 +167,8 @@ impl<'a> Splitter<'a> {
         let number = Type::int(8 * span.len().max(1));
         let mut whole = None;
         for (part, shared) in overlapping(parts, span) {
-            let (held, offset) = (self.load(part), (shared.start - part.piece.span.start).into());
+            let held = self.load(part);
+            let offset = (shared.start - part.piece.span.start).into();
             if shared == span {
                 return self.emitter.extract_bytes(held, offset, ty);
             }
@@ -197,9 +201,11 @@ impl<'a> Splitter<'a> {
 
     /// If `span` is the whole piece, `value` has the piece's type.
     fn write(&mut self, part: Part, span: Span, mut value: Value) {
-        let (whole, ty) = (part.piece.span, type_of(&part, part.piece.span));
+        let whole = part.piece.span;
+        let ty = type_of(&part, part.piece.span);
         if span != whole {
-            let (old, offset) = (self.load(part), span.start - whole.start);
+            let old = self.load(part);
+            let offset = span.start - whole.start;
             if self.emitter.body.ty(value) == self.emitter.cx.lane_type(ty) && offset.is_multiple_of(span.len()) {
                 let lane = self.emitter.body.int(Type::I64, (offset / span.len()).into());
                 value = self.emitter.value(Row::new(Opcode::InsertElement, ty, &[old, value, lane]));
@@ -228,7 +234,8 @@ impl<'a> Splitter<'a> {
         };
         let start = place.offset + done;
         let part = parts[parts.partition_point(|part| part.piece.span.end <= start)];
-        let (offset, span) = (start - part.piece.span.start, Span { start, end: part.piece.span.end });
+        let offset = start - part.piece.span.start;
+        let span = Span { start, end: part.piece.span.end };
         let region = match part.piece.ty {
             _ if !part.piece.is_written => Region::Unwritten,
             Some(_) => Region::Register(part, span),
@@ -240,7 +247,8 @@ impl<'a> Splitter<'a> {
     fn rewrite_transfer(&mut self, call: Inst, transfer: &Transfer) {
         let [dest_align, source_align] =
             [0, 1].map(|index| param_align(self.emitter.cx, self.emitter.body, call, index));
-        let (size, mut done) = (transfer.size(self.emitter.body).unwrap_or(0) as u32, 0);
+        let size = transfer.size(self.emitter.body).unwrap_or(0) as u32;
+        let mut done = 0;
         while done < size {
             let (dest, room) = self.region(transfer.dest, dest_align, done);
             let (source, supply) = self.region(transfer.source, source_align, done);

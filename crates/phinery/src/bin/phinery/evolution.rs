@@ -41,7 +41,7 @@ impl Subject<'_> {
             let show = |expr| show(&evolution, expr);
             let unless_true = |expr| (!evolution.exprs.is_true(expr)).then(|| show(expr));
             let exits =
-                count.exits.iter().flat_map(|(edge, limits, _)| limits.iter().map(move |limit| (edge.from, limit)));
+                count.exits.iter().flat_map(|exit| exit.limits.iter().map(move |limit| (exit.edge.from, limit)));
             let exits = exits.map(|(from, limit)| {
                 json!({ "from": self.block(from), "count": show(limit.count), "if": unless_true(limit.assumption), "taken if": unless_true(limit.is_reached) })
             });

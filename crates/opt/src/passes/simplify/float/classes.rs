@@ -114,7 +114,8 @@ impl Simplifier<'_> {
             self.floats.tests.pop();
         }
         let operands = &self.body.operands(inst)[usize::from(self.body.op(inst).is_call())..];
-        let (subject, other) = (operands[0], operands[1]);
+        let subject = operands[0];
+        let other = operands[1];
         let signed =
             if self.body[subject].intrinsic() == Intrinsic::FAbs { self.body[subject].second() } else { subject };
         self.floats.tests.push(Test { inst, subjects: [subject, other, signed] });
@@ -122,7 +123,8 @@ impl Simplifier<'_> {
 
     /// What the answer of a test says of one of its subjects, if it is known here.
     fn taught(&self, test: &Test, value: Value) -> Option<Classes> {
-        let (truth, [subject, other, _]) = (self.known.known_number(test.inst.value())? != 0, test.subjects);
+        let truth = self.known.known_number(test.inst.value())? != 0;
+        let [subject, other, _] = test.subjects;
         Format::of(self.body.ty(subject))?;
         let row =
             Constrained::of(self.program.module, self.body, test.inst).map_or(self.body[test.inst], |found| found.row);
@@ -273,7 +275,8 @@ impl Simplifier<'_> {
 
     /// The classes of a constant's lanes, or all if it is anything else.
     pub(super) fn constant_classes(&self, value: Value) -> Classes {
-        let (row, cx) = (&self.body[value], self.cx);
+        let row = &self.body[value];
+        let cx = self.cx;
         let Some(format) = Format::of(cx.lane_type(row.ty)) else { return Classes::all() };
         let of_lane = |&lane: &Const| match cx.constant(lane).kind {
             ConstKind::Float(bits) => class_of(format, bits),

@@ -225,7 +225,8 @@ impl Simplifier<'_> {
     ) -> Option<Value> {
         // Whatever changes how subnormal numbers are treated counts as clearing the flags.
         let heeds_flags = operation.constraint.is_strict() || !self.keeps_subnormals();
-        let (keys, numbers) = (self.keys(operation, callee), &self.floats.strict.as_ref()?.numbers);
+        let keys = self.keys(operation, callee);
+        let numbers = &self.floats.strict.as_ref()?.numbers;
         let Some(&twin) = numbers.get(&keys[usize::from(heeds_flags)]) else {
             let is_first = numbers.get(&keys[0]).is_none_or(|earlier| !self.is_available(earlier.value()));
             self.floats
