@@ -67,19 +67,33 @@ impl Dominators {
         }
     }
 
-    /// The tree as a bare graph, which speaks of the control flow as it is at this call. A pass that
-    /// goes on to remove edges may keep reading it, since what dominated still does.
+    /// The tree as a bare graph. It borrows the body, so it cannot go stale.
     #[inline]
     #[track_caller]
-    pub fn snapshot(&self, body: &Body) -> &Tree<Block> {
-        self.stamp.check(body);
+    pub fn snapshot<'a>(&'a self, body: &'a Body) -> &'a Tree<Block> {
+        self.across_edits(body)
+    }
+
+    /// The bare tree, for a pass that edits while it reads. Its own queries check nothing, so the pass ends with
+    /// [`Self::assert_current`], unless it only removes edges: what dominated then still does.
+    #[inline]
+    #[track_caller]
+    pub fn across_edits(&self, body: &Body) -> &Tree<Block> {
+        self.assert_current(body);
         &self.tree
+    }
+
+    /// Panics if a block or an edge has changed since the tree was made.
+    #[inline]
+    #[track_caller]
+    pub fn assert_current(&self, body: &Body) {
+        self.stamp.check(body);
     }
 
     /// The reachable blocks in reverse postorder.
     #[inline]
     pub fn rpo(&self, body: &Body) -> &[Block] {
-        self.snapshot(body).rpo()
+        self.across_edits(body).rpo()
     }
 
     /// The block's position in [`rpo`](Self::rpo); `u32::MAX` if it is unreachable.
@@ -102,7 +116,7 @@ impl Dominators {
     /// The blocks that `block` immediately dominates, in reverse postorder.
     #[inline]
     pub fn children(&self, body: &Body, block: Block) -> &[Block] {
-        self.snapshot(body).children(block)
+        self.across_edits(body).children(block)
     }
 
     /// How many blocks strictly dominate `block`.
@@ -288,9 +302,9 @@ impl PostDominators {
         Self { stamp: Stamp::of(body), tree: Tree::new(&Reversed(body), &exits), exits }
     }
 
-    /// The tree as a bare graph, which speaks of the control flow as it is at this call.
+    /// The tree as a bare graph. It borrows the body, so it cannot go stale.
     #[track_caller]
-    pub fn snapshot(&self, body: &Body) -> &Tree<Block> {
+    pub fn snapshot<'a>(&'a self, body: &'a Body) -> &'a Tree<Block> {
         self.stamp.check(body);
         &self.tree
     }

@@ -20,18 +20,24 @@ impl Loops {
         Self { stamp: Stamp::of(body), forest: Forest::new(body, dominators.snapshot(body)) }
     }
 
-    /// The forest as a bare graph, which speaks of the control flow as it is at this call. It also
-    /// knows the irreducible regions.
+    /// The forest as a bare graph, which also knows the irreducible regions. It borrows the body, so it cannot go stale.
     #[inline]
     #[track_caller]
-    pub fn snapshot(&self, body: &Body) -> &Forest<Block> {
+    pub fn snapshot<'a>(&'a self, body: &'a Body) -> &'a Forest<Block> {
+        self.across_edits(body)
+    }
+
+    /// The bare forest, for what outlives an edit. Its own queries check nothing, and speak of the loops as they were.
+    #[inline]
+    #[track_caller]
+    pub fn across_edits(&self, body: &Body) -> &Forest<Block> {
         self.stamp.check(body);
         &self.forest
     }
 
     /// Every loop, each before those inside it. Reversed, inner loops come first.
     pub fn all(&self, body: &Body) -> impl DoubleEndedIterator<Item = Loop> + use<> {
-        self.snapshot(body).iter()
+        self.across_edits(body).iter()
     }
 
     /// Are there no natural loops? There may still be irreducible cycles.
@@ -59,7 +65,7 @@ impl Loops {
 
     /// The blocks of the loop and of those inside it, in reverse postorder. The header is first.
     pub fn blocks(&self, body: &Body, id: Loop) -> Vec<Block> {
-        self.snapshot(body).blocks(id)
+        self.across_edits(body).blocks(id)
     }
 
     #[inline]

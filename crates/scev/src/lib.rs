@@ -58,7 +58,8 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
         loops: &'f Loops,
     ) -> Self {
         let tree = dominators.snapshot(body);
-        let forest = loops.snapshot(body);
+        // Expressions name their loops, and are expanded into the body afterwards.
+        let forest = loops.across_edits(body);
         let (values, counts, lemmas, positions) = Default::default();
         Self {
             program,

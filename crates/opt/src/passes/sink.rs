@@ -16,7 +16,7 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
     let dominators = unit.dominators();
     let program = unit.program;
     let body = &mut *unit.body;
-    let tree = dominators.snapshot(body);
+    let tree = dominators.across_edits(body);
     // For each value, the deepest block that dominates the uses seen so far.
     let mut needed_in: Vec<Option<Block>> = vec![None; body.value_bound()];
     let note = |needed: &mut Option<Block>, block: Block| {
@@ -77,6 +77,7 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
             }
         }
     }
+    dominators.assert_current(body);
     moved.reverse();
     moved.sort_by_key(|&(home, _)| home);
     for run in moved.chunk_by(|a, b| a.0 == b.0) {

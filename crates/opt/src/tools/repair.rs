@@ -124,7 +124,7 @@ impl<'a> Variable<'a> {
 
     /// Gives each read its value, unless the budget cannot pay for the phis.
     fn join(&self, body: &mut Body, dominators: &Dominators, ssa: &mut SsaBuilder, budget: &mut Budget) -> bool {
-        let tree = dominators.snapshot(body);
+        let tree = dominators.across_edits(body);
         ssa.start(body);
         self.definitions.iter().for_each(|&(block, value)| ssa.define(block, value));
         for read in self.reads {
@@ -141,6 +141,7 @@ impl<'a> Variable<'a> {
                 _ => ssa.at_start(body, tree, block, self.ty),
             };
         }
+        dominators.assert_current(body);
         ssa.pay(budget);
         true
     }

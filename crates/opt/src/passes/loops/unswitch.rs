@@ -39,7 +39,8 @@ pub(crate) fn unswitch(unit: &mut Unit<'_>) -> bool {
     let is_cold = unit.cold_blocks();
     let forest = loops.snapshot(unit.body);
     let warm = forest.iter().filter(|&id| forest.is_innermost(id) && !is_cold[forest.header(id).index()]);
-    let plans: Vec<Plan> = warm.filter_map(|id| Plan::of(unit, &dominators, &loops, id)).collect();
+    let warm: Vec<Loop> = warm.collect();
+    let plans: Vec<Plan> = warm.into_iter().filter_map(|id| Plan::of(unit, &dominators, &loops, id)).collect();
     if plans.is_empty() {
         return false;
     }

@@ -48,7 +48,9 @@ pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
     let is_cold = unit.cold_blocks();
     let forest = loops.snapshot(unit.body);
     let wanted = forest.iter().filter(|&id| forest.depth(id) <= MAX_DEPTH && !is_cold[forest.header(id).index()]);
-    let candidates: Vec<Candidate> = wanted.map(|id| Candidate::of(unit, &dominators, &loops, id)).collect();
+    let wanted: Vec<Loop> = wanted.collect();
+    let candidates: Vec<Candidate> =
+        wanted.into_iter().map(|id| Candidate::of(unit, &dominators, &loops, id)).collect();
 
     let body = &*unit.body;
     let mut actual = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);

@@ -34,7 +34,7 @@ pub(crate) fn forward_loads(unit: &mut Unit<'_>) -> bool {
     let cx = unit.cx();
     let body = &mut *unit.body;
     // Edges are split only once every load has been looked at.
-    let tree = dominators.snapshot(body);
+    let tree = dominators.across_edits(body);
     let (accesses, loads) = Accesses::survey(cx, body, tree, &order.is_header);
     if loads.is_empty() {
         return false;
@@ -52,6 +52,7 @@ pub(crate) fn forward_loads(unit: &mut Unit<'_>) -> bool {
     for load in loads {
         changed |= forwarder.forward(load).is_some();
     }
+    dominators.assert_current(forwarder.body);
     forwarder.insertions.apply(body);
     body.tidy();
     changed

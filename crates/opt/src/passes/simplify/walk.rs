@@ -160,7 +160,7 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         null_is_valid,
         index_type: cx.index_type(Type::PTR),
         mode,
-        tree: dominators.snapshot(body),
+        tree: dominators.across_edits(body),
         is_header: &order.is_header,
         block: body.entry(),
         current: body.terminator(body.entry()),

@@ -15,7 +15,7 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
     let cx = unit.program.cx();
     let body = &mut *unit.body;
     let ssa = &mut unit.scratch.ssa;
-    let tree = dominators.snapshot(body);
+    let tree = dominators.across_edits(body);
     let declarations = debug::take_declarations(body, |value| {
         slots.place(value).is_some_and(|place| place.offset == 0 && is_promoted(place.slot))
     });
@@ -70,6 +70,7 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
             }
         }
     }
+    dominators.assert_current(body);
     ssa.finish(body);
     let is_gone = |place: Place| is_promoted(place.slot) && is_kept.get(place.slot as usize) != Some(&true);
     for &address in slots.slots.iter().map(|slot| &slot.alloca).chain(&slots.steps) {
