@@ -113,10 +113,9 @@ impl<'a> Memory<'a> {
         let tags = &self.program.cx().metadata;
         let bytes = self.aliases.accessed(body, store);
         // The memory must have the store's type already, or none, which only a store without a tag gives it.
-        let has_type = match tags.attachment(witness.attachments, MdKind::TBAA) {
-            None => witness.is_store || !tags.may_have_type_tags(),
-            earlier => earlier == bytes.tbaa,
-        };
+        // A load does not show the type: one of `char` reads any.
+        let earlier = tags.attachment(witness.attachments, MdKind::TBAA);
+        let has_type = !tags.may_have_type_tags() || witness.is_store && (earlier.is_none() || earlier == bytes.tbaa);
         require(has_type, Refusal::WouldRetype)?;
         require(self.is_spared(body, &bytes.untyped(), writes), Refusal::MayBeWritten)?;
         Ok(RemovalPermit { write: store })

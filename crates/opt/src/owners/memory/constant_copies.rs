@@ -42,6 +42,8 @@ impl CopyMemory<'_> {
         let mut comparisons = SmallVec::<[Inst; 4]>::new();
         let is_same_copy =
             |other: Transfer| other.intrinsic == Intrinsic::Memcpy && other.dest == dest && other.source == source;
+        // Only a store gives memory a type, and a constant global has seen none.
+        let may_have_type = body.op(source) == Opcode::Arg && program.cx().metadata.may_have_type_tags();
         let mut next = 0;
         while let Some(&pointer) = pointers.get(next) {
             next += 1;
@@ -69,6 +71,9 @@ impl CopyMemory<'_> {
                         let is_reader = op == Opcode::Load && row.is_plain_access()
                             || op.is_call() && only_reads(program, body, user, pointer);
                         require(is_reader && self.precedes(body, copy.inst, user), Refusal::MayBeWritten)?;
+                        // The tags of a callee's loads are out of reach.
+                        let is_own_access = op == Opcode::Load || row.intrinsic() != Intrinsic::None;
+                        require(is_own_access || !may_have_type, Refusal::WouldRetype)?;
                         permit.retyped.push(user);
                     }
                 }
