@@ -21,8 +21,10 @@ use phinery_opt::{Level, Observer, Options, Pipeline};
 use phinery_semantics::interpreter::{Ending, Interpreter};
 
 const OUT_OF_TIME: &str = "because the solver ran out of time";
-/// So much more than any step needs that a busy machine does not change the output.
-const PATIENT: Duration = Duration::from_secs(30);
+/// A step that needs more when its output is written is listed as out of time.
+const AT_MOST: Duration = Duration::from_secs(6);
+/// So much more than that, that a busy machine does not change the output.
+const PATIENT: Duration = Duration::from_secs(120);
 /// For a step that is known to take too long. It might still be refuted.
 const BRIEF: Duration = Duration::from_secs(1);
 
@@ -44,7 +46,12 @@ impl Observer for Prover {
         let step = format!("; `{pass}` on @{} is unknown", String::from_utf8_lossy(module.name(id)));
         // Whether the solver just makes it differs between runs, so such a line stays until somebody deletes it.
         let is_slow = self.expected.contains(&format!("{step} {OUT_OF_TIME}"));
-        let options = phinery_check::Options { timeout: if is_slow { BRIEF } else { PATIENT }, ..Default::default() };
+        let timeout = match std::env::var_os("UPDATE_EXPECT") {
+            _ if is_slow => BRIEF,
+            Some(_) => AT_MOST,
+            None => PATIENT,
+        };
+        let options = phinery_check::Options { timeout, ..Default::default() };
         let [source, target] = [before, after].map(|body| Function { module, id, body });
         let verdict = phinery_check::check(source, target, &options).map_err(|error| error.to_string())?;
         let mut unknown = self.unknown.lock().unwrap();
