@@ -24,10 +24,11 @@ impl Writer {
 
     fn cell(&mut self, object: &Object) -> Cell {
         let counter = self.function.counters.last().cloned();
-        let index = match self.rng.u8(..8) {
-            0 => self.define(format!("and i32 %a, {}", CELLS - 1)),
-            1 | 2 if let Some(counter) = counter => counter,
-            _ => self.pick(&["0", "0", "0", "1", "1", "7"]).into(),
+        let varies = self.rng.u8(..8) < self.taste.varying_indices;
+        let index = match counter {
+            _ if !varies => self.pick(&["0", "0", "0", "1", "1", "7"]).into(),
+            Some(counter) if !self.one_in(3) => counter,
+            _ => self.define(format!("and i32 %a, {}", CELLS - 1)),
         };
         let Object { pointer, ty, .. } = object;
         let address = self.define(format!("getelementptr i32, {ty} {pointer}, i32 {index}"));
@@ -43,7 +44,8 @@ impl Writer {
 
     /// The words before and after the operands of a load or a store.
     fn manner(&mut self, one_way_ordering: &'static str) -> (&'static str, &'static str) {
-        match self.rng.u8(..16) {
+        match self.rng.u8(..10) {
+            _ if !self.taste.has_ordered_accesses => ("", ""),
             0 => ("volatile", ""),
             1 => ("atomic", self.pick(&["unordered", "monotonic", one_way_ordering, "seq_cst"])),
             _ => ("", ""),
@@ -76,6 +78,14 @@ impl Writer {
             value = self.define(format!("add i32 {old}, {value}"));
         }
         self.store(&cell, &value);
+    }
+
+    /// Memory has a type only where it was written with one, and only there can a read break it.
+    pub(super) fn perhaps_give_type(&mut self, object: &Object) {
+        if object.is_writable && object.ty == "ptr" && self.rng.bool() {
+            let tag = object.content.tag(&mut self.rng);
+            self.line(format!("store <{CELLS} x i32> splat (i32 5), ptr {}, align 4{tag}", object.pointer));
+        }
     }
 
     fn access(&mut self, object: &Object) {

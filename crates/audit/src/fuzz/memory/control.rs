@@ -62,7 +62,9 @@ impl Writer {
     /// A call that touches no object, but may unwind or jump out of the program.
     pub(super) fn opaque_call(&mut self) {
         let throws = if self.rng.bool() { self.condition() } else { "false".into() };
-        self.call_or_invoke(&format!("void @step(i1 {throws})"), false);
+        // Only opaque functions name what it does touch, so it may say so.
+        let effects = self.pick(&["", "memory(inaccessiblemem: readwrite)"]);
+        self.call_or_invoke(&format!("void @step(i1 {throws}) {effects}"), false);
     }
 
     /// A result goes into the sum. A pad goes on after the call, or cleans up and unwinds further.

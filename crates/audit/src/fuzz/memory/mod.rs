@@ -7,9 +7,11 @@
 mod accesses;
 mod control;
 mod objects;
+mod taste;
 
 use fastrand::Rng;
 
+use self::taste::{Action, Taste};
 use super::annotations::{Content, LoopHints, TYPE_TAGS};
 
 /// Every object has this many cells of four bytes. So two objects are the same or apart, and may be copied.
@@ -39,6 +41,10 @@ declare i32 @__gxx_personality_v0(...)
 declare i32 @_Unwind_RaiseException(ptr)
 define weak void @release(ptr %object) {
   call void @free(ptr %object)
+  ret void
+}
+define weak void @set_patience(i32 %steps) {
+  store i32 %steps, ptr @patience
   ret void
 }
 define weak void @step(i1 %throws) {
@@ -82,7 +88,7 @@ define void @on_trap(i32 %signal) {
 define i32 @test(i32 %a, i32 %b, i32 %c) personality ptr @__gxx_personality_v0 {
 entry:
   call ptr @signal(i32 11, ptr @on_trap)
-  store i32 %c, ptr @patience
+  call void @set_patience(i32 %c)
   %jumped = call i32 @_setjmp(ptr @landing)
   %is_first = icmp eq i32 %jumped, 0
   br i1 %is_first, label %start, label %done
@@ -100,8 +106,10 @@ done:
 "#;
 
 pub fn program(seed: u64) -> String {
+    let mut rng = Rng::with_seed(seed);
     let mut writer = Writer {
-        rng: Rng::with_seed(seed),
+        taste: Taste::any(&mut rng),
+        rng,
         module: PRELUDE.into(),
         hints: LoopHints::default(),
         names: 0,
@@ -115,7 +123,10 @@ pub fn program(seed: u64) -> String {
         }
     }
     let root = Function { objects: globals, is_root: true, ..Function::default() };
-    writer.function("i32 @root(i32 %a, i32 %b) noinline", root, |writer| writer.actions(5));
+    writer.function("i32 @root(i32 %a, i32 %b) noinline", root, |writer| {
+        writer.function.objects.clone().iter().for_each(|global| writer.perhaps_give_type(global));
+        writer.actions(6);
+    });
     writer.module + TYPE_TAGS + &writer.hints.nodes
 }
 
@@ -147,6 +158,7 @@ struct Function {
 
 struct Writer {
     rng: Rng,
+    taste: Taste,
     module: String,
     hints: LoopHints,
     names: usize,
@@ -219,25 +231,22 @@ impl Writer {
     }
 
     fn action(&mut self) {
-        const FLAT: u8 = 22;
-        const ALL: u8 = 44;
-        match self.rng.u8(..if self.depth < MAX_DEPTH { ALL } else { FLAT }) {
-            0..=6 => self.proper_access(),
-            7..=10 => self.unrun_access(),
-            11 | 12 => self.borrow_as_another_type(),
-            13 | 14 => self.copy(),
-            15 => self.atomic(),
-            16..=18 => self.opaque_call(),
-            19 => self.fill_loop(),
-            20 if self.function.is_root => self.trap(),
-            20 => self.opaque_call(),
-            21 if self.one_in(4) => self.ask_for_too_much(),
-            21 => self.alias(),
-            22..=28 => self.counted_loop(|writer| writer.actions(3)),
-            29 | 30 => self.branch(),
-            31..=36 => self.slot(),
-            37..=39 => self.allocation(),
-            _ => self.call_helper(None),
+        match self.taste.action(&mut self.rng, self.depth < MAX_DEPTH) {
+            Action::ProperAccess => self.proper_access(),
+            Action::UnrunAccess => self.unrun_access(),
+            Action::BorrowAsAnotherType => self.borrow_as_another_type(),
+            Action::Copy => self.copy(),
+            Action::Atomic => self.atomic(),
+            Action::Trap if self.function.is_root => self.trap(),
+            Action::Trap | Action::OpaqueCall => self.opaque_call(),
+            Action::FillLoop => self.fill_loop(),
+            Action::AskForTooMuch => self.ask_for_too_much(),
+            Action::Alias => self.alias(),
+            Action::Loop => self.counted_loop(|writer| writer.actions(3)),
+            Action::Branch => self.branch(),
+            Action::Slot => self.slot(),
+            Action::Allocation => self.allocation(),
+            Action::CallHelper => self.call_helper(None),
         }
     }
 }

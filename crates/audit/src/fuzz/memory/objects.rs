@@ -1,15 +1,16 @@
 //! Objects that come and go, and other ways to reach one: casts and parameters.
 
-use super::{BYTES, CELLS, Function, Object, Writer};
+use super::{BYTES, CELLS, Function, MAX_DEPTH, Object, Writer};
 
 impl Writer {
     /// Lets the program work on a new object for a while, and look at it at the end.
     fn work_on(&mut self, object: &Object) {
         self.function.objects.push(object.clone());
+        self.perhaps_give_type(object);
         if !self.one_in(4) {
             self.actions(3);
         }
-        self.read(object);
+        (0..self.rng.u8(1..=3)).for_each(|_| self.read(object));
     }
 
     /// The object can still be named, by code that never runs.
@@ -98,13 +99,13 @@ impl Writer {
                 attributes += &format!(" byval([{CELLS} x i32])");
                 param = self.object(param.pointer);
             } else {
-                if is_alone && self.rng.bool() {
+                if is_alone && !self.one_in(3) {
                     attributes += " noalias";
                 }
-                if self.rng.bool() {
+                if !self.one_in(3) {
                     attributes += &format!(" dereferenceable({BYTES})");
                 }
-                if !is_consumed && self.one_in(3) {
+                if !is_consumed && self.rng.bool() {
                     attributes += " readonly";
                     param.is_writable = false;
                 }
@@ -123,7 +124,12 @@ impl Writer {
                 writer.free(&object);
                 writer.mark_dead(&object);
             }
-            writer.actions(3);
+            // What the attributes allow shows best in loops and in copies.
+            match writer.rng.u8(..4) {
+                0 if writer.depth < MAX_DEPTH => writer.counted_loop(|writer| writer.actions(3)),
+                1 if writer.depth < MAX_DEPTH => writer.slot(),
+                _ => writer.actions(3),
+            }
         });
         // A pad that looked at the consumed object would find it freed.
         consumed.inspect(|object| self.mark_dead(object));
