@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crate::measure::{Cost, MIN_RUNS, executed_instructions, instruction_count, race};
 use crate::programs::{self, Program, back_end, cache, link};
 use crate::shell::{Run, release_build};
-use crate::tools;
+use crate::{native, tools};
 
 /// LLVM's passes that are most like `-passes=quick`.
 const QUICK_IN_LLVM: &str = "-passes=always-inline,function(sroa,early-cse,simplifycfg,instsimplify,adce),globaldce";
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Measure only reading, verifying and writing bitcode
     #[arg(long, conflicts_with = "quick")]
     round_trip: bool,
+    /// Measure only the code generator, beside `llc -O2`
+    #[arg(long, conflicts_with_all = ["quick", "round_trip"])]
+    llc: bool,
     /// Measure only what debug info adds to the time
     #[arg(short = 'g')]
     debug_info: bool,
@@ -171,6 +174,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let contest = Contest { phinery: &phinery, arguments };
     if arguments.debug_info {
         return contest.debug_info_table(&programs);
+    }
+    if arguments.llc {
+        return table(native::COLUMNS, &programs, |program| {
+            native::figures(&phinery, program, arguments.jobs, arguments.rounds)
+        });
     }
     if arguments.round_trip {
         return contest.round_trip_table(&programs);

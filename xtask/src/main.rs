@@ -6,6 +6,7 @@ mod builds;
 mod check;
 mod kernels;
 mod measure;
+mod native;
 mod packages;
 mod programs;
 mod scale;

@@ -16,6 +16,8 @@ pub const FOR_TESTS: &[Tool] = &[
     ("clang-16", "clang-16"),
     ("clang-19", "clang-19"),
     ("llvm-22", "opt-22"),
+    ("llvm-22-dev", "/usr/include/llvm-22/llvm/IR/Intrinsics.td"),
+    ("lld-22", "ld.lld-22"),
     ("make", "make"),
     ("z3", "z3"),
     ("chromium", "chromium"),

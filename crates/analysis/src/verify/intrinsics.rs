@@ -178,7 +178,8 @@ impl Checker<'_> {
                         "this is not a rounding mode or a predicate that the intrinsic takes"
                     );
                 }
-                if let (Some(cast), Some(&source)) = (cast_named(name), others.first()) {
+                // This `trunc` rounds a float, and is no cast.
+                if let (Some(cast), Some(&source)) = (cast_named(name).filter(|_| name != "trunc"), others.first()) {
                     super::operations::cast(cx, cast, ty(source), result)?;
                 }
             }

@@ -12,7 +12,7 @@ use super::recipe::Recipe;
 /// A program that takes longer than this before optimization is set aside.
 const STEP_LIMIT: u64 = 3_000_000;
 /// The sets of arguments that a generated function gets.
-const INPUTS: [[i64; 3]; 4] = [[0, 1, 2], [7, -1, 100], [-128, 255, 3], [0x7fff_ffff, 5, -9]];
+pub const INPUTS: [[i64; 3]; 4] = [[0, 1, 2], [7, -1, 100], [-128, 255, 3], [0x7fff_ffff, 5, -9]];
 
 /// A valid program, and what it does before optimization.
 pub struct Original<'a> {
@@ -49,7 +49,7 @@ impl<'a> Original<'a> {
     }
 }
 
-fn read(text: &str) -> Result<Module, String> {
+pub fn read(text: &str) -> Result<Module, String> {
     phinery_text::load(text.as_bytes()).map(|loaded| loaded.module).map_err(|error| error.to_string())
 }
 

@@ -4,6 +4,7 @@ mod annotations;
 mod generate;
 mod judge;
 mod memory;
+mod native;
 mod recipe;
 mod shrink;
 mod source;
@@ -134,7 +135,7 @@ fn try_seed(source: Source, seed: u64, tools: &Tools, on_failure: OnFailure, tal
                 let witness = shrink::shrink(&text, |smaller| fails_alike(smaller, &recipe, &message));
                 (message, witness)
             }
-            Ok(optimized) if index == 0 => match source.second_opinion(&original, &optimized, tools) {
+            Ok(optimized) if index == 0 => match source.second_opinion(&original, &optimized, seed, tools) {
                 Err(objection) => (objection.to_string(), text.clone()),
                 Ok(()) => continue,
             },

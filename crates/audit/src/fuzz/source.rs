@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 use phinery_ir::Module;
 
-use super::judge::Original;
+use super::judge::{self, Original};
 use super::recipe::Recipe;
 use super::tools::Tools;
-use super::{generate, memory, strict};
+use super::{generate, memory, native, strict};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Source {
@@ -59,8 +59,17 @@ impl Source {
         Recipe::levels(seed).take(levels).chain(Recipe::single_passes(seed).take(single_passes))
     }
 
-    /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer.
-    pub fn second_opinion(self, original: &Original, optimized: &Module, tools: &Tools) -> Result<()> {
+    /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer. The processor judges the
+    /// code generator too, which now and then gets the program as it was.
+    pub fn second_opinion(self, original: &Original, optimized: &Module, seed: u64, tools: &Tools) -> Result<()> {
+        let unoptimized =
+            seed.is_multiple_of(4).then(|| judge::read(original.text).map_err(anyhow::Error::msg)).transpose()?;
+        let generated = unoptimized.as_ref().unwrap_or(optimized);
+        if !matches!(self, Self::Stress) {
+            native::check(original, generated, seed, tools)?;
+        } else if !original.text.contains("vscale") {
+            native::compile(generated, seed)?;
+        }
         match self {
             Self::Own | Self::Memory | Self::Csmith => {}
             Self::Stress => tools.verify_with_llvm(optimized)?,

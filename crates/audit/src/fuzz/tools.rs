@@ -16,11 +16,16 @@ const CSMITH_HEADERS: &str = "/usr/include/csmith";
 pub struct Tools {
     directory: TempDir,
     has_precompiled_header: Cell<bool>,
+    has_host: Cell<bool>,
 }
 
 impl Tools {
     pub fn new() -> Result<Self> {
-        Ok(Self { directory: tempfile::tempdir()?, has_precompiled_header: Cell::new(false) })
+        Ok(Self {
+            directory: tempfile::tempdir()?,
+            has_precompiled_header: Cell::new(false),
+            has_host: Cell::new(false),
+        })
     }
 
     fn output_of(&self, line: &str) -> Result<Vec<u8>> {
@@ -58,6 +63,17 @@ impl Tools {
     pub fn verify_with_llvm(&self, module: &Module) -> Result<()> {
         fs::write(self.directory.path().join("program.bc"), phinery_bitcode::encode(module))?;
         self.output_of("opt-22 -passes=verify -disable-output program.bc").map(drop)
+    }
+
+    /// What `host.c` prints for an object.
+    pub fn load_and_run(&self, object: &[u8], arguments: &str) -> Result<Vec<u8>> {
+        if !self.has_host.replace(true) {
+            fs::write(self.directory.path().join("host.c"), include_str!("host.c"))?;
+            self.output_of("clang-22 host.c -rdynamic -Wl,--no-as-needed -lstdc++ -lm -lgcc_s -o host")?;
+        }
+        fs::write(self.directory.path().join("program.o"), object)?;
+        self.output_of("ld -shared -Bsymbolic --eh-frame-hdr --wrap=_Unwind_RaiseException program.o -o program.so")?;
+        self.output_of(&format!("./host ./program.so {arguments}"))
     }
 
     /// What the program prints on the processor, with the code generator at `level`.

@@ -3,6 +3,7 @@
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
 mod allocator;
 mod analyze;
+mod assembler;
 mod cc;
 mod check;
 mod convert;
@@ -13,6 +14,7 @@ mod evolution;
 mod explain;
 mod failure;
 mod input;
+mod llc;
 mod opt;
 mod output;
 mod run;
@@ -50,6 +52,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Arguments),
+    Llc(llc::Arguments),
     Verify(verify::Arguments),
     Convert(convert::Arguments),
     Analyze(analyze::Arguments),
@@ -88,6 +91,7 @@ fn parse(mut words: Vec<OsString>) -> Command {
 fn run(command: Command) -> Outcome {
     match command {
         Command::Opt(arguments) => opt::run(arguments),
+        Command::Llc(arguments) => llc::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Convert(arguments) => convert::run(arguments),
         Command::Analyze(arguments) => analyze::run(arguments),

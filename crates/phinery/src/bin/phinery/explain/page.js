@@ -8,6 +8,8 @@ const ZOOMS = { actual: "1:1", fit: "Fit" };
 // In a longer listing, a pass's changes keep only a few lines around them.
 const MAX_UNFOLDED = 150, CONTEXT = 4;
 
+const LOWERED = "Forms, pictures and trip counts end with the result.";
+
 const byId = id => document.getElementById(id);
 
 function element(tag, className, ...children) {
@@ -49,7 +51,7 @@ function lineElement({ mark, text }) {
 function showCode(step, form, isWhole) {
   const runs = form === "llvm" ? step.code : step.forms?.[form];
   if (!runs) {
-    const why = step.size === 0 ? "The function is gone." : step.forms ? "This form cannot express the function."
+    const why = step.isLowered ? LOWERED : step.size === 0 ? "The function is gone." : step.forms ? "This form cannot express the function."
       : "A function this large is converted only at the input and the result.";
     return fill("code", [element("p", "note", why)]);
   }
@@ -87,7 +89,8 @@ function findBlock(step, name) {
 function showGraph(step, graph) {
   const nodes = step.blocks.map(([name, next, , depth]) => ({ name, next: graph === "flow" ? next : [], isLooped: depth > 0 }));
   if (graph === "dominators") step.blocks.forEach(([, , idom], index) => nodes[idom]?.next.push(index));
-  fill("graph", [nodes.length ? drawGraph(nodes, name => findBlock(step, name)) : element("p", "note", "The function is gone.")]);
+  const why = step.isLowered ? LOWERED : "The function is gone.";
+  fill("graph", [nodes.length ? drawGraph(nodes, name => findBlock(step, name)) : element("p", "note", why)]);
   document.querySelector("#graph .block")?.scrollIntoView({ block: "nearest", inline: "center" });
 }
 
@@ -108,7 +111,7 @@ function switchOf(view, name, choices) {
 function show() {
   const view = currentView(), step = record.steps[view.step];
   fill("steps", record.steps.map((each, index) => {
-    const change = index ? each.size - record.steps[index - 1].size : 0, isEnd = index === 0 || each.title === "result";
+    const change = index ? each.size - record.steps[index - 1].size : 0, isEnd = index === 0 || each.title === "result" || each.isLowered;
     const size = isEnd ? `${each.size} instructions` : change > 0 ? `+${change}` : change < 0 ? `−${-change}` : "±0";
     return element("li", "", choice(view, "step", index, element("span", "", each.title), element("span", "note", size)));
   }));
@@ -122,7 +125,7 @@ function show() {
   showCode(step, view.form, false);
   byId("code").scrollTo(0, 0);
   showGraph(step, view.graph);
-  fill("loops", step.loops.length ? step.loops.map(describeLoop) : [element("p", "note", "None.")]);
+  fill("loops", step.loops.length ? step.loops.map(describeLoop) : [element("p", "note", step.isLowered ? LOWERED : "None.")]);
 }
 
 function showRemarks() {

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use phinery_analysis::{Dominators, Loops};
+use phinery_codegen::Stage;
 use phinery_forms::Form;
 use phinery_ir::{Body, EntityRef, GlobalId, Module};
 use phinery_opt::{Observer, PASSES, Remark};
@@ -43,6 +44,7 @@ impl Recorder {
 
     pub fn finish(self, module: &Module) -> Json {
         self.add_whole("result", "The function as the passes leave it", module);
+        self.add_machine_code(module);
         let Record { lines, steps, idle_passes, remarks, .. } = std::mem::take(&mut *self.record());
         let remarks: Vec<_> = remarks.into_iter().flat_map(|(_, remarks)| remarks).collect();
         json!({ "function": self.name, "lines": lines.texts, "steps": steps, "idle": idle_passes, "remarks": remarks })
@@ -65,6 +67,21 @@ impl Recorder {
         let code = listing::runs(self.list(module, &body).into_iter().map(|line| (0, line)));
         let step = self.describe(module, &body, true);
         self.add_step(title, summary, code, step);
+    }
+
+    /// The way down to machine code, or why there is none.
+    fn add_machine_code(&self, module: &Module) {
+        let Some(body) = self.body(module) else { return };
+        let options = phinery_codegen::Options { optimizes: true, printed: &Stage::ALL, ..Default::default() };
+        let add = |title: &str, summary: &str, text: &str| {
+            let code = listing::runs(self.record().lines.add(text.as_bytes()).into_iter().map(|line| (0, line)));
+            let size = text.lines().filter(|line| line.starts_with(' ')).count();
+            self.add_step(title, summary, code, json!({ "size": size, "blocks": [], "loops": [], "isLowered": true }));
+        };
+        match phinery_codegen::listings(module, self.id, body, &options) {
+            Ok(listings) => listings.iter().for_each(|each| add(each.stage.name(), each.stage.summary(), &each.text)),
+            Err(refusal) => add("no machine code", &format!("phinery {refusal}"), ""),
+        }
     }
 
     fn add_change(&self, pass: &str, module: &Module, before: &[usize], after: Option<&Body>) {

@@ -172,7 +172,7 @@ fn serve(module: &mut Module, requests: &[Request], options: Options) -> Result<
     Ok(timings)
 }
 
-fn report_times(passes: &Timings, phases: &[(&str, Duration)]) {
+pub fn report_times(passes: &Timings, phases: &[(&str, Duration)]) {
     for (title, rows) in [("passes, on all threads together", &passes[..]), ("wall time", phases)] {
         say(format!("{title}:\n"));
         rows.iter().for_each(|(name, time)| say(format!("{:10.1} ms  {name}\n", time.as_secs_f64() * 1e3)));

@@ -1,0 +1,86 @@
+//! The last stage: joins the functions and the data into sections and symbols, and writes those as an ELF object.
+
+mod data;
+mod disassembly;
+mod elf;
+mod frames;
+mod functions;
+mod include;
+mod model;
+mod notes;
+mod sections;
+mod symbols;
+
+use phinery_ir::{self as ir, GlobalId, GlobalKind, Module};
+use rustc_hash::FxHashMap;
+
+pub use model::{
+    Binding, Group, Object, Place, Relocation, RelocationKind, Section, SectionId, SectionKind, Symbol, SymbolId,
+    SymbolKind,
+};
+pub use symbols::symbol_name;
+
+use crate::Unsupported;
+use crate::emit::Code;
+use crate::settings::Unit;
+
+/// The object so far, and what has been put where.
+struct Linker<'a> {
+    module: &'a Module,
+    unit: &'a Unit<'a>,
+    object: Object,
+    /// By global.
+    symbols: Vec<Option<SymbolId>>,
+    /// The symbols that are no globals, by name.
+    named: FxHashMap<Vec<u8>, SymbolId>,
+    labels: FxHashMap<(GlobalId, ir::Symbol), SymbolId>,
+    /// The constants of all functions' pools.
+    pooled: FxHashMap<Box<[u8]>, SymbolId>,
+    /// For a global, a pointer to it.
+    pointers: FxHashMap<GlobalId, SymbolId>,
+    sections: sections::Sections,
+    differences: Vec<data::Difference>,
+    frames: frames::Frames,
+}
+
+pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Object, Unsupported> {
+    let mut linker = Linker {
+        module,
+        unit,
+        object: Object::default(),
+        symbols: vec![None; module.global_bound()],
+        named: FxHashMap::default(),
+        labels: FxHashMap::default(),
+        pooled: FxHashMap::default(),
+        pointers: FxHashMap::default(),
+        sections: sections::Sections::new(module),
+        differences: Vec::new(),
+        frames: frames::Frames::default(),
+    };
+    linker.object.file_name = module.source_filename.clone().unwrap_or_default();
+    if !module.inline_asm.is_empty() {
+        let assembled = crate::assembly::assemble(&module.inline_asm, unit.options.assembler)?;
+        linker.include(assembled, None)?;
+    }
+    let blame = |id| move |feature| Unsupported::in_global(module, id, feature);
+    for code in codes {
+        let id = code.id;
+        linker.add_function(code).map_err(blame(id))?;
+    }
+    for &id in module.globals() {
+        if let GlobalKind::Variable(variable) = &module.global(id).kind {
+            linker.add_variable(id, variable).map_err(blame(id))?;
+        }
+    }
+    for &id in module.globals() {
+        if let GlobalKind::Alias(target) | GlobalKind::IFunc(target) = module.global(id).kind {
+            linker.add_alias(id, target).map_err(blame(id))?;
+        }
+    }
+    linker.meet_demands()?;
+    linker.add_frame_table();
+    linker.add_notes()?;
+    linker.settle_differences()?;
+    linker.object.resolve_local_references();
+    Ok(linker.object)
+}

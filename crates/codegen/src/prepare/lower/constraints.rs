@@ -1,0 +1,120 @@
+//! The constraints of inline assembly, as the LangRef's "Inline Asm Constraint String" defines them for x86.
+
+use phinery_x86::{Cond, Reg, RegSet};
+
+use super::Lowered;
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Direction {
+    #[default]
+    Input,
+    Output,
+    Label,
+}
+
+/// Where an operand may be. It may allow several places.
+#[derive(Clone, Copy, Default)]
+pub struct Constraint {
+    pub direction: Direction,
+    pub is_early: bool,
+    /// The call's argument is the operand's address.
+    pub is_indirect: bool,
+    pub registers: RegSet,
+    /// The two halves are in `rax` and `rdx`.
+    pub is_pair: bool,
+    pub allows_memory: bool,
+    pub allows_constant: bool,
+    pub is_unsigned: bool,
+    /// It is an address, and the assembly is given the memory there.
+    pub is_address: bool,
+    pub tie: Option<usize>,
+    pub flag: Option<Cond>,
+}
+
+#[derive(Default)]
+pub struct Constraints {
+    pub operands: Vec<Constraint>,
+    pub clobbers: RegSet,
+}
+
+const WITH_HIGH_BYTE: RegSet = RegSet::of(&[Reg::RAX, Reg::RBX, Reg::RCX, Reg::RDX]);
+const LEGACY: RegSet = WITH_HIGH_BYTE.with(Reg::RSI).with(Reg::RDI);
+
+pub fn parse(text: &str) -> Lowered<Constraints> {
+    let mut constraints = Constraints::default();
+    for part in text.split(',').filter(|part| !part.is_empty()) {
+        match part.strip_prefix("~{").and_then(|name| name.strip_suffix('}')) {
+            // Flags never live across assembly, x87's stack is empty, and there is no access that moves across it.
+            Some(name) => {
+                constraints.clobbers = named_register(name).into_iter().fold(constraints.clobbers, RegSet::with)
+            }
+            None => constraints
+                .operands
+                .push(parse_operand(part).ok_or_else(|| format!("the assembly constraint `{part}`"))?),
+        }
+    }
+    Ok(constraints)
+}
+
+fn named_register(name: &str) -> Option<Reg> {
+    let (register, _) = Reg::from_name(&name.to_ascii_lowercase().replace("zmm", "xmm"))?;
+    let whole = WITH_HIGH_BYTE.iter().find(|whole| whole.high_byte() == Some(register)).unwrap_or(register);
+    Some(whole).filter(|register| (register.is_general() || register.is_vector()) && *register != Reg::RSP)
+}
+
+fn parse_operand(text: &str) -> Option<Constraint> {
+    let codes = text.trim_start_matches(['=', '&', '*', '%', '!']);
+    let marks = &text[..text.len() - codes.len()];
+    let direction = match marks.chars().next() {
+        Some('=') => Direction::Output,
+        Some('!') => Direction::Label,
+        _ => Direction::Input,
+    };
+    let mut constraint = Constraint {
+        direction,
+        is_early: marks.contains('&'),
+        is_indirect: marks.contains('*'),
+        ..Constraint::default()
+    };
+    // Alternatives go together across the operands, so the first is as good as any.
+    let codes = codes.split('|').next()?;
+    // Where a register is named among other choices, it will always do.
+    if let Some((_, name)) = codes.strip_suffix('}').and_then(|codes| codes.split_once('{')) {
+        match name.strip_prefix("@cc") {
+            Some(cond) => constraint.flag = Some(Cond::from_name(cond)?),
+            None if name.ends_with('h') => return None,
+            None => constraint.registers = RegSet::of(&[named_register(name)?]),
+        }
+        return Some(constraint);
+    }
+    if let Ok(output) = codes.parse() {
+        return Some(Constraint { tie: Some(output), ..constraint });
+    }
+    for code in codes.replace("^Yz", "z").replace("^Ws", "s").chars() {
+        let mut allow = |registers: RegSet| constraint.registers = constraint.registers.union(registers);
+        match code {
+            'r' | 'q' | 'l' => allow(RegSet::GENERAL),
+            'Q' => allow(WITH_HIGH_BYTE),
+            'R' => allow(LEGACY),
+            'a' | 'b' | 'c' | 'd' | 'S' | 'D' => {
+                allow(RegSet::of(&[[Reg::RAX, Reg::RBX, Reg::RCX, Reg::RDX, Reg::RSI, Reg::RDI]["abcdSD".find(code)?]]))
+            }
+            'x' | 'v' => allow(RegSet::VECTOR),
+            'z' => allow(RegSet::of(&[Reg::XMM0])),
+            'A' => constraint.is_pair = true,
+            'm' | 'o' | 'V' => constraint.allows_memory = true,
+            'p' => constraint.is_address = true,
+            'i' | 'n' | 's' | 'e' | 'K' => constraint.allows_constant = true,
+            'I' | 'J' | 'L' | 'M' | 'N' | 'O' | 'Z' => {
+                (constraint.allows_constant, constraint.is_unsigned) = (true, true)
+            }
+            'X' | 'g' => {
+                allow(RegSet::ALL);
+                constraint.allows_constant = true;
+                constraint.allows_memory = true;
+            }
+            _ => return None,
+        }
+    }
+    Some(constraint)
+}

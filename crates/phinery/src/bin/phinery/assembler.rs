@@ -1,0 +1,23 @@
+//! The system's assembler, for the assembly that phinery cannot encode itself.
+
+use std::process::Command;
+use std::{fs, io};
+
+use crate::temporary;
+
+/// The bytes of the object, or the assembler's complaint.
+pub fn assemble(text: &[u8]) -> Result<Vec<u8>, String> {
+    run(text).map_err(|error| format!("cannot run `as`: {error}"))?
+}
+
+fn run(text: &[u8]) -> io::Result<Result<Vec<u8>, String>> {
+    let directory = temporary::directory()?;
+    fs::write(directory.path().join("inline.s"), text)?;
+    // One statement may name a local label of another.
+    let arguments = ["--64", "--keep-locals", "inline.s", "-o", "inline.o"];
+    let outcome = Command::new("as").args(arguments).current_dir(directory.path()).output()?;
+    if !outcome.status.success() {
+        return Ok(Err(String::from_utf8_lossy(&outcome.stderr).trim_end().to_owned()));
+    }
+    fs::read(directory.path().join("inline.o")).map(Ok)
+}
