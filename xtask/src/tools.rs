@@ -18,6 +18,7 @@ pub const FOR_TESTS: &[Tool] = &[
     ("llvm-22", "opt-22"),
     ("llvm-22-dev", "/usr/include/llvm-22/llvm/IR/Intrinsics.td"),
     ("lld-22", "ld.lld-22"),
+    ("gdb", "gdb"),
     ("make", "make"),
     ("z3", "z3"),
     ("chromium", "chromium"),

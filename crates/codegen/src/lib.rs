@@ -9,11 +9,13 @@
 //! | `allocate` | that | machine IR on the machine's registers |
 //! | `emit` | that | bytes, with the function's frame and exception tables |
 //!
-//! `object` then joins the functions and the data. What cannot be compiled is refused by name, never guessed at.
+//! `debug` reads off the result what debuggers need, and `object` joins the functions and the data.
+//! What cannot be compiled is refused by name, never guessed at.
 
 mod allocate;
 mod anchor;
 mod assembly;
+mod debug;
 mod emit;
 mod low;
 mod machine;
@@ -30,6 +32,7 @@ use rayon::prelude::*;
 
 pub use object::Object;
 pub use prepare::operation_names;
+pub use settings::is_for;
 use settings::{Settings, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]

@@ -273,15 +273,19 @@ impl<'a> Unit<'a> {
     }
 }
 
+/// Does the code generator serve this target?
+pub fn is_for(triple: &str) -> bool {
+    let mut parts = triple.split('-');
+    matches!(parts.next(), Some("x86_64" | "amd64"))
+        && parts.any(|part| part == "linux")
+        && !triple.ends_with("x32")
+        && !triple.contains("android")
+}
+
 /// A module that names no target is for this one. Its layout must then agree on all that the code depends on.
 fn check_target(module: &Module) -> Result<(), String> {
     let triple = String::from_utf8_lossy(&module.triple);
-    let mut parts = triple.split('-');
-    let is_ours = matches!(parts.next(), Some("x86_64" | "amd64"))
-        && parts.any(|part| part == "linux")
-        && !triple.ends_with("x32")
-        && !triple.contains("android");
-    if !triple.is_empty() && !is_ours {
+    if !triple.is_empty() && !is_for(&triple) {
         return Err(format!("for the target `{triple}`"));
     }
     let layout = &module.cx.layout;
@@ -320,6 +324,8 @@ pub struct Settings<'a> {
     pub attrs: &'a Attrs,
     pub features: Features,
     pub optimizes: bool,
+    /// Whether a debugger is told of its variables.
+    pub has_variables: bool,
     pub prefers_size: bool,
     pub minimizes_size: bool,
     pub avoids_vectors: bool,
@@ -357,6 +363,7 @@ impl<'a> Settings<'a> {
             attrs,
             features: features_of(attrs, unit.options)?,
             optimizes,
+            has_variables: module.body(id).is_some_and(|body| body.has_records()),
             prefers_size: attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize),
             minimizes_size: attrs.has(Attr::MinSize),
             avoids_vectors: attrs.has(Attr::NoImplicitFloat),

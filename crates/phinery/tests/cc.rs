@@ -209,3 +209,32 @@ fn a_rust_crate_becomes_a_program_by_the_documented_commands() {
     let done = project.add("src/main.rs", main).shell(&format!("set -e; export CARGO_TARGET_DIR=target; {commands}"));
     assert_eq!(done.output, "HELLO true\n", "{}", done.errors);
 }
+
+#[test]
+fn the_code_is_phinerys_own_unless_it_lacks_something() {
+    let project = Project::new();
+    project.add("in.c", "int twice(int x) { return 2 * x; }");
+    let compile = |line: &str| {
+        project.shell(&format!("{line} -O2 -c in.c && llvm-readelf-22 -p .comment in.o | grep -c ' phinery '"))
+    };
+    let cases = [
+        ("phinery cc -g -fPIC -fstack-protector-strong -fcf-protection -ffunction-sections -ffast-math", "1\n", ""),
+        ("export PHINERY_CODEGEN=llvm; phinery cc", "0\n", ""),
+        ("phinery cc --target=aarch64-linux-gnu", "0\n", ""),
+        ("phinery cc -femulated-tls", "0\n", "phinery's code generator lacks `-femulated-tls`"),
+        (
+            "phinery cc -fzero-call-used-regs=all",
+            "0\n",
+            "phinery cannot compile the attribute `\"zero-call-used-regs\"=\"all\"`, in `@twice`",
+        ),
+    ];
+    for (line, count, lack) in cases {
+        let note = if lack.is_empty() {
+            String::new()
+        } else {
+            format!("note: {lack}, so clang generates the code of in.c\n")
+        };
+        let done = compile(line);
+        assert_eq!((&*done.output, done.errors), (count, note), "{line}");
+    }
+}

@@ -294,6 +294,14 @@ impl Function {
         self.insts[inst as usize].first_operand as usize
     }
 
+    /// The values that an instruction defines, each with the number of its operand.
+    pub fn definitions(&self, inst: u32) -> impl Iterator<Item = (u32, usize)> {
+        self.operands_of(inst).filter_map(|index| match &self.operands[index] {
+            Operand { var: Var::Value(value), role, .. } if role.is_def() => Some((*value, index)),
+            _ => None,
+        })
+    }
+
     /// Ends the description.
     pub fn finish(&mut self) {
         let mut starts = vec![0; self.blocks.len() + 1];

@@ -27,7 +27,9 @@ fn clear_before_comparing(block: &mut Block) {
                 || test.memory.is_some_and(|address| [address.base, address.index].contains(&zero.dst))
         };
         if zero.op == Op::MovOi && zero.imm == 0 && is_test && !is_read() {
-            block.insts.swap(index - 1, index);
+            let [test, zero] = block.insts.get_disjoint_mut([index - 1, index]).expect("two instructions");
+            std::mem::swap(&mut test.kind, &mut zero.kind);
+            zero.origin = test.origin;
         }
     }
 }

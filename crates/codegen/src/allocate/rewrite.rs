@@ -5,6 +5,7 @@ use phinery_x86::{self as x86, Address, Anchor, Features, Prefixes, Reg, Role, S
 
 use super::describe::{can_be_lea, can_exchange, in_place_form};
 use crate::anchor::Referent;
+use crate::debug::{Cell, Note};
 use crate::low::{self, Callee, Op, Origin, Ty, Value};
 use crate::machine::{self, Block, Edge, Function, Inst, Kind, Virtual};
 use crate::settings::Settings;
@@ -19,6 +20,9 @@ struct Rewriter<'a> {
     origin: Origin,
     /// The next operand of the current instruction.
     operand: usize,
+    notes: Vec<Note>,
+    /// How many of them belong to an instruction already.
+    given_notes: u32,
 }
 
 /// Takes the edits with this key from the front.
@@ -47,16 +51,25 @@ pub fn rewrite(
         out: Vec::new(),
         origin: None.into(),
         operand: 0,
+        notes: Vec::new(),
+        given_notes: 0,
     };
     let mut edits = &allocation.before_insts[..];
     let mut number = 0;
+    let note = |rewriter: &mut Rewriter<'_>, number| {
+        if settings.has_variables {
+            rewriter.note(description.definitions(number));
+        }
+    };
     for block in blocks.iter_mut() {
+        note(&mut rewriter, number);
         number += 1;
         for inst in &block.insts {
             rewriter.origin = inst.origin;
             take(&mut edits, number).iter().for_each(|&(_, edit)| rewriter.edit(edit));
             rewriter.operand = description.first_operand(number);
             rewriter.instruction(inst, operands);
+            note(&mut rewriter, number);
             number += 1;
         }
         block.params.clear();
@@ -79,6 +92,7 @@ pub fn rewrite(
             }
         }
     }
+    function.notes = rewriter.notes;
     function.spills = allocation.slots;
 }
 
@@ -98,7 +112,26 @@ fn place_on_edge(blocks: &mut Vec<Block>, from: usize, index: usize, moves: Vec<
 impl Rewriter<'_> {
     #[inline]
     fn push(&mut self, inst: x86::Inst) {
-        self.out.push(Inst::new(Kind::Plain(inst.with_prefixes(self.prefixes)), self.origin));
+        self.put(Inst::new(Kind::Plain(inst.with_prefixes(self.prefixes)), self.origin));
+    }
+
+    #[inline]
+    fn put(&mut self, inst: Inst) {
+        let notes = self.given_notes..self.notes.len() as u32;
+        self.given_notes = notes.end;
+        self.out.push(Inst { notes, ..inst });
+    }
+
+    fn note(&mut self, definitions: impl Iterator<Item = (u32, usize)>) {
+        for (register, operand) in definitions {
+            let cell = match self.allocation.locations[operand] {
+                Location::Register(index) => Cell::Register(index),
+                Location::Slot(slot) => Cell::Spill(slot),
+                _ => continue,
+            };
+            let value = self.virtuals[register as usize].value;
+            self.notes.extend((value != Value::NONE).then_some(Note { value, cell }));
+        }
     }
 
     fn leaf(&self, constant: u32) -> &low::Node {
@@ -205,7 +238,7 @@ impl Rewriter<'_> {
             }
             ref other => other.clone(),
         };
-        self.out.push(Inst { kind, ..*inst });
+        self.put(Inst { kind, notes: 0..0, ..*inst });
     }
 
     fn assembly(&mut self, call: &low::Call, operands: &mut [Reg]) {

@@ -1,7 +1,7 @@
 //! Encodes the blocks in their order, and notes what the object's tables need to know about the bytes.
 
 use gimli::write::CallFrameInstruction;
-use phinery_ir::{GlobalId, Module};
+use phinery_ir::{GlobalId, Md, MdKind, Module};
 use phinery_x86::{self as x86, Address, Anchor, Op, Prefixes, Reg, Size};
 
 use super::buffer::{Buffer, Label, Mark};
@@ -10,6 +10,7 @@ use super::frame::Frame;
 use super::prologue::Unwinding;
 use super::{Code, Inclusion, Reference};
 use crate::anchor::{Referent, Symbol, Via};
+use crate::debug;
 use crate::low::{self, Callee};
 use crate::machine::{Block, Exit, Function, Kind};
 use crate::object::{Object, RelocationKind};
@@ -39,6 +40,8 @@ pub struct Assembler<'a> {
     calls: Vec<MarkedCall>,
     inclusions: Vec<(Mark, Object, Vec<Label>)>,
     align: u64,
+    /// With debug info: the function's subprogram, and where each instruction starts and each block ends.
+    debugged: Option<(Md, Vec<Mark>)>,
 }
 
 pub fn assemble(
@@ -64,6 +67,7 @@ pub fn assemble(
         references: Vec::new(),
         calls: Vec::new(),
         inclusions: Vec::new(),
+        debugged: global.attachment(MdKind::DBG).map(|subprogram| (subprogram, Vec::new())),
         align: global.align.map_or(1, |align| align.bytes()).max(if settings.prefers_size { 1 } else { 16 }),
     };
     assembler.blocks(order)?;
@@ -107,13 +111,35 @@ impl Assembler<'_> {
             }
             let next = order.get(position + 1).copied();
             self.block(block, next)?;
+            self.mark_for_debugger();
             falling_in = block.succs.iter().filter(|edge| Some(edge.to) == next).map(|edge| edge.frequency).sum();
         }
         Ok(())
     }
 
+    #[inline]
+    fn mark_for_debugger(&mut self) {
+        if let Some((_, marks)) = &mut self.debugged {
+            marks.push(self.buffer.mark());
+        }
+    }
+
+    /// Once the buffer is finished.
+    fn describe(&self, order: &[u32], length: u32) -> Option<debug::Description> {
+        let (subprogram, marks) = self.debugged.as_ref()?;
+        let mut offsets = marks.iter().map(|&mark| self.buffer.offset(mark));
+        let of_block = |&block: &u32| {
+            (block, offsets.by_ref().take(self.function.blocks[block as usize].insts.len() + 1).collect())
+        };
+        let layout: Vec<_> = order.iter().map(of_block).collect();
+        let Self { module, function, frame, .. } = *self;
+        let subject = debug::Subject { module, body: module.body(self.id)?, function, frame, layout: &layout };
+        Some(debug::describe(subject, *subprogram, length))
+    }
+
     fn block(&mut self, block: &Block, next: Option<u32>) -> Result<(), String> {
         for (index, inst) in block.insts.iter().enumerate() {
+            self.mark_for_debugger();
             match &inst.kind {
                 Kind::Plain(inst) => self.put(*inst),
                 Kind::Guarded(cond, inst) => {
@@ -363,6 +389,7 @@ impl Assembler<'_> {
         }
 
         let bytes = self.buffer.finish();
+        let description = self.describe(order, bytes.len() as u32);
         let buffer = &self.buffer;
         let mut jump_tables = vec![Vec::new(); low.jump_tables.len()];
         for block in order.iter().map(|&block| &self.function.blocks[block as usize]) {
@@ -398,6 +425,7 @@ impl Assembler<'_> {
             jump_tables,
             labels: labels.into_iter().map(|(name, label)| (name, buffer.offset_of(label))).collect(),
             pool,
+            description,
             inclusions: self.inclusions.into_iter().map(inclusion).collect(),
         }
     }

@@ -151,6 +151,14 @@ impl Frame {
         8 * (1 + self.pushes.len() as i32 + i32::from(self.plan.has_frame_pointer))
     }
 
+    /// How far above a register the canonical frame address is while the frame exists, if that is fixed.
+    pub fn distance_to_caller(&self, base: Reg) -> Option<i32> {
+        match base {
+            Reg::RBP => Some(16),
+            _ => self.plan.realignment.is_none().then(|| self.pushed_bytes() + self.adjustment as i32),
+        }
+    }
+
     /// The address at an offset from the frame's bottom.
     pub fn local(&self, offset: i32, has_dynamic_size: bool) -> Address {
         let from_stack = Address::at(Reg::RSP, offset + self.adjustment as i32 - self.size as i32);

@@ -1,7 +1,7 @@
 //! Orders the blocks so that the hot edges fall through, after Pettis and Hansen, "Profile guided code positioning"
 //! (1990), and copies a short block in place of a hot jump to it.
 
-use crate::machine::{Block, Edge, Exit, Function, Kind};
+use crate::machine::{Block, Edge, Exit, Function, Inst, Kind};
 use crate::settings::Settings;
 
 /// What falling through saves. A branch is there either way, and only costs more if it is taken.
@@ -134,7 +134,7 @@ fn copy_short_blocks(function: &mut Function, order: &[u32]) {
         let succs = succs.iter().map(|edge| Edge { frequency: share * edge.frequency, ..edge.clone() }).collect();
         let block = &mut function.blocks[from as usize];
         block.insts.pop();
-        block.insts.extend(insts);
+        block.insts.extend(insts.into_iter().map(|inst| Inst { is_copy: true, ..inst }));
         block.exit = exit;
         block.succs = succs;
     }

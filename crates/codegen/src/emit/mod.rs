@@ -14,6 +14,7 @@ use gimli::write::CallFrameInstruction;
 use phinery_ir::{self as ir, GlobalId, Module};
 
 pub use exceptions::ExceptionTable;
+pub use frame::{Frame, written_by};
 
 use crate::anchor::Symbol;
 use crate::machine::{FramePlan, Function};
@@ -51,6 +52,7 @@ pub struct Code {
     pub labels: Vec<(ir::Symbol, u32)>,
     pub pool: Vec<Box<[u8]>>,
     pub inclusions: Vec<Inclusion>,
+    pub description: Option<crate::debug::Description>,
 }
 
 /// The code, and the order of its blocks.
@@ -61,7 +63,7 @@ pub fn emit(
     plan: FramePlan,
     settings: &Settings<'_>,
 ) -> Result<(Code, Vec<u32>), String> {
-    let frame = frame::Frame::new(function, plan, settings)?;
+    let frame = Frame::new(function, plan, settings)?;
     tidy::clear_high_halves(function, settings);
     tidy::skip_empty_blocks(function);
     wrap::place_frame(function, &frame);

@@ -78,9 +78,13 @@ fn common_length(function: &Function, first: &Block, second: &Block) -> usize {
     if is_framed == is_other_framed { length } else { 0 }
 }
 
-/// Moves the weight of a block, whose edges are about to go, to the one that runs in its place.
+/// Moves the weight of a block to the one that runs in its place, and that no longer says where in the source it is.
 fn hand_over(function: &mut Function, from: u32, to: u32) {
     let [from, to] = function.blocks.get_disjoint_mut([from as usize, to as usize]).expect("two blocks");
+    for inst in &mut to.insts {
+        inst.is_shared = true;
+        inst.notes = 0..0;
+    }
     to.frequency += from.frequency;
     to.succs.iter_mut().zip(&from.succs).for_each(|(edge, other)| edge.frequency += other.frequency);
 }

@@ -82,6 +82,7 @@ impl Builder {
         let start = self.reaches[self.block.index()].start;
         let block = self.add_block(start..start);
         self[block].heat = self[self.block].heat;
+        self[block].start = self.origin;
         block
     }
 

@@ -64,6 +64,8 @@ pub struct BlockData {
     pub succs: SmallVec<[Edge; 2]>,
     pub preds: SmallVec<[Block; 2]>,
     pub heat: Heat,
+    /// How far the source has come where it starts.
+    pub start: Origin,
 }
 
 /// What a `Call`, an `Invoke`, a `TailCall` or a `Return` runs.
@@ -185,6 +187,8 @@ pub struct Function {
     pub homes: Vec<Option<Block>>,
     /// For each value, the instruction that it was made for.
     pub origins: Vec<Origin>,
+    /// For each of the source's values, what it has become.
+    pub sources: Vec<Value>,
     /// The entry is first.
     pub blocks: Vec<BlockData>,
     /// The operands of calls and tuples, and the arguments of edges.

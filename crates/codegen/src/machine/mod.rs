@@ -57,12 +57,18 @@ pub struct Inst {
     pub origin: Origin,
     /// A later instruction reads the flags that this one writes.
     pub keeps_flags: bool,
+    /// Paths from several places in the source run it.
+    pub is_shared: bool,
+    /// It is a copy from another block.
+    pub is_copy: bool,
+    /// Those of the function's `notes` that hold just before it.
+    pub notes: Range<u32>,
 }
 
 impl Inst {
     #[inline]
     pub fn new(kind: Kind, origin: Origin) -> Self {
-        Self { kind, origin, keeps_flags: false }
+        Self { kind, origin, keeps_flags: false, is_shared: false, is_copy: false, notes: 0..0 }
     }
 }
 
@@ -102,6 +108,8 @@ pub struct Block {
     pub inherits_flags: bool,
     /// Whether the frame exists where it starts.
     pub is_framed: bool,
+    /// How far the source has come where it starts.
+    pub start: Origin,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,6 +117,8 @@ pub struct Virtual {
     pub ty: Ty,
     /// The leaf that it always holds, or `NONE`.
     pub constant: Value,
+    /// The node whose result it is, or `NONE`.
+    pub value: Value,
 }
 
 #[derive(Clone, Debug)]
@@ -131,6 +141,8 @@ pub struct Function {
     pub operands: Vec<Reg>,
     /// The bytes of each of the allocator's slots.
     pub spills: Vec<u8>,
+    /// Where values are computed, if a debugger is to find them.
+    pub notes: Vec<crate::debug::Note>,
     /// What it was made from, for the constants, the calls, the anchors and the tables.
     pub low: low::Function,
 }
@@ -155,6 +167,7 @@ impl Block {
             innermost_loop: None,
             inherits_flags: false,
             is_framed: false,
+            start: None.into(),
         }
     }
 }

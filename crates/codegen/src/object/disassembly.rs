@@ -26,10 +26,10 @@ impl Object {
                 _ => {}
             }
         }
-        // Frame tables say nothing to a reader.
-        for (id, section) in
-            self.sections.iter().filter(|(_, section)| section.size() > 0 && section.name != b".eh_frame")
-        {
+        // Frame tables and debug info say nothing to a reader.
+        for (id, section) in self.sections.iter().filter(|(_, section)| {
+            section.size() > 0 && section.name != b".eh_frame" && !section.name.starts_with(b".debug_")
+        }) {
             writeln!(out, "\t.section {}\n\t.balign {}", section.name.escape_ascii(), section.align)?;
             let relocations = section.relocations.iter().map(|relocation| (relocation.offset, relocation)).collect();
             let listing = Listing { object: self, labels: &labels, id, section, relocations };

@@ -36,12 +36,14 @@ struct Listed {
 }
 
 impl Object {
-    /// In a section whose pieces the linker merges, only a symbol says which piece is meant.
+    /// In a section whose pieces the linker merges, only a symbol says which piece is meant. Debug info is different: its
+    /// addend is always the start of a string.
     fn referent(&self, relocation: &Relocation) -> Referent {
         let symbol = &self.symbols[relocation.symbol];
         let is_in_data = relocation.kind == RelocationKind::Absolute64 && symbol.binds_locally;
+        let is_merged = |kind: SectionKind| kind.has(elf::SHF_MERGE) && kind.has(elf::SHF_ALLOC);
         match symbol.local_place().filter(|_| relocation.kind.needs_only_address() && !is_in_data) {
-            Some((section, offset)) if !self.sections[section].kind.has(elf::SHF_MERGE) || relocation.addend == 0 => {
+            Some((section, offset)) if !is_merged(self.sections[section].kind) || relocation.addend == 0 => {
                 Referent::Section(section, offset)
             }
             _ => Referent::Symbol(relocation.symbol),

@@ -74,6 +74,8 @@ impl Linker<'_> {
         }
         let exception_table =
             code.exception_table.take().map(|table| self.add_exception_table(code.id, table)).transpose()?;
+        self.described
+            .extend(code.description.take().map(|description| super::dwarf::Described { start: mark, description }));
         self.describe_frame(code, mark, exception_table)
     }
 

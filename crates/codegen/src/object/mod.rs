@@ -2,6 +2,7 @@
 
 mod data;
 mod disassembly;
+mod dwarf;
 mod elf;
 mod frames;
 mod functions;
@@ -41,6 +42,7 @@ struct Linker<'a> {
     sections: sections::Sections,
     differences: Vec<data::Difference>,
     frames: frames::Frames,
+    described: Vec<dwarf::Described>,
 }
 
 pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Object, Unsupported> {
@@ -56,6 +58,7 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
         sections: sections::Sections::new(module),
         differences: Vec::new(),
         frames: frames::Frames::default(),
+        described: Vec::new(),
     };
     linker.object.file_name = module.source_filename.clone().unwrap_or_default();
     if !module.inline_asm.is_empty() {
@@ -79,6 +82,7 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     }
     linker.meet_demands()?;
     linker.add_frame_table();
+    linker.add_debug_info()?;
     linker.add_notes()?;
     linker.settle_differences()?;
     linker.object.resolve_local_references();

@@ -50,7 +50,7 @@ impl Constants {
 
 impl Selector<'_> {
     fn new_constant(&mut self, leaf: Value) -> Reg {
-        self.virtuals.push(Virtual { ty: self.low[leaf].ty, constant: leaf });
+        self.virtuals.push(Virtual { ty: self.low[leaf].ty, constant: leaf, value: Value::NONE });
         Reg::from_virtual(self.virtuals.len() as u32 - 1)
     }
 

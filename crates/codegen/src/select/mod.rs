@@ -101,6 +101,7 @@ pub fn select(prepared: Prepared, settings: &Settings<'_>) -> machine::Function 
         arguments,
         operands,
         spills: Vec::new(),
+        notes: Vec::new(),
         low,
     }
 }
@@ -160,6 +161,7 @@ impl Selector<'_> {
             innermost_loop,
             inherits_flags: false,
             is_framed: false,
+            start: data.start,
         }
     }
 
@@ -275,7 +277,7 @@ impl Selector<'_> {
     }
 
     fn temporary(&mut self, ty: Ty) -> Reg {
-        self.virtuals.push(Virtual { ty, constant: Value::NONE });
+        self.virtuals.push(Virtual { ty, constant: Value::NONE, value: Value::NONE });
         Reg::from_virtual(self.virtuals.len() as u32 - 1)
     }
 
@@ -283,7 +285,8 @@ impl Selector<'_> {
     #[inline]
     fn destination(&mut self, value: Value) -> Reg {
         if !self.is_needed(value) {
-            self.registers[value.index()] = self.temporary(self.low[value].ty);
+            self.registers[value.index()] = Reg::from_virtual(self.virtuals.len() as u32);
+            self.virtuals.push(Virtual { ty: self.low[value].ty, constant: Value::NONE, value });
         }
         self.registers[value.index()]
     }

@@ -3,6 +3,7 @@
 mod assembly;
 mod command;
 mod conventions;
+mod debug;
 mod intrinsics;
 mod operations;
 mod programs;

@@ -145,6 +145,7 @@ pub fn lower(module: &Module, id: GlobalId, body: &Body, settings: &Settings<'_>
             }
         }
         if unreached.len() == waiting.len() {
+            lowering.low.sources = lowering.values;
             return Ok(lowering.low);
         }
         waiting = unreached;
@@ -155,6 +156,9 @@ impl Lowering<'_> {
     fn lower_block(&mut self, block: ir::Block) -> Lowered<()> {
         self.block = block;
         self.has_left = false;
+        let start = self.low.block;
+        self.low[start].start =
+            self.body.insts(block).iter().copied().find(|&inst| self.body.op(inst) != Opcode::Phi).into();
         for (position, &inst) in self.body.insts(block).iter().enumerate() {
             self.position = position;
             self.low.origin = inst.into();

@@ -12,12 +12,13 @@ pub fn assemble(text: &[u8]) -> Result<Vec<u8>, String> {
 
 fn run(text: &[u8]) -> io::Result<Result<Vec<u8>, String>> {
     let directory = temporary::directory()?;
-    fs::write(directory.path().join("inline.s"), text)?;
-    // One statement may name a local label of another.
-    let arguments = ["--64", "--keep-locals", "inline.s", "-o", "inline.o"];
-    let outcome = Command::new("as").args(arguments).current_dir(directory.path()).output()?;
+    let [source, object] = ["inline.s", "inline.o"].map(|name| directory.path().join(name));
+    fs::write(&source, text)?;
+    // One statement may name a local label of another. Where `as` would warn and guess, LLVM's assembler refuses.
+    let options = ["--64", "--keep-locals", "--fatal-warnings", "-o"];
+    let outcome = Command::new("as").args(options).arg(&object).stdin(fs::File::open(source)?).output()?;
     if !outcome.status.success() {
         return Ok(Err(String::from_utf8_lossy(&outcome.stderr).trim_end().to_owned()));
     }
-    fs::read(directory.path().join("inline.o")).map(Ok)
+    fs::read(object).map(Ok)
 }

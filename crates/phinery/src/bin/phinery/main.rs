@@ -59,7 +59,7 @@ enum Command {
     Run(run::Arguments),
     Check(check::Arguments),
     Explain(explain::Arguments),
-    /// Compile C: clang, with phinery as its optimizer
+    /// Compile C: clang's front end, with phinery as its optimizer and code generator
     Cc(cc::Arguments),
     /// The same for C++
     #[command(name = "c++")]

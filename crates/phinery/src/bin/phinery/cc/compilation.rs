@@ -39,7 +39,7 @@ pub struct Compilation<'j> {
     pub source: String,
     pub path: &'j Path,
     /// All arguments but the input, which is the last three: `-x`, a language and a path.
-    options: &'j [OsString],
+    pub options: &'j [OsString],
 }
 
 /// The level that an option of the compiler sets.

@@ -1,4 +1,4 @@
-//! `phinery cc` and `phinery c++`: clang, with phinery as its optimizer.
+//! `phinery cc` and `phinery c++`: clang's front end, with phinery as its optimizer and code generator.
 //!
 //! No option of the user's is parsed here. Clang's driver is asked which commands it would run, and those are run in its
 //! place, with each compilation cut in two around phinery. So sources, outputs, response files and dependency files mean
@@ -6,6 +6,7 @@
 
 mod clang;
 mod compilation;
+mod generator;
 mod handover;
 mod threads;
 
@@ -21,6 +22,7 @@ use tempfile::TempDir;
 
 use clang::{Clang, Job, Plan};
 use compilation::{Compilation, Role};
+use generator::Generator;
 use handover::Reason;
 use threads::Threads;
 
@@ -69,6 +71,14 @@ struct Build {
     reasons_told: Vec<Reason>,
 }
 
+/// How far phinery has taken a module.
+enum Progress {
+    Untouched(Reason),
+    /// With what has kept it from the object, if that is worth a note.
+    Optimized(Option<String>),
+    Object(Vec<u8>),
+}
+
 impl Build {
     /// As clang does, this goes on after a failure with the jobs that do not need what is missing.
     fn run_all(&mut self, plan: &Plan, roles: &[Role]) -> Outcome {
@@ -102,7 +112,16 @@ impl Build {
             }
             return relay(job, &front_end);
         }
-        let reason = self.optimize(compilation, &bitcode)?;
+        let (reason, lack) = match self.translate(compilation, &bitcode)? {
+            Progress::Untouched(reason) => (Some(reason), None),
+            Progress::Optimized(lack) => (None, lack),
+            Progress::Object(bytes) => {
+                let status = relay(job, &front_end)?;
+                let directory = job.value_of("-working-directory").map_or(Path::new(""), Path::new);
+                let path = job.output().filter(|&path| path != "-").map(|path| directory.join(path));
+                return output::write(path.as_deref(), |out| out.write_all(&bytes)).map(|()| status);
+            }
+        };
         let back_end =
             capture(job, &mut compilation.back_end(&bitcode, reason.is_none()).map_err(cannot_use_scratch)?)?;
 
@@ -115,26 +134,39 @@ impl Build {
         }
         relay(job, &front_end)?;
         reason.inspect(|&reason| self.hand_over(reason, &compilation.source));
+        lack.inspect(|lack| note(format!("{lack}, so clang generates the code of {}", compilation.source)));
         relay(job, &back_end)
     }
 
-    /// Optimizes the file in place, or says why that is left to LLVM.
-    fn optimize(&self, compilation: &Compilation, path: &Path) -> Outcome<Option<Reason>> {
+    /// If it gives no object, the file is left for clang to go on with.
+    fn translate(&self, compilation: &Compilation, path: &Path) -> Outcome<Progress> {
+        let generator = Generator::of(compilation.job, compilation.options)?;
         let source = Source { name: compilation.source.clone(), ..Source::read(path)? };
         self.threads.run(source.text.len(), || {
             let mut module = match source.module() {
                 Ok(module) => module,
                 // A reader's panic is phinery's fault, and must not pass for clang's.
                 Err(failure) if crash::has_panicked() => return Err(failure),
-                Err(_) => return Ok(Some(Reason::InvalidModule)),
+                Err(_) => return Ok(Progress::Untouched(Reason::InvalidModule)),
             };
             if let Some(reason) = handover::of_module(&module) {
-                return Ok(Some(reason));
+                return Ok(Progress::Untouched(reason));
             }
             let in_file = |error| Failure::new(format!("{}: {error}", source.name));
             phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), Options::default())
                 .map_err(in_file)?;
-            output::write(Some(path), |out| phinery_bitcode::write_to(&module, out)).map(|()| None)
+            let lack = match generator {
+                Generator::Clang(lack) => lack,
+                Generator::Own(options) => match phinery_codegen::compile(&module, &options) {
+                    Ok(compiled) if compiled.remarks.is_empty() => {
+                        return Ok(Progress::Object(compiled.object.to_bytes()));
+                    }
+                    // Only clang knows whether the warning is on.
+                    Ok(_) => None,
+                    Err(refusal) => Some(format!("phinery {refusal}")),
+                },
+            };
+            output::write(Some(path), |out| phinery_bitcode::write_to(&module, out)).map(|()| Progress::Optimized(lack))
         })
     }
 

@@ -1,0 +1,66 @@
+//! Decides whether phinery's own code generator serves a compilation, and with which options.
+
+use phinery_codegen::{Options, RelocationModel};
+
+use super::clang::Job;
+use crate::assembler;
+use crate::failure::{Failure, Outcome};
+
+const SETTING: &str = "PHINERY_CODEGEN";
+
+/// The starts of the compiler's options that go to the code generator by themselves, and not by way of the IR.
+#[rustfmt::skip]
+const UNIMPLEMENTED: &[&str] = &[
+    "-m", "--compress-debug-sections", "--crel", "--gsframe", "-debug-info-macro", "-enable-tlsdesc", "-exception-model=",
+    "-falign-loops", "-fbasic-block-", "-fcall-graph-section", "-femit-dwarf-unwind", "-femulated-tls",
+    "-fexperimental-call-graph-section", "-fjmc", "-fms-hotpatch", "-fno-ident", "-fno-unique-section-names",
+    "-fno-use-init-array", "-fno-zero-initialized-in-bss", "-fpartition-static-data-sections", "-fseparate-named-sections",
+    "-fsplit-machine-functions", "-fstack-size-section", "-fforce-dwarf-frame", "-ftime-report", "-gcodeview", "-gdwarf64",
+    "-gembed-source", "-ggnu-pubnames", "-gpubnames", "-gstrict-dwarf", "-no-integrated-as",
+    "-split-dwarf-", "-stack-usage-file", "-Qn",
+];
+
+/// Those among them that are obeyed, or that the front end has put in the IR.
+#[rustfmt::skip]
+const IMPLEMENTED: &[&str] = &[
+    "-main-file-name", "-mconstructor-aliases", "-mframe-pointer=", "-mrelocation-model", "-mreassociate", "-menable-no-",
+    "-mcmodel=small", "-mms-bitfields", "-mlong-double-", "-mprefer-vector-width=", "-mstackrealign", "-mstack-probe-size=",
+    "-mstack-protector-guard", "-mnoexecstack", "-mrelax-all", "-module-file-deps",
+];
+
+pub enum Generator {
+    Own(Options<'static>),
+    /// With the option that is the cause, if the user would expect phinery's.
+    Clang(Option<String>),
+}
+
+impl Generator {
+    pub fn of(job: &Job, options: &[std::ffi::OsString]) -> Outcome<Self> {
+        match std::env::var_os(SETTING).unwrap_or_default().to_str() {
+            Some("" | "phinery") => {}
+            Some("llvm") => return Ok(Self::Clang(None)),
+            _ => return Err(Failure::new(format!("{SETTING} must be `phinery` or `llvm`")).with_code(2)),
+        }
+        let value_of = |option| job.value_of(option).and_then(|value| value.to_str());
+        if !job.has("-emit-obj") || !value_of("-triple").is_some_and(phinery_codegen::is_for) {
+            return Ok(Self::Clang(None));
+        }
+        let is_among = |starts: &[&str], word: &str| starts.iter().any(|start| word.starts_with(start));
+        let mut words = options.iter().filter_map(|option| option.to_str());
+        if let Some(option) = words.find(|word| is_among(UNIMPLEMENTED, word) && !is_among(IMPLEMENTED, word)) {
+            return Ok(Self::Clang(Some(format!("phinery's code generator lacks `{option}`"))));
+        }
+        Ok(Self::Own(Options {
+            optimizes: true,
+            relocation_model: if value_of("-mrelocation-model") == Some("static") {
+                RelocationModel::Static
+            } else {
+                RelocationModel::Pic
+            },
+            function_sections: job.has("-ffunction-sections"),
+            data_sections: job.has("-fdata-sections"),
+            assembler: Some(&assembler::assemble),
+            ..Options::default()
+        }))
+    }
+}
