@@ -1,7 +1,7 @@
 //! What the questions about copies share, and the first of them: may a copy of a copy read the first source?
 
 use phinery_analysis::{Base, Bytes, Dominators, Transfer, Users};
-use phinery_ir::{Block, Body, EntityRef, Inst, Intrinsic, Opcode, StackSlot, Value};
+use phinery_ir::{Block, Body, EntityRef, Inst, Intrinsic, MdKind, Opcode, StackSlot, Value};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -101,6 +101,16 @@ impl<'a> CopyMemory<'a> {
     pub(super) fn is_listed_after(&self, body: &Body, later: Inst, earlier: Inst) -> bool {
         let place = |inst: Inst| (self.dominators.rpo_number(body, body.block_of(inst)), self.position(inst));
         place(later) > place(earlier)
+    }
+
+    /// May `access` work on the other side of the copy? A copy without a type lets its two sides have types that do not
+    /// alias. An access can lose its tag, but those within a callee would come back when that is inlined.
+    pub fn may_cross(&self, body: &Body, copy: &FixedCopy, access: Inst) -> Result<(), Refusal> {
+        let metadata = &self.memory.program.module.cx.metadata;
+        let has = |kind| metadata.attachment(body.attachments(copy.inst), kind).is_some();
+        let keeps_type = !metadata.may_have_type_tags() || has(MdKind::TBAA_STRUCT) || has(MdKind::TBAA);
+        let is_opaque = body.op(access).is_call() && body[access].intrinsic() == Intrinsic::None;
+        require(keeps_type || !is_opaque, Refusal::WouldRetype)
     }
 
     /// The instructions with effects that surely run just before `inst`, nearest first.

@@ -39,6 +39,8 @@ impl CopyMemory<'_> {
         require(is_in_block, Refusal::MayNotComeBack)?;
         require(body.ty(copy.transfer.dest) == body.ty(copy.transfer.source), Refusal::OtherAddressSpace)?;
 
+        self.may_cross(body, copy, call)?;
+
         let slot = self.whole_slot(body, copy.transfer.source, copy.size)?;
         let is_own_use = |&user: &Inst| user == copy.inst || user == call || body[user].intrinsic().is_lifetime();
         require(self.users.of(slot.alloca).iter().all(|&user| body.op(user) != Opcode::Gep), Refusal::NotOwnSlot)?;

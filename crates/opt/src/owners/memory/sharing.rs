@@ -70,6 +70,7 @@ impl CopyMemory<'_> {
             overwritten.push(dest.alloca);
         }
         let retyped: Insts = source_accesses.into_iter().chain(dest_accesses).collect();
+        retyped.iter().try_for_each(|&access| self.may_cross(body, copy, access))?;
         let mut ends = markers(body, &source, Intrinsic::LifetimeEnd);
         ends.extend(markers(body, &dest, Intrinsic::LifetimeEnd));
         // A source without a start is alive throughout the function.
