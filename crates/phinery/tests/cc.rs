@@ -238,3 +238,20 @@ fn the_code_is_phinerys_own_unless_it_lacks_something() {
         assert_eq!((&*done.output, done.errors), (count, note), "{line}");
     }
 }
+
+#[test]
+fn response_files_may_be_long_and_may_ask_for_a_database() {
+    let project = Project::new();
+    let macros: String = (0..70_000).map(|number| format!("-DMACRO_{number}_WITH_A_NAME_THAT_IS_LONG=1\n")).collect();
+    project.add("long", &format!(r#"{macros} '-DTEXT="a \\\\ b"'"#)).add("outer", "@inner").add("inner", "-MJ in.json");
+    project.add("in.c", "int puts(const char *); int main(void) { puts(TEXT); }");
+    assert_eq!(project.quietly("phinery cc -O2 in.c @long && ./a.out"), "a \\ b\n");
+    assert_eq!(project.shell("phinery cc -O2 -DTEXT=0 -c in.c @outer && test -s in.json").code, Some(0));
+}
+
+#[test]
+fn compiling_needs_no_place_for_temporary_files() {
+    let project = Project::new();
+    project.add("in.c", "int main(void) {}");
+    assert_eq!(project.quietly("export TMPDIR=$PWD/none; phinery cc -O2 -c in.c && ls -A"), "in.c\nin.o\n");
+}

@@ -25,6 +25,8 @@ pub struct Clang<'a> {
 pub struct Job {
     pub program: OsString,
     pub arguments: Vec<OsString>,
+    /// Where its arguments go if they are too long for a command line.
+    response_file: PathBuf,
 }
 
 /// What the driver would do. It has no jobs if the driver refuses the call.
@@ -69,7 +71,7 @@ impl<'a> Clang<'a> {
         let first: &[&str] = if has_colours { &["-###", "-fcolor-diagnostics"] } else { &["-###"] };
         let dry_run = self.command(first).env("TMPDIR", scratch).stdin(Stdio::null()).output();
         let dry_run = dry_run.map_err(|error| self.cannot_run(error))?;
-        Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr) } else { Plan::default() })
+        Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr, scratch) } else { Plan::default() })
     }
 
     pub fn check_version(&self, plan: &Plan) -> Outcome<()> {
@@ -101,11 +103,15 @@ pub fn exit_code(status: ExitStatus) -> ExitCode {
 
 impl Plan {
     /// A job is a line of words, each after a space and in double quotes. Within those, a backslash protects the next byte.
-    fn parse(listing: Vec<u8>) -> Self {
+    fn parse(listing: Vec<u8>, scratch: &Path) -> Self {
         let (mut plan, mut rest) = (Self::default(), &listing[..]);
         while !rest.is_empty() {
             let mut words = std::iter::from_fn(|| quoted_word(&mut rest));
-            let job = words.next().map(|program| Job { program, arguments: words.collect() });
+            let job = words.next().map(|program| Job {
+                program,
+                arguments: words.collect(),
+                response_file: scratch.join("arguments"),
+            });
             let line;
             (line, rest) = rest.split_once_str("\n").unwrap_or((rest, &[]));
             match job {
@@ -139,10 +145,31 @@ fn quoted_word(text: &mut &[u8]) -> Option<OsString> {
     word.into_os_string().ok()
 }
 
+/// The text of a response file.
+fn quoted(arguments: &[&OsString]) -> Vec<u8> {
+    let line = |argument: &&OsString| {
+        [b"\"", &argument.as_encoded_bytes().replace("\\", "\\\\").replace("\"", "\\\"")[..], b"\"\n"].concat()
+    };
+    arguments.iter().flat_map(line).collect()
+}
+
 impl Job {
     pub fn command(&self) -> Command {
+        self.command_with(&self.arguments.iter().collect::<Vec<_>>())
+    }
+
+    /// The job's program with other arguments. It must run before the next command is made.
+    pub fn command_with(&self, arguments: &[&OsString]) -> Command {
+        // What Linux allows however small the limit on the stack is.
+        const MAX_BYTES: usize = 128 << 10;
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments);
+        let is_long = arguments.iter().map(|argument| argument.len() + 1).sum::<usize>() > MAX_BYTES;
+        // If the file cannot be written, the command fails with the system's own words.
+        if is_long && std::fs::write(&self.response_file, quoted(arguments)).is_ok() {
+            command.arg(OsString::from_iter(["@".as_ref(), self.response_file.as_os_str()]));
+        } else {
+            command.args(arguments);
+        }
         command
     }
 

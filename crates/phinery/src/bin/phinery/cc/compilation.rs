@@ -79,16 +79,16 @@ impl Compilation<'_> {
 
     /// The compiler with its options, less those that `is_dropped` and those in `with_values` together with their values.
     fn compiler(&self, is_dropped: impl Fn(&OsString) -> bool, with_values: &[&str]) -> Command {
-        let mut command = Command::new(&self.job.program);
+        let mut kept = Vec::new();
         let mut options = self.options.iter();
         while let Some(option) = options.next() {
             if with_values.iter().any(|dropped| option == dropped) {
                 options.next();
             } else if !is_dropped(option) {
-                command.arg(option);
+                kept.push(option);
             }
         }
-        command
+        self.job.command_with(&kept)
     }
 
     /// Writes the source's IR to `bitcode`, untouched by any pass. It also writes the dependency file.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 
+use bstr::ByteSlice;
 use phinery_ir::Module;
 
 use super::clang::Job;
@@ -79,11 +80,20 @@ fn feature_in<'w>(features: &Features, words: impl Iterator<Item = &'w [u8]> + C
 pub fn of_job(job: &Job, options: &[OsString], user_arguments: &[OsString]) -> Option<Reason> {
     let target = job.value_of("-triple").map(|triple| triple.as_encoded_bytes());
     // The driver writes a compilation database itself, and not in a dry run.
-    let wants_database = user_arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-MJ"));
+    let wants_database = user_arguments.iter().any(|argument| names_database(argument.as_encoded_bytes(), 0));
     feature_in(OPTIONS, options.iter().map(|option| option.as_encoded_bytes()))
         .or_else(|| feature_in(TARGETS, target.into_iter()))
         .or_else(|| SOURCE_OPTIONS.into_iter().find(|option| job.has(option)).map(Reason::SourceOption))
         .or(wants_database.then_some(Reason::Feature("`-MJ`")))
+}
+
+/// Is it `-MJ`, or a response file that may hold that?
+fn names_database(word: &[u8], depth: u32) -> bool {
+    const MAX_DEPTH: u32 = 8;
+    let path =
+        word.strip_prefix(b"@").and_then(|path| path.to_path().ok()).filter(|path| path.is_file() && depth < MAX_DEPTH);
+    let Some(text) = path.and_then(|path| std::fs::read(path).ok()) else { return word.starts_with(b"-MJ") };
+    text.split(|byte| b" \t\r\n\"'".contains(byte)).any(|word| names_database(word, depth + 1))
 }
 
 /// What shows only once the front end has run.
