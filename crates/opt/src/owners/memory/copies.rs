@@ -1,7 +1,7 @@
 //! What the questions about copies share, and the first of them: may a copy of a copy read the first source?
 
 use phinery_analysis::{Base, Bytes, Dominators, Transfer, Users};
-use phinery_ir::{Block, Body, EntityRef, Inst, Intrinsic, MdKind, Opcode, StackSlot, Value};
+use phinery_ir::{Block, Body, EntityRef, Inst, Intrinsic, Md, MdKind, Opcode, StackSlot, Value};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -107,8 +107,14 @@ impl<'a> CopyMemory<'a> {
     /// alias. An access can lose its tag, but those within a callee would come back when that is inlined.
     pub fn may_cross(&self, body: &Body, copy: &FixedCopy, access: Inst) -> Result<(), Refusal> {
         let metadata = &self.memory.program.module.cx.metadata;
-        let has = |kind| metadata.attachment(body.attachments(copy.inst), kind).is_some();
-        let keeps_type = !metadata.may_have_type_tags() || has(MdKind::TBAA_STRUCT) || has(MdKind::TBAA);
+        let attached = |kind| metadata.attachment(body.attachments(copy.inst), kind);
+        // A child of the root is `char`, which may stand for any type. In a struct's tag, each third operand is a field's.
+        let is_specific =
+            |tag: Option<Md>| (0..3).fold(tag, |node, _| metadata.operand(node?, 1)).is_some_and(Md::is_node);
+        let fields = attached(MdKind::TBAA_STRUCT).and_then(|fields| metadata.as_tuple(fields));
+        let has_specific_fields =
+            fields.is_some_and(|fields| fields.iter().skip(2).step_by(3).all(|tag| is_specific(tag.expand())));
+        let keeps_type = !metadata.may_have_type_tags() || has_specific_fields || is_specific(attached(MdKind::TBAA));
         let is_opaque = body.op(access).is_call() && body[access].intrinsic() == Intrinsic::None;
         require(keeps_type || !is_opaque, Refusal::WouldRetype)
     }

@@ -49,8 +49,9 @@ impl Lifetimes {
             return self.is_slot_alive(body, slot, point);
         }
         let attrs = aliases.arg_attrs(body, value).ok_or(Refusal::MayBeFreed)?;
-        // Freeing counts as writing, and the copy that `byval` makes belongs to this frame.
-        if attrs.has(Attr::ByVal) || attrs.has(Attr::NoFree) || aliases.is_unchanging(body, object) {
+        // Freeing counts as writing, and the copy that `byval` makes belongs to this frame. A parameter's `nofree` does not
+        // keep another pointer from freeing its object.
+        if attrs.has(Attr::ByVal) || aliases.is_unchanging(body, object) {
             return Ok(());
         }
         let bytes = aliases.bytes(body, value, Extent::Anywhere);
