@@ -19,12 +19,13 @@ const QUICK_IN_LLVM: &str = "-passes=always-inline,function(sroa,early-cse,simpl
 const INTERPRETER: &str = "interpreter";
 const KERNELS: &str = "kernels";
 const BUILDS: &str = "builds";
+const CARGO: &str = "cargo";
 const SCALE: &str = "scale";
 
 /// Compare the optimizer and its output with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which programs to measure, `kernels`, `builds`, `scale` or `interpreter` [default: all]
+    /// Which programs to measure, `kernels`, `builds`, `cargo`, `scale` or `interpreter` [default: all]
     names: Vec<String>,
     /// Measure `-passes=quick` instead of `-O2`
     #[arg(long)]
@@ -162,7 +163,7 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
     let known: Vec<&str> =
-        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, SCALE, INTERPRETER]).collect();
+        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, CARGO, SCALE, INTERPRETER]).collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -190,7 +191,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         crate::kernels::table(&phinery, arguments.rounds)?;
     }
     if is_wanted(BUILDS) {
-        crate::builds::table(&phinery, arguments.rounds)?;
+        crate::whole::c_table(&phinery)?;
+    }
+    if is_wanted(CARGO) {
+        crate::whole::cargo_table(&phinery)?;
     }
     if is_wanted(SCALE) {
         crate::scale::table(&phinery, arguments.rounds)?;

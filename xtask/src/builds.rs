@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -148,26 +148,6 @@ pub fn check() -> Result<()> {
             project.build_under_distcc()?;
             project.expect("program", &expected, "under distcc")?;
         }
-    }
-    Ok(())
-}
-
-/// The time of a whole build, one file after another, beside that of plain clang.
-pub fn table(phinery: &Path, rounds: u32) -> Result<()> {
-    println!("| Whole build | `phinery cc -O2` | `clang -O2` | Speed |\n|---|---|---|---|");
-    for project in projects(phinery)? {
-        let (mut best, mut outputs) = ([f64::INFINITY; 2], Vec::new());
-        for (side, compiler) in (0..rounds).flat_map(|_| [PHINERY, "clang-22"].into_iter().enumerate()) {
-            let (mut make, start) = (project.make(compiler)?, Instant::now());
-            make.run()?;
-            best[side] = best[side].min(start.elapsed().as_secs_f64());
-            outputs.push(project.output("program")?);
-        }
-        ensure!(
-            outputs.iter().all(|output| *output == outputs[0]),
-            "phinery's build and clang's print different answers"
-        );
-        println!("| {} | {:.2} s | {:.2} s | {:.2}x |", project.name, best[0], best[1], best[1] / best[0]);
     }
     Ok(())
 }

@@ -9,10 +9,13 @@ mod measure;
 mod native;
 mod packages;
 mod programs;
+mod published;
 mod scale;
 mod shapes;
 mod shell;
+mod suites;
 mod tools;
+mod whole;
 
 use std::ffi::OsString;
 
@@ -43,6 +46,12 @@ enum Chore {
     Bench(bench::Arguments),
     /// Build Lua and zlib with `phinery cc`, under make, CMake, ccache and distcc, and run them
     Builds,
+    /// Build C and C++ projects with `phinery cc` and a distribution's flags, and run their own tests
+    Projects(suites::Arguments),
+    /// Run much-used crates' own tests under `cargo phinery`
+    Crates(suites::Arguments),
+    /// Build phinery with `cargo phinery`, and again with the result, which must give the same bytes
+    Bootstrap(suites::Bootstrap),
     /// Install phinery from git and from its packages, and run the README's example in a fresh crate
     Packages,
     /// Prove the rewrite rules with the solver
@@ -66,6 +75,9 @@ fn main() -> Result<()> {
         Chore::Api { update } => api::check(update),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Builds => builds::check(),
+        Chore::Projects(arguments) => suites::projects(&arguments),
+        Chore::Crates(arguments) => suites::crates(&arguments),
+        Chore::Bootstrap(arguments) => suites::bootstrap(&arguments),
         Chore::Packages => packages::check(),
         Chore::Prove(rest) => audit("prove", "dev", rest),
         Chore::Fuzz(rest) => audit("fuzz", "fuzzing", rest),

@@ -66,8 +66,12 @@ impl Program {
             .with_context(|| format!("the recipe of {} has no {key}", self.name))
     }
 
-    fn list(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.recipe.get(key).and_then(toml::Value::as_array).into_iter().flatten().filter_map(toml::Value::as_str)
+    pub fn is_rust(&self) -> bool {
+        drivers().join(&self.name).with_extension("rs").exists()
+    }
+
+    pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
+        crate::published::words(self.recipe.get(key))
     }
 
     /// The module, as LLVM's text.

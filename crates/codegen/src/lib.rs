@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 use phinery_ir::{Body, GlobalId, Inst, Linkage, Module};
 use rayon::prelude::*;
 
-pub use object::Object;
+pub use object::{OUTLINE_SIZE, Object, may_call, outline, with_bitcode};
 pub use prepare::operation_names;
 pub use settings::is_for;
 use settings::{Settings, Unit};
@@ -85,6 +85,8 @@ pub struct Options<'a> {
     pub features: Option<&'a str>,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// With zlib.
+    pub compresses_debug_info: bool,
     /// Whether each allocation is proved right.
     pub verifies: bool,
     /// The stages after which each function is printed.

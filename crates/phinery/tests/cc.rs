@@ -64,7 +64,7 @@ fn words_stay_as_they_are_even_in_response_files() {
 #[test]
 fn probes_and_preprocessing_pass_through() {
     let project = project();
-    for flags in ["--version", "-dumpmachine", "-print-search-dirs", "-O2 -E -dM sum.c", "-O2 -fsyntax-only -- sum.c"] {
+    for flags in ["-dumpmachine", "-print-search-dirs", "-O2 -E -dM sum.c", "-O2 -fsyntax-only -- sum.c"] {
         assert_eq!(project.quietly(&format!("phinery cc {flags}")), project.quietly(&format!("clang-22 {flags}")));
     }
 }
@@ -94,24 +94,80 @@ fn what_needs_llvm_goes_to_clang_with_one_note() {
         ("-fprofile-generate", "profiling", "__profc_sum"),
         ("--coverage", "profiling", "llvm_gcda_start_file"),
         ("-finstrument-functions", "profiling", "call void @__cyg_profile_func_enter"),
-        ("-flto", "link-time optimization", BY_LLVM),
+        ("-flto -fwhole-program-vtables", "this kind of link-time optimization", BY_LLVM),
     ];
     for (flag, reason, sign) in cases {
         let done = project.shell(&format!("phinery cc -O2 {flag} -S -emit-llvm main.c sum.c && cat sum.ll"));
         assert_eq!(done.errors, format!("note: {reason} needs LLVM's own pipeline, so clang optimizes main.c\n"));
         assert!(done.output.contains(sign), "{flag}");
     }
+}
 
-    let coroutine = "#include <coroutine>\n#include <cstdio>
-        struct task { struct promise_type {
-            task get_return_object() { return {}; } void return_void() {} void unhandled_exception() {}
-            std::suspend_never initial_suspend() { return {}; } std::suspend_never final_suspend() noexcept { return {}; }
-        }; };
-        task greet() { std::puts(\"hello\"); co_return; }
-        int main() { greet(); }";
-    let done = project.add("task.cpp", coroutine).shell("phinery c++ -std=c++20 -O2 task.cpp && ./a.out");
-    assert_eq!(done.errors, "note: a coroutine needs LLVM's own pipeline, so clang optimizes task.cpp\n");
-    assert_eq!(done.output, "hello\n");
+#[test]
+fn coroutines_run_as_they_do_from_clang() {
+    let project = project();
+    project.add("in.cpp", include_str!("programs/coroutines.cpp"));
+    // Optimized by LLVM, the generator that fails destroys its variable twice.
+    let expected = project.quietly("clang++-22 -std=c++20 -O0 in.cpp && ./a.out");
+    assert_eq!(project.quietly("phinery c++ -std=c++20 -O2 -g in.cpp && ./a.out"), expected);
+    for (front_end, level) in [("-O2 -g", "-O0"), ("-O0 -g", "-O2"), ("-O2", "-O1")] {
+        project
+            .quietly(&format!("clang++-22 -std=c++20 {front_end} -Xclang -disable-llvm-passes -emit-llvm -c in.cpp"));
+        project.quietly(&format!("phinery opt {level} -verify-each in.bc -o out.bc && opt-22 -disable-output out.bc"));
+        let line = "phinery llc -filetype=obj out.bc && clang++-22 out.o && ./a.out";
+        assert_eq!(project.quietly(line), expected, "{front_end}, {level}");
+    }
+}
+
+#[test]
+fn the_usual_call_starts_clang_once() {
+    let project = project();
+    project.add("counted", "#!/bin/sh\necho >> starts; exec clang-22 \"$@\"");
+    for flags in ["-O2 -g -c sum.c", "-O2 -MMD -MP -c sum.c -o other.o", "-O2 -flto -c sum.c", "-c sum.c"] {
+        let line = format!(
+            "chmod +x counted; rm -f starts; export PHINERY_CLANG=./counted; phinery cc {flags}; wc -l < starts"
+        );
+        assert_eq!(project.quietly(&line), "1\n", "{flags}");
+    }
+}
+
+#[test]
+fn what_the_driver_derives_from_the_outputs_name_is_as_with_clang() {
+    let project = project();
+    let recorded =
+        project.quietly("phinery cc -O2 -g -grecord-command-line -c sum.c -o named.o && llvm-dwarfdump-22 named.o");
+    assert!(recorded.contains("-o named.o") && !recorded.contains("/dev/fd"), "{recorded}");
+    for flags in ["-MD -c main.c -o 'a b.x.o'", "-MMD -c main.c -o .o -MF .d", "-Wp,-MD,a.d -c main.c -o b.o"] {
+        let by = |compiler| {
+            project.quietly(&format!("{compiler} -O2 {flags} && find . -name '*.d' -print -exec cat {{}} + -delete"))
+        };
+        assert_eq!(by("phinery cc"), by("clang-22"), "{flags}");
+    }
+}
+
+#[test]
+fn the_compilers_have_names_of_one_word_and_name_phinery() {
+    let project = project();
+    project.add("a.cpp", "#include <iostream>\nint main() { std::cout << 1; }");
+    project.quietly(
+        "for name in '' -cc -cxx; do cp \"$PHINERY$name\" .; done; ./phinery install-names; ./phinery install-names",
+    );
+    assert_eq!(project.quietly("./phinery-cc -O2 main.c sum.c && ./a.out"), "45\n");
+    assert_eq!(project.quietly("for name in cxx c++; do ./phinery-$name -O2 a.cpp && ./a.out; done"), "11");
+    let version = project.quietly("./phinery-cc --version");
+    let rest = version.strip_prefix(&project.quietly("clang-22 --version"));
+    assert!(rest.is_some_and(|rest| rest.contains("phinery")), "{version}");
+}
+
+#[test]
+fn debug_sections_are_compressed_on_request() {
+    let project = project();
+    project.add("in.c", include_str!("programs/machine.c"));
+    let dump = |flags| {
+        project.quietly(&format!("phinery cc -w -O2 -g {flags} -c in.c && cc in.o && llvm-dwarfdump-22 -a a.out"))
+    };
+    assert_eq!(dump(""), dump("-gz"));
+    project.quietly("llvm-readelf-22 -S in.o | grep -q '[.]debug_info .* C '");
 }
 
 #[test]

@@ -53,6 +53,7 @@ impl Object {
     fn listed(&self) -> Listed {
         let mut named_sections = vec![false; self.sections.len()];
         let mut named_symbols = vec![false; self.symbols.len()];
+        self.wanted.iter().for_each(|symbol| named_symbols[symbol.index()] = true);
         for section in self.sections.values() {
             section.group.iter().for_each(|group| named_symbols[group.signature.index()] = true);
             for relocation in &section.relocations {

@@ -1,24 +1,29 @@
 //! The last stage: joins the functions and the data into sections and symbols, and writes those as an ELF object.
 
+mod compress;
 mod data;
 mod disassembly;
 mod dwarf;
 mod elf;
+mod embed;
 mod frames;
 mod functions;
 mod include;
 mod model;
 mod notes;
+mod outline;
 mod sections;
 mod symbols;
 
 use phinery_ir::{self as ir, GlobalId, GlobalKind, Module};
 use rustc_hash::FxHashMap;
 
+pub use embed::with_bitcode;
 pub use model::{
     Binding, Group, Object, Place, Relocation, RelocationKind, Section, SectionId, SectionKind, Symbol, SymbolId,
     SymbolKind,
 };
+pub use outline::{OUTLINE_SIZE, may_call, outline};
 pub use symbols::symbol_name;
 
 use crate::Unsupported;
@@ -86,5 +91,8 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     linker.add_notes()?;
     linker.settle_differences()?;
     linker.object.resolve_local_references();
+    if unit.options.compresses_debug_info {
+        linker.object.compress_debug_sections();
+    }
     Ok(linker.object)
 }

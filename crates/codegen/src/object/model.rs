@@ -20,6 +20,8 @@ pub struct Object {
     pub file_name: Vec<u8>,
     pub sections: PrimaryMap<SectionId, Section>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
+    /// The undefined symbols that are listed although no relocation names them.
+    pub(crate) wanted: Vec<SymbolId>,
     /// What assembly has asked for, and is yet to be done.
     pub(crate) demands: Vec<crate::assembly::Demand>,
 }

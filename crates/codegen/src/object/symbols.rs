@@ -17,27 +17,34 @@ pub fn symbol_name(module: &Module, id: GlobalId) -> Vec<u8> {
     }
 }
 
+/// A global's symbol, not yet defined.
+pub(super) fn bare_symbol(module: &Module, id: GlobalId) -> Symbol {
+    let global = module.global(id);
+    let binding = match global.linkage {
+        Linkage::Private => Binding::Temporary,
+        Linkage::Internal => Binding::Local,
+        Linkage::External | Linkage::AvailableExternally | Linkage::Common | Linkage::Appending => Binding::Global,
+        _ => Binding::Weak,
+    };
+    let mut symbol = Symbol::new(symbol_name(module, id), binding, Place::Undefined);
+    symbol.visibility = match global.visibility {
+        Visibility::Default => elf::STV_DEFAULT,
+        Visibility::Hidden => elf::STV_HIDDEN,
+        Visibility::Protected => elf::STV_PROTECTED,
+    };
+    if global.thread_local != ThreadLocal::None {
+        symbol.kind = SymbolKind::ThreadLocal;
+    }
+    symbol
+}
+
 impl Linker<'_> {
     pub fn symbol_of(&mut self, id: GlobalId) -> SymbolId {
         if let Some(known) = self.symbols[id.index()] {
             return known;
         }
         let global = self.module.global(id);
-        let binding = match global.linkage {
-            Linkage::Private => Binding::Temporary,
-            Linkage::Internal => Binding::Local,
-            Linkage::External | Linkage::AvailableExternally | Linkage::Common | Linkage::Appending => Binding::Global,
-            _ => Binding::Weak,
-        };
-        let mut symbol = Symbol::new(symbol_name(self.module, id), binding, Place::Undefined);
-        symbol.visibility = match global.visibility {
-            Visibility::Default => elf::STV_DEFAULT,
-            Visibility::Hidden => elf::STV_HIDDEN,
-            Visibility::Protected => elf::STV_PROTECTED,
-        };
-        if global.thread_local != ThreadLocal::None {
-            symbol.kind = SymbolKind::ThreadLocal;
-        }
+        let mut symbol = bare_symbol(self.module, id);
         // A library's code reaches such a definition directly, which a linker allows only by way of its section.
         let is_exact = global.linkage == Linkage::External && global.comdat.is_none() && !global.is_declaration();
         symbol.binds_locally =

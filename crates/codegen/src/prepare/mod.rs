@@ -11,7 +11,7 @@ mod slots;
 use phinery_ir::{Body, GlobalId, Module};
 
 pub use flow::Flow;
-pub use lower::{callee_saved, operation_names};
+pub use lower::{callee_saved, is_maths_function, operation_names};
 pub use schedule::Schedule;
 
 use crate::low;

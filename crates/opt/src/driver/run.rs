@@ -15,9 +15,9 @@ use super::steps::{Stage, Step, inlines_freely};
 use crate::owners::control;
 use crate::owners::environment::Survey;
 use crate::owners::loops::hints;
-use crate::passes::{cfg, float, inline};
+use crate::passes::{cfg, coroutines, float, inline};
 use crate::tools::{Mentions, References};
-use crate::unit::{Done, Finished, Remark, Remarks, Schedule, Scratch, Unit, Walked};
+use crate::unit::{Done, Finished, Level, Remark, Remarks, Schedule, Scratch, Unit, Walked};
 
 /// Watches a run. With one present, the functions of a stage are taken one at a time, in a fixed order.
 pub trait Observer: Sync {
@@ -100,13 +100,10 @@ struct Driver<'a> {
 
 /// Runs `pipeline` on the current thread pool. After an error the module is of no further use.
 pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Result<Timings, Error> {
-    if pipeline.is_level
-        && let Some(&id) = module.globals().iter().find(|&&id| module.name(id).starts_with(b"llvm.coro."))
-    {
-        let name = String::from_utf8_lossy(module.name(id));
-        return Err(Error::Unsupported(format!(
-            "`@{name}` belongs to a coroutine, which no pass of phinery lowers; optimize this module with LLVM"
-        )));
+    if pipeline.is_level || pipeline.level == Level::O0 {
+        let lowered = catch_panic(|| coroutines::lower(module));
+        let fault = |message| Error::Pass { pass: "lower-coroutines", function: None, message };
+        lowered.map_err(fault)?.map_err(Error::Unsupported)?;
     }
     if !pipeline.stages.is_empty() {
         control::mark_second_returns(module);

@@ -3,6 +3,7 @@
 pub mod attributes;
 pub mod cfg;
 pub mod constants;
+pub mod coroutines;
 pub mod expectations;
 pub mod float;
 pub mod hints;

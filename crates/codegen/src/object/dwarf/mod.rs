@@ -108,7 +108,10 @@ fn new_unit(dwarf: &mut Dwarf, linker: &Linker<'_>, node: Md, version: u16) -> U
     let mut unit = Unit::new(encoding, program);
     let root = unit.root();
     let root = unit.get_mut(root);
-    let producer = attributes::text(metadata, Some(node), Field::Producer);
+    // `-grecord-command-line` leaves the options for after the compiler's name.
+    let words = [Field::Producer, Field::Flags].map(|field| attributes::text(metadata, Some(node), field));
+    let producer = words.into_iter().flatten().collect::<Vec<_>>().join(&b' ');
+    let producer = Some(&producer[..]).filter(|producer| !producer.is_empty());
     for (attribute, text) in
         [(gimli::DW_AT_producer, producer), (gimli::DW_AT_name, Some(name)), (gimli::DW_AT_comp_dir, Some(directory))]
     {

@@ -1,10 +1,10 @@
 //! Calls to intrinsics, by name. Those that compute a number go on to `numeric`, and the machine's own to `x86`.
 
-use phinery_ir::{Constrained, Inst, Intrinsic, Opcode, Type};
+use phinery_ir::{Constrained, Inst, Intrinsic, Opcode};
 use phinery_x86::{self as x86, Address, Features, Reg, Size};
 
 use super::calls::Passing;
-use super::{Kind, Lowered, Lowering, Typed};
+use super::{Lowered, Lowering, Typed};
 use crate::low::{Heat, Op, Ty, Value};
 
 /// They only tell the optimizer something.
@@ -184,6 +184,10 @@ impl Lowering<'_> {
                 _ => return Ok(None),
             },
             "get.rounding" => self.rounding_mode(),
+            "get.fpenv" => self.read_state("fegetenv", ty),
+            "get.fpmode" => self.read_state("fegetmode", ty),
+            "experimental.vector.compress" => self.compress(operands[0], operands[1], operands[2]),
+            "experimental.vector.extract.last.active" => self.last_active(operands[0], operands[1], operands[2]),
             _ => {
                 match name {
                     "trap" | "debugtrap" | "ubsantrap" => self.trap(inst, name)?,
@@ -194,6 +198,9 @@ impl Lowering<'_> {
                     "eh.sjlj.longjmp" => self.long_jump(operands[0].value),
                     "eh.unwind.init" => self.save_all_registers(),
                     "set.rounding" => self.set_rounding_mode(operands[0].value),
+                    "set.fpenv" | "reset.fpenv" => self.write_state("fesetenv", operands.first().copied()),
+                    "set.fpmode" | "reset.fpmode" => self.write_state("fesetmode", operands.first().copied()),
+                    "experimental.memset.pattern" => self.fill_with_pattern(operands[0], operands[1], operands[2]),
                     "prefetch" => self.prefetch(args[0], number(1) != 0, number(2)),
                     "va_start" => {
                         let list = self.place_of(args[0]);
@@ -260,41 +267,5 @@ impl Lowering<'_> {
     pub fn join_halves(&mut self, low: Value, high: Value) -> Value {
         let high = self.binary_with(Op::Shl, 64, high, 32);
         self.binary(Op::Or, 64, low, high)
-    }
-
-    /// The machine numbers the modes nearest, down, up and towards zero; LLVM numbers them 1, 3, 2 and 0.
-    fn rounding_mode(&mut self) -> Value {
-        const LLVM_NUMBERS: i128 = 0b00_10_11_01;
-        let word = self.scratch_slot(4, 4);
-        self.low.access(x86::Op::Fnstcw, word);
-        let control = self.low.load(Ty::I32, Size::Word, word);
-        let field = self.binary_with(Op::LShr, 32, control, 9);
-        self.two_bits_of(LLVM_NUMBERS, field)
-    }
-
-    /// The entry of a table of pairs of bits, at twice its number.
-    fn two_bits_of(&mut self, table: i128, doubled: Value) -> Value {
-        let table = self.typed_int(Type::I32, table).value;
-        let position = self.binary_with(Op::And, 32, doubled, 6);
-        let shifted = self.binary(Op::LShr, 32, table, position);
-        self.op_with(super::Operation::And, Kind::Int(32), shifted, 3)
-    }
-
-    fn set_rounding_mode(&mut self, mode: Value) {
-        const MACHINE_NUMBERS: i128 = 0b01_10_00_11;
-        let doubled = self.binary(Op::Add, 32, mode, mode);
-        let bits = self.two_bits_of(MACHINE_NUMBERS, doubled);
-        let word = self.scratch_slot(4, 4);
-        for (save, restore, size, position) in
-            [(x86::Op::Fnstcw, x86::Op::Fldcw, Size::Word, 10), (x86::Op::Stmxcsr, x86::Op::Ldmxcsr, Size::Dword, 13)]
-        {
-            self.low.access(save, word);
-            let control = self.low.load(Ty::I32, size, word);
-            let others = self.binary_with(Op::And, 32, control, !(3 << position));
-            let field = self.binary_with(Op::Shl, 32, bits, position);
-            let changed = self.binary(Op::Or, 32, others, field);
-            self.low.store(size, word, changed);
-            self.low.access(restore, word);
-        }
     }
 }

@@ -44,6 +44,11 @@ pub fn is_maths(name: &str) -> bool {
     MATHS.iter().any(|(known, _)| *known == name)
 }
 
+/// Is it one of the C library's functions that an operation may become?
+pub fn is_maths_function(name: &str) -> bool {
+    MATHS.iter().any(|(_, functions)| functions.contains(&name))
+}
+
 impl Lowering<'_> {
     pub fn call_library(&mut self, name: &'static str, result: Type, operands: &[Typed]) -> Value {
         self.call_library_at(name, result, operands, false)

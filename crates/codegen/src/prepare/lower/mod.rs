@@ -22,6 +22,7 @@ mod control;
 mod convert;
 mod divide;
 mod entry;
+mod environment;
 mod float;
 mod frame;
 mod integer;
@@ -45,6 +46,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use abi::callee_saved;
+pub use library::is_maths_function;
 pub use patterns::operation_names;
 use patterns::{Kind, Operation};
 

@@ -185,4 +185,21 @@ impl Lowering<'_> {
             SmallVec::new()
         });
     }
+
+    /// Stores `count` copies of a value, one after another.
+    pub fn fill_with_pattern(&mut self, start: Typed, pattern: Typed, count: Typed) {
+        let stride = self.cx.alloc_size(pattern.ty).unwrap_or(0) as i64;
+        let segment = super::types::segment_of(start.ty);
+        let count = self.resize(count.value, super::types::scalar_kind(count.ty).bits(), 64);
+        let has_any = self.compare_with(IntPredicate::Ne, 64, count, 0);
+        self.when(has_any, 0.9, &[], |lowering| {
+            lowering.repeat(&[(Ty::I64, start.value), (Ty::I64, count)], |lowering, state| {
+                lowering.store(Place { segment, ..Place::at(state[0]) }, pattern, Manner::default());
+                let next = lowering.binary_with(Op::Add, 64, state[0], stride);
+                let left = lowering.binary_with(Op::Sub, 64, state[1], 1);
+                (smallvec::smallvec![next, left], lowering.compare_with(IntPredicate::Ne, 64, left, 0))
+            });
+            super::Values::new()
+        });
+    }
 }

@@ -66,3 +66,12 @@ impl Source {
 pub fn load(path: &Path) -> Outcome<Module> {
     Source::read(path)?.module()
 }
+
+/// The modules in these files, as one.
+pub fn load_merged(paths: &[std::path::PathBuf]) -> Outcome<Module> {
+    if let [only] = paths {
+        return load(only);
+    }
+    let modules = paths.iter().map(|path| load(path)).collect::<Outcome<_>>()?;
+    phinery_link::merge(modules, None).map_err(Failure::new)
+}

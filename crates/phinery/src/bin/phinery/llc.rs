@@ -10,7 +10,7 @@ use phinery_codegen::{Options, RelocationModel, Stage};
 use phinery_ir::Module;
 
 use crate::failure::{self, Failure, Outcome, say};
-use crate::{assembler, input, opt, output};
+use crate::{assembler, input, opt, output, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,8 +87,7 @@ fn stage(name: &str) -> Result<Stage, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, NonZeroUsize::get));
-    threads.use_current_thread().build_global().map_err(Failure::new)?;
+    threads::set_count(arguments.threads)?;
     let destination = arguments.destination();
     output::refuse_to_overwrite(&arguments.input, destination.as_deref())?;
 
@@ -106,6 +105,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         features: Some(features.as_str()).filter(|features| !features.is_empty()),
         function_sections: arguments.function_sections,
         data_sections: arguments.data_sections,
+        compresses_debug_info: false,
         verifies: arguments.verify_each,
         printed: &arguments.print_after,
         assembler: Some(&assembler::assemble),
@@ -146,7 +146,7 @@ impl Arguments {
     }
 }
 
-fn report_remarks(module: &Module, remarks: &[phinery_codegen::Remark]) -> Outcome<()> {
+pub fn report_remarks(module: &Module, remarks: &[phinery_codegen::Remark]) -> Outcome<()> {
     remarks.iter().filter(|remark| !remark.is_error()).for_each(|remark| failure::warn(remark.describe(module)));
     remarks.iter().find(|remark| remark.is_error()).map_or(Ok(()), |remark| Err(Failure::new(remark.describe(module))))
 }

@@ -3,7 +3,10 @@
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
 mod allocator;
 mod analyze;
+mod archive;
 mod assembler;
+mod backend;
+mod cargo;
 mod cc;
 mod check;
 mod convert;
@@ -15,10 +18,17 @@ mod explain;
 mod failure;
 mod input;
 mod llc;
+mod lto;
+mod names;
+mod needs_llvm;
 mod opt;
 mod output;
+mod process;
+mod response;
 mod run;
+mod signals;
 mod temporary;
+mod threads;
 mod verify;
 
 use std::ffi::OsString;
@@ -36,6 +46,7 @@ const EXAMPLES: &str = "\
 Examples:
   phinery opt -O2 program.bc -o optimized.bc
   make CC='phinery cc' CXX='phinery c++'
+  cargo phinery build --release
   phinery analyze loops program.ll
   source <(phinery completions bash)";
 
@@ -64,6 +75,14 @@ enum Command {
     /// The same for C++
     #[command(name = "c++")]
     CPlusPlus(cc::Arguments),
+    /// Make the name `phinery-c++` beside this program, which cargo cannot install
+    InstallNames,
+    #[command(skip)]
+    Cargo(Vec<OsString>),
+    #[command(skip)]
+    RustWrapper(Vec<OsString>),
+    #[command(skip)]
+    RustLinker(Vec<OsString>),
     /// Print a script that completes phinery's commands in a shell
     Completions {
         shell: clap_complete::Shell,
@@ -75,11 +94,18 @@ fn main() -> ExitCode {
 }
 
 fn parse(mut words: Vec<OsString>) -> Command {
+    if words.first().is_some_and(|name| names::is_for_c_plus_plus(name)) {
+        words.insert(1, "c++".into());
+    }
     let rest = words.split_off(words.len().min(2));
     match words.get(1).and_then(|name| name.to_str()).unwrap_or_default() {
         // Every word is clang's, even `--` and `--version`.
         "cc" => return Command::Cc(cc::Arguments { arguments: rest }),
         "c++" => return Command::CPlusPlus(cc::Arguments { arguments: rest }),
+        // `cargo-phinery` calls these.
+        "cargo" => return Command::Cargo(rest),
+        "rust-wrapper" => return Command::RustWrapper(rest),
+        "rust-linker" => return Command::RustLinker(rest),
         name => {
             let respelled = Arguments::command().find_subcommand(name).map(|command| dashes::respelled(command, &rest));
             words.extend(respelled.unwrap_or(rest));
@@ -100,6 +126,10 @@ fn run(command: Command) -> Outcome {
         Command::Explain(arguments) => explain::run(arguments),
         Command::Cc(clang) => cc::run(Language::C, &clang.arguments),
         Command::CPlusPlus(clang) => cc::run(Language::CPlusPlus, &clang.arguments),
+        Command::InstallNames => names::install(),
+        Command::Cargo(words) => cargo::run(&words),
+        Command::RustWrapper(words) => cargo::rustc::run(&words),
+        Command::RustLinker(words) => cargo::linker::run(&words),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);

@@ -212,4 +212,25 @@ impl Lowering<'_> {
         let lanes: Values = (0..width).step_by(lane_width as usize).map(lane).collect();
         self.vector_of(ty, &lanes)
     }
+
+    /// The lanes that the mask has on, moved to the front. The rest are those of `others`.
+    pub fn compress(&mut self, vector: Typed, mask: Typed, others: Typed) -> Value {
+        let element = self.cx.lane_type(vector.ty);
+        let mut result = others.value;
+        let mut count = self.typed_int(Type::I32, 0);
+        for (lane, is_on) in self.lanes(vector).into_iter().zip(self.lanes(mask)) {
+            let old = self.extract_element(Typed::new(vector.ty, result), count);
+            let new = self.select(element, is_on, lane, old);
+            result = self.insert_element(Typed::new(vector.ty, result), new, count);
+            let step = self.resize(is_on, 1, 32);
+            count.value = self.binary(Op::Add, 32, count.value, step);
+        }
+        result
+    }
+
+    /// The last lane that the mask has on, or else `otherwise`.
+    pub fn last_active(&mut self, vector: Typed, mask: Typed, otherwise: Typed) -> Value {
+        let lanes = self.lanes(vector).into_iter().zip(self.lanes(mask));
+        lanes.fold(otherwise.value, |earlier, (lane, is_on)| self.select(otherwise.ty, is_on, lane, earlier))
+    }
 }

@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
 use bstr::{ByteSlice, ByteVec};
 
 use super::Language;
 use crate::failure::{Failure, Outcome, say};
+use crate::{process, response};
 
 const SETTING: &str = "PHINERY_CLANG";
 /// The version that writes what phinery reads, and reads what it writes.
@@ -57,8 +58,17 @@ impl<'a> Clang<'a> {
         command
     }
 
-    fn cannot_run(&self, error: io::Error) -> Failure {
-        Failure::new(format!("cannot run {}: {error}", self.program.display()))
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// The call, with what it prints going to pipes.
+    pub fn captured_command(&self) -> Command {
+        // The driver cannot see the terminal from behind a pipe. The user's own options come later, and win.
+        let has_colours = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        let mut command = self.command(if has_colours { &["-fcolor-diagnostics"] } else { &[] });
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
     }
 
     /// The jobs, whose intermediate files will be in `scratch`.
@@ -66,11 +76,11 @@ impl<'a> Clang<'a> {
         if self.arguments.iter().any(|argument| argument == "-###") {
             return Ok(Plan::default());
         }
-        // The driver cannot see the terminal from behind a pipe. The user's own options come later, and win.
-        let has_colours = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
-        let first: &[&str] = if has_colours { &["-###", "-fcolor-diagnostics"] } else { &["-###"] };
-        let dry_run = self.command(first).env("TMPDIR", scratch).stdin(Stdio::null()).output();
-        let dry_run = dry_run.map_err(|error| self.cannot_run(error))?;
+        // It goes first, since the user's words may end with `--` and names.
+        let call = self.captured_command();
+        let mut command = Command::new(&self.program);
+        command.arg("-###").args(call.get_args()).env("TMPDIR", scratch).stdin(Stdio::null());
+        let dry_run = command.output().map_err(|error| process::cannot_run(&command, error))?;
         Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr, scratch) } else { Plan::default() })
     }
 
@@ -86,32 +96,24 @@ impl<'a> Clang<'a> {
     }
 
     /// Leaves the whole call to clang.
-    #[cfg(unix)]
     pub fn take_over(&self) -> Outcome {
-        Err(self.cannot_run(std::os::unix::process::CommandExt::exec(&mut self.command(&[]))))
+        process::replace_with(&mut self.command(&[]))
     }
 
-    #[cfg(not(unix))]
-    pub fn take_over(&self) -> Outcome {
-        self.command(&[]).status().map(exit_code).map_err(|error| self.cannot_run(error))
+    /// Build systems look for clang's version in the first line, so phinery's comes last.
+    pub fn print_version(&self) -> Outcome {
+        let code = process::wait_for(&mut self.command(&[]))?;
+        let own = concat!("Optimizer and code generator: phinery ", env!("CARGO_PKG_VERSION"), "\n");
+        crate::output::write(None, |out| out.write_all(own.as_bytes())).map(|()| code)
     }
-}
-
-pub fn exit_code(status: ExitStatus) -> ExitCode {
-    status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 
 impl Plan {
-    /// A job is a line of words, each after a space and in double quotes. Within those, a backslash protects the next byte.
     fn parse(listing: Vec<u8>, scratch: &Path) -> Self {
-        let (mut plan, mut rest) = (Self::default(), &listing[..]);
+        let mut plan = Self::default();
+        let mut rest = &listing[..];
         while !rest.is_empty() {
-            let mut words = std::iter::from_fn(|| quoted_word(&mut rest));
-            let job = words.next().map(|program| Job {
-                program,
-                arguments: words.collect(),
-                response_file: scratch.join("arguments"),
-            });
+            let job = Job::parse(&mut rest, scratch);
             let line;
             (line, rest) = rest.split_once_str("\n").unwrap_or((rest, &[]));
             match job {
@@ -145,32 +147,37 @@ fn quoted_word(text: &mut &[u8]) -> Option<OsString> {
     word.into_os_string().ok()
 }
 
-/// The text of a response file.
-fn quoted(arguments: &[&OsString]) -> Vec<u8> {
-    let line = |argument: &&OsString| {
-        [b"\"", &argument.as_encoded_bytes().replace("\\", "\\\\").replace("\"", "\\\"")[..], b"\"\n"].concat()
-    };
-    arguments.iter().flat_map(line).collect()
-}
-
 impl Job {
+    /// A job is a line of words, each after a space and in double quotes. Within those, a backslash protects the next byte.
+    fn parse(text: &mut &[u8], scratch: &Path) -> Option<Self> {
+        let mut words = std::iter::from_fn(|| quoted_word(text));
+        Some(Self { program: words.next()?, arguments: words.collect(), response_file: scratch.join("arguments") })
+    }
+
+    /// The job that the driver has logged as it ran it, and what was printed after that.
+    pub fn of_log<'t>(log: &'t [u8], scratch: &Path) -> Option<(Self, &'t [u8])> {
+        let mut rest = log.strip_prefix(b" (in-process)\n").unwrap_or(log);
+        let job = Self::parse(&mut rest, scratch)?;
+        Some((job, rest.strip_prefix(b"\n")?))
+    }
+
+    /// Clang's own headers are in a directory that is named for its version.
+    pub fn is_of_supported_clang(&self) -> bool {
+        self.value_of("-resource-dir").is_some_and(|path| Path::new(path).ends_with(VERSION.to_string()))
+    }
+
+    /// A path as the job's program will understand it.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.value_of("-working-directory").map_or(Path::new(""), Path::new).join(path)
+    }
+
     pub fn command(&self) -> Command {
         self.command_with(&self.arguments.iter().collect::<Vec<_>>())
     }
 
     /// The job's program with other arguments. It must run before the next command is made.
     pub fn command_with(&self, arguments: &[&OsString]) -> Command {
-        // What Linux allows however small the limit on the stack is.
-        const MAX_BYTES: usize = 128 << 10;
-        let mut command = Command::new(&self.program);
-        let is_long = arguments.iter().map(|argument| argument.len() + 1).sum::<usize>() > MAX_BYTES;
-        // If the file cannot be written, the command fails with the system's own words.
-        if is_long && std::fs::write(&self.response_file, quoted(arguments)).is_ok() {
-            command.arg(OsString::from_iter(["@".as_ref(), self.response_file.as_os_str()]));
-        } else {
-            command.args(arguments);
-        }
-        command
+        response::command(&self.program, arguments, &self.response_file)
     }
 
     /// Is it the compiler proper, and not an assembler or a linker?

@@ -10,10 +10,11 @@ use serde_json::json;
 
 use super::clang::Job;
 use super::handover::{self, Reason};
+use super::link;
 
 /// What a compilation can end with: an object file, assembly, bitcode or text.
 const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm"];
-const NO_PASSES: &str = "-disable-llvm-passes";
+pub const NO_PASSES: &str = "-disable-llvm-passes";
 
 /// The starts of the options that the front end has served. The back end would do their work a second time, or write
 /// over its result.
@@ -30,6 +31,10 @@ pub enum Role<'j> {
         source: String,
     },
     Optimize(Compilation<'j>),
+    /// It writes bitcode, which is optimized when it is linked.
+    Defer,
+    /// It links, and optimizes the bitcode among its inputs.
+    Link,
 }
 
 pub struct Compilation<'j> {
@@ -43,7 +48,7 @@ pub struct Compilation<'j> {
 }
 
 /// The level that an option of the compiler sets.
-fn level_of(option: &OsString) -> Option<Level> {
+pub fn level_of(option: &OsString) -> Option<Level> {
     Some(match option.to_str()?.strip_prefix("-O")? {
         "0" => Level::O0,
         "" | "1" | "g" => Level::O1,
@@ -58,6 +63,11 @@ fn level_of(option: &OsString) -> Option<Level> {
 impl<'j> Role<'j> {
     /// The role of a job that the driver made of `user_arguments`.
     pub fn of(job: &'j Job, user_arguments: &[OsString]) -> Self {
+        if link::is_optimizing(job) {
+            let for_llvm =
+                |option: &str| Self::NeedsLlvm { reason: Reason::LinkOption(option.into()), source: "the link".into() };
+            return link::unknown_option(job).map_or(Self::Link, for_llvm);
+        }
         let [options @ .., marker, _, path] = &job.arguments[..] else { return Self::Other };
         let level = options.iter().rev().find_map(level_of).unwrap_or(Level::O0);
         let generates_code = job.is_compiler() && marker == "-x" && ACTIONS.iter().any(|action| job.has(action));
@@ -67,6 +77,7 @@ impl<'j> Role<'j> {
         let source = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         match handover::of_job(job, options, user_arguments) {
             Some(reason) => Self::NeedsLlvm { reason, source },
+            None if job.has("-emit-llvm-bc") && handover::wants_lto(options) => Self::Defer,
             None => Self::Optimize(Compilation { job, level, source, path: Path::new(path), options }),
         }
     }
@@ -122,8 +133,7 @@ impl Compilation<'_> {
         if self.reads_standard_input() {
             return Ok(None);
         }
-        let directory = self.job.value_of("-working-directory").map_or(Path::new(""), Path::new);
-        let source = std::path::absolute(directory.join(self.path))?;
+        let source = std::path::absolute(self.job.resolve(self.path))?;
         let bitcode = std::path::absolute(bitcode)?;
         Ok(source.to_str().zip(bitcode.to_str()).map(|(source, bitcode)| {
             let file = json!({ "type": "file", "name": source, "external-contents": bitcode });

@@ -7,12 +7,13 @@ use crate::assembler;
 use crate::failure::{Failure, Outcome};
 
 const SETTING: &str = "PHINERY_CODEGEN";
+const ZLIB: &str = "--compress-debug-sections=zlib";
 
 /// The starts of the compiler's options that go to the code generator by themselves, and not by way of the IR.
 #[rustfmt::skip]
 const UNIMPLEMENTED: &[&str] = &[
     "-m", "--compress-debug-sections", "--crel", "--gsframe", "-debug-info-macro", "-enable-tlsdesc", "-exception-model=",
-    "-falign-loops", "-fbasic-block-", "-fcall-graph-section", "-femit-dwarf-unwind", "-femulated-tls",
+    "-falign-loops", "-fbinutils-version", "-fbasic-block-", "-fcall-graph-section", "-femit-dwarf-unwind", "-femulated-tls",
     "-fexperimental-call-graph-section", "-fjmc", "-fms-hotpatch", "-fno-ident", "-fno-unique-section-names",
     "-fno-use-init-array", "-fno-zero-initialized-in-bss", "-fpartition-static-data-sections", "-fseparate-named-sections",
     "-fsplit-machine-functions", "-fstack-size-section", "-fforce-dwarf-frame", "-ftime-report", "-gcodeview", "-gdwarf64",
@@ -25,7 +26,8 @@ const UNIMPLEMENTED: &[&str] = &[
 const IMPLEMENTED: &[&str] = &[
     "-main-file-name", "-mconstructor-aliases", "-mframe-pointer=", "-mrelocation-model", "-mreassociate", "-menable-no-",
     "-mcmodel=small", "-mms-bitfields", "-mlong-double-", "-mprefer-vector-width=", "-mstackrealign", "-mstack-probe-size=",
-    "-mstack-protector-guard", "-mnoexecstack", "-mrelax-all", "-module-file-deps",
+    "-mstack-protector-guard", "-mnoexecstack", "-mrelax-all", "-module-file-deps", ZLIB,
+    "--compress-debug-sections=none",
 ];
 
 pub enum Generator {
@@ -34,12 +36,18 @@ pub enum Generator {
     Clang(Option<String>),
 }
 
+pub fn is_llvm_chosen() -> Outcome<bool> {
+    match std::env::var_os(SETTING).unwrap_or_default().to_str() {
+        Some("" | "phinery") => Ok(false),
+        Some("llvm") => Ok(true),
+        _ => Err(Failure::new(format!("{SETTING} must be `phinery` or `llvm`")).with_code(2)),
+    }
+}
+
 impl Generator {
     pub fn of(job: &Job, options: &[std::ffi::OsString]) -> Outcome<Self> {
-        match std::env::var_os(SETTING).unwrap_or_default().to_str() {
-            Some("" | "phinery") => {}
-            Some("llvm") => return Ok(Self::Clang(None)),
-            _ => return Err(Failure::new(format!("{SETTING} must be `phinery` or `llvm`")).with_code(2)),
+        if is_llvm_chosen()? {
+            return Ok(Self::Clang(None));
         }
         let value_of = |option| job.value_of(option).and_then(|value| value.to_str());
         if !job.has("-emit-obj") || !value_of("-triple").is_some_and(phinery_codegen::is_for) {
@@ -59,6 +67,7 @@ impl Generator {
             },
             function_sections: job.has("-ffunction-sections"),
             data_sections: job.has("-fdata-sections"),
+            compresses_debug_info: job.has(ZLIB),
             assembler: Some(&assembler::assemble),
             ..Options::default()
         }))

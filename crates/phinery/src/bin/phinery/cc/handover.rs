@@ -3,18 +3,19 @@
 use std::ffi::OsString;
 use std::fmt;
 
-use bstr::ByteSlice;
-use phinery_ir::Module;
-
 use super::clang::Job;
+use crate::needs_llvm::{Features, feature_in};
+use crate::response;
 
 /// Why LLVM's optimizer runs in place of phinery.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Reason {
     /// Only LLVM's pipeline acts on this.
     Feature(&'static str),
     /// The code generator obeys this option only in the run that has parsed the source.
     SourceOption(&'static str),
+    /// The driver would give LLVM's plugin for the linker this option.
+    LinkOption(String),
     /// Clang does not verify what its front end makes, and gets away with some ill-typed code.
     InvalidModule,
     /// The code generator has something to say. It names places by their offsets in the front end's buffers, and which
@@ -27,14 +28,12 @@ impl fmt::Display for Reason {
         match self {
             Self::Feature(feature) => write!(f, "{feature} needs LLVM's own pipeline"),
             Self::SourceOption(option) => write!(f, "`{option}` needs the front end and the code generator in one run"),
+            Self::LinkOption(option) => write!(f, "`{option}` needs LLVM's plugin for the linker"),
             Self::InvalidModule => f.write_str("clang's front end has made invalid IR"),
             Self::Diagnostic => f.write_str("a diagnostic of the code generator needs the source"),
         }
     }
 }
-
-/// Features, each with the starts of the words that show it.
-type Features = [(&'static str, &'static [&'static str])];
 
 /// The compiler's options that add passes to LLVM's pipeline, or that report on it.
 #[rustfmt::skip]
@@ -44,7 +43,9 @@ const OPTIONS: &Features = &[
         "-fprofile-", "-coverage-notes-file", "-coverage-data-file", "-fmemory-profile", "-fpseudo-probe-for-profiling",
         "-fdebug-info-for-profiling", "-finstrument-function", "-fxray-instrument", "-pg",
     ]),
-    ("link-time optimization", &["-flto", "-fthinlto-index", "-ffat-lto-objects", "-fembed-bitcode"]),
+    ("this kind of link-time optimization", &[
+        "-fthinlto-index", "-ffat-lto-objects", "-fembed-bitcode", "-fwhole-program-vtables", "-fthin-link-bitcode",
+    ]),
     ("a plugin", &["-fpass-plugin", "-load"]),
     ("a report on optimizations", &["-Rpass", "-opt-record-file", "-fdebug-pass-manager", "-fverify-debuginfo-preserve"]),
     ("offloading", &["-fcuda-is-device", "-fopenmp-is-target-device", "-fsycl-is-device", "-mlink-b", "--hipstdpar"]),
@@ -57,52 +58,21 @@ const SOURCE_OPTIONS: [&str; 3] = ["-mthread-model", "-mabi=vec-extabi", "-migno
 /// The targets whose code generators count on passes of their own in the pipeline.
 const TARGETS: &Features = &[("this target", &["amdgcn", "bpf", "dxil", "nvptx", "r600", "spir"])];
 
-/// The intrinsics that only LLVM's pipeline lowers.
-const INTRINSICS: &Features = &[
-    ("a coroutine", &["llvm.coro."]),
-    ("a matrix", &["llvm.matrix."]),
-    ("profiling", &["llvm.instrprof."]),
-    ("a type test", &["llvm.type.", "llvm.public.type.", "llvm.icall."]),
-    ("an allocation token", &["llvm.alloc.token."]),
-];
-
-/// The attributes of functions that only LLVM's pipeline turns into code. Those that end in `-inlined` are the code
-/// generator's.
-const ATTRIBUTES: [&[u8]; 2] = [b"instrument-function-entry", b"instrument-function-exit"];
-
-/// The first feature that one of `words` shows.
-fn feature_in<'w>(features: &Features, words: impl Iterator<Item = &'w [u8]> + Clone) -> Option<Reason> {
-    let is_shown = |start: &&str| words.clone().any(|word| word.starts_with(start.as_bytes()));
-    features.iter().find(|(_, starts)| starts.iter().any(is_shown)).map(|&(feature, _)| Reason::Feature(feature))
+pub fn wants_lto(options: &[OsString]) -> bool {
+    options.iter().any(|option| option.as_encoded_bytes().starts_with(b"-flto"))
 }
 
 /// What the options of a compilation show. The driver has made `job` of `user_arguments`.
 pub fn of_job(job: &Job, options: &[OsString], user_arguments: &[OsString]) -> Option<Reason> {
-    let target = job.value_of("-triple").map(|triple| triple.as_encoded_bytes());
+    let target = job.value_of("-triple");
+    let is_own_target = target.and_then(|triple| triple.to_str()).is_some_and(phinery_codegen::is_for);
     // The driver writes a compilation database itself, and not in a dry run.
-    let wants_database = user_arguments.iter().any(|argument| names_database(argument.as_encoded_bytes(), 0));
-    feature_in(OPTIONS, options.iter().map(|option| option.as_encoded_bytes()))
-        .or_else(|| feature_in(TARGETS, target.into_iter()))
-        .or_else(|| SOURCE_OPTIONS.into_iter().find(|option| job.has(option)).map(Reason::SourceOption))
-        .or(wants_database.then_some(Reason::Feature("`-MJ`")))
-}
-
-/// Is it `-MJ`, or a response file that may hold that?
-fn names_database(word: &[u8], depth: u32) -> bool {
-    const MAX_DEPTH: u32 = 8;
-    let path =
-        word.strip_prefix(b"@").and_then(|path| path.to_path().ok()).filter(|path| path.is_file() && depth < MAX_DEPTH);
-    let Some(text) = path.and_then(|path| std::fs::read(path).ok()) else { return word.starts_with(b"-MJ") };
-    text.split(|byte| b" \t\r\n\"'".contains(byte)).any(|word| names_database(word, depth + 1))
-}
-
-/// What shows only once the front end has run.
-pub fn of_module(module: &Module) -> Option<Reason> {
-    let mut functions = module.globals().iter().filter_map(|&id| module.global(id).as_function());
-    let wants_hooks = functions.any(|function| {
-        let attrs = module.cx.attributes.function(function.attrs);
-        ATTRIBUTES.iter().any(|key| attrs.string(key).is_some())
-    });
-    let names = module.globals().iter().map(|&id| module.name(id)).filter(|name| name.starts_with(b"llvm."));
-    feature_in(INTRINSICS, names).or(wants_hooks.then_some(Reason::Feature("profiling")))
+    let wants_database =
+        response::expanded(user_arguments).iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ"));
+    let feature = feature_in(OPTIONS, options.iter().map(|option| option.as_encoded_bytes()))
+        .or_else(|| feature_in(TARGETS, target.map(|triple| triple.as_encoded_bytes()).into_iter()))
+        .or((wants_lto(options) && !is_own_target).then_some("link-time optimization for this target"))
+        .or(wants_database.then_some("`-MJ`"));
+    let source_option = || SOURCE_OPTIONS.into_iter().find(|option| job.has(option)).map(Reason::SourceOption);
+    feature.map(Reason::Feature).or_else(source_option)
 }

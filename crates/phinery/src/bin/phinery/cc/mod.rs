@@ -1,14 +1,15 @@
 //! `phinery cc` and `phinery c++`: clang's front end, with phinery as its optimizer and code generator.
 //!
-//! No option of the user's is parsed here. Clang's driver is asked which commands it would run, and those are run in its
-//! place, with each compilation cut in two around phinery. So sources, outputs, response files and dependency files mean
-//! just what they mean to clang. A call that leaves phinery nothing to do is handed to clang whole.
+//! Clang's driver decides what the user's options mean. For the usual call it says so as it runs the front end (`direct`).
+//! For any other it is asked which commands it would run, and those are run in its place, with each compilation cut in two
+//! around phinery. A call that leaves phinery nothing to do is handed to clang whole.
 
 mod clang;
 mod compilation;
+mod direct;
 mod generator;
 mod handover;
-mod threads;
+mod link;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -17,18 +18,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 
 use bstr::ByteSlice;
-use phinery_opt::{Options, Pipeline};
+use phinery_opt::{Error, Options, Pipeline};
 use tempfile::TempDir;
 
 use clang::{Clang, Job, Plan};
-use compilation::{Compilation, Role};
+use compilation::{Compilation, NO_PASSES, Role};
 use generator::Generator;
 use handover::Reason;
-use threads::Threads;
 
 use crate::failure::{Failure, Outcome, note, say};
 use crate::input::Source;
-use crate::{crash, output, temporary};
+use crate::threads::Threads;
+use crate::{crash, needs_llvm, output, process, temporary};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -47,22 +48,33 @@ pub enum Language {
 pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     let threads = Threads::from_make();
     let clang = Clang::find(language, arguments)?;
+    if arguments.iter().any(|argument| argument == "--version") {
+        return clang.print_version();
+    }
+    if direct::is_unoptimized(arguments) {
+        return clang.take_over();
+    }
     let scratch =
         temporary::directory().map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
-    let plan = clang.plan(scratch.path())?;
     let mut build = Build { scratch, threads, reasons_told: Vec::new() };
+    if let Some(front_end) = direct::run(&clang, arguments, build.scratch.path())
+        && let Some(status) = build.go_on_from(front_end, arguments)?
+    {
+        return Ok(process::exit_code(status));
+    }
+    let plan = clang.plan(build.scratch.path())?;
     let roles: Vec<Role> = plan.jobs.iter().map(|job| Role::of(job, arguments)).collect();
     for role in &roles {
         if let Role::NeedsLlvm { reason, source } = role {
-            build.hand_over(*reason, source);
+            build.hand_over(reason, source);
         }
     }
-    if !roles.iter().any(|role| matches!(role, Role::Optimize(_))) {
+    if roles.iter().all(|role| matches!(role, Role::Other | Role::NeedsLlvm { .. })) {
         drop(build);
         return clang.take_over();
     }
     clang.check_version(&plan)?;
-    build.run_all(&plan, &roles)
+    build.run_all(&clang, &plan, &roles)
 }
 
 struct Build {
@@ -75,19 +87,22 @@ struct Build {
 enum Progress {
     Untouched(Reason),
     /// With what has kept it from the object, if that is worth a note.
-    Optimized(Option<String>),
+    Optimized(Vec<u8>, Option<String>),
     Object(Vec<u8>),
 }
 
 impl Build {
     /// As clang does, this goes on after a failure with the jobs that do not need what is missing.
-    fn run_all(&mut self, plan: &Plan, roles: &[Role]) -> Outcome {
+    fn run_all(&mut self, clang: &Clang<'_>, plan: &Plan, roles: &[Role]) -> Outcome {
         plan.repeat_messages();
-        let (mut missing, mut first_failure) = (Vec::new(), None);
+        let mut missing = Vec::new();
+        let mut first_failure = None;
         for (job, role) in plan.jobs.iter().zip(roles) {
             let status = match role {
                 _ if job.arguments.iter().any(|argument| missing.contains(&argument)) => None,
                 Role::Optimize(compilation) => Some(self.compile(compilation)?),
+                Role::Defer => Some(run_job(job, job.command().arg(NO_PASSES))?),
+                Role::Link => Some(link::run(job, clang, &self.threads, self.scratch.path())?),
                 _ => Some(run_job(job, &mut job.command())?),
             };
             if !status.is_some_and(|status| status.success()) {
@@ -95,53 +110,64 @@ impl Build {
                 first_failure = first_failure.or(status);
             }
         }
-        Ok(first_failure.map_or(ExitCode::SUCCESS, clang::exit_code))
+        Ok(first_failure.map_or(ExitCode::SUCCESS, process::exit_code))
+    }
+
+    /// Finishes the job whose front end has run, unless that was not what the job needs.
+    fn go_on_from(&mut self, front_end: direct::FrontEnd, arguments: &[OsString]) -> Outcome<Option<ExitStatus>> {
+        let direct::FrontEnd { job, run, bitcode } = front_end;
+        match Role::of(&job, arguments) {
+            Role::Optimize(_) | Role::Defer if !run.status.success() => fail(&job, &run).map(Some),
+            Role::Optimize(compilation) => self.finish(&compilation, &run, bitcode, Input::File).map(Some),
+            Role::Defer => deliver(&job, &run, &bitcode).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn compile(&mut self, compilation: &Compilation) -> Outcome<ExitStatus> {
+        let path = self.scratch.path().join("module.bc");
+        let input = Input::of(compilation, self.scratch.path()).map_err(cannot_use_scratch)?;
+        let front_end = capture(compilation.front_end(&path).stdin(input.open()?))?;
+        if !front_end.status.success() {
+            return fail(compilation.job, &front_end);
+        }
+        self.finish(compilation, &front_end, fs::read(path).map_err(cannot_use_scratch)?, input)
     }
 
     /// Nothing is printed before it is clear that clang need not start again, so nothing is printed twice.
-    fn compile(&mut self, compilation: &Compilation) -> Outcome<ExitStatus> {
+    fn finish(
+        &mut self,
+        compilation: &Compilation,
+        front_end: &Output,
+        bitcode: Vec<u8>,
+        input: Input,
+    ) -> Outcome<ExitStatus> {
         let job = compilation.job;
-        let bitcode = self.scratch.path().join("module.bc");
-        let input = Input::of(compilation, self.scratch.path()).map_err(cannot_use_scratch)?;
-
-        let front_end = capture(job, compilation.front_end(&bitcode).stdin(input.open()?))?;
-        if !front_end.status.success() {
-            // As with clang, no stale result stays behind for a build to pick up.
-            if let Some(stale) = job.output().filter(|&path| path != "-" && Path::new(path).is_file()) {
-                let _ = fs::remove_file(stale);
-            }
-            return relay(job, &front_end);
-        }
-        let (reason, lack) = match self.translate(compilation, &bitcode)? {
-            Progress::Untouched(reason) => (Some(reason), None),
-            Progress::Optimized(lack) => (None, lack),
-            Progress::Object(bytes) => {
-                let status = relay(job, &front_end)?;
-                let directory = job.value_of("-working-directory").map_or(Path::new(""), Path::new);
-                let path = job.output().filter(|&path| path != "-").map(|path| directory.join(path));
-                return output::write(path.as_deref(), |out| out.write_all(&bytes)).map(|()| status);
-            }
+        let source = Source { name: compilation.source.clone(), text: bitcode };
+        let (bitcode, reason, lack) = match self.translate(compilation, &source)? {
+            Progress::Untouched(reason) => (source.text, Some(reason), None),
+            Progress::Optimized(bitcode, lack) => (bitcode, None, lack),
+            Progress::Object(bytes) => return deliver(job, front_end, &bytes),
         };
-        let back_end =
-            capture(job, &mut compilation.back_end(&bitcode, reason.is_none()).map_err(cannot_use_scratch)?)?;
+        let path = self.scratch.path().join("module.bc");
+        let back_end = fs::write(&path, bitcode).and_then(|()| compilation.back_end(&path, reason.is_none()));
+        let back_end = capture(&mut back_end.map_err(cannot_use_scratch)?)?;
 
-        if has_new_diagnostic(&back_end, &front_end) && input != Input::Consumed {
+        if has_new_diagnostic(&back_end, front_end) && input != Input::Consumed {
             let status = run_job(job, job.command().stdin(input.open()?))?;
             if status.success() {
-                self.hand_over(reason.unwrap_or(Reason::Diagnostic), &compilation.source);
+                self.hand_over(&reason.unwrap_or(Reason::Diagnostic), &compilation.source);
             }
             return Ok(status);
         }
-        relay(job, &front_end)?;
-        reason.inspect(|&reason| self.hand_over(reason, &compilation.source));
+        relay(job, front_end)?;
+        reason.inspect(|reason| self.hand_over(reason, &compilation.source));
         lack.inspect(|lack| note(format!("{lack}, so clang generates the code of {}", compilation.source)));
         relay(job, &back_end)
     }
 
-    /// If it gives no object, the file is left for clang to go on with.
-    fn translate(&self, compilation: &Compilation, path: &Path) -> Outcome<Progress> {
+    fn translate(&self, compilation: &Compilation, source: &Source) -> Outcome<Progress> {
         let generator = Generator::of(compilation.job, compilation.options)?;
-        let source = Source { name: compilation.source.clone(), ..Source::read(path)? };
         self.threads.run(source.text.len(), || {
             let mut module = match source.module() {
                 Ok(module) => module,
@@ -149,12 +175,16 @@ impl Build {
                 Err(failure) if crash::has_panicked() => return Err(failure),
                 Err(_) => return Ok(Progress::Untouched(Reason::InvalidModule)),
             };
-            if let Some(reason) = handover::of_module(&module) {
-                return Ok(Progress::Untouched(reason));
+            if let Some(feature) = needs_llvm::feature_of(&module) {
+                return Ok(Progress::Untouched(Reason::Feature(feature)));
             }
-            let in_file = |error| Failure::new(format!("{}: {error}", source.name));
-            phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), Options::default())
-                .map_err(in_file)?;
+            match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), Options::default()) {
+                Ok(_) => {}
+                Err(Error::Unsupported(_)) => {
+                    return Ok(Progress::Untouched(Reason::Feature("this kind of coroutine")));
+                }
+                Err(fault) => return Err(Failure::new(format!("{}: {fault}", source.name))),
+            }
             let lack = match generator {
                 Generator::Clang(lack) => lack,
                 Generator::Own(options) => match phinery_codegen::compile(&module, &options) {
@@ -166,17 +196,34 @@ impl Build {
                     Err(refusal) => Some(format!("phinery {refusal}")),
                 },
             };
-            output::write(Some(path), |out| phinery_bitcode::write_to(&module, out)).map(|()| Progress::Optimized(lack))
+            Ok(Progress::Optimized(phinery_bitcode::encode(&module), lack))
         })
     }
 
     /// Says, once for each reason, that clang's own optimizer runs.
-    fn hand_over(&mut self, reason: Reason, source: &str) {
-        if !self.reasons_told.contains(&reason) {
+    fn hand_over(&mut self, reason: &Reason, source: &str) {
+        if !self.reasons_told.contains(reason) {
             note(format!("{reason}, so clang optimizes {source}"));
-            self.reasons_told.push(reason);
+            self.reasons_told.push(reason.clone());
         }
     }
+}
+
+/// Writes a job's result, after what its front end has said.
+fn deliver(job: &Job, front_end: &Output, result: &[u8]) -> Outcome<ExitStatus> {
+    let status = relay(job, front_end)?;
+    let path = job.output().filter(|&path| path != "-").map(|path| job.resolve(path));
+    output::write(path.as_deref(), |out| out.write_all(result)).map(|()| status)
+}
+
+/// As with clang, no stale result stays behind for a build to pick up.
+fn fail(job: &Job, front_end: &Output) -> Outcome<ExitStatus> {
+    if let Some(stale) =
+        job.output().filter(|&path| path != "-").map(|path| job.resolve(path)).filter(|path| path.is_file())
+    {
+        let _ = fs::remove_file(stale);
+    }
+    relay(job, front_end)
 }
 
 /// How clang can read a source a second time.
@@ -218,18 +265,14 @@ fn cannot_use_scratch(error: io::Error) -> Failure {
     Failure::new(format!("cannot use a temporary file: {error}"))
 }
 
-fn cannot_run(job: &Job, error: io::Error) -> Failure {
-    Failure::new(format!("cannot run {}: {error}", job.program.display()))
-}
-
 fn run_job(job: &Job, command: &mut Command) -> Outcome<ExitStatus> {
-    let status = command.status().map_err(|error| cannot_run(job, error))?;
+    let status = command.status().map_err(|error| process::cannot_run(command, error))?;
     explain_failure(job, status);
     Ok(status)
 }
 
-fn capture(job: &Job, command: &mut Command) -> Outcome<Output> {
-    command.output().map_err(|error| cannot_run(job, error))
+fn capture(command: &mut Command) -> Outcome<Output> {
+    command.output().map_err(|error| process::cannot_run(command, error))
 }
 
 /// Prints what a captured run has printed.

@@ -19,7 +19,7 @@ use progress::Progress;
 use statistics::Census;
 
 use crate::failure::{Failure, Outcome, say};
-use crate::{analyze, input, output};
+use crate::{analyze, input, output, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,9 +34,9 @@ As in LLVM's opt, an option may have one dash or two.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// The module, as text or bitcode, or `-` for standard input
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    /// The module, as text or bitcode, or `-` for standard input. Several are merged by the linker's rules
+    #[arg(default_value = "-", value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
     /// Where to write the result [default: standard output]
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -80,7 +80,7 @@ pub struct Arguments {
     watching: observer::Arguments,
 }
 
-fn level(text: &str) -> Result<Level, &'static str> {
+pub fn level(text: &str) -> Result<Level, &'static str> {
     let levels =
         [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os), ("z", Level::Oz)];
     levels
@@ -95,12 +95,12 @@ pub fn run(arguments: Arguments) -> Outcome {
         return print_passes();
     }
     let requests = arguments.requests()?;
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, NonZeroUsize::get));
-    threads.use_current_thread().build_global().map_err(Failure::new)?;
+    threads::set_count(arguments.threads)?;
 
     let (start, watcher) = (Instant::now(), Watcher::new(&arguments.watching));
     let prints = arguments.watching.prints() || requests.iter().any(|request| matches!(request, Request::Print(_)));
-    let mut module = input::load(&arguments.input)?;
+    let mut module = input::load_merged(&arguments.inputs)?;
+    let name = arguments.inputs[0].display();
     let (reading, before) = (start.elapsed(), arguments.stats.then(|| Census::of(&module)));
     let options = Options {
         verify_each: arguments.verify_each,
@@ -108,10 +108,10 @@ pub fn run(arguments: Arguments) -> Outcome {
         ignores_signalling_nans: arguments.snan == "ignore",
         observer: watcher.as_observer(),
     };
-    let progress = (!prints).then(|| Progress::start(format!("optimizing {}", arguments.input.display())));
+    let progress = (!prints).then(|| Progress::start(format!("optimizing {name}")));
     let timings = serve(&mut module, &requests, options);
     drop(progress);
-    let timings = timings.map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
+    let timings = timings.map_err(|error| Failure::new(format!("{name}: {error}")))?;
     let optimized = start.elapsed();
     watcher.report();
     if !arguments.disable_output {

@@ -1,0 +1,69 @@
+//! An object with a module's symbols and none of its code, for trying a link before the module is compiled.
+
+use phinery_ir::{Linkage, Module, ThreadLocal};
+
+use super::symbols::bare_symbol;
+use super::{Binding, Object, Place, Section, SectionKind, Symbol, SymbolKind};
+
+/// The size of every symbol that an outline defines, by which it is known in the linker's result.
+pub const OUTLINE_SIZE: u64 = 0x7068_696e;
+
+/// What code may come to call without its module's declaring it, and a program without a C library defines itself.
+const MEMORY_FUNCTIONS: [&str; 4] = ["memcpy", "memmove", "memset", "memcmp"];
+
+/// May optimized code call the function of this name, though the source does not?
+pub fn may_call(name: &[u8]) -> bool {
+    const STARTS: [&str; 6] = ["__", "_Unwind_", "mem", "str", "stp", "bcmp"];
+    const OTHERS: [&str; 9] = ["calloc", "malloc", "free", "puts", "putchar", "fputs", "fputc", "fwrite", "sincos"];
+    let Ok(name) = std::str::from_utf8(name) else { return false };
+    STARTS.iter().any(|start| name.starts_with(start))
+        || OTHERS.contains(&name)
+        || crate::prepare::is_maths_function(name)
+}
+
+/// It also defines a symbol named `mark`, which shows whether the linker has taken it from its archive.
+pub fn outline(module: &Module, mark: &str) -> Object {
+    let mut object = Object::default();
+    let homes = [(".text", SectionKind::TEXT), (".data", SectionKind::DATA), (".tbss", SectionKind::THREAD_ZEROS)];
+    let [text, data, thread_data] = homes.map(|(name, kind)| {
+        let mut section = Section::new(name, kind);
+        section.reserve(16, 16);
+        object.sections.push(section)
+    });
+    object.sections.push(Section::new(".note.GNU-stack", SectionKind::UNLOADED));
+    let mut marker = Symbol::new(mark, Binding::Weak, Place::At(data, 0));
+    marker.size = OUTLINE_SIZE;
+    object.symbols.push(marker);
+
+    let mut wanted = Vec::new();
+    for &id in module.globals() {
+        let global = module.global(id);
+        if global.linkage.is_local() || module.name(id).starts_with(b"llvm.") {
+            continue;
+        }
+        let mut symbol = bare_symbol(module, id);
+        if global.is_declaration() || global.linkage == Linkage::AvailableExternally {
+            wanted.push(object.symbols.push(symbol));
+            continue;
+        }
+        (symbol.place, symbol.kind) = match global.thread_local {
+            ThreadLocal::None if global.value_type.is_function() => (Place::At(text, 0), SymbolKind::Function),
+            ThreadLocal::None => (Place::At(data, 0), SymbolKind::Data),
+            _ => (Place::At(thread_data, 0), SymbolKind::ThreadLocal),
+        };
+        symbol.size = OUTLINE_SIZE;
+        if global.linkage == Linkage::Common {
+            symbol.place = Place::Common(1);
+            symbol.size = 1;
+        } else if global.comdat.is_some() {
+            // Of the members of comdats the first prevails too.
+            symbol.binding = Binding::Weak;
+        }
+        object.symbols.push(symbol);
+    }
+    for name in MEMORY_FUNCTIONS.into_iter().filter(|name| module.find(name).is_none()) {
+        wanted.push(object.symbols.push(Symbol::new(name, Binding::Global, Place::Undefined)));
+    }
+    object.wanted = wanted;
+    object
+}

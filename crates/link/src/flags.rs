@@ -1,0 +1,131 @@
+//! Merges named metadata. Lists are joined, and each module flag is merged in the way that it states.
+
+use phinery_ir::{ConstKind, Context, Md, Module, NamedMetadata, Symbol};
+use rustc_hash::FxHashSet;
+
+use crate::Conflict;
+use crate::import::Importer;
+
+const FLAGS: &[u8] = b"llvm.module.flags";
+
+/// The behaviours, by the language reference's numbers.
+mod behaviour {
+    pub const WARNING: u128 = 2;
+    pub const REQUIRE: u128 = 3;
+    pub const OVERRIDE: u128 = 4;
+    pub const APPEND: u128 = 5;
+    pub const APPEND_UNIQUE: u128 = 6;
+    pub const MAX: u128 = 7;
+    pub const MIN: u128 = 8;
+}
+
+#[derive(Default)]
+pub struct NamedLists {
+    lists: Vec<NamedMetadata>,
+    seen: FxHashSet<(Symbol, Md)>,
+    /// Each module's name and flags.
+    flags: Vec<(String, Vec<Md>)>,
+}
+
+struct Flag<'a> {
+    behaviour: Md,
+    key: Md,
+    value: Md,
+    origin: &'a str,
+    /// How many modules have it.
+    count: usize,
+}
+
+impl NamedLists {
+    pub fn add(&mut self, importer: &mut Importer<'_>, module: &Module) {
+        let flags = module.named_nodes(FLAGS).iter().map(|&flag| importer.metadata(flag)).collect();
+        self.flags.push((String::from_utf8_lossy(&module.identifier).into_owned(), flags));
+        for list in module.named_metadata.iter().filter(|list| module.cx.text(list.name) != FLAGS) {
+            let name = importer.symbol(list.name);
+            let nodes = list.operands.iter().map(|&node| importer.metadata(node));
+            let operands: Vec<Md> = nodes.filter(|&node| self.seen.insert((name, node))).collect();
+            match self.lists.iter_mut().find(|known| known.name == name) {
+                Some(known) => known.operands.extend(operands),
+                None => self.lists.push(NamedMetadata { name, operands }),
+            }
+        }
+    }
+
+    pub fn finish(mut self, merged: &mut Module) -> Result<(), Conflict> {
+        let cx = &merged.cx;
+        let mut flags: Vec<Flag<'_>> = Vec::new();
+        for (origin, nodes) in &self.flags {
+            for &node in nodes {
+                let [behaviour, key, value] =
+                    [0, 1, 2].map(|at| cx.metadata.operand(node, at).expect("it was verified"));
+                let flag = Flag { behaviour, key, value, origin, count: 1 };
+                // One key may have many requirements.
+                let is_requirement = |flag: &Flag<'_>| number(cx, flag.behaviour) == Some(behaviour::REQUIRE);
+                match flags
+                    .iter_mut()
+                    .find(|known| known.key == key && !is_requirement(known) && !is_requirement(&flag))
+                {
+                    Some(known) => known.meet(cx, flag)?,
+                    None => flags.push(flag),
+                }
+            }
+        }
+        let operands: Vec<Md> = flags.iter().map(|flag| flag.node(cx, self.flags.len())).collect();
+        if !operands.is_empty() {
+            self.lists.push(NamedMetadata { name: cx.symbol(FLAGS), operands });
+        }
+        merged.named_metadata = self.lists;
+        Ok(())
+    }
+}
+
+fn number(cx: &Context, md: Md) -> Option<u128> {
+    if let ConstKind::Int(number) = cx.constant(cx.metadata.as_const(md)?).kind { Some(number) } else { None }
+}
+
+impl<'a> Flag<'a> {
+    fn meet(&mut self, cx: &Context, other: Flag<'a>) -> Result<(), Conflict> {
+        let store = &cx.metadata;
+        let behaviours = [self.behaviour, other.behaviour].map(|behaviour| number(cx, behaviour).unwrap_or(0));
+        let either = |wanted| behaviours.contains(&wanted);
+        let members =
+            || [self.value, other.value].into_iter().flat_map(|list| store.as_tuple(list).unwrap_or_default());
+        let count = self.count + 1;
+        let takes_other = match behaviours {
+            [behaviour::APPEND, behaviour::APPEND] => {
+                self.value = store.tuple(members().copied());
+                false
+            }
+            [behaviour::APPEND_UNIQUE, behaviour::APPEND_UNIQUE] => {
+                let mut seen = FxHashSet::default();
+                self.value = store.tuple(members().copied().filter(|member| seen.insert(member.expand())));
+                false
+            }
+            [first, second] if either(behaviour::OVERRIDE) && first != second => second == behaviour::OVERRIDE,
+            _ if self.value == other.value => false,
+            _ if either(behaviour::MAX) => number(cx, other.value) > number(cx, self.value),
+            _ if either(behaviour::MIN) => number(cx, other.value) < number(cx, self.value),
+            _ if either(behaviour::WARNING) => false,
+            _ => {
+                let key = store.as_string(self.key).unwrap_or_default().escape_ascii();
+                return Err(Conflict(format!(
+                    "{} and {} disagree on the module flag `{key}`",
+                    self.origin, other.origin
+                )));
+            }
+        };
+        if takes_other {
+            *self = other;
+        }
+        self.count = count;
+        Ok(())
+    }
+
+    fn node(&self, cx: &Context, modules: usize) -> Md {
+        // Such a flag claims something of all the code, as that it marks its branch targets.
+        let is_lacking = number(cx, self.behaviour) == Some(behaviour::MIN) && self.count < modules;
+        let zero = |value| cx.metadata.constant(cx.zero_const(cx.constant(value).ty));
+        let value = cx.metadata.as_const(self.value).filter(|_| is_lacking).map_or(self.value, zero);
+        cx.metadata.tuple([self.behaviour, self.key, value])
+    }
+}

@@ -1,0 +1,206 @@
+//! Gives the globals that stay their names and ids in the merged module, and then their contents.
+
+use phinery_ir::{
+    Comdat, ComdatId, Const, ConstKind, Definition, DllStorage, EntityRef, Function, Global, GlobalId, GlobalKind,
+    Linkage, Module, Type, TypeKind, Variable, Visibility,
+};
+use rustc_hash::FxHashMap;
+
+use crate::flags::NamedLists;
+use crate::import::{Importer, Structs};
+use crate::resolve::{Resolution, Strength, Symbol, base_object};
+
+pub struct Placement<'a> {
+    resolution: &'a Resolution,
+    /// By module and global: what a reference to it now means.
+    ids: Vec<Vec<Option<GlobalId>>>,
+    /// By module: for an object that has lost its name to a rival, the private copy which its aliases keep.
+    copies: Vec<FxHashMap<GlobalId, GlobalId>>,
+    /// The appended lists, each with the type of its members and those so far.
+    lists: Vec<(GlobalId, Type, Vec<Const>)>,
+}
+
+/// Adds a global that stands in until its module is imported. A local one gets a number if its name is taken.
+fn reserve(merged: &mut Module, name: &[u8], address_space: u32, clashes: &mut usize) -> GlobalId {
+    let mut unique = name.to_vec();
+    while !name.is_empty() && merged.find(&unique).is_some() {
+        *clashes += 1;
+        unique = [name, format!(".{clashes}").as_bytes()].concat();
+    }
+    let global = Global::new(merged.cx.symbol(unique), Type::I8, GlobalKind::Variable(Variable::default()));
+    merged.add_global(Global { address_space, ..global })
+}
+
+impl<'a> Placement<'a> {
+    pub fn new(merged: &mut Module, modules: &[Module], resolution: &'a Resolution) -> Self {
+        let mut clashes = 0;
+        let mut reserve =
+            |module: &Module, id| reserve(merged, module.name(id), module.global(id).address_space, &mut clashes);
+        // These come first, since their names must not change.
+        let shared: Vec<GlobalId> =
+            resolution.symbols.iter().map(|symbol| reserve(&modules[symbol.module], symbol.id)).collect();
+        let mut placement = Self { resolution, ids: Vec::new(), copies: Vec::new(), lists: Vec::new() };
+        for (index, module) in modules.iter().enumerate() {
+            let mut ids = vec![None; module.global_bound()];
+            let mut copies = FxHashMap::default();
+            for &id in module.globals() {
+                let symbol = resolution.symbol_of[index][id.index()];
+                ids[id.index()] = Some(symbol.map_or_else(|| reserve(module, id), |symbol| shared[symbol]));
+                let mut alias = id;
+                let is_kept = placement.keeps_definition(index, id);
+                while let Some(target) = aliasee(module, alias).filter(|_| is_kept) {
+                    if !placement.keeps_definition(index, target) {
+                        copies.entry(target).or_insert_with(|| reserve(module, target));
+                    }
+                    alias = target;
+                }
+            }
+            placement.ids.push(ids);
+            placement.copies.push(copies);
+        }
+        placement
+    }
+
+    fn symbol(&self, index: usize, id: GlobalId) -> Option<&'a Symbol> {
+        self.resolution.symbol_of[index][id.index()].map(|symbol| &self.resolution.symbols[symbol])
+    }
+
+    fn keeps_definition(&self, index: usize, id: GlobalId) -> bool {
+        let prevails =
+            |symbol: &Symbol| symbol.module == index && symbol.id == id && symbol.strength > Strength::Borrowed;
+        self.symbol(index, id).is_none_or(prevails)
+    }
+
+    pub fn import(
+        &mut self,
+        merged: &mut Module,
+        index: usize,
+        module: &Module,
+        structs: &mut Structs,
+        named: &mut NamedLists,
+    ) {
+        let comdats = self.import_comdats(merged, index, module);
+        let ids = std::mem::take(&mut self.ids[index]);
+        let mut importer = Importer::new(module, merged, &ids, structs);
+        let mut imported = Vec::new();
+        for &id in module.globals() {
+            let new = ids[id.index()].expect("it was placed");
+            let symbol = self.symbol(index, id);
+            if module.global(id).linkage == Linkage::Appending {
+                self.append(&mut importer, index, module, id, new);
+            }
+            if let Some(&copy) = self.copies[index].get(&id) {
+                let mut global = self.definition(&mut importer, index, module, id);
+                global.linkage = Linkage::Private;
+                global.visibility = Visibility::Default;
+                imported.push((copy, global));
+            }
+            if symbol.is_some_and(|symbol| symbol.module != index || symbol.id != id) {
+                continue;
+            }
+            let is_dropped = symbol.is_some_and(|symbol| symbol.strength == Strength::Declared);
+            let mut global = if is_dropped && !module.global(id).is_declaration() {
+                declaration(&mut importer, module, id)
+            } else {
+                self.definition(&mut importer, index, module, id)
+            };
+            global.comdat = module.global(id).comdat.and_then(|comdat| comdats[comdat.index()]).filter(|_| !is_dropped);
+            if let Some(symbol) = symbol {
+                global.linkage = symbol.linkage;
+                global.visibility = symbol.visibility;
+                global.unnamed_addr = symbol.unnamed_addr;
+                global.dso_local = symbol.dso_local;
+                global.align = symbol.align;
+            }
+            imported.push((new, global));
+        }
+        named.add(&mut importer, module);
+        importer.finish();
+        for (id, mut global) in imported {
+            global.name = merged.global(id).name;
+            global.dso_local |= global.is_implicitly_dso_local();
+            if global.linkage.is_local() {
+                global.dll_storage = DllStorage::None;
+            }
+            merged.set_global(id, global);
+        }
+    }
+
+    /// After the last link no comdat has a rival, and without one each member can be dropped by itself.
+    fn import_comdats(&self, merged: &mut Module, index: usize, module: &Module) -> Vec<Option<ComdatId>> {
+        let import = |(id, comdat): (ComdatId, &Comdat)| {
+            let is_kept = !self.resolution.is_final && !self.resolution.is_discarded[index][id.index()];
+            let name = merged.cx.symbol(module.cx.text(comdat.name));
+            let may_be_known = comdat.kind == phinery_ir::ComdatKind::NoDeduplicate;
+            let known =
+                may_be_known.then(|| merged.comdats.keys().find(|&id| merged.comdats[id].name == name)).flatten();
+            is_kept.then(|| known.unwrap_or_else(|| merged.comdats.push(Comdat { name, ..*comdat })))
+        };
+        module.comdats.iter().map(import).collect()
+    }
+
+    fn definition(&self, importer: &mut Importer<'_>, index: usize, module: &Module, id: GlobalId) -> Global {
+        let mut global = importer.global(module.global(id));
+        if let GlobalKind::Alias(target) = module.global(id).kind {
+            global.kind = GlobalKind::Alias(importer.constant_with(target, &self.copies[index]));
+        }
+        global
+    }
+
+    fn append(&mut self, importer: &mut Importer<'_>, index: usize, module: &Module, id: GlobalId, new: GlobalId) {
+        let cx = &module.cx;
+        let global = module.global(id);
+        let TypeKind::Array { element, len } = cx.type_kind(global.value_type) else { return };
+        let is_of_constructors = matches!(module.name(id), b"llvm.global_ctors" | b"llvm.global_dtors");
+        // A constructor that belongs to a variable goes with it, or the variable would be constructed twice.
+        let stays = |&member: &Const| {
+            let owner = cx.const_member(member, 2).filter(|_| is_of_constructors);
+            owner.and_then(|owner| cx.constant(owner).kind.global()).is_none_or(|id| self.keeps_definition(index, id))
+        };
+        let list = global.as_variable().and_then(|variable| variable.initializer);
+        let members = (0..len).filter_map(|position| cx.const_member(list?, position)).filter(stays);
+        let members: Vec<Const> = members.map(|member| importer.constant(member)).collect();
+        match self.lists.iter_mut().find(|list| list.0 == new) {
+            Some(list) => list.2.extend(members),
+            None => self.lists.push((new, importer.ty(element), members)),
+        }
+    }
+
+    pub fn finish(self, merged: &mut Module) {
+        for (id, element, members) in self.lists {
+            let ty = merged.cx.array_type(element, members.len() as u64);
+            let list = merged.cx.aggregate_const(ty, &members);
+            let global = merged.global_mut(id);
+            global.value_type = ty;
+            global.as_variable_mut().expect("only a variable is appended to").initializer = Some(list);
+            if members.is_empty() {
+                merged.retain_globals(|other, _| other != id);
+            }
+        }
+    }
+}
+
+/// The global that an alias itself names.
+fn aliasee(module: &Module, id: GlobalId) -> Option<GlobalId> {
+    let GlobalKind::Alias(mut target) = module.global(id).kind else { return None };
+    loop {
+        match &module.cx.constant(target).kind {
+            ConstKind::Expr(expr) => target = expr.operands[0],
+            kind => return kind.global(),
+        }
+    }
+}
+
+/// What is left of a definition that has lost to one outside the modules.
+fn declaration(importer: &mut Importer<'_>, module: &Module, id: GlobalId) -> Global {
+    let old = module.global(id);
+    let kind = if old.value_type.is_function() {
+        let convention = module.global(base_object(module, id)).as_function().map(|function| function.convention);
+        let convention = convention.unwrap_or_default();
+        GlobalKind::Function(Function { convention, definition: Definition::Declared, ..Function::default() })
+    } else {
+        GlobalKind::Variable(Variable::default())
+    };
+    let global = Global::new(phinery_ir::Symbol::EMPTY, importer.ty(old.value_type), kind);
+    Global { address_space: old.address_space, thread_local: old.thread_local, ..global }
+}

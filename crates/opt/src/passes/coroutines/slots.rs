@@ -1,0 +1,217 @@
+//! Moves to the frame the stack memory that must outlive a suspension.
+
+use phinery_analysis::{Address, Dominators};
+use phinery_ir::{
+    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Type, Use, Value,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::frame::Frame;
+use super::intrinsics::{Intrinsics, Kind};
+use crate::tools::{self, Emitter};
+
+/// A static slot, or an argument that is passed in the caller's memory.
+pub struct Object {
+    pointer: Value,
+    size: u64,
+    align: Align,
+}
+
+pub struct Survey<'a> {
+    pub module: &'a Module,
+    pub intrinsics: &'a Intrinsics,
+    pub function: GlobalId,
+    pub body: &'a Body,
+}
+
+impl Survey<'_> {
+    /// The objects that go to the frame. The promise is the first, since its place is fixed.
+    pub fn objects(&self, promise: Value) -> Vec<Object> {
+        let cx = &self.module.cx;
+        let markers = self.markers();
+        let outlasting = self.used_after_the_end();
+        let stays = |slot: Inst| {
+            let is_kept_out = cx.metadata.attachment(self.body.attachments(slot), MdKind::CORO_OUTSIDE_FRAME).is_some();
+            let is_brief = |starts: &Vec<Inst>| !self.spans_suspension(slot, starts);
+            is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
+        };
+        let slots = static_slots(self.body).filter(|&slot| slot.value() == promise || !stays(slot));
+        let mut objects: Vec<Object> =
+            slots.filter_map(|slot| self.slot(slot)).chain(self.copied_arguments()).collect();
+        // Falling alignments leave the least padding.
+        objects.sort_by_key(|object| (object.pointer != promise, std::cmp::Reverse(object.align)));
+        objects
+    }
+
+    fn slot(&self, slot: Inst) -> Option<Object> {
+        let row = &self.body[slot];
+        let count = u64::try_from(self.body.as_int(row.first())?).ok()?;
+        let size = self.module.cx.alloc_size(row.element_type())?.checked_mul(count)?;
+        Some(Object { pointer: slot.value(), size, align: row.stack_slot().align })
+    }
+
+    fn copied_arguments(&self) -> impl Iterator<Item = Object> {
+        let cx = &self.module.cx;
+        let list = self.module.global(self.function).as_function().expect("a function").attrs;
+        self.body.args().enumerate().filter_map(move |(index, pointer)| {
+            let attrs = cx.attributes.param(list, index);
+            let ty = attrs.ty(Attr::ByVal)?;
+            let align = attrs.int(Attr::Align).and_then(Align::new).unwrap_or(cx.abi_align(ty));
+            Some(Object { pointer, size: cx.alloc_size(ty)?, align })
+        })
+    }
+
+    /// For each slot, where its lifetime starts.
+    fn markers(&self) -> FxHashMap<Value, Vec<Inst>> {
+        let mut starts: FxHashMap<Value, Vec<Inst>> = FxHashMap::default();
+        for inst in self.body.all_insts().filter(|&inst| self.body[inst].intrinsic() == Intrinsic::LifetimeStart) {
+            starts.entry(self.body.operands(inst)[1]).or_default().push(inst);
+        }
+        starts
+    }
+
+    /// Does a path from one of `starts` suspend before the slot's lifetime ends?
+    fn spans_suspension(&self, slot: Inst, starts: &[Inst]) -> bool {
+        let body = self.body;
+        let mut pending: Vec<(Block, usize)> = starts.iter().map(|&start| place_of(body, start)).collect();
+        let mut seen = FxHashSet::default();
+        let ends = |inst| body[inst].intrinsic() == Intrinsic::LifetimeEnd && body.operands(inst)[1] == slot.value();
+        let suspends = |inst| self.intrinsics.kind(body, inst) == Some(Kind::Suspend);
+        while let Some((block, position)) = pending.pop() {
+            match body.insts(block)[position..].iter().find(|&&inst| ends(inst) || suspends(inst)) {
+                Some(&inst) if suspends(inst) => return true,
+                Some(_) => {}
+                None => {
+                    pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)))
+                }
+            }
+        }
+        false
+    }
+
+    /// What the ramp touches on its way out, when the frame may be gone: the slot of its result.
+    fn used_after_the_end(&self) -> FxHashSet<Value> {
+        let body = self.body;
+        let returns = |&(end, kind): &(Inst, Kind)| kind == Kind::End && body.as_int(body.operands(end)[2]) == Some(0);
+        let ends = self.intrinsics.calls(body).into_iter().filter(returns);
+        let mut pending: Vec<(Block, usize)> = ends.map(|(end, _)| place_of(body, end)).collect();
+        let mut seen = FxHashSet::default();
+        let mut used = FxHashSet::default();
+        while let Some((block, position)) = pending.pop() {
+            let insts = body.insts(block)[position..].iter().filter(|&&inst| !body[inst].intrinsic().is_lifetime());
+            let pointers =
+                insts.flat_map(|&inst| body.operands(inst)).filter(|&&operand| body.ty(operand).is_pointer());
+            let slots =
+                pointers.filter_map(|&pointer| Address::of(&self.module.cx, body, pointer).stem.as_alloca(body));
+            used.extend(slots.map(Inst::value));
+            pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)));
+        }
+        used
+    }
+}
+
+pub fn static_slots(body: &Body) -> impl Iterator<Item = Inst> {
+    let is_static = |&inst: &Inst| body.op(inst) == Opcode::Alloca && body.as_int(body[inst].first()).is_some();
+    body.insts(body.entry()).iter().copied().filter(is_static)
+}
+
+pub fn place_of(body: &Body, inst: Inst) -> (Block, usize) {
+    let block = body.block_of(inst);
+    (block, body.insts(block).iter().position(|&each| each == inst).expect("it is in its block"))
+}
+
+/// Gives each object its place in the frame, from `begin` on. Returns the instructions that compute those addresses.
+pub fn move_to_frame(
+    module: &Module,
+    body: &mut Body,
+    frame: &mut Frame,
+    begin: Inst,
+    objects: &[Object],
+    promise: Value,
+) -> Result<Vec<Inst>, String> {
+    let dominators = Dominators::new(body);
+    let mut emitter = Emitter::like(&module.cx, body, begin);
+    let mut addresses = FxHashMap::default();
+    for object in objects {
+        // The promise's offset follows from its alignment, whatever the frame's is.
+        let address = if object.align <= frame.assured || object.pointer == promise {
+            emitter.offset_address(begin.value(), frame.reserve(object.size, object.align))
+        } else {
+            realigned(&mut emitter, frame, begin.value(), object)
+        };
+        addresses.insert(object.pointer, address);
+    }
+    let computation = emitter.emitted;
+
+    let mut is_used_early = vec![false; body.value_bound()];
+    for inst in body.all_insts().collect::<Vec<_>>() {
+        if body[inst].intrinsic().is_lifetime() && addresses.contains_key(&body.operands(inst)[1]) {
+            body.remove(inst);
+        }
+        for index in 0..body.operands(inst).len() {
+            let operand = body.operands(inst)[index];
+            let Some(&address) = addresses.get(&operand) else { continue };
+            if dominators.dominates(body, begin.value(), Use { user: inst, index: index as u32 }) {
+                body.operands_mut(inst)[index] = address;
+            } else {
+                is_used_early[operand.index()] = true;
+            }
+        }
+        if dominators.dominates_inst(body, begin.value(), inst) {
+            body.edit_records(inst, |_, record| {
+                record.values_mut().for_each(|value| *value = addresses.get(value).copied().unwrap_or(*value));
+                true
+            });
+        }
+    }
+    refuse_stale_addresses(module, body, &dominators, begin, &addresses)?;
+
+    // What was written before there was a frame is carried over.
+    let mut emitter = Emitter::like(&module.cx, body, begin);
+    let mut transfers = tools::Intrinsics::default();
+    for object in objects {
+        if is_used_early[object.pointer.index()] || emitter.body.op(object.pointer) == Opcode::Arg {
+            let len = emitter.body.int(Type::I64, object.size.into());
+            let to = (addresses[&object.pointer], Align::ONE);
+            let copy =
+                transfers.transfer(module, emitter.body, Intrinsic::Memcpy, to, (object.pointer, Align::ONE), len);
+            emitter.inst(copy);
+        }
+    }
+    let added = [&computation[..], &emitter.emitted].concat();
+    let (block, position) = place_of(body, begin);
+    body.place_at(block, position + 1, &added);
+    body.tidy();
+    Ok(computation)
+}
+
+/// The frame never moves, so an object that needs more alignment than it has finds the same place each time.
+fn realigned(emitter: &mut Emitter<'_>, frame: &mut Frame, start: Value, object: &Object) -> Value {
+    let slack = object.align.bytes() - frame.assured.bytes();
+    let room = emitter.offset_address(start, frame.reserve(object.size + slack, frame.assured));
+    let number = emitter.value(phinery_ir::Row::new(Opcode::PtrToInt, emitter.cx.index_type(Type::PTR), &[room]));
+    let zero = emitter.body.int(emitter.body.ty(number), 0);
+    let negated = emitter.binary(Opcode::Sub, zero, number);
+    let padding = emitter.with_constant(Opcode::And, negated, (object.align.bytes() - 1).into());
+    emitter.value(phinery_ir::Row::gep(Type::PTR, Type::I8, &[room, padding]))
+}
+
+/// An address that was derived from the old place would go on pointing there.
+fn refuse_stale_addresses(
+    module: &Module,
+    body: &Body,
+    dominators: &Dominators,
+    begin: Inst,
+    moved: &FxHashMap<Value, Value>,
+) -> Result<(), String> {
+    let is_stale = |&pointer: &Value| {
+        let is_early = body.op(pointer) == Opcode::Gep && body.home(pointer).is_some();
+        let slot = is_early.then(|| Address::of(&module.cx, body, pointer).stem.as_alloca(body)).flatten();
+        slot.is_some_and(|slot| moved.contains_key(&slot.value()))
+    };
+    let mut later = body.all_insts().filter(|&inst| dominators.dominates_inst(body, begin.value(), inst));
+    if later.any(|inst| body.operands(inst).iter().any(is_stale)) {
+        return Err("an address within a variable that is computed before the coroutine has a frame".into());
+    }
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! Links whose inputs are partly bitcode. The linker needs no plugin: it only ever sees objects.
+//!
+//! Phinery knows little of the linker's rules for archives, shared libraries and version scripts. It tries the link with an
+//! outline of each module in its place, and reads the answers off the result.
+
+mod inputs;
+mod trial;
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use bstr::ByteSlice;
+use phinery_ir::Module;
+use rayon::prelude::*;
+
+use self::inputs::Inputs;
+use crate::archive::Member;
+use crate::backend::{self, Backend, Lack};
+use crate::failure::{Failure, Outcome};
+use crate::response;
+
+pub struct Link<'a> {
+    program: &'a OsStr,
+    /// Whether the program is a compiler's driver, which passes on the words after `-Wl,`.
+    is_driver: bool,
+    inputs: Inputs,
+    scratch: &'a Path,
+}
+
+enum Attempt {
+    /// The object that stands for all the bitcode.
+    Merged(Vec<u8>),
+    Refused(Lack),
+    /// The linker has said what is wrong.
+    Failed(ExitStatus),
+}
+
+fn cannot_link(error: io::Error) -> Failure {
+    Failure::new(format!("cannot prepare the link: {error}"))
+}
+
+impl<'a> Link<'a> {
+    pub fn new(program: &'a OsStr, arguments: &[OsString], scratch: &'a Path) -> Outcome<Self> {
+        let words = without_plugin(response::expanded(arguments));
+        let is_driver = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"-Wl,"));
+        Ok(Self { program, is_driver, inputs: Inputs::find(words).map_err(cannot_link)?, scratch })
+    }
+
+    pub fn bitcode(&self) -> impl Iterator<Item = &Member> {
+        self.inputs.members().filter(|member| member.is_bitcode())
+    }
+
+    /// Compiles each file of bitcode by itself, and links.
+    pub fn run_apart(mut self, backend: &Backend<'_>) -> Outcome<ExitStatus> {
+        backend.compile_each(self.inputs.members_mut())?;
+        self.finish(None)
+    }
+
+    /// Compiles the bitcode as one module, and links.
+    pub fn run_merged(mut self, backend: &Backend<'_>) -> Outcome<ExitStatus> {
+        let mut attempt = self.attempt(backend)?;
+        if let Attempt::Refused(_) = attempt {
+            // Inlining hides where the cause came from, so each module is tried by itself.
+            for member in self.inputs.members_mut().filter(|member| member.is_bitcode()) {
+                if let Err(lack) = backend.try_object_of(member)? {
+                    member.bytes = backend.llvm.take_over(member, &lack)?;
+                }
+            }
+            attempt = self.attempt(backend)?;
+        }
+        match attempt {
+            Attempt::Merged(object) => self.finish(Some(object)),
+            Attempt::Failed(status) => Ok(status),
+            Attempt::Refused(lack) => {
+                backend.llvm.note(&format!("{lack}, so the modules are compiled one by one"));
+                self.run_apart(backend)
+            }
+        }
+    }
+
+    fn attempt(&mut self, backend: &Backend<'_>) -> Outcome<Attempt> {
+        let size = self.bitcode().map(|member| member.bytes.len()).sum();
+        backend.threads.run(size, || {
+            let loaded: Vec<_> = self.bitcode().collect::<Vec<_>>().into_par_iter().map(backend::load).collect();
+            let modules = self.set_aside(loaded, backend)?;
+            if modules.is_empty() {
+                return Ok(Attempt::Merged(Vec::new()));
+            }
+            let findings = match trial::run(self, &modules)? {
+                Ok(findings) => findings,
+                Err(status) => return Ok(Attempt::Failed(status)),
+            };
+            let included = modules.into_iter().enumerate().filter(|&(index, _)| findings.includes(index));
+            let demands = |name: &[u8]| findings.demand_for(name);
+            let merged = phinery_link::merge(
+                included.map(|(_, module)| module).collect(),
+                findings.is_final.then_some(&demands),
+            );
+            Ok(match merged {
+                Ok(merged) => backend.compile(merged)?.map_or_else(Attempt::Refused, Attempt::Merged),
+                Err(conflict) => Attempt::Refused(conflict.to_string()),
+            })
+        })
+    }
+
+    /// Compiles the modules that cannot be merged, and returns the others. `loaded` is in the order of the bitcode.
+    fn set_aside(&mut self, loaded: Vec<Result<Module, Lack>>, backend: &Backend<'_>) -> Outcome<Vec<Module>> {
+        let wrapped = self.wrapped_names();
+        let mut merged = Vec::new();
+        for (member, module) in self.inputs.members_mut().filter(|member| member.is_bitcode()).zip(loaded) {
+            let object = match module {
+                // The linker wraps only the references that an object leaves undefined.
+                Ok(module)
+                    if has_assembled_symbols(&module) || wrapped.iter().any(|name| module.find(name).is_some()) =>
+                {
+                    backend.compile(module)?
+                }
+                Ok(module) => {
+                    merged.push(module);
+                    continue;
+                }
+                Err(lack) => Err(lack),
+            };
+            member.bytes = object.or_else(|lack| backend.llvm.take_over(member, &lack))?;
+        }
+        Ok(merged)
+    }
+
+    /// The words as the linker itself will get them.
+    fn linker_words(&self) -> impl Iterator<Item = &[u8]> {
+        let words = self.inputs.words().iter().map(|word| word.as_encoded_bytes());
+        words.flat_map(|word| word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect()))
+    }
+
+    fn wrapped_names(&self) -> Vec<Vec<u8>> {
+        let words: Vec<&[u8]> = self.linker_words().collect();
+        let names = words.iter().enumerate().filter_map(|(index, word)| {
+            match word.strip_prefix(b"-").unwrap_or(word).trim_start_with(|each| each == '-').strip_prefix(b"wrap")? {
+                [] if word.starts_with(b"-") => words.get(index + 1).copied(),
+                rest => rest.strip_prefix(b"="),
+            }
+        });
+        names.flat_map(|name| [&b""[..], b"__wrap_", b"__real_"].map(|start| [start, name].concat())).collect()
+    }
+
+    fn command(&self, words: &[OsString]) -> Command {
+        response::command(self.program, words, &self.scratch.join("link-arguments"))
+    }
+
+    fn cannot_run(&self, error: io::Error) -> Failure {
+        Failure::new(format!("cannot run {}: {error}", self.program.display()))
+    }
+
+    fn finish(self, merged: Option<Vec<u8>>) -> Outcome<ExitStatus> {
+        let merged = merged.filter(|object| !object.is_empty()).map(|bytes| Member { name: "lto.o".into(), bytes });
+        let words =
+            self.inputs.rewritten(&self.scratch.join("link"), merged.as_ref(), |_| None).map_err(cannot_link)?;
+        self.command(&words).status().map_err(|error| self.cannot_run(error))
+    }
+}
+
+fn without_plugin(words: Vec<OsString>) -> Vec<OsString> {
+    let mut kept = Vec::new();
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        let bytes = word.as_encoded_bytes();
+        if word == "-plugin" {
+            words.next();
+        } else if !bytes.strip_prefix(b"-Wl,").unwrap_or(bytes).starts_with(b"-plugin-opt=") {
+            kept.push(word);
+        }
+    }
+    kept
+}
+
+/// May the module's own assembly define or use a symbol? An outline would not show that. The C++ library's headers only
+/// declare one there.
+fn has_assembled_symbols(module: &Module) -> bool {
+    let only_declares = |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
+    !module.inline_asm.lines().map(<[u8]>::trim_ascii).all(only_declares)
+}

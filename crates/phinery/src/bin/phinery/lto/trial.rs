@@ -1,0 +1,149 @@
+//! Tries a link with outlines in the place of the bitcode, to learn what the linker makes of its symbols.
+//!
+//! An outline has no relocations. So one that names its symbol in the result comes from other code, which needs it.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+
+use bstr::ByteSlice;
+use object::read::elf::{ElfFile64, FileHeader as _, SectionHeader as _, Sym as _};
+use object::{LittleEndian, SymbolIndex, elf};
+use phinery_codegen::OUTLINE_SIZE;
+use phinery_ir::Module;
+use phinery_link::Demand;
+
+use super::{Link, cannot_link};
+use crate::failure::{Failure, Outcome, say};
+
+/// They would take from the result what is to be read there, or write files that belong to the real link.
+const DROPPED: [&str; 7] =
+    ["-s", "--strip-all", "-strip-all", "-x", "--discard-all", "-discard-all", "--fatal-warnings"];
+
+/// Dead code is kept, since code that only bitcode reaches would seem dead. What that lacks is the real link's to report.
+const ADDED: [&str; 4] = ["--emit-relocs", "--strip-debug", "--no-gc-sections", "--unresolved-symbols=ignore-all"];
+
+/// The options that name a file in which symbols may be used.
+const SCRIPT_OPTIONS: [&str; 3] = ["--script=", "-T", "--default-script="];
+
+#[derive(Default)]
+pub struct Findings {
+    /// Whether the result is a program or a shared library, and not an object to be linked again.
+    pub is_final: bool,
+    /// The symbols whose prevailing definitions are in outlines, and the global ones that are defined elsewhere.
+    outlined: HashSet<Vec<u8>>,
+    others: HashSet<Vec<u8>>,
+    needed: HashSet<Vec<u8>>,
+}
+
+fn mark(index: usize) -> String {
+    format!("phinery.outline.{index}")
+}
+
+/// A link that fails has its messages shown.
+pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Result<Findings, ExitStatus>> {
+    let directory = link.scratch.join("trial");
+    let outline = |index: usize| Some(phinery_codegen::outline(&modules[index], &mark(index)).to_bytes());
+    let words = link.inputs.rewritten(&directory, None, outline).map_err(cannot_link)?;
+    let result = directory.join("result");
+    let words = for_trial(words, link.is_driver, &result);
+    let done = link.command(&words).stdin(Stdio::null()).output().map_err(|error| link.cannot_run(error))?;
+    if !done.status.success() {
+        say(done.stderr);
+        return Ok(Err(done.status));
+    }
+    let mut findings = Findings::default();
+    let bytes = fs::read(&result).map_err(cannot_link)?;
+    findings.read(&bytes).map_err(|error| Failure::new(format!("cannot read the linker's result: {error}")))?;
+    findings.note_mentions(link);
+    Ok(Ok(findings))
+}
+
+fn for_trial(mut words: Vec<OsString>, is_driver: bool, result: &Path) -> Vec<OsString> {
+    let prefix = if is_driver { "-Wl," } else { "" };
+    let is_dropped = |word: &str| DROPPED.contains(&word);
+    words.retain_mut(|word| match word.to_str() {
+        Some(text) if let Some(list) = text.strip_prefix("-Wl,") => {
+            let kept: Vec<&str> = list.split(',').filter(|word| !is_dropped(word)).collect();
+            let is_left = !kept.is_empty();
+            *word = format!("-Wl,{}", kept.join(",")).into();
+            is_left
+        }
+        text => !text.is_some_and(is_dropped),
+    });
+    words.extend(ADDED.map(|option| format!("{prefix}{option}").into()));
+    // The last one counts.
+    words.extend(["-o".into(), result.into()]);
+    words
+}
+
+impl Findings {
+    fn read(&mut self, bytes: &[u8]) -> object::read::Result<()> {
+        let file = ElfFile64::<LittleEndian>::parse(bytes)?;
+        self.is_final = file.elf_header().e_type(LittleEndian) != elf::ET_REL;
+        let symbols = file.elf_symbol_table();
+        for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(LittleEndian)) {
+            // The linker makes a hidden symbol local, but leaves it hidden.
+            let is_global = symbol.st_bind() != elf::STB_LOCAL || symbol.st_visibility() != elf::STV_DEFAULT;
+            let name = symbols.symbol_name(LittleEndian, symbol)?.to_vec();
+            if symbol.st_size(LittleEndian) == OUTLINE_SIZE {
+                self.outlined.insert(name);
+            } else if is_global {
+                self.others.insert(name);
+            }
+        }
+        let exports = file.elf_dynamic_symbol_table();
+        for symbol in exports.iter() {
+            self.needed.insert(exports.symbol_name(LittleEndian, symbol)?.to_vec());
+        }
+        for header in file.elf_section_table().iter().filter(|header| header.link(LittleEndian) == symbols.section()) {
+            let relocations = header.rela(LittleEndian, bytes)?.map_or(&[][..], |(relocations, _)| relocations);
+            for index in
+                relocations.iter().map(|relocation| relocation.r_sym(LittleEndian, false)).filter(|&index| index != 0)
+            {
+                let symbol = symbols.symbol(SymbolIndex(index as usize))?;
+                if symbol.st_size(LittleEndian) == OUTLINE_SIZE {
+                    self.needed.insert(symbols.symbol_name(LittleEndian, symbol)?.to_vec());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Options and scripts have many ways to name a symbol, so any word in them counts.
+    fn note_mentions(&mut self, link: &Link<'_>) {
+        let words: Vec<&[u8]> = link.linker_words().collect();
+        let mut texts: Vec<Vec<u8>> = ["_start", "_init", "_fini"].map(Vec::from).into();
+        for (index, word) in words.iter().enumerate() {
+            let joined = SCRIPT_OPTIONS.iter().find_map(|option| word.strip_prefix(option.as_bytes()));
+            let follows = index > 0 && matches!(words[index - 1], b"-T" | b"--script" | b"-dT");
+            let is_script = follows || word.ends_with(b".ld") || word.ends_with(b".lds");
+            texts.extend(joined.or(is_script.then_some(word)).and_then(|path| fs::read(path.to_path().ok()?).ok()));
+            // `-e` and `-u` may be joined to their symbols. A path names none.
+            texts.extend(
+                [word.get(2..).filter(|_| word.starts_with(b"-")), Some(word)]
+                    .into_iter()
+                    .flatten()
+                    .filter(|word| !word.contains(&b'/'))
+                    .map(Vec::from),
+            );
+        }
+        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte) || !byte.is_ascii();
+        self.needed.extend(texts.iter().flat_map(|text| text.split(|byte| !is_in_name(byte))).map(Vec::from));
+    }
+
+    /// Has the linker taken the module with this index?
+    pub fn includes(&self, index: usize) -> bool {
+        self.outlined.contains(mark(index).as_bytes())
+    }
+
+    pub fn demand_for(&self, name: &[u8]) -> Demand {
+        if !self.outlined.contains(name) {
+            // A symbol that cannot be found stays as it is, for the real link to decide.
+            return if self.others.contains(name) { Demand::DefinedElsewhere } else { Demand::Needed };
+        }
+        if self.needed.contains(name) || phinery_codegen::may_call(name) { Demand::Needed } else { Demand::None }
+    }
+}

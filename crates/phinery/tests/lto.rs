@@ -1,0 +1,158 @@
+//! Modules merge by the linker's rules, under `phinery cc -flto` and `phinery opt`.
+
+mod shell;
+
+use shell::Project;
+
+const PRINTS: &str = "int printf(const char *, ...);\n";
+
+/// What a line prints under each linker, with `$CC` and `$CXX` for the compilers with LTO and `$PLAIN` for one without.
+/// Nothing may be left to LLVM's plugin, which would compile without a trace of phinery.
+#[track_caller]
+fn check(project: &Project, line: &str, expected: &str) {
+    for (linker, kind) in [("bfd", "-flto"), ("lld", "-flto=thin")] {
+        let flags = format!("-O2 {kind} -fuse-ld={linker} -Qunused-arguments");
+        let setting = format!("set -e; CC='phinery cc {flags}'; CXX='phinery c++ {flags}'; PLAIN='clang-22 -O1 -fPIC'");
+        let printed =
+            project.quietly(&format!("{setting}; {line}; llvm-readelf-22 -p .comment a.out | grep -q phinery"));
+        assert_eq!(printed, expected, "{linker}");
+    }
+}
+
+#[test]
+fn calls_between_files_are_inlined_and_local_names_stay_apart() {
+    let project = Project::new();
+    project.add(
+        "a.c",
+        &format!("{PRINTS} static int own = 1; int get(void); int main() {{ own++; printf(\"%d %d\", own, get()); }}"),
+    );
+    project.add("b.c", "static volatile int own = 40; int get(void) { return own; } int unused(void) { return 0; }");
+    check(&project, "$CC -g -c a.c b.c; $CC a.o b.o; ./a.out; nm a.out | grep -c ' get\\| unused' || true", "2 400\n");
+    check(&project, "$CC -static -s a.c b.c; ./a.out", "2 40");
+    check(&project, "$CC -r a.c b.c -o both.o; cc both.o; ./a.out; nm a.out | grep -c ' unused'", "2 401\n");
+    check(&project, "export PHINERY_CODEGEN=llvm; $CC a.c b.c; ./a.out; unset PHINERY_CODEGEN; $CC a.c b.c", "2 40");
+}
+
+#[test]
+fn an_archive_gives_only_the_members_that_are_needed() {
+    let project = Project::new();
+    let loud =
+        |name: &str| format!("{PRINTS} __attribute__((constructor)) static void loud(void) {{ printf(\"{name} \"); }}");
+    project.add("main.c", "int first(void); int main() { return first(); }");
+    project.add("first.c", &format!("{} int native(void); int first(void) {{ return native(); }}", loud("first")));
+    project.add("native.c", "int last(void); int native(void) { return last(); }");
+    project.add("last.c", "int last(void) { return 0; }").add("idle.c", &loud("idle"));
+    let make = "$CC -c first.c last.c idle.c; $PLAIN -c native.c; rm -f *.a";
+    for archiver in ["ar rcS", "llvm-ar-22 rc", "llvm-ar-22 rcT"] {
+        check(
+            &project,
+            &format!("{make}; {archiver} libx.a idle.o last.o native.o first.o; $CC main.c -L. -lx; ./a.out"),
+            "first ",
+        );
+    }
+    check(&project, "$CC main.c -Wl,--whole-archive libx.a -Wl,--no-whole-archive; ./a.out", "idle first ");
+}
+
+#[test]
+fn weak_and_common_symbols_give_way() {
+    let project = Project::new();
+    let main = "int big[2]; __attribute__((weak)) int one(void) { return 0; } __attribute__((weak)) int two(void) { return 0; }
+        int same(void) __attribute__((alias(\"one\"))); __attribute__((weak)) int none(void); int last(void);
+        int main() { big[1] = 1; printf(\"%d %d %d %d %d\", one(), two(), same(), !none, last()); }";
+    project.add("main.c", &format!("{PRINTS} {main}")).add("native.c", "int two(void) { return 2; }");
+    project.add(
+        "other.c",
+        "int big[900]; int one(void) { return 1; } int last(void) { big[899] = 3; return big[1] + big[899]; }",
+    );
+    check(&project, "$PLAIN -c native.c; $CC -fcommon main.c other.c native.o; ./a.out", "1 2 0 1 4");
+}
+
+#[test]
+fn an_inline_variable_is_made_once_wherever_it_prevails() {
+    let project = Project::new();
+    let header =
+        "#include <cstdio>\n inline int made = std::printf(\"made \"); inline int next() { static int n; return ++n; }";
+    project.add("shared.h", header);
+    project.add("a.cpp", "#include \"shared.h\"\n int b(), c(); int main() { next(); b(); try { c(); } catch (int n) { std::printf(\"%d\", n); } }");
+    project.add("b.cpp", "#include \"shared.h\"\n int b() { return next(); }");
+    project.add("c.cpp", "#include \"shared.h\"\n int c() { throw next(); }");
+    for order in ["a.cpp b.cpp c.cpp", "c.o a.cpp b.cpp", "a.cpp c.o b.cpp"] {
+        check(&project, &format!("$PLAIN -fno-inline -c c.cpp; $CXX -g {order}; ./a.out"), "made 3");
+    }
+}
+
+#[test]
+fn shared_libraries_and_version_scripts_keep_what_they_need() {
+    let project = Project::new();
+    project.add(
+        "main.c",
+        &format!("{PRINTS} int shown(void); int back(void) {{ return 4; }} int main() {{ printf(\"%d \", shown()); }}"),
+    );
+    project.add("a.c", "int secret(void); int shown(void) { return secret() + 1; }");
+    project.add("b.c", "int back(void); _Thread_local int extra = 2; int secret(void) { return back() + extra; }");
+    project.add("map", "V1 { global: shown; local: *; };");
+    let line = "$CC -fPIC -shared a.c b.c -Wl,--version-script=map -o libx.so; $CC main.c ./libx.so; ./a.out";
+    check(&project, &format!("{line}; nm libx.so | grep -c secret || true"), "7 0\n");
+}
+
+#[test]
+fn options_assembly_and_sections_may_name_symbols() {
+    let project = Project::new();
+    let main = "int value(void), assembled(void); extern int __start_list[], __stop_list[];
+        int main() { printf(\"%d %d %d \", value(), assembled(), (int)(__stop_list - __start_list)); }";
+    project.add("main.c", &format!("{PRINTS} {main}"));
+    project
+        .add("value.c", "int value(void) { return 1; }")
+        .add("wrap.c", "int __real_value(void); int __wrap_value(void) { return 10 + __real_value(); }");
+    project.add("asm.c", r#"__asm__(".globl assembled\nassembled: jmp helper");"#);
+    project.add("rest.c", "int helper(void) { return 5; } int asked(void) { return 6; } __attribute__((section(\"list\"))) int entry = 1;");
+    let line = "$CC main.c value.c wrap.c asm.c rest.c -Wl,--wrap=value -u asked; ./a.out; nm a.out | grep -c asked";
+    check(&project, line, "11 5 1 1\n");
+}
+
+#[test]
+fn only_the_file_that_is_refused_goes_to_clang() {
+    let project = Project::new();
+    project.add("main.c", "int odd(int); int main(int count) { return odd(count) - 2; }");
+    project.add("odd.c", "__attribute__((zero_call_used_regs(\"all\"), noinline)) int odd(int x) { return x + 1; }");
+    let done = project.shell("phinery cc -w -O2 -flto main.c -c && phinery cc -O2 -flto -c odd.c && phinery cc -flto main.o odd.o && ./a.out");
+    assert_eq!(done.code, Some(0));
+    assert!(done.errors.ends_with("so clang compiles odd.o\n") && done.errors.lines().count() == 1, "{}", done.errors);
+}
+
+#[test]
+fn the_linker_reports_what_is_wrong() {
+    let project = Project::new();
+    project.add("a.c", "int twice; int missing(void); int main() { return missing(); }").add("b.c", "int twice = 1;");
+    for (files, message) in [("a.c b.c", "multiple definition of `twice'"), ("a.c", "undefined reference to `missing'")]
+    {
+        let done = project.shell(&format!("phinery cc -O2 -flto {files}"));
+        assert!(done.code == Some(1) && done.errors.contains(message), "{}", done.errors);
+    }
+}
+
+#[test]
+fn opt_merges_as_llvm_does() {
+    let project = Project::new();
+    project.add("a.cpp", include_str!("programs/shapes.cpp")).add("b.c", include_str!("programs/machine.c"));
+    project.add("c.cpp", include_str!("llc/programs/symbols.cpp"));
+    project.quietly("clang-22 -w -g -O1 -Xclang -disable-llvm-passes -emit-llvm -c a.cpp && clang-22 -w -g -emit-llvm -Dmain=second_main -c b.c");
+    project.quietly("clang-22 -w -g -O1 -emit-llvm -Dmain=third_main -c c.cpp");
+    let run = |merge| {
+        project.quietly(&format!("{merge} a.bc b.bc c.bc -o all.bc && opt-22 -disable-output all.bc && clang++-22 all.bc && ./a.out && llvm-nm-22 -g all.bc"))
+    };
+    assert_eq!(run("phinery opt -verify-each"), run("llvm-link-22"));
+
+    let done = project.shell("phinery opt a.bc a.bc -o all.bc");
+    assert!(done.code == Some(1) && done.errors.contains("a.bc and a.bc both define `"), "{}", done.errors);
+}
+
+#[test]
+fn a_protection_is_claimed_only_if_every_module_has_it() {
+    let project = Project::new();
+    project.add("a.c", "int a;").add("b.c", "int b;").add("c.c", "int c;");
+    project.quietly("clang-22 -fcf-protection -emit-llvm -c a.c b.c && clang-22 -emit-llvm -c c.c");
+    let claims =
+        |files| project.quietly(&format!("phinery opt -S {files}")).contains("\"cf-protection-branch\", i32 1");
+    assert!(claims("a.bc b.bc") && !claims("a.bc c.bc") && !claims("c.bc a.bc"));
+}
