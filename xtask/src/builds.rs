@@ -88,7 +88,7 @@ impl Project {
 
     /// Builds twice. The second build must come wholly from the cache.
     fn build_under_ccache(&self) -> Result<()> {
-        let check = "%compiler% --version; %compiler% cc --version";
+        let check = "%compiler% cc --version";
         let settings = [("CCACHE_DIR", self.path("cache")), ("CCACHE_COMPILERCHECK", check.into())];
         for _ in 0..2 {
             self.make(&format!("ccache {PHINERY}"))?.arg("-j2").envs(settings.clone()).run()?;
@@ -134,7 +134,7 @@ impl Drop for Server {
 pub fn check() -> Result<()> {
     tools::install(tools::FOR_BUILDS)?;
     // With the features of the whole workspace, this is the program that the tests have built.
-    cargo().args(["build", "--workspace", "--locked", "--bin", "phinery"]).run()?;
+    cargo().args(["build", "--workspace", "--locked", "--bins"]).run()?;
     for project in projects(&target_directory().join("debug/phinery"))? {
         project.make("clang-22")?.args(["-j2", "CFLAGS=-w"]).run()?;
         let expected = project.output("program")?;

@@ -104,11 +104,13 @@ fn what_needs_llvm_goes_to_clang_with_one_note() {
 }
 
 #[test]
-fn coroutines_run_as_they_do_from_clang() {
+fn coroutines_keep_what_lives_across_their_suspensions() {
     let project = project();
     project.add("in.cpp", include_str!("programs/coroutines.cpp"));
-    // Optimized by LLVM, the generator that fails destroys its variable twice.
-    let expected = project.quietly("clang++-22 -std=c++20 -O0 in.cpp && ./a.out");
+    // LLVM is no oracle here: it misaligns the array, and once optimized the generator that fails destroys its variable twice.
+    let word = |end| format!("a string that is too long to be stored inline ab{end} 7\n0\n~inner\n");
+    let rest = "~outer\n~inner\n~outer\n~local\nout of a generator 1\nnegative\n3249996000000 1000\n11 22 106\n";
+    let expected = [11, 33, 54, 76].map(word).concat() + rest;
     assert_eq!(project.quietly("phinery c++ -std=c++20 -O2 -g in.cpp && ./a.out"), expected);
     for (front_end, level) in [("-O2 -g", "-O0"), ("-O0 -g", "-O2"), ("-O2", "-O1")] {
         project
@@ -139,7 +141,7 @@ fn what_the_driver_derives_from_the_outputs_name_is_as_with_clang() {
     assert!(recorded.contains("-o named.o") && !recorded.contains("/dev/fd"), "{recorded}");
     for flags in ["-MD -c main.c -o 'a b.x.o'", "-MMD -c main.c -o .o -MF .d", "-Wp,-MD,a.d -c main.c -o b.o"] {
         let by = |compiler| {
-            project.quietly(&format!("{compiler} -O2 {flags} && find . -name '*.d' -print -exec cat {{}} + -delete"))
+            project.quietly(&format!("{compiler} -O2 {flags} && find . -name '*.d' -print -exec cat {{}} ';' -delete"))
         };
         assert_eq!(by("phinery cc"), by("clang-22"), "{flags}");
     }
@@ -251,8 +253,8 @@ fn slots_that_are_borrowed_from_make_go_back() {
 
 #[test]
 fn a_rust_crate_becomes_a_program_by_the_documented_commands() {
-    let guide = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/builds.md")).unwrap();
-    let commands = guide.split_once("## Rust").unwrap().1.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+    let guide = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/cargo.md")).unwrap();
+    let commands = guide.split_once("## By hand").unwrap().1.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
     let project = project();
     project.quietly("mkdir -p src shout/src");
     project.add("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\nshout.path = 'shout'");

@@ -1,4 +1,4 @@
-//! The `llvm.x86.*` intrinsics, which the interpreter does not know: the processor must compute what it does with `llc`'s code.
+//! The intrinsics that the interpreter does not know. For `llvm.x86.*`, the processor must compute what it does with `llc`'s code.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -91,4 +91,46 @@ fn they_compute_what_llvm_makes_them() {
     });
     assert!(ours.lines().count() > 150);
     assert_same_lines(&ours, &llvm, "intrinsics");
+}
+
+#[test]
+fn patterns_lanes_and_the_environment() {
+    let module = "
+        define void @fill(ptr %p, i64 %n) { call void @llvm.experimental.memset.pattern(ptr %p, i16 258, i64 %n, i1 false) ret void }
+        define <4 x i32> @pack(<4 x i32> %v, <4 x i32> %rest) {
+          %on = icmp sgt <4 x i32> %v, zeroinitializer
+          %r = call <4 x i32> @llvm.experimental.vector.compress(<4 x i32> %v, <4 x i1> %on, <4 x i32> %rest)
+          ret <4 x i32> %r
+        }
+        define i32 @last(<4 x i32> %v) {
+          %on = icmp sgt <4 x i32> %v, zeroinitializer
+          %r = call i32 @llvm.experimental.vector.extract.last.active(<4 x i32> %v, <4 x i1> %on, i32 -9)
+          ret i32 %r
+        }
+        define i32 @modes() strictfp {
+          call void @llvm.set.rounding(i32 2) strictfp
+          %up = call i256 @llvm.get.fpenv.i256() strictfp
+          call void @llvm.reset.fpenv() strictfp
+          %first = call i32 @llvm.get.rounding() strictfp
+          call void @llvm.set.fpenv.i256(i256 %up) strictfp
+          %second = call i32 @llvm.get.rounding() strictfp
+          %tens = mul i32 %first, 10
+          %r = add i32 %tens, %second
+          ret i32 %r
+        }";
+    let driver = r#"
+        int printf(const char *, ...);
+        typedef int V __attribute__((vector_size(16)));
+        void fill(short *, long); V pack(V, V); int last(V), modes(void);
+        int main(void) {
+            short words[4] = {0};
+            fill(words + 3, 0); fill(words, 3);
+            V packed = pack((V){-1, 5, 0, 6}, (V){1, 2, 3, 4});
+            printf("%d %d %d%d%d%d ", words[2], words[3], packed[0], packed[1], packed[2], packed[3]);
+            printf("%d %d %d", last((V){7, 8, 0, -1}), last((V){0}), modes());
+        }"#;
+    let project = Project::new();
+    project.add("in.ll", module).add("main.c", driver);
+    let line = "llvm-as-22 in.ll && phinery llc -verify-each -filetype=obj in.bc && cc main.c in.o -lm && ./a.out";
+    assert_eq!(project.quietly(line), "258 0 5634 8 -9 12");
 }
