@@ -22,6 +22,8 @@ use crate::resolve::Resolution;
 pub enum Demand {
     /// Nothing else refers to it, so it becomes local.
     None,
+    /// Something else does, but the linker will not export it.
+    NeededWithin,
     /// Something else does, or may.
     Needed,
     /// Its prevailing definition is in none of the modules.

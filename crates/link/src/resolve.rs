@@ -190,14 +190,17 @@ impl Symbol {
             Demand::None if global.section.is_some() => Demand::Needed,
             demand => demand,
         };
+        if demand == Demand::NeededWithin {
+            self.visibility = Visibility::Hidden;
+        }
         match (demand, self.linkage) {
             (Demand::None, _) => {
                 self.linkage = Linkage::Internal;
                 self.visibility = Visibility::Default;
             }
-            (Demand::Needed, Linkage::LinkOnce) => self.linkage = Linkage::Weak,
-            (Demand::Needed, Linkage::LinkOnceOdr) => self.linkage = Linkage::WeakOdr,
-            (Demand::Needed, _) => {}
+            (Demand::Needed | Demand::NeededWithin, Linkage::LinkOnce) => self.linkage = Linkage::Weak,
+            (Demand::Needed | Demand::NeededWithin, Linkage::LinkOnceOdr) => self.linkage = Linkage::WeakOdr,
+            (Demand::Needed | Demand::NeededWithin, _) => {}
             (Demand::DefinedElsewhere, linkage) if linkage.is_odr() && global.as_function().is_some() => {
                 self.strength = Strength::Borrowed;
                 self.linkage = Linkage::AvailableExternally;

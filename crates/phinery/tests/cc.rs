@@ -122,6 +122,13 @@ fn coroutines_keep_what_lives_across_their_suspensions() {
 }
 
 #[test]
+fn a_coroutines_frame_has_its_late_slots_but_not_the_arguments_that_its_caller_owns() {
+    let project = project();
+    project.add("in.cpp", include_str!("programs/coroutine_slots.cpp"));
+    assert_eq!(project.quietly("phinery c++ -std=c++20 -O2 in.cpp && ./a.out"), "~7 ~0 4\n");
+}
+
+#[test]
 fn the_usual_call_starts_clang_once() {
     let project = project();
     project.add("counted", "#!/bin/sh\necho >> starts; exec clang-22 \"$@\"");

@@ -156,3 +156,64 @@ fn a_protection_is_claimed_only_if_every_module_has_it() {
         |files| project.quietly(&format!("phinery opt -S {files}")).contains("\"cf-protection-branch\", i32 1");
     assert!(claims("a.bc b.bc") && !claims("a.bc c.bc") && !claims("c.bc a.bc"));
 }
+
+#[test]
+fn the_linkers_other_ways_to_name_inputs_and_symbols() {
+    let project = Project::new();
+    let loud =
+        |name: &str| format!("{PRINTS} __attribute__((constructor)) static void loud(void) {{ printf(\"{name} \"); }}");
+    project.add("main.c", &format!("{} int second(void); int main() {{ return second(); }}", loud("main")));
+    project.add("first.c", &format!("{} int first(void) {{ return 0; }}", loud("first")));
+    project.add("second.c", &format!("{} int first(void); int second(void) {{ return first(); }}", loud("second")));
+    project.add("shared.c", &format!("{} int second(void) {{ return 0; }}", loud("shared")));
+    let make = "$CC -fPIC -c first.c second.c; rm -f libx.*; ar rcS libx.a first.o second.o";
+    check(&project, &format!("{make}; $CC main.c -Wl,--library-path=.,--library=x; ./a.out"), "main second first ");
+    let both =
+        "$PLAIN -shared shared.c -o libx.so; $CC main.c -L. -Wl,--push-state,-Bstatic -lc_nonshared -Wl,--pop-state";
+    check(&project, &format!("{both} -lx -Wl,-rpath,.; ./a.out"), "shared main ");
+    check(&project, "$CC main.c libx.a -Wl,--dependency-file=d; grep -c 'libx.a\\|lto.o' d", "2\n");
+
+    project.add("api.c", "int second(void); int api(void) { return second(); }");
+    let line = "$PLAIN -c api.c; $CC -shared api.o libx.a -Wl,--exclude-libs,ALL; nm -Dj --defined-only a.out";
+    check(&project, line, "api\n");
+    project.add("script", "INCLUDE inner").add("inner", "PROVIDE(second = first);");
+    check(&project, "$CC main.c first.o script; ./a.out", "main first ");
+    let lazy =
+        "phinery cc -O2 -flto -fuse-ld=lld -Wl,--start-lib first.o second.o -Wl,--end-lib api.o main.c && ./a.out";
+    assert!(project.quietly(lazy).contains("main "));
+}
+
+#[test]
+fn what_is_never_reached_needs_no_definition() {
+    let project = Project::new();
+    project.add(
+        "a.c",
+        "__attribute__((visibility(\"hidden\"))) void lost(void); static int is_on(void) { return 0; }
+        void stream_open(void) { lost(); } int main() { if (is_on()) lost(); }",
+    );
+    check(&project, "$CC a.c; ./a.out", "");
+}
+
+#[test]
+fn assembly_finds_its_own_static() {
+    let project = Project::new();
+    let reads = |name: &str, value: u32| {
+        format!(
+            "static int v __attribute__((used)) = {value};
+            int {name}(void) {{ int r; __asm__(\"movl v(%%rip), %0\" : \"=r\"(r)); return r; }}"
+        )
+    };
+    project.add("a.c", &reads("a", 1)).add("b.c", &reads("b", 2));
+    project.add("main.c", &format!("{PRINTS} int a(void), b(void); int main() {{ printf(\"%d %d\", a(), b()); }}"));
+    check(&project, "$CC main.c a.c b.c; ./a.out", "1 2");
+}
+
+#[test]
+fn a_link_that_cannot_be_tried_still_succeeds() {
+    let project = Project::new();
+    project.add("a.c", "void _start(void) { for (;;); }");
+    project.quietly(
+        "phinery cc -O2 -flto -nostdlib -static a.c -Wl,--oformat=binary 2> said && grep -q 'one by one' said",
+    );
+    project.quietly("phinery cc -O2 -flto -c a.c && phinery-llvm-ar qc x.a a.o && phinery-llvm-ranlib x.a");
+}

@@ -13,11 +13,21 @@ const MEMORY_FUNCTIONS: [&str; 4] = ["memcpy", "memmove", "memset", "memcmp"];
 
 /// May optimized code call the function of this name, though the source does not?
 pub fn may_call(name: &[u8]) -> bool {
-    const STARTS: [&str; 6] = ["__", "_Unwind_", "mem", "str", "stp", "bcmp"];
-    const OTHERS: [&str; 9] = ["calloc", "malloc", "free", "puts", "putchar", "fputs", "fputc", "fwrite", "sincos"];
+    #[rustfmt::skip]
+    const LIBRARY: [&str; 25] = [
+        "bcmp", "memchr", "memrchr", "mempcpy", "stpcpy", "stpncpy", "strcat", "strchr", "strcmp", "strcpy", "strlen",
+        "strncat", "strncmp", "strncpy", "strnlen", "strrchr", "calloc", "malloc", "free", "puts", "putchar", "fputs",
+        "fputc", "fwrite", "sincos",
+    ];
+    const RUNTIME_STARTS: [&str; 8] =
+        ["_Unwind_", "__atomic_", "__fentry__", "__fix", "__float", "__stack_chk_", "__tls_get_addr", "__x86_"];
     let Ok(name) = std::str::from_utf8(name) else { return false };
-    STARTS.iter().any(|start| name.starts_with(start))
-        || OTHERS.contains(&name)
+    // The names of the compiler's routines for arithmetic end with the number of their operands, as `__udivti3` does.
+    let is_routine = name.starts_with("__") && (name.ends_with(['2', '3', '4']) || name.ends_with("_chk"));
+    is_routine
+        || RUNTIME_STARTS.iter().any(|start| name.starts_with(start))
+        || MEMORY_FUNCTIONS.contains(&name)
+        || LIBRARY.contains(&name)
         || crate::prepare::is_maths_function(name)
 }
 
@@ -43,6 +53,8 @@ pub fn outline(module: &Module, mark: &str) -> Object {
         }
         let mut symbol = bare_symbol(module, id);
         if global.is_declaration() || global.linkage == Linkage::AvailableExternally {
+            // A linker insists on a definition of a hidden symbol, though the code that names it may yet go.
+            symbol.visibility = object::elf::STV_DEFAULT;
             wanted.push(object.symbols.push(symbol));
             continue;
         }

@@ -180,9 +180,11 @@ impl Entries<'_> {
         if flags & flag::VIRTUALITY != 0 {
             let virtuality = gimli::DwVirtuality((flags & flag::VIRTUALITY) as u8);
             self.set(entry, gimli::DW_AT_virtuality, AttributeValue::Virtuality(virtuality));
-            let mut slot = Expression::new();
-            slot.op_constu(self.number(node, Field::VirtualIndex).unwrap_or(0));
-            self.set(entry, gimli::DW_AT_vtable_elem_location, AttributeValue::Exprloc(slot));
+            // gdb does not take the shorter `DW_OP_lit` here.
+            let mut slot = vec![gimli::DW_OP_constu.0];
+            let index = self.number(node, Field::VirtualIndex).unwrap_or(0);
+            slot.extend(gimli::leb128::write::Leb128::unsigned(index).bytes());
+            self.set(entry, gimli::DW_AT_vtable_elem_location, AttributeValue::Exprloc(Expression::raw(slot)));
         }
         if let Some(signature) = self.metadata.field(node, Field::Type) {
             self.fill_signature(signature, entry, !is_definition);

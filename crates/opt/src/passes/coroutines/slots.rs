@@ -36,8 +36,8 @@ impl Survey<'_> {
             is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
         };
         let slots = static_slots(self.body).filter(|&slot| slot.value() == promise || !stays(slot));
-        let mut objects: Vec<Object> =
-            slots.filter_map(|slot| self.slot(slot)).chain(self.copied_arguments()).collect();
+        let arguments = self.copied_arguments().filter(|argument| !outlasting.contains(&argument.pointer));
+        let mut objects: Vec<Object> = slots.filter_map(|slot| self.slot(slot)).chain(arguments).collect();
         // Falling alignments leave the least padding.
         objects.sort_by_key(|object| (object.pointer != promise, std::cmp::Reverse(object.align)));
         objects
@@ -89,7 +89,7 @@ impl Survey<'_> {
         false
     }
 
-    /// What the ramp touches on its way out, when the frame may be gone: the slot of its result.
+    /// What the ramp touches on its way out, when the frame may be gone: its result, and the arguments that it destroys.
     fn used_after_the_end(&self) -> FxHashSet<Value> {
         let body = self.body;
         let returns = |&(end, kind): &(Inst, Kind)| kind == Kind::End && body.as_int(body.operands(end)[2]) == Some(0);
@@ -101,13 +101,36 @@ impl Survey<'_> {
             let insts = body.insts(block)[position..].iter().filter(|&&inst| !body[inst].intrinsic().is_lifetime());
             let pointers =
                 insts.flat_map(|&inst| body.operands(inst)).filter(|&&operand| body.ty(operand).is_pointer());
-            let slots =
-                pointers.filter_map(|&pointer| Address::of(&self.module.cx, body, pointer).stem.as_alloca(body));
-            used.extend(slots.map(Inst::value));
+            used.extend(pointers.filter_map(|&pointer| Address::of(&self.module.cx, body, pointer).stem.as_value()));
             pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)));
         }
         used
     }
+}
+
+/// Moves every slot to the entry. One whose size is not known, or that is made again and again, has no place in a frame.
+pub fn make_static(body: &mut Body) -> Result<(), String> {
+    let slots: Vec<Inst> = body.all_insts().filter(|&inst| body.op(inst) == Opcode::Alloca).collect();
+    for slot in slots {
+        let home = body.block_of(slot);
+        if body.as_int(body[slot].first()).is_none() || is_in_cycle(body, home) {
+            return Err("a coroutine that allocates on the stack as it runs".into());
+        }
+        if home != body.entry() {
+            body.unplace(home, place_of(body, slot).1);
+            body.place_at(body.entry(), 0, &[slot]);
+        }
+    }
+    Ok(())
+}
+
+fn is_in_cycle(body: &Body, block: Block) -> bool {
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![block];
+    while let Some(next) = pending.pop().filter(|_| block != body.entry()) {
+        pending.extend(body.succs(next).iter().filter(|&&successor| seen.insert(successor)));
+    }
+    seen.contains(&block)
 }
 
 pub fn static_slots(body: &Body) -> impl Iterator<Item = Inst> {

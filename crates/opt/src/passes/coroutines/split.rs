@@ -42,6 +42,7 @@ pub fn split(
         ramp.tidy();
         return Ok(());
     };
+    slots::make_static(ramp)?;
     let cx = &module.cx;
     let identity = ramp.as_inst(ramp.operands(begin)[1]).filter(|&call| intrinsics.kind(ramp, call) == Some(Kind::Id));
     let identity = ramp.call_args(cx, identity.ok_or("a coroutine without `llvm.coro.id`")?);

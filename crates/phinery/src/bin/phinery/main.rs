@@ -78,6 +78,8 @@ enum Command {
     /// Make the name `phinery-c++` beside this program, which cargo cannot install
     InstallNames,
     #[command(skip)]
+    ClangsTool(String, Vec<OsString>),
+    #[command(skip)]
     Cargo(Vec<OsString>),
     #[command(skip)]
     RustWrapper(Vec<OsString>),
@@ -102,7 +104,8 @@ fn parse(mut words: Vec<OsString>) -> Command {
         // Every word is clang's, even `--` and `--version`.
         "cc" => return Command::Cc(cc::Arguments { arguments: rest }),
         "c++" => return Command::CPlusPlus(cc::Arguments { arguments: rest }),
-        // `cargo-phinery` calls these.
+        // The launchers call these.
+        tool @ ("llvm-ar" | "llvm-ranlib") => return Command::ClangsTool(tool.into(), rest),
         "cargo" => return Command::Cargo(rest),
         "rust-wrapper" => return Command::RustWrapper(rest),
         "rust-linker" => return Command::RustLinker(rest),
@@ -127,6 +130,7 @@ fn run(command: Command) -> Outcome {
         Command::Cc(clang) => cc::run(Language::C, &clang.arguments),
         Command::CPlusPlus(clang) => cc::run(Language::CPlusPlus, &clang.arguments),
         Command::InstallNames => names::install(),
+        Command::ClangsTool(name, words) => cc::run_tool(&name, &words),
         Command::Cargo(words) => cargo::run(&words),
         Command::RustWrapper(words) => cargo::rustc::run(&words),
         Command::RustLinker(words) => cargo::linker::run(&words),

@@ -28,6 +28,15 @@ impl<'a> Arguments<'a> {
         self.own[self.subcommand] == "install"
     }
 
+    /// Other subcommands, such as `tree` and those of other tools, may not know `--target-dir`.
+    pub fn builds(&self) -> bool {
+        const BUILDING: [&str; 17] = [
+            "b", "bench", "build", "c", "check", "clean", "clippy", "d", "doc", "fix", "install", "r", "run", "rustc",
+            "rustdoc", "t", "test",
+        ];
+        BUILDING.iter().any(|name| self.own[self.subcommand] == *name)
+    }
+
     /// The value of a long option at `index`, and how many words the two take.
     fn value_at(&self, index: usize, option: &str) -> Option<(&'a OsStr, usize)> {
         match self.own[index].as_encoded_bytes().strip_prefix(option.as_bytes())? {

@@ -84,6 +84,10 @@ fn prepare(command: &mut Command, arguments: &Arguments<'_>, target: PathBuf, bu
         let path = serde_json::Value::from(build.to_string_lossy());
         added.extend(["--config".into(), format!("build.build-dir={path}").into()]);
     }
+    if !arguments.builds() {
+        added.clear();
+        command.env("CARGO_TARGET_DIR", &target).env("CARGO_BUILD_BUILD_DIR", &build);
+    }
     command.args(arguments.with(added));
     let toolchain = match Toolchain::find(arguments) {
         Ok(toolchain) => toolchain,

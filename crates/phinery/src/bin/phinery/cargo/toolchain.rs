@@ -24,11 +24,11 @@ impl Toolchain {
         let config = Config::load().map_err(|error| format!("phinery cannot read cargo's configuration ({error})"))?;
         // As in cargo, the variable comes before `--config`, and that before the files.
         let chosen = |variable: &str, key: &str, configured: Option<PathBuf>| {
-            let stated = arguments.values("--config").rev().find_map(|setting| value_in(setting, key));
+            let stated = arguments.values("--config").rev().find_map(|setting| program_in(setting, key));
             std::env::var_os(variable).map(PathBuf::from).or(stated).or(configured).filter(|path| path != "")
         };
-        let rustc = chosen("RUSTC", "build.rustc", config.build.rustc).unwrap_or("rustc".into());
-        let mut wrapper = chosen("RUSTC_WRAPPER", "build.rustc-wrapper", config.build.rustc_wrapper);
+        let rustc = chosen("RUSTC", "rustc", config.build.rustc).unwrap_or("rustc".into());
+        let mut wrapper = chosen("RUSTC_WRAPPER", "rustc-wrapper", config.build.rustc_wrapper);
         // One `cargo phinery` may run within another, whose wrapper is not the user's.
         if wrapper.as_deref().and_then(Path::file_name) == launcher().ok().as_deref().and_then(Path::file_name) {
             wrapper = std::env::var_os(setting::WRAPPER).map(PathBuf::from).filter(|path| path != "");
@@ -55,11 +55,18 @@ impl Toolchain {
     }
 }
 
-/// The string in a setting of the form `key="value"`.
-fn value_in(setting: &OsStr, key: &str) -> Option<PathBuf> {
-    let value = setting.to_str()?.trim().strip_prefix(key)?.trim_start().strip_prefix('=')?.trim_start();
-    let literal = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).map(str::to_owned);
-    literal.or_else(|| serde_json::from_str(value).ok()).map(PathBuf::from)
+/// A program under `[build]` in a value of `--config`, which is TOML or names a file of it.
+fn program_in(setting: &OsStr, key: &str) -> Option<PathBuf> {
+    let file = std::fs::read_to_string(setting).ok();
+    let table: toml::Table = file.as_deref().or(setting.to_str())?.parse().ok()?;
+    let program = table.get("build")?.get(key)?.as_str()?;
+    if !program.contains('/') {
+        return Some(program.into());
+    }
+    // A path in a file starts from the parent of that file's directory.
+    let file = std::path::absolute(setting).ok().filter(|_| file.is_some());
+    std::path::absolute(file.as_deref().and_then(|file| file.ancestors().nth(2)).unwrap_or(".".as_ref()).join(program))
+        .ok()
 }
 
 fn ask(rustc: &Path, question: &[&str]) -> Result<String, Lack> {

@@ -16,15 +16,18 @@ use super::compilation::NO_PASSES;
 const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
 
 /// Options that ask for something other than an object.
-const OTHER_GOALS: [&str; 10] = ["-S", "-E", "-M", "-MM", "-v", "-###", "-", "--", "-emit-llvm", "-fsyntax-only"];
+const OTHER_GOALS: [&str; 8] = ["-S", "-E", "-M", "-MM", "-v", "-###", "-", "-fsyntax-only"];
+
+/// The other options with two dashes are rare, and many are second names of those that matter here.
+const USUAL_LONG_OPTIONS: [&str; 6] = ["--target=", "--sysroot", "--std=", "--param", "--gcc-", "--include"];
 
 /// The starts of the words that hide others, or make the driver write files beside the output, or that clang would be
 /// handed anyway.
 #[rustfmt::skip]
-const UNUSUAL: [&str; 19] = [
-    "@", "-Xclang", "-save-", "--save-", "--output", "--write-", "-working-directory", "-MJ", "-gen-", "-ftime-trace",
+const UNUSUAL: [&str; 18] = [
+    "@", "-Xclang", "-save-", "-emit-", "-rewrite-", "-working-directory", "-MJ", "-gen-", "-ftime-trace",
     "-gsplit-dwarf", "-fstack-usage", "-fsave-optimization-record", "-fmodule-output", "-fsanitize", "-fprofile-",
-    "-ftest-coverage", "--coverage", "-Wp,-M",
+    "-ftest-coverage", "-coverage", "-Wp,-M",
 ];
 
 const ADDED: [&str; 2] = ["-emit-llvm-bc", NO_PASSES];
@@ -54,7 +57,9 @@ fn starts_with(word: &OsStr, start: &str) -> bool {
 fn object_of(arguments: &[OsString]) -> Option<PathBuf> {
     let is_unusual = |word: &OsString| {
         let is_joined_output = starts_with(word, "-o") && word != "-o";
+        let is_rare = starts_with(word, "--") && !USUAL_LONG_OPTIONS.iter().any(|start| starts_with(word, start));
         is_joined_output
+            || is_rare
             || OTHER_GOALS.iter().any(|goal| word == goal)
             || UNUSUAL.iter().any(|start| starts_with(word, start))
     };

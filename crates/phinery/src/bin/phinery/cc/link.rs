@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus};
 
 use bstr::ByteSlice;
 use phinery_codegen::{Options, RelocationModel};
-use phinery_ir::Module;
+use phinery_ir::{ConstKind, Module};
 use phinery_opt::Level;
 
 use super::clang::{Clang, Job};
@@ -53,7 +53,8 @@ pub fn run(job: &Job, clang: &Clang<'_>, threads: &Threads, scratch: &Path) -> O
         note("a type test needs LLVM's own pipeline, so clang optimizes the link");
         return super::run_job(job, &mut job.command());
     }
-    let is_on = |name: &str| plugin_options(job).any(|option| option == name || option == format!("{name}=1"));
+    // As with LLVM, the linker can drop each function, whatever the options of the link say.
+    let is_on = |name: &str| !plugin_options(job).any(|option| option == format!("{name}=0"));
     let is_movable = ["-pie", "-shared", "-r"].iter().any(|option| job.has(option));
     let options = Options {
         relocation_model: if is_movable { RelocationModel::Pic } else { RelocationModel::Static },
@@ -85,6 +86,7 @@ impl ClangsLlvm<'_> {
         let mut command = Command::new(self.program);
         command.args(["-O2", "-c", "-Wno-override-module", "-o", "-"]).args(extra).arg(input);
         command.arg(if self.options.relocation_model == RelocationModel::Pic { "-fPIC" } else { "-fno-pic" });
+        command.args(code_model(bitcode).map(|model| format!("-mcmodel={model}")));
         command.args(self.options.function_sections.then_some("-ffunction-sections"));
         command.args(self.options.data_sections.then_some("-fdata-sections"));
         let done = command
@@ -97,6 +99,14 @@ impl ClangsLlvm<'_> {
             Err(Failure::new(format!("clang failed ({})", done.status)))
         }
     }
+}
+
+/// A module states its code model, but clang obeys only the option.
+fn code_model(bitcode: &[u8]) -> Option<&'static str> {
+    let module = phinery_bitcode::load(bitcode).ok()?.module;
+    let number = module.cx.metadata.as_const(module.flag(b"Code Model")?)?;
+    let ConstKind::Int(number) = module.cx.constant(number).kind else { return None };
+    ["tiny", "small", "kernel", "medium", "large"].get(usize::try_from(number).ok()?).copied()
 }
 
 impl Llvm for ClangsLlvm<'_> {

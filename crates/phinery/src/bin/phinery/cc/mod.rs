@@ -45,6 +45,14 @@ pub enum Language {
     CPlusPlus,
 }
 
+/// Runs one of the programs that come with clang.
+pub fn run_tool(name: &str, arguments: &[OsString]) -> Outcome {
+    let mut question = Clang::find(Language::C, &[])?.captured_command();
+    let answer = question.arg(format!("-print-prog-name={name}")).output();
+    let answer = answer.map_err(|error| process::cannot_run(&question, error))?;
+    process::replace_with(Command::new(&*answer.stdout.trim_ascii().to_os_str_lossy()).args(arguments))
+}
+
 pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     let threads = Threads::from_make();
     let clang = Clang::find(language, arguments)?;

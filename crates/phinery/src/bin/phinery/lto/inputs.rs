@@ -14,8 +14,9 @@ use crate::archive::{self, Member};
 struct Input {
     /// The words that name it.
     words: Range<usize>,
-    /// An archive's name. Any other input is its only member.
-    archive: Option<OsString>,
+    path: PathBuf,
+    /// Any other input is its only member.
+    is_archive: bool,
     members: Vec<Member>,
 }
 
@@ -24,28 +25,42 @@ pub struct Inputs {
     inputs: Vec<Input>,
 }
 
+/// Whether `-l` looks only for archives, now and in the states that `--push-state` has saved.
+#[derive(Default)]
+struct Search {
+    is_static: bool,
+    saved: Vec<bool>,
+}
+
+impl Search {
+    fn obey(&mut self, word: &[u8]) {
+        let options = word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect());
+        for option in options.into_iter().filter(|option| option.starts_with(b"-")) {
+            match option.trim_start_with(|each| each == '-') {
+                b"static" | b"Bstatic" | b"dn" | b"non_shared" => self.is_static = true,
+                b"Bdynamic" | b"dy" | b"call_shared" => self.is_static = false,
+                b"push-state" => self.saved.push(self.is_static),
+                b"pop-state" => self.is_static = self.saved.pop().unwrap_or(self.is_static),
+                _ => {}
+            }
+        }
+    }
+}
+
 impl Inputs {
     pub fn find(words: Vec<OsString>) -> io::Result<Self> {
-        let directories: Vec<PathBuf> = (0..words.len())
-            .filter_map(|index| Some(value_at(&words, index, "-L")?.0.to_path().ok()?.into()))
-            .collect();
+        let directory_at = |index| value_at(&words, index, ["-L", "--library-path"])?.0.to_path().ok();
+        let directories: Vec<PathBuf> = (0..words.len()).filter_map(directory_at).map(PathBuf::from).collect();
         let mut inputs = Vec::new();
-        let mut is_static = false;
+        let mut search = Search::default();
         let mut index = 0;
         while let Some(word) = words.get(index) {
             let option = word.as_encoded_bytes();
-            let (path, len) = match option.strip_prefix(b"-Wl,").unwrap_or(option) {
-                b"-o" => (None, 2),
-                b"-static" | b"-Bstatic" | b"-dn" | b"-non_shared" | b"-Bdynamic" | b"-dy" | b"-call_shared" => {
-                    is_static = !(option.ends_with(b"-Bdynamic")
-                        || option.ends_with(b"-dy")
-                        || option.ends_with(b"call_shared"));
-                    (None, 1)
-                }
-                _ if let Some((name, len)) = value_at(&words, index, "-l") => {
-                    (library(&directories, name, is_static), len)
-                }
-                _ => (Some(PathBuf::from(word)).filter(|path| !option.starts_with(b"-") && path.is_file()), 1),
+            search.obey(option);
+            let (path, len) = match value_at(&words, index, ["-l", "--library"]) {
+                Some((name, len)) => (library(&directories, name, search.is_static), len),
+                None if option == b"-o" => (None, 2),
+                None => (Some(PathBuf::from(word)).filter(|path| !option.starts_with(b"-") && path.is_file()), 1),
             };
             if let Some(path) = path {
                 let input = Input::read(&path, index..index + len);
@@ -58,6 +73,10 @@ impl Inputs {
 
     pub fn words(&self) -> &[OsString] {
         &self.words
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().map(|input| input.path.as_path())
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
@@ -85,23 +104,25 @@ impl Inputs {
             // The linker's messages give a file's name, so each keeps its own, in a directory of its own.
             let home = directory.join(position.to_string());
             fs::create_dir_all(&home)?;
-            let mut write = |name: &Path, bytes: &[u8]| {
+            let write = |name: &Path, bytes: &[u8]| {
                 let path = home.join(name.file_name().unwrap_or_default());
-                words.push(path.clone().into());
-                fs::write(path, bytes)
+                fs::write(&path, bytes).map(|()| path.into_os_string())
             };
             if let Some(first) = first.take_if(|_| input.members.iter().any(Member::is_bitcode)) {
-                write(first.name.as_ref(), &first.bytes)?;
+                // Between these two options an object is taken only if it is needed.
+                let bound = words.iter().rposition(|word| word == "--start-lib" || word == "--end-lib");
+                let place = bound.filter(|&bound| words[bound] == "--start-lib").unwrap_or(words.len());
+                words.insert(place, write(first.name.as_ref(), &first.bytes)?);
             }
             let replaced = |member: &Member| match member.is_bitcode() {
                 true => Some(Member { name: member.name.clone(), bytes: stand_in(numbers.next()?)? }),
                 false => Some(member.clone()),
             };
             let members: Vec<Member> = input.members.iter().filter_map(replaced).collect();
-            match (&input.archive, &members[..]) {
-                (_, []) => {}
-                (Some(name), _) => write(name.as_ref(), &archive::to_bytes(&members)?)?,
-                (None, _) => write(members[0].name.as_ref(), &members[0].bytes)?,
+            match &members[..] {
+                [] => {}
+                _ if input.is_archive => words.push(write(&input.path, &archive::to_bytes(&members)?)?),
+                [object, ..] => words.push(write(&input.path, &object.bytes)?),
             }
         }
         words.extend_from_slice(&self.words[copied..]);
@@ -115,18 +136,20 @@ impl Input {
         File::open(path)?.take(4).read_to_end(&mut start)?;
         if phinery_bitcode::is_bitcode(&start) {
             let member = Member { name: path.display().to_string(), bytes: fs::read(path)? };
-            return Ok(Some(Self { words, archive: None, members: vec![member] }));
+            return Ok(Some(Self { words, path: path.into(), is_archive: false, members: vec![member] }));
         }
-        Ok(archive::with_bitcode(path)?.map(|members| Self { words, archive: Some(path.into()), members }))
+        Ok(archive::with_bitcode(path)?.map(|members| Self { words, path: path.into(), is_archive: true, members }))
     }
 }
 
-/// The value of `option` at `index`, which is joined to it or in the next word, and how many words the two take.
-fn value_at<'w>(words: &'w [OsString], index: usize, option: &str) -> Option<(&'w [u8], usize)> {
-    match words[index].as_encoded_bytes().strip_prefix(option.as_bytes())? {
-        [] => Some((words.get(index + 1)?.as_encoded_bytes(), 2)),
-        joined => Some((joined, 1)),
+/// The value of an option at `index`, which is joined to it or in the next word, and how many words the two take.
+fn value_at<'w>(words: &'w [OsString], index: usize, [short, long]: [&str; 2]) -> Option<(&'w [u8], usize)> {
+    let word = words[index].as_encoded_bytes();
+    if word == short.as_bytes() || word == long.as_bytes() {
+        return Some((words.get(index + 1)?.as_encoded_bytes(), 2));
     }
+    let joined = word.strip_prefix(short.as_bytes()).or_else(|| word.strip_prefix(long.as_bytes())?.strip_prefix(b"="));
+    joined.map(|value| (value, 1))
 }
 
 /// The file that `-l` names: in the first directory that has one, a shared library before an archive.

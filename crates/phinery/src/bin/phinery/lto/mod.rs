@@ -3,6 +3,8 @@
 //! Phinery knows little of the linker's rules for archives, shared libraries and version scripts. It tries the link with an
 //! outline of each module in its place, and reads the answers off the result.
 
+mod assembly;
+mod dependencies;
 mod inputs;
 mod trial;
 
@@ -33,8 +35,8 @@ enum Attempt {
     /// The object that stands for all the bitcode.
     Merged(Vec<u8>),
     Refused(Lack),
-    /// The linker has said what is wrong.
-    Failed(ExitStatus),
+    /// The link with outlines has told nothing.
+    Untried,
 }
 
 fn cannot_link(error: io::Error) -> Failure {
@@ -72,7 +74,16 @@ impl<'a> Link<'a> {
         }
         match attempt {
             Attempt::Merged(object) => self.finish(Some(object)),
-            Attempt::Failed(status) => Ok(status),
+            Attempt::Untried => {
+                // If the fault is the user's, this link reports it.
+                let status = self.run_apart(backend)?;
+                if status.success() {
+                    backend
+                        .llvm
+                        .note("the linker does not take phinery's trial, so the modules are compiled one by one");
+                }
+                Ok(status)
+            }
             Attempt::Refused(lack) => {
                 backend.llvm.note(&format!("{lack}, so the modules are compiled one by one"));
                 self.run_apart(backend)
@@ -88,14 +99,13 @@ impl<'a> Link<'a> {
             if modules.is_empty() {
                 return Ok(Attempt::Merged(Vec::new()));
             }
-            let findings = match trial::run(self, &modules)? {
-                Ok(findings) => findings,
-                Err(status) => return Ok(Attempt::Failed(status)),
-            };
-            let included = modules.into_iter().enumerate().filter(|&(index, _)| findings.includes(index));
+            let Some(findings) = trial::run(self, &modules)? else { return Ok(Attempt::Untried) };
+            let ranked = |(index, module)| Some((findings.rank_of(index)?, module));
+            let mut included: Vec<(u64, Module)> = modules.into_iter().enumerate().filter_map(ranked).collect();
+            included.sort_by_key(|&(rank, _)| rank);
             let demands = |name: &[u8]| findings.demand_for(name);
             let merged = phinery_link::merge(
-                included.map(|(_, module)| module).collect(),
+                included.into_iter().map(|(_, module)| module).collect(),
                 findings.is_final.then_some(&demands),
             );
             Ok(match merged {
@@ -113,7 +123,7 @@ impl<'a> Link<'a> {
             let object = match module {
                 // The linker wraps only the references that an object leaves undefined.
                 Ok(module)
-                    if has_assembled_symbols(&module) || wrapped.iter().any(|name| module.find(name).is_some()) =>
+                    if assembly::names_symbols(&module) || wrapped.iter().any(|name| module.find(name).is_some()) =>
                 {
                     backend.compile(module)?
                 }
@@ -134,14 +144,21 @@ impl<'a> Link<'a> {
         words.flat_map(|word| word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect()))
     }
 
-    fn wrapped_names(&self) -> Vec<Vec<u8>> {
+    /// The values of a long option, which has one dash or two, and its value after `=` or in the next word.
+    fn values_of(&self, option: &str) -> Vec<&[u8]> {
         let words: Vec<&[u8]> = self.linker_words().collect();
-        let names = words.iter().enumerate().filter_map(|(index, word)| {
-            match word.strip_prefix(b"-").unwrap_or(word).trim_start_with(|each| each == '-').strip_prefix(b"wrap")? {
-                [] if word.starts_with(b"-") => words.get(index + 1).copied(),
+        let value = |index: usize| {
+            let word: &[u8] = words[index];
+            match word.strip_prefix(b"--").or(word.strip_prefix(b"-"))?.strip_prefix(option.as_bytes())? {
+                [] => words.get(index + 1).copied(),
                 rest => rest.strip_prefix(b"="),
             }
-        });
+        };
+        (0..words.len()).filter_map(value).collect()
+    }
+
+    fn wrapped_names(&self) -> Vec<Vec<u8>> {
+        let names = self.values_of("wrap").into_iter();
         names.flat_map(|name| [&b""[..], b"__wrap_", b"__real_"].map(|start| [start, name].concat())).collect()
     }
 
@@ -155,9 +172,13 @@ impl<'a> Link<'a> {
 
     fn finish(self, merged: Option<Vec<u8>>) -> Outcome<ExitStatus> {
         let merged = merged.filter(|object| !object.is_empty()).map(|bytes| Member { name: "lto.o".into(), bytes });
-        let words =
-            self.inputs.rewritten(&self.scratch.join("link"), merged.as_ref(), |_| None).map_err(cannot_link)?;
-        self.command(&words).status().map_err(|error| self.cannot_run(error))
+        let directory = self.scratch.join("link");
+        let words = self.inputs.rewritten(&directory, merged.as_ref(), |_| None).map_err(cannot_link)?;
+        let status = self.command(&words).status().map_err(|error| self.cannot_run(error))?;
+        if let Some(file) = self.values_of("dependency-file").pop().filter(|_| status.success()) {
+            dependencies::restore(&file.to_path_lossy(), &directory, self.inputs.paths()).map_err(cannot_link)?;
+        }
+        Ok(status)
     }
 }
 
@@ -173,11 +194,4 @@ fn without_plugin(words: Vec<OsString>) -> Vec<OsString> {
         }
     }
     kept
-}
-
-/// May the module's own assembly define or use a symbol? An outline would not show that. The C++ library's headers only
-/// declare one there.
-fn has_assembled_symbols(module: &Module) -> bool {
-    let only_declares = |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
-    !module.inline_asm.lines().map(<[u8]>::trim_ascii).all(only_declares)
 }

@@ -2,11 +2,12 @@
 //!
 //! An outline has no relocations. So one that names its symbol in the result comes from other code, which needs it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 
 use bstr::ByteSlice;
 use object::read::elf::{ElfFile64, FileHeader as _, SectionHeader as _, Sym as _};
@@ -16,7 +17,7 @@ use phinery_ir::Module;
 use phinery_link::Demand;
 
 use super::{Link, cannot_link};
-use crate::failure::{Failure, Outcome, say};
+use crate::failure::Outcome;
 
 /// They would take from the result what is to be read there, or write files that belong to the real link.
 const DROPPED: [&str; 7] =
@@ -33,17 +34,23 @@ pub struct Findings {
     /// Whether the result is a program or a shared library, and not an object to be linked again.
     pub is_final: bool,
     /// The symbols whose prevailing definitions are in outlines, and the global ones that are defined elsewhere.
-    outlined: HashSet<Vec<u8>>,
+    outlined: HashMap<Vec<u8>, Outlined>,
     others: HashSet<Vec<u8>>,
     needed: HashSet<Vec<u8>>,
+}
+
+struct Outlined {
+    address: u64,
+    /// Whether the linker has made it local, as `--exclude-libs` or a version script asks.
+    is_local: bool,
 }
 
 fn mark(index: usize) -> String {
     format!("phinery.outline.{index}")
 }
 
-/// A link that fails has its messages shown.
-pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Result<Findings, ExitStatus>> {
+/// There are no findings if the link fails or makes no ELF file. That may be the outlines' fault, so nothing is said.
+pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Option<Findings>> {
     let directory = link.scratch.join("trial");
     let outline = |index: usize| Some(phinery_codegen::outline(&modules[index], &mark(index)).to_bytes());
     let words = link.inputs.rewritten(&directory, None, outline).map_err(cannot_link)?;
@@ -51,14 +58,12 @@ pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Result<Findings, Exit
     let words = for_trial(words, link.is_driver, &result);
     let done = link.command(&words).stdin(Stdio::null()).output().map_err(|error| link.cannot_run(error))?;
     if !done.status.success() {
-        say(done.stderr);
-        return Ok(Err(done.status));
+        return Ok(None);
     }
     let mut findings = Findings::default();
     let bytes = fs::read(&result).map_err(cannot_link)?;
-    findings.read(&bytes).map_err(|error| Failure::new(format!("cannot read the linker's result: {error}")))?;
     findings.note_mentions(link);
-    Ok(Ok(findings))
+    Ok(findings.read(&bytes).ok().map(|()| findings))
 }
 
 fn for_trial(mut words: Vec<OsString>, is_driver: bool, result: &Path) -> Vec<OsString> {
@@ -89,7 +94,8 @@ impl Findings {
             let is_global = symbol.st_bind() != elf::STB_LOCAL || symbol.st_visibility() != elf::STV_DEFAULT;
             let name = symbols.symbol_name(LittleEndian, symbol)?.to_vec();
             if symbol.st_size(LittleEndian) == OUTLINE_SIZE {
-                self.outlined.insert(name);
+                let is_local = symbol.st_bind() == elf::STB_LOCAL;
+                self.outlined.insert(name, Outlined { address: symbol.st_value(LittleEndian), is_local });
             } else if is_global {
                 self.others.insert(name);
             }
@@ -116,34 +122,50 @@ impl Findings {
     fn note_mentions(&mut self, link: &Link<'_>) {
         let words: Vec<&[u8]> = link.linker_words().collect();
         let mut texts: Vec<Vec<u8>> = ["_start", "_init", "_fini"].map(Vec::from).into();
-        for (index, word) in words.iter().enumerate() {
+        for (index, &word) in words.iter().enumerate() {
             let joined = SCRIPT_OPTIONS.iter().find_map(|option| word.strip_prefix(option.as_bytes()));
-            let follows = index > 0 && matches!(words[index - 1], b"-T" | b"--script" | b"-dT");
-            let is_script = follows || word.ends_with(b".ld") || word.ends_with(b".lds");
-            texts.extend(joined.or(is_script.then_some(word)).and_then(|path| fs::read(path.to_path().ok()?).ok()));
+            if index == 0 || !matches!(words[index - 1], b"-o" | b"--version-script" | b"-Map") {
+                read_script(joined.unwrap_or(word), &mut texts);
+            }
             // `-e` and `-u` may be joined to their symbols. A path names none.
-            texts.extend(
-                [word.get(2..).filter(|_| word.starts_with(b"-")), Some(word)]
-                    .into_iter()
-                    .flatten()
-                    .filter(|word| !word.contains(&b'/'))
-                    .map(Vec::from),
-            );
+            let names = [word.get(2..).filter(|_| word.starts_with(b"-")), Some(word)].into_iter().flatten();
+            texts.extend(names.filter(|name| !name.contains(&b'/')).map(Vec::from));
         }
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte) || !byte.is_ascii();
         self.needed.extend(texts.iter().flat_map(|text| text.split(|byte| !is_in_name(byte))).map(Vec::from));
     }
 
-    /// Has the linker taken the module with this index?
-    pub fn includes(&self, index: usize) -> bool {
-        self.outlined.contains(mark(index).as_bytes())
+    /// Where the module with this index comes among those that the linker has taken. Constructors run in that order.
+    pub fn rank_of(&self, index: usize) -> Option<u64> {
+        self.outlined.get(mark(index).as_bytes()).map(|mark| mark.address)
     }
 
     pub fn demand_for(&self, name: &[u8]) -> Demand {
-        if !self.outlined.contains(name) {
+        let Some(outlined) = self.outlined.get(name) else {
             // A symbol that cannot be found stays as it is, for the real link to decide.
             return if self.others.contains(name) { Demand::DefinedElsewhere } else { Demand::Needed };
+        };
+        match self.needed.contains(name) || phinery_codegen::may_call(name) {
+            true if outlined.is_local => Demand::NeededWithin,
+            true => Demand::Needed,
+            false => Demand::None,
         }
-        if self.needed.contains(name) || phinery_codegen::may_call(name) { Demand::Needed } else { Demand::None }
     }
+}
+
+/// Adds the text of the file and of those that it includes. A linker takes any input that is not binary for a script.
+fn read_script(path: &[u8], texts: &mut Vec<Vec<u8>>) -> Option<()> {
+    let path = path.to_path().ok().filter(|path| path.is_file())?;
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(8).read_to_end(&mut start).ok()?;
+    if start.starts_with(&elf::ELFMAG) || start.starts_with(b"!<") || phinery_bitcode::is_bitcode(&start) {
+        return None;
+    }
+    let text = fs::read(path).ok().filter(|text| !texts.contains(text))?;
+    texts.push(text.clone());
+    let words: Vec<&[u8]> = text.fields_with(|each| each.is_whitespace() || "\";".contains(each)).collect();
+    for pair in words.windows(2).filter(|pair| pair[0] == b"INCLUDE") {
+        read_script(pair[1], texts);
+    }
+    Some(())
 }

@@ -1,0 +1,32 @@
+//! Assembly names symbols in text, where neither an outline nor a change of name would reach them.
+
+use bstr::ByteSlice;
+use phinery_ir::{ConstKind, Module};
+
+pub fn names_symbols(module: &Module) -> bool {
+    // The C++ library's headers only declare a symbol at file scope.
+    let only_declares = |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
+    !module.inline_asm.lines().map(<[u8]>::trim_ascii).all(only_declares) || names_local_symbols(module)
+}
+
+/// A local that assembly names is marked as used, or it might not exist.
+fn names_local_symbols(module: &Module) -> bool {
+    let cx = &module.cx;
+    let lists = ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| module.find(name));
+    let lists = lists.filter_map(|list| module.global(list).as_variable()?.initializer);
+    let used =
+        lists.flat_map(|list| cx.constant(list).kind.parts()).filter_map(|&member| cx.constant(member).kind.global());
+    let names: Vec<&[u8]> = used.filter(|&id| module.global(id).linkage.is_local()).map(|id| module.name(id)).collect();
+    let is_in_name = |each: char| each.is_alphanumeric() || "_.".contains(each);
+    let names_one = |constant| match &cx.constant(constant).kind {
+        ConstKind::InlineAsm(asm) => {
+            cx.text(asm.template).fields_with(|each| !is_in_name(each)).any(|word| names.contains(&word))
+        }
+        _ => false,
+    };
+    !names.is_empty()
+        && module.bodies().any(|(_, body)| {
+            let operands = body.all_insts().flat_map(|inst| body.operands(inst));
+            operands.filter_map(|&operand| body[operand].as_const()).any(names_one)
+        })
+}
