@@ -30,6 +30,11 @@ impl Exprs<'_> {
     pub fn not(&mut self, a: Expr) -> Expr {
         match *self.node(a) {
             Node::Compare(predicate, left, right) => self.compare(predicate.inverse(), left, right),
+            Node::Select(condition, if_true, if_false) if self.width(a) == 1 => {
+                let if_true = self.not(if_true);
+                let if_false = self.not(if_false);
+                self.select(condition, if_true, if_false)
+            }
             _ => self.sum(self.width(a), u128::MAX, &[(u128::MAX, a)]),
         }
     }

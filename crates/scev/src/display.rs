@@ -43,7 +43,7 @@ impl Exprs<'_> {
                 )
             }
             Node::Product(a, b) => infix(a, "*", b),
-            Node::Xor(a, b) => infix(a, "xor", b),
+            Node::Bitwise(op, a, b) => infix(a, op.name(), b),
             Node::Quotient(a, b) => infix(a, "udiv", b),
             Node::Remainder(a, b) => infix(a, "urem", b),
             Node::Extreme(kind, a, b) => infix(a, kind.intrinsic().name(), b),

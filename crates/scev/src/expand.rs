@@ -4,8 +4,8 @@
 //! frozen unknowns, the result may therefore be computed, and branched on, ahead of where the program would.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Intrinsic, Opcode, Row, Type, Value, sign_extend};
-use rustc_hash::FxHashMap;
+use phinery_ir::{IntPredicate, Intrinsic, Opcode, Row, Type, Value, sign_extend};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expr::{Expr, Exprs, Node};
 
@@ -59,13 +59,28 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
         self.binary(op, ty, a, b)
     }
 
+    /// A shift by too much is poison, which the select does not choose.
+    fn shift(&mut self, op: Opcode, ty: Type, value: Expr, amount: Expr) -> Value {
+        let width = self.exprs.width(value).into();
+        let shifted = self.operation(op, ty, &[value, amount]);
+        if self.exprs.unsigned_bounds(amount).1 < width {
+            return shifted;
+        }
+        let amount = self.expand(amount);
+        let width = self.builder.constant(ty, width);
+        let zero = self.builder.constant(ty, 0);
+        let is_within = self.builder.emit(Row::icmp(IntPredicate::Ult, Type::I1, amount, width));
+        self.builder.emit(Row::new(Opcode::Select, ty, &[is_within, shifted, zero]))
+    }
+
     fn expand_anew(&mut self, expr: Expr, ty: Type) -> Value {
         match *self.exprs.node(expr) {
             Node::Constant(bits) => self.builder.constant(ty, bits),
             Node::Unknown(value, _) => self.builder.frozen(value, ty),
             Node::Cast(op, inner) => self.operation(op, ty, &[inner]),
             Node::Product(a, b) => self.operation(Opcode::Mul, ty, &[a, b]),
-            Node::Xor(a, b) => self.operation(Opcode::Xor, ty, &[a, b]),
+            Node::Bitwise(op @ (Opcode::Shl | Opcode::LShr), a, b) => self.shift(op, ty, a, b),
+            Node::Bitwise(op, a, b) => self.operation(op, ty, &[a, b]),
             Node::Select(condition, a, b) => self.operation(Opcode::Select, ty, &[condition, a, b]),
             Node::Quotient(a, b) => self.division(Opcode::UDiv, ty, a, b),
             Node::Remainder(a, b) => self.division(Opcode::URem, ty, a, b),
@@ -122,7 +137,26 @@ impl Exprs<'_> {
     /// About how many instructions the expander makes of it, a division counting as several. `None` if it has a
     /// recurrence whose step changes, which the expander cannot make.
     pub fn cost(&self, expr: Expr) -> Option<u32> {
-        let own = match *self.node(expr) {
+        let operands = self.node(expr).operands();
+        operands.iter().try_fold(self.own_cost(expr)?, |sum, &operand| sum.checked_add(self.cost(operand)?))
+    }
+
+    /// The same for several expressions that one expander makes, so that what they share is paid for once.
+    pub fn shared_cost(&self, exprs: impl IntoIterator<Item = Expr>) -> Option<u32> {
+        let mut pending: Vec<Expr> = exprs.into_iter().collect();
+        let mut seen = FxHashSet::default();
+        let mut sum = 0;
+        while let Some(expr) = pending.pop() {
+            if seen.insert(expr) {
+                sum += self.own_cost(expr)?;
+                pending.extend(self.node(expr).operands());
+            }
+        }
+        Some(sum)
+    }
+
+    fn own_cost(&self, expr: Expr) -> Option<u32> {
+        Some(match *self.node(expr) {
             Node::Constant(_) | Node::Unknown(..) | Node::Flagged { .. } | Node::Cast(Opcode::Trunc, _) => 0,
             Node::Sum(constant, ref terms) => terms.len() as u32 - u32::from(constant == 0 && terms.len() > 1),
             Node::Quotient(_, divisor) | Node::Remainder(_, divisor)
@@ -132,7 +166,6 @@ impl Exprs<'_> {
             }
             Node::Recurrence { id, step, .. } => self.is_invariant(step, id).then_some(4)?,
             _ => 1,
-        };
-        self.node(expr).operands().iter().try_fold(own, |sum: u32, &operand| sum.checked_add(self.cost(operand)?))
+        })
     }
 }

@@ -54,7 +54,8 @@ pub enum Node {
     /// A constant plus multiples of terms that are no sums.
     Sum(u128, Terms),
     Product(Expr, Expr),
-    Xor(Expr, Expr),
+    /// `and`, `xor`, `shl` or `lshr`. A shift by the width or more gives zero.
+    Bitwise(Opcode, Expr, Expr),
     /// Unsigned. Dividing by zero is dividing by one, so that no expression traps.
     Quotient(Expr, Expr),
     Remainder(Expr, Expr),
@@ -89,7 +90,7 @@ impl Node {
             Self::Cast(_, a) | Self::BitCount(_, a) | Self::Flagged { plain: a, .. } => smallvec![a],
             Self::Sum(_, ref terms) => terms.iter().map(|term| term.1).collect(),
             Self::Product(a, b)
-            | Self::Xor(a, b)
+            | Self::Bitwise(_, a, b)
             | Self::Quotient(a, b)
             | Self::Remainder(a, b)
             | Self::Extreme(_, a, b)
@@ -260,7 +261,7 @@ impl<'a> Exprs<'a> {
         let detail = match &node {
             Node::Constant(bits) => hash_of(bits),
             Node::Sum(constant, terms) => terms.iter().fold(hash_of(constant), |all, term| hash_of(&(all, term.0))),
-            Node::Cast(op, _) => *op as u64,
+            Node::Cast(op, _) | Node::Bitwise(op, ..) => *op as u64,
             Node::Extreme(kind, ..) => *kind as u64,
             Node::BitCount(kind, _) => *kind as u64,
             Node::Compare(predicate, ..) => *predicate as u64,
@@ -315,7 +316,7 @@ impl<'a> Exprs<'a> {
                 let zeros = self.facts(start)?.trailing_zeros().min(self.facts(step)?.trailing_zeros());
                 Facts::new(!u64::MAX.checked_shl(zeros).unwrap_or(0), 0, Facts::unknown(width).range)
             }
-            Node::Unknown(..) | Node::Compare(..) | Node::Xor(..) => return None,
+            Node::Unknown(..) | Node::Compare(..) | Node::Bitwise(..) => return None,
         })
     }
 }

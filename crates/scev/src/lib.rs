@@ -6,6 +6,7 @@
 //! An [`Evolution`] describes one body for one run of a pass. No answer depends on the order of the questions.
 
 mod algebra;
+mod bitwise;
 mod bound;
 mod compare;
 mod count;
@@ -14,6 +15,8 @@ mod expand;
 mod expr;
 mod linear;
 mod loops;
+mod machine;
+mod pointers;
 mod prove;
 mod substitute;
 mod translate;
@@ -42,6 +45,7 @@ pub struct Evolution<'a, 'f> {
     pub exprs: Exprs<'f>,
     values: FxHashMap<Value, Expr>,
     counts: FxHashMap<Loop, std::rc::Rc<Count>>,
+    solutions: FxHashMap<Loop, Option<std::rc::Rc<machine::Solution>>>,
     lemmas: FxHashMap<Value, Vec<linear::Linear>>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
@@ -60,7 +64,6 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
         let tree = dominators.snapshot(body);
         // Expressions name their loops, and are expanded into the body afterwards.
         let forest = loops.across_edits(body);
-        let (values, counts, lemmas, positions) = Default::default();
         Self {
             program,
             attrs,
@@ -68,10 +71,11 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
             tree,
             forest,
             exprs: Exprs::new(forest),
-            values,
-            counts,
-            lemmas,
-            positions,
+            values: FxHashMap::default(),
+            counts: FxHashMap::default(),
+            solutions: FxHashMap::default(),
+            lemmas: FxHashMap::default(),
+            positions: Vec::new(),
             uses_guards: true,
         }
     }

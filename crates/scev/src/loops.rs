@@ -11,6 +11,22 @@ impl<'a> Evolution<'a, '_> {
         self.body.preds(forest.header(id)).iter().copied().filter(move |edge| forest.contains(id, edge.from))
     }
 
+    /// The last block that every iteration passes before it takes a back edge.
+    pub(crate) fn common_latch(&self, id: Loop) -> Option<Block> {
+        let mut latches = self.back_edges(id).map(|edge| edge.from);
+        let first = latches.next()?;
+        latches.try_fold(first, |common, latch| self.tree.nearest_common_dominator(common, latch))
+    }
+
+    pub(crate) fn exit_edges(&self, id: Loop) -> Vec<Edge> {
+        let edges = self.forest.blocks(id).into_iter().flat_map(|block| self.body.out_edges(block));
+        edges.filter(|&edge| !self.forest.contains(id, self.body.target(edge))).collect()
+    }
+
+    pub(crate) fn is_never_taken(&self, edge: Edge) -> bool {
+        self.body.op(self.body.leader(self.body.target(edge))) == Opcode::Unreachable
+    }
+
     /// The edge whose test sends control along `back`: the one into its latch, if that only jumps, and else itself.
     pub(crate) fn deciding_edge(&self, back: Edge) -> Edge {
         self.body.only_pred(back.from).filter(|_| self.body.succs(back.from).len() == 1).unwrap_or(back)

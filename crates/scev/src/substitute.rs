@@ -9,21 +9,25 @@ use crate::expr::{Expr, Exprs, Node, Recurrence};
 impl Exprs<'_> {
     /// The same operation on what `change` makes of each operand. Flags survive only if nothing changes.
     fn rebuild(&mut self, expr: Expr, mut change: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Option<Expr> {
+        let old = self.node(self.plain(expr)).operands();
+        let new = old.iter().map(|&operand| change(self, operand)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
+        Some(self.with_operands(expr, &new))
+    }
+
+    pub(crate) fn with_operands(&mut self, expr: Expr, new: &[Expr]) -> Expr {
         let node = self.node(self.plain(expr)).clone();
         let width = self.width(expr);
-        let old = node.operands();
-        let new = old.iter().map(|&operand| change(self, operand)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
-        Some(match node {
-            _ if new == old => expr,
+        match node {
+            _ if *new == *node.operands() => expr,
             Node::Constant(_) | Node::Unknown(..) | Node::Flagged { .. } => expr,
             Node::Cast(Opcode::Trunc, _) => self.trunc(new[0], width),
             Node::Cast(op, _) => self.extend(op, new[0], width),
             Node::Sum(constant, mut terms) => {
-                terms.iter_mut().zip(new).for_each(|(term, operand)| term.1 = operand);
+                terms.iter_mut().zip(new).for_each(|(term, &operand)| term.1 = operand);
                 self.sum(width, constant, &terms)
             }
             Node::Product(..) => self.mul(new[0], new[1]),
-            Node::Xor(..) => self.intern(Node::Xor(new[0], new[1]), width),
+            Node::Bitwise(op, ..) => self.bitwise(op, new[0], new[1]),
             Node::Quotient(..) => self.div(new[0], new[1]),
             Node::Remainder(..) => self.rem(new[0], new[1]),
             Node::Extreme(kind, ..) => self.extreme(kind, new[0], new[1]),
@@ -32,7 +36,48 @@ impl Exprs<'_> {
             Node::Compare(predicate, ..) => self.compare(predicate, new[0], new[1]),
             Node::Select(..) => self.select(new[0], new[1], new[2]),
             Node::Recurrence { id, .. } => self.recurrence(id, new[0], new[1]),
-        })
+        }
+    }
+
+    /// `expr` with the second of each pair for the first, all at once. The firsts are plain.
+    pub(crate) fn bind(&mut self, expr: Expr, bindings: &[(Expr, Expr)]) -> Expr {
+        let plain = self.plain(expr);
+        match bindings.iter().find(|binding| binding.0 == plain) {
+            Some(&(_, bound)) => bound,
+            None if bindings.is_empty() => expr,
+            None => self.rebuild(expr, |this, operand| Some(this.bind(operand, bindings))).unwrap_or(expr),
+        }
+    }
+
+    /// The same, if that replaces all that the loop changes.
+    pub(crate) fn bind_all(&mut self, expr: Expr, bindings: &[(Expr, Expr)], id: Loop) -> Option<Expr> {
+        let bound: SmallVec<[Expr; 8]> = bindings.iter().map(|binding| binding.0).collect();
+        self.varies_only_in(expr, &bound, id).then(|| self.bind(expr, bindings))
+    }
+
+    /// Would `expr` be invariant in the loop if these parts were?
+    pub(crate) fn varies_only_in(&self, expr: Expr, parts: &[Expr], id: Loop) -> bool {
+        match self.node(expr) {
+            _ if parts.contains(&expr) => true,
+            Node::Unknown(..) | Node::Recurrence { .. } => self.is_invariant(expr, id),
+            node => node.operands().iter().all(|&operand| self.varies_only_in(operand, parts, id)),
+        }
+    }
+
+    pub(crate) fn mentions(&self, expr: Expr, part: Expr) -> bool {
+        expr == part || self.node(expr).operands().iter().any(|&operand| self.mentions(operand, part))
+    }
+
+    /// Does `part` occur anywhere but within `whole`?
+    pub(crate) fn mentions_outside(&self, expr: Expr, part: Expr, whole: Expr) -> bool {
+        let in_operand = |&operand: &Expr| self.mentions_outside(operand, part, whole);
+        expr != whole && (expr == part || self.node(expr).operands().iter().any(in_operand))
+    }
+
+    /// The first part of `expr` that is wanted, outermost first.
+    pub(crate) fn find(&self, expr: Expr, is_wanted: &impl Fn(&Node) -> bool) -> Option<Expr> {
+        let node = self.node(expr);
+        if is_wanted(node) { Some(expr) } else { node.operands().iter().find_map(|&each| self.find(each, is_wanted)) }
     }
 
     /// `expr` with the constant `new` for each `old`.

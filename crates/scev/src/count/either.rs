@@ -48,7 +48,7 @@ impl Evolution<'_, '_> {
         let low = self.exprs.plain(low);
         let high = self.exprs.plain(high);
         let limit = self.affine_limit(predicate, low, high, id)?;
-        let is_certain = self.exprs.is_true(limit.assumption) && self.exprs.is_true(limit.is_reached);
+        let is_certain = limit.is_sure(&self.exprs);
         let rises = self.exprs.is_invariant(high, id);
         let has_fixed_bound = rises || self.exprs.is_invariant(low, id);
         // A test for equality changes again with the very next step.

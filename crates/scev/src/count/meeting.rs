@@ -31,12 +31,7 @@ impl Evolution<'_, '_> {
         if let Node::Select(condition, if_true, if_false) = *self.exprs.node(step) {
             let if_true = self.meeting_limit(distance, if_true, id)?;
             let if_false = self.meeting_limit(distance, if_false, id)?;
-            return Some(Limit {
-                count: self.exprs.select(condition, if_true.count, if_false.count),
-                is_reached: self.exprs.select(condition, if_true.is_reached, if_false.is_reached),
-                assumption: self.exprs.select(condition, if_true.assumption, if_false.assumption),
-                is_finite: false,
-            });
+            return Some(Limit::select(&mut self.exprs, condition, if_true, if_false));
         }
         let zero = self.exprs.constant(width, 0);
         let Some(stride) = self.exprs.as_signed(step).filter(|&stride| stride != 0) else {

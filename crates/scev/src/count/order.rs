@@ -8,7 +8,7 @@ use phinery_ir::{Flags, IntPredicate, low_bits};
 
 use super::Limit;
 use crate::Evolution;
-use crate::expr::{DESCENDS, Expr, Extreme, Recurrence};
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Recurrence};
 
 /// Two steps up to this, in a type wider than `WIDTH_OF_TWO_STEPS`, add up to a positive number.
 const SMALL_STEP: i128 = 0xffff;
@@ -17,6 +17,13 @@ const WIDTH_OF_TWO_STEPS: u32 = 17;
 /// The flag by which a side promises not to wrap in this predicate's order.
 fn no_wrap(predicate: IntPredicate) -> Flags {
     if predicate.is_signed() { Flags::NSW } else { Flags::NUW }
+}
+
+/// How many strides can be taken from `low`, which passes the test against `high`, to a number that still does.
+fn strides_within(exprs: &mut Exprs<'_>, predicate: IntPredicate, low: Expr, high: Expr, stride: Expr) -> Expr {
+    let gap = exprs.sub(high, low);
+    let last = exprs.offset(gap, -i128::from(!predicate.holds_when_equal()));
+    exprs.div(last, stride)
 }
 
 /// A test, in the form where `low` rises towards `high`.
@@ -65,9 +72,56 @@ impl Evolution<'_, '_> {
             // Sides that are apart, and each move by one, stay between their starts.
             (Some(1), Some(1)) if !predicate.holds_when_equal() => {}
             (Some(1..=SMALL_STEP), Some(1..=SMALL_STEP)) if width > WIDTH_OF_TWO_STEPS && neither_wraps => {}
+            (Some(1..=SMALL_STEP), Some(1..=SMALL_STEP)) => return self.approach_limit(predicate, low, high, id),
             _ => return None,
         }
         Some(self.closing_limit(Race { predicate, low, high, starts_inside, only_rises }, id))
+    }
+
+    /// The limit of two sides that start at `low` and `high`, and close their gap by `stride` without wrapping.
+    pub(crate) fn gap_limit(&mut self, predicate: IntPredicate, low: Expr, high: Expr, stride: Expr, id: Loop) -> Limit {
+        let exprs = &mut self.exprs;
+        let zero = exprs.constant(exprs.width(low), 0);
+        let last_inside = strides_within(exprs, predicate, low, high, stride);
+        let inside = exprs.offset(last_inside, 1);
+        let mut passes = exprs.compare(IntPredicate::Ne, stride, zero);
+        // Unit steps over all the numbers never leave them, and are the only ones whose count does not fit.
+        if predicate.holds_when_equal() {
+            let most = exprs.constant(exprs.width(low), u128::MAX);
+            let fits = exprs.compare(IntPredicate::Ult, last_inside, most);
+            passes = exprs.and(passes, fits);
+        }
+        let starts_inside = exprs.compare(predicate, low, high);
+        let starts_inside = self.unless_known(starts_inside, id);
+        let starts_outside = self.exprs.not(starts_inside);
+        let count = self.exprs.select(starts_inside, inside, zero);
+        let passes = self.unless_known(passes, id);
+        Limit { is_reached: self.exprs.or(passes, starts_outside), ..self.certain(count) }
+    }
+
+    /// Both sides move towards each other by constants. Neither wraps while they are in order, so only the last step
+    /// of each has to be shown to have room.
+    fn approach_limit(&mut self, predicate: IntPredicate, low: Recurrence, high: Recurrence, id: Loop) -> Option<Limit> {
+        let exprs = &mut self.exprs;
+        let width = exprs.width(low.start);
+        let rise = exprs.as_signed(low.step)?.unsigned_abs();
+        let fall = exprs.as_signed(high.step)?.unsigned_abs();
+        // Each is less than half of the numbers, or in one case just half, so their sum fits.
+        let stride = exprs.constant(width, rise + fall);
+        let strides = strides_within(exprs, predicate, low.start, high.start, stride);
+        let last_low = exprs.sum(width, 0, &[(1, low.start), (rise, strides)]);
+        let last_high = exprs.sum(width, 0, &[(1, high.start), (fall.wrapping_neg(), strides)]);
+        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let ceiling = exprs.constant(width, top.wrapping_sub(rise));
+        let floor = exprs.constant(width, top.wrapping_add(1).wrapping_add(fall));
+        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
+        let low_has_room = exprs.compare(at_most, last_low, ceiling);
+        let high_has_room = exprs.compare(at_most, floor, last_high);
+        let has_room = exprs.and(low_has_room, high_has_room);
+        let starts_outside = exprs.compare(predicate.inverse(), low.start, high.start);
+        let is_safe = exprs.or(has_room, starts_outside);
+        let limit = self.gap_limit(predicate, low.start, high.start, stride, id);
+        Some(Limit { assumption: self.unless_known(is_safe, id), ..limit })
     }
 
     fn closing_limit(&mut self, race: Race, id: Loop) -> Limit {
@@ -82,9 +136,7 @@ impl Evolution<'_, '_> {
         let stride = exprs.sub(low.step, high.step);
         let zero = exprs.constant(width, 0);
         let is_unit = stride == exprs.constant(width, 1);
-        let gap = exprs.sub(high.start, low.start);
-        let last = exprs.offset(gap, -i128::from(is_strict));
-        let whole_strides = exprs.div(last, stride);
+        let whole_strides = strides_within(exprs, predicate, low.start, high.start, stride);
         let inside = exprs.offset(whole_strides, 1);
         let advances = exprs.compare(below, zero, stride);
         // The last value inside, plus a stride, still fits.

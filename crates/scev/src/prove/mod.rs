@@ -9,7 +9,7 @@ use phinery_analysis::Loop;
 use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value};
 
 use crate::Evolution;
-use crate::expr::{Expr, Node};
+use crate::expr::{Expr, Exprs, Node};
 use crate::linear::{Atom, Linear, Search};
 
 /// How many sums one proof may try.
@@ -42,13 +42,43 @@ pub(crate) struct Known {
     truths: Vec<Expr>,
     /// The atoms whose own facts are among `facts`.
     explained: Vec<Atom>,
+    /// The terms that are read without a sign, even in a sum that has one.
+    distances: Vec<Expr>,
     /// An induction proof relies on no other, so that none depends on which came first.
     uses_lemmas: bool,
 }
 
 impl Known {
     fn nothing(block: Block, uses_lemmas: bool) -> Self {
-        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), uses_lemmas }
+        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), distances: Vec::new(), uses_lemmas }
+    }
+
+    /// Remembers a truth value without taking it apart.
+    pub fn note(&mut self, truth: Expr) {
+        self.truths.push(truth);
+    }
+
+    /// The answer, if this very truth value or its opposite has been learnt.
+    pub fn truth_of(&self, exprs: &mut Exprs<'_>, condition: Expr) -> Option<bool> {
+        if self.truths.contains(&condition) { Some(true) } else { self.truths.contains(&exprs.not(condition)).then_some(false) }
+    }
+
+    /// Is `test` an inequality of two sides that are as far apart as two which are known to differ?
+    pub fn shows_apart(&self, exprs: &mut Exprs<'_>, test: Expr) -> bool {
+        let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(test) else { return false };
+        let distances = [exprs.sub(a, b), exprs.sub(b, a)];
+        self.truths.iter().any(|&truth| match *exprs.node(truth) {
+            Node::Compare(predicate, c, d) if !predicate.holds_when_equal() => distances.contains(&exprs.sub(c, d)),
+            _ => false,
+        })
+    }
+
+    /// A stride may be more than half of the numbers, and still take a signed counter forwards.
+    pub fn read_as_distance(&mut self, exprs: &Exprs<'_>, stride: Expr) {
+        match exprs.node(stride) {
+            Node::Sum(_, terms) => self.distances.extend(terms.iter().map(|term| term.1)),
+            _ => self.distances.push(stride),
+        }
     }
 }
 
@@ -137,7 +167,10 @@ impl Evolution<'_, '_> {
                 let order = [(&a, &b), (&b, &a)].into_iter().find(is_ordered);
                 known.facts.extend(order.and_then(|(more, less)| more.excess_over(less, 1)));
             }
-            _ => known.facts.extend(high.excess_over(&low, (!predicate.holds_when_equal()).into())),
+            _ => {
+                let fact = high.excess_over(&low, (!predicate.holds_when_equal()).into());
+                known.facts.extend(fact.filter(|fact| !known.facts.contains(fact)));
+            }
         }
     }
 
@@ -150,7 +183,14 @@ impl Evolution<'_, '_> {
         }
         let opposite = self.exprs.not(condition);
         if let Some(parts) = self.exprs.conjuncts(opposite) {
-            return parts.map(|part| self.exprs.not(part)).into_iter().any(|part| self.follows(known, part));
+            // One half of an `or` only has to hold if the other does not.
+            let cases = [(parts[0], parts[1]), (parts[1], parts[0])];
+            return cases.into_iter().any(|(other_fails, fails)| {
+                let holds = self.exprs.not(fails);
+                let mut known = known.clone();
+                self.learn(&mut known, other_fails);
+                self.follows(&mut known, holds)
+            });
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
         let mut is_below = |a, b, gap| {

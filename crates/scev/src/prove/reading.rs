@@ -21,12 +21,13 @@ impl Evolution<'_, '_> {
     pub(crate) fn reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
         let mut sum = self.read(known, expr, signed);
         let width = self.exprs.width(expr);
-        // A sum that is never positive, such as `-1 - x`, has wrapped once.
+        // A sum that is never above the least number, such as `-1 - x` without a sign, has wrapped once.
         let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
-        if !signed
-            && width <= 64
+        if width <= 64
             && !sum.terms.is_empty()
-            && Linear::default().excess_over(&sum, 0).is_some_and(|opposite| search.is_evident(&opposite))
+            && let least = Linear::number(-(i128::from(signed) << (width - 1)))
+            && let Some(shortfall) = least.excess_over(&sum, 0)
+            && search.is_evident(&shortfall)
             && matches!(self.exprs.node(self.exprs.plain(expr)), Node::Sum(..))
         {
             sum.constant += 1 << width;
@@ -76,7 +77,9 @@ impl Evolution<'_, '_> {
             }
             Node::Sum(constant, terms) if terms.len() <= MAX_TERMS => {
                 terms.into_iter().try_fold(Linear::number(sign_extend(constant, width)), |sum, (factor, term)| {
-                    sum.plus(sign_extend(factor, width), &self.read(known, term, signed))
+                    // Either reading of a term is congruent to it.
+                    let has_sign = signed && !known.distances.contains(&term);
+                    sum.plus(sign_extend(factor, width), &self.read(known, term, has_sign))
                 })
             }
             Node::Product(a, b) => self.read(known, a, signed).times(&self.read(known, b, signed)),
@@ -153,8 +156,8 @@ impl Evolution<'_, '_> {
         if !self.forest.contains(id, known.block) {
             return;
         }
-        for limit in self.count(id).limits().take(MAX_LIMITS) {
-            if self.exprs.is_true(limit.assumption) && self.exprs.is_true(limit.is_reached) {
+        for limit in self.count_by_exits(id).limits().take(MAX_LIMITS) {
+            if limit.is_sure(&self.exprs) {
                 let most = self.reading(known, limit.count, false, [true, false]);
                 known.facts.extend(most.excess_over(&Linear::atom(Atom::Iteration(id)), 0));
             }

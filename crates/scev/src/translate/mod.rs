@@ -6,7 +6,7 @@ mod operation;
 mod recurrence;
 
 use phinery_analysis::Facts;
-use phinery_ir::{Block, EntityRef, Flags, Intrinsic, Opcode, Row, Value, hash_of};
+use phinery_ir::{Block, EntityRef, Flags, Inst, Intrinsic, Opcode, Row, Value, hash_of};
 use smallvec::SmallVec;
 
 use self::operation::build_operation;
@@ -159,27 +159,42 @@ impl<'a> Evolution<'a, '_> {
         }
         let inst = body.as_inst(value).filter(|&inst| self.tree.is_reachable(body.block_of(inst)))?;
         let block = body.block_of(inst);
-        let operands = body.operands(inst);
         if row.op == Opcode::Phi {
+            let operands = body.operands(inst);
             return if let [only] = *operands { self.of_in(only, block) } else { self.build_recurrence(inst, width) };
         }
-        let operands = match row.op {
-            Opcode::Call if row.intrinsic().is_pure() => &operands[1..],
-            Opcode::ExtractValue => self.checked_operation(row)?.1,
-            op if op.is_pure() && op != Opcode::Freeze => operands,
-            _ => return None,
-        };
+        let operands = self.arithmetic_operands(inst)?;
         let args =
             operands.iter().map(|&operand| self.of_in(operand, block)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
+        self.apply(inst, &args)
+    }
+
+    /// What an instruction is a function of, if it is one.
+    pub(crate) fn arithmetic_operands(&self, inst: Inst) -> Option<&'a [Value]> {
+        let row = &self.body[inst];
+        let operands = self.body.operands(inst);
         match row.op {
-            Opcode::Gep => self.build_address(row, &args, width),
+            Opcode::Call if row.intrinsic().is_pure() => Some(&operands[1..]),
+            Opcode::ExtractValue => Some(self.checked_operation(row)?.1),
+            op if op.is_pure() && op != Opcode::Freeze => Some(operands),
+            _ => None,
+        }
+    }
+
+    /// The expression of an instruction, given those of its arithmetic operands.
+    pub(crate) fn apply(&mut self, inst: Inst, args: &[Expr]) -> Option<Expr> {
+        let body = self.body;
+        let row = &body[inst];
+        let width = self.width_of(inst.value())?;
+        match row.op {
+            Opcode::Gep => self.build_address(row, args, width),
             Opcode::ExtractValue if row.single_index() == Some(0) => {
                 Some(self.exprs.flagged(self.checked_operation(row)?.0, Flags::NONE, args[0], args[1]))
             }
             Opcode::ExtractValue => {
                 self.build_overflow(body[row.first()].intrinsic(), self.checked_operation(row)?.0, args[0], args[1])
             }
-            _ => build_operation(&mut self.exprs, row, &args, width),
+            _ => build_operation(&mut self.exprs, row, args, width),
         }
     }
 }

@@ -15,7 +15,7 @@ impl Evolution<'_, '_> {
         let cast = if is_signed { Opcode::SExt } else { Opcode::ZExt };
         match (op, is_signed, exprs.as_signed(b)) {
             (Opcode::Sub, false, _) => return Some(exprs.compare(IntPredicate::Ult, a, b)),
-            (Opcode::Add, false, Some(_)) => {
+            (Opcode::Add, false, _) => {
                 let room = exprs.not(b);
                 return Some(exprs.compare(IntPredicate::Ugt, a, room));
             }
@@ -29,6 +29,19 @@ impl Evolution<'_, '_> {
                 };
                 let last = exprs.constant(narrow, last as u128);
                 return Some(exprs.compare(predicate, a, last));
+            }
+            // The sign of the amount says which end can be passed, and taking it from that end does not wrap.
+            (Opcode::Add | Opcode::Sub, true, _) => {
+                let factor = if op == Opcode::Add { u128::MAX } else { 1 };
+                let highest = exprs.sum(narrow, low_bits(narrow) >> 1, &[(factor, b)]);
+                let lowest = exprs.offset(highest, 1);
+                let is_too_high = exprs.compare(IntPredicate::Sgt, a, highest);
+                let is_too_low = exprs.compare(IntPredicate::Slt, a, lowest);
+                let is_negative = exprs.is_negative(b);
+                return Some(match op {
+                    Opcode::Add => exprs.select(is_negative, is_too_low, is_too_high),
+                    _ => exprs.select(is_negative, is_too_high, is_too_low),
+                });
             }
             _ => {}
         }
@@ -116,17 +129,7 @@ pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], w
         (Opcode::Or, _) if width == 1 => exprs.or(a, b),
         (Opcode::Xor, _) if mask == Some(low_bits(width)) => exprs.not(a),
         (Opcode::Xor, _) if width == 1 || mask == Some(1 << (width - 1)) => exprs.add(a, b),
-        // One run of ones keeps the low bits, and of those a multiple of a power of two.
-        (Opcode::And, _)
-            if let Some(mask @ 1..) = mask
-                && (mask >> mask.trailing_zeros()).wrapping_add(1).is_power_of_two() =>
-        {
-            let low = exprs.trunc(a, 128 - mask.leading_zeros());
-            let low = exprs.extend(Opcode::ZExt, low, width);
-            let unit = exprs.constant(width, 1 << mask.trailing_zeros());
-            let units = exprs.div(low, unit);
-            exprs.mul(units, unit)
-        }
+        (Opcode::And, _) => exprs.masked(a, mask?)?,
         (Opcode::Trunc | Opcode::PtrToInt | Opcode::IntToPtr, _) => exprs.resize(a, width),
         (Opcode::ZExt, _)
             if row.flags.contains(Flags::NNEG) && matches!(exprs.node(a), Node::Flagged { flags: Flags::NSW, .. }) =>

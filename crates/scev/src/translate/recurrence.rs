@@ -22,23 +22,6 @@ pub(super) struct Induction {
 }
 
 impl Evolution<'_, '_> {
-    /// The pointer from before the loop that `pointer` is derived from, by offsets and the loop's own phis.
-    pub fn base_outside(&self, mut pointer: Value, id: Loop) -> Option<Value> {
-        for _ in 0..MAX_CHAIN {
-            let Some(inst) =
-                self.body.as_inst(pointer).filter(|&inst| self.forest.contains(id, self.body.block_of(inst)))
-            else {
-                return Some(pointer);
-            };
-            pointer = match self.body.op(inst) {
-                Opcode::Gep => self.body.operands(inst)[0],
-                Opcode::Phi => self.induction(inst, true).filter(|induction| induction.id == id)?.start,
-                _ => return None,
-            };
-        }
-        None
-    }
-
     pub(super) fn build_recurrence(&mut self, phi: Inst, width: u32) -> Option<Expr> {
         let induction = self.induction(phi, true)?;
         let header = self.body.block_of(phi);

@@ -1,15 +1,18 @@
 //! Replaces a loop with what it leaves behind: the closed forms of its values, and one `memset` or `memcpy` for a
-//! store that fills memory. A loop that is sure to end and has no other effect is then not run at all.
+//! store that fills memory. A loop that is sure to end and has no other effect is then not run at all,
+//! or only for its last iteration if that has to choose among several exits.
 
 use std::cell::OnceCell;
 
 use phinery_analysis::{Loop, Loops, Users};
 use phinery_ir::{Body, Context, Edge, Inst, Intrinsic, Opcode, Row, Type, Value};
-use phinery_scev::{Evolution, Expr, Exprs};
+use phinery_scev::{Evolution, Exprs};
 use smallvec::{SmallVec, smallvec};
 
 use super::expansion::Site;
-use super::idioms::{self, Fill, FillCall, MAX_COST, Start};
+use super::final_values::FinalValues;
+use super::idioms::{self, Fill, FillCall};
+use super::last_iteration;
 use crate::owners::debug;
 use crate::owners::loops::LoopShape;
 use crate::owners::memory::Memory;
@@ -21,25 +24,28 @@ const MAX_SIZE: usize = 200;
 /// How many values behind a result are searched for a load.
 const MAX_SOURCES: usize = 16;
 
-/// A value of the loop when it ends.
-enum ClosedForm {
-    Number(Expr),
-    Pointer(Start),
-}
-
 struct Plan {
     shape: LoopShape,
-    exit: Edge,
-    /// The values that are used after the loop.
-    results: Vec<(Inst, ClosedForm)>,
+    /// The loop's one way out. If it has several, the last iteration is run to choose.
+    exit: Option<Exit>,
+    /// The values that are used after the loop, or else the phis that the last iteration starts from.
+    finals: FinalValues,
     fill: Option<Fill>,
+}
+
+/// An edge that stands for all the loop's exits, because they pass the same values to the same block.
+#[derive(Clone, Copy)]
+struct Exit {
+    edge: Edge,
+    /// They all leave the same block, too.
+    is_from_one_block: bool,
 }
 
 /// A plan whose expressions have been computed in the preheader.
 struct Bypass {
     shape: LoopShape,
-    exit: Edge,
-    results: Vec<(Inst, Value)>,
+    exit: Option<Exit>,
+    finals: Vec<(Inst, Value)>,
     fill: Option<FillCall>,
 }
 
@@ -83,10 +89,10 @@ impl Planner<'_> {
         if !store.is_none_or(may_fill) || shape.insts(body).nth(MAX_SIZE).is_some() {
             return None;
         }
-        let exits = shape.exits(body, self.loops);
-        let &exit = exits.first()?;
-        // Twin edges pass the same values, so they are one way out.
-        if exits.iter().any(|other| other.from != exit.from || body.target(*other) != body.target(exit)) {
+        let exit = Exit::of(body, &shape.exits(body, self.loops));
+        // A loop that reads memory and has several ways out is nearly always a search.
+        let has_load = shape.insts(body).any(|inst| body.op(inst) == Opcode::Load);
+        if exit.is_none() && (has_load || store.is_some()) {
             return None;
         }
         let users = self.users.get_or_init(|| Users::new(body));
@@ -97,16 +103,22 @@ impl Planner<'_> {
             return None;
         }
         let Some(count) = evolution.count(id).exact else {
-            let is_idle = used.is_empty() && store.is_none() && evolution.must_end(id, &shape.blocks);
-            return is_idle.then_some(Plan { shape, exit, results: Vec::new(), fill: None });
+            let is_idle = exit.is_some() && used.is_empty() && store.is_none() && evolution.must_end(id, &shape.blocks);
+            return is_idle.then_some(Plan { shape, exit, finals: FinalValues::default(), fill: None });
         };
         let fill = match store {
             Some(store) => Some(Fill::of(self.unit, &self.memory, evolution, &shape, store, count)?),
             None => None,
         };
-        let result = |inst: Inst| Some((inst, ClosedForm::of(body, evolution, &shape, inst, count)?));
-        let results = used.into_iter().map(result).collect::<Option<_>>()?;
-        Some(Plan { shape, exit, results, fill })
+        if let Some(finals) = exit.and_then(|_| FinalValues::of(body, evolution, &shape, &used)) {
+            return Some(Plan { shape, exit, finals, fill });
+        }
+        if fill.is_some() {
+            return None;
+        }
+        let phis = last_iteration::needed_phis(self.unit.program, body, &shape, &used);
+        let finals = FinalValues::of(body, evolution, &shape, &phis)?;
+        Some(Plan { shape, exit: None, finals, fill: None })
     }
 
     /// The loop's one instruction with an effect, if it has any. `None` if it has more.
@@ -143,33 +155,31 @@ impl Planner<'_> {
     }
 }
 
-impl ClosedForm {
-    fn of(body: &Body, evolution: &mut Evolution<'_, '_>, shape: &LoopShape, inst: Inst, count: Expr) -> Option<Self> {
-        let expr = evolution.of(inst.value())?;
-        let last = evolution.exprs.at_iteration(expr, shape.id, count)?;
-        if body.ty(inst).is_pointer() {
-            return Start::of(evolution, shape, inst.value(), last).map(Self::Pointer);
-        }
-        (evolution.exprs.cost(last)? <= MAX_COST).then_some(Self::Number(last))
+impl Exit {
+    fn of(body: &Body, exits: &[Edge]) -> Option<Self> {
+        let (&edge, others) = exits.split_first()?;
+        let is_alike =
+            |&other: &Edge| body.target(other) == body.target(edge) && body.edge_args(other) == body.edge_args(edge);
+        let is_from_one_block = others.iter().all(|other| other.from == edge.from);
+        others.iter().all(is_alike).then_some(Self { edge, is_from_one_block })
     }
 }
 
 impl Plan {
     fn expand(self, unit: &mut Unit<'_>, loops: &Loops, exprs: &Exprs<'_>) -> Bypass {
         let mut site = Site { unit, loops, block: self.shape.preheader };
-        let value = |(inst, form)| match form {
-            ClosedForm::Number(expr) => (inst, site.expand(exprs, [expr])[0]),
-            ClosedForm::Pointer(start) => (inst, start.expand(&mut site, exprs)),
-        };
-        let results = self.results.into_iter().map(value).collect();
+        let finals = self.finals.expand(&mut site, exprs);
         let fill = self.fill.map(|fill| fill.expand(&mut site, exprs));
-        Bypass { shape: self.shape, exit: self.exit, results, fill }
+        Bypass { shape: self.shape, exit: self.exit, finals, fill }
     }
 }
 
 impl Bypass {
     /// The way around the loop is a block that defines the loop's values anew, so that one repair serves every use.
     fn build(&self, cx: &Context, body: &mut Body, copies: &mut Copies) {
+        let Some(Exit { edge: exit, is_from_one_block }) = self.exit else {
+            return last_iteration::skip_to(cx, body, &self.shape, &self.finals);
+        };
         let preheader = self.shape.preheader;
         let end = body.terminator(preheader);
         let block = body.add_block();
@@ -177,9 +187,11 @@ impl Bypass {
             let call = body.append(block, fill.call);
             body.set_location(call, body.location(end));
         }
-        let jump = body.append_jump(block, body.target(self.exit), &body.edge_args(self.exit));
+        let jump = body.append_jump(block, body.target(exit), &body.edge_args(exit));
         debug::bypass(cx, body, &self.shape.blocks, jump);
-        debug::replay(cx, body, self.exit.from, jump, |body, value| self.final_value(body, value));
+        if is_from_one_block {
+            debug::replay(cx, body, exit.from, jump, |body, value| self.final_value(body, value));
+        }
         match self.fill.as_ref().map(|fill| fill.is_allowed).filter(|&test| body.as_int(test) != Some(1)) {
             None => body.redirect(self.shape.entry(), block, &[]),
             Some(is_allowed) => {
@@ -188,7 +200,7 @@ impl Bypass {
                 body.swap_successors(preheader, 0, 1);
             }
         }
-        self.results.iter().for_each(|&(original, value)| copies.stand_in(body, block, original, value));
+        self.finals.iter().for_each(|&(original, value)| copies.stand_in(body, block, original, value));
     }
 
     /// What `value` is when the loop ends, if that is at hand.
@@ -196,6 +208,6 @@ impl Bypass {
         if body.home(value).is_none_or(|home| !self.shape.blocks.contains(&home)) {
             return Some(value);
         }
-        self.results.iter().find(|(inst, _)| inst.value() == value).map(|&(_, last)| last)
+        self.finals.iter().find(|(inst, _)| inst.value() == value).map(|&(_, last)| last)
     }
 }

@@ -15,10 +15,27 @@ pub(super) struct Site<'u, 'a> {
     pub block: Block,
 }
 
-impl Site<'_, '_> {
+impl<'a> Site<'_, 'a> {
     pub fn expand<const N: usize>(&mut self, exprs: &Exprs<'_>, wanted: [Expr; N]) -> [Value; N] {
-        let mut expander = Expander::new(exprs, Site { unit: self.unit, loops: self.loops, block: self.block });
+        let mut expander = self.expander(exprs);
         wanted.map(|expr| expander.expand(expr))
+    }
+
+    pub fn expander<'s, 'e>(&'s mut self, exprs: &'s Exprs<'e>) -> Expander<'s, 'e, Site<'s, 'a>> {
+        Expander::new(exprs, Site { unit: self.unit, loops: self.loops, block: self.block })
+    }
+
+    /// The site before the outermost loop around this one that leaves `value` as it is. A `freeze` within that loop
+    /// would hide that the value is invariant.
+    fn outermost_for(&mut self, value: Value) -> Site<'_, 'a> {
+        let body = &*self.unit.body;
+        let mut block = self.block;
+        while let Some(id) = self.loops.innermost(body, block).filter(|&id| self.loops.is_invariant(body, id, value))
+            && let Some(preheader) = self.loops.preheader(body, id)
+        {
+            block = preheader;
+        }
+        Site { unit: self.unit, loops: self.loops, block }
     }
 }
 
@@ -42,10 +59,11 @@ impl Builder for Site<'_, '_> {
     fn frozen(&mut self, value: Value, ty: Type) -> Value {
         let mut value = self.unit.body.resolve(value);
         let is_defined = is_defined(self.unit.program, self.unit.attrs, self.unit.body, value);
-        if self.unit.body.ty(value) != ty {
-            value = self.emit(Row::new(Opcode::PtrToInt, ty, &[value]));
+        let mut site = self.outermost_for(value);
+        if site.unit.body.ty(value) != ty {
+            value = site.emit(Row::new(Opcode::PtrToInt, ty, &[value]));
         }
-        if is_defined { value } else { self.emit(Row::new(Opcode::Freeze, ty, &[value])) }
+        if is_defined { value } else { site.emit(Row::new(Opcode::Freeze, ty, &[value])) }
     }
 
     /// A new counter that starts at zero whenever the loop is entered.

@@ -84,7 +84,7 @@ impl Blocked {
         for load in &self.0 {
             evolution.suppose(load.access.inst.value(), load.early.value(), shape.preheader);
         }
-        let limit = evolution.count(shape.id).limits().next()?;
+        let limit = evolution.count_by_exits(shape.id).limits().next()?;
         let (_, most_trips) = evolution.exprs.unsigned_bounds(limit.count);
         if most_trips <= MIN_TRIPS {
             return None;

@@ -58,7 +58,7 @@ pub(crate) fn unroll_partly(unit: &mut Unit<'_>) -> bool {
     let mut counted = Vec::new();
     for (rounds, shape) in candidates {
         let Some(odd) = rounds.odd_trips(unit, &mut evolution, &shape) else { continue };
-        let max = evolution.count(shape.id).max.and_then(|max| evolution.exprs.as_constant(max));
+        let max = evolution.count_by_exits(shape.id).max.and_then(|max| evolution.exprs.as_constant(max));
         let is_second_loop_worthwhile = max.is_none_or(|max| max >= FEW_TRIPS)
             && evolution.exprs.cost(odd).is_some_and(|cost| cost <= MAX_COUNT_COST);
         if evolution.exprs.as_constant(odd) == Some(0) || is_second_loop_worthwhile {
@@ -110,7 +110,7 @@ impl Rounds {
 
     /// How many iterations are left over, unless there may be some and no second loop for them.
     pub fn odd_trips(&self, unit: &Unit<'_>, evolution: &mut Evolution<'_, '_>, shape: &LoopShape) -> Option<Expr> {
-        let back_edges_taken = evolution.count(shape.id).exact?;
+        let back_edges_taken = evolution.count_by_exits(shape.id).exact?;
         let exprs = &mut evolution.exprs;
         let width = Some(exprs.width(back_edges_taken)).filter(|width| (8..=64).contains(width))?;
         if u128::from(self.factor) >> (width - 1) != 0 {

@@ -10,7 +10,7 @@ const MAX_TEST_SIZE: usize = 48;
 
 /// How often the loop reaches the test in `exiting` unless it is left elsewhere, if that is a constant.
 pub(super) fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, exiting: Block) -> Option<u128> {
-    let count = evolution.count(id);
+    let count = evolution.count_by_exits(id);
     let exprs = &evolution.exprs;
     count.exits.iter().find_map(|exit| match exit.limits[..] {
         [limit] if exit.edge.from == exiting && exit.is_complete => {
@@ -23,7 +23,7 @@ pub(super) fn constant_trips(evolution: &mut Evolution<'_, '_>, id: Loop, exitin
 
 /// The fewest iterations after which some test is sure to end the loop, if that is a constant.
 pub(super) fn constant_bound(evolution: &mut Evolution<'_, '_>, id: Loop) -> Option<u128> {
-    let limits = evolution.count(id).limits();
+    let limits = evolution.count_by_exits(id).limits();
     let exprs = &evolution.exprs;
     let sure = limits.filter(|limit| exprs.is_true(limit.assumption) && exprs.is_true(limit.is_reached));
     sure.filter_map(|limit| exprs.as_constant(limit.count)).min()?.checked_add(1)

@@ -1,0 +1,186 @@
+//! The kinds of progress that are no recurrences, and the way from a test to the solver for each.
+//!
+//! A solver sees only a first value, a kind of step, and a test of the value itself. Whether the loop tests the value
+//! before or after its step, or holds its complement, is settled here, once for all of them.
+
+mod bits;
+mod cycling;
+mod scaling;
+
+use phinery_analysis::Loop;
+use phinery_ir::{IntPredicate, Opcode};
+
+use self::cycling::Cycle;
+use self::scaling::{Division, Multiplication};
+use super::Limit;
+use crate::Evolution;
+use crate::expr::{Expr, Exprs, Node};
+
+/// A narrower number could not hold the counts of its own bits that the solvers work with.
+const MIN_WIDTH: u32 = 3;
+
+/// A value that a loop carries from one iteration to the next.
+#[derive(Clone, Copy)]
+pub(crate) struct Variable {
+    /// The unknown that stands for it in any one iteration.
+    pub symbol: Expr,
+    pub start: Expr,
+    /// Its value in the following iteration, in terms of symbols.
+    pub next: Expr,
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Divide(Division),
+    Multiply(Multiplication),
+    ClearLowestBit,
+    Cycle(Cycle),
+}
+
+/// When the loop tests a value: before its step, or after it.
+#[derive(Clone, Copy)]
+enum Tested {
+    Before,
+    After,
+}
+
+/// `value predicate bound`, where the value makes progress and the bound is invariant.
+#[derive(Clone, Copy)]
+struct Bounded {
+    predicate: IntPredicate,
+    bound: Expr,
+}
+
+impl Variable {
+    fn second(self, exprs: &mut Exprs<'_>) -> Expr {
+        exprs.bind(self.next, &[(self.symbol, self.start)])
+    }
+
+    /// The variable that holds this one's bits flipped, under the same symbol.
+    fn complement(self, exprs: &mut Exprs<'_>) -> Self {
+        let flipped = exprs.not(self.symbol);
+        let next = exprs.bind(self.next, &[(self.symbol, flipped)]);
+        Self { symbol: self.symbol, start: exprs.not(self.start), next: exprs.not(next) }
+    }
+
+    fn progress(self, exprs: &mut Exprs<'_>, id: Loop) -> Option<Progress> {
+        if exprs.width(self.symbol) < MIN_WIDTH {
+            return None;
+        }
+        Multiplication::of(exprs, self)
+            .map(Progress::Multiply)
+            .or_else(|| Division::of(exprs, self).map(Progress::Divide))
+            .or_else(|| bits::clears_lowest_bit(exprs, self).then_some(Progress::ClearLowestBit))
+            .or_else(|| Cycle::of(exprs, self, id).map(Progress::Cycle))
+    }
+
+    /// Its value after so many steps, if it is scaled and that has a closed form.
+    pub fn after(self, exprs: &mut Exprs<'_>, steps: Expr, id: Loop) -> Option<Expr> {
+        match self.progress(exprs, id)? {
+            Progress::Divide(division) => division.after(exprs, self.start, steps),
+            Progress::Multiply(multiplication) => multiplication.after(exprs, self.start, steps),
+            Progress::ClearLowestBit | Progress::Cycle(_) => None,
+        }
+    }
+}
+
+impl Evolution<'_, '_> {
+    /// The limit of a test of some of these variables.
+    pub(super) fn progress_limit(&mut self, stay: Expr, variables: &[Variable], id: Loop) -> Option<Limit> {
+        let tested = variables.iter().copied().filter(|variable| self.exprs.mentions(stay, variable.symbol));
+        let variable = match tested.collect::<Vec<_>>()[..] {
+            [only] => only,
+            [first, second] => return self.difference_limit(stay, first, second, id),
+            _ => return None,
+        };
+        let limit = self.solve_either_way(stay, variable, Tested::Before, id);
+        // A test of nothing but the next value is the same test of a variable that starts one step later.
+        let next = self.exprs.plain(variable.next);
+        if limit.is_some() || self.exprs.mentions_outside(stay, variable.symbol, next) {
+            return limit;
+        }
+        let stay = self.exprs.bind(stay, &[(next, variable.symbol)]);
+        self.solve_either_way(stay, variable, Tested::After, id)
+    }
+
+    fn solve_either_way(&mut self, stay: Expr, variable: Variable, tested: Tested, id: Loop) -> Option<Limit> {
+        self.solve_progress(stay, variable, tested, id).or_else(|| {
+            let flipped = self.exprs.not(variable.symbol);
+            let stay = self.exprs.bind(stay, &[(variable.symbol, flipped)]);
+            let variable = variable.complement(&mut self.exprs);
+            self.solve_progress(stay, variable, tested, id)
+        })
+    }
+
+    fn solve_progress(&mut self, stay: Expr, variable: Variable, tested: Tested, id: Loop) -> Option<Limit> {
+        let exprs = &mut self.exprs;
+        let progress = variable.progress(exprs, id)?;
+        let start = match tested {
+            Tested::Before => variable.start,
+            Tested::After => variable.second(exprs),
+        };
+        let scan = bits::scan_limit(exprs, stay, Variable { start, ..variable }, progress, id);
+        let limit = scan.or_else(|| {
+            let test = Bounded::of(exprs, stay, variable.symbol, id)?;
+            match progress {
+                Progress::Divide(division) => division.limit(exprs, start, test),
+                Progress::Multiply(multiplication) => multiplication.limit(exprs, start, test),
+                Progress::ClearLowestBit => bits::clearing_limit(exprs, start, test),
+                Progress::Cycle(cycle) => cycle.limit(exprs, variable.start, start, test),
+            }
+        })?;
+        Some(self.with_guards(limit, id))
+    }
+
+    /// Two values that are shifted right alike differ for as long as their `xor`, which is shifted too, is not zero.
+    fn difference_limit(&mut self, stay: Expr, first: Variable, second: Variable, id: Loop) -> Option<Limit> {
+        let exprs = &mut self.exprs;
+        let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(stay) else { return None };
+        let (Progress::Divide(division), Progress::Divide(other)) =
+            (first.progress(exprs, id)?, second.progress(exprs, id)?)
+        else {
+            return None;
+        };
+        if division.shift()? != other.shift()? {
+            return None;
+        }
+        let mut first_value = |variable: Variable| match [a, b] {
+            sides if sides.contains(&variable.symbol) => Some(variable.start),
+            sides if sides.contains(&variable.next) => Some(variable.second(exprs)),
+            _ => None,
+        };
+        let first = first_value(first)?;
+        let second = first_value(second)?;
+        let differing = exprs.bitwise(Opcode::Xor, first, second);
+        let zero = exprs.constant(exprs.width(a), 0);
+        division.limit(exprs, differing, Bounded { predicate: IntPredicate::Ne, bound: zero })
+    }
+}
+
+impl Bounded {
+    fn of(exprs: &mut Exprs<'_>, test: Expr, symbol: Expr, id: Loop) -> Option<Self> {
+        let Node::Compare(predicate, a, b) = *exprs.node(test) else { return None };
+        let (predicate, value, bound) =
+            if exprs.is_invariant(b, id) { (predicate, a, b) } else { (predicate.swapped(), b, a) };
+        if !exprs.is_invariant(bound, id) || exprs.width(value) != exprs.width(symbol) {
+            return None;
+        }
+        if exprs.plain(value) == symbol {
+            return Some(Self { predicate, bound: exprs.plain(bound) });
+        }
+        // Flipping every bit of both sides reverses both orders.
+        (exprs.not(value) == symbol).then(|| Self { predicate: predicate.swapped(), bound: exprs.not(bound) })
+    }
+
+    fn holds_of(self, exprs: &mut Exprs<'_>, value: Expr) -> Expr {
+        exprs.compare(self.predicate, value, self.bound)
+    }
+
+    /// Does it say just that the value is not zero?
+    fn is_not_zero(self, exprs: &Exprs<'_>) -> bool {
+        matches!(
+            (self.predicate, exprs.as_constant(self.bound)),
+            (IntPredicate::Ne | IntPredicate::Ugt, Some(0)) | (IntPredicate::Uge, Some(1))
+        )
+    }
+}

@@ -1,0 +1,171 @@
+//! Turns a condition into a conjunction of plain tests, by ruling out its cases.
+//!
+//! A choice, a minimum or a truth value inside a test splits it in two. If the test cannot hold on one side, it is the
+//! other side's condition, and whatever is left of the test there. Each step keeps the meaning under what is known.
+
+use phinery_ir::{IntPredicate, low_bits};
+use smallvec::SmallVec;
+
+use crate::Evolution;
+use crate::expr::{Expr, Exprs, Node};
+use crate::prove::Known;
+
+/// How many tests are split for one condition, and in how many ways each is tried.
+const MAX_SPLITS: u32 = 8;
+const MAX_CASES: usize = 6;
+
+impl Evolution<'_, '_> {
+    /// An expression that equals `expr` wherever `known` holds.
+    pub(super) fn simplify(&mut self, known: &mut Known, expr: Expr) -> Expr {
+        let expr = self.exprs.plain(expr);
+        let operands = match self.exprs.node(expr) {
+            Node::Constant(_) | Node::Recurrence { .. } => return expr,
+            node => node.operands(),
+        };
+        if self.exprs.width(expr) == 1
+            && let Some(truth) = known.truth_of(&mut self.exprs, expr)
+        {
+            return self.exprs.truth(truth);
+        }
+        let operands: SmallVec<[Expr; 3]> = operands.into_iter().map(|each| self.simplify(known, each)).collect();
+        let expr = self.exprs.with_operands(expr, &operands);
+        match *self.exprs.node(expr) {
+            Node::Compare(..) => self.settle(known, expr).map_or(expr, |truth| self.exprs.truth(truth)),
+            Node::Extreme(kind, a, b) if self.exprs.width(expr) > 1 => {
+                let mut is_chosen = |one, other| {
+                    let comes_first = self.exprs.compare(kind.predicate(), one, other);
+                    self.follows(known, comes_first)
+                };
+                [(a, b), (b, a)].into_iter().find(|&(one, other)| is_chosen(one, other)).map_or(expr, |pair| pair.0)
+            }
+            _ => expr,
+        }
+    }
+
+    fn settle(&mut self, known: &mut Known, comparison: Expr) -> Option<bool> {
+        let opposite = self.exprs.not(comparison);
+        let mut holds = |test| self.follows(known, test) || known.shows_apart(&mut self.exprs, test);
+        [(true, comparison), (false, opposite)].into_iter().find(|&(_, test)| holds(test)).map(|(truth, _)| truth)
+    }
+
+    /// Tests that all hold exactly if `condition` does, given `known`, which learns them.
+    pub(super) fn conjunction(&mut self, known: &mut Known, condition: Expr) -> Vec<Expr> {
+        let mut tests = Vec::new();
+        let mut pending = vec![condition];
+        let mut splits = 0;
+        // The small tests go first, since they are the ones that decide the cases of the large.
+        while let Some(smallest) = (0..pending.len()).min_by_key(|&at| self.exprs.size(pending[at])) {
+            let written = pending.remove(smallest);
+            if let Some(parts) = self.exprs.conjuncts(written) {
+                pending.extend(parts);
+                continue;
+            }
+            let test = self.simplify(known, written);
+            if let Some(truth) = self.exprs.as_constant(test) {
+                if truth == 0 {
+                    return vec![test];
+                }
+            } else if let Some(parts) = self.exprs.conjuncts(test) {
+                pending.extend(parts);
+            } else if splits < MAX_SPLITS
+                && let Some(case) = self.only_case(known, test)
+            {
+                splits += 1;
+                pending.extend([case, test]);
+            } else {
+                let plain = self.exprs.without_overflow_test(test);
+                self.learn(known, plain);
+                known.note(test);
+                tests.push(plain);
+            }
+        }
+        tests
+    }
+
+    /// A condition within `test` without which it is false.
+    fn only_case(&mut self, known: &Known, test: Expr) -> Option<Expr> {
+        let mut cases = Vec::new();
+        self.exprs.collect_cases(test, &mut cases);
+        cases.retain(|&case| case != test && self.exprs.not(case) != test);
+        for case in cases.into_iter().take(MAX_CASES) {
+            let opposite = self.exprs.not(case);
+            for (needed, ruled_out) in [(case, opposite), (opposite, case)] {
+                let mut otherwise = known.clone();
+                self.learn(&mut otherwise, ruled_out);
+                let rest = self.simplify(&mut otherwise, test);
+                if self.exprs.as_constant(rest) == Some(0) {
+                    return Some(needed);
+                }
+            }
+        }
+        None
+    }
+
+    /// `known` with all of `tests`.
+    pub(super) fn assuming(&mut self, known: &Known, tests: &[Expr]) -> Known {
+        let mut known = known.clone();
+        // One test may show that a side of an earlier one does not wrap.
+        tests.iter().chain(tests).for_each(|&test| self.learn(&mut known, test));
+        known
+    }
+}
+
+impl Exprs<'_> {
+    pub(super) fn all(&mut self, tests: &[Expr]) -> Expr {
+        let yes = self.truth(true);
+        tests.iter().fold(yes, |all, &test| self.and(all, test))
+    }
+
+    /// The conditions that `expr` depends on, the innermost first.
+    fn collect_cases(&mut self, expr: Expr, cases: &mut Vec<Expr>) {
+        let node = self.node(self.plain(expr)).clone();
+        node.operands().into_iter().for_each(|operand| self.collect_cases(operand, cases));
+        let case = match node {
+            Node::Extreme(kind, a, b) if self.width(expr) > 1 => self.compare(kind.predicate(), a, b),
+            Node::Compare(..) | Node::Unknown(..) | Node::Cast(..) if self.width(expr) == 1 => expr,
+            _ => return,
+        };
+        if !cases.contains(&case) {
+            cases.push(case);
+        }
+    }
+
+    /// A comparison of a number with itself plus an amount, as one of that number alone with a bound.
+    fn without_overflow_test(&mut self, test: Expr) -> Expr {
+        let Node::Compare(predicate, low, high) = *self.node(test) else { return test };
+        if predicate.is_equality() {
+            return test;
+        }
+        if !predicate.holds_when_equal() {
+            let opposite = self.not(test);
+            let opposite = self.without_overflow_test(opposite);
+            return self.not(opposite);
+        }
+        let gap = self.sub(high, low);
+        if !self.cancels(low, high) || self.as_constant(low).or(self.as_constant(high)).is_some() {
+            return test;
+        }
+        // `high` is `low + gap`, which is no less than `low` exactly if that sum does not pass the largest number.
+        let width = self.width(gap);
+        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
+        if self.size(low) <= self.size(high) {
+            let ceiling = self.sum(width, top, &[(u128::MAX, gap)]);
+            self.compare(at_most, low, ceiling)
+        } else {
+            let floor = self.sum(width, top.wrapping_add(1), &[(1, gap)]);
+            self.compare(at_most, floor, high)
+        }
+    }
+
+    /// Do both sums have a term in common, so that it is gone from their difference?
+    fn cancels(&self, a: Expr, b: Expr) -> bool {
+        let terms = |expr| match self.node(self.plain(expr)) {
+            Node::Sum(_, terms) => terms.clone(),
+            _ => smallvec::smallvec![(1, self.plain(expr))],
+        };
+        let [a, b] = [a, b].map(terms);
+        let (fewer, more) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+        fewer.iter().all(|term| more.contains(term))
+    }
+}

@@ -1,0 +1,211 @@
+//! Solves a machine whose iterations are all alike: each variable gets a form, and each test a limit.
+
+use phinery_analysis::Loop;
+use phinery_ir::{IntPredicate, low_bits};
+
+use super::{Machine, State};
+use crate::Evolution;
+use crate::count::{Limit, Variable};
+use crate::expr::{Expr, Exprs, Node};
+
+pub(super) struct Steady {
+    forms: Forms,
+    pub count: Expr,
+    /// If this is false, nothing is known.
+    pub predicate: Expr,
+}
+
+struct Forms {
+    /// The variables that are invariants or recurrences.
+    added: State,
+    /// The rest, with those forms in their steps.
+    others: Vec<Variable>,
+}
+
+impl Forms {
+    fn of(exprs: &mut Exprs<'_>, machine: &Machine) -> Self {
+        let id = machine.id;
+        let mut added = State::new();
+        let mut others = machine.variables.clone();
+        // A step may be made of variables whose forms are only found later.
+        loop {
+            let before = added.len();
+            others.retain_mut(|variable| {
+                variable.next = exprs.bind(variable.next, &added);
+                let form = sum_of_steps(exprs, *variable, id);
+                added.extend(form.map(|form| (variable.symbol, form)));
+                form.is_none()
+            });
+            if added.len() == before {
+                return Self { added, others };
+            }
+        }
+    }
+}
+
+/// The form of a variable that adds an invariant, or a recurrence, in each iteration.
+fn sum_of_steps(exprs: &mut Exprs<'_>, variable: Variable, id: Loop) -> Option<Expr> {
+    if variable.next == variable.start {
+        return Some(variable.start);
+    }
+    let step = difference(exprs, variable.next, variable.symbol);
+    let is_regular = exprs.is_invariant(step, id) || exprs.as_recurrence(step, id).is_some();
+    is_regular.then(|| exprs.recurrence(id, variable.start, step))
+}
+
+/// `value - base`, taken in each arm of a choice so that `base` may cancel.
+fn difference(exprs: &mut Exprs<'_>, value: Expr, base: Expr) -> Expr {
+    let Node::Select(condition, if_true, if_false) = *exprs.node(value) else { return exprs.sub(value, base) };
+    let if_true = difference(exprs, if_true, base);
+    let if_false = difference(exprs, if_false, base);
+    exprs.select(condition, if_true, if_false)
+}
+
+impl Steady {
+    /// The variables that have a closed form after so many steps, which are no more than the count.
+    pub fn state(&self, exprs: &mut Exprs<'_>, steps: Expr, id: Loop) -> State {
+        let mut state = self.progressed(exprs, steps, id);
+        // A variable that does not depend on itself holds what the iteration before has computed.
+        let zero = exprs.constant(exprs.width(steps), 0);
+        let is_first = exprs.compare(IntPredicate::Eq, steps, zero);
+        let fewer = exprs.offset(steps, -1);
+        let before = self.progressed(exprs, fewer, id);
+        for variable in self.forms.others.iter().filter(|each| before.iter().all(|known| known.0 != each.symbol)) {
+            let mut bindings = before.clone();
+            exprs.collect_recurrences(variable.next, id, fewer, &mut bindings);
+            let held = exprs.bind_all(variable.next, &bindings, id);
+            state.extend(held.map(|held| (variable.symbol, exprs.select(is_first, variable.start, held))));
+        }
+        state
+    }
+
+    fn progressed(&self, exprs: &mut Exprs<'_>, steps: Expr, id: Loop) -> State {
+        let mut state = State::new();
+        for &(symbol, form) in &self.forms.added {
+            state.extend(exprs.at_iteration(form, id, steps).map(|value| (symbol, value)));
+        }
+        for variable in &self.forms.others {
+            state.extend(variable.after(exprs, steps, id).map(|value| (variable.symbol, value)));
+        }
+        state
+    }
+}
+
+impl Exprs<'_> {
+    /// Adds each of the loop's recurrences in `expr`, with its value after so many steps.
+    fn collect_recurrences(&mut self, expr: Expr, id: Loop, steps: Expr, bindings: &mut State) {
+        if self.as_recurrence(expr, id).is_some() {
+            return bindings.extend(self.at_iteration(expr, id, steps).map(|value| (self.plain(expr), value)));
+        }
+        for operand in self.node(expr).operands() {
+            self.collect_recurrences(operand, id, steps, bindings);
+        }
+    }
+}
+
+impl Evolution<'_, '_> {
+    /// `tests` together are the machine's condition. They are not looked at if its count is `given`.
+    pub(super) fn steady(&mut self, machine: &Machine, tests: &[Expr], given: Option<Expr>) -> Option<Steady> {
+        let id = machine.id;
+        let forms = Forms::of(&mut self.exprs, machine);
+        if let Some(count) = given {
+            return Some(Steady { forms, count, predicate: self.exprs.truth(true) });
+        }
+        let mut known = machine.known.clone();
+        let mut limits = Vec::new();
+        for test in self.essential(machine, tests) {
+            let limit = self.limit_in(machine, &forms, test, tests)?;
+            limits.push(Limit {
+                count: self.simplify(&mut known, limit.count),
+                is_reached: self.simplify(&mut known, limit.is_reached),
+                assumption: self.simplify(&mut known, limit.assumption),
+                is_finite: false,
+            });
+        }
+        limits.retain(|limit| self.exprs.as_constant(limit.is_reached) != Some(0) || !self.exprs.is_true(limit.assumption));
+        let must_end = self.must_end(id, &self.forest.blocks(id));
+        let (count, predicate) = self.exprs.earliest(&limits, must_end)?;
+        (self.exprs.as_constant(predicate) != Some(0)).then_some(Steady { forms, count, predicate })
+    }
+
+    /// The tests without those that the others imply.
+    fn essential(&mut self, machine: &Machine, tests: &[Expr]) -> Vec<Expr> {
+        let mut kept = tests.to_vec();
+        for test in tests {
+            let others: Vec<Expr> = kept.iter().copied().filter(|other| other != test).collect();
+            let mut known = self.assuming(&machine.known, &others);
+            let rest = self.simplify(&mut known, *test);
+            if self.exprs.is_true(rest) {
+                kept = others;
+            }
+        }
+        kept
+    }
+
+    /// The limit of one of `tests`. It may rest on the others, and so holds only of their conjunction.
+    fn limit_in(&mut self, machine: &Machine, forms: &Forms, test: Expr, tests: &[Expr]) -> Option<Limit> {
+        let by_iteration = self.exprs.bind(test, &forms.added);
+        let alone = self.first_failure(by_iteration, &forms.others, machine.id);
+        if alone.is_some_and(|limit| limit.is_sure(&self.exprs)) {
+            return alone;
+        }
+        self.unwrapped_limit(machine, forms, test, tests).or(alone)
+    }
+
+    /// The limit of a counter that the tests keep from wrapping.
+    ///
+    /// Until it would first pass its bound, the counter does not wrap, and passes the test. Should all the tests hold
+    /// in that iteration too, then it is shown here not to have wrapped, so it has passed the bound after all.
+    fn unwrapped_limit(&mut self, machine: &Machine, forms: &Forms, test: Expr, tests: &[Expr]) -> Option<Limit> {
+        let id = machine.id;
+        let (predicate, low, high) = self.as_order(machine, test, tests)?;
+        let exprs = &mut self.exprs;
+        let width = exprs.width(low);
+        let rises = exprs.is_invariant(high, id);
+        let (counter, bound) = if rises { (low, high) } else { (high, low) };
+        let form = exprs.bind(counter, &forms.added);
+        let recurrence = exprs.as_recurrence(form, id)?;
+        if !exprs.is_invariant(bound, id) || !exprs.is_invariant(recurrence.step, id) {
+            return None;
+        }
+        let stride = if rises { recurrence.step } else { exprs.negate(recurrence.step) };
+        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
+        let has_room = if rises {
+            let ceiling = exprs.sum(width, top, &[(u128::MAX, stride)]);
+            exprs.compare(at_most, counter, ceiling)
+        } else {
+            let floor = exprs.sum(width, top.wrapping_add(1), &[(1, stride)]);
+            exprs.compare(at_most, floor, counter)
+        };
+        let nexts = machine.nexts();
+        let mut twice = tests.to_vec();
+        twice.extend(tests.iter().map(|&test| exprs.bind(test, &nexts)));
+        let mut known = machine.known.clone();
+        known.read_as_distance(exprs, stride);
+        let mut known = self.assuming(&known, &twice);
+        if !self.follows(&mut known, has_room) {
+            return None;
+        }
+        let [first, last] = if rises { [recurrence.start, bound] } else { [bound, recurrence.start] };
+        Some(self.gap_limit(predicate, first, last, stride, id))
+    }
+
+    /// A test as an order of two sides. Sides that differ, and are known to be in order, are strictly so.
+    fn as_order(&mut self, machine: &Machine, test: Expr, tests: &[Expr]) -> Option<(IntPredicate, Expr, Expr)> {
+        match *self.exprs.node(test) {
+            Node::Compare(IntPredicate::Eq, ..) => None,
+            Node::Compare(IntPredicate::Ne, a, b) => {
+                let others: Vec<Expr> = tests.iter().copied().filter(|&other| other != test).collect();
+                let mut known = self.assuming(&machine.known, &others);
+                let (low, high) = [(a, b), (b, a)].into_iter().find(|&(low, high)| {
+                    let is_ordered = self.exprs.compare(IntPredicate::Ule, low, high);
+                    self.follows(&mut known, is_ordered)
+                })?;
+                Some((IntPredicate::Ult, low, high))
+            }
+            Node::Compare(predicate, low, high) => Some((predicate, low, high)),
+            _ => None,
+        }
+    }
+}
