@@ -46,7 +46,8 @@ pub struct Evolution<'a, 'f> {
     values: FxHashMap<Value, Expr>,
     counts: FxHashMap<Loop, std::rc::Rc<Count>>,
     solutions: FxHashMap<Loop, Option<std::rc::Rc<machine::Solution>>>,
-    lemmas: FxHashMap<Value, Vec<linear::Linear>>,
+    /// For a phi, read without a sign or with one.
+    lemmas: FxHashMap<(Value, bool), Vec<linear::Linear>>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
     uses_guards: bool,

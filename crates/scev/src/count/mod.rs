@@ -22,7 +22,7 @@ use phinery_ir::Edge;
 pub use self::limit::Limit;
 pub(crate) use self::progress::Variable;
 use crate::Evolution;
-use crate::expr::Expr;
+use crate::expr::{Expr, Exprs};
 
 /// A loop with more exits, or deeper in a nest, gets no count.
 const MAX_EXITS: usize = 32;
@@ -48,6 +48,11 @@ pub struct Count {
 }
 
 impl Count {
+    /// The exact count or else the predicated one, with its predicate.
+    pub fn best(&self, exprs: &mut Exprs<'_>) -> Option<(Expr, Expr)> {
+        self.exact.map(|count| (count, exprs.truth(true))).or(self.predicated)
+    }
+
     pub fn limits(&self) -> impl Iterator<Item = Limit> + use<> {
         self.exits.iter().flat_map(|exit| &exit.limits).copied().collect::<Vec<_>>().into_iter()
     }

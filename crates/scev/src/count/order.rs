@@ -89,6 +89,9 @@ impl Evolution<'_, '_> {
         if predicate.holds_when_equal() {
             let most = exprs.constant(exprs.width(low), u128::MAX);
             let fits = exprs.compare(IntPredicate::Ult, last_inside, most);
+            let one = exprs.constant(exprs.width(low), 1);
+            let is_long = exprs.compare(IntPredicate::Ult, one, stride);
+            let fits = exprs.or(is_long, fits);
             passes = exprs.and(passes, fits);
         }
         let starts_inside = exprs.compare(predicate, low, high);

@@ -3,7 +3,7 @@
 //! A choice, a minimum or a truth value inside a test splits it in two. If the test cannot hold on one side, it is the
 //! other side's condition, and whatever is left of the test there. Each step keeps the meaning under what is known.
 
-use phinery_ir::{IntPredicate, low_bits};
+use phinery_analysis::Loop;
 use smallvec::SmallVec;
 
 use crate::Evolution;
@@ -16,7 +16,7 @@ const MAX_CASES: usize = 6;
 
 impl Evolution<'_, '_> {
     /// An expression that equals `expr` wherever `known` holds.
-    pub(super) fn simplify(&mut self, known: &mut Known, expr: Expr) -> Expr {
+    pub(crate) fn simplify(&mut self, known: &mut Known, expr: Expr) -> Expr {
         let expr = self.exprs.plain(expr);
         let operands = match self.exprs.node(expr) {
             Node::Constant(_) | Node::Recurrence { .. } => return expr,
@@ -49,7 +49,7 @@ impl Evolution<'_, '_> {
     }
 
     /// Tests that all hold exactly if `condition` does, given `known`, which learns them.
-    pub(super) fn conjunction(&mut self, known: &mut Known, condition: Expr) -> Vec<Expr> {
+    pub(super) fn conjunction(&mut self, known: &mut Known, condition: Expr, id: Loop) -> Vec<Expr> {
         let mut tests = Vec::new();
         let mut pending = vec![condition];
         let mut splits = 0;
@@ -73,13 +73,15 @@ impl Evolution<'_, '_> {
                 splits += 1;
                 pending.extend([case, test]);
             } else {
-                let plain = self.exprs.without_overflow_test(test);
+                let plain = self.exprs.without_overflow_test(test, id);
+                let plain = self.as_strict_order(known, plain);
                 self.learn(known, plain);
                 known.note(test);
                 tests.push(plain);
             }
         }
-        tests
+        // The order of two sides may only have been learnt after the test that they differ.
+        tests.into_iter().map(|test| self.as_strict_order(known, test)).collect()
     }
 
     /// A condition within `test` without which it is false.
@@ -128,44 +130,5 @@ impl Exprs<'_> {
         if !cases.contains(&case) {
             cases.push(case);
         }
-    }
-
-    /// A comparison of a number with itself plus an amount, as one of that number alone with a bound.
-    fn without_overflow_test(&mut self, test: Expr) -> Expr {
-        let Node::Compare(predicate, low, high) = *self.node(test) else { return test };
-        if predicate.is_equality() {
-            return test;
-        }
-        if !predicate.holds_when_equal() {
-            let opposite = self.not(test);
-            let opposite = self.without_overflow_test(opposite);
-            return self.not(opposite);
-        }
-        let gap = self.sub(high, low);
-        if !self.cancels(low, high) || self.as_constant(low).or(self.as_constant(high)).is_some() {
-            return test;
-        }
-        // `high` is `low + gap`, which is no less than `low` exactly if that sum does not pass the largest number.
-        let width = self.width(gap);
-        let top = low_bits(width) >> u32::from(predicate.is_signed());
-        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
-        if self.size(low) <= self.size(high) {
-            let ceiling = self.sum(width, top, &[(u128::MAX, gap)]);
-            self.compare(at_most, low, ceiling)
-        } else {
-            let floor = self.sum(width, top.wrapping_add(1), &[(1, gap)]);
-            self.compare(at_most, floor, high)
-        }
-    }
-
-    /// Do both sums have a term in common, so that it is gone from their difference?
-    fn cancels(&self, a: Expr, b: Expr) -> bool {
-        let terms = |expr| match self.node(self.plain(expr)) {
-            Node::Sum(_, terms) => terms.clone(),
-            _ => smallvec::smallvec![(1, self.plain(expr))],
-        };
-        let [a, b] = [a, b].map(terms);
-        let (fewer, more) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-        fewer.iter().all(|term| more.contains(term))
     }
 }

@@ -14,6 +14,7 @@
 //! behaviour, so the loop takes the branches that the machine does.
 
 mod cases;
+mod normal;
 mod steady;
 mod transition;
 
@@ -95,18 +96,23 @@ impl Machine {
 }
 
 impl Evolution<'_, '_> {
-    /// What a value is in the iteration that leaves the loop, if that iteration computes it and the count is exact.
+    /// What a value is in the iteration that leaves the loop, if that iteration computes it. This holds under the
+    /// predicate of the loop's count, if that has one.
     pub fn last_value(&mut self, value: Value, id: Loop) -> Option<Expr> {
-        let by_recurrences = self.count_by_exits(id).exact.and_then(|count| {
-            let expr = self.of(value)?;
-            self.exprs.at_iteration(expr, id, count)
-        });
-        by_recurrences.or_else(|| {
-            let solution = self.solution(id).filter(|solution| self.exprs.is_true(solution.predicate))?;
+        let (count, predicate) = self.count(id).best(&mut self.exprs)?;
+        let by_recurrences = self.of(value).and_then(|expr| self.exprs.at_iteration(expr, id, count));
+        // The stages give a simpler value than their count does, which may have had to be widened.
+        if by_recurrences.is_some() && self.count_by_exits(id).best(&mut self.exprs) == Some((count, predicate)) {
+            return by_recurrences;
+        }
+        let solution = self.solution(id);
+        let applies = |solution: &Rc<Solution>| self.exprs.is_true(solution.predicate) || solution.predicate == predicate;
+        let by_stages = solution.filter(applies).and_then(|solution| {
             let passed: Vec<Expr> = solution.stages.iter().map(|stage| stage.goes_on).collect();
             let state = solution.state(&mut self.exprs, &passed, solution.steady.count, id);
             self.value_in(value, &state, id)
-        })
+        });
+        by_stages.or(by_recurrences)
     }
 
     /// What a value is in any iteration up to the last, in terms of recurrences of the loop.
@@ -148,7 +154,28 @@ impl Evolution<'_, '_> {
             (Some(&only), None) => Place::On(only),
             _ => Place::In(self.tree.idom(header)?),
         };
-        Some(Machine { id, variables, stay, known: self.known_at(place, Subjects::ALL, false) })
+        let mut machine = Machine { id, variables, stay, known: self.known_at(place, Subjects::ALL, false) };
+        self.learn_passed_tests(&mut machine);
+        Some(machine)
+    }
+
+    /// What the loop tests of next values holds of the variables in every later state, and so in all if in the first.
+    fn learn_passed_tests(&mut self, machine: &mut Machine) {
+        let starts = machine.starts();
+        let mut pending = vec![machine.stay];
+        while let Some(test) = pending.pop() {
+            if let Some(parts) = self.exprs.conjuncts(test) {
+                pending.extend(parts);
+                continue;
+            }
+            let changing = machine.variables.iter().filter(|each| !self.exprs.is_invariant(each.next, machine.id));
+            let earlier: State = changing.map(|variable| (variable.next, variable.symbol)).collect();
+            let Some(passed) = self.exprs.bind_all(test, &earlier, machine.id) else { continue };
+            let at_first = self.exprs.bind(passed, &starts);
+            if self.follows(&mut machine.known, at_first) {
+                self.learn(&mut machine.known, passed);
+            }
+        }
     }
 
     /// The first exact solution, or else the first that needs a predicate.
@@ -163,7 +190,7 @@ impl Evolution<'_, '_> {
             }
             // A step matters only in a state from which the loop goes on.
             let mut inside = machine.known.clone();
-            let tests = self.conjunction(&mut inside, machine.stay);
+            let tests = self.conjunction(&mut inside, machine.stay, id);
             for variable in &mut machine.variables {
                 variable.next = self.simplify(&mut inside, variable.next);
             }
@@ -197,7 +224,7 @@ impl Evolution<'_, '_> {
             machine.known = inside;
         }
         let first_test = self.exprs.bind(machine.stay, &start);
-        let first_tests = self.conjunction(&mut machine.known, first_test);
+        let first_tests = self.conjunction(&mut machine.known, first_test, machine.id);
         for variable in &mut machine.variables {
             let first = if peels { self.exprs.bind(variable.next, &start) } else { variable.start };
             variable.start = self.simplify(&mut machine.known, first);

@@ -128,13 +128,20 @@ impl Evolution<'_, '_> {
         (self.exprs.as_constant(predicate) != Some(0)).then_some(Steady { forms, count, predicate })
     }
 
-    /// The tests without those that the others imply.
+    /// The same conjunction, without the tests that the others imply.
     fn essential(&mut self, machine: &Machine, tests: &[Expr]) -> Vec<Expr> {
+        let without = |tests: &[Expr], position: usize| [&tests[..position], &tests[position + 1..]].concat();
         let mut kept = tests.to_vec();
-        for test in tests {
-            let others: Vec<Expr> = kept.iter().copied().filter(|other| other != test).collect();
+        if kept.len() > 1 {
+            for position in 0..kept.len() {
+                let moved = self.with_offset_moved(&machine.known, &without(&kept, position), kept[position], machine.id);
+                kept[position] = moved.unwrap_or(kept[position]);
+            }
+        }
+        for position in (0..kept.len()).rev() {
+            let others = without(&kept, position);
             let mut known = self.assuming(&machine.known, &others);
-            let rest = self.simplify(&mut known, *test);
+            let rest = self.simplify(&mut known, kept[position]);
             if self.exprs.is_true(rest) {
                 kept = others;
             }
@@ -158,8 +165,11 @@ impl Evolution<'_, '_> {
     /// in that iteration too, then it is shown here not to have wrapped, so it has passed the bound after all.
     fn unwrapped_limit(&mut self, machine: &Machine, forms: &Forms, test: Expr, tests: &[Expr]) -> Option<Limit> {
         let id = machine.id;
-        let (predicate, low, high) = self.as_order(machine, test, tests)?;
         let exprs = &mut self.exprs;
+        let Node::Compare(predicate, low, high) = *exprs.node(test) else { return None };
+        if predicate.is_equality() {
+            return None;
+        }
         let width = exprs.width(low);
         let rises = exprs.is_invariant(high, id);
         let (counter, bound) = if rises { (low, high) } else { (high, low) };
@@ -189,23 +199,5 @@ impl Evolution<'_, '_> {
         }
         let [first, last] = if rises { [recurrence.start, bound] } else { [bound, recurrence.start] };
         Some(self.gap_limit(predicate, first, last, stride, id))
-    }
-
-    /// A test as an order of two sides. Sides that differ, and are known to be in order, are strictly so.
-    fn as_order(&mut self, machine: &Machine, test: Expr, tests: &[Expr]) -> Option<(IntPredicate, Expr, Expr)> {
-        match *self.exprs.node(test) {
-            Node::Compare(IntPredicate::Eq, ..) => None,
-            Node::Compare(IntPredicate::Ne, a, b) => {
-                let others: Vec<Expr> = tests.iter().copied().filter(|&other| other != test).collect();
-                let mut known = self.assuming(&machine.known, &others);
-                let (low, high) = [(a, b), (b, a)].into_iter().find(|&(low, high)| {
-                    let is_ordered = self.exprs.compare(IntPredicate::Ule, low, high);
-                    self.follows(&mut known, is_ordered)
-                })?;
-                Some((IntPredicate::Ult, low, high))
-            }
-            Node::Compare(predicate, low, high) => Some((predicate, low, high)),
-            _ => None,
-        }
     }
 }

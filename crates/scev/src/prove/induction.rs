@@ -1,7 +1,7 @@
 //! Proves bounds on a phi that is no recurrence: they hold at first, and each way round the loop keeps them.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Edge, IntPredicate, Opcode, Value};
+use phinery_ir::{Edge, Opcode, Value};
 
 use super::{Known, MAX_CASES, Place};
 use crate::Evolution;
@@ -11,63 +11,73 @@ use crate::linear::{Atom, Linear};
 /// How many phis and selects deep an induction step is taken apart.
 const MAX_CASE_DEPTH: u32 = 3;
 
-/// An induction step: `later`, with a phi's next value for `now`, is to follow from `claim`.
+/// An induction step: `later`, with a phi's next value for `now`, is to follow from what is `given`.
 struct Step<'a> {
     id: Loop,
-    claim: &'a Linear,
+    given: &'a [&'a Linear],
     later: &'a Linear,
     now: Atom,
+    signed: bool,
 }
 
 impl Evolution<'_, '_> {
-    /// For a phi that is no recurrence: does it never rise, never fall, or rise by one at most?
-    pub(super) fn lemmas_about(&mut self, value: Value) -> Vec<Linear> {
+    /// For a phi that is no recurrence: does it never rise, or rise by one at most? With a sign, does it never fall?
+    pub(super) fn lemmas_about(&mut self, value: Value, signed: bool) -> Vec<Linear> {
         let Some((id, start, _)) =
             self.body.as_inst(value).and_then(|phi| self.loop_inputs(phi)).filter(|_| self.body.ty(value).is_int())
         else {
             return Vec::new();
         };
-        if let Some(known) = self.lemmas.get(&value) {
+        if let Some(known) = self.lemmas.get(&(value, signed)) {
             return known.clone();
         }
         let header = self.forest.header(id);
         let now = self.unknown(value);
         let mut known = Known::nothing(header, false);
-        let Some(start) = self.of_in(start, header).map(|start| self.exact(&mut known, start, false)) else {
+        let Some(start) = self.of_in(start, header).map(|start| self.exact(&mut known, start, signed)) else {
             return Vec::new();
         };
-        let now = Linear::atom(Atom::Unsigned(now));
+        let now = self.opaque(now, signed);
         let slack = start.excess_over(&now, 0);
         let paced = slack.clone().and_then(|slack| slack.plus(1, &Linear::atom(Atom::Iteration(id))));
-        let mut proved = [slack, paced].into_iter().flatten().filter(|claim| self.is_preserved(value, id, claim));
-        let lemmas: Vec<Linear> = proved.next().into_iter().collect();
-        self.lemmas.insert(value, lemmas.clone());
+        let upper = [slack, paced].into_iter().flatten().find(|claim| self.is_preserved(value, signed, id, claim));
+        // The upper bound is what keeps a step from wrapping.
+        let rise = now.excess_over(&start, 0).filter(|_| signed);
+        let lower = rise.filter(|claim| self.is_preserved_given(value, signed, id, claim, upper.as_ref()));
+        let lemmas: Vec<Linear> = upper.into_iter().chain(lower).collect();
+        self.lemmas.insert((value, signed), lemmas.clone());
         lemmas
     }
 
-    /// `phi < bound` holds everywhere in a loop if it does at first, and each iteration keeps it so.
+    /// A bound on a phi holds everywhere in a loop if it does at first, and each iteration keeps it so.
     pub(super) fn holds_by_induction(&mut self, condition: Expr, place: Place) -> bool {
-        let Node::Compare(predicate @ (IntPredicate::Ult | IntPredicate::Ule), now, bound) =
-            *self.exprs.node(condition)
-        else {
-            return false;
+        let Node::Compare(predicate, low, high) = *self.exprs.node(condition) else { return false };
+        let carried = |now: Expr, bound: Expr| {
+            let Node::Unknown(value, _) = *self.exprs.node(now) else { return None };
+            let (id, start, _) = self.loop_inputs(self.body.as_inst(value)?)?;
+            let is_in_reach = self.forest.contains(id, place.block()) && self.exprs.is_invariant(bound, id);
+            is_in_reach.then_some((value, id, start))
         };
-        let Node::Unknown(value, _) = *self.exprs.node(now) else { return false };
-        let Some((id, start, _)) = self.body.as_inst(value).and_then(|phi| self.loop_inputs(phi)) else { return false };
-        if !self.forest.contains(id, place.block()) || !self.exprs.is_invariant(bound, id) || self.exprs.width(now) > 64
-        {
+        let Some((value, id, start)) = carried(low, high).or_else(|| carried(high, low)) else { return false };
+        if predicate.is_equality() || self.exprs.width(low) > 64 {
             return false;
         }
+        let signed = predicate.is_signed();
+        let now = self.unknown(value);
         let header = self.forest.header(id);
         let mut known = self.known_at(Place::In(header), self.exprs.subjects(condition), false);
         let holds_at_first = self.of_in(start, header).is_some_and(|start| {
-            let at_first = self.exprs.compare(predicate, start, bound);
+            let at_first = self.exprs.bind(condition, &[(now, start)]);
             self.is_known_on_entry(at_first, id)
         });
-        let limit = self.exact(&mut known, bound, false);
-        let is_steady = limit.atoms().all(|atom| self.is_steady_atom(atom, id));
-        let claim = limit.excess_over(&Linear::atom(Atom::Unsigned(now)), (predicate == IntPredicate::Ult).into());
-        holds_at_first && is_steady && claim.is_some_and(|claim| self.is_preserved(value, id, &claim))
+        let limit = self.exact(&mut known, if low == now { high } else { low }, signed);
+        if !holds_at_first || !limit.atoms().all(|atom| self.is_steady_atom(atom, id)) {
+            return false;
+        }
+        let own = self.opaque(now, signed);
+        let gap = (!predicate.holds_when_equal()).into();
+        let claim = if low == now { limit.excess_over(&own, gap) } else { own.excess_over(&limit, gap) };
+        claim.is_some_and(|claim| self.is_preserved(value, signed, id, &claim))
     }
 
     pub(crate) fn is_steady_atom(&self, atom: Atom, id: Loop) -> bool {
@@ -78,36 +88,45 @@ impl Evolution<'_, '_> {
     }
 
     /// If `claim` holds of a phi in one iteration, does it in the next?
-    fn is_preserved(&mut self, phi: Value, id: Loop, claim: &Linear) -> bool {
+    fn is_preserved(&mut self, phi: Value, signed: bool, id: Loop, claim: &Linear) -> bool {
+        self.is_preserved_given(phi, signed, id, claim, None)
+    }
+
+    /// The same, with the help of a `lemma` that holds in every iteration.
+    fn is_preserved_given(&mut self, phi: Value, signed: bool, id: Loop, claim: &Linear, lemma: Option<&Linear>) -> bool {
         let body = self.body;
-        let now = Atom::Unsigned(self.unknown(phi));
+        let unknown = self.unknown(phi);
+        let Some(now) = self.opaque(unknown, signed).atoms().next() else { return false };
+        let given: Vec<&Linear> = lemma.into_iter().chain([claim]).collect();
         let later = Linear::atom(Atom::Iteration(id))
             .plus(1, &Linear::number(1))
             .and_then(|next| claim.substitute(Atom::Iteration(id), &next));
         let (Some(later), Some(phi)) = (later, body.as_inst(phi)) else { return false };
         self.back_edges(id).count() <= MAX_CASES
             && self.back_edges(id).all(|edge| {
-                let known = self.known_given(edge, claim);
+                let known = self.known_given(edge, &given);
                 self.holds_in_each_case(
                     known,
                     body.incoming(phi, edge),
-                    &Step { id, claim, later: &later, now },
+                    &Step { id, given: &given, later: &later, now, signed },
                     MAX_CASE_DEPTH,
                 )
             })
     }
 
-    fn known_given(&mut self, edge: Edge, claim: &Linear) -> Known {
+    fn known_given(&mut self, edge: Edge, given: &[&Linear]) -> Known {
         let mut known = self.known_at(Place::On(edge), Subjects::ALL, false);
-        known.facts.push(claim.clone());
-        claim.atoms().for_each(|atom| self.explain(&mut known, atom));
+        for &claim in given {
+            known.facts.push(claim.clone());
+            claim.atoms().for_each(|atom| self.explain(&mut known, atom));
+        }
         known
     }
 
     fn holds_in_each_case(&mut self, mut known: Known, next: Value, step: &Step<'_>, depth: u32) -> bool {
         let body = self.body;
         let row = &self.body[next];
-        let Some(value) = self.of_in(next, known.block).map(|next| self.exact(&mut known, next, false)) else {
+        let Some(value) = self.of_in(next, known.block).map(|next| self.exact(&mut known, next, step.signed)) else {
             return false;
         };
         if step.later.substitute(step.now, &value).is_some_and(|goal| self.is_non_negative(&known, &goal)) {
@@ -130,7 +149,7 @@ impl Evolution<'_, '_> {
             }),
             Opcode::Phi if home != self.forest.header(step.id) && body.preds(home).len() <= MAX_CASES => {
                 body.preds(home).iter().zip(body.operands_of(row)).all(|(&edge, &input)| {
-                    let known = self.known_given(edge, step.claim);
+                    let known = self.known_given(edge, step.given);
                     self.holds_in_each_case(known, input, step, depth - 1)
                 })
             }

@@ -4,9 +4,10 @@
 mod guards;
 mod induction;
 mod reading;
+mod signs;
 
 use phinery_analysis::Loop;
-use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value};
+use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value, low_bits};
 
 use crate::Evolution;
 use crate::expr::{Expr, Exprs, Node};
@@ -42,6 +43,8 @@ pub(crate) struct Known {
     truths: Vec<Expr>,
     /// The atoms whose own facts are among `facts`.
     explained: Vec<Atom>,
+    /// The numbers whose two readings are known to be equal.
+    linked: Vec<Expr>,
     /// The terms that are read without a sign, even in a sum that has one.
     distances: Vec<Expr>,
     /// An induction proof relies on no other, so that none depends on which came first.
@@ -50,7 +53,7 @@ pub(crate) struct Known {
 
 impl Known {
     fn nothing(block: Block, uses_lemmas: bool) -> Self {
-        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), distances: Vec::new(), uses_lemmas }
+        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), linked: Vec::new(), distances: Vec::new(), uses_lemmas }
     }
 
     /// Remembers a truth value without taking it apart.
@@ -88,6 +91,9 @@ impl Evolution<'_, '_> {
         match self.exprs.as_constant(condition) {
             Some(truth) => truth == 1,
             None => {
+                if let Some(parts) = self.exprs.conjuncts(condition) {
+                    return parts.into_iter().all(|part| self.is_known(part, place));
+                }
                 let mut known = self.known_at(place, self.exprs.subjects(condition), true);
                 self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
             }
@@ -95,10 +101,13 @@ impl Evolution<'_, '_> {
     }
 
     /// A cheap test that rules out the comparisons of which one side is read from memory anew in each iteration.
-    pub fn may_be_provable(&self, condition: Expr) -> bool {
+    pub fn may_be_provable(&mut self, condition: Expr) -> bool {
+        if let Some(parts) = self.exprs.conjuncts(condition) {
+            return parts.into_iter().all(|part| self.may_be_provable(part));
+        }
         let is_loaded = |expr| match *self.exprs.node(expr) {
             Node::Unknown(value, Some(home)) => {
-                self.forest.innermost(home).is_some() && self.body.op(value) != Opcode::Phi
+                self.forest.innermost(home).is_some() && !matches!(self.body.op(value), Opcode::Phi | Opcode::And)
             }
             _ => false,
         };
@@ -114,28 +123,36 @@ impl Evolution<'_, '_> {
 
     /// The expression of a value with the flags that what is known at `place` allows.
     pub fn of_at(&mut self, value: Value, place: Place) -> Option<Expr> {
-        let expr = self.of_in(value, place.block())?;
-        let row = &self.body[value];
-        if !matches!(row.op, Opcode::Add | Opcode::Sub)
-            || self.exprs.width(expr) > 64
-            || matches!(self.exprs.node(expr), Node::Unknown(..))
-        {
-            return Some(expr);
-        }
-        let a = self.of_in(row.first(), place.block())?;
-        let b = self.of_in(row.second(), place.block())?;
+        let Some((op, a, b)) = self.as_sum(value, place) else { return self.of_in(value, place.block()) };
+        let flags = self.flags_at(value, place);
+        Some(self.exprs.flagged(op, flags, a, b))
+    }
+
+    /// An instruction's flags, and for `add` and `sub` also those that what is known at `place` allows.
+    pub fn flags_at(&mut self, value: Value, place: Place) -> Flags {
+        let mut flags = self.body[value].flags;
+        let Some((op, a, b)) = self.as_sum(value, place) else { return flags };
         let mut known = self.known_at(place, self.exprs.subjects(a).with(self.exprs.subjects(b)), true);
-        let mut flags = row.flags;
-        let width = self.exprs.width(expr);
+        let width = self.exprs.width(a);
         for (flag, signed) in [(Flags::NUW, false), (Flags::NSW, true)] {
             let left = self.exact(&mut known, a, signed);
             let right = self.exact(&mut known, b, signed);
-            let sum = left.plus(if row.op == Opcode::Add { 1 } else { -1 }, &right);
+            let sum = left.plus(if op == Opcode::Add { 1 } else { -1 }, &right);
             if sum.is_some_and(|sum| self.fits(&known, &sum, width, signed, [true; 2])) {
                 flags |= flag;
             }
         }
-        Some(self.exprs.flagged(row.op, flags, a, b))
+        flags
+    }
+
+    /// The operation and the operands of an `add` or a `sub` that the prover can read at `place`.
+    fn as_sum(&mut self, value: Value, place: Place) -> Option<(Opcode, Expr, Expr)> {
+        let row = Some(&self.body[value]).filter(|row| matches!(row.op, Opcode::Add | Opcode::Sub))?;
+        let expr = self.of_in(value, place.block())?;
+        if self.exprs.width(expr) > 64 || matches!(self.exprs.node(expr), Node::Unknown(..)) {
+            return None;
+        }
+        Some((row.op, self.of_in(row.first(), place.block())?, self.of_in(row.second(), place.block())?))
     }
 
     pub(crate) fn learn(&mut self, known: &mut Known, condition: Expr) {
@@ -157,21 +174,32 @@ impl Evolution<'_, '_> {
                 let below = self.reading(known, b, false, [false, true]);
                 known.facts.extend(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
             }
-            // Different numbers have different sums, so one that is no smaller is larger.
             IntPredicate::Ne => {
-                let a = self.read(known, a, false);
-                let b = self.read(known, b, false);
-                let is_ordered = |(more, less): &(&Linear, &Linear)| {
-                    more.excess_over(less, 0).is_some_and(|excess| self.is_non_negative(known, &excess))
-                };
-                let order = [(&a, &b), (&b, &a)].into_iter().find(is_ordered);
-                known.facts.extend(order.and_then(|(more, less)| more.excess_over(less, 1)));
+                let top = low_bits(width) >> 1;
+                let is_at_end = self.exprs.as_constant(b).is_some_and(|bits| bits == top || bits == top + 1);
+                let has_signed_order = is_at_end || [a, b].iter().any(|&side| self.has_signed_facts(known, side));
+                self.learn_apart(known, a, b, false);
+                if has_signed_order && width <= 64 {
+                    self.learn_apart(known, a, b, true);
+                }
             }
             _ => {
                 let fact = high.excess_over(&low, (!predicate.holds_when_equal()).into());
                 known.facts.extend(fact.filter(|fact| !known.facts.contains(fact)));
+                self.learn_range(known, predicate, a, b);
             }
         }
+    }
+
+    /// Different numbers have different sums, so one that is no smaller is larger.
+    fn learn_apart(&mut self, known: &mut Known, a: Expr, b: Expr, signed: bool) {
+        let a = self.read(known, a, signed);
+        let b = self.read(known, b, signed);
+        let is_ordered = |(more, less): &(&Linear, &Linear)| {
+            more.excess_over(less, 0).is_some_and(|excess| self.is_non_negative(known, &excess))
+        };
+        let order = [(&a, &b), (&b, &a)].into_iter().find(is_ordered);
+        known.facts.extend(order.and_then(|(more, less)| more.excess_over(less, 1)));
     }
 
     pub(crate) fn follows(&mut self, known: &mut Known, condition: Expr) -> bool {
@@ -193,16 +221,19 @@ impl Evolution<'_, '_> {
             });
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
-        let mut is_below = |a, b, gap| {
-            let signed = predicate.is_signed();
+        let may_be_signed = predicate == IntPredicate::Ne && self.has_signed_facts(known, condition);
+        let mut is_below = |a, b, gap, signed| {
             let low = self.reading(known, a, signed, [true, false]);
             let high = self.reading(known, b, signed, [false, true]);
             high.excess_over(&low, gap).is_some_and(|excess| self.is_non_negative(known, &excess))
         };
         match predicate {
-            IntPredicate::Eq => is_below(a, b, 0) && is_below(b, a, 0),
-            IntPredicate::Ne => is_below(a, b, 1) || is_below(b, a, 1),
-            _ => is_below(a, b, (!predicate.holds_when_equal()).into()),
+            IntPredicate::Eq => is_below(a, b, 0, false) && is_below(b, a, 0, false),
+            IntPredicate::Ne => {
+                let mut differ = |signed| is_below(a, b, 1, signed) || is_below(b, a, 1, signed);
+                differ(false) || may_be_signed && differ(true)
+            }
+            _ => is_below(a, b, (!predicate.holds_when_equal()).into(), predicate.is_signed()),
         }
     }
 

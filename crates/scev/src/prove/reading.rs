@@ -19,24 +19,45 @@ const MAX_LIMITS: usize = 4;
 impl Evolution<'_, '_> {
     /// A sum that is at least the expression if the first of `sides` is set, and at most it if the second is.
     pub(crate) fn reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
-        let mut sum = self.read(known, expr, signed);
         let width = self.exprs.width(expr);
-        // A sum that is never above the least number, such as `-1 - x` without a sign, has wrapped once.
-        let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
-        if width <= 64
-            && !sum.terms.is_empty()
-            && let least = Linear::number(-(i128::from(signed) << (width - 1)))
-            && let Some(shortfall) = least.excess_over(&sum, 0)
-            && search.is_evident(&shortfall)
-            && matches!(self.exprs.node(self.exprs.plain(expr)), Node::Sum(..))
-        {
-            sum.constant += 1 << width;
+        let node = self.exprs.node(self.exprs.plain(expr));
+        let is_sum = matches!(node, Node::Sum(..));
+        let is_composite = is_sum || matches!(node, Node::Product(..) | Node::Recurrence { .. });
+        let sum = self.read(known, expr, signed);
+        self.link_signs(known);
+        let sum = if is_sum { self.unwrapped(sum, width, signed) } else { sum };
+        if !is_composite || self.fits(known, &sum, width, signed, sides) {
+            return sum;
         }
-        let is_composite = matches!(
-            self.exprs.node(self.exprs.plain(expr)),
-            Node::Sum(..) | Node::Product(..) | Node::Recurrence { .. }
-        );
-        if !is_composite || self.fits(known, &sum, width, signed, sides) { sum } else { self.opaque(expr, signed) }
+        // The terms may be read either way, and what is known of them may have a sign where the question has none.
+        if !signed && width <= 64 && self.has_signed_facts(known, expr) {
+            let sum = self.read(known, expr, true);
+            if self.fits(known, &sum, width, signed, sides) {
+                return sum;
+            }
+        }
+        let atom = self.opaque(expr, signed);
+        atom.atoms().for_each(|atom| self.explain(known, atom));
+        atom
+    }
+
+    /// A sum that is never inside the range, but for its very end, has wrapped once. `-1 - x` without a sign is one.
+    fn unwrapped(&self, mut sum: Linear, width: u32, signed: bool) -> Linear {
+        if width > 64 || sum.terms.is_empty() {
+            return sum;
+        }
+        let least = -(i128::from(signed) << (width - 1));
+        let most = least + (1 << width) - 1;
+        let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
+        let is_evident = |excess: Option<Linear>| excess.is_some_and(|excess| search.is_evident(&excess));
+        // The constant that is its own negation is taken to be on the side that the terms lead away from.
+        let falls_from_sign = signed && sum.constant == least && sum.terms.iter().all(|term| term.0 < 0);
+        if falls_from_sign || is_evident(Linear::number(least).excess_over(&sum, 0)) {
+            sum.constant += 1 << width;
+        } else if signed && is_evident(sum.excess_over(&Linear::number(most), 0)) {
+            sum.constant -= 1 << width;
+        }
+        sum
     }
 
     pub(crate) fn exact(&mut self, known: &mut Known, expr: Expr, signed: bool) -> Linear {
@@ -58,7 +79,7 @@ impl Evolution<'_, '_> {
             && (!sides[1] || holds(Linear::number(most).excess_over(sum, 0)))
     }
 
-    fn opaque(&self, expr: Expr, signed: bool) -> Linear {
+    pub(super) fn opaque(&self, expr: Expr, signed: bool) -> Linear {
         let expr = self.exprs.plain(expr);
         let is_non_negative = self.exprs.facts(expr).is_some_and(|facts| facts.is_non_negative());
         Linear::atom(if signed && !is_non_negative { Atom::Signed(expr) } else { Atom::Unsigned(expr) })
@@ -90,6 +111,9 @@ impl Evolution<'_, '_> {
             }
             Node::Cast(Opcode::ZExt, inner) => Some(self.exact(known, inner, false)),
             Node::Cast(Opcode::SExt, inner) if signed => Some(self.exact(known, inner, true)),
+            Node::Cast(Opcode::SExt, inner) => {
+                Some(self.exact(known, inner, true)).filter(|number| self.is_non_negative(known, number))
+            }
             _ => None,
         };
         sum.unwrap_or_else(|| {
@@ -114,6 +138,10 @@ impl Evolution<'_, '_> {
             Node::Quotient(a, b) if !signed => {
                 let dividend = self.exact(known, a, false);
                 let divisor = self.exprs.as_constant(b).and_then(|divisor| i128::try_from(divisor).ok());
+                if divisor.is_none() {
+                    let multiple = self.exact(known, b, false).times(&own);
+                    known.facts.extend(multiple.and_then(|multiple| dividend.excess_over(&multiple, 0)));
+                }
                 let rest = dividend.plus(-divisor.unwrap_or(1), &own);
                 let is_short =
                     divisor.zip(rest.as_ref()).and_then(|(divisor, rest)| Linear::number(divisor).excess_over(rest, 1));
@@ -127,7 +155,8 @@ impl Evolution<'_, '_> {
                     .is_some_and(|excess| self.is_non_negative(known, &excess));
                 [dividend.excess_over(&own, 0), divisor.excess_over(&own, is_positive.into())]
             }
-            Node::Extreme(kind, a, b) if kind.predicate().is_signed() == signed => {
+            Node::Extreme(kind, a, b) if kind.predicate().is_signed() == signed || self.opaque(expr, true) == own && !signed => {
+                let signed = kind.predicate().is_signed();
                 let a = self.exact(known, a, signed);
                 let b = self.exact(known, b, signed);
                 let is_min = matches!(kind, Extreme::UMin | Extreme::SMin);
@@ -141,14 +170,28 @@ impl Evolution<'_, '_> {
                 known.facts.extend(chosen);
                 [beyond(&a, &own), beyond(&b, &own)]
             }
-            Node::Unknown(value, _) if !signed && known.uses_lemmas => {
-                let lemmas = self.lemmas_about(value);
+            // A mask takes bits away. Each operand is read as the block of the `and` sees it.
+            Node::Unknown(value, Some(home)) if !signed && self.body.op(value) == Opcode::And => {
+                let row = self.body[value];
+                [row.first(), row.second()].map(|operand| {
+                    let operand = self.of_in(operand, home).filter(|&operand| self.is_visible(operand, known))?;
+                    self.reading(known, operand, false, [true, false]).excess_over(&own, 0)
+                })
+            }
+            Node::Unknown(value, _) if known.uses_lemmas => {
+                let lemmas = self.lemmas_about(value, signed);
                 lemmas.iter().flat_map(Linear::atoms).for_each(|other| self.explain(known, other));
                 return known.facts.extend(lemmas);
             }
             _ => return,
         };
         known.facts.extend(facts.into_iter().flatten());
+    }
+
+    /// Does it mean at the place of `known` what it does where it was built? Another loop's recurrence does not.
+    fn is_visible(&self, expr: Expr, known: &Known) -> bool {
+        let is_foreign = |node: &Node| matches!(*node, Node::Recurrence { id, .. } if !self.forest.contains(id, known.block));
+        self.exprs.find(expr, &is_foreign).is_none()
     }
 
     /// No more back edges are taken than any exit that each iteration passes allows.
@@ -158,9 +201,14 @@ impl Evolution<'_, '_> {
         }
         for limit in self.count_by_exits(id).limits().take(MAX_LIMITS) {
             if limit.is_sure(&self.exprs) {
-                let most = self.reading(known, limit.count, false, [true, false]);
-                known.facts.extend(most.excess_over(&Linear::atom(Atom::Iteration(id)), 0));
+                self.learn_count(known, id, limit.count);
             }
         }
+    }
+
+    /// The loop takes no more back edges than `count`.
+    pub(crate) fn learn_count(&mut self, known: &mut Known, id: Loop, count: Expr) {
+        let most = self.reading(known, count, false, [true, false]);
+        known.facts.extend(most.excess_over(&Linear::atom(Atom::Iteration(id)), 0));
     }
 }

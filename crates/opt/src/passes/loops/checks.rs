@@ -9,7 +9,7 @@ use crate::unit::{Remarks, Topic};
 /// How many checks of one function are looked at.
 const MAX_CHECKS: usize = 256;
 /// The most that the test before a versioned loop may cost, in instructions.
-const MAX_PREDICATE_COST: u32 = 32;
+const MAX_PREDICATE_COST: u32 = 40;
 
 /// The test in a preheader that chooses the fast copy of its loop.
 pub(super) struct Guard {
@@ -64,6 +64,24 @@ impl<'a> Checks<'a> {
             [false, true] => Some(Edge::new(block, 0)),
             [true, false] => Some(Edge::new(block, 1)),
             _ => None,
+        }
+    }
+
+    /// Adds to `guard` the checks that pass in a copy of the loop for which `evolution` has been told more than is true
+    /// of the loop itself.
+    pub fn examine_copy(&self, evolution: &mut Evolution<'_, '_>, id: Loop, guard: &mut Guard) {
+        let blocks = self.loops.blocks(self.body, id);
+        let edges = blocks.into_iter().filter_map(|block| self.passing_edge(block));
+        for edge in edges.filter(|edge| !self.passed.contains(edge)).take(MAX_CHECKS.saturating_sub(self.examined)) {
+            let Some(condition) = evolution.edge_condition(edge).filter(|&test| evolution.may_be_provable(test)) else {
+                continue;
+            };
+            let place = Place::In(edge.from);
+            if evolution.is_known(condition, place)
+                || evolution.sufficient_predicate(condition, place, id).is_some_and(|test| guard.require(evolution, test))
+            {
+                guard.checks.push(edge);
+            }
         }
     }
 

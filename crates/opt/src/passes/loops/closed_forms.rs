@@ -1,12 +1,14 @@
 //! Replaces a loop with what it leaves behind: the closed forms of its values, and one `memset` or `memcpy` for a
 //! store that fills memory. A loop that is sure to end and has no other effect is then not run at all,
 //! or only for its last iteration if that has to choose among several exits.
+//!
+//! If the count needs a predicate, that is tested first, and the loop as it was runs when it fails.
 
 use std::cell::OnceCell;
 
 use phinery_analysis::{Loop, Loops, Users};
-use phinery_ir::{Body, Context, Edge, Inst, Intrinsic, Opcode, Row, Type, Value};
-use phinery_scev::{Evolution, Exprs};
+use phinery_ir::{Body, Context, Edge, EntityRef, Inst, Intrinsic, Opcode, Row, Type, Value};
+use phinery_scev::{Builder, Evolution, Expr, Exprs};
 use smallvec::{SmallVec, smallvec};
 
 use super::expansion::Site;
@@ -16,13 +18,16 @@ use super::last_iteration;
 use crate::owners::debug;
 use crate::owners::loops::LoopShape;
 use crate::owners::memory::Memory;
+use crate::owners::metadata::weights;
 use crate::tools::Copies;
-use crate::unit::Unit;
+use crate::unit::{Level, Unit};
 
 /// A loop with more instructions is not looked at.
 const MAX_SIZE: usize = 200;
 /// How many values behind a result are searched for a load.
 const MAX_SOURCES: usize = 16;
+/// The most that the predicate of a count may cost, in instructions.
+const MAX_PREDICATE_COST: u32 = 16;
 
 struct Plan {
     shape: LoopShape,
@@ -31,6 +36,8 @@ struct Plan {
     /// The values that are used after the loop, or else the phis that the last iteration starts from.
     finals: FinalValues,
     fill: Option<Fill>,
+    /// What the count rests on, unless it is exact.
+    predicate: Option<Expr>,
 }
 
 /// An edge that stands for all the loop's exits, because they pass the same values to the same block.
@@ -47,12 +54,14 @@ struct Bypass {
     exit: Option<Exit>,
     finals: Vec<(Inst, Value)>,
     fill: Option<FillCall>,
+    is_counted: Option<Value>,
 }
 
 struct Planner<'a> {
     unit: &'a Unit<'a>,
     loops: &'a Loops,
     memory: Memory<'a>,
+    is_cold: &'a [bool],
     users: OnceCell<Users>,
 }
 
@@ -62,9 +71,10 @@ pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
     }
     let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
+    let is_cold = unit.cold_blocks();
     let forest = loops.snapshot(unit.body);
     let mut evolution = Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops);
-    let planner = Planner { unit, loops: &loops, memory: unit.memory(), users: OnceCell::new() };
+    let planner = Planner { unit, loops: &loops, memory: unit.memory(), is_cold: &is_cold, users: OnceCell::new() };
     // Nothing shows that an inner cycle ends.
     let simple = forest.iter().filter(|&id| forest.is_innermost(id) && !forest.has_irreducible_region(id));
     let plans: Vec<Plan> = simple.filter_map(|id| planner.plan(&mut evolution, id)).collect();
@@ -102,23 +112,39 @@ impl Planner<'_> {
         if used.iter().any(|&inst| self.depends_on_memory(id, inst)) {
             return None;
         }
-        let Some(count) = evolution.count(id).exact else {
-            let is_idle = exit.is_some() && used.is_empty() && store.is_none() && evolution.must_end(id, &shape.blocks);
-            return is_idle.then_some(Plan { shape, exit, finals: FinalValues::default(), fill: None });
+        let count = evolution.count(id);
+        let is_idle = exit.is_some() && used.is_empty() && store.is_none();
+        if is_idle && (count.exact.is_some() || evolution.must_end(id, &shape.blocks)) {
+            return Some(Plan { shape, exit, finals: FinalValues::default(), fill: None, predicate: None });
+        }
+        let (count, predicate) = match (count.exact, count.predicated) {
+            (Some(count), _) => (count, None),
+            (_, Some((count, predicate))) if exit.is_some() && self.may_version(&evolution.exprs, &shape, predicate) => {
+                (count, Some(predicate))
+            }
+            _ => return None,
         };
         let fill = match store {
             Some(store) => Some(Fill::of(self.unit, &self.memory, evolution, &shape, store, count)?),
             None => None,
         };
         if let Some(finals) = exit.and_then(|_| FinalValues::of(body, evolution, &shape, &used)) {
-            return Some(Plan { shape, exit, finals, fill });
+            return Some(Plan { shape, exit, finals, fill, predicate });
         }
-        if fill.is_some() {
+        if fill.is_some() || predicate.is_some() {
             return None;
         }
         let phis = last_iteration::needed_phis(self.unit.program, body, &shape, &used);
         let finals = FinalValues::of(body, evolution, &shape, &phis)?;
-        Some(Plan { shape, exit: None, finals, fill: None })
+        Some(Plan { shape, exit: None, finals, fill: None, predicate: None })
+    }
+
+    /// The loop that is kept for when the predicate fails is cold, and so is not given the same test again.
+    fn may_version(&self, exprs: &Exprs<'_>, shape: &LoopShape, predicate: Expr) -> bool {
+        matches!(self.unit.goal(), Level::O2 | Level::O3)
+            && !self.is_cold[shape.header().index()]
+            && !shape.hints(self.unit.cx(), self.unit.body).forbids_versioning
+            && exprs.shared_cost([predicate]).is_some_and(|cost| cost <= MAX_PREDICATE_COST)
     }
 
     /// The loop's one instruction with an effect, if it has any. `None` if it has more.
@@ -169,8 +195,12 @@ impl Plan {
     fn expand(self, unit: &mut Unit<'_>, loops: &Loops, exprs: &Exprs<'_>) -> Bypass {
         let mut site = Site { unit, loops, block: self.shape.preheader };
         let finals = self.finals.expand(&mut site, exprs);
-        let fill = self.fill.map(|fill| fill.expand(&mut site, exprs));
-        Bypass { shape: self.shape, exit: self.exit, finals, fill }
+        let mut fill = self.fill.map(|fill| fill.expand(&mut site, exprs));
+        let is_counted = self.predicate.map(|predicate| site.expand(exprs, [predicate])[0]);
+        if let (Some(fill), Some(is_counted)) = (&mut fill, is_counted) {
+            fill.is_allowed = site.emit(Row::new(Opcode::And, Type::I1, &[is_counted, fill.is_allowed]));
+        }
+        Bypass { shape: self.shape, exit: self.exit, finals, fill, is_counted }
     }
 }
 
@@ -192,12 +222,16 @@ impl Bypass {
         if is_from_one_block {
             debug::replay(cx, body, exit.from, jump, |body, value| self.final_value(body, value));
         }
-        match self.fill.as_ref().map(|fill| fill.is_allowed).filter(|&test| body.as_int(test) != Some(1)) {
+        let is_allowed = self.fill.as_ref().map(|fill| fill.is_allowed).or(self.is_counted);
+        match is_allowed.filter(|&test| body.as_int(test) != Some(1)) {
             None => body.redirect(self.shape.entry(), block, &[]),
             Some(is_allowed) => {
                 body[end] = Row::new(Opcode::Branch, Type::VOID, &[is_allowed]);
                 body.add_edge(preheader, block, &[]);
                 body.swap_successors(preheader, 0, 1);
+                if self.is_counted.is_some() {
+                    weights::set(cx, body, end, Some(&[weights::LIKELY, weights::UNLIKELY]));
+                }
             }
         }
         self.finals.iter().for_each(|&(original, value)| copies.stand_in(body, block, original, value));

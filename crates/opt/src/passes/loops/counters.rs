@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::exit_tests::EqualityTest;
 use super::induction::{Counter, counters};
-use super::widen::Widening;
+use super::widen::{Widening, guarded_flags};
 use crate::owners::loops::MAX_DEPTH;
 use crate::unit::Unit;
 
@@ -31,9 +31,11 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let tests: Vec<_> =
         found.iter().filter_map(|counter| EqualityTest::of(body, &loops, &mut evolution, counter)).collect();
+    let flags: Vec<_> = found.iter().map(|counter| guarded_flags(body, &loops, &users, &mut evolution, counter)).collect();
     tests.iter().for_each(|test| test.apply(unit.body));
+    found.iter().zip(&flags).for_each(|(counter, &flags)| unit.body[counter.next].flags |= flags);
 
-    let mut changed = !tests.is_empty();
+    let mut changed = !tests.is_empty() || flags.iter().any(|flags| !flags.is_empty());
     let mut firsts = FxHashMap::default();
     for counter in found {
         let first = *firsts.entry((counter.id, counter.start, counter.step)).or_insert(counter);

@@ -2,7 +2,7 @@
 //!
 //! The old header then ends the iteration, and the rest of the body is sure to run once the loop is entered.
 
-use phinery_analysis::{Loop, Loops};
+use phinery_analysis::{Dominators, Loop, Loops};
 use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Value};
 use smallvec::SmallVec;
 
@@ -30,10 +30,11 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let loops = unit.loops();
+    let dominators = unit.dominators();
     let is_cold = unit.cold_blocks();
     // Outer loops come first, so an edge that a rotation adds to a header which is yet to come enters that loop.
     let rotations: Vec<Rotation> =
-        loops.all(unit.body).filter_map(|id| Rotation::plan(unit, &loops, &is_cold, id)).collect();
+        loops.all(unit.body).filter_map(|id| Rotation::plan(unit, &dominators, &loops, &is_cold, id)).collect();
     if rotations.is_empty() {
         return false;
     }
@@ -44,7 +45,7 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
 }
 
 impl Rotation {
-    fn plan(unit: &mut Unit<'_>, loops: &Loops, is_cold: &[bool], id: Loop) -> Option<Self> {
+    fn plan(unit: &mut Unit<'_>, dominators: &Dominators, loops: &Loops, is_cold: &[bool], id: Loop) -> Option<Self> {
         let body = &*unit.body;
         let header = loops.header(body, id);
         if body.op(body.terminator(header)) != Opcode::Branch
@@ -68,7 +69,12 @@ impl Rotation {
             return None;
         }
         back_edges.sort_unstable();
-        let invariants = invariant_addresses(body, header, is_inside);
+        let mut entries = loops.entry_edges(body, id);
+        let invariants = match (entries.next(), entries.next()) {
+            (Some(entry), None) => invariant_addresses(body, dominators, entry),
+            _ => SmallVec::new(),
+        };
+        drop(entries);
         Some(Self { permit: unit.may_copy(&[header], 1)?, onward, back_edges, invariants })
     }
 
@@ -94,13 +100,13 @@ impl Rotation {
     }
 }
 
-fn invariant_addresses(body: &Body, header: Block, is_inside: impl Fn(Block) -> bool) -> SmallVec<[usize; 4]> {
-    let insts = body.insts(header);
+/// The addresses in the header that could be computed before the terminator that `entry` leaves from.
+fn invariant_addresses(body: &Body, dominators: &Dominators, entry: Edge) -> SmallVec<[usize; 4]> {
+    let insts = body.insts(body.target(entry));
     let mut positions = SmallVec::<[usize; 4]>::new();
     for (position, &inst) in insts.iter().enumerate() {
-        // The result of an `invoke` is not there yet at the end of its own block.
         let is_ready = |&operand: &Value| {
-            !body.op(operand).is_terminator() && !body.home(operand).is_some_and(&is_inside)
+            dominators.dominates_inst(body, operand, body.terminator(entry.from))
                 || positions.iter().any(|&earlier| insts[earlier].value() == operand)
         };
         if matches!(body.op(inst), Opcode::Gep | Opcode::PtrToInt) && body.operands(inst).iter().all(is_ready) {

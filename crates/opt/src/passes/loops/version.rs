@@ -1,5 +1,7 @@
 //! Gives a loop a fast copy, which runs when a test before the loop shows that it may. The fast copy is free of checks
 //! that cannot fail then, and of loads that no store changes then. The other copy is the loop as it was.
+//!
+//! If the loop around it would make the same test in each of its iterations, the whole nest is copied instead.
 
 use phinery_analysis::{Dominators, Loop, Loops};
 use phinery_ir::EntityRef;
@@ -32,11 +34,12 @@ struct Candidate {
 }
 
 /// What the fast copy of a loop needs, and what it gains.
-struct Version {
+struct Version<'f> {
+    /// What is copied: the loop itself, or one around it.
     shape: LoopShape,
     guard: Guard,
-    /// If it loses loads rather than checks. The guard is then an expression of the supposed evolution.
-    blocked: Option<Blocked>,
+    /// If it loses loads: those, and the expressions that take them to keep their first values, as the guard does.
+    supposed: Option<(Blocked, Exprs<'f>)>,
 }
 
 pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
@@ -54,8 +57,6 @@ pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
 
     let body = &*unit.body;
     let mut actual = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
-    // This one is told that the blocked loads keep their first values.
-    let mut supposed = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let mut checks = Checks::new(body, &loops, &is_cold, unit.remarks);
     let mut versions = Vec::new();
     for Candidate { id, shape, blocked } in candidates {
@@ -65,30 +66,59 @@ pub(crate) fn version_loops(unit: &mut Unit<'_>) -> bool {
         };
         let mut guard = Guard::new(&mut actual, shape.preheader);
         checks.examine(&mut actual, id, Some(&mut guard));
-        if !guard.checks.is_empty() {
-            versions.push(Version { shape, guard, blocked: None });
-        } else if let Some(predicate) = blocked.as_ref().and_then(|loads| loads.predicate(&mut supposed, body, &shape))
-        {
+        let without_loads = blocked.and_then(|blocked| {
+            let mut supposed = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
+            let are_apart = blocked.predicate(&mut supposed, body, &shape)?;
             let mut guard = Guard::new(&mut supposed, shape.preheader);
-            if guard.require(&mut supposed, predicate) {
-                versions.push(Version { shape, guard, blocked });
+            if !guard.require(&mut supposed, are_apart) {
+                return None;
+            }
+            checks.examine_copy(&mut supposed, id, &mut guard);
+            Some((guard, (blocked, supposed.into_exprs())))
+        });
+        match without_loads {
+            // A check costs more than a load, so none is given up for one.
+            Some((both, supposed)) if both.checks.len() >= guard.checks.len() => {
+                versions.push(Version { shape, guard: both, supposed: Some(supposed) });
+            }
+            _ if guard.checks.is_empty() => {}
+            _ => {
+                let shape = widest_nest(unit, &loops, &actual.exprs, shape, &guard);
+                versions.push(Version { shape, guard, supposed: None });
             }
         }
     }
     let passed = checks.passed;
     let actual = actual.into_exprs();
-    let supposed = supposed.into_exprs();
     passed.iter().for_each(|&edge| edits::settle_branch(unit.body, edge));
-    apply(unit, &loops, &actual, &supposed, versions) || !passed.is_empty()
+    apply(unit, &loops, &actual, versions) || !passed.is_empty()
+}
+
+/// The outermost loop that has no other innermost loop than this one, leaves its test as it is, and may be copied.
+fn widest_nest(unit: &Unit<'_>, loops: &Loops, exprs: &Exprs<'_>, mut shape: LoopShape, guard: &Guard) -> LoopShape {
+    let forest = loops.snapshot(unit.body);
+    while let Some(outer) = forest.parent(shape.id)
+        && forest.children(outer).count() == 1
+        && exprs.is_invariant(guard.predicate, outer)
+        && let Some(wider) = LoopShape::of(unit.body, loops, outer)
+        && cost_of_loop(unit.cx(), unit.body, &wider) <= max_cost(unit.goal())
+        && may_version(unit, &wider).is_ok()
+    {
+        shape = wider;
+    }
+    shape
+}
+
+fn may_version(unit: &Unit<'_>, shape: &LoopShape) -> Result<(), Refusal> {
+    require(!shape.hints(unit.cx(), unit.body).forbids_versioning, Refusal::ForbiddenByHint)?;
+    control::may_duplicate(unit.program, unit.body, &shape.blocks)
 }
 
 impl Candidate {
     fn of(unit: &mut Unit<'_>, dominators: &Dominators, loops: &Loops, id: Loop) -> Self {
         let is_innermost = loops.snapshot(unit.body).is_innermost(id);
         let may_be_copied = |shape: &LoopShape| {
-            let answer = require(!shape.hints(unit.cx(), unit.body).forbids_versioning, Refusal::ForbiddenByHint)
-                .and_then(|()| control::may_duplicate(unit.program, unit.body, &shape.blocks));
-            unit.remarks.heed(Topic::Loop, unit.body.terminator(shape.header()), answer).is_some()
+            unit.remarks.heed(Topic::Loop, unit.body.terminator(shape.header()), may_version(unit, shape)).is_some()
         };
         let shape = is_innermost.then(|| LoopShape::of(unit.body, loops, id)).flatten();
         let shape = shape
@@ -99,13 +129,16 @@ impl Candidate {
     }
 }
 
-fn apply(unit: &mut Unit<'_>, loops: &Loops, actual: &Exprs<'_>, supposed: &Exprs<'_>, versions: Vec<Version>) -> bool {
+fn apply(unit: &mut Unit<'_>, loops: &Loops, actual: &Exprs<'_>, versions: Vec<Version<'_>>) -> bool {
     let mut tested = Vec::new();
     for version in versions {
         let Some(permit) = unit.may_copy(&version.shape.blocks, 1) else { continue };
         let preheader = version.shape.preheader;
-        version.blocked.iter().for_each(|blocked| blocked.load_early(unit.body, preheader));
-        let exprs = if version.blocked.is_some() { supposed } else { actual };
+        let mut exprs = actual;
+        if let Some((blocked, supposed)) = &version.supposed {
+            blocked.load_early(unit.body, preheader);
+            exprs = supposed;
+        }
         let [test] = Site { unit, loops, block: preheader }.expand(exprs, [version.guard.predicate]);
         tested.push((version, permit, test));
     }
@@ -123,7 +156,9 @@ fn apply(unit: &mut Unit<'_>, loops: &Loops, actual: &Exprs<'_>, supposed: &Expr
         weights::set(cx, unit.body, branch, Some(&[weights::LIKELY, weights::UNLIKELY]));
     }
     unit.repair(copies);
-    tested.iter().flat_map(|(version, ..)| &version.blocked).for_each(|blocked| blocked.use_early_loads(unit.body));
+    for (blocked, _) in tested.iter().flat_map(|(version, ..)| &version.supposed) {
+        blocked.use_early_loads(unit.body);
+    }
     unit.body.tidy();
     true
 }

@@ -1,10 +1,11 @@
 //! Widens a counter that is extended in every iteration.
 //!
-//! A counter whose overflow is poison is the low bits of a wide one, and extending it gives that one back.
+//! A counter whose overflow is poison is the low bits of a wide one, and extending it gives that one back. Where
+//! the step has no such flag, the tests that guard it may show that it could have.
 
 use phinery_analysis::{Loops, Users};
-use phinery_ir::{Body, Context, Flags, Inst, Opcode, Row, Type, Value};
-use phinery_scev::Builder;
+use phinery_ir::{Body, Context, Flags, Inst, Intrinsic, Opcode, Row, Type, Value};
+use phinery_scev::{Builder, Evolution, Place};
 
 use super::expansion::Site;
 use super::induction::Counter;
@@ -25,6 +26,34 @@ impl Extension {
     fn promise(self) -> Flags {
         if self == Self::Sign { Flags::NSW } else { Flags::NUW }
     }
+}
+
+/// The flags that a counter's step lacks, that would let it be widened, and that hold where the step is.
+pub(super) fn guarded_flags(
+    body: &Body,
+    loops: &Loops,
+    users: &Users,
+    evolution: &mut Evolution<'_, '_>,
+    counter: &Counter,
+) -> Flags {
+    let promise = |&user: &Inst| match body.op(user) {
+        _ if body.ty(user) != Type::I64 || !loops.contains(body, counter.id, body.block_of(user)) => None,
+        Opcode::SExt => Some(Extension::Sign.promise()),
+        Opcode::ZExt if body[user].flags.contains(Flags::NNEG) => Some(Flags::NSW | Flags::NUW),
+        Opcode::ZExt => Some(Extension::Zero.promise()),
+        _ => None,
+    };
+    let extensions = users.of(counter.phi).iter().chain(users.of(counter.next));
+    let wanted = extensions.filter_map(promise).fold(Flags::NONE, |all, each| all | each);
+    if body.ty(counter.phi) != Type::I32 || wanted.is_empty() || body[counter.next].flags.intersects(wanted) {
+        return Flags::NONE;
+    }
+    // The place is the end of the block, and an assumption that is made there need not hold at the step.
+    let block = body.block_of(counter.next);
+    if body.insts(block).iter().any(|&inst| body[inst].intrinsic() == Intrinsic::Assume) {
+        return Flags::NONE;
+    }
+    evolution.flags_at(counter.next.value(), Place::In(block)) & wanted
 }
 
 pub(super) struct Widening {
