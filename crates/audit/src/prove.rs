@@ -1,4 +1,6 @@
-//! `cargo xtask prove`: proves the rewrite rules that the ledger does not have.
+//! `cargo xtask prove`: proves the rewrite rules that the ledger does not have, and the solvers of trip counts.
+
+mod counts;
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -97,6 +99,10 @@ pub fn run(root: &Path, all: bool, patience: Duration) -> Result<()> {
         bail!("{} of {} rules fail:\n{}", failures.len(), rules.len(), failures.join("\n"));
     }
     println!("{} rules hold", rules.len());
+    let failures = counts::run(patience)?;
+    if !failures.is_empty() {
+        bail!("{} trip counts fail:\n{}", failures.len(), failures.join("\n"));
+    }
     Ok(())
 }
 

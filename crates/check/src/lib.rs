@@ -7,6 +7,7 @@
 //! The model has limits, and keeps track of them as conditions on the input. A proof must cover every
 //! input, and a counterexample must stay clear of every limit. What is left between is `Unknown`.
 
+pub mod counts;
 mod encode;
 mod memory;
 mod refine;

@@ -58,9 +58,9 @@ fn outcome(module: &Module, args: &[Scalar]) -> Result<Option<String>, FaultKind
 
 /// Returns whether the loop has an exact count.
 fn check(source: &str, width: u32, bounds: &[u32]) -> bool {
-    let pipelines =
-        [Pipeline::parse("").unwrap(), Pipeline::parse("check-trip-counts").unwrap(), Pipeline::for_level(Level::O2)];
-    let [plain, checked, optimized] = pipelines.map(|pipeline| after(source, &pipeline));
+    let [plain, checked, replaced] =
+        ["", "check-trip-counts", "replace-loops"].map(|passes| after(source, &Pipeline::parse(passes).unwrap()));
+    let optimized = after(source, &Pipeline::for_level(Level::O2));
     let thirds = if source.matches("%c").count() > 1 { bounds } else { &[0] };
     for (a, &b, &c) in
         (0..1u32 << width).flat_map(|a| bounds.iter().flat_map(move |b| thirds.iter().map(move |c| (a, b, c))))
@@ -69,6 +69,7 @@ fn check(source: &str, width: u32, bounds: &[u32]) -> bool {
         match outcome(&plain, &args) {
             expected @ Ok(Some(_)) => {
                 assert_eq!(outcome(&checked, &args), expected, "a wrong count on {a}, {b}, {c}:\n{source}");
+                assert_eq!(outcome(&replaced, &args), expected, "a wrong closed form on {a}, {b}, {c}:\n{source}");
                 assert_eq!(outcome(&optimized, &args), expected, "-O2 is wrong on {a}, {b}, {c}:\n{source}");
             }
             Err(FaultKind::LimitReached) if !source.contains("mustprogress") => {
@@ -191,6 +192,253 @@ fn counts_of_strides_that_divide_hold() {
         let every: Vec<u32> = (0..16).collect();
         assert!(check(&guarded(&open, &bounds.each_ref().map(String::as_str)), 4, &every), "no count for {tested}");
     }
+}
+
+/// One kind of progress: `step` defines `%next` from `%x`, and `test` defines `%go` from `TESTED`.
+struct Progress {
+    start: &'static str,
+    step: &'static str,
+    test: &'static str,
+    /// The loop is entered only if this holds.
+    guard: &'static str,
+}
+
+const fn progress(start: &'static str, step: &'static str, test: &'static str, guard: &'static str) -> Progress {
+    Progress { start, step, test, guard }
+}
+
+const ALWAYS: &str = "eq iN 0, 0";
+
+const PROGRESSES: [Progress; 21] = [
+    progress("%a", "%next = add iN %x, 1", "%go = icmp slt iN TESTED, %b", ALWAYS),
+    progress("%a", "%next = add iN %x, -3", "%go = icmp uge iN TESTED, %b", "ugt iN %b, 2"),
+    progress("%a", "%next = add iN %x, 3", "%go = icmp ne iN TESTED, %b", ALWAYS),
+    progress("%a", "%next = add iN %x, 1", "%go = icmp ugt iN TESTED, %b", ALWAYS),
+    progress("%a", "%next = add iN %x, %b", "%sum = add iN TESTED, %b\n%go = icmp uge iN %sum, TESTED", "ne iN %b, 0"),
+    progress("%a", "%next = call iN @llvm.usub.sat.iN(iN %x, iN %b)", "%go = icmp ne iN TESTED, 0", "ne iN %b, 0"),
+    progress("%a", "%next = call iN @llvm.uadd.sat.iN(iN %x, iN 3)", "%go = icmp ult iN TESTED, %b", ALWAYS),
+    progress("%a", "%next = lshr iN %x, 2", "%go = icmp ugt iN TESTED, %b", ALWAYS),
+    progress("%a", "%next = udiv iN %x, 3", "%go = icmp uge iN TESTED, %b", "ne iN %b, 0"),
+    progress("%a", "%next = sdiv iN %x, 3", "%go = icmp ne iN TESTED, 0", ALWAYS),
+    progress("%a", "%half = lshr iN %x, 1\n%next = sub iN %x, %half", "%go = icmp ugt iN TESTED, %b", "ne iN %b, 0"),
+    progress("%a", "%up = add iN %x, 1\n%next = lshr iN %up, 1", "%go = icmp ugt iN TESTED, 1", "ult iN %a, 15"),
+    progress("1", "%next = shl iN %x, 1", "%go = icmp ult iN TESTED, %b", "ule iN %b, 8"),
+    progress("1", "%next = mul iN %x, 3", "%go = icmp ule iN TESTED, %b", "ule iN %b, 5"),
+    progress("%a", "%next = shl iN %x, 1", "%go = icmp ne iN TESTED, 0", ALWAYS),
+    progress("%a", "%less = add iN %x, -1\n%next = and iN %x, %less", "%go = icmp ne iN TESTED, 0", ALWAYS),
+    progress("%a", "%more = add iN %x, 1\n%next = or iN %x, %more", "%go = icmp ne iN TESTED, -1", ALWAYS),
+    progress("%a", "%next = lshr iN %x, 1", "%go = trunc iN TESTED to i1", ALWAYS),
+    progress("%a", "%next = shl iN %x, 1", "%go = icmp slt iN TESTED, 0", ALWAYS),
+    progress("1", "%next = shl iN %x, 1", "%bit = and iN TESTED, %a\n%go = icmp ne iN %bit, 0", ALWAYS),
+    progress("0", "%more = add iN %x, 1\n%next = urem iN %more, 5", "%go = icmp ne iN TESTED, %b", "ult iN %b, 5"),
+];
+
+/// What each way of writing a loop tests, and the lines that end an iteration.
+const SPELLINGS: [(&str, &str); 6] = [
+    ("%x", "br i1 %go, label %latch, label %exit"),
+    ("%next", "br i1 %go, label %latch, label %exit"),
+    ("%old", "br i1 %go, label %latch, label %exit"),
+    ("%x", "br i1 %went, label %latch, label %exit"),
+    ("%x", "%both = select i1 %within, i1 %go, i1 false\nbr i1 %both, label %latch, label %exit"),
+    ("%x", "br i1 %go, label %on, label %exit\non:\nbr i1 %within, label %latch, label %capped"),
+];
+
+fn spelled(progress: &Progress, tested: &str, ending: &str, result: &str) -> String {
+    let Progress { start, step, test, guard } = progress;
+    let test = test.replace("TESTED", tested);
+    format!(
+        "define i32 @f(iN %a, iN %b, iN %c) {{
+         entry:
+           %ok = icmp {guard}
+           br i1 %ok, label %loop, label %skip
+         loop:
+           %n = phi i32 [ 0, %entry ], [ %n.next, %latch ]
+           %x = phi iN [ {start}, %entry ], [ %next, %latch ]
+           %old = phi iN [ {start}, %entry ], [ %x, %latch ]
+           %went = phi i1 [ true, %entry ], [ %go, %latch ]
+           %n.next = add i32 %n, 1
+           %within = icmp ult i32 %n, 3
+           {step}
+           {test}
+           {ending}
+         latch:
+           br label %loop
+         exit:
+           %last = zext iN %x to i32
+           ret i32 {result}
+         capped:
+           ret i32 -1
+         skip:
+           ret i32 0
+         }}"
+    )
+    .replace("iN", "i4")
+}
+
+#[test]
+fn each_progress_is_counted_in_every_spelling() {
+    let every: Vec<u32> = (0..16).collect();
+    let mut uncounted = Vec::new();
+    for progress in &PROGRESSES {
+        for (tested, ending) in SPELLINGS {
+            check(&spelled(progress, tested, ending, "%last"), 4, &every);
+            if !check(&spelled(progress, tested, ending, "%n"), 4, &every) {
+                uncounted.push((progress.step, tested, ending));
+            }
+        }
+    }
+    assert_eq!(uncounted, []);
+}
+
+/// Writes loops of random steps, tests, flags and branches over two numbers.
+struct Writer {
+    random: fastrand::Rng,
+    lines: String,
+    names: usize,
+}
+
+impl Writer {
+    fn pick(&mut self, choices: &[&str]) -> String {
+        choices[self.random.usize(..choices.len())].into()
+    }
+
+    fn define(&mut self, instruction: String) -> String {
+        self.names += 1;
+        self.lines += &format!("%v{} = {instruction}\n", self.names);
+        format!("%v{}", self.names)
+    }
+
+    fn invariant(&mut self) -> String {
+        self.pick(&["%a", "%b", "%b", "%c", "%c", "0", "1", "2", "3", "-1", "-2", "-4"])
+    }
+
+    fn step(&mut self, value: &str, depth: u32) -> String {
+        let amount = self.invariant();
+        let flags = self.pick(&["", "", "", "nuw", "nsw"]);
+        let instruction = match self.random.u32(..if depth == 0 { 11 } else { 17 }) {
+            0..=2 => format!("add {flags} iN {value}, {}", self.pick(&["1", "1", "-1", "2", "3"])),
+            3..=4 => format!("{} {flags} iN {value}, {amount}", self.pick(&["add", "sub"])),
+            5 => format!("{} iN {value}, {}", self.pick(&["lshr", "ashr", "shl", "shl nsw"]), self.pick(&["1", "2"])),
+            6 => format!("{} iN {value}, {}", self.pick(&["udiv", "sdiv", "mul", "urem"]), self.pick(&["2", "3"])),
+            7 => format!("call iN @llvm.{}.iN(iN {value}, iN {amount})", self.pick(&["usub.sat", "uadd.sat", "smin"])),
+            8 => format!("{} iN {value}, {amount}", self.pick(&["and", "or", "xor"])),
+            9 => return amount,
+            10 => return self.pick(&["%x", "%y"]),
+            11 => {
+                let test = self.test(0);
+                let bit = self.define(format!("zext i1 {test} to iN"));
+                format!("{} iN {value}, {bit}", self.pick(&["add", "sub"]))
+            }
+            12 => format!("select i1 {}, iN {}, iN {value}", self.test(0), self.step(value, 0)),
+            13 => format!("select i1 {}, iN {}, iN {}", self.test(0), self.step(value, 0), self.step(value, 0)),
+            14 => format!("{} iN {value}, {}", self.pick(&["and", "or", "sub", "add"]), self.step(value, 0)),
+            _ => {
+                let first = self.step(value, 0);
+                return self.step(&first, 0);
+            }
+        };
+        self.define(instruction)
+    }
+
+    fn test(&mut self, depth: u32) -> String {
+        let value = self.pick(&["%x", "%x", "%x", "%y"]);
+        let predicate = self.pick(&PREDICATES);
+        let instruction = match self.random.u32(..if depth == 0 { 7 } else { 13 }) {
+            0..=4 => format!("icmp {predicate} iN {value}, {}", self.invariant()),
+            5 => format!("icmp {predicate} iN %x, %y"),
+            6 => return "%flag".into(),
+            7..=8 => format!("icmp {predicate} iN {}, {}", self.step(&value, 0), self.invariant()),
+            9 => format!("icmp {predicate} iN {}, {value}", self.step(&value, 0)),
+            10 => {
+                let kind = self.pick(&["uadd", "usub", "sadd", "ssub"]);
+                let amount = self.invariant();
+                let pair =
+                    self.define(format!("call {{ iN, i1 }} @llvm.{kind}.with.overflow.iN(iN {value}, iN {amount})"));
+                format!("extractvalue {{ iN, i1 }} {pair}, 1")
+            }
+            11 => format!("select i1 {}, i1 {}, i1 false", self.test(0), self.test(0)),
+            _ => format!("{} i1 {}, {}", self.pick(&["and", "or"]), self.test(0), self.test(0)),
+        };
+        self.define(instruction)
+    }
+
+    /// A branch that goes `on`, and may instead leave.
+    fn branch(&mut self, test: &str, on: &str) {
+        let exit = self.pick(&["%exit", "%exit", "%other"]);
+        let [if_true, if_false] = if self.random.bool() { [on, &exit] } else { [&exit, on] };
+        self.lines += &format!("br i1 {test}, label {if_true}, label {if_false}\n");
+    }
+
+    fn function(mut self) -> String {
+        let guard = format!("{} iN {}, {}", self.pick(&PREDICATES), self.pick(&["%a", "%b", "%c"]), self.invariant());
+        let starts = [self.pick(&["%a", "%a", "0", "1"]), self.invariant(), self.pick(&["true", "false"])];
+        let first_test = self.test(1);
+        self.branch(&first_test, "%fork");
+
+        self.lines += "fork:\n";
+        let turn = if self.random.u32(..3) == 0 { self.test(0) } else { "true".into() };
+        let usual = self.step("%x", 1);
+        self.lines += &format!("br i1 {turn}, label %latch, label %side\nside:\n");
+        let unusual = self.step("%x", 0);
+        let side_test = self.test(0);
+        self.branch(&side_test, "%latch");
+
+        self.lines += &format!("latch:\n%next = phi iN [ {usual}, %fork ], [ {unusual}, %side ]\n");
+        let second = self.step("%y", 0);
+        let flag = if self.random.bool() { self.test(1) } else { self.pick(&["true", "false"]) };
+        if self.random.u32(..3) == 0 {
+            let comparison = format!("icmp {} iN %next, {}", self.pick(&PREDICATES), self.invariant());
+            let last_test = self.define(comparison);
+            self.branch(&last_test, "%loop");
+        } else {
+            self.lines += "br label %loop\n";
+        }
+        let result = self.pick(&["0", "0", "%x", "%y"]);
+        let attributes = self.pick(&["", "", "mustprogress"]);
+        let [x, y, first_flag] = starts;
+        format!(
+            "define i32 @f(iN %a, iN %b, iN %c) {attributes} {{
+             entry:
+               %ok = icmp {guard}
+               br i1 %ok, label %loop, label %skip
+             loop:
+               %n = phi i32 [ 0, %entry ], [ %n.next, %latch ]
+               %x = phi iN [ {x}, %entry ], [ %next, %latch ]
+               %y = phi iN [ {y}, %entry ], [ {second}, %latch ]
+               %flag = phi i1 [ {first_flag}, %entry ], [ {flag}, %latch ]
+               %n.next = add i32 %n, 256
+               {}
+             exit:
+               %last = zext iN {result} to i32
+               %sum = add i32 %n, %last
+               ret i32 %sum
+             other:
+               %negated = xor i32 %n, -1
+               ret i32 %negated
+             skip:
+               ret i32 1
+             }}",
+            self.lines
+        )
+    }
+}
+
+/// `LOOP_SEEDS=1000..9000` tries others.
+#[test]
+fn counts_of_random_loops_hold() {
+    let seeds = std::env::var("LOOP_SEEDS").unwrap_or("0..400".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let seeds = first.parse().unwrap()..end.parse::<u64>().unwrap();
+    let mut counted = 0;
+    for seed in seeds.clone() {
+        let writer = Writer { random: fastrand::Rng::with_seed(seed), lines: String::new(), names: 0 };
+        let source = writer.function();
+        counted += usize::from(match seed % 4 {
+            0 => check(&source.replace("iN", "i5"), 5, &[0, 2, 15, 31]),
+            _ => check(&source.replace("iN", "i3"), 3, &[0, 1, 2, 3, 4, 5, 6, 7]),
+        });
+    }
+    assert!(counted >= seeds.count() / 10, "only {counted} loops were counted");
 }
 
 #[test]

@@ -27,12 +27,14 @@ impl Evolution<'_, '_> {
             return Some(predicate);
         }
         let Node::Compare(predicate, low, high) = *self.exprs.node(condition) else { return None };
-        let has_fixed_side = self.exprs.is_invariant(high, id) || predicate.is_signed() && self.exprs.is_invariant(low, id);
+        let has_fixed_side =
+            self.exprs.is_invariant(high, id) || predicate.is_signed() && self.exprs.is_invariant(low, id);
         if predicate.is_equality() || self.exprs.width(low) > 64 || !has_fixed_side {
             return None;
         }
         let mut known = self.known_at(place, self.exprs.subjects(condition), true);
-        self.bounding_predicate(&mut known, condition, id).or_else(|| self.counted_predicate(known, condition, place, id))
+        self.bounding_predicate(&mut known, condition, id)
+            .or_else(|| self.counted_predicate(known, condition, place, id))
     }
 
     /// The same for a loop whose own test bounds it only under a predicate, which becomes part of the result.
@@ -126,7 +128,8 @@ impl Evolution<'_, '_> {
             least.unsigned_abs().max(most.unsigned_abs())
         };
         let most = sum.terms.iter().try_fold(sum.constant.unsigned_abs(), |all, &(coefficient, monomial)| {
-            let term = monomial.atoms().try_fold(coefficient.unsigned_abs(), |all, atom| all.checked_mul(magnitude(atom)));
+            let term =
+                monomial.atoms().try_fold(coefficient.unsigned_abs(), |all, atom| all.checked_mul(magnitude(atom)));
             all.checked_add(term?)
         })?;
         let width = [64, Exprs::MAX_WIDTH].into_iter().find(|&width| most < low_bits(width - 1))?;
@@ -135,7 +138,9 @@ impl Evolution<'_, '_> {
             let mut product = self.exprs.constant(width, 1);
             for atom in monomial.atoms() {
                 let factor = match atom {
-                    Atom::Signed(expr) if self.exprs.width(expr) <= width => self.exprs.extend(Opcode::SExt, expr, width),
+                    Atom::Signed(expr) if self.exprs.width(expr) <= width => {
+                        self.exprs.extend(Opcode::SExt, expr, width)
+                    }
                     Atom::Signed(expr) | Atom::Unsigned(expr) => self.widened(expr, width),
                     Atom::Iteration(_) => return None,
                 };

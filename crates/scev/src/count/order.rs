@@ -79,7 +79,14 @@ impl Evolution<'_, '_> {
     }
 
     /// The limit of two sides that start at `low` and `high`, and close their gap by `stride` without wrapping.
-    pub(crate) fn gap_limit(&mut self, predicate: IntPredicate, low: Expr, high: Expr, stride: Expr, id: Loop) -> Limit {
+    pub(crate) fn gap_limit(
+        &mut self,
+        predicate: IntPredicate,
+        low: Expr,
+        high: Expr,
+        stride: Expr,
+        id: Loop,
+    ) -> Limit {
         let exprs = &mut self.exprs;
         let zero = exprs.constant(exprs.width(low), 0);
         let last_inside = strides_within(exprs, predicate, low, high, stride);
@@ -104,7 +111,13 @@ impl Evolution<'_, '_> {
 
     /// Both sides move towards each other by constants. Neither wraps while they are in order, so only the last step
     /// of each has to be shown to have room.
-    fn approach_limit(&mut self, predicate: IntPredicate, low: Recurrence, high: Recurrence, id: Loop) -> Option<Limit> {
+    fn approach_limit(
+        &mut self,
+        predicate: IntPredicate,
+        low: Recurrence,
+        high: Recurrence,
+        id: Loop,
+    ) -> Option<Limit> {
         let exprs = &mut self.exprs;
         let width = exprs.width(low.start);
         let rise = exprs.as_signed(low.step)?.unsigned_abs();

@@ -44,7 +44,10 @@ impl Evolution<'_, '_> {
 
     fn settle(&mut self, known: &mut Known, comparison: Expr) -> Option<bool> {
         let opposite = self.exprs.not(comparison);
-        let mut holds = |test| self.follows(known, test) || known.shows_apart(&mut self.exprs, test);
+        let mut holds = |test| {
+            let is_apart = known.alike(&mut self.exprs, test).iter().any(|each| !each.0.holds_when_equal());
+            is_apart || self.follows(known, test)
+        };
         [(true, comparison), (false, opposite)].into_iter().find(|&(_, test)| holds(test)).map(|(truth, _)| truth)
     }
 
@@ -52,10 +55,12 @@ impl Evolution<'_, '_> {
     pub(super) fn conjunction(&mut self, known: &mut Known, condition: Expr, id: Loop) -> Vec<Expr> {
         let mut tests = Vec::new();
         let mut pending = vec![condition];
+        let mut postponed = Vec::new();
         let mut splits = 0;
         // The small tests go first, since they are the ones that decide the cases of the large.
-        while let Some(smallest) = (0..pending.len()).min_by_key(|&at| self.exprs.size(pending[at])) {
-            let written = pending.remove(smallest);
+        let turn = |exprs: &Exprs<'_>, postponed: &[Expr], test| (postponed.contains(&test), exprs.size(test));
+        while let Some(first) = (0..pending.len()).min_by_key(|&at| turn(&self.exprs, &postponed, pending[at])) {
+            let written = pending.remove(first);
             if let Some(parts) = self.exprs.conjuncts(written) {
                 pending.extend(parts);
                 continue;
@@ -72,6 +77,9 @@ impl Evolution<'_, '_> {
             {
                 splits += 1;
                 pending.extend([case, test]);
+            } else if !pending.is_empty() && !postponed.contains(&written) && !self.exprs.cases_in(test).is_empty() {
+                postponed.push(test);
+                pending.push(test);
             } else {
                 let plain = self.exprs.without_overflow_test(test, id);
                 let plain = self.as_strict_order(known, plain);
@@ -86,10 +94,7 @@ impl Evolution<'_, '_> {
 
     /// A condition within `test` without which it is false.
     fn only_case(&mut self, known: &Known, test: Expr) -> Option<Expr> {
-        let mut cases = Vec::new();
-        self.exprs.collect_cases(test, &mut cases);
-        cases.retain(|&case| case != test && self.exprs.not(case) != test);
-        for case in cases.into_iter().take(MAX_CASES) {
+        for case in self.exprs.cases_in(test).into_iter().take(MAX_CASES) {
             let opposite = self.exprs.not(case);
             for (needed, ruled_out) in [(case, opposite), (opposite, case)] {
                 let mut otherwise = known.clone();
@@ -118,7 +123,14 @@ impl Exprs<'_> {
         tests.iter().fold(yes, |all, &test| self.and(all, test))
     }
 
-    /// The conditions that `expr` depends on, the innermost first.
+    /// The other conditions that `test` depends on, the innermost first.
+    fn cases_in(&mut self, test: Expr) -> Vec<Expr> {
+        let mut cases = Vec::new();
+        self.collect_cases(test, &mut cases);
+        cases.retain(|&case| case != test && self.not(case) != test);
+        cases
+    }
+
     fn collect_cases(&mut self, expr: Expr, cases: &mut Vec<Expr>) {
         let node = self.node(self.plain(expr)).clone();
         node.operands().into_iter().for_each(|operand| self.collect_cases(operand, cases));

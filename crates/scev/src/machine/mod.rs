@@ -106,7 +106,8 @@ impl Evolution<'_, '_> {
             return by_recurrences;
         }
         let solution = self.solution(id);
-        let applies = |solution: &Rc<Solution>| self.exprs.is_true(solution.predicate) || solution.predicate == predicate;
+        let applies =
+            |solution: &Rc<Solution>| self.exprs.is_true(solution.predicate) || solution.predicate == predicate;
         let by_stages = solution.filter(applies).and_then(|solution| {
             let passed: Vec<Expr> = solution.stages.iter().map(|stage| stage.goes_on).collect();
             let state = solution.state(&mut self.exprs, &passed, solution.steady.count, id);
@@ -240,9 +241,11 @@ impl Solution {
     fn new(exprs: &mut Exprs<'_>, stages: Vec<Stage>, steady: Steady) -> Option<Self> {
         let mut count = steady.count;
         let mut predicate = steady.predicate;
+        let (_, mut most) = exprs.unsigned_bounds(count);
         for stage in stages.iter().rev() {
             let width = exprs.width(count);
-            if exprs.unsigned_bounds(count).1 == low_bits(width) {
+            most = most.checked_add(1)?;
+            if most > low_bits(width) {
                 let wider = Some((width + 1).next_power_of_two().max(8)).filter(|&wider| wider <= Exprs::MAX_WIDTH)?;
                 count = exprs.resize(count, wider);
             }

@@ -20,6 +20,8 @@ struct Forms {
     added: State,
     /// The rest, with those forms in their steps.
     others: Vec<Variable>,
+    /// Those of them that are not known to start where their progress needs them to.
+    irregular: Vec<Expr>,
 }
 
 impl Forms {
@@ -37,7 +39,7 @@ impl Forms {
                 form.is_none()
             });
             if added.len() == before {
-                return Self { added, others };
+                return Self { added, others, irregular: Vec::new() };
             }
         }
     }
@@ -84,7 +86,7 @@ impl Steady {
         for &(symbol, form) in &self.forms.added {
             state.extend(exprs.at_iteration(form, id, steps).map(|value| (symbol, value)));
         }
-        for variable in &self.forms.others {
+        for variable in self.forms.others.iter().filter(|each| !self.forms.irregular.contains(&each.symbol)) {
             state.extend(variable.after(exprs, steps, id).map(|value| (variable.symbol, value)));
         }
         state
@@ -107,11 +109,17 @@ impl Evolution<'_, '_> {
     /// `tests` together are the machine's condition. They are not looked at if its count is `given`.
     pub(super) fn steady(&mut self, machine: &Machine, tests: &[Expr], given: Option<Expr>) -> Option<Steady> {
         let id = machine.id;
-        let forms = Forms::of(&mut self.exprs, machine);
+        let mut known = machine.known.clone();
+        let mut forms = Forms::of(&mut self.exprs, machine);
+        for variable in &forms.others {
+            let is_regular = variable.is_regular(&mut self.exprs, id);
+            if !self.follows(&mut known, is_regular) {
+                forms.irregular.push(variable.symbol);
+            }
+        }
         if let Some(count) = given {
             return Some(Steady { forms, count, predicate: self.exprs.truth(true) });
         }
-        let mut known = machine.known.clone();
         let mut limits = Vec::new();
         for test in self.essential(machine, tests) {
             let limit = self.limit_in(machine, &forms, test, tests)?;
@@ -122,7 +130,9 @@ impl Evolution<'_, '_> {
                 is_finite: false,
             });
         }
-        limits.retain(|limit| self.exprs.as_constant(limit.is_reached) != Some(0) || !self.exprs.is_true(limit.assumption));
+        limits.retain(|limit| {
+            self.exprs.as_constant(limit.is_reached) != Some(0) || !self.exprs.is_true(limit.assumption)
+        });
         let must_end = self.must_end(id, &self.forest.blocks(id));
         let (count, predicate) = self.exprs.earliest(&limits, must_end)?;
         (self.exprs.as_constant(predicate) != Some(0)).then_some(Steady { forms, count, predicate })
@@ -134,7 +144,8 @@ impl Evolution<'_, '_> {
         let mut kept = tests.to_vec();
         if kept.len() > 1 {
             for position in 0..kept.len() {
-                let moved = self.with_offset_moved(&machine.known, &without(&kept, position), kept[position], machine.id);
+                let moved =
+                    self.with_offset_moved(&machine.known, &without(&kept, position), kept[position], machine.id);
                 kept[position] = moved.unwrap_or(kept[position]);
             }
         }

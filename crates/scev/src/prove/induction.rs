@@ -93,7 +93,14 @@ impl Evolution<'_, '_> {
     }
 
     /// The same, with the help of a `lemma` that holds in every iteration.
-    fn is_preserved_given(&mut self, phi: Value, signed: bool, id: Loop, claim: &Linear, lemma: Option<&Linear>) -> bool {
+    fn is_preserved_given(
+        &mut self,
+        phi: Value,
+        signed: bool,
+        id: Loop,
+        claim: &Linear,
+        lemma: Option<&Linear>,
+    ) -> bool {
         let body = self.body;
         let unknown = self.unknown(phi);
         let Some(now) = self.opaque(unknown, signed).atoms().next() else { return false };

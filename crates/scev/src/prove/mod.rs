@@ -53,7 +53,23 @@ pub(crate) struct Known {
 
 impl Known {
     fn nothing(block: Block, uses_lemmas: bool) -> Self {
-        Self { block, facts: Vec::new(), truths: Vec::new(), explained: Vec::new(), linked: Vec::new(), distances: Vec::new(), uses_lemmas }
+        Self {
+            block,
+            facts: Vec::new(),
+            truths: Vec::new(),
+            explained: Vec::new(),
+            linked: Vec::new(),
+            distances: Vec::new(),
+            uses_lemmas,
+        }
+    }
+
+    fn add(&mut self, facts: impl IntoIterator<Item = Linear>) {
+        for fact in facts {
+            if !self.facts.contains(&fact) {
+                self.facts.push(fact);
+            }
+        }
     }
 
     /// Remembers a truth value without taking it apart.
@@ -63,17 +79,22 @@ impl Known {
 
     /// The answer, if this very truth value or its opposite has been learnt.
     pub fn truth_of(&self, exprs: &mut Exprs<'_>, condition: Expr) -> Option<bool> {
-        if self.truths.contains(&condition) { Some(true) } else { self.truths.contains(&exprs.not(condition)).then_some(false) }
+        if self.truths.contains(&condition) {
+            Some(true)
+        } else {
+            self.truths.contains(&exprs.not(condition)).then_some(false)
+        }
     }
 
-    /// Is `test` an inequality of two sides that are as far apart as two which are known to differ?
-    pub fn shows_apart(&self, exprs: &mut Exprs<'_>, test: Expr) -> bool {
-        let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(test) else { return false };
+    /// For an inequality, the comparisons that are known of two sides as far apart as its own.
+    pub fn alike(&self, exprs: &mut Exprs<'_>, test: Expr) -> Vec<(IntPredicate, Expr, Expr)> {
+        let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(test) else { return Vec::new() };
         let distances = [exprs.sub(a, b), exprs.sub(b, a)];
-        self.truths.iter().any(|&truth| match *exprs.node(truth) {
-            Node::Compare(predicate, c, d) if !predicate.holds_when_equal() => distances.contains(&exprs.sub(c, d)),
-            _ => false,
-        })
+        let alike = self.truths.iter().filter_map(|&truth| match *exprs.node(truth) {
+            Node::Compare(predicate, c, d) => distances.contains(&exprs.sub(c, d)).then_some((predicate, c, d)),
+            _ => None,
+        });
+        alike.collect()
     }
 
     /// A stride may be more than half of the numbers, and still take a signed counter forwards.
@@ -172,7 +193,7 @@ impl Evolution<'_, '_> {
             IntPredicate::Eq => {
                 let above = self.reading(known, a, false, [true, false]);
                 let below = self.reading(known, b, false, [false, true]);
-                known.facts.extend(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
+                known.add(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
             }
             IntPredicate::Ne => {
                 let top = low_bits(width) >> 1;
@@ -184,8 +205,7 @@ impl Evolution<'_, '_> {
                 }
             }
             _ => {
-                let fact = high.excess_over(&low, (!predicate.holds_when_equal()).into());
-                known.facts.extend(fact.filter(|fact| !known.facts.contains(fact)));
+                known.add(high.excess_over(&low, (!predicate.holds_when_equal()).into()));
                 self.learn_range(known, predicate, a, b);
             }
         }
@@ -199,7 +219,7 @@ impl Evolution<'_, '_> {
             more.excess_over(less, 0).is_some_and(|excess| self.is_non_negative(known, &excess))
         };
         let order = [(&a, &b), (&b, &a)].into_iter().find(is_ordered);
-        known.facts.extend(order.and_then(|(more, less)| more.excess_over(less, 1)));
+        known.add(order.and_then(|(more, less)| more.excess_over(less, 1)));
     }
 
     pub(crate) fn follows(&mut self, known: &mut Known, condition: Expr) -> bool {
@@ -221,6 +241,13 @@ impl Evolution<'_, '_> {
             });
         }
         let Node::Compare(predicate, a, b) = *self.exprs.node(condition) else { return false };
+        if matches!(predicate, IntPredicate::Ule | IntPredicate::Sle) {
+            let strict = predicate.inverse().swapped();
+            let is_stricter = |&truth: &Expr| *self.exprs.node(truth) == Node::Compare(strict, a, b);
+            if known.truths.iter().any(is_stricter) {
+                return true;
+            }
+        }
         let may_be_signed = predicate == IntPredicate::Ne && self.has_signed_facts(known, condition);
         let mut is_below = |a, b, gap, signed| {
             let low = self.reading(known, a, signed, [true, false]);

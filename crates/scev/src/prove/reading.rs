@@ -140,7 +140,7 @@ impl Evolution<'_, '_> {
                 let divisor = self.exprs.as_constant(b).and_then(|divisor| i128::try_from(divisor).ok());
                 if divisor.is_none() {
                     let multiple = self.exact(known, b, false).times(&own);
-                    known.facts.extend(multiple.and_then(|multiple| dividend.excess_over(&multiple, 0)));
+                    known.add(multiple.and_then(|multiple| dividend.excess_over(&multiple, 0)));
                 }
                 let rest = dividend.plus(-divisor.unwrap_or(1), &own);
                 let is_short =
@@ -155,7 +155,9 @@ impl Evolution<'_, '_> {
                     .is_some_and(|excess| self.is_non_negative(known, &excess));
                 [dividend.excess_over(&own, 0), divisor.excess_over(&own, is_positive.into())]
             }
-            Node::Extreme(kind, a, b) if kind.predicate().is_signed() == signed || self.opaque(expr, true) == own && !signed => {
+            Node::Extreme(kind, a, b)
+                if kind.predicate().is_signed() == signed || self.opaque(expr, true) == own && !signed =>
+            {
                 let signed = kind.predicate().is_signed();
                 let a = self.exact(known, a, signed);
                 let b = self.exact(known, b, signed);
@@ -167,7 +169,7 @@ impl Evolution<'_, '_> {
                     beyond(other, one).is_some_and(|excess| self.is_non_negative(known, &excess))
                 };
                 let chosen = [(&a, &b), (&b, &a)].into_iter().find(is_chosen).and_then(|(one, _)| beyond(&own, one));
-                known.facts.extend(chosen);
+                known.add(chosen);
                 [beyond(&a, &own), beyond(&b, &own)]
             }
             // A mask takes bits away. Each operand is read as the block of the `and` sees it.
@@ -181,16 +183,17 @@ impl Evolution<'_, '_> {
             Node::Unknown(value, _) if known.uses_lemmas => {
                 let lemmas = self.lemmas_about(value, signed);
                 lemmas.iter().flat_map(Linear::atoms).for_each(|other| self.explain(known, other));
-                return known.facts.extend(lemmas);
+                return known.add(lemmas);
             }
             _ => return,
         };
-        known.facts.extend(facts.into_iter().flatten());
+        known.add(facts.into_iter().flatten());
     }
 
     /// Does it mean at the place of `known` what it does where it was built? Another loop's recurrence does not.
     fn is_visible(&self, expr: Expr, known: &Known) -> bool {
-        let is_foreign = |node: &Node| matches!(*node, Node::Recurrence { id, .. } if !self.forest.contains(id, known.block));
+        let is_foreign =
+            |node: &Node| matches!(*node, Node::Recurrence { id, .. } if !self.forest.contains(id, known.block));
         self.exprs.find(expr, &is_foreign).is_none()
     }
 
@@ -209,6 +212,6 @@ impl Evolution<'_, '_> {
     /// The loop takes no more back edges than `count`.
     pub(crate) fn learn_count(&mut self, known: &mut Known, id: Loop, count: Expr) {
         let most = self.reading(known, count, false, [true, false]);
-        known.facts.extend(most.excess_over(&Linear::atom(Atom::Iteration(id)), 0));
+        known.add(most.excess_over(&Linear::atom(Atom::Iteration(id)), 0));
     }
 }

@@ -14,7 +14,10 @@ impl Evolution<'_, '_> {
     /// Has a number that `expr` speaks of been read with a sign?
     pub(super) fn has_signed_facts(&self, known: &Known, expr: Expr) -> bool {
         let subjects = self.exprs.subjects(expr);
-        known.explained.iter().any(|&atom| matches!(atom, Atom::Signed(read) if self.exprs.subjects(read).meet(subjects)))
+        known
+            .explained
+            .iter()
+            .any(|&atom| matches!(atom, Atom::Signed(read) if self.exprs.subjects(read).meet(subjects)))
     }
 
     /// The readings of a number that is known to lie in the lower half are equal.
@@ -28,11 +31,12 @@ impl Evolution<'_, '_> {
             let signed = Linear::atom(Atom::Signed(expr));
             let unsigned = Linear::atom(Atom::Unsigned(expr));
             let headroom = Linear::number((1 << (width - 1)) - 1).excess_over(&unsigned, 0);
-            let holds = |goal: &Linear| Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_SIGN_STEPS }.proves(goal);
+            let holds =
+                |goal: &Linear| Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_SIGN_STEPS }.proves(goal);
             if holds(&signed) || headroom.as_ref().is_some_and(holds) {
                 known.linked.push(expr);
-                known.facts.extend(signed.excess_over(&unsigned, 0));
-                known.facts.extend(unsigned.excess_over(&signed, 0));
+                known.add(signed.excess_over(&unsigned, 0));
+                known.add(unsigned.excess_over(&signed, 0));
             }
         }
     }
@@ -57,8 +61,8 @@ impl Evolution<'_, '_> {
             };
             if number(first) <= number(last) {
                 let value = self.exact(known, value, signed);
-                known.facts.extend(value.excess_over(&Linear::number(number(first)), 0));
-                known.facts.extend(Linear::number(number(last)).excess_over(&value, 0));
+                known.add(value.excess_over(&Linear::number(number(first)), 0));
+                known.add(Linear::number(number(last)).excess_over(&value, 0));
             }
         }
     }

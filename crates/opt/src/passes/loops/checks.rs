@@ -78,7 +78,9 @@ impl<'a> Checks<'a> {
             };
             let place = Place::In(edge.from);
             if evolution.is_known(condition, place)
-                || evolution.sufficient_predicate(condition, place, id).is_some_and(|test| guard.require(evolution, test))
+                || evolution
+                    .sufficient_predicate(condition, place, id)
+                    .is_some_and(|test| guard.require(evolution, test))
             {
                 guard.checks.push(edge);
             }

@@ -119,7 +119,9 @@ impl Planner<'_> {
         }
         let (count, predicate) = match (count.exact, count.predicated) {
             (Some(count), _) => (count, None),
-            (_, Some((count, predicate))) if exit.is_some() && self.may_version(&evolution.exprs, &shape, predicate) => {
+            (_, Some((count, predicate)))
+                if exit.is_some() && self.may_version(&evolution.exprs, &shape, predicate) =>
+            {
                 (count, Some(predicate))
             }
             _ => return None,

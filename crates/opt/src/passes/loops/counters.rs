@@ -31,7 +31,8 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let tests: Vec<_> =
         found.iter().filter_map(|counter| EqualityTest::of(body, &loops, &mut evolution, counter)).collect();
-    let flags: Vec<_> = found.iter().map(|counter| guarded_flags(body, &loops, &users, &mut evolution, counter)).collect();
+    let flags: Vec<_> =
+        found.iter().map(|counter| guarded_flags(body, &loops, &users, &mut evolution, counter)).collect();
     tests.iter().for_each(|test| test.apply(unit.body));
     found.iter().zip(&flags).for_each(|(counter, &flags)| unit.body[counter.next].flags |= flags);
 

@@ -18,7 +18,8 @@ pub(super) fn needed_phis(program: Program<'_>, body: &Body, shape: &LoopShape, 
         Opcode::Call => false,
         _ => program.is_speculatable(body, inst),
     };
-    let mut needed: Vec<Inst> = shape.insts(body).filter(|inst| !takes_poison(*inst) || results.contains(inst)).collect();
+    let mut needed: Vec<Inst> =
+        shape.insts(body).filter(|inst| !takes_poison(*inst) || results.contains(inst)).collect();
     let mut next = 0;
     while let Some(&user) = needed.get(next) {
         next += 1;

@@ -48,10 +48,8 @@ fn clear_mask(exprs: &mut Exprs<'_>, test: Expr, value: Expr, id: Loop) -> Optio
         return Some(exprs.constant(width, 1));
     }
     if let Some(Bounded { predicate, bound }) = Bounded::of(exprs, test, value, id) {
-        let tests_sign = matches!(
-            (predicate, exprs.as_signed(bound)),
-            (IntPredicate::Sgt, Some(-1)) | (IntPredicate::Sge, Some(0))
-        );
+        let tests_sign =
+            matches!((predicate, exprs.as_signed(bound)), (IntPredicate::Sgt, Some(-1)) | (IntPredicate::Sge, Some(0)));
         return tests_sign.then(|| exprs.constant(width, 1 << (width - 1)));
     }
     let Node::Compare(IntPredicate::Eq, masked, zero) = *exprs.node(test) else { return None };

@@ -66,11 +66,35 @@ impl Cycle {
         exprs.and(above, below)
     }
 
+    /// Does a cursor that starts here go round the cycle?
+    pub fn holds_from(self, exprs: &mut Exprs<'_>, start: Expr) -> Expr {
+        let is_inside = self.contains(exprs, start);
+        exprs.and(self.is_proper, is_inside)
+    }
+
+    pub fn after(self, exprs: &mut Exprs<'_>, start: Expr, steps: Expr) -> Expr {
+        let width = exprs.width(start);
+        let wide = width.max(exprs.width(steps));
+        let steps = exprs.resize(steps, wide);
+        let span = exprs.sub(self.last, self.first);
+        let span = exprs.resize(span, wide);
+        // The size wraps only if the cycle has all the numbers, and then no count is more than one round.
+        let size = exprs.offset(span, 1);
+        let is_first_round = exprs.compare(IntPredicate::Ule, steps, span);
+        let beyond_rounds = exprs.rem(steps, size);
+        let rest = exprs.select(is_first_round, steps, beyond_rounds);
+        let rest = exprs.resize(rest, width);
+        let room = exprs.sub(self.last, start);
+        let turns = exprs.compare(IntPredicate::Ult, room, rest);
+        let straight = exprs.add(start, rest);
+        let turned = exprs.sum(width, u128::MAX, &[(1, self.first), (1, rest), (u128::MAX, room)]);
+        exprs.select(turns, turned, straight)
+    }
+
     /// The cursor is first tested at `start`. That is in the cycle if `origin` is, which is it or the value before.
     pub fn limit(self, exprs: &mut Exprs<'_>, origin: Expr, start: Expr, test: Bounded) -> Option<Limit> {
         let Bounded { predicate: IntPredicate::Ne, bound: goal } = test else { return None };
         let width = exprs.width(start);
-        let starts_inside = self.contains(exprs, origin);
         let is_before = exprs.compare(IntPredicate::Ule, start, goal);
         let none = exprs.constant(width, 0);
         let round = exprs.sum(width, 1, &[(1, self.last), (u128::MAX, self.first)]);
@@ -78,7 +102,7 @@ impl Cycle {
         Some(Limit {
             count: exprs.sum(width, 0, &[(1, goal), (u128::MAX, start), (1, detour)]),
             is_reached: self.contains(exprs, goal),
-            assumption: exprs.and(self.is_proper, starts_inside),
+            assumption: self.holds_from(exprs, origin),
             is_finite: false,
         })
     }

@@ -74,12 +74,21 @@ impl Variable {
             .or_else(|| Cycle::of(exprs, self, id).map(Progress::Cycle))
     }
 
-    /// Its value after so many steps, if it is scaled and that has a closed form.
+    /// What `after` takes for granted.
+    pub fn is_regular(self, exprs: &mut Exprs<'_>, id: Loop) -> Expr {
+        match self.progress(exprs, id) {
+            Some(Progress::Cycle(cycle)) => cycle.holds_from(exprs, self.start),
+            _ => exprs.truth(true),
+        }
+    }
+
+    /// Its value after so many steps, if that has a closed form.
     pub fn after(self, exprs: &mut Exprs<'_>, steps: Expr, id: Loop) -> Option<Expr> {
         match self.progress(exprs, id)? {
             Progress::Divide(division) => division.after(exprs, self.start, steps),
             Progress::Multiply(multiplication) => multiplication.after(exprs, self.start, steps),
-            Progress::ClearLowestBit | Progress::Cycle(_) => None,
+            Progress::Cycle(cycle) => Some(cycle.after(exprs, self.start, steps)),
+            Progress::ClearLowestBit => None,
         }
     }
 }
