@@ -1,7 +1,7 @@
 //! Builds arithmetic in canonical form. Reassociation drops flags, so every operand is made plain first.
 
 use phinery_analysis::Loop;
-use phinery_ir::{CallSite, Flags, Intrinsic, Opcode, Row, Type, low_bits, sign_extend};
+use phinery_ir::{CallSite, Flags, IntPredicate, Intrinsic, Opcode, Row, Type, low_bits, sign_extend};
 
 use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node, Terms};
 
@@ -12,6 +12,28 @@ impl Exprs<'_> {
 
     pub fn sub(&mut self, a: Expr, b: Expr) -> Expr {
         self.sum(self.width(a), 0, &[(1, a), (u128::MAX, b)])
+    }
+
+    /// `value - base`, taken in each arm of a choice so that `base` may cancel.
+    pub(crate) fn difference(&mut self, value: Expr, base: Expr) -> Expr {
+        let Node::Select(condition, if_true, if_false) = *self.node(value) else { return self.sub(value, base) };
+        let if_true = self.difference(if_true, base);
+        let if_false = self.difference(if_false, base);
+        // Arms that are as far apart as the sides of a test for equality are the same whenever it matters.
+        if let Node::Compare(predicate @ (IntPredicate::Eq | IntPredicate::Ne), a, b) = *self.node(condition)
+            && [self.sub(a, b), self.sub(b, a)].contains(&self.sub(if_true, if_false))
+        {
+            return if predicate == IntPredicate::Ne { if_true } else { if_false };
+        }
+        self.select(condition, if_true, if_false)
+    }
+
+    /// What `value` adds to the unknown `base`, if that does not depend on `base`.
+    pub fn added_to(&mut self, value: Expr, base: Expr) -> Option<Expr> {
+        if !matches!(self.node(base), Node::Unknown(..)) || self.width(base) != self.width(value) {
+            return None;
+        }
+        Some(self.difference(value, base)).filter(|&added| !self.mentions(added, base))
     }
 
     pub fn offset(&mut self, a: Expr, by: i128) -> Expr {

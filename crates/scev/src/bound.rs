@@ -14,7 +14,8 @@ const MAX_ELIMINATIONS: u32 = 4;
 const MAX_TABLE_INDEX: i128 = 1 << 24;
 
 impl Evolution<'_, '_> {
-    /// An invariant truth value that implies `condition` at `place`. Its arithmetic is wide enough never to wrap.
+    /// An invariant truth value that implies `condition` at `place`, unless that is poison.
+    /// Its arithmetic is wide enough never to wrap.
     pub fn sufficient_predicate(&mut self, condition: Expr, place: Place, id: Loop) -> Option<Expr> {
         if let Some(parts) = self.exprs.conjuncts(condition) {
             let mut predicate = self.exprs.truth(true);
@@ -33,6 +34,7 @@ impl Evolution<'_, '_> {
             return None;
         }
         let mut known = self.known_at(place, self.exprs.subjects(condition), true);
+        self.learn_signed_lemmas(&mut known, condition);
         self.bounding_predicate(&mut known, condition, id)
             .or_else(|| self.counted_predicate(known, condition, place, id))
     }
@@ -57,8 +59,8 @@ impl Evolution<'_, '_> {
     fn bounding_predicate(&mut self, known: &mut Known, comparison: Expr, id: Loop) -> Option<Expr> {
         let Node::Compare(predicate, low, high) = *self.exprs.node(comparison) else { return None };
         let has_fixed_top = self.exprs.is_invariant(high, id);
-        let low = self.reading(known, low, predicate.is_signed(), [true, false]);
-        let high = self.reading(known, high, predicate.is_signed(), [false, true]);
+        let low = self.flagged_reading(known, low, predicate.is_signed(), [true, false]);
+        let high = self.flagged_reading(known, high, predicate.is_signed(), [false, true]);
         let goal = high.excess_over(&low, (!predicate.holds_when_equal()).into())?;
         let steady = self.steady_bound(known, goal, id, MAX_ELIMINATIONS)?;
         // A test that a larger bound does not help to pass is true of trifling cases only.

@@ -34,11 +34,8 @@ impl<'a> Evolution<'a, '_> {
 
     /// The loop that a phi heads, what it receives from outside, and what it receives from inside.
     pub(crate) fn loop_inputs(&self, phi: Inst) -> Option<(Loop, Value, Value)> {
-        let header = self.body.block_of(phi);
-        let id = self
-            .forest
-            .innermost(header)
-            .filter(|&id| self.forest.header(id) == header && self.body.op(phi) == Opcode::Phi)?;
+        let header = (self.body.op(phi) == Opcode::Phi).then(|| self.body.block_of(phi))?;
+        let id = self.forest.innermost(header).filter(|&id| self.forest.header(id) == header)?;
         let mut sides = [None, None];
         for (edge, &input) in self
             .body

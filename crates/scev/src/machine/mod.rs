@@ -207,23 +207,19 @@ impl Evolution<'_, '_> {
             if stages.len() == MAX_STAGES {
                 break;
             }
-            stages.push(self.take_iteration(&mut machine, &tests, inside));
+            stages.push(self.take_iteration(&mut machine, &tests));
         }
         let (depth, steady) = predicated?;
         stages.truncate(depth);
         Solution::new(&mut self.exprs, stages, steady)
     }
 
-    /// Makes `machine` the rest of itself. `tests` are its condition, and `inside` is what is known if they hold.
-    fn take_iteration(&mut self, machine: &mut Machine, tests: &[Expr], inside: Known) -> Stage {
+    /// Makes `machine` the rest of itself. `tests` are its condition.
+    fn take_iteration(&mut self, machine: &mut Machine, tests: &[Expr]) -> Stage {
         let start = machine.starts();
         let nexts = machine.nexts();
         machine.stay = self.exprs.all(tests);
         let peels = machine.settles(&self.exprs);
-        if !peels {
-            // The rest only comes to states from which this machine goes on.
-            machine.known = inside;
-        }
         let first_test = self.exprs.bind(machine.stay, &start);
         let first_tests = self.conjunction(&mut machine.known, first_test, machine.id);
         for variable in &mut machine.variables {
@@ -231,6 +227,9 @@ impl Evolution<'_, '_> {
             variable.start = self.simplify(&mut machine.known, first);
         }
         if !peels {
+            // The rest only comes to states from which this machine goes on. That there is such a state says something
+            // of the invariants too, so the first test must not be decided with it.
+            machine.known = self.assuming(&machine.known, tests);
             machine.stay = self.exprs.bind(machine.stay, &nexts);
         }
         Stage { goes_on: self.exprs.all(&first_tests), start, ahead: (!peels).then_some(nexts) }

@@ -50,17 +50,9 @@ fn sum_of_steps(exprs: &mut Exprs<'_>, variable: Variable, id: Loop) -> Option<E
     if variable.next == variable.start {
         return Some(variable.start);
     }
-    let step = difference(exprs, variable.next, variable.symbol);
+    let step = exprs.difference(variable.next, variable.symbol);
     let is_regular = exprs.is_invariant(step, id) || exprs.as_recurrence(step, id).is_some();
     is_regular.then(|| exprs.recurrence(id, variable.start, step))
-}
-
-/// `value - base`, taken in each arm of a choice so that `base` may cancel.
-fn difference(exprs: &mut Exprs<'_>, value: Expr, base: Expr) -> Expr {
-    let Node::Select(condition, if_true, if_false) = *exprs.node(value) else { return exprs.sub(value, base) };
-    let if_true = difference(exprs, if_true, base);
-    let if_false = difference(exprs, if_false, base);
-    exprs.select(condition, if_true, if_false)
 }
 
 impl Steady {

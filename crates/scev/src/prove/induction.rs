@@ -21,8 +21,28 @@ struct Step<'a> {
 }
 
 impl Evolution<'_, '_> {
+    pub(super) fn learn_lemmas(&mut self, known: &mut Known, value: Value, signed: bool) {
+        let lemmas = self.lemmas_about(value, signed);
+        lemmas.iter().flat_map(Linear::atoms).for_each(|other| self.explain(known, other));
+        known.add(lemmas);
+    }
+
+    /// Lemmas are dear, and most signed guards have no bearing, so those with a sign are only sought for a question.
+    pub(crate) fn learn_signed_lemmas(&mut self, known: &mut Known, question: Expr) {
+        if !matches!(*self.exprs.node(question), Node::Compare(predicate, ..) if predicate.is_signed()) {
+            return;
+        }
+        let mut pending = vec![question];
+        while let Some(expr) = pending.pop() {
+            match *self.exprs.node(expr) {
+                Node::Unknown(value, _) => self.learn_lemmas(known, value, true),
+                ref node => pending.extend(node.operands()),
+            }
+        }
+    }
+
     /// For a phi that is no recurrence: does it never rise, or rise by one at most? With a sign, does it never fall?
-    pub(super) fn lemmas_about(&mut self, value: Value, signed: bool) -> Vec<Linear> {
+    fn lemmas_about(&mut self, value: Value, signed: bool) -> Vec<Linear> {
         let Some((id, start, _)) =
             self.body.as_inst(value).and_then(|phi| self.loop_inputs(phi)).filter(|_| self.body.ty(value).is_int())
         else {

@@ -116,6 +116,7 @@ impl Evolution<'_, '_> {
                     return parts.into_iter().all(|part| self.is_known(part, place));
                 }
                 let mut known = self.known_at(place, self.exprs.subjects(condition), true);
+                self.learn_signed_lemmas(&mut known, condition);
                 self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
             }
         }

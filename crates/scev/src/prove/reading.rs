@@ -4,7 +4,7 @@
 //! expression's range, so each use of one for the other proves that first, on the side where it matters.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Opcode, sign_extend};
+use phinery_ir::{Flags, Opcode, sign_extend};
 
 use super::{Known, MAX_FACTS};
 use crate::Evolution;
@@ -39,6 +39,19 @@ impl Evolution<'_, '_> {
         let atom = self.opaque(expr, signed);
         atom.atoms().for_each(|atom| self.explain(known, atom));
         atom
+    }
+
+    /// The same unless the expression is poison, so that a sum with a flag need not be shown to fit.
+    pub(crate) fn flagged_reading(&mut self, known: &mut Known, expr: Expr, signed: bool, sides: [bool; 2]) -> Linear {
+        let promise = if signed { Flags::NSW } else { Flags::NUW };
+        let Node::Flagged { op: Opcode::Add, flags, left, right, .. } = *self.exprs.node(expr) else {
+            return self.reading(known, expr, signed, sides);
+        };
+        let sum = flags.contains(promise).then(|| {
+            let left = self.reading(known, left, signed, sides);
+            left.plus(1, &self.reading(known, right, signed, sides))
+        });
+        sum.flatten().unwrap_or_else(|| self.reading(known, expr, signed, sides))
     }
 
     /// A sum that is never inside the range, but for its very end, has wrapped once. `-1 - x` without a sign is one.
@@ -180,11 +193,7 @@ impl Evolution<'_, '_> {
                     self.reading(known, operand, false, [true, false]).excess_over(&own, 0)
                 })
             }
-            Node::Unknown(value, _) if known.uses_lemmas => {
-                let lemmas = self.lemmas_about(value, signed);
-                lemmas.iter().flat_map(Linear::atoms).for_each(|other| self.explain(known, other));
-                return known.add(lemmas);
-            }
+            Node::Unknown(value, _) if !signed && known.uses_lemmas => return self.learn_lemmas(known, value, false),
             _ => return,
         };
         known.add(facts.into_iter().flatten());

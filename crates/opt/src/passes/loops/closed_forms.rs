@@ -61,7 +61,6 @@ struct Planner<'a> {
     unit: &'a Unit<'a>,
     loops: &'a Loops,
     memory: Memory<'a>,
-    is_cold: &'a [bool],
     users: OnceCell<Users>,
 }
 
@@ -71,17 +70,21 @@ pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
     }
     let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
-    let is_cold = unit.cold_blocks();
     let forest = loops.snapshot(unit.body);
     let mut evolution = Evolution::new(unit.program, unit.attrs, unit.body, &dominators, &loops);
-    let planner = Planner { unit, loops: &loops, memory: unit.memory(), is_cold: &is_cold, users: OnceCell::new() };
+    let planner = Planner { unit, loops: &loops, memory: unit.memory(), users: OnceCell::new() };
     // Nothing shows that an inner cycle ends.
     let simple = forest.iter().filter(|&id| forest.is_innermost(id) && !forest.has_irreducible_region(id));
-    let plans: Vec<Plan> = simple.filter_map(|id| planner.plan(&mut evolution, id)).collect();
+    let mut plans: Vec<Plan> = simple.filter_map(|id| planner.plan(&mut evolution, id)).collect();
+    let exprs = evolution.into_exprs();
+    if plans.iter().any(|plan| plan.predicate.is_some()) {
+        // The loop that is kept for when its predicate fails is cold, and so is not given the same test again.
+        let is_cold = unit.cold_blocks();
+        plans.retain(|plan| plan.predicate.is_none() || !is_cold[plan.shape.header().index()]);
+    }
     if plans.is_empty() {
         return false;
     }
-    let exprs = evolution.into_exprs();
     let bypasses: Vec<Bypass> = plans.into_iter().map(|plan| plan.expand(unit, &loops, &exprs)).collect();
     let mut copies = Copies::default();
     bypasses.iter().for_each(|bypass| bypass.build(unit.cx(), unit.body, &mut copies));
@@ -102,7 +105,7 @@ impl Planner<'_> {
         let exit = Exit::of(body, &shape.exits(body, self.loops));
         // A loop that reads memory and has several ways out is nearly always a search.
         let has_load = shape.insts(body).any(|inst| body.op(inst) == Opcode::Load);
-        if exit.is_none() && (has_load || store.is_some()) {
+        if !exit.is_some_and(|exit| exit.is_from_one_block) && (has_load || store.is_some()) {
             return None;
         }
         let users = self.users.get_or_init(|| Users::new(body));
@@ -112,11 +115,11 @@ impl Planner<'_> {
         if used.iter().any(|&inst| self.depends_on_memory(id, inst)) {
             return None;
         }
-        let count = evolution.count(id);
         let is_idle = exit.is_some() && used.is_empty() && store.is_none();
-        if is_idle && (count.exact.is_some() || evolution.must_end(id, &shape.blocks)) {
+        if is_idle && (evolution.must_end(id, &shape.blocks) || evolution.count(id).exact.is_some()) {
             return Some(Plan { shape, exit, finals: FinalValues::default(), fill: None, predicate: None });
         }
+        let count = evolution.count(id);
         let (count, predicate) = match (count.exact, count.predicated) {
             (Some(count), _) => (count, None),
             (_, Some((count, predicate)))
@@ -141,10 +144,8 @@ impl Planner<'_> {
         Some(Plan { shape, exit: None, finals, fill: None, predicate: None })
     }
 
-    /// The loop that is kept for when the predicate fails is cold, and so is not given the same test again.
     fn may_version(&self, exprs: &Exprs<'_>, shape: &LoopShape, predicate: Expr) -> bool {
         matches!(self.unit.goal(), Level::O2 | Level::O3)
-            && !self.is_cold[shape.header().index()]
             && !shape.hints(self.unit.cx(), self.unit.body).forbids_versioning
             && exprs.shared_cost([predicate]).is_some_and(|cost| cost <= MAX_PREDICATE_COST)
     }

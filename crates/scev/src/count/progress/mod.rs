@@ -105,6 +105,7 @@ impl Evolution<'_, '_> {
         let limit = self.solve_either_way(stay, variable, Tested::Before, id);
         // A test of nothing but the next value is the same test of a variable that starts one step later.
         let next = self.exprs.plain(variable.next);
+        let stay = as_test_of(&mut self.exprs, stay, next);
         if limit.is_some() || self.exprs.mentions_outside(stay, variable.symbol, next) {
             return limit;
         }
@@ -164,6 +165,16 @@ impl Evolution<'_, '_> {
         let zero = exprs.constant(exprs.width(a), 0);
         division.limit(exprs, differing, Bounded { predicate: IntPredicate::Ne, bound: zero })
     }
+}
+
+/// Two sides differ exactly if their difference, or their `xor`, is not zero. That may be `value`.
+fn as_test_of(exprs: &mut Exprs<'_>, test: Expr, value: Expr) -> Expr {
+    let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(test) else { return test };
+    if ![exprs.sub(a, b), exprs.sub(b, a), exprs.bitwise(Opcode::Xor, a, b)].contains(&value) {
+        return test;
+    }
+    let zero = exprs.constant(exprs.width(value), 0);
+    exprs.compare(IntPredicate::Ne, value, zero)
 }
 
 impl Bounded {
