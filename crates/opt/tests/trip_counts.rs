@@ -194,6 +194,23 @@ fn counts_of_strides_that_divide_hold() {
     }
 }
 
+#[test]
+fn counts_of_two_shrinking_values_hold() {
+    let tests = [
+        "%go = icmp ne iN %x, %y",
+        "%go = icmp ne iN %next, %y.next",
+        "%both = and iN %x, %y\n%go = icmp ne iN %both, 0",
+        "%any = or iN %next, %y.next\n%go = icmp ne iN %any, 0",
+        "%p = icmp ne iN %x, 0\n%q = icmp ne iN %y.next, 0\n%go = select i1 %p, i1 true, i1 %q",
+        "%p = icmp ne iN %y, 0\n%q = icmp ult i32 %n, 700\n%go = or i1 %p, %q",
+    ];
+    let every: Vec<u32> = (0..16).collect();
+    for test in tests {
+        let source = source(4, "%next = lshr iN %x, 1", test, "").replace("add i4 %y, -1", "lshr i4 %y, 1");
+        assert!(check(&source, 4, &every), "no count for {test}");
+    }
+}
+
 /// One kind of progress: `step` defines `%next` from `%x`, and `test` defines `%go` from `TESTED`.
 struct Progress {
     start: &'static str,

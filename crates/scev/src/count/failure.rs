@@ -49,7 +49,7 @@ impl Evolution<'_, '_> {
             Node::Select(condition, a, b) if self.exprs.is_invariant(condition, id) => {
                 return self.chosen_limit(condition, [a, b], variables, id);
             }
-            _ => self.either_limit(stay, id).or_else(|| self.flipping_limit(stay, id)),
+            _ => self.either_limit(stay, variables, id).or_else(|| self.flipping_limit(stay, id)),
         };
         limit.or_else(|| self.progress_limit(stay, variables, id))
     }

@@ -1,7 +1,7 @@
 //! Puts the expander's instructions at the end of a block.
 
 use phinery_analysis::{Loop, Loops};
-use phinery_ir::{Block, Intrinsic, Opcode, Row, Type, Value};
+use phinery_ir::{Block, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Expander, Expr, Exprs};
 use smallvec::SmallVec;
 
@@ -23,6 +23,13 @@ impl<'a> Site<'_, 'a> {
 
     pub fn expander<'s, 'e>(&'s mut self, exprs: &'s Exprs<'e>) -> Expander<'s, 'e, Site<'s, 'a>> {
         Expander::new(exprs, Site { unit: self.unit, loops: self.loops, block: self.block })
+    }
+
+    /// A predicate and what rests on it are expanded apart, and must see the same number in place of a poison input.
+    fn emit_once(&mut self, row: Row) -> Value {
+        let body = &*self.unit.body;
+        let earlier = body.insts(self.block).iter().rev().find(|&&inst| body[inst] == row).copied();
+        earlier.map_or_else(|| self.emit(row), Inst::value)
     }
 
     /// The site before the outermost loop around this one that leaves `value` as it is. A `freeze` within that loop
@@ -61,9 +68,9 @@ impl Builder for Site<'_, '_> {
         let is_defined = is_defined(self.unit.program, self.unit.attrs, self.unit.body, value);
         let mut site = self.outermost_for(value);
         if site.unit.body.ty(value) != ty {
-            value = site.emit(Row::new(Opcode::PtrToInt, ty, &[value]));
+            value = site.emit_once(Row::new(Opcode::PtrToInt, ty, &[value]));
         }
-        if is_defined { value } else { site.emit(Row::new(Opcode::Freeze, ty, &[value])) }
+        if is_defined { value } else { site.emit_once(Row::new(Opcode::Freeze, ty, &[value])) }
     }
 
     /// A new counter that starts at zero whenever the loop is entered.

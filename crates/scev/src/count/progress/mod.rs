@@ -99,7 +99,7 @@ impl Evolution<'_, '_> {
         let tested = variables.iter().copied().filter(|variable| self.exprs.mentions(stay, variable.symbol));
         let variable = match tested.collect::<Vec<_>>()[..] {
             [only] => only,
-            [first, second] => return self.difference_limit(stay, first, second, id),
+            [first, second] => return self.joint_limit(stay, first, second, id),
             _ => return None,
         };
         let limit = self.solve_either_way(stay, variable, Tested::Before, id);
@@ -142,28 +142,47 @@ impl Evolution<'_, '_> {
         Some(self.with_guards(limit, id))
     }
 
-    /// Two values that are shifted right alike differ for as long as their `xor`, which is shifted too, is not zero.
-    fn difference_limit(&mut self, stay: Expr, first: Variable, second: Variable, id: Loop) -> Option<Limit> {
+    /// The limit of a test that keeps failing once it has failed: that a phi which only loses bits is not yet zero.
+    pub(super) fn lasting_limit(&mut self, stay: Expr, variables: &[Variable], id: Loop) -> Option<Limit> {
         let exprs = &mut self.exprs;
-        let Node::Compare(IntPredicate::Ne, a, b) = *exprs.node(stay) else { return None };
+        let variable = *variables.iter().find(|variable| exprs.mentions(stay, variable.symbol))?;
+        // A shift by a counter is known to lose bits only for as long as it is tested.
+        let is_phi =
+            matches!(*exprs.node(variable.symbol), Node::Unknown(value, _) if self.body.op(value) == Opcode::Phi);
+        // Every other kind of progress leaves zero as it is.
+        let empties = !matches!(variable.progress(exprs, id)?, Progress::Cycle(_));
+        let tested = [variable.symbol, exprs.plain(variable.next)];
+        let is_of_zero = tested
+            .into_iter()
+            .any(|value| Bounded::of(exprs, stay, value, id).is_some_and(|test| test.is_not_zero(exprs)));
+        if is_phi && empties && is_of_zero { self.progress_limit(stay, variables, id) } else { None }
+    }
+
+    /// The bits of two values that are shifted right alike stay side by side, so their `and`, `or` and `xor` are
+    /// shifted too.
+    fn joint_limit(&mut self, stay: Expr, first: Variable, second: Variable, id: Loop) -> Option<Limit> {
+        let exprs = &mut self.exprs;
         let (Progress::Divide(division), Progress::Divide(other)) =
             (first.progress(exprs, id)?, second.progress(exprs, id)?)
         else {
             return None;
         };
-        if division.shift()? != other.shift()? {
+        let width = exprs.width(first.symbol);
+        if division.shift()? != other.shift()? || width != exprs.width(second.symbol) {
             return None;
         }
-        let mut first_value = |variable: Variable| match [a, b] {
-            sides if sides.contains(&variable.symbol) => Some(variable.start),
-            sides if sides.contains(&variable.next) => Some(variable.second(exprs)),
-            _ => None,
-        };
-        let first = first_value(first)?;
-        let second = first_value(second)?;
-        let differing = exprs.bitwise(Opcode::Xor, first, second);
-        let zero = exprs.constant(exprs.width(a), 0);
-        division.limit(exprs, differing, Bounded { predicate: IntPredicate::Ne, bound: zero })
+        let zero = exprs.constant(width, 0);
+        let is_not_zero = Bounded { predicate: IntPredicate::Ne, bound: zero };
+        for (a, b) in [(first.symbol, second.symbol), (first.next, second.next)] {
+            for op in [Opcode::Xor, Opcode::Or, Opcode::And] {
+                let joint = exprs.bitwise(op, a, b);
+                if as_test_of(exprs, stay, joint) == is_not_zero.holds_of(exprs, joint) {
+                    let start = exprs.bind(joint, &[(first.symbol, first.start), (second.symbol, second.start)]);
+                    return division.limit(exprs, start, is_not_zero);
+                }
+            }
+        }
+        None
     }
 }
 
