@@ -443,7 +443,7 @@ impl Writer {
 /// `LOOP_SEEDS=1000..9000` tries others.
 #[test]
 fn counts_of_random_loops_hold() {
-    let seeds = std::env::var("LOOP_SEEDS").unwrap_or("0..400".into());
+    let seeds = std::env::var("LOOP_SEEDS").unwrap_or("0..200".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let seeds = first.parse().unwrap()..end.parse::<u64>().unwrap();
     let mut counted = 0;

@@ -23,7 +23,7 @@ mod translate;
 
 use phinery_analysis::graph::{Forest, Tree};
 use phinery_analysis::{Dominators, Loop, Loops, Program};
-use phinery_ir::{AttrList, Block, Body, Value};
+use phinery_ir::{AttrList, Block, Body, Edge, Value};
 use rustc_hash::FxHashMap;
 
 pub use crate::count::{Count, Exit, Limit};
@@ -48,6 +48,8 @@ pub struct Evolution<'a, 'f> {
     solutions: FxHashMap<Loop, Option<std::rc::Rc<machine::Solution>>>,
     /// For a phi, read without a sign or with one.
     lemmas: FxHashMap<(Value, bool), Vec<linear::Linear>>,
+    /// All that is known on an edge without lemmas, which each step of an induction asks for.
+    on_edges: FxHashMap<Edge, prove::Known>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
     uses_guards: bool,
@@ -76,6 +78,7 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
             counts: FxHashMap::default(),
             solutions: FxHashMap::default(),
             lemmas: FxHashMap::default(),
+            on_edges: FxHashMap::default(),
             positions: Vec::new(),
             uses_guards: true,
         }

@@ -142,7 +142,12 @@ impl Evolution<'_, '_> {
     }
 
     fn known_given(&mut self, edge: Edge, given: &[&Linear]) -> Known {
-        let mut known = self.known_at(Place::On(edge), Subjects::ALL, false);
+        let cached = self.on_edges.get(&edge).cloned();
+        let mut known = cached.unwrap_or_else(|| {
+            let known = self.known_at(Place::On(edge), Subjects::ALL, false);
+            self.on_edges.insert(edge, known.clone());
+            known
+        });
         for &claim in given {
             known.facts.push(claim.clone());
             claim.atoms().for_each(|atom| self.explain(&mut known, atom));
