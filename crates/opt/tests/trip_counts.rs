@@ -58,8 +58,8 @@ fn outcome(module: &Module, args: &[Scalar]) -> Result<Option<String>, FaultKind
 
 /// Returns whether the loop has an exact count.
 fn check(source: &str, width: u32, bounds: &[u32]) -> bool {
-    let [plain, checked, replaced] =
-        ["", "check-trip-counts", "replace-loops"].map(|passes| after(source, &Pipeline::parse(passes).unwrap()));
+    let [plain, checked, replaced] = ["", "check-trip-counts", "version-loops,replace-loops"]
+        .map(|passes| after(source, &Pipeline::parse(passes).unwrap()));
     let optimized = after(source, &Pipeline::for_level(Level::O2));
     let thirds = if source.matches("%c").count() > 1 { bounds } else { &[0] };
     for (a, &b, &c) in
@@ -379,7 +379,7 @@ impl Writer {
         self.define(instruction)
     }
 
-    /// A branch that goes `on`, and may instead leave.
+    /// A branch that goes `on`, and may instead leave. The other exit is cold, which makes the branch a check.
     fn branch(&mut self, test: &str, on: &str) {
         let exit = self.pick(&["%exit", "%exit", "%other"]);
         let [if_true, if_false] = if self.random.bool() { [on, &exit] } else { [&exit, on] };
@@ -430,10 +430,14 @@ impl Writer {
                %sum = add i32 %n, %last
                ret i32 %sum
              other:
+               call void @rare()
                %negated = xor i32 %n, -1
                ret i32 %negated
              skip:
                ret i32 1
+             }}
+             define void @rare() cold noinline {{
+               ret void
              }}",
             self.lines
         )
