@@ -80,7 +80,7 @@ passes! {
     HOIST "hoist" Function(loops::hoist) [SAME_OBJECTS] "Hoists invariant code, and keeps invariant locations in registers",
     UNSWITCH "unswitch" Function(loops::unswitch) [SAME_OBJECTS] "Takes invariant branches out of loops",
     VERSION "version-loops" Function(loops::version_loops) [SAME_OBJECTS] "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
-    CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, a `memset` or a `memcpy`",
+    CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, its last iteration, a `memset` or a `memcpy`",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
     HINTED_UNROLL "unroll-hinted" Function(loops::unroll_hinted) [SAME_OBJECTS] "Unrolls the loops whose hints ask for it, fully or by their count",
     UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",
