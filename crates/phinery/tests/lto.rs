@@ -215,5 +215,5 @@ fn a_link_that_cannot_be_tried_still_succeeds() {
     project.quietly(
         "phinery cc -O2 -flto -nostdlib -static a.c -Wl,--oformat=binary 2> said && grep -q 'one by one' said",
     );
-    project.quietly("phinery cc -O2 -flto -c a.c && phinery-llvm-ar qc x.a a.o && phinery-llvm-ranlib x.a");
+    project.quietly("phinery cc -O2 -flto -c a.c && $PHINERY-llvm-ar qc x.a a.o && $PHINERY-llvm-ranlib x.a");
 }
