@@ -3,7 +3,7 @@
 //! The callee's frame ends when it returns, and so must the memory that stands for it, or else the caller's frame would be
 //! the sum of all its callees'. Static slots and the copies of `byval` arguments move to the caller's entry and get
 //! lifetime markers, by which the code generator lets them share their room. Dynamic slots stay where they are, between
-//! `llvm.stacksave` and `llvm.stackrestore`.
+//! `llvm.stacksave` and `llvm.stackrestore`, of which one is on the way out by an exception too.
 
 use phinery_analysis::Program;
 use phinery_ir::{
@@ -53,6 +53,8 @@ pub struct Outcome {
 pub struct Unwind {
     pub pad: Block,
     pub args: Values,
+    /// A block that every exception from this callee passes, and no other.
+    own_handler: Option<Block>,
 }
 
 /// The funclet that the call stands in, as its operand bundle names it.
@@ -146,6 +148,10 @@ impl Splice<'_> {
         if let Some(saved) = saved_stack {
             let restore = self.intrinsic(Intrinsic::StackRestore, Type::VOID, &[saved]);
             self.body.place_at(after, 0, &[restore]);
+            if let Some(handler) = self.unwind.as_ref().and_then(|unwind| unwind.own_handler) {
+                let restore = self.intrinsic(Intrinsic::StackRestore, Type::VOID, &[saved]);
+                self.body.place_before_terminator(handler, restore);
+            }
         }
         self.end_lifetimes(&self.unended.clone(), after, 0);
         // Even a callee with markers may unwind past them.
@@ -171,14 +177,38 @@ impl Splice<'_> {
         }
         let normal = Edge::new(block, 0);
         let unwinding = Edge::new(block, 1);
+        let must_release = self.summary.contents.has_dynamic_slots && self.catches(self.body.target(unwinding));
+        let own_handler = must_release.then(|| self.give_own_pad(unwinding));
         if self.summary.contents.resumes && !self.kept.handlers.contains_key(&self.body.target(unwinding)) {
             self.split_landing_pad(self.body.target(unwinding));
         }
-        self.unwind = Some(Unwind { pad: self.body.target(unwinding), args: self.body.edge_args(unwinding) });
+        self.unwind =
+            Some(Unwind { pad: self.body.target(unwinding), args: self.body.edge_args(unwinding), own_handler });
         let after = self.body.split_edge(normal);
         self.body.remove_edge(unwinding);
         self.body.remove_edge(normal);
         after
+    }
+
+    /// Leads an unwind edge through a landing pad and a handler of its own, and returns that handler. The saved stack
+    /// pointer is available there, which it need not be in a pad that other calls share.
+    fn give_own_pad(&mut self, unwinding: Edge) -> Block {
+        if !self.kept.handlers.contains_key(&self.body.target(unwinding)) {
+            self.split_landing_pad(self.body.target(unwinding));
+        }
+        let shared = self.body.target(unwinding);
+        let landing = self.body.leader(shared);
+        let clauses = Values::from_slice(self.body.operands(landing));
+        let row = self.body.with_operands(self.body[landing], &clauses);
+        let own = self.body.add_block();
+        let own_landing = self.body.append(own, row);
+        metadata::copy(self.cx, self.body, landing, own_landing);
+        let mut passed = self.body.edge_args(unwinding);
+        passed.push(own_landing.value());
+        self.body.append_jump(own, self.kept.handlers[&shared], &passed);
+        self.body.redirect(unwinding, own, &[]);
+        self.split_landing_pad(own);
+        own
     }
 
     /// Puts a new landing pad in front, so that a `resume` can jump past it. The old instructions become phis, so their
@@ -258,8 +288,11 @@ impl Splice<'_> {
 
     /// A caller that catches goes on to other calls. One that only cleans up, or terminates, needs no more room.
     fn may_go_on_from(&self, pad: Block) -> bool {
+        self.catches(pad) && !self.body.succs(pad).is_empty()
+    }
+
+    fn catches(&self, pad: Block) -> bool {
         let landing = self.body.leader(pad);
-        let catches = self.body.op(landing) == Opcode::LandingPad && !self.body.operands(landing).is_empty();
-        catches && !self.body.succs(pad).is_empty()
+        self.body.op(landing) == Opcode::LandingPad && !self.body.operands(landing).is_empty()
     }
 }
