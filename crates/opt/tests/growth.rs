@@ -25,22 +25,43 @@ fn automaton(states: usize) -> String {
     text + "]\nend:\nret void\n}"
 }
 
-fn after_sroa(source: &str) -> String {
+fn after(passes: &str, source: &str) -> String {
     let mut module = phinery_text::parse(source.as_bytes()).unwrap();
     let options = Options { verify_each: true, ..Options::default() };
-    phinery_opt::run(&mut module, &Pipeline::parse("sroa").unwrap(), options).unwrap();
+    phinery_opt::run(&mut module, &Pipeline::parse(passes).unwrap(), options).unwrap();
     String::from_utf8(phinery_text::print(&module)).unwrap()
 }
 
 #[test]
 fn a_small_automaton_keeps_no_slot() {
-    assert!(!after_sroa(&automaton(30)).contains("alloca"));
+    assert!(!after("sroa", &automaton(30)).contains("alloca"));
 }
 
 #[test]
 fn a_large_automaton_keeps_the_slots_whose_phis_it_cannot_pay_for() {
     let states = 600;
-    let output = after_sroa(&automaton(states));
+    let output = after("sroa", &automaton(states));
     assert!((1..states).contains(&output.matches("alloca").count()));
     assert!(output.matches(" = phi ").count() < 40 * states);
+}
+
+/// How many of `calls` calls stay, to a callee that makes so many volatile stores.
+fn calls_left(calls: usize, stores: usize) -> usize {
+    let callee = "store volatile i32 1, ptr %p\n".repeat(stores);
+    let caller = "call void @callee(ptr %p)\n".repeat(calls);
+    let source = format!(
+        "define void @callee(ptr %p) {{\n{callee}ret void\n}}\ndefine void @f(ptr %p) {{\n{caller}ret void\n}}"
+    );
+    after("inline", &source).matches("call void @callee").count()
+}
+
+#[test]
+fn copies_by_choice_end_with_the_budget() {
+    assert_eq!(calls_left(300, 40), 0);
+    assert!((500..700).contains(&calls_left(1000, 40)));
+}
+
+#[test]
+fn a_trivial_callee_needs_no_budget_and_fits_any_caller() {
+    assert_eq!(calls_left(15_000, 5), 0);
 }

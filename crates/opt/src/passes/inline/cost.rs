@@ -4,7 +4,7 @@ use phinery_ir::{Attr, CallingConvention, EntityRef, Inst};
 
 use super::callee::Callee;
 use super::estimate::{Estimate, Estimator, Question};
-use super::limits::{MAX_CALLER_SIZE, MAX_NESTING};
+use super::limits::{MAX_CALLER_SIZE, MAX_NESTING, MAX_TRIVIAL_SIZE};
 use super::reason::Reason;
 use crate::tools::cost::{CALL, INSTRUCTION};
 use crate::unit::{Level, Unit};
@@ -25,27 +25,66 @@ fn base_threshold(level: Level) -> i32 {
     }
 }
 
-/// The instructions that the caller gains, if the call is worth them. It has `caller_size` so far.
+/// The instructions that a caller gains with a callee.
+#[derive(Clone, Copy)]
+pub(super) struct Growth {
+    pub size: usize,
+    /// They are a copy that the inliner has chosen to make, and the caller's budget has paid for them.
+    pub is_paid: bool,
+}
+
+/// What the caller gains, if the call is worth it. It has `caller_size` instructions so far.
 pub(super) fn growth(
     unit: &mut Unit<'_>,
     estimator: &mut Estimator,
     inst: Inst,
     callee: &Callee<'_>,
     caller_size: usize,
-) -> Result<usize, Reason> {
+) -> Result<Growth, Reason> {
+    let (size, motive) = judge(unit, estimator, inst, callee)?;
+    if motive != Motive::Shrinks && caller_size + size > MAX_CALLER_SIZE {
+        return Err(Reason::CallerTooLarge);
+    }
+    let is_paid = motive == Motive::Speed;
+    if is_paid {
+        unit.budget.draw(size).map_err(|_| Reason::OverBudget)?;
+    }
+    Ok(Growth { size, is_paid })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Motive {
+    /// What is left of the callee costs no more than the call.
+    Shrinks,
+    /// The callee goes with its only call.
+    Merges,
+    Speed,
+}
+
+/// The size of the copy, and why it is worth making.
+fn judge(
+    unit: &mut Unit<'_>,
+    estimator: &mut Estimator,
+    inst: Inst,
+    callee: &Callee<'_>,
+) -> Result<(usize, Motive), Reason> {
     let summary = callee.summary;
     let finished = unit.finished.expect("there is a finished callee");
     if summary.contents.frame > MAX_RECURSIVE_FRAME && finished.is_recursive() {
         return Err(Reason::RecursiveFrame);
     }
-    let fits = |estimate: Estimate| {
-        if caller_size + estimate.size > MAX_CALLER_SIZE { Err(Reason::CallerTooLarge) } else { Ok(estimate.size) }
-    };
     let call = unit.program.call(unit.body, inst);
     let args = unit.body.call_args(unit.cx(), inst);
     // A cold function is kept apart, so that its caller stays small enough to be inlined in turn.
     let may_merge = finished.is_called_once(callee.done.id) && summary.nesting < MAX_NESTING && !call.has(Attr::Cold);
-    let saved = CALL + INSTRUCTION * (args.len() as i32 + 1) + if may_merge { ONLY_CALL_BONUS } else { 0 };
+    let call_cost = CALL + INSTRUCTION * (args.len() as i32 + 1);
+    let saved = call_cost + if may_merge { ONLY_CALL_BONUS } else { 0 };
+    let fits = |estimate: Estimate| {
+        // Instructions that cost nothing take room all the same, and could double with each layer of calls.
+        let shrinks = estimate.cost <= call_cost && estimate.size <= MAX_TRIVIAL_SIZE;
+        let otherwise = if may_merge { Motive::Merges } else { Motive::Speed };
+        Ok((estimate.size, if shrinks { Motive::Shrinks } else { otherwise }))
+    };
     if summary.cost <= saved {
         return fits(Estimate::of_whole(summary));
     }

@@ -17,6 +17,7 @@ mod walk;
 use phinery_ir::{Attr, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
 
 use self::callee::Callee;
+use self::cost::Growth;
 use self::estimate::Estimator;
 use self::limits::{MAX_CALLER_SIZE, MAX_COPIED_SIZE, MAX_FORCED_SIZE, MAX_NESTING};
 pub(crate) use self::prospects::{deserves_second_round, is_about_to_merge, is_likely_callee, is_promising};
@@ -69,6 +70,8 @@ struct Site<'a> {
     callee: Callee<'a>,
     /// As `MAX_ASCENTS` counts them.
     ascents: u32,
+    /// As in its `Growth`.
+    is_paid: bool,
 }
 
 #[derive(Default)]
@@ -133,14 +136,14 @@ impl<'a> Inliner<'a> {
             // A long chain of forced functions is thus put together once, from the top, and not once for each link.
             return Err(Reason::Postponed);
         } else {
-            summary.size
+            Growth { size: summary.size, is_paid: false }
         };
         if !self.mixing.admits(unit, done.attrs, &callee.body, is_forced) {
             return Err(Reason::WouldMixFloats);
         }
-        self.expected_size += growth;
+        self.expected_size += growth.size;
         inherit(unit, inst, summary, permit);
-        self.sites.push(Site { call: inst, callee, ascents });
+        self.sites.push(Site { call: inst, callee, ascents, is_paid: growth.is_paid });
         Ok(())
     }
 
@@ -180,7 +183,9 @@ impl<'a> Inliner<'a> {
             }
             let outcome = self.buffers.splicer.splice(unit, site.call, &site.callee);
             size += outcome.size;
-            unit.budget.adopt(outcome.size);
+            if !site.is_paid {
+                unit.budget.adopt(outcome.size);
+            }
             unit.has_openings |= outcome.has_devirtualized;
             for call in outcome.forced_calls {
                 self.follow(unit, call, &site);

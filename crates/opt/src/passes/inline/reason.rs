@@ -1,6 +1,7 @@
 //! Why the inliner has passed a call over.
 
 use super::limits::{MAX_CALLER_SIZE, MAX_FORCED_SIZE};
+use crate::owners::Refusal;
 use crate::owners::inlining::Obstacle;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +12,7 @@ pub(super) enum Reason {
     Postponed,
     CallerTooLarge,
     CallerAtLimit,
+    OverBudget,
     RecursiveFrame,
     WouldMixFloats,
     SeldomRuns { size: usize },
@@ -32,6 +34,7 @@ impl Reason {
             Self::Postponed => "It is inlined once the caller has been, which spares a copy.".into(),
             Self::CallerTooLarge => format!("The caller would have more than {MAX_CALLER_SIZE} instructions."),
             Self::CallerAtLimit => format!("The caller has more than {MAX_FORCED_SIZE} instructions."),
+            Self::OverBudget => Refusal::OverBudget.sentence().into(),
             Self::RecursiveFrame => "The caller is recursive, and the callee has a large frame.".into(),
             Self::WouldMixFloats => {
                 "The callee is strict about floating point, and the caller has plain arithmetic.".into()
