@@ -5,6 +5,7 @@ use std::rc::Rc;
 use phinery_ir::{GlobalId, Type};
 
 use super::code::{Call, Code, Step};
+use super::exclusion::Footprints;
 use super::execute::Flow;
 use super::library::{self, Native};
 use super::memory::{Kind, Pointer};
@@ -41,6 +42,7 @@ pub struct Frame {
     pub serial: u64,
     /// Whether it returns to the interpreter instead of a step.
     pub is_callback: bool,
+    pub footprints: Footprints,
 }
 
 impl Machine<'_> {
@@ -111,6 +113,7 @@ impl Machine<'_> {
             variadic: Pointer::NULL,
             serial: self.fuel,
             is_callback: false,
+            footprints: Footprints::default(),
         }))
     }
 

@@ -2,6 +2,7 @@
 
 use phinery_ir::{Constraint, RmwOp, Symbol, Type};
 
+use super::exclusion::Sides;
 use super::outcome::Stop;
 use super::slots::Place;
 use super::tags::Tag;
@@ -128,6 +129,13 @@ pub enum Step {
         expected: Place,
         new: Place,
         result: Place,
+    },
+    /// Stands before an access that `noalias` keeps from others.
+    CheckSides {
+        address: Place,
+        size: u64,
+        writes: bool,
+        sides: Sides,
     },
     /// Stands before a read that has a type tag.
     CheckTag {

@@ -159,6 +159,10 @@ impl Machine<'_> {
                 let size = self.scalar(size).defined("the length of a volatile copy is poison")?;
                 self.note_volatile(self.scalar(address).pointer()?, size as u64, writes)?;
             }
+            Step::CheckSides { address, size, writes, sides } => {
+                let address = self.scalar(address).pointer()?.address;
+                self.frames.last_mut().expect("a function is running").footprints.note(address, size, writes, sides)?;
+            }
             Step::NextVariadic { list, ref shape, align, result } => {
                 let argument = self.next_variadic(self.scalar(list).pointer()?, shape.size, align)?;
                 self.write(result, &self.memory.load(argument, shape, 1)?);

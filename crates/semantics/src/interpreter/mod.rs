@@ -11,6 +11,7 @@
 mod accesses;
 mod calls;
 mod code;
+mod exclusion;
 mod execute;
 mod globals;
 mod library;

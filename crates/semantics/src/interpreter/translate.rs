@@ -10,6 +10,7 @@ use phinery_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Argument, Call, Code, Jump, Step};
+use super::exclusion::{Sides, divide};
 use super::memory::is_scalar;
 use super::outcome::Stop;
 use super::slots::{Place, slot_count};
@@ -31,14 +32,17 @@ struct Translator<'t, 'a> {
     times: FxHashMap<Value, Place>,
     /// The stack objects whose lifetimes are marked.
     marked: FxHashSet<Value>,
+    sides: FxHashMap<Inst, Sides>,
 }
 
 pub fn translate<'a>(machine: &mut Machine<'a>, function: GlobalId, body: &'a Body) -> Result<Code, Stop> {
     let module = machine.module;
+    let attrs = module.global(function).as_function().map_or(AttrList::EMPTY, |function| function.attrs);
     let mut translator = Translator {
         cx: &module.cx,
         body,
-        attrs: module.global(function).as_function().map_or(AttrList::EMPTY, |function| function.attrs),
+        attrs,
+        sides: divide(&module.cx, attrs, body),
         site: Site { function, inst: body.leader(body.entry()) },
         code: Code { first_site: machine.sites.len(), ..Code::default() },
         places: vec![None; body.value_bound()],
@@ -289,6 +293,9 @@ impl Translator<'_, '_> {
         if row.access().volatile {
             let size = self.machine.constant_place(self.cx.int_const(Type::I64, size.into()))?;
             self.emit(Step::Volatile { address, size, writes });
+        }
+        if let Some(&sides) = self.sides.get(&inst) {
+            self.emit(Step::CheckSides { address, size, writes, sides });
         }
         let node = self.cx.metadata.attachment(self.body.attachments(inst), MdKind::TBAA).filter(|_| size > 0);
         let Some(tag) = node.and_then(|node| self.machine.tags.intern(self.cx, node)) else { return Ok(Some(step)) };

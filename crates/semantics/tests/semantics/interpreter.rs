@@ -183,3 +183,37 @@ fn scalars_are_read_and_shown() {
     }
     assert_eq!([shown(Type::I8, "256"), shown(Type::I8, "-129"), shown(Type::DOUBLE, "one")], [None, None, None]);
 }
+
+/// Whether `@f`, with these parameters, is stopped for a breach when it gets two bytes that are `distance` apart.
+fn breaches_noalias(params: &str, body: &str, distance: u8) -> bool {
+    let module = crate::module(&format!(
+        "define void @f({params}) {{\n{}\n ret void\n}}
+         define void @main() {{
+           %p = alloca [2 x i8]
+           %q = getelementptr i8, ptr %p, i8 {distance}
+           call void @f(ptr %p, ptr %q)
+           call void @f(ptr %q, ptr %p)
+           ret void
+         }}
+         !0 = distinct !{{!0}}  !1 = distinct !{{!1, !0}}  !2 = !{{!1}}",
+        body.replace(';', "\n")
+    ));
+    let ending = Interpreter::new(&module).call(module.find("main").unwrap(), &[]).ending;
+    ending.is_err_and(|fault| fault.to_string().contains("`noalias`"))
+}
+
+#[test]
+fn noalias_keeps_a_write_from_other_pointers() {
+    for (params, body, is_promised) in [
+        ("ptr noalias %a, ptr %b", "store i8 1, ptr %a; load i8, ptr %b", true),
+        ("ptr noalias %a, ptr %b", "load i8, ptr %a; store i8 1, ptr %b", true),
+        ("ptr noalias %a, ptr %b", "load i8, ptr %a; load i8, ptr %b", false),
+        ("ptr %a, ptr %b", "store i8 1, ptr %a; load i8, ptr %b", false),
+        ("ptr %a, ptr %b", "store i8 1, ptr %a, !alias.scope !2; load i8, ptr %b, !noalias !2", true),
+        ("ptr %a, ptr %b", "store i8 1, ptr %a, !alias.scope !2; load i8, ptr %b", false),
+    ] {
+        assert_eq!(breaches_noalias(params, body, 0), is_promised, "{body}");
+        // The second call swaps the pointers, and is held to promises of its own.
+        assert!(!breaches_noalias(params, body, 1), "{body}");
+    }
+}
