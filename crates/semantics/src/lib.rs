@@ -10,4 +10,4 @@ pub mod interpreter;
 pub mod meaning;
 
 pub use environment::{EnvironmentUse, Fenv};
-pub use fold::{FoldedFloat, Unfoldable, evaluate_int, fold, fold_float, fold_load};
+pub use fold::{FoldedFloat, MathsFunction, Unfoldable, evaluate_int, fold, fold_float, fold_load};

@@ -4,8 +4,10 @@
 //! a choice among NaNs is made, and undefined behaviour becomes poison. Operations that only move
 //! members around keep them as they are, which also serves members that are not numbers.
 
+mod fixed_point;
 mod float;
 mod load;
+mod maths;
 mod members;
 mod pointer;
 
@@ -15,6 +17,7 @@ use smallvec::SmallVec;
 
 pub use float::{FoldedFloat, Unfoldable, fold_float};
 pub use load::fold_load;
+pub use maths::MathsFunction;
 
 use crate::domain::{Concrete, Format, Narrow, Wide, Word};
 use crate::meaning::{Lane, LaneOp, Lanes, Operand, Operation, Shape};
