@@ -15,7 +15,8 @@ mod uses;
 mod verify;
 
 pub use alias::{
-    Address, Aliases, Base, Bytes, Escapes, Extent, Index, SharedEscapes, TypeAnswers, gep_offset, global_offset,
+    Address, Aliases, Base, Bytes, EscapePlaces, Escapes, Extent, Index, SharedEscapes, TypeAnswers, UNADDRESSED,
+    gep_offset, global_offset, lasts_whole_call, listed_scopes, new_scope,
 };
 pub use cache::Analyses;
 pub use dominators::{Dominators, PostDominators};

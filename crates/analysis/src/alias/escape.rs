@@ -12,12 +12,24 @@ pub struct Escapes {
 
 impl Escapes {
     pub fn new(program: Program<'_>, body: &Body) -> Self {
+        Self::find(program, body, true)
+    }
+
+    /// What escapes by any other way than as the function's result.
+    pub fn before_returning(program: Program<'_>, body: &Body) -> Self {
+        Self::find(program, body, false)
+    }
+
+    fn find(program: Program<'_>, body: &Body, counts_results: bool) -> Self {
         let mut escapes = Self { parts: vec![CaptureParts::empty(); body.value_bound()] };
         let mut pending = Vec::new();
         let is_only_accessed =
             |row: &Row| row.op == Opcode::Load && row.is_plain_access() || row.op == Opcode::Gep && row.ty.is_pointer();
         body.all_insts().for_each(|inst| {
             if is_only_accessed(&body[inst]) || !body.any_operand(inst, |operand| body.ty(operand).is_pointer()) {
+                return;
+            }
+            if !counts_results && body.op(inst) == Opcode::Ret {
                 return;
             }
             for_each_capture(program, body, inst, |pointer, parts| pending.push((pointer, parts)));
@@ -62,7 +74,12 @@ pub fn sources(body: &Body, pointer: Value) -> &[Value] {
 }
 
 #[inline]
-fn for_each_capture(program: Program<'_>, body: &Body, inst: Inst, mut capture: impl FnMut(Value, CaptureParts)) {
+pub(super) fn for_each_capture(
+    program: Program<'_>,
+    body: &Body,
+    inst: Inst,
+    mut capture: impl FnMut(Value, CaptureParts),
+) {
     let row = &body[inst];
     let operands = body.operands(inst);
     let pointers = operands.iter().copied().enumerate().filter(|&(_, operand)| {

@@ -2,7 +2,7 @@
 //!
 //! They do not if they are based on different objects, lie apart within one, or have types that `!tbaa` keeps
 //! apart. An object that is local to the function and does not escape is out of reach of loaded pointers and of
-//! calls that are not handed it.
+//! calls that are not handed it. Scopes carry the promises of `noalias` parameters that were inlined.
 //!
 //! A store also sets the type of its memory, so tags keep a load from an earlier store and nothing else. A caller that
 //! moves or removes a store must ask about `untyped` bytes.
@@ -12,6 +12,8 @@
 
 mod address;
 mod escape;
+mod places;
+mod scopes;
 mod types;
 
 use std::cell::{OnceCell, RefCell};
@@ -20,16 +22,21 @@ use std::rc::Rc;
 pub use address::{Address, Base, Index, gep_offset, global_offset};
 pub use escape::Escapes;
 use phinery_ir::{
-    Align, Attr, AttrList, Attrs, Body, CaptureParts, Flags, GlobalKind, Inst, Intrinsic, Md, MdKind, MemoryKind,
-    ModRef, Opcode, Value,
+    Align, Attachments, Attr, AttrList, AttrSet, Attrs, Body, CaptureParts, Flags, GlobalId, GlobalKind, Inst,
+    Intrinsic, Md, MdKind, MemoryKind, ModRef, Opcode, Value,
 };
+pub use places::EscapePlaces;
 use rustc_hash::FxHashMap;
+pub use scopes::{lasts_whole_call, listed_scopes, new_scope};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Program, Transfer, is_ordered};
 
 /// How many phis and selects, and objects behind them, one question looks at.
 const MAX_OBJECTS: usize = 8;
+
+/// The attribute of a local variable whose address the program only loads from and stores to. It lives while the passes run.
+pub const UNADDRESSED: &[u8] = b"phinery-unaddressed";
 
 /// Some bytes of memory.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -39,6 +46,8 @@ pub struct Bytes {
     pub object: Base,
     pub extent: Extent,
     pub tbaa: Option<Md>,
+    /// The metadata of the access, if it may have alias scopes. They speak only of an access that runs.
+    scopes: Attachments,
     index_flags: Flags,
 }
 
@@ -71,9 +80,14 @@ impl Bytes {
         Self { tbaa: None, ..self }
     }
 
+    /// The same bytes, whether or not the access to them runs.
+    pub fn unscoped(self) -> Self {
+        Self { scopes: Attachments::EMPTY, ..self }
+    }
+
     /// The same access, to the bytes of `other`.
     pub fn moved_to(self, other: Self) -> Self {
-        Self { tbaa: self.tbaa, ..other }
+        Self { tbaa: self.tbaa, scopes: self.scopes, ..other }
     }
 
     pub fn with_extent(self, extent: Extent) -> Self {
@@ -106,6 +120,8 @@ pub struct Aliases<'a> {
     attrs: AttrList,
     escapes: SharedEscapes,
     type_answers: TypeAnswers,
+    /// A local object that is taken not to have escaped.
+    private: Option<Value>,
 }
 
 impl<'a> Aliases<'a> {
@@ -119,12 +135,23 @@ impl<'a> Aliases<'a> {
         type_answers: TypeAnswers,
         escapes: SharedEscapes,
     ) -> Self {
-        Self { program, attrs, escapes, type_answers }
+        Self { program, attrs, escapes, type_answers, private: None }
     }
 
     /// Takes every object to have escaped, as a function must that can be reentered through `setjmp`.
     pub fn assume_all_escape(self) -> Self {
         Self { escapes: Rc::new(Escapes::default().into()), ..self }
+    }
+
+    /// The answers for a place where `object` has yet to escape, if it is a local object that does so somewhere.
+    pub fn before_escape_of(&self, body: &Body, object: Base) -> Option<Self> {
+        let escapes = self.origin(body, object) == Origin::Local && !self.is_private(body, object);
+        escapes.then(|| Self {
+            escapes: self.escapes.clone(),
+            type_answers: self.type_answers.clone(),
+            private: object.as_value(),
+            ..*self
+        })
     }
 
     /// What may be learned or kept of a pointer. The first question must come while every instruction is in its block.
@@ -137,7 +164,7 @@ impl<'a> Aliases<'a> {
         let cx = self.program.cx();
         let (address, index_flags) = Address::with_flags(cx, body, pointer);
         let object = address.stem.as_value().map_or(address.stem, |stem| Base::under(cx, body, stem));
-        Bytes { address, object, extent, tbaa: None, index_flags }
+        Bytes { address, object, extent, tbaa: None, scopes: Attachments::EMPTY, index_flags }
     }
 
     /// The bytes that a load, a store or an atomic operation accesses.
@@ -147,9 +174,18 @@ impl<'a> Aliases<'a> {
         let row = &body[inst];
         let ty = if row.op == Opcode::Load { row.ty } else { body.ty(row.second()) };
         let extent = cx.store_size(ty).map_or(Extent::Onward, Extent::Exactly);
+        let mut bytes = self.bytes(body, row.address(), extent);
         let attachments = body.attachments(inst);
-        let tbaa = if attachments.is_empty() { None } else { cx.metadata.attachment(attachments, MdKind::TBAA) };
-        Bytes { tbaa, ..self.bytes(body, row.address(), extent) }
+        if !attachments.is_empty() {
+            for &(kind, node) in cx.metadata.attached(attachments) {
+                match kind {
+                    MdKind::TBAA => bytes.tbaa = Some(node),
+                    MdKind::ALIAS_SCOPE | MdKind::NOALIAS => bytes.scopes = attachments,
+                    _ => {}
+                }
+            }
+        }
+        bytes
     }
 
     /// The bytes at one of a transfer's two addresses.
@@ -167,7 +203,9 @@ impl<'a> Aliases<'a> {
             }
         }
         let types_differ = || a.tbaa.zip(b.tbaa).is_some_and(|(a, b)| a != b && !self.types_may_alias(a, b));
-        !types_differ() && !self.objects_differ(body, a.object, b.object)
+        !types_differ()
+            && !self.objects_differ(body, a.object, b.object)
+            && !scopes::keep_apart(self.program.cx(), a.scopes, b.scopes)
     }
 
     /// What `inst` may do to `bytes`.
@@ -181,6 +219,9 @@ impl<'a> Aliases<'a> {
             Opcode::Fence => self.shared_access(body, bytes.object),
             op if op.is_access() => {
                 self.shared_access(body, bytes.object) | if_aliased(self.accessed(body, inst), ModRef::all())
+            }
+            op if op.is_call() && scopes::keep_apart(self.program.cx(), bytes.scopes, body.attachments(inst)) => {
+                ModRef::empty()
             }
             op if op.is_call() => match Transfer::of(body, inst) {
                 Some(fill) if fill.is_fill() => if_aliased(self.transferred(body, &fill, fill.dest), ModRef::WRITE),
@@ -222,6 +263,11 @@ impl<'a> Aliases<'a> {
     /// Can only pointers that this function derives from the object reach it?
     pub fn is_private(&self, body: &Body, object: Base) -> bool {
         self.shared_access(body, object).is_empty()
+    }
+
+    /// Is it a null at which there is no object?
+    pub fn is_nowhere(&self, body: &Body, object: Base) -> bool {
+        self.origin(body, object) == Origin::Null
     }
 
     /// Do `size` bytes at `pointer` lie within one object, with this alignment? The object need not be alive.
@@ -266,7 +312,9 @@ impl<'a> Aliases<'a> {
         }
         let memory = call.memory();
         let mut elsewhere = memory.without(MemoryKind::Argument).without(MemoryKind::Inaccessible);
-        if matches!(bytes.extent, Extent::Exactly(9..)) || self.origin(body, bytes.object) == Origin::Local {
+        if !elsewhere.get(MemoryKind::Other).contains(elsewhere.get(MemoryKind::Errno))
+            && !self.may_be_errno(body, bytes)
+        {
             elsewhere = elsewhere.without(MemoryKind::Errno);
         }
         let mut access = elsewhere.access();
@@ -294,6 +342,20 @@ impl<'a> Aliases<'a> {
         access
     }
 
+    /// `errno` is an `int` of the library's. The front end names the tag that an access to it would have.
+    fn may_be_errno(&self, body: &Body, bytes: &Bytes) -> bool {
+        let module = self.program.module;
+        let is_own = match bytes.object {
+            Base::Global(id) => module.global(id).linkage.is_local() && module.global(id).as_variable().is_some(),
+            object => self.origin(body, object) == Origin::Local,
+        };
+        let has_other_type = |tag: Md| {
+            let stated = module.named_nodes(b"llvm.errno.tbaa");
+            !stated.is_empty() && stated.iter().all(|&errno| errno != tag && !self.types_may_alias(errno, tag))
+        };
+        !is_own && !matches!(bytes.extent, Extent::Exactly(5..)) && !bytes.tbaa.is_some_and(has_other_type)
+    }
+
     fn may_be(&self, body: &Body, object: Base, inst: Inst) -> bool {
         self.origin(body, object) == Origin::Unknown && !self.objects_differ(body, object, Base::Value(inst.value()))
     }
@@ -301,6 +363,7 @@ impl<'a> Aliases<'a> {
     /// What code that is not handed a pointer to the object can do to it.
     fn shared_access(&self, body: &Body, object: Base) -> ModRef {
         let access = |object: Base| match object {
+            Base::Value(value) if self.private == Some(value) => ModRef::empty(),
             Base::Value(value) if self.origin(body, object) == Origin::Local => {
                 let parts = self.captures(body, value);
                 match (parts.contains(CaptureParts::PROVENANCE), parts.contains(CaptureParts::READ_PROVENANCE)) {
@@ -336,7 +399,34 @@ impl<'a> Aliases<'a> {
             (Local | Global, Local | Global) | (Local, Argument) | (Argument, Local) => true,
             (Local, Found) => self.is_private(body, a),
             (Found, Local) => self.is_private(body, b),
+            (Global, Argument | Found) => self.is_unaddressed(a) && self.is_from_the_program(body, b),
+            (Argument | Found, Global) => self.is_unaddressed(b) && self.is_from_the_program(body, a),
             _ => false,
+        }
+    }
+
+    fn is_unaddressed(&self, object: Base) -> bool {
+        let is_marked = |id: GlobalId| {
+            let attrs = self.program.module.global(id).as_variable().map_or(AttrSet::EMPTY, |variable| variable.attrs);
+            attrs != AttrSet::EMPTY && self.program.cx().attributes.get(attrs).string(UNADDRESSED).is_some()
+        };
+        matches!(object, Base::Global(id) if is_marked(id))
+    }
+
+    /// Is it a pointer that the program itself has passed or stored? A pass may put any address in a slot of its own, in
+    /// a constant table, or in a number.
+    fn is_from_the_program(&self, body: &Body, object: Base) -> bool {
+        let Some(row) = object.as_value().map(|value| &body[value]) else { return true };
+        let may_be_from_a_pass = |holder: &Base| match *holder {
+            Base::Global(_) => self.is_unchanging(body, *holder),
+            Base::Value(value) => matches!(body.op(value), Opcode::Alloca | Opcode::Phi | Opcode::Select | Opcode::Gep),
+        };
+        match row.op {
+            Opcode::Load => {
+                let holders = self.candidates(body, Base::under(self.program.cx(), body, row.address()));
+                !holders.iter().any(may_be_from_a_pass)
+            }
+            op => op != Opcode::IntToPtr,
         }
     }
 

@@ -42,7 +42,7 @@ bitflags::bitflags! {
 }
 
 macro_rules! passes {
-    ($($id:ident $name:literal $kind:ident($action:path) [$($traits:ident)*] $summary:literal,)*) => {
+    ($($id:ident $name:literal $kind:ident($action:expr) [$($traits:ident)*] $summary:literal,)*) => {
         $(pub(super) const $id: &Pass = &Pass {
             name: $name,
             summary: $summary,
@@ -57,7 +57,7 @@ macro_rules! passes {
 passes! {
     SROA "sroa" Function(slots::replace_scalars) [FORWARDS] "Splits stack slots and promotes them to SSA values",
     MEM2REG "mem2reg" Function(slots::promote_only) [] "Promotes the stack slots that need no splitting",
-    HINTS "lower-hints" Function(expectations::lower_hints) [] "Turns `llvm.expect` into branch weights, and drops alias scopes",
+    HINTS "lower-hints" Function(expectations::lower_hints) [] "Turns `llvm.expect` into branch weights, takes over alias scopes, and describes `new` and `delete`",
     DROP_HINTS "drop-hints" Function(hints::drop_hints) [TIDIES] "Drops assumptions, and settles `llvm.is.constant`",
     KNOWN_SIZES "fold-sizes" Function(sizes::fold_known_sizes) [FORWARDS] "Answers `llvm.objectsize` where the size is known, and drops checks that cannot fail",
     SIZES "settle-sizes" Function(sizes::settle_sizes) [FORWARDS] "`fold-sizes`, which also answers the rest: with a bound, at run time, or as unknown",
@@ -81,6 +81,7 @@ passes! {
     UNSWITCH "unswitch" Function(loops::unswitch) [SAME_OBJECTS] "Takes invariant branches out of loops",
     VERSION "version-loops" Function(loops::version_loops) [SAME_OBJECTS] "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
     CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, its last iteration, a `memset` or a `memcpy`",
+    FILLS "extract-fills" Function(|unit| unit.extract_fills()) [SAME_OBJECTS] "Takes the stores that fill or copy memory out of a loop that does more",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
     HINTED_UNROLL "unroll-hinted" Function(loops::unroll_hinted) [SAME_OBJECTS] "Unrolls the loops whose hints ask for it, fully or by their count",
     UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",
@@ -91,9 +92,12 @@ passes! {
     ALWAYS_INLINE "always-inline" BottomUp(inline::inline_always) [REQUIRED BRINGS_LOOPS] "Inlines `alwaysinline` callees",
     INLINE "inline" BottomUp(inline::inline) [REQUIRED BRINGS_LOOPS] "Inlines the calls that the cost model approves",
     ATTRIBUTES "infer-attributes" BottomUp(attributes::infer) [] "Infers what a function does to memory, to its arguments and to control",
+    CYCLES "infer-cycles" Module(module::infer_cycles) [] "`infer-attributes` for functions that call each other",
+    CONSTRUCTORS "run-constructors" Module(module::run_constructors) [] "Runs simple static constructors, and keeps what they store",
     LIBRARY "describe-library" Module(module::describe_library) [] "Gives the C library's declarations their attributes",
-    VARIABLES "constant-globals" Module(module::freeze_variables) [] "Makes variables constant that nothing writes, and drops stores that nothing reads",
-    SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants into and out of local functions, and drops dead arguments",
+    VARIABLES "constant-globals" Module(module::freeze_variables) [] "Knows each field of a local variable by what is stored in it, and drops stores that nothing reads",
+    UNMARK "unmark-globals" Module(module::unmark_variables) [] "Takes off the marks that `constant-globals` leaves for other passes",
+    SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants and ranges into and out of local functions, and drops dead arguments",
     BORROWED_BODIES "drop-borrowed-bodies" Module(module::drop_borrowed_bodies) [] "Makes declarations of the `available_externally` functions",
     BORROWED "drop-borrowed" Module(module::drop_borrowed_definitions) [] "The same for variables too",
     PRUNE_GLOBALS "prune-globals" Module(module::prune_globals) [] "A quicker `dead-globals`, which keeps all that a live body has ever named",

@@ -2,7 +2,7 @@
 
 use super::catalog::*;
 use super::steps::Step::{self, Only};
-use super::steps::When::{Kept, Looping, Promising, Small, Undecided};
+use super::steps::When::{Expiring, Filling, Kept, Looping, Nesting, Promising, Small, Undecided};
 use super::steps::{Stage, repeat, run};
 use crate::unit::Level;
 
@@ -49,6 +49,8 @@ const BOTTOM_UP: &[Step] = &[
     Only(Kept, &[repeat(1, COPIES, &[PROMOTE])]),
     // What a small function saves here, every caller that copies it saves too.
     Only(Small, &[run(LOADS), repeat(1, THREAD, TIDY)]),
+    // A call in a loop gets no alias scopes.
+    Only(Expiring, &[run(LOADS)]),
     // A function that no longer calls itself can be inlined. A struct that it passed by value is now in a slot.
     repeat(1, RECURSION, &[PROMOTE]),
     // The inliner is to judge the function by what will be left of it.
@@ -87,8 +89,13 @@ const LATE: &[Step] = &[
     repeat(2, UNSWITCH, &[run(CLEAN)]),
     // A loop without its checks has one exit, and so a count.
     repeat(1, VERSION, &[run(CLEAN)]),
-    // A closed form beats any unrolling. Once an inner loop is gone, a second round sees the one around it.
-    repeat(2, CLOSED_FORMS, &[run(CLEAN)]),
+    // A closed form beats any unrolling. Once an inner loop is gone, a second round sees the one around it, if
+    // what was frozen for the first has been folded.
+    repeat(2, CLOSED_FORMS, &[run(CLEAN), Only(Nesting, &[run(SIMPLIFY)])]),
+    // What is left are loops that do more than one thing. Each round takes one layer of a nest.
+    repeat(3, FILLS, &[run(CLOSED_FORMS), run(CLEAN)]),
+    // Loads can see through the new calls, once their lengths are folded.
+    Only(Filling, &[run(SIMPLIFY), run(LOADS)]),
     repeat(1, UNROLL, AFTER_UNROLLING),
     // Only the loops that are left need good counters, and partial unrolling would hide their steps.
     run(COUNTERS),
@@ -159,11 +166,17 @@ impl Pipeline {
                 Stage::BottomUp(BOTTOM_UP.to_vec()),
                 // A body that was only there to be inlined must not keep alive what it calls.
                 Stage::Module(BORROWED_BODIES),
+                // Inlining has made most of them straight code, and what they stored may be constant afterwards.
+                Stage::Module(CONSTRUCTORS),
                 // Inlining has removed calls, and has shown more of what is stored and passed.
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
+                // Each member of a cycle was judged before one of its callees.
+                Stage::Module(CYCLES),
                 Stage::Functions(LATE.to_vec()),
+                // The marks are true only while nobody but the passes edits the module.
+                Stage::Module(UNMARK),
                 // A borrowed constant can be folded until the last walk.
                 Stage::Module(BORROWED),
                 Stage::Module(DEAD_GLOBALS),
@@ -193,6 +206,9 @@ impl Pipeline {
                 (Action::Function(_), _) => stages.push(Stage::Functions(vec![run(pass)])),
                 (Action::BottomUp(_), _) => stages.push(Stage::BottomUp(vec![run(pass)])),
             }
+        }
+        if stages.iter().any(|stage| matches!(stage, Stage::Module(pass) if pass.name == VARIABLES.name)) {
+            stages.push(Stage::Module(UNMARK));
         }
         Ok(Self { stages, level: Level::O2, is_level: false })
     }

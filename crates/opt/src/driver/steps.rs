@@ -1,5 +1,7 @@
 //! What pipelines are made of.
 
+use phinery_ir::Opcode;
+
 use super::catalog::{INLINE, Pass};
 use crate::passes::inline;
 use crate::unit::Unit;
@@ -31,7 +33,13 @@ pub(crate) enum When {
     Promising,
     /// One with calls that the inliner may judge better a second time.
     Undecided,
+    /// One that is about to lose what its `noalias` parameters promise.
+    Expiring,
     Looping,
+    /// One with a loop of one block that freezes a value, as the closed form of a loop inside it does.
+    Nesting,
+    /// One in which a loop has become a `memset` or a `memcpy`.
+    Filling,
 }
 
 impl When {
@@ -41,6 +49,13 @@ impl When {
             Self::Small => inline::is_likely_callee(unit),
             Self::Promising => inline::is_promising(unit),
             Self::Undecided => inline::deserves_second_round(unit),
+            Self::Expiring => inline::has_expiring_promises(unit),
+            Self::Filling => unit.has_new_transfers,
+            Self::Nesting => {
+                let body = &*unit.body;
+                let mut loops = body.blocks().iter().filter(|block| body.succs(**block).contains(block));
+                loops.any(|&block| body.insts(block).iter().any(|&inst| body.op(inst) == Opcode::Freeze))
+            }
             Self::Looping => unit.has_cycle(),
         }
     }

@@ -3,15 +3,25 @@
 //! Only the very body that will run can be relied on. Another copy of an inline function, optimized less, may
 //! still do what this one no longer does.
 
-use phinery_analysis::{Aliases, Base, is_ordered};
+use phinery_analysis::{Aliases, Base, Escapes, Program, is_ordered};
 use phinery_ir::{
-    Attr, AttrMask, AttrPlace, Body, CaptureParts, Captures, Inst, MemoryEffects, MemoryKind, ModRef, Opcode, Value,
+    Attr, AttrList, AttrMask, AttrPlace, Body, CaptureParts, Captures, GlobalId, Inst, MemoryEffects, MemoryKind,
+    ModRef, Opcode, Value,
 };
 
 use crate::unit::Unit;
 
 /// What a pointer of unknown origin may reach.
 const ANYWHERE: &[MemoryKind] = &[MemoryKind::Argument, MemoryKind::Other, MemoryKind::Errno];
+
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub program: Program<'a>,
+    pub id: GlobalId,
+    pub attrs: AttrList,
+    pub body: &'a Body,
+    pub has_cycle: bool,
+}
 
 struct Behaviour<'a> {
     aliases: Aliases<'a>,
@@ -28,10 +38,15 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let has_cycle = unit.has_cycle();
-    let cx = unit.cx();
-    let body = &*unit.body;
-    let old = unit.attrs;
-    let aliases = unit.aliases();
+    let subject = Subject { program: unit.program, id: unit.id, attrs: unit.attrs, body: unit.body, has_cycle };
+    let attrs = inferred(&subject, unit.aliases());
+    std::mem::replace(&mut unit.attrs, attrs) != attrs
+}
+
+/// The attributes of a function with an exact definition, given those that the program shows for its callees.
+pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList {
+    let Subject { body, has_cycle, attrs: mut list, .. } = *subject;
+    let cx = subject.program.cx();
     let is_traced = |arg| body.ty(arg).is_pointer() && !aliases.captures(body, arg).contains(CaptureParts::PROVENANCE);
     let mut seen = Behaviour {
         may_be_read_only: body.args().map(is_traced).collect(),
@@ -41,8 +56,8 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         may_hang: false,
         returns: false,
     };
-    body.all_insts().for_each(|inst| seen.note(unit, inst));
-    let own = unit.function_attrs();
+    body.all_insts().for_each(|inst| seen.note(subject, inst));
+    let own = cx.attributes.function(list);
     let memory = own.memory() & seen.memory;
     let will_return = own.has(Attr::MustProgress) && !memory.may_write()
         || !seen.may_hang && !has_cycle && body.preds(body.entry()).is_empty();
@@ -52,7 +67,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         (Attr::NoReturn, !seen.returns),
     ];
     if memory != own.memory() || gained.iter().any(|&(attr, holds)| holds && !own.has(attr)) {
-        unit.attrs = cx.attributes.edit(unit.attrs, AttrPlace::Function, |attrs| {
+        list = cx.attributes.edit(list, AttrPlace::Function, |attrs| {
             gained.into_iter().filter(|&(_, holds)| holds).for_each(|(attr, _)| attrs.add(attr));
             if memory != MemoryEffects::ANY {
                 attrs.set_memory(memory);
@@ -60,7 +75,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         });
     }
     for (index, arg) in body.args().enumerate().filter(|&(_, arg)| body.ty(arg).is_pointer()) {
-        let own = cx.attributes.param(unit.attrs, index);
+        let own = cx.attributes.param(list, index);
         let parts = seen.aliases.captures(body, arg);
         let is_read_only = seen.may_be_read_only[index]
             && !own.has_any(AttrMask::of(&[Attr::InAlloca, Attr::Preallocated]))
@@ -68,7 +83,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
         let captures = Captures { ret: own.captures().ret & parts, other: own.captures().other & parts };
         let is_never_written = is_read_only || !memory.get(MemoryKind::Argument).contains(ModRef::WRITE);
         if is_read_only || captures != own.captures() || is_never_written && own.has(Attr::Writable) {
-            unit.attrs = cx.attributes.edit(unit.attrs, AttrPlace::Param(index), |attrs| {
+            list = cx.attributes.edit(list, AttrPlace::Param(index), |attrs| {
                 if captures != Captures::ALL {
                     attrs.set_captures(captures);
                 }
@@ -81,13 +96,44 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
             });
         }
     }
-    unit.attrs != old
+    if returns_fresh_memory(subject, &seen.aliases) {
+        list = cx.attributes.edit(list, AttrPlace::Return, |attrs| attrs.add(Attr::NoAlias));
+    }
+    list
+}
+
+/// Is every result null, or memory that a call has just allocated and of which the function keeps no other pointer?
+fn returns_fresh_memory(subject: &Subject<'_>, aliases: &Aliases<'_>) -> bool {
+    let Subject { program, body, .. } = *subject;
+    let cx = program.cx();
+    if !cx.signature(program.module.global(subject.id).value_type).result.is_pointer() {
+        return false;
+    }
+    let mut allocations = Vec::new();
+    let ends = body.blocks().iter().map(|&block| &body[body.terminator(block)]);
+    for result in ends.filter(|end| end.op == Opcode::Ret).map(|end| end.first()) {
+        for object in aliases.candidates(body, Base::under(cx, body, result)) {
+            let Base::Value(value) = object else { return false };
+            match body.as_inst(value) {
+                Some(call) if body.op(call).is_call() && program.call(body, call).returns(Attr::NoAlias) => {
+                    allocations.push(value);
+                }
+                // Where null is an address, a step from it may lead to any object.
+                _ if body.op(value) == Opcode::Null && aliases.is_nowhere(body, object) => {}
+                _ => return false,
+            }
+        }
+    }
+    !allocations.is_empty() && {
+        let escapes = Escapes::before_returning(program, body);
+        allocations.iter().all(|&allocation| !escapes.of(allocation).intersects(CaptureParts::PROVENANCE))
+    }
 }
 
 impl Behaviour<'_> {
-    fn note(&mut self, unit: &Unit<'_>, inst: Inst) {
-        let body = &*unit.body;
-        let row = &unit.body[inst];
+    fn note(&mut self, subject: &Subject<'_>, inst: Inst) {
+        let body = subject.body;
+        let row = &body[inst];
         match row.op {
             Opcode::Ret => self.returns = true,
             Opcode::Resume => self.may_unwind = true,
@@ -108,11 +154,11 @@ impl Behaviour<'_> {
                     self.memory = MemoryEffects::ANY;
                     self.may_hang = self.may_hang || row.access().volatile;
                 }
-                self.touch(unit, body, row.address(), unit.program.mod_ref(body, inst));
+                self.touch(subject, body, row.address(), subject.program.mod_ref(body, inst));
             }
             op if op.is_call() && !row.intrinsic().is_lifetime() => {
-                let call = unit.program.call(body, inst);
-                self.may_unwind |= call.may_unwind() && call.callee != Some(unit.id);
+                let call = subject.program.call(body, inst);
+                self.may_unwind |= call.may_unwind() && call.callee != Some(subject.id);
                 self.may_hang |= !call.will_return();
                 let mut memory = call.memory();
                 if call.may_use_float_environment() {
@@ -123,8 +169,8 @@ impl Behaviour<'_> {
                     | memory.without(MemoryKind::Argument)
                     | MemoryEffects::only(MemoryKind::Argument, memory.get(MemoryKind::Other));
                 for (index, &arg) in body.operands(inst)[1..].iter().enumerate() {
-                    if unit.cx().lane_type(body.ty(arg)).is_pointer() {
-                        self.touch(unit, body, arg, call.param_access(index, memory));
+                    if subject.program.cx().lane_type(body.ty(arg)).is_pointer() {
+                        self.touch(subject, body, arg, call.param_access(index, memory));
                     }
                 }
             }
@@ -132,13 +178,13 @@ impl Behaviour<'_> {
         }
     }
 
-    fn touch(&mut self, unit: &Unit<'_>, body: &Body, pointer: Value, access: ModRef) {
+    fn touch(&mut self, subject: &Subject<'_>, body: &Body, pointer: Value, access: ModRef) {
         let is_news = ANYWHERE.iter().any(|&kind| !self.memory.get(kind).contains(access));
         let may_spoil_an_argument = access.contains(ModRef::WRITE) && self.may_be_read_only.contains(&true);
         if !is_news && !may_spoil_an_argument {
             return;
         }
-        for object in self.aliases.candidates(body, Base::under(unit.cx(), body, pointer)) {
+        for object in self.aliases.candidates(body, Base::under(subject.program.cx(), body, pointer)) {
             let kinds: &[MemoryKind] = match object.as_value().map(|value| &body[value]) {
                 None if self.aliases.is_unchanging(body, object) && access == ModRef::READ => &[],
                 None => &[MemoryKind::Other, MemoryKind::Errno],

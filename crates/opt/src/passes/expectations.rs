@@ -1,11 +1,11 @@
-//! Turns `llvm.expect` into branch weights. Being the first walk over a function, it also drops the alias scopes.
-//!
-//! A scope holds for one run of the code that declares it, so every pass that copies or hoists code would have to
-//! keep it true. Without one, the same accesses are only taken to alias more often.
+//! Turns `llvm.expect` into branch weights. Being the first walk over a function, it also takes over the alias scopes,
+//! and describes the calls of `new` and `delete`.
 
-use phinery_ir::{Block, Body, Context, IntPredicate, Intrinsic, Opcode, Value};
+use phinery_ir::{Block, Body, Context, EntityRef, Inst, IntPredicate, Intrinsic, Opcode, Value};
+use rustc_hash::FxHashSet;
 
-use crate::owners::metadata::drop_alias_scopes;
+use crate::owners::library;
+use crate::owners::metadata::scopes;
 use crate::owners::metadata::weights::{self, LIKELY, UNLIKELY};
 use crate::unit::Unit;
 
@@ -16,15 +16,35 @@ pub(crate) fn lower_hints(unit: &mut Unit<'_>) -> bool {
     let cx = unit.cx();
     let body = &mut *unit.body;
     let mut changed = false;
+    let mut scoped = Vec::new();
     for position in 0..body.blocks().len() {
         let block = body.blocks()[position];
         for position in 0..body.insts(block).len() {
-            changed |= drop_alias_scopes(cx, body, body.insts(block)[position]);
+            let inst = body.insts(block)[position];
+            if scopes::is_declaration(body, inst) || scopes::has_scopes(cx, body.attachments(inst)) {
+                scoped.push(inst);
+            }
+            if let Some(site) = library::describe_operator(unit.program.module, body, inst) {
+                body[inst].set_call_site(site);
+                changed = true;
+            }
         }
         changed |= weigh(cx, body, block).is_some();
     }
-    body.tidy();
-    changed
+    if !scoped.is_empty() {
+        adopt_scopes(unit, &scoped);
+    }
+    unit.body.tidy();
+    changed || !scoped.is_empty()
+}
+
+fn adopt_scopes(unit: &mut Unit<'_>, scoped: &[Inst]) {
+    let repeats = unit.repeating_blocks();
+    let has_cycle = repeats.contains(&true);
+    let is_repeated =
+        |&&inst: &&Inst| scopes::is_declaration(unit.body, inst) && repeats[unit.body.block_of(inst).index()];
+    let repeated: FxHashSet<Inst> = scoped.iter().filter(is_repeated).copied().collect();
+    scopes::adopt_scopes(unit.cx(), unit.body, scoped, |inst| inst.map_or(has_cycle, |inst| repeated.contains(&inst)));
 }
 
 fn weigh(cx: &Context, body: &mut Body, block: Block) -> Option<()> {

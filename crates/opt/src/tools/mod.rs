@@ -1,7 +1,9 @@
 //! The edits and the indexes that several passes need.
 
+pub mod call_graph;
 pub mod constrained;
 pub mod cost;
+mod cycles;
 mod duplicate;
 pub mod edits;
 mod emit;
@@ -13,6 +15,7 @@ mod ssa;
 pub mod usage;
 
 pub(crate) use cost::cost_of;
+pub(crate) use cycles::blocks_on_cycles;
 pub use duplicate::Copies;
 pub use emit::{Emitter, Insertions, constant_address, repeated_byte};
 pub(crate) use heat::cold_blocks;

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, Row};
+use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, Row, TailKind};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -21,6 +21,8 @@ pub(crate) struct Mentions {
     /// The globals that are used in any other way, in no fixed order.
     pub others: Vec<GlobalId>,
     pub is_arg_used: SmallVec<[bool; 16]>,
+    /// It has a `musttail` call, or wraps a value as metadata, and so depends on its own signature.
+    pub is_pinned: bool,
 }
 
 impl Mentions {
@@ -28,9 +30,11 @@ impl Mentions {
         let mut is_used = vec![false; body.value_bound()];
         let mut calls = Vec::new();
         let mut others = Vec::new();
+        let mut is_pinned = false;
         body.all_insts().for_each(|inst| {
             let row = &body[inst];
             let is_call = matches!(row.op, Opcode::Call | Opcode::Invoke) && row.intrinsic() == Intrinsic::None;
+            is_pinned |= row.op == Opcode::Call && cx.call_site(row.call_site()).tail == TailKind::MustTail;
             if let Some(callee) = is_call.then(|| body.direct_callee(inst)).flatten() {
                 calls.push(DirectCall { inst, callee, site: row.call_site(), is_result_used: false });
                 body.operands(inst)[1..].iter().for_each(|arg| is_used[arg.index()] = true);
@@ -42,7 +46,8 @@ impl Mentions {
         for leaf in body.leaves().filter(|leaf| is_used[leaf.index()]) {
             in_leaf(cx, &body[leaf], &mut |id| others.push(id));
         }
-        Self { calls, others, is_arg_used: SmallVec::from_slice(&is_used[..body.args().len()]) }
+        is_pinned |= body.wrappers().any(|wrapper| is_used[wrapper.index()]);
+        Self { calls, others, is_pinned, is_arg_used: SmallVec::from_slice(&is_used[..body.args().len()]) }
     }
 
     pub fn globals(&self) -> impl Iterator<Item = GlobalId> {

@@ -16,7 +16,7 @@ use crate::owners::Budget;
 use crate::owners::control::{self, CopyPermit};
 use crate::owners::environment::{Survey, is_strict};
 use crate::owners::memory::Memory;
-use crate::tools::{Copies, Repair, cold_blocks, edits, repair};
+use crate::tools::{Copies, Repair, blocks_on_cycles, cold_blocks, edits, repair};
 
 /// Something that is kept for as long as the control flow stays the same.
 struct Cached<T>(Option<(u64, Rc<T>)>);
@@ -56,6 +56,8 @@ pub(crate) struct Unit<'a> {
     /// Whether inlining has opened the way to more: calls may have become direct, or legal to inline.
     pub has_openings: bool,
     pub has_promoted_slots: bool,
+    /// A loop has become a `memset` or a `memcpy`.
+    pub has_new_transfers: bool,
     /// It may have calls through pointers, or calls that an inlined function lacked the target features for.
     pub has_undecided_calls: bool,
     /// It has calls that are left for its callers to inline.
@@ -72,6 +74,7 @@ pub(crate) struct Unit<'a> {
     /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
     escapes: SharedEscapes,
     cold_blocks: Cached<Vec<bool>>,
+    blocks_on_cycles: Cached<Vec<bool>>,
 }
 
 impl<'a> Unit<'a> {
@@ -102,6 +105,7 @@ impl<'a> Unit<'a> {
             is_merging: false,
             has_openings: false,
             has_promoted_slots: false,
+            has_new_transfers: false,
             has_undecided_calls: false,
             has_waiting_calls: false,
             nesting: 0,
@@ -112,6 +116,7 @@ impl<'a> Unit<'a> {
             scratch,
             analyses: Analyses::default(),
             cold_blocks: Cached(None),
+            blocks_on_cycles: Cached(None),
         }
     }
 
@@ -201,6 +206,15 @@ impl<'a> Unit<'a> {
     /// Is there a cycle at all? This is far cheaper than finding the loops.
     pub fn has_cycle(&mut self) -> bool {
         self.body.blocks().len() > 1 && self.order().has_cycle
+    }
+
+    /// By block: may it run twice in one call of the function?
+    pub fn repeating_blocks(&mut self) -> Rc<Vec<bool>> {
+        if self.is_reentrant {
+            return Rc::new(vec![true; self.body.block_bound()]);
+        }
+        let order = self.order();
+        self.blocks_on_cycles.get(self.body, |body| blocks_on_cycles(body, &order))
     }
 
     /// By block: is it expected to run seldom or never?

@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 
 use phinery_analysis::{Call, Program};
-use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Opcode, TailKind, Value};
+use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Module, Opcode, TailKind, Value};
 
+use super::exclusions::Exclusions;
 use super::obstacle::{Obstacle, Verdict};
 use super::ties::Ties;
+use crate::owners::metadata::scopes::has_scopes;
 
 const SPECIAL_PARAMETERS: AttrMask = AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError]);
 
@@ -36,6 +38,9 @@ pub(crate) struct Contents {
     pub has_forced_calls: bool,
     /// Few calls cross from one set of target features to another, and only those ask.
     ties: OnceLock<Ties>,
+    pub has_scopes: bool,
+    /// Most calls pass the caller's own slots, and do not ask.
+    exclusions: OnceLock<Exclusions>,
 }
 
 /// A static slot, and which lifetime markers it has.
@@ -93,6 +98,7 @@ impl Contents {
     #[inline]
     pub fn note(&mut self, program: Program<'_>, id: GlobalId, body: &Body, inst: Inst) {
         let row = &body[inst];
+        self.has_scopes = self.has_scopes || has_scopes(program.cx(), body.attachments(inst));
         match row.op {
             Opcode::Alloca => self.note_slot(program, body, inst),
             Opcode::Resume => self.resumes = true,
@@ -178,6 +184,11 @@ impl Contents {
 
     pub(super) fn judge(&self, verdict: Verdict) -> Result<(), Obstacle> {
         self.impossible.or(self.unwise.filter(|_| !verdict.is_forced)).map_or(Ok(()), Err)
+    }
+
+    /// It goes by the module alone, since what has been inferred so far depends on which caller asks first.
+    pub fn exclusions(&self, module: &Module, attrs: AttrList, body: &Body) -> &Exclusions {
+        self.exclusions.get_or_init(|| Exclusions::of(Program::new(module), attrs, body))
     }
 
     pub(super) fn ties(&self, program: Program<'_>, body: &Body) -> &Ties {

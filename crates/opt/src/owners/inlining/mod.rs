@@ -6,6 +6,7 @@
 
 mod attributes;
 mod contents;
+pub mod exclusions;
 mod obstacle;
 mod streaming;
 mod ties;

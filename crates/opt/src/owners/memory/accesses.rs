@@ -1,7 +1,7 @@
 //! The questions about a single load or store.
 
-use phinery_analysis::{Aliases, Base, Bytes, Extent, Program, Target, Transfer};
-use phinery_ir::{Attachments, Attr, AttrList, AttrMask, Body, Inst, MdKind, Opcode};
+use phinery_analysis::{Address, Aliases, Base, Bytes, Extent, Program, Target, Transfer};
+use phinery_ir::{Attachments, Attr, AttrList, AttrMask, Body, Const, Inst, MdKind, Module, Opcode, Type};
 
 use super::lifetimes::{Lifetimes, Point};
 use super::permits::{LoadPermit, Location, RemovalPermit};
@@ -42,6 +42,13 @@ impl Witness {
     pub fn of(body: &Body, access: Inst) -> Self {
         Self { attachments: body.attachments(access), is_store: body.op(access) == Opcode::Store }
     }
+}
+
+/// What a load of `ty` reads at a fixed place in a constant variable.
+pub fn constant_at(module: &Module, address: Address, ty: Type) -> Option<Const> {
+    let (Base::Global(id), None) = (address.stem, address.index) else { return None };
+    module.global(id).as_variable().filter(|variable| variable.is_constant)?;
+    phinery_semantics::fold_load(module, module.definitive_initializer(id)?, address.offset.try_into().ok()?, ty)
 }
 
 impl<'a> Memory<'a> {

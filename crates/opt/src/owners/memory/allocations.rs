@@ -23,13 +23,22 @@ pub enum Failure {
 
 /// The family of allocator that a call belongs to, if it is of this kind.
 fn family<'a>(program: Program<'a>, body: &Body, inst: Inst, kind: AllocKind) -> Option<&'a [u8]> {
-    if body.op(inst) != Opcode::Call || body[inst].intrinsic() != Intrinsic::None {
+    if !matches!(body.op(inst), Opcode::Call | Opcode::Invoke) || body[inst].intrinsic() != Intrinsic::None {
         return None;
     }
     let call = program.call(body, inst);
     let mut attrs = call.function_attrs().into_iter();
     let attrs = attrs.find(|attrs| attrs.has(Attr::AllocKind) && attrs.alloc_kind().contains(kind))?;
-    attrs.string(b"alloc-family").filter(|_| !call.has(Attr::NoBuiltin))
+    attrs.string(b"alloc-family").filter(|_| !call.has(Attr::NoBuiltin) || call.has(Attr::Builtin))
+}
+
+/// The pointer to what a call frees.
+#[inline]
+pub(super) fn freed_by(program: Program<'_>, body: &Body, inst: Inst) -> Option<Value> {
+    let pointer =
+        *body.operands(inst).get(1).filter(|&&first| body.ty(inst).is_void() && body.ty(first).is_pointer())?;
+    family(program, body, inst, AllocKind::FREE)?;
+    program.call(body, inst).param_has(0, Attr::AllocPtr).then_some(pointer)
 }
 
 impl<'a> Allocation<'a> {
@@ -42,10 +51,12 @@ impl<'a> Allocation<'a> {
 
     /// Does `inst` free this allocation, through `pointer`?
     pub fn is_freed_by(&self, body: &Body, inst: Inst, pointer: Value) -> bool {
-        family(self.program, body, inst, AllocKind::FREE) == Some(self.family)
-            && body.ty(inst).is_void()
-            && self.program.call(body, inst).param_has(0, Attr::AllocPtr)
-            && body.operands(inst)[1] == pointer
+        freed_by(self.program, body, inst) == Some(pointer)
+            && family(self.program, body, inst, AllocKind::FREE) == Some(self.family)
+    }
+
+    pub fn is_zeroed(&self, body: &Body) -> bool {
+        family(self.program, body, self.call, AllocKind::ZEROED).is_some()
     }
 
     /// May a test for null be answered without the call? An allocator is free to succeed whenever it can, but C has it

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use phinery_analysis::{Base, Bytes, Transfer};
+use phinery_analysis::{Base, Bytes, Extent, Transfer};
 use phinery_ir::{Attr, Block, Body, EntityRef, Inst, Intrinsic, ModRef, Opcode};
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::accesses::Memory;
+use super::allocations::{Allocation, freed_by};
 use super::lifetimes::marked_slot;
 use super::permits::RemovalPermit;
 use crate::owners::control::always_continues;
@@ -21,6 +23,8 @@ struct Event {
     inst: Inst,
     /// Where it stands among the writes, if it is one.
     write: Option<u32>,
+    /// The object that it frees, or whose lifetime it ends.
+    ends: Option<Base>,
 }
 
 /// A plain store, or a copy or a fill that is not volatile.
@@ -36,6 +40,14 @@ pub struct Death {
     pub overwritten_by: Option<Inst>,
 }
 
+/// A copy or a fill whose ends are overwritten before anything may see them.
+pub struct Trim {
+    /// The bytes that are still needed, from its start. There may be none.
+    pub kept: Range<u64>,
+    /// For the write as it is, once any that are needed have another.
+    pub death: Death,
+}
+
 /// The owner, for the writes of one function.
 pub struct Writes<'a> {
     memory: &'a Memory<'a>,
@@ -45,6 +57,7 @@ pub struct Writes<'a> {
     /// Block by block.
     events: Vec<Event>,
     by_block: Vec<Range<usize>>,
+    freed: FxHashSet<Base>,
     pub all: Vec<Write>,
 }
 
@@ -58,6 +71,7 @@ impl<'a> Writes<'a> {
             may_spin: if must_end { &[] } else { is_header },
             events: Vec::with_capacity(body.value_bound() / 2),
             by_block: vec![0..0; body.block_bound()],
+            freed: FxHashSet::default(),
             all: Vec::with_capacity(body.value_bound() / 8),
         };
         for &block in body.blocks() {
@@ -80,16 +94,72 @@ impl<'a> Writes<'a> {
             Opcode::Store if body[inst].is_plain_access() => Some(aliases.accessed(body, inst)),
             _ => Transfer::of(body, inst).map(|transfer| aliases.transferred(body, &transfer, transfer.dest)),
         };
-        self.events.push(Event { inst, write: written.is_some().then_some(self.all.len() as u32) });
+        let program = self.memory.program;
+        let ends = match (body.op(inst), body[inst].intrinsic()) {
+            (Opcode::Call, Intrinsic::LifetimeEnd) => Some(Base::Value(marked_slot(body, inst))),
+            (Opcode::Call, Intrinsic::None) => {
+                let object = freed_by(program, body, inst).map(|pointer| Base::under(program.cx(), body, pointer));
+                self.freed.extend(object);
+                object
+            }
+            _ => None,
+        };
+        self.events.push(Event { inst, write: written.is_some().then_some(self.all.len() as u32), ends });
         if let Some(bytes) = written {
             self.all.push(Write { inst, bytes, next_event: self.events.len() });
         }
     }
 
-    /// Does the object go with the function's frame?
-    pub fn dies_on_return(&self, object: Base) -> bool {
-        let attrs = object.as_value().and_then(|value| self.memory.aliases.arg_attrs(self.body, value));
-        object.as_alloca(self.body).is_some() || attrs.is_some_and(|attrs| attrs.has(Attr::ByVal))
+    /// May the object's last bytes go unread, because the function frees it or is the last to know of it?
+    pub fn may_die(&self, object: Base) -> bool {
+        self.dies_on_return(object) || self.freed.contains(&object)
+    }
+
+    /// Does the object go with the function's frame, or does the only pointer to it?
+    fn dies_on_return(&self, object: Base) -> bool {
+        let Memory { program, aliases, .. } = self.memory;
+        let Base::Value(value) = object else { return false };
+        match self.body.as_inst(value) {
+            Some(inst) if self.body.op(inst) == Opcode::Alloca => true,
+            Some(inst) => Allocation::of(*program, self.body, inst).is_some() && aliases.is_private(self.body, object),
+            None => aliases.arg_attrs(self.body, value).is_some_and(|attrs| attrs.has(Attr::ByVal)),
+        }
+    }
+
+    /// May a write be made shorter, because later ones in its block overwrite its first or its last bytes?
+    pub fn may_trim(&self, write: &Write) -> Option<Trim> {
+        let Extent::Exactly(size) = write.bytes.extent else { return None };
+        let end = self.by_block[self.body.block_of(write.inst).index()].end;
+        let events = &self.events[write.next_event..end.min(write.next_event + MAX_STEPS as usize)];
+        let overwritten = |event: &Event| {
+            let later = &self.all[event.write? as usize].bytes;
+            let Extent::Exactly(len) = later.extent else { return None };
+            let start = write.bytes.address.distance_to(&later.address)?;
+            let clamp = |offset: i64| offset.clamp(0, size as i64) as u64;
+            Some(clamp(start)..clamp(start.saturating_add(len as i64))).filter(|piece| !piece.is_empty())
+        };
+        // Comparing addresses is far cheaper than asking what may read them.
+        let last = events.iter().rposition(|event| overwritten(event).is_some())?;
+        let is_local = self.dies_on_return(write.bytes.object);
+        let unseen =
+            events[..=last].iter().take_while(|event| self.leaves_unseen(event.inst, &write.bytes, is_local).is_ok());
+        let mut pieces: SmallVec<[_; 8]> = unseen.filter_map(|event| Some((overwritten(event)?, event.inst))).collect();
+        let overwritten_by = Some(pieces.last()?.1);
+
+        let mut kept = 0..size;
+        pieces.sort_by_key(|(piece, _)| piece.start);
+        for (piece, _) in &pieces {
+            if piece.contains(&kept.start) {
+                kept.start = piece.end;
+            }
+        }
+        pieces.sort_by_key(|(piece, _)| std::cmp::Reverse(piece.end));
+        for (piece, _) in &pieces {
+            if piece.start < kept.end && kept.end <= piece.end {
+                kept.end = piece.start;
+            }
+        }
+        Some(Trim { kept, death: Death { permit: RemovalPermit { write: write.inst }, overwritten_by } })
     }
 
     pub fn may_remove(&self, write: &Write) -> Result<Death, Refusal> {
@@ -105,8 +175,7 @@ impl<'a> Writes<'a> {
             for event in &self.events[start..self.by_block[block.index()].end] {
                 steps += 1;
                 require(steps <= MAX_STEPS, Refusal::TooManyQuestions)?;
-                let is_end = body[event.inst].intrinsic() == Intrinsic::LifetimeEnd;
-                if is_end && Base::Value(marked_slot(body, event.inst)) == bytes.object {
+                if event.ends == Some(bytes.object) {
                     continue 'paths;
                 }
                 self.leaves_unseen(event.inst, bytes, is_local)?;

@@ -146,6 +146,10 @@ impl<'a> LoopMemory<'a> {
         if own.iter().any(|touch| aliases.accessed(body, touch.inst).tbaa != bytes.tbaa) {
             bytes = bytes.untyped();
         }
+        // The location is stored to at the exits even if `store` has not run, and then its scopes promise nothing.
+        if !own.iter().any(|touch| touch.inst == store && touch.is_sure) {
+            bytes = bytes.unscoped();
+        }
         let mut is_read_otherwise = false;
         for other in touches.iter().filter(|touch| !is_own(touch)) {
             let access = aliases.mod_ref(body, other.inst, &bytes);

@@ -11,13 +11,14 @@ mod allocations;
 mod constant_copies;
 mod copies;
 mod dead_writes;
+mod fills;
 mod in_loops;
 mod in_place;
 mod lifetimes;
 mod permits;
 mod sharing;
 
-pub use accesses::{Memory, Witness};
+pub use accesses::{Memory, Witness, constant_at};
 pub use allocations::{Allocation, Failure};
 pub use constant_copies::ConstantPermit;
 pub use copies::{CopyMemory, FixedCopy, Origin};

@@ -1,6 +1,7 @@
 //! Keeps an instruction's flags and metadata true through each change in the table.
 
-use phinery_ir::{Attachments, AttrList, Body, CallSiteData, Context, Inst, Intrinsic, Md, MdKind, Opcode};
+use phinery_analysis::Facts;
+use phinery_ir::{Attachments, AttrList, Body, CallSiteData, Context, Inst, Md, MdKind, Opcode};
 
 use super::table::{Change, outlives};
 use crate::owners::debug;
@@ -27,6 +28,23 @@ fn makes_poison(kind: MdKind) -> bool {
 pub fn may_poison(cx: &Context, body: &Body, load: Inst) -> bool {
     cx.metadata.attached(body.attachments(load)).iter().any(|&(kind, _)| makes_poison(kind))
         && !has(cx, body, load, MdKind::NOUNDEF)
+}
+
+/// Says on a load what is known of its value, where that is more than it says already.
+pub fn state_facts(cx: &Context, body: &mut Body, load: Inst, facts: Facts) {
+    let ty = body.ty(load);
+    let old = body.attachments(load);
+    let range = facts.range;
+    if range.span() >= Facts::of_metadata(cx, old, facts.width()).range.span() {
+        return;
+    }
+    let bound = |number: u64| cx.metadata.constant(cx.int_const(ty, (number & range.mask()).into()));
+    if ty.is_int() {
+        let node = cx.metadata.tuple([bound(range.first()), bound(range.last().wrapping_add(1))]);
+        body.set_attachments(load, cx.metadata.with(old, MdKind::RANGE, node));
+    } else if !facts.may_be(0) {
+        body.set_attachments(load, cx.metadata.with(old, MdKind::NONNULL, cx.metadata.tuple(None::<Md>)));
+    }
 }
 
 /// Does the load promise that its memory holds the same wherever it can be read?
@@ -121,20 +139,4 @@ pub fn without_result(cx: &Context, body: &Body, call: Inst) -> Attachments {
 /// For a call that becomes an `invoke`, or the reverse: a call has one weight and an `invoke` two.
 pub fn drop_call_weights(cx: &Context, body: &mut Body, call: Inst) {
     body.set_attachments(call, cx.metadata.without(body.attachments(call), MdKind::PROF));
-}
-
-/// Drops an instruction's alias scopes, or the instruction if it declares one. Returns whether it has done either.
-#[inline]
-pub fn drop_alias_scopes(cx: &Context, body: &mut Body, inst: Inst) -> bool {
-    if body[inst].intrinsic() == Intrinsic::NoAliasScopeDecl && body.op(inst) == Opcode::Call {
-        body.remove(inst);
-        return true;
-    }
-    let attachments = body.attachments(inst);
-    let has_scopes = cx.metadata.may_have_alias_scopes()
-        && cx.metadata.attached(attachments).iter().any(|(kind, _)| kind.is_alias_scope());
-    if has_scopes {
-        body.set_attachments(inst, cx.metadata.filter(attachments, |kind, _| !kind.is_alias_scope()));
-    }
-    has_scopes
 }

@@ -41,8 +41,8 @@ pub fn outlives(cx: &Context, kind: MdKind) -> Change {
         // These speak of a place in the control flow.
         MdKind::LOOP | MdKind::IRR_LOOP | MdKind::MAKE_IMPLICIT => Change::CLONED,
         MdKind::MEMPROF | MdKind::CALLSITE | MdKind::CORO_OUTSIDE_FRAME => Change::CLONED,
-        // A scope holds for one run of the code that declares it, so a copy would need scopes of its own.
-        MdKind::ALIAS_SCOPE | MdKind::NOALIAS => Change::MERGED,
+        // A scope speaks of the accesses that run after its declaration, if it has one, and no pass copies that.
+        MdKind::ALIAS_SCOPE | MdKind::NOALIAS => Change::CLONED | Change::MERGED,
         // This ties one store to one debug record.
         MdKind::DI_ASSIGN_ID => Change::MOVED | Change::RETYPED,
         // The line of some inline assembly, for its diagnostics, and the type that a call allocates, for a debugger.

@@ -13,28 +13,62 @@ use crate::tools::edits::{is_unreachable, move_to_end};
 /// Two switches merge only if they have at most this many cases together.
 const MAX_MERGED_CASES: usize = 128;
 
+/// A test of a range joins a switch only if the range has at most this many numbers.
+const MAX_RANGE_CASES: u64 = 10;
+
 /// A terminator that sends some values of `subject` one way each, and the others along `otherwise`.
 struct Dispatch {
     subject: Value,
-    cases: SmallVec<[(Value, Edge); 4]>,
+    cases: SmallVec<[(u128, Edge); 4]>,
     otherwise: Edge,
+    is_range: bool,
 }
 
 fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
     let end = body.terminator(block);
     let operands = body.operands(end);
     if body.op(end) == Opcode::Switch && operands.len() <= MAX_MERGED_CASES {
-        let cases = operands[1..].iter().copied().zip(body.out_edges(block).skip(1)).collect();
-        return Some(Dispatch { subject: body.resolve(operands[0]), cases, otherwise: Edge::new(block, 0) });
+        let cases = operands[1..].iter().zip(body.out_edges(block).skip(1));
+        let cases = cases.map(|(&case, edge)| Some((body.as_int(case)?, edge))).collect::<Option<_>>()?;
+        return Some(Dispatch {
+            subject: body.resolve(operands[0]),
+            cases,
+            otherwise: Edge::new(block, 0),
+            is_range: false,
+        });
     }
-    let ConstantTest { subject, predicate, constant } =
-        constant_test(body, block).filter(|test| test.predicate.is_equality())?;
+    let ConstantTest { subject, predicate, constant } = constant_test(body, block)?;
+    let number = body.as_int(constant)?;
+    if !predicate.is_equality() {
+        return range_dispatch(body, block, subject, predicate, number as u64);
+    }
     let matched = usize::from(predicate == IntPredicate::Ne);
     Some(Dispatch {
         subject,
-        cases: [(constant, Edge::new(block, matched))].into_iter().collect(),
+        cases: [(number, Edge::new(block, matched))].into_iter().collect(),
         otherwise: Edge::new(block, 1 - matched),
+        is_range: false,
     })
+}
+
+/// For a branch on `tested predicate bound`, if few numbers take one of its edges.
+fn range_dispatch(body: &Body, block: Block, tested: Value, predicate: IntPredicate, bound: u64) -> Option<Dispatch> {
+    let width = body.ty(tested).int_width().filter(|&width| width <= 64)?;
+    let small_side = |(edge, predicate)| {
+        let range = Range::full(width).between(bound, bound).allowed(predicate)?;
+        (range.span() < MAX_RANGE_CASES).then_some((edge, range))
+    };
+    let (matched, range) = [(0, predicate), (1, predicate.inverse())].into_iter().find_map(small_side)?;
+    let (subject, offset) = offset_subject(body, tested).unwrap_or((tested, 0));
+    let number = |step: u64| range.first().wrapping_add(step).wrapping_sub(offset) & range.mask();
+    let cases = (0..=range.span()).map(|step| (number(step).into(), Edge::new(block, matched))).collect();
+    Some(Dispatch { subject, cases, otherwise: Edge::new(block, 1 - matched), is_range: true })
+}
+
+/// The two terms of a variable plus a constant.
+fn offset_subject(body: &Body, sum: Value) -> Option<(Value, u64)> {
+    let row = Some(&body[sum]).filter(|row| row.op == Opcode::Add)?;
+    Some((body.resolve(row.first()), body.as_int(body.resolve(row.second()))? as u64))
 }
 
 /// The comparison with a constant that a block branches on.
@@ -85,7 +119,14 @@ impl Cleaner<'_> {
                 && next != block
                 && body.phis(next).next().is_none()
                 && body.address_label(next).is_none()
-                && this.middle(next).all(|inst| Some(inst.value()) == condition() && body.op(inst) == Opcode::ICmp)
+                && this.middle(next).all(|inst| match body.op(inst) {
+                    Opcode::ICmp => Some(inst.value()) == condition(),
+                    Opcode::Add => {
+                        constant_test(body, next).is_some_and(|test| test.subject == inst.value())
+                            && offset_subject(body, inst.value()).is_some()
+                    }
+                    _ => false,
+                })
         };
         for edge in candidates {
             if only_tests(self, &edge)
@@ -154,6 +195,15 @@ impl Cleaner<'_> {
         let next = self.body.target(edge);
         let outer = dispatch(body, block).filter(|outer| outer.otherwise == edge)?;
         let inner = dispatch(body, next).filter(|inner| inner.subject == outer.subject)?;
+        // A range is one test as it is. It gains from a switch only beside other numbers that lead to the same place.
+        let shares_target = |range: &Dispatch, other: &Dispatch| {
+            let target = body.target(range.cases[0].1);
+            other.cases.iter().any(|&(_, edge)| body.target(edge) == target)
+        };
+        if outer.is_range && !shares_target(&outer, &inner) || inner.is_range && !shares_target(&inner, &outer) {
+            return None;
+        }
+        let ty = body.ty(outer.subject);
         let has_weights = [block, next].into_iter().any(|each| weights::of_block(self.cx, body, each).is_some());
         let agrees = |out: Edge| self.may_add_edge(block, body.target(out), &body.edge_args(out));
         if has_weights || body.ty(outer.subject) == Type::I1 || !body.out_edges(next).all(agrees) {
@@ -163,10 +213,16 @@ impl Cleaner<'_> {
         let end = self.body.terminator(block);
         if self.body.op(end) == Opcode::Branch {
             self.body.swap_successors(block, 0, edge.index as usize);
-            self.body[end] = Row::new(Opcode::Switch, Type::VOID, &[outer.subject, outer.cases[0].0]);
+            let first = self.body.int(ty, outer.cases[0].0);
+            self.body[end] = Row::new(Opcode::Switch, Type::VOID, &[outer.subject, first]);
+            let matched = Edge::new(block, 1);
+            for &(number, _) in &outer.cases[1..] {
+                let constant = self.body.int(ty, number);
+                self.body.add_case(block, constant, self.body.target(matched), &self.body.edge_args(matched));
+            }
         }
-        for &(constant, out) in inner.cases.iter().filter(|case| outer.cases.iter().all(|earlier| earlier.0 != case.0))
-        {
+        for &(number, out) in inner.cases.iter().filter(|case| outer.cases.iter().all(|earlier| earlier.0 != case.0)) {
+            let constant = self.body.int(ty, number);
             self.body.add_case(block, constant, self.body.target(out), &self.body.edge_args(out));
         }
         self.body.redirect(

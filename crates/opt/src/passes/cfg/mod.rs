@@ -6,6 +6,8 @@ mod common;
 mod dead_ends;
 mod forward;
 mod select;
+mod spacing;
+mod subject;
 mod table;
 
 pub(crate) use cleaner::{clean, form_plain_selects, form_selects, lay_out};

@@ -7,6 +7,8 @@ use phinery_ir::{
 };
 use smallvec::SmallVec;
 
+use super::spacing::Spacing;
+use super::subject::pass_subject;
 use crate::owners::metadata::weights;
 use crate::owners::{Refusal, debug, require};
 use crate::tools::Emitter;
@@ -14,6 +16,8 @@ use crate::tools::edits::is_unreachable;
 use crate::unit::{Topic, Unit};
 
 const MIN_CASES: usize = 3;
+/// The code generator compares fewer cases one by one, however they are spaced.
+const MIN_JUMPS: usize = 5;
 const MAX_ENTRIES: u64 = 4096;
 /// At least this share of a table's entries, in percent, are cases.
 const MIN_DENSITY: u64 = 40;
@@ -25,18 +29,48 @@ pub(crate) fn build_tables(unit: &mut Unit<'_>) -> bool {
     let body = &*unit.body;
     let switches: Vec<_> =
         body.blocks().iter().copied().filter(|&block| body.op(body.terminator(block)) == Opcode::Switch).collect();
-    let built = switches.into_iter().filter(|&block| build_table(unit, block).is_some()).count();
-    if built > 0 {
+    let mut changed = false;
+    for block in switches {
+        changed |= close_up(unit, block);
+        changed |= build_table(unit, block).is_some() || pass_subject(unit.cx(), unit.body, block);
+    }
+    if changed {
         unit.prune();
         unit.body.tidy();
     }
-    built > 0
+    changed
 }
 
 /// The edge that `edge` leads on to, if its target only jumps.
 fn past_empty(body: &Body, edge: Edge) -> Edge {
     let next = body.target(edge);
     if matches!(*body.insts(next), [jump] if body.op(jump) == Opcode::Jump) { Edge::new(next, 0) } else { edge }
+}
+
+fn is_dense(cases: usize, span: u64) -> bool {
+    span < MAX_ENTRIES && 100 * cases as u64 >= MIN_DENSITY * (span + 1)
+}
+
+/// Closes the gaps between evenly spaced cases, for a table of results or of jumps.
+fn close_up(unit: &mut Unit<'_>, block: Block) -> bool {
+    let body = &*unit.body;
+    let cases = body.succs(block).len() - 1;
+    let Some(spacing) =
+        Spacing::of(body, block).filter(|spacing| cases >= MIN_CASES && is_dense(cases, spacing.span_after()))
+    else {
+        return false;
+    };
+    let join = body.target(past_empty(body, Edge::new(block, 1)));
+    let chooses_constants = |edge: Edge| {
+        let args = body.edge_args(edge);
+        body.target(edge) == join && !args.is_empty() && args.iter().all(|&arg| body.is_constant(arg))
+    };
+    let is_worth_it = body.out_edges(block).skip(1).all(|edge| chooses_constants(past_empty(body, edge)))
+        || cases >= MIN_JUMPS && !is_dense(cases, spacing.span_before());
+    if is_worth_it {
+        spacing.close_up(unit.cx(), unit.body, block);
+    }
+    is_worth_it
 }
 
 fn build_table(unit: &mut Unit<'_>, block: Block) -> Option<()> {
@@ -52,7 +86,7 @@ fn build_table(unit: &mut Unit<'_>, block: Block) -> Option<()> {
     let numbers: Vec<u64> = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64).collect();
     let range = numbers.iter().map(|&number| Range::full(width).between(number, number)).reduce(Range::union)?;
     let range = if range.umin() <= 2 && range.umin() == range.first() { range.between(0, range.umax()) } else { range };
-    if range.span() >= MAX_ENTRIES || 100 * (cases as u64) < MIN_DENSITY * (range.span() + 1) {
+    if !is_dense(cases, range.span()) {
         return None;
     }
 

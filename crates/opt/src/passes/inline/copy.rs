@@ -3,15 +3,18 @@
 //! What the arguments decide is folded on the way, so a branch on it takes one edge, and the rest is never seen. Under an
 //! `invoke`, whatever in the copy may unwind goes to the caller's pad.
 
-use phinery_analysis::Address;
+use phinery_analysis::{Address, gep_offset};
 use phinery_ir::{
-    Block, CallSiteData, ConstKind, DebugKind, DebugRecord, Edge, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value,
+    Block, CallSiteData, ConstKind, DebugKind, DebugRecord, Edge, Flags, Inst, Intrinsic, Opcode, Row, TailKind, Type,
+    Value,
 };
 
 use super::splice::{Splice, Values};
 use crate::owners::inlining;
 use crate::owners::loops::hints;
-use crate::owners::metadata;
+use crate::owners::memory::constant_at;
+use crate::owners::metadata::{self, scopes};
+use crate::tools::constant_address;
 use crate::unit::Position;
 
 impl Splice<'_> {
@@ -91,7 +94,7 @@ impl Splice<'_> {
             }
             let row = self.body.with_operands(row, &operands);
             let copy = self.append_copy(inst, row, block);
-            if row.op.is_pure() {
+            if row.op.is_pure() || row.op == Opcode::Load {
                 if let Some(value) = self.fold(&row, &operands) {
                     self.kept.values.set(inst.value(), value);
                     self.body.replace(copy, value);
@@ -107,9 +110,15 @@ impl Splice<'_> {
     fn append_copy(&mut self, original: Inst, row: Row, block: Block) -> Inst {
         let copy = self.body.append(block, row);
         self.kept.values.set(original.value(), copy.value());
-        self.body.set_attachments(copy, self.source.attachments(original));
+        let mut attachments = self.source.attachments(original);
+        if let Some(scoping) = self.scoping {
+            attachments = self.kept.scoper.of_copy(self.cx, scoping, original, attachments);
+        }
+        self.body.set_attachments(copy, attachments);
         self.copy_debug_info(original, copy);
-        metadata::drop_alias_scopes(self.cx, self.body, copy);
+        if self.scoping.is_none() && self.summary.contents.has_scopes || scopes::is_declaration(self.body, copy) {
+            scopes::drop_scopes(self.cx, self.body, copy);
+        }
         copy
     }
 
@@ -182,13 +191,21 @@ impl Splice<'_> {
         true
     }
 
-    /// What a pure instruction comes to, as far as the estimate of its callee has counted on that.
+    /// What a load or a pure instruction comes to, as far as the estimate of its callee has counted on that.
     #[inline]
     fn fold(&mut self, row: &Row, operands: &[Value]) -> Option<Value> {
         let op = |index: usize| operands.get(index).map(|&operand| self.body.op(operand));
         match (row.op, op(0)?, op(1)) {
             (Opcode::Select, Opcode::Int, _) => {
                 Some(operands[if self.body.as_int(operands[0]) == Some(0) { 2 } else { 1 }])
+            }
+            (Opcode::Load, Opcode::Global | Opcode::Const, _) if row.is_plain_access() => {
+                let constant = constant_at(self.program.module, Address::of(self.cx, self.body, operands[0]), row.ty)?;
+                Some(self.body.constant(self.cx, constant))
+            }
+            (Opcode::Gep, Opcode::Global | Opcode::Const, Some(Opcode::Int)) => {
+                let flags = if row.flags.contains(Flags::INBOUNDS) { row.flags } else { Flags::NONE };
+                constant_address(self.cx, self.body, operands[0], gep_offset(self.cx, self.body, row)?, flags)
             }
             (_, Opcode::Int, None | Some(Opcode::Int))
             | (Opcode::ICmp, Opcode::Global | Opcode::Null, Some(Opcode::Null)) => {

@@ -1,11 +1,12 @@
 //! Costs a callee as it would be with one call's arguments. What constants fold and what the promotion of a stack slot
 //! removes is free, and what they make unreachable is not even looked at.
 
-use phinery_analysis::{Address, Base};
-use phinery_ir::{Block, Body, Edge, GlobalId, Inst, Linkage, Module, Opcode, Row, Value};
+use phinery_analysis::{Address, Base, gep_offset};
+use phinery_ir::{Block, Body, ConstKind, Edge, GlobalId, Inst, Linkage, Module, Opcode, Row, Value, sign_extend};
 use smallvec::SmallVec;
 
 use super::walk::{Table, Walk};
+use crate::owners::memory::constant_at;
 use crate::tools::cost_of;
 use crate::unit::{Position, Summary};
 
@@ -20,7 +21,8 @@ const INSTRUCTIONS_PER_COST: usize = 2;
 enum Known {
     Nothing,
     Number(u64),
-    Global(GlobalId),
+    /// A global, and an offset into it.
+    Global(GlobalId, i32),
     /// A fixed place in one of the caller's stack slots.
     Stack,
 }
@@ -133,14 +135,20 @@ impl Estimator {
             {
                 Known::Stack
             }
-            (Opcode::ICmp, object @ (Known::Stack | Known::Global(_)))
+            (Opcode::ICmp, object @ (Known::Stack | Known::Global(_, 0)))
                 if known(row.second()) == Known::Number(0)
                     && row.int_predicate().is_equality()
                     && !may_be_null(question.module, object) =>
             {
                 Known::Number((!row.int_predicate().holds_when_equal()).into())
             }
-            (Opcode::Call | Opcode::Invoke, Known::Global(_)) if body.op(operands[0]) == Opcode::Arg => {
+            (Opcode::Gep, Known::Global(id, offset)) if let Some(step) = step(question, row, known) => {
+                Known::Global(id, offset.saturating_add(step))
+            }
+            (Opcode::Load, Known::Global(id, offset)) if let Some(value) = loaded(question.module, row, id, offset) => {
+                value
+            }
+            (Opcode::Call | Opcode::Invoke, Known::Global(_, 0)) if !body.is_constant(operands[0]) => {
                 return full_cost() - DEVIRTUALIZATION_BONUS;
             }
             (op, Known::Number(_))
@@ -157,11 +165,39 @@ impl Estimator {
 }
 
 fn of_argument(module: &Module, body: &Body, arg: Value) -> Known {
-    if !matches!(body.op(arg), Opcode::Alloca | Opcode::Gep) {
+    if !matches!(body.op(arg), Opcode::Alloca | Opcode::Gep | Opcode::Const) {
         return of_leaf(&body[arg]);
     }
     let address = Address::of(&module.cx, body, arg);
-    if address.index.is_none() && Base::as_alloca(address.stem, body).is_some() { Known::Stack } else { Known::Nothing }
+    match (address.stem, address.offset.try_into()) {
+        _ if address.index.is_some() => Known::Nothing,
+        (Base::Global(id), Ok(offset)) if body.is_constant(arg) => Known::Global(id, offset),
+        (stem, _) if stem.as_alloca(body).is_some() => Known::Stack,
+        _ => Known::Nothing,
+    }
+}
+
+/// The offset that a `getelementptr` with constant indices, or with one known index, adds.
+fn step(question: &Question<'_>, gep: &Row, known: impl Fn(Value) -> Known) -> Option<i32> {
+    if let Some(offset) = gep_offset(&question.module.cx, question.callee, gep) {
+        return offset.try_into().ok();
+    }
+    let &[_, index] = gep.inline_operands()? else { return None };
+    let Known::Number(number) = known(index) else { return None };
+    let number = sign_extend(number.into(), question.callee.ty(index).int_width()?);
+    number.checked_mul(question.module.cx.alloc_size(gep.element_type())?.into())?.try_into().ok()
+}
+
+/// What a load from a global gives, if that is constant.
+fn loaded(module: &Module, load: &Row, id: GlobalId, offset: i32) -> Option<Known> {
+    let address = Address { stem: Base::Global(id), index: None, offset: offset.into() };
+    let constant = constant_at(module, address, load.ty).filter(|_| load.is_plain_access())?;
+    Some(match module.cx.constant(constant).kind {
+        ConstKind::Int(bits) => u64::try_from(bits).map_or(Known::Nothing, Known::Number),
+        ConstKind::Null if load.ty.is_pointer() => Known::Number(0),
+        ConstKind::Global(id) => Known::Global(id, 0),
+        _ => Known::Nothing,
+    })
 }
 
 #[inline]
@@ -169,13 +205,13 @@ fn of_leaf(row: &Row) -> Known {
     match row.op {
         Opcode::Int => u64::try_from(row.bits()).map_or(Known::Nothing, Known::Number),
         Opcode::Null if row.ty.is_pointer() => Known::Number(0),
-        Opcode::Global => row.as_global().map_or(Known::Nothing, Known::Global),
+        Opcode::Global => row.as_global().map_or(Known::Nothing, |id| Known::Global(id, 0)),
         _ => Known::Nothing,
     }
 }
 
 fn may_be_null(module: &Module, object: Known) -> bool {
-    matches!(object, Known::Global(id) if module.global(id).linkage == Linkage::ExternWeak)
+    matches!(object, Known::Global(id, _) if module.global(id).linkage == Linkage::ExternWeak)
 }
 
 fn evaluate(body: &Body, row: &Row, known: impl Fn(Value) -> Known) -> Option<u64> {

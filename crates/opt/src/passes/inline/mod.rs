@@ -11,6 +11,7 @@ mod limits;
 mod locations;
 mod prospects;
 mod reason;
+mod scopes;
 mod splice;
 mod walk;
 
@@ -20,8 +21,11 @@ use self::callee::Callee;
 use self::cost::Growth;
 use self::estimate::Estimator;
 use self::limits::{MAX_CALLER_SIZE, MAX_COPIED_SIZE, MAX_FORCED_SIZE, MAX_NESTING};
-pub(crate) use self::prospects::{deserves_second_round, is_about_to_merge, is_likely_callee, is_promising};
+pub(crate) use self::prospects::{
+    deserves_second_round, has_expiring_promises, is_about_to_merge, is_likely_callee, is_promising,
+};
 use self::reason::Reason;
+use self::scopes::Scoping;
 use self::splice::Splicer;
 use crate::owners::inlining::{self, Inlining, Obstacle, Party, Permit};
 use crate::passes::float::Mixing;
@@ -55,6 +59,9 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
     inliner.choose(unit, only_forced);
     let changed = !inliner.sites.is_empty();
     if changed {
+        if !only_forced {
+            inliner.sites.iter_mut().for_each(|site| site.scoping = Scoping::of(unit, site.call, &site.callee));
+        }
         inliner.replace_calls(unit);
         unit.prune();
         unit.body.tidy();
@@ -72,6 +79,7 @@ struct Site<'a> {
     ascents: u32,
     /// As in its `Growth`.
     is_paid: bool,
+    scoping: Option<Scoping<'a>>,
 }
 
 #[derive(Default)]
@@ -143,7 +151,7 @@ impl<'a> Inliner<'a> {
         }
         self.expected_size += growth.size;
         inherit(unit, inst, summary, permit);
-        self.sites.push(Site { call: inst, callee, ascents, is_paid: growth.is_paid });
+        self.sites.push(Site { call: inst, callee, ascents, is_paid: growth.is_paid, scoping: None });
         Ok(())
     }
 
@@ -181,7 +189,7 @@ impl<'a> Inliner<'a> {
                 }
                 continue;
             }
-            let outcome = self.buffers.splicer.splice(unit, site.call, &site.callee);
+            let outcome = self.buffers.splicer.splice(unit, site.call, &site.callee, site.scoping);
             size += outcome.size;
             if !site.is_paid {
                 unit.budget.adopt(outcome.size);

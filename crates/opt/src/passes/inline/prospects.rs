@@ -1,8 +1,10 @@
 //! What the inliner is likely to do with a function, which tells the pipeline how much work to spend on it now.
 
-use phinery_ir::{Attr, AttrMask};
+use phinery_analysis::Base;
+use phinery_ir::{Attr, AttrMask, Opcode};
 
 use super::limits::{MAX_COPIED_SIZE, MAX_NESTING};
+use crate::owners::inlining::exclusions::exclusive_parameters;
 use crate::unit::Unit;
 
 /// A function with more instructions may be too costly to inline even at its only call.
@@ -23,6 +25,26 @@ pub(crate) fn is_likely_callee(unit: &Unit<'_>) -> bool {
     !unit.is_merging
         && unit.finished.is_some_and(|finished| finished.is_called(unit.id))
         && unit.body.inst_count() < MAX_COPIED_SIZE
+}
+
+/// Is it a small function that is about to be merged, and reads through one parameter after it has written through
+/// another, of which one is `noalias`? If its call is in a loop, this is the last time that the promise can be used.
+pub(crate) fn has_expiring_promises(unit: &Unit<'_>) -> bool {
+    let body = &*unit.body;
+    if !unit.is_merging || exclusive_parameters(unit.program, unit.attrs) == 0 || body.inst_count() >= MAX_COPIED_SIZE {
+        return false;
+    }
+    let mut last_written = None;
+    for inst in body.all_insts().filter(|&inst| matches!(body.op(inst), Opcode::Load | Opcode::Store)) {
+        let object = Base::under(unit.cx(), body, body[inst].address()).as_value();
+        let Some(param) = object.filter(|&object| body.op(object) == Opcode::Arg) else { continue };
+        match body.op(inst) {
+            Opcode::Store => last_written = Some(param),
+            _ if last_written.is_some_and(|written| written != param) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Could simplifying the function now show more calls to inline, or make it worth inlining?

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use super::callee::Callee;
 use super::locations::Relocation;
+use super::scopes::{Scoper, Scoping};
 use super::walk::{Table, Walk};
 use crate::owners::inlining::wants_inline_line_tables;
 use crate::owners::metadata;
@@ -33,6 +34,7 @@ pub struct Splicer {
     /// The callee's phis whose copies wait for their inputs.
     pub(super) open_phis: Vec<Inst>,
     pub(super) relocation: Relocation,
+    pub(super) scoper: Scoper,
     /// They wait to go into the entry block all at once.
     pub(super) slots: Vec<Inst>,
     /// For each landing pad that was split, the block with all that followed the `landingpad`.
@@ -74,6 +76,7 @@ pub struct Splice<'a> {
     pub kept: &'a mut Splicer,
     intrinsics: &'a mut Intrinsics,
     pub null_is_valid: bool,
+    pub scoping: Option<Scoping<'a>>,
     /// The block in which the caller goes on. There is none after `musttail`: the callee then returns for the caller.
     pub after: Option<Block>,
     pub unwind: Option<Unwind>,
@@ -87,7 +90,13 @@ pub struct Splice<'a> {
 }
 
 impl Splicer {
-    pub(super) fn splice(&mut self, unit: &mut Unit<'_>, call: Inst, callee: &Callee<'_>) -> Outcome {
+    pub(super) fn splice(
+        &mut self,
+        unit: &mut Unit<'_>,
+        call: Inst,
+        callee: &Callee<'_>,
+        scoping: Option<Scoping<'_>>,
+    ) -> Outcome {
         let cx = unit.cx();
         let attrs = unit.function_attrs();
         // In a function with debug info, inlined code must have a call to hang from, even if that has lost its line.
@@ -96,6 +105,9 @@ impl Splicer {
             unit.body.location(call).unwrap_or_else(|| cx.metadata.location(Location::new(0, 0, scope, None)))
         });
         self.relocation.start(location, location.is_some() && wants_inline_line_tables(attrs));
+        if let Some(scoping) = scoping {
+            self.scoper.start(cx, scoping);
+        }
         self.values.reset(callee.body.value_bound(), call.value());
         self.blocks.reset(callee.body.block_bound(), unit.body.entry());
 
@@ -109,6 +121,7 @@ impl Splicer {
             kept: self,
             intrinsics: &mut unit.scratch.intrinsics,
             null_is_valid: attrs.has(Attr::NullPointerIsValid),
+            scoping,
             after: None,
             unwind: None,
             // The owner admits no other bundle.
@@ -127,6 +140,7 @@ impl Splicer {
         body.place_at(body.entry(), 0, &self.slots);
         self.slots.clear();
         self.handlers.clear();
+        self.scoper.finish();
     }
 }
 

@@ -1,5 +1,7 @@
 //! Recognizes a store that fills memory without gaps, as one `memset` or `memcpy` would.
 
+mod extraction;
+
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 
@@ -165,6 +167,7 @@ impl Fill {
             Source::Memory(sweep) => (Intrinsic::Memcpy, (sweep.start.expand(site, exprs), sweep.align)),
         };
         let unit = &mut *site.unit;
+        unit.has_new_transfers = true;
         let call = unit.scratch.intrinsics.transfer(unit.program.module, unit.body, intrinsic, dest, source, len);
         FillCall { call, is_allowed }
     }

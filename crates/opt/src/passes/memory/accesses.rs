@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use phinery_analysis::graph::Tree;
-use phinery_analysis::{Address, Transfer};
-use phinery_ir::{Block, Body, Context, EntityRef, Inst, Opcode};
+use phinery_analysis::{Address, Base, Program, Transfer};
+use phinery_ir::{Block, Body, EntityRef, Inst, Opcode};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::owners::memory::Allocation;
 
 #[derive(Clone, Default)]
 struct Group {
@@ -33,7 +35,8 @@ pub(super) struct Accesses {
 
 impl Accesses {
     /// Also returns the loads that are worth a search, in reverse postorder.
-    pub fn survey(cx: &Context, body: &Body, tree: &Tree<Block>, is_header: &[bool]) -> (Self, Vec<Inst>) {
+    pub fn survey(program: Program<'_>, body: &Body, tree: &Tree<Block>, is_header: &[bool]) -> (Self, Vec<Inst>) {
+        let cx = program.cx();
         let usual_count = body.value_bound() / 4;
         let mut by_address = FxHashMap::with_capacity_and_hasher(usual_count, Default::default());
         let mut groups = Vec::<Group>::with_capacity(usual_count);
@@ -57,6 +60,9 @@ impl Accesses {
                     counts.accesses += 1;
                 } else if let Some(transfer) = Transfer::of(body, inst) {
                     in_bulk.insert(Address::of(cx, body, transfer.dest).stem);
+                } else if row.op.is_call() && Allocation::of(program, body, inst).is_some_and(|new| new.is_zeroed(body))
+                {
+                    in_bulk.insert(Base::Value(inst.value()));
                 }
             }
         }

@@ -4,6 +4,7 @@ use phinery_analysis::{Transfer, Users};
 use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Value};
 
 use crate::owners::memory::{Allocation, Failure};
+use crate::tools::edits;
 use crate::unit::{Topic, Unit};
 
 /// What uses an object that nothing reads.
@@ -24,6 +25,7 @@ pub(super) fn remove_unread(unit: &mut Unit<'_>) -> bool {
     }
     let users = Users::new(body);
     let mut changed = false;
+    let mut has_new_branches = false;
     for object in objects {
         let allocation = Allocation::of(program, body, object);
         let Some(dependants) = dependants(body, &users, object, allocation) else { continue };
@@ -32,11 +34,20 @@ pub(super) fn remove_unread(unit: &mut Unit<'_>) -> bool {
                 continue;
             };
             dependants.null_tests.iter().for_each(|&test| answer(body, test, failure));
+            has_new_branches = true;
+        }
+        if body.op(object) == Opcode::Invoke {
+            edits::invoke_to_call(program.cx(), body, body.block_of(object));
+            has_new_branches = true;
         }
         dependants.going.into_iter().chain([object]).for_each(|inst| body.remove(inst));
         changed = true;
     }
-    body.tidy();
+    if has_new_branches {
+        unit.prune();
+        unit.forget_walks();
+    }
+    unit.body.tidy();
     changed
 }
 

@@ -7,12 +7,12 @@
 use std::ops::Range;
 
 use phinery_analysis::graph::Tree;
-use phinery_analysis::{Address, Aliases, Base, Bytes, MemoryDef, MemorySsa, MemoryState, Transfer};
-use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Intrinsic, Opcode, Type, Value};
+use phinery_analysis::{Address, Aliases, Base, Bytes, EscapePlaces, MemoryDef, MemorySsa, MemoryState, Transfer};
+use phinery_ir::{Block, Body, Const, Context, Edge, EntityRef, Inst, Intrinsic, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 use super::accesses::Accesses;
-use crate::owners::memory::Memory;
+use crate::owners::memory::{Allocation, Memory, constant_at};
 use crate::owners::{metadata, values};
 
 /// How many writes and edges one load's search may look at.
@@ -33,6 +33,10 @@ pub(super) enum Source {
     Loaded(Inst),
     /// Each of its bytes is this one.
     Filled(u128),
+    /// The same, with a byte that is no constant.
+    Repeated(Value),
+    /// It was copied from a constant.
+    Constant(Const),
     Undefined,
     /// It depends on the edge, as the merge with this index says.
     Merged(usize),
@@ -75,6 +79,8 @@ pub(super) struct Search<'a> {
     states: MemorySsa,
     accesses: Accesses,
     stored: StoredBytes,
+    /// Found when they are first asked for.
+    escape_places: Option<EscapePlaces>,
     /// The load that is being searched for, and what its search has met so far.
     load: Inst,
     pub merges: Vec<Merge>,
@@ -90,6 +96,7 @@ impl<'a> Search<'a> {
             memory,
             aliases: &memory.aliases,
             stored,
+            escape_places: None,
             states,
             accesses,
             load: Inst::new(0),
@@ -127,13 +134,21 @@ impl<'a> Search<'a> {
             let row = &body[write];
             if row.op == Opcode::Store && row.is_plain_access() {
                 let stored = self.stored.get(after, || self.aliases.accessed(body, write));
-                if self.aliases.may_alias(body, stored, &bytes) && !self.aliases.is_unchanging(body, bytes.object) {
+                let is_elsewhere = stored.object != bytes.object;
+                if self.aliases.may_alias(body, stored, &bytes)
+                    && !self.aliases.is_unchanging(body, bytes.object)
+                    && !(is_elsewhere && self.precedes_escape(body, write, &bytes))
+                {
                     return self.stored_by(body, write, &bytes);
                 }
                 continue;
             }
-            if !self.aliases.may_write(body, write, &bytes) {
+            if !self.aliases.may_write(body, write, &bytes) || self.precedes_escape(body, write, &bytes) {
                 continue;
+            }
+            if bytes.object == Base::Value(write.value()) {
+                let is_zeroed = Allocation::of(self.memory.program, body, write).is_some_and(|new| new.is_zeroed(body));
+                return if is_zeroed { self.filled_with(body, 0) } else { Source::Missing };
             }
             if row.intrinsic() == Intrinsic::LifetimeStart && Base::Value(body.operands(write)[1]) == bytes.object {
                 return Source::Undefined;
@@ -143,12 +158,30 @@ impl<'a> Search<'a> {
                 return Source::Missing;
             };
             if transfer.is_fill() {
-                return self.filled_with(body, transfer.source);
+                let is_whole_bytes = matches!(body.ty(self.load), Type::I8 | Type::I16 | Type::I32 | Type::I64);
+                let varying = if is_whole_bytes { Source::Repeated(transfer.source) } else { Source::Missing };
+                return body.as_int(transfer.source).map_or(varying, |byte| self.filled_with(body, byte));
             }
             // The search goes on for the copy's source, of whose type the load's tag says nothing.
             bytes = self.aliases.bytes(body, transfer.source, bytes.extent).shifted(offset as i64);
+            if let Some(constant) = constant_at(self.memory.program.module, bytes.address, body.ty(self.load)) {
+                return Source::Constant(constant);
+            }
             twins = self.twins(body, &bytes.address, at);
         }
+    }
+
+    /// Could `write` reach the bytes only through an address that has not been given away by then?
+    fn precedes_escape(&mut self, body: &Body, write: Inst, bytes: &Bytes) -> bool {
+        let (Base::Value(object), Some(early)) = (bytes.object, self.aliases.before_escape_of(body, bytes.object))
+        else {
+            return false;
+        };
+        !early.may_write(body, write, bytes)
+            && self
+                .escape_places
+                .get_or_insert_with(|| EscapePlaces::new(self.aliases, body))
+                .is_private_at(body, object, write)
     }
 
     fn stored_by(&self, body: &Body, store: Inst, bytes: &Bytes) -> Source {
@@ -159,12 +192,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn filled_with(&self, body: &Body, byte: Value) -> Source {
+    fn filled_with(&self, body: &Body, byte: u128) -> Source {
         let ty = body.ty(self.load);
-        match body.as_int(byte) {
+        match byte {
             // Zero is a constant of every such type, even of a pointer.
-            Some(0) if ty.is_scalar() || ty.is_vector() => Source::Filled(0),
-            Some(byte) if ty.is_scalar() && self.can_extract(body, Type::I128) => Source::Filled(byte),
+            0 if ty.is_scalar() || ty.is_vector() => Source::Filled(0),
+            _ if ty.is_scalar() && self.can_extract(body, Type::I128) => Source::Filled(byte),
             _ => Source::Missing,
         }
     }

@@ -35,7 +35,7 @@ pub(crate) fn forward_loads(unit: &mut Unit<'_>) -> bool {
     let body = &mut *unit.body;
     // Edges are split only once every load has been looked at.
     let tree = dominators.across_edits(body);
-    let (accesses, loads) = Accesses::survey(cx, body, tree, &order.is_header);
+    let (accesses, loads) = Accesses::survey(unit.program, body, tree, &order.is_header);
     if loads.is_empty() {
         return false;
     }
@@ -123,6 +123,12 @@ impl Forwarder<'_> {
                 let bits = emitter.body.int(number, repeated_byte(byte));
                 emitter.reinterpret(bits, ty)
             }
+            Source::Repeated(byte) if ty == Type::I8 => byte,
+            Source::Repeated(byte) => {
+                let wide = emitter.resize(byte, ty);
+                emitter.with_constant(Opcode::Mul, wide, repeated_byte(1))
+            }
+            Source::Constant(constant) => emitter.body.constant(self.cx, constant),
             Source::Loaded(twin) => {
                 let attachments = emitter.body.attachments(load);
                 metadata::stand_in(self.cx, emitter.body, twin, attachments);

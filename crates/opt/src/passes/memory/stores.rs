@@ -1,14 +1,19 @@
-//! Removes the writes that nothing reads.
+//! Removes the writes that nothing reads, and the ends of a copy or a fill that nothing reads.
 
-use phinery_analysis::{Address, Base};
-use phinery_ir::{Body, Opcode};
+use std::ops::Range;
+
+use phinery_analysis::{Address, Base, Transfer};
+use phinery_ir::{Body, Inst, Opcode};
 use rustc_hash::FxHashMap;
 
 use super::allocations;
 use crate::owners::debug::StaleMemory;
 use crate::owners::memory::{Write, Writes};
-use crate::tools::edits;
+use crate::tools::{Emitter, Insertions, edits, param_align};
 use crate::unit::{Topic, Unit};
+
+/// A copy or a fill is cut only at multiples of this, since odd pieces take more instructions than they save.
+const GRAIN: u64 = 8;
 
 /// How often each address is written. Memory that outlives the function has a dead write only if it has two.
 struct WriteCounts(FxHashMap<Place, u32>);
@@ -48,16 +53,50 @@ pub(crate) fn remove_dead_stores(unit: &mut Unit<'_>) -> bool {
     let writes = Writes::new(&memory, unit.body, &order.is_header);
     let counts = WriteCounts::new(unit.body, &writes.all);
     let mut permits = Vec::new();
+    let mut shortened = Vec::new();
     let mut stale = StaleMemory::default();
     for write in &writes.all {
-        let may_be_dead = writes.dies_on_return(write.bytes.object) || counts.is_written_twice(write.bytes.address);
-        if may_be_dead && let Some(death) = unit.remarks.heed(Topic::Memory, write.inst, writes.may_remove(write)) {
+        let may_be_dead = writes.may_die(write.bytes.object) || counts.is_written_twice(write.bytes.address);
+        let death =
+            may_be_dead.then(|| unit.remarks.heed(Topic::Memory, write.inst, writes.may_remove(write))).flatten();
+        let trimmed = || {
+            let size = Transfer::of(unit.body, write.inst)?.size(unit.body)?;
+            let trim = writes.may_trim(write)?;
+            if !trim.kept.is_empty() {
+                let kept = trim.kept.start / GRAIN * GRAIN..trim.kept.end.next_multiple_of(GRAIN).min(size);
+                if kept == (0..size) {
+                    return None;
+                }
+                shortened.push((write.inst, kept));
+            }
+            Some(trim.death)
+        };
+        if let Some(death) = death.or_else(trimmed) {
             stale.note(unit.body, write.bytes.object, write.inst, death.overwritten_by);
             permits.push(death.permit);
         }
     }
     stale.apply(unit.cx(), unit.body);
+    let mut insertions = Insertions::default();
+    shortened.into_iter().for_each(|(write, kept)| emit_part(unit, &mut insertions, write, kept));
+    insertions.apply(unit.body);
     permits.iter().for_each(|&permit| edits::remove_write(unit.body, permit));
     unit.body.tidy();
     has_freed || !permits.is_empty()
+}
+
+/// Puts a copy or a fill of some of its bytes before `write`.
+fn emit_part(unit: &mut Unit<'_>, insertions: &mut Insertions, write: Inst, part: Range<u64>) {
+    let cx = unit.cx();
+    let transfer = Transfer::of(unit.body, write).expect("only a transfer is shortened");
+    let [dest_align, source_align] = [0, 1].map(|index| param_align(cx, unit.body, write, index).at_offset(part.start));
+    let mut emitter = Emitter::like(cx, unit.body, write);
+    let dest = (emitter.offset_address(transfer.dest, part.start), dest_align);
+    let source = if transfer.is_fill() { transfer.source } else { emitter.offset_address(transfer.source, part.start) };
+    let len = emitter.body.int(emitter.body.ty(transfer.len), (part.end - part.start).into());
+    let intrinsics = &mut unit.scratch.intrinsics;
+    let row =
+        intrinsics.transfer(unit.program.module, emitter.body, transfer.intrinsic, dest, (source, source_align), len);
+    emitter.inst(row);
+    insertions.before(write, emitter.emitted);
 }

@@ -1,15 +1,17 @@
 //! For a local function whose every use is a call: passes constants in and out, and drops the parameters and the
-//! result that nothing uses.
+//! result that nothing uses. Any function that is called also gets the ranges that were found for it.
 
 use phinery_ir::{
-    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, GlobalId, Inst, MemoryEffects,
-    MemoryKind, Module, Opcode, Row, TailKind, Type, Value,
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, EntityRef, GlobalId, Inst,
+    MemoryEffects, MemoryKind, Module, Opcode, Row, Type, Value,
 };
 use rayon::prelude::*;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::flows::Flows;
+use super::known::Inflow;
 use crate::owners::metadata;
 use crate::tools::usage::Caller;
 use crate::tools::{Insertions, Mentions, References, Usage};
@@ -31,12 +33,20 @@ struct Plan<'a> {
 
 pub(crate) fn specialize_signatures(module: &mut Module, references: &mut References) {
     let usage = Usage::of(module, references);
-    let bodies = module.bodies().collect::<Vec<_>>();
+    let functions: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
+    let mut is_rewritable = vec![false; module.global_bound()];
+    functions.iter().for_each(|&id| is_rewritable[id.index()] = is_free(module, references, &usage, id));
+    // A global goes on to a callee only from a function that names it too from now on. One that kept a `noalias`
+    // parameter for it would take the callee to leave that memory alone.
+    let flows = Flows::solve(module, &usage, |id| is_rewritable[id.index()]);
+    for &id in &functions {
+        let attrs = flows.attributes(module, id);
+        module.global_mut(id).as_function_mut().into_iter().for_each(|function| function.attrs = attrs);
+    }
 
-    let plans: Vec<Plan> = bodies
-        .par_iter()
-        .filter_map(|&(id, body)| plan(module, references.of(module, id)?, id, body, usage.all_calls(module, id)?))
-        .collect();
+    let rewritable = functions.iter().filter(|id| is_rewritable[id.index()]);
+    let plans: Vec<Plan> =
+        rewritable.filter_map(|&id| plan(module, references.of(module, id)?, &flows, id, usage.calls(id))).collect();
     let signatures: Vec<Type> = plans.iter().map(|plan| plan.signature(module)).collect();
     // The calls first, since rewriting a body renumbers the calls in it.
     let mut calls: Vec<_> = plans
@@ -69,58 +79,40 @@ pub(crate) fn specialize_signatures(module: &mut Module, references: &mut Refere
     plans.iter().zip(signatures).for_each(|(plan, signature)| plan.rewrite_declaration(module, signature));
 }
 
-/// The constant that all of these rows are.
-fn common_constant(module: &Module, mut rows: impl Iterator<Item = Row>) -> Option<Row> {
-    let is_fixed = |row: &Row| match row.as_global() {
-        Some(id) => module.global(id).thread_local == phinery_ir::ThreadLocal::None,
-        None => matches!(row.op, Opcode::Int | Opcode::Float | Opcode::Null),
-    };
-    rows.next().filter(|first| is_fixed(first) && rows.all(|row| row == *first))
-}
-
-fn plan<'a>(module: &Module, mentions: &Mentions, id: GlobalId, body: &Body, calls: &'a [Caller]) -> Option<Plan<'a>> {
+/// May the function get another signature? Its calls must then all be rewritten.
+fn is_free(module: &Module, references: &References, usage: &Usage, id: GlobalId) -> bool {
     let cx = &module.cx;
     let global = module.global(id);
-    let attrs = global.as_function()?.attrs;
+    let (Some(function), Some(calls)) = (global.as_function(), usage.all_calls(module, id)) else { return false };
     let signature = cx.signature(global.value_type);
-    let callers = || calls.iter().filter_map(|&(caller, call)| Some((module.body(caller)?, call.inst)));
     let is_special = |(_, call): &Caller| {
         let site = cx.call_site(call.site);
         !site.bundles.is_empty() || cx.attributes.function(site.attrs).has_any(FIXED_SIGNATURE)
     };
-    if signature.variadic
-        || calls.is_empty()
-        || cx.attributes.function(attrs).has_any(FIXED_SIGNATURE)
-        || (0..body.args().len()).any(|index| cx.attributes.param(attrs, index).has_any(TIED_TO_CALLER))
-        || calls.iter().any(is_special)
-    {
-        return None;
-    }
-    let constant = |index: usize| {
-        let is_copied = cx.attributes.param(attrs, index).has(Attr::ByVal);
-        common_constant(module, callers().map(|(body, call)| body[body.operands(call)[index + 1]]))
-            .filter(|_| !is_copied)
-    };
-    let constants: SmallVec<[Option<Row>; 8]> = (0..body.args().len()).map(constant).collect();
+    !signature.variadic
+        && !calls.is_empty()
+        && !cx.attributes.function(function.attrs).has_any(FIXED_SIGNATURE)
+        && !(0..signature.params.len()).any(|index| cx.attributes.param(function.attrs, index).has_any(TIED_TO_CALLER))
+        && !calls.iter().any(is_special)
+        && references.of(module, id).is_some_and(|mentions| !mentions.is_pinned)
+}
+
+fn plan<'a>(
+    module: &Module,
+    mentions: &Mentions,
+    flows: &Flows,
+    id: GlobalId,
+    calls: &'a [Caller],
+) -> Option<Plan<'a>> {
+    let signature = module.cx.signature(module.global(id).value_type);
+    let constants: SmallVec<[Option<Row>; 8]> =
+        (0..signature.params.len()).map(|index| flows.constant(id, Inflow::Parameter(index))).collect();
     let kept: SmallVec<[usize; 8]> =
         (0..constants.len()).filter(|&index| constants[index].is_none() && mentions.is_arg_used[index]).collect();
-    let returns = body.blocks().iter().map(|&block| body.terminator(block)).filter(|&end| body.op(end) == Opcode::Ret);
-    let result = common_constant(module, returns.filter_map(|end| Some(body[*body.operands(end).first()?])));
+    let result = flows.constant(id, Inflow::Result(id));
     let is_used = calls.iter().any(|(_, call)| call.is_result_used);
     let keeps_result = signature.result.is_void() || is_used && result.is_none();
-    let is_pinned = |inst: Inst| {
-        body.op(inst) == Opcode::Call
-            && (cx.call_site(body[inst].call_site()).tail == TailKind::MustTail
-                || body.operands(inst).iter().any(|&arg| body.op(arg) == Opcode::LocalMetadata))
-    };
-    ((kept.len() < constants.len() || !keeps_result) && !body.all_insts().any(is_pinned)).then_some(Plan {
-        id,
-        calls,
-        constants,
-        kept,
-        result,
-        keeps_result,
-    })
+    (kept.len() < constants.len() || !keeps_result).then_some(Plan { id, calls, constants, kept, result, keeps_result })
 }
 
 impl Plan<'_> {

@@ -2,11 +2,12 @@
 //!
 //! The steps keep their order, so each intermediate address is one that the flags already spoke of.
 
-use phinery_analysis::gep_offset;
-use phinery_ir::{Context, Flags, Opcode, Row, Type, TypeKind, Value};
+use phinery_analysis::{Address, Base, gep_offset};
+use phinery_ir::{Align, Context, Flags, Opcode, Row, Type, TypeKind, Value};
 use smallvec::SmallVec;
 
 use super::walk::Simplifier;
+use crate::owners::memory::Allocation;
 use crate::tools;
 
 /// The type that stands for every element of this size.
@@ -74,6 +75,14 @@ impl Simplifier<'_> {
             |number: Value| Some(&self.body[number]).filter(|cast| cast.op == Opcode::PtrToInt).map(Row::first);
         let end = address(row.first())?;
         let start = address(row.second())?;
+        if self.body.is_constant(end)
+            && self.body.is_constant(start)
+            && self.body.ty(end) == Type::PTR
+            && row.ty == self.index_type
+        {
+            let [start, end] = [start, end].map(|pointer| Address::of(self.cx, self.body, pointer));
+            return Some(self.body.int(row.ty, start.distance_to(&end)? as u128));
+        }
         let (base, index, stride) = self.scaled_step(end)?;
         if base != start || row.ty != self.index_type {
             return None;
@@ -84,10 +93,20 @@ impl Simplifier<'_> {
             .then(|| self.emit(Row::new(Opcode::Mul, row.ty, &[index, stride]).with_flags(flags)))
     }
 
-    /// An element is at the start of its array if its index is zero, and is null if the array is.
+    /// An element is at the start of its array if its index is zero, and is null if the array is. Two are the same if their
+    /// indices are.
     pub(super) fn compare_element(&mut self, row: &Row) -> Option<Value> {
         if self.body.ty(row.first()) != Type::PTR || !row.int_predicate().is_equality() {
             return None;
+        }
+        if self.is_heap_and_stack(row.first(), row.second()) || self.is_heap_and_stack(row.second(), row.first()) {
+            return Some(self.body.bool(!row.int_predicate().holds_when_equal()));
+        }
+        if let Some((base, first, stride)) = self.scaled_step(row.first())
+            && let Some((_, second, _)) =
+                self.scaled_step(row.second()).filter(|other| (other.0, other.2) == (base, stride))
+        {
+            return Some(self.emit(Row::icmp(row.int_predicate(), row.ty, first, second)));
         }
         let simpler = |element, other| match self.scaled_step(element)? {
             (base, index, _) if base == other => Some(index),
@@ -96,6 +115,16 @@ impl Simplifier<'_> {
         let subject = simpler(row.first(), row.second()).or_else(|| simpler(row.second(), row.first()))?;
         let zero = self.body.zero(self.cx, self.body.ty(subject));
         Some(self.emit(Row::icmp(row.int_predicate(), row.ty, subject, zero)))
+    }
+
+    /// Is the first what an allocator returned, and the second inside a stack slot? That is how a string tells whether it
+    /// is still in its own buffer.
+    fn is_heap_and_stack(&self, heap: Value, stack: Value) -> bool {
+        let Some(call) = self.body.as_inst(heap).filter(|&call| self.body.op(call).is_call()) else { return false };
+        !self.null_is_valid
+            && Base::under(self.cx, self.body, stack).as_alloca(self.body).is_some()
+            && self.memory.aliases.is_within_object(self.body, stack, 1, Align::ONE)
+            && Allocation::of(self.program, self.body, call).is_some()
     }
 
     /// Rewrites `row` as one step of `offset` bytes.

@@ -2,6 +2,7 @@
 
 use phinery_analysis::{Base, Transfer};
 use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, Row, TailKind, Type, Value};
+use phinery_semantics::MathsFunction;
 
 use super::walk::Simplifier;
 use crate::tools::repeated_byte;
@@ -25,6 +26,12 @@ impl Simplifier<'_> {
             return;
         }
         if row.intrinsic().is_pure() && self.program.is_speculatable(self.body, call) {
+            if let Some(function) = MathsFunction::of_intrinsic(row.intrinsic())
+                && let Some(value) =
+                    row.inline_operands().and_then(|operands| self.fold_maths(function, row.ty, &operands[1..]))
+            {
+                return self.replace(call, value);
+            }
             if !self.is_plain_call(&row) {
                 self.body[call].set_call_site(self.cx.intern_call_site(CallSiteData::plain(site.signature)));
             }

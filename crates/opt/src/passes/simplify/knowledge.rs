@@ -278,6 +278,8 @@ impl Knowledge {
         let predicate = if truth { row.int_predicate() } else { row.int_predicate().inverse() };
         let left = body.resolve(row.first());
         let right = body.resolve(row.second());
+        self.learn_of_sum(body, left, predicate, right, depth);
+        self.learn_of_sum(body, right, predicate.swapped(), left, depth);
         let facts = self.of(body, left).zip(self.of(body, right));
         if let Some((a, b)) = facts {
             self.learn_within(body, left, a.given(predicate, &b), depth);
@@ -292,6 +294,34 @@ impl Knowledge {
             if !body.is_constant(right) {
                 self.relate(right, predicate.swapped(), left);
             }
+        }
+    }
+
+    /// If `sum predicate other` is about a sum, brings its facts up to date: it may have been computed before the test
+    /// that shows that it does not wrap.
+    #[inline]
+    fn learn_of_sum(&mut self, body: &Body, sum: Value, predicate: IntPredicate, other: Value, depth: u32) {
+        let row = &body[sum];
+        if row.op != Opcode::Add {
+            return;
+        }
+        let terms = [row.first(), row.second()].map(|term| body.resolve(term));
+        // A sum that wraps is below both of its terms.
+        if matches!(predicate, IntPredicate::Uge | IntPredicate::Ugt) && terms.contains(&other) {
+            let addend = if terms[0] == other { terms[1] } else { terms[0] };
+            if let Some((old, least)) = self.of(body, sum).zip(self.of(body, addend)) {
+                self.learn_within(body, sum, old.given(IntPredicate::Uge, &least), depth);
+            }
+            if !body.is_constant(addend) {
+                self.relate(sum, IntPredicate::Uge, addend);
+                self.relate(addend, IntPredicate::Ule, sum);
+            }
+        }
+        let entry = self.entry(terms[0]);
+        if entry.here != entry.at_definition
+            && let Some((a, b)) = self.of(body, terms[0]).zip(self.of(body, terms[1]))
+        {
+            self.learn_within(body, sum, Facts::binary(Opcode::Add, Flags::NONE, &a, &b), 1);
         }
     }
 

@@ -5,7 +5,7 @@ use phinery_ir::{Attachments, Edge, EntityRef, Flags, Inst, ModRef, Opcode, Type
 
 use super::contents::Seen;
 use super::walk::{Progress, Simplifier};
-use crate::owners::memory::{Location, Point, RemovalPermit, Witness};
+use crate::owners::memory::{Location, Point, RemovalPermit, Witness, constant_at};
 use crate::owners::values;
 use crate::tools::Emitter;
 
@@ -125,12 +125,7 @@ impl Simplifier<'_> {
         if !self.body.is_constant(pointer) {
             return None;
         }
-        let module = self.program.module;
-        let address = Address::of(self.cx, self.body, pointer);
-        let Base::Global(id) = address.stem else { return None };
-        let initializer =
-            module.definitive_initializer(id).filter(|_| self.memory.aliases.is_unchanging(self.body, address.stem))?;
-        let constant = phinery_semantics::fold_load(module, initializer, u64::try_from(address.offset).ok()?, ty)?;
+        let constant = constant_at(self.program.module, Address::of(self.cx, self.body, pointer), ty)?;
         Some(self.body.constant(self.cx, constant))
     }
 

@@ -3,6 +3,7 @@
 mod address;
 mod aggregate;
 mod call;
+mod conditions;
 mod contents;
 mod derive;
 mod float;
@@ -15,6 +16,7 @@ mod memory;
 mod number;
 mod phi;
 mod report;
+mod strings;
 mod terminator;
 mod threading;
 mod value_table;

@@ -113,25 +113,10 @@ impl Simplifier<'_> {
         }
         let facts = self.derive(row);
         let simpler = self.constant_of(row.op, row.ty, facts).or_else(|| self.apply_rules(row));
-        let simpler = simpler.or_else(|| if row.op == Opcode::ICmp { self.compare_element(row) } else { None });
+        let is_comparison = row.op == Opcode::ICmp;
+        let simpler = simpler
+            .or_else(|| is_comparison.then(|| self.compare_element(row).or_else(|| self.compare_choices(row)))?);
         simpler.or_else(|| self.fold_into_phi(row)).ok_or(facts)
-    }
-
-    /// In `a && b` or `a || b`, puts a constant for `b` if `a` decides it wherever it matters.
-    fn drop_implied_condition(&mut self, row: &mut Row) -> Option<Value> {
-        let is_comparison = |value| self.body.op(value) == Opcode::ICmp;
-        let (index, matters_if) = match row.op {
-            Opcode::Select if is_comparison(row.second()) => (1, true),
-            Opcode::Select => (2, false),
-            op => (1, op == Opcode::And),
-        };
-        let first = row.first();
-        let second = row.inline_operands()?[index];
-        if is_comparison(first) && is_comparison(second) {
-            let facts = self.facts_if(first, matters_if, second);
-            row.inline_operands_mut()?[index] = self.constant_of(Opcode::ICmp, Type::I1, facts)?;
-        }
-        None
     }
 
     /// An available instruction that does the same, and from now on promises no more than `row` does.

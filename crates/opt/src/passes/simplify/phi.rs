@@ -148,6 +148,9 @@ impl Simplifier<'_> {
             if self.body.op(input) == Opcode::Poison {
                 continue;
             }
+            if self.body.ty(phi) == Type::I1 && !self.mode.only_annotates() {
+                self.note_agreement(phi, edge);
+            }
             let Some(facts) = self.facts(input) else { continue };
             self.known.gather(phi.value(), facts);
             // In `phi [0, x is 0], [x, ...]` the constant hides that the phi is `x`.
@@ -225,6 +228,15 @@ impl Simplifier<'_> {
     pub(super) fn postpone_operations(&mut self, count: usize) {
         for position in 0..count {
             let phi = self.body.insts(self.block)[position];
+            if !self.agreements.is_empty()
+                && let Some(test) = self.agreed_test(phi)
+                && self.body.op(phi) == Opcode::Phi
+                && !self.body.op(self.body.leader(self.block)).is_pad()
+            {
+                self.current = phi;
+                let result = self.emit(test);
+                self.replace(phi, result);
+            }
             if self.body.op(phi) == Opcode::Phi
                 && let Some((mut operation, sources)) = self.widened_truths(phi).or_else(|| self.exception_members(phi))
                 && !self.body.op(self.body.leader(self.block)).is_pad()

@@ -64,6 +64,13 @@ pub(super) enum Progress {
     Closed,
 }
 
+/// An edge on which a phi receives what the comparison `test` would give.
+pub(super) struct Agreement {
+    pub phi: Inst,
+    pub edge: Edge,
+    pub test: Row,
+}
+
 enum Step {
     Enter(Block),
     Leave(Block, Mark, contents::Mark),
@@ -115,6 +122,7 @@ pub(super) struct Simplifier<'a> {
     /// What the landing pads so far give.
     pub exception_type: Option<Type>,
     pub exhaustive_switches: Vec<Block>,
+    pub agreements: Vec<Agreement>,
     pub outcome: Outcome,
 }
 
@@ -180,6 +188,7 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         has_dropped_flags: false,
         exception_type: None,
         exhaustive_switches: Vec::new(),
+        agreements: Vec::new(),
         outcome: Outcome::default(),
     };
     let is_settled = focus::settled_blocks(simplifier.body, simplifier.tree, unit.first_unwalked);

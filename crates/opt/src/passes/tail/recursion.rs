@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::accumulator::{self, Accumulator};
 use super::frame::PrivateFrame;
 use super::position::{Path, last_call};
+use crate::owners::metadata::scopes;
 use crate::tools::{Emitter, Insertions, param_align};
 use crate::unit::Unit;
 
@@ -79,6 +80,11 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
     let mut slots = frame.slots;
     let copied: Vec<Copied> = (0..body.args().len()).filter_map(|index| Copied::of(unit, index)).collect();
     slots.extend(copied.iter().flat_map(|param| [param.current, param.next]));
+    // A scope holds for one call, which becomes one round.
+    for inst in unit.body.all_insts().collect::<Vec<_>>() {
+        scopes::drop_scopes(unit.cx(), unit.body, inst);
+    }
+    unit.body.tidy();
     let header = unit.body.entry();
     let entry = add_entry(unit.body, &slots);
     rename_parameters(unit.body, header, &copied);

@@ -13,15 +13,13 @@ use phinery_ir::{
 use phinery_semantics::domain::Format;
 use smallvec::SmallVec;
 
-use super::state::{DEFAULT, Test};
+use super::state::{DEFAULT, MAX_TESTS, Test};
 use crate::passes::simplify::walk::Simplifier;
 
 /// How many operations are looked through for a rule, or for a test of a number's sign or kind.
 const DEEP: u32 = 16;
 /// And for each operand of arithmetic, whose result is settled only by operands that are plainly special.
 const SHALLOW: u32 = 2;
-/// How many of the newest tests are looked at.
-const MAX_TESTS: usize = 24;
 /// A phi with more inputs, or a constant with more lanes, can be anything.
 const MAX_PARTS: usize = 16;
 
@@ -85,6 +83,7 @@ impl Simplifier<'_> {
         let answer = match seen[..] {
             [a, b] if row.op == Opcode::FCmp => {
                 let possible = self.setting(operands[0], constraint).comparisons(row.flags, a, b) as usize;
+                let possible = possible & usize::from(self.possible_orders(operands[0], operands[1]));
                 let with_itself = if operands[0] == operands[1] { FloatPredicate::Ueq } else { FloatPredicate::True };
                 answer(row.float_predicate(), FloatPredicate::ALL[possible & with_itself as usize])
             }
@@ -94,6 +93,11 @@ impl Simplifier<'_> {
             _ => None,
         };
         (outcome, answer)
+    }
+
+    /// The answer of a plain `fcmp` here, if it is known.
+    pub(in crate::passes::simplify) fn decide_float(&self, test: &Row) -> Option<bool> {
+        self.foresee(test, &[self.body.resolve(test.first()), self.body.resolve(test.second())], None).1
     }
 
     fn tested_classes(&self, arguments: &[Value]) -> Option<Classes> {

@@ -3,4 +3,5 @@
 mod classes;
 mod matcher;
 mod operations;
+mod order;
 pub mod state;

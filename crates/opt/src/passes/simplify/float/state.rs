@@ -12,6 +12,9 @@ use crate::unit::{Remarks, Unit};
 pub const DEFAULT: Constraint =
     Constraint { rounding: Some(Rounding::NearestEven), exceptions: ExceptionBehaviour::Ignore, is_signalling: false };
 
+/// How many of the newest tests are looked at.
+pub const MAX_TESTS: usize = 24;
+
 pub struct Floats<'a> {
     pub survey: &'a Survey,
     /// Only in a strict function.
