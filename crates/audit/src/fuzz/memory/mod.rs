@@ -7,6 +7,7 @@
 mod accesses;
 mod control;
 mod objects;
+mod shapes;
 mod taste;
 
 use fastrand::Rng;
@@ -110,7 +111,7 @@ pub fn program(seed: u64) -> String {
     let mut writer = Writer {
         taste: Taste::any(&mut rng),
         rng,
-        module: PRELUDE.into(),
+        module: [PRELUDE, shapes::DECLARATIONS].concat(),
         hints: LoopHints::default(),
         names: 0,
         depth: 0,
@@ -124,6 +125,7 @@ pub fn program(seed: u64) -> String {
     }
     let root = Function { objects: globals, is_root: true, ..Function::default() };
     writer.function("i32 @root(i32 %a, i32 %b) noinline", root, |writer| {
+        writer.line("call void @construct()");
         writer.function.objects.clone().iter().for_each(|global| writer.perhaps_give_type(global));
         writer.actions(6);
     });
@@ -242,6 +244,12 @@ impl Writer {
             Action::FillLoop => self.fill_loop(),
             Action::AskForTooMuch => self.ask_for_too_much(),
             Action::Alias => self.alias(),
+            Action::Sweep => self.sweep(),
+            Action::OverwriteInPieces => self.overwrite_in_pieces(),
+            Action::LateEscape => self.late_escape(),
+            Action::StaticField => self.static_field(),
+            Action::RingOfCalls => self.ring_of_calls(),
+            Action::ChooseByNumber => self.choose_by_number(),
             Action::Loop => self.counted_loop(|writer| writer.actions(3)),
             Action::Branch => self.branch(),
             Action::Slot => self.slot(),

@@ -18,6 +18,12 @@ pub enum Action {
     Trap,
     AskForTooMuch,
     Alias,
+    Sweep,
+    OverwriteInPieces,
+    LateEscape,
+    StaticField,
+    RingOfCalls,
+    ChooseByNumber,
     Loop,
     Branch,
     Slot,
@@ -26,7 +32,7 @@ pub enum Action {
 }
 
 /// With their usual weights.
-const FLAT: [(Action, usize); 10] = [
+const FLAT: [(Action, usize); 16] = [
     (Action::ProperAccess, 8),
     (Action::UnrunAccess, 6),
     (Action::BorrowAsAnotherType, 2),
@@ -37,6 +43,12 @@ const FLAT: [(Action, usize); 10] = [
     (Action::Trap, 1),
     (Action::AskForTooMuch, 1),
     (Action::Alias, 1),
+    (Action::Sweep, 1),
+    (Action::OverwriteInPieces, 1),
+    (Action::LateEscape, 1),
+    (Action::StaticField, 2),
+    (Action::RingOfCalls, 1),
+    (Action::ChooseByNumber, 1),
 ];
 /// These have other actions inside.
 const NESTING: [(Action, usize); 5] =
