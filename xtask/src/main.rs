@@ -4,6 +4,7 @@ mod api;
 mod bench;
 mod builds;
 mod check;
+mod gaps;
 mod kernels;
 mod measure;
 mod native;
@@ -59,6 +60,7 @@ enum Chore {
     /// Look for miscompiles in random programs
     Fuzz(Rest),
     Check(check::Arguments),
+    Gaps(gaps::Arguments),
 }
 
 fn main() -> Result<()> {
@@ -81,6 +83,7 @@ fn main() -> Result<()> {
         Chore::Packages => packages::check(),
         Chore::Prove(rest) => audit("prove", "dev", rest),
         Chore::Fuzz(rest) => audit("fuzz", "fuzzing", rest),
+        Chore::Gaps(arguments) => gaps::run(&arguments),
         Chore::Check(arguments) => check::run(&arguments),
     }
 }
