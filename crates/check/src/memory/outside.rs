@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
+use phinery_analysis::UNADDRESSED;
 use phinery_ir::{Const, GlobalId, GlobalKind, Linkage, Module, UnnamedAddr};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::ADDRESS_WIDTH;
@@ -197,6 +198,9 @@ impl<'a> Outside<'a> {
             GlobalKind::Function(_) => (true, 1),
             GlobalKind::Alias(_) | GlobalKind::IFunc(_) => return None,
         };
+        if global.as_variable().is_some_and(|it| module.cx.attributes.get(it.attrs).string(UNADDRESSED).is_some()) {
+            self.doubt(Term::TRUE, "no pointer's reaching a static");
+        }
         let align_log2 =
             global.align.unwrap_or(module.cx.abi_align(global.value_type)).log2().min(self.address_width - 2);
         let block = t.constant(BLOCK_WIDTH, 1 + self.globals.borrow().len() as u128);

@@ -81,7 +81,7 @@ passes! {
     UNSWITCH "unswitch" Function(loops::unswitch) [SAME_OBJECTS] "Takes invariant branches out of loops",
     VERSION "version-loops" Function(loops::version_loops) [SAME_OBJECTS] "Folds the checks that cannot fail in a loop, and gives it a copy without other checks, or without loads that may alias",
     CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, its last iteration, a `memset` or a `memcpy`",
-    FILLS "extract-fills" Function(|unit| unit.extract_fills()) [SAME_OBJECTS] "Takes the stores that fill or copy memory out of a loop that does more",
+    FILLS "extract-fills" Function(loops::extract_fills) [SAME_OBJECTS] "Takes the stores that fill or copy memory out of a loop that does more",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
     HINTED_UNROLL "unroll-hinted" Function(loops::unroll_hinted) [SAME_OBJECTS] "Unrolls the loops whose hints ask for it, fully or by their count",
     UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",

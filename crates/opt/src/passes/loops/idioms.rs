@@ -2,6 +2,8 @@
 
 mod extraction;
 
+pub(crate) use extraction::extract_fills;
+
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 

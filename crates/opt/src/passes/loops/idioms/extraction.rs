@@ -59,15 +59,13 @@ struct Plan {
     going: SmallVec<[RemovalPermit; 4]>,
 }
 
-impl Unit<'_> {
-    pub(crate) fn extract_fills(&mut self) -> bool {
-        if self.goal() >= Level::Os || self.is_reentrant || !self.has_cycle() {
-            return false;
-        }
-        let is_worth_a_look = |block: &Block| !pieces(self, *block).is_empty();
-        let blocks: Vec<Block> = self.body.blocks().iter().copied().filter(is_worth_a_look).collect();
-        !blocks.is_empty() && extract(self, &blocks)
+pub(crate) fn extract_fills(unit: &mut Unit<'_>) -> bool {
+    if unit.goal() >= Level::Os || unit.is_reentrant || !unit.has_cycle() {
+        return false;
     }
+    let is_worth_a_look = |block: &Block| !pieces(unit, *block).is_empty();
+    let blocks: Vec<Block> = unit.body.blocks().iter().copied().filter(is_worth_a_look).collect();
+    !blocks.is_empty() && extract(unit, &blocks)
 }
 
 fn extract(unit: &mut Unit<'_>, blocks: &[Block]) -> bool {
