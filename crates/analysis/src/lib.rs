@@ -29,4 +29,7 @@ pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
 pub use target::{Architecture, Features, Target};
 pub use uses::{UseCounts, Users};
-pub use verify::{Fault, Place, verify, verify_function, verify_types, verify_with_personality};
+pub use verify::{
+    Fault, Place, verify, verify_constant, verify_function, verify_global, verify_named_metadata, verify_types,
+    verify_with_personality,
+};

@@ -30,6 +30,7 @@ use std::time::{Duration, Instant};
 use phinery_ir::{Body, GlobalId, Inst, Linkage, Module};
 use rayon::prelude::*;
 
+pub use object::model;
 pub use object::{OUTLINE_SIZE, Object, may_call, outline, with_bitcode};
 pub use prepare::operation_names;
 pub use settings::is_for;

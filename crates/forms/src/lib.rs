@@ -7,6 +7,7 @@ mod coalesce;
 mod latest;
 mod memory;
 mod mutable;
+mod names;
 mod notation;
 mod variables;
 
@@ -14,6 +15,7 @@ use phinery_ir::{Block, Body, GlobalId, Inst, Module};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub use names::{name_after_variables, source_name};
 pub use notation::{BARE_FUNCTION, load, write};
 pub use variables::promote_registers;
 

@@ -12,7 +12,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    place: Option<(usize, usize)>,
+    place: Option<Box<Place>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Place {
+    line: usize,
+    column: usize,
+    diagnostic: Diagnostic,
 }
 
 /// The broad cause of an [`Error`].
@@ -21,7 +28,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// A text, an instruction or an edit is not valid IR.
     Invalid,
-    /// No function or pass has the name that was given.
+    /// No function, symbol or pass has the name that was given.
     NotFound,
     /// The module is valid, but needs something that phinery lacks.
     Unsupported,
@@ -45,13 +52,12 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
-    pub(crate) fn in_text(text: &[u8], diagnostic: &Diagnostic) -> Self {
-        let place = diagnostic.span.as_ref().map(|span| {
-            let mut lines = text[..span.start].split(|&byte| byte == b'\n');
-            let column = lines.next_back().map_or(0, |line| String::from_utf8_lossy(line).chars().count());
-            (lines.count() + 1, column + 1)
-        });
-        Self { place, ..Self::invalid(diagnostic) }
+    pub(crate) fn in_text(text: &[u8], diagnostic: Diagnostic) -> Self {
+        let error = Self::invalid(&diagnostic);
+        let Some(span) = &diagnostic.span else { return error };
+        let mut lines = text[..span.start].split(|&byte| byte == b'\n');
+        let column = lines.next_back().map_or(0, |line| String::from_utf8_lossy(line).chars().count());
+        Self { place: Some(Box::new(Place { line: lines.count() + 1, column: column + 1, diagnostic })), ..error }
     }
 
     /// The broad cause.
@@ -66,13 +72,19 @@ impl Error {
 
     /// The line and the column in the text that was being parsed, both counted from 1.
     pub fn place(&self) -> Option<(usize, usize)> {
-        self.place
+        self.place.as_ref().map(|place| (place.line, place.column))
+    }
+
+    /// For showing the place in a text: the bytes at fault, what is wrong with them, and the reason, which may be empty.
+    pub fn excerpt(&self) -> Option<(std::ops::Range<usize>, &str, &str)> {
+        let Diagnostic { span, message, note } = &self.place.as_ref()?.diagnostic;
+        Some((span.clone()?, message, note))
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.place {
+        match self.place() {
             Some((line, column)) => write!(f, "{line}:{column}: {}", self.message),
             None => f.write_str(&self.message),
         }

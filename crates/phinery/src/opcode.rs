@@ -87,6 +87,13 @@ macro_rules! predicates {
                 }
             }
 
+            pub(crate) fn for_integers(self) -> Option<ir::IntPredicate> {
+                match self {
+                    $(Self::$int => Some(ir::IntPredicate::$int),)*
+                    _ => None,
+                }
+            }
+
             pub(crate) fn row(self, ty: ir::Type, left: ir::Value, right: ir::Value) -> ir::Row {
                 match self {
                     $(Self::$int => ir::Row::icmp(ir::IntPredicate::$int, ty, left, right),)*

@@ -1,8 +1,11 @@
 //! Running passes: phinery's, and the caller's own.
 
+use std::time::Duration;
+
 use phinery_opt::Request;
 
-use crate::{Builder, Error, ErrorKind, Global, Module, Result};
+use crate::observer::Relay;
+use crate::{Builder, Error, ErrorKind, Global, Module, Observer, Result};
 
 /// How hard to optimize, and for what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,10 +26,12 @@ pub enum Level {
 }
 
 type FunctionPass<'p> = dyn FnMut(&mut Builder) -> Result<()> + 'p;
+type Reporter<'p> = dyn FnMut(&str, &Module) + 'p;
 
 enum Stage<'p> {
     Builtin(phinery_opt::Pipeline),
     StripDebugInfo,
+    Report(&'static str),
     Custom { name: String, pass: Box<FunctionPass<'p>> },
 }
 
@@ -52,6 +57,9 @@ enum Stage<'p> {
 pub struct Pipeline<'p> {
     stages: Vec<Stage<'p>>,
     options: phinery_opt::Options<'static>,
+    observer: Option<&'p dyn Observer>,
+    reporter: Option<Box<Reporter<'p>>>,
+    times: Vec<(&'static str, Duration)>,
 }
 
 impl<'p> Pipeline<'p> {
@@ -73,13 +81,15 @@ impl<'p> Pipeline<'p> {
         self
     }
 
-    /// Appends passes by phinery's names or LLVM's, as `phinery opt -passes=` takes them. Those that print are refused.
+    /// Appends passes by phinery's names or LLVM's, as `phinery opt -passes=` takes them. Those that print an
+    /// analysis need a [`reporter`](Self::reporter) first.
     pub fn passes(mut self, names: &str) -> Result<Self> {
         for request in phinery_opt::parse_requests(names).map_err(|error| Error::new(ErrorKind::NotFound, error))? {
             self.stages.push(match request {
                 Request::Run(pipeline) => Stage::Builtin(pipeline),
                 Request::StripDebugInfo => Stage::StripDebugInfo,
-                Request::Print(_) => return Err(Error::new(ErrorKind::Unsupported, "the library prints no analysis")),
+                Request::Print(analysis) if self.reporter.is_some() => Stage::Report(analysis),
+                Request::Print(_) => return Err(Error::new(ErrorKind::Unsupported, "the pipeline has no reporter")),
             });
         }
         Ok(self)
@@ -98,13 +108,64 @@ impl<'p> Pipeline<'p> {
         self
     }
 
+    /// Has the verifier check each function after each of phinery's passes.
+    pub fn verify_each(mut self) -> Self {
+        self.options.verify_each = true;
+        self
+    }
+
+    /// Has the time of each of phinery's passes taken, for [`times`](Self::times).
+    pub fn time_passes(mut self) -> Self {
+        self.options.time_passes = true;
+        self
+    }
+
+    /// Lets `observer` watch phinery's passes, which then take the functions one at a time, in a fixed order.
+    pub fn observer(mut self, observer: &'p dyn Observer) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Has `report` called for a name such as `print<loops>`, with what `phinery analyze` calls that analysis.
+    pub fn reporter(mut self, report: impl FnMut(&str, &Module) + 'p) -> Self {
+        self.reporter = Some(Box::new(report));
+        self
+    }
+
+    /// How long each pass has taken, in all runs and on all threads together, longest first.
+    pub fn times(&self) -> &[(&'static str, Duration)] {
+        &self.times
+    }
+
+    /// Phinery's passes, each with a line on what it does.
+    pub fn catalog() -> impl Iterator<Item = (&'static str, &'static str)> {
+        phinery_opt::PASSES.iter().map(|pass| (pass.name, pass.summary))
+    }
+
+    /// LLVM's names for passes, each with those of phinery's that it stands for, with commas between.
+    pub fn aliases() -> impl Iterator<Item = (&'static str, &'static str)> {
+        phinery_opt::ALIASES.iter().copied()
+    }
+
+    /// The passes that one name stands for, likewise.
+    pub fn passes_named(name: &str) -> Result<&'static str> {
+        phinery_opt::passes_named(name).map_err(|error| Error::new(ErrorKind::NotFound, error))
+    }
+
     /// Runs the passes in order. Phinery's own use the threads of the current `rayon` pool, and give the same result on any
-    /// number of them. After an error, the module has the changes made until then, but an
-    /// [internal](ErrorKind::Internal) one leaves it empty.
+    /// number of them. After an error of a custom pass, the module has the changes made until then.
+    /// One within phinery's own passes leaves it empty.
     pub fn run(&mut self, module: &mut Module) -> Result<()> {
+        if !module.open.is_empty() {
+            return Err(Error::invalid("passes cannot run while a function of the module is being built"));
+        }
         for stage in &mut self.stages {
             match stage {
-                Stage::Builtin(pipeline) => run_builtin(pipeline, self.options, module)?,
+                Stage::Builtin(pipeline) => {
+                    let times = run_builtin(pipeline, self.options, self.observer, module)?;
+                    add_times(&mut self.times, times);
+                }
+                Stage::Report(analysis) => self.reporter.iter_mut().for_each(|report| report(analysis, module)),
                 Stage::StripDebugInfo => _ = module.inner.strip_debug_info(),
                 Stage::Custom { name, pass } => {
                     for function in module.functions().map(|function| function.global()).collect::<Vec<Global>>() {
@@ -122,15 +183,34 @@ impl<'p> Pipeline<'p> {
     }
 }
 
-fn run_builtin(pipeline: &phinery_opt::Pipeline, options: phinery_opt::Options, module: &mut Module) -> Result<()> {
-    phinery_opt::run(&mut module.inner, pipeline, options).map(drop).map_err(|error| match error {
-        phinery_opt::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error),
-        phinery_opt::Error::Pass { .. } => {
-            // Some bodies are lost and some half changed, and a module must be valid.
-            *module = Module::new();
-            Error::new(ErrorKind::Internal, error)
+fn run_builtin(
+    pipeline: &phinery_opt::Pipeline,
+    options: phinery_opt::Options,
+    observer: Option<&dyn Observer>,
+    module: &mut Module,
+) -> Result<phinery_opt::Timings> {
+    module.start_epoch();
+    let relay = observer.map(|observer| Relay::new(observer, module.owner));
+    let options = phinery_opt::Options { observer: relay.as_ref().map(|relay| relay as _), ..options };
+    phinery_opt::run(&mut module.inner, pipeline, options).map_err(|error| {
+        // Some bodies are lost and some half changed, and a module must be valid.
+        *module = Module::new();
+        match error {
+            phinery_opt::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error),
+            _ if relay.is_some_and(|relay| relay.has_objected()) => Error::new(ErrorKind::Pass, error),
+            _ => Error::new(ErrorKind::Internal, error),
         }
     })
+}
+
+fn add_times(totals: &mut Vec<(&'static str, Duration)>, times: phinery_opt::Timings) {
+    for (pass, time) in times {
+        match totals.iter_mut().find(|(known, _)| *known == pass) {
+            Some((_, total)) => *total += time,
+            None => totals.push((pass, time)),
+        }
+    }
+    totals.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
 }
 
 impl Module {

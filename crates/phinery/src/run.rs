@@ -1,7 +1,7 @@
 //! Running a function in the interpreter.
 
 use phinery_ir as ir;
-use phinery_semantics::interpreter::{self, Ending, FaultKind, Interpreter};
+use phinery_semantics::interpreter::{self, Ending, Interpreter};
 
 use crate::{Error, ErrorKind, Module, Result};
 
@@ -70,7 +70,7 @@ impl Module {
         let typed = arguments
             .iter()
             .zip(found.arguments())
-            .map(|(scalar, argument)| scalar.to_inner(found.type_of(argument).0));
+            .map(|(scalar, argument)| scalar.to_inner(found.body.ty(found.locals.expect(argument))));
         let typed = typed.collect::<Option<Vec<_>>>().filter(|_| arguments.len() == found.arguments().len());
         let typed =
             typed.ok_or_else(|| Error::invalid(format!("the arguments do not fit the parameters of `@{function}`")))?;
@@ -87,18 +87,10 @@ impl Module {
     }
 
     fn explain(&self, fault: &interpreter::Fault) -> Error {
-        let kind = match fault.kind {
-            FaultKind::UndefinedBehaviour => ErrorKind::UndefinedBehaviour,
-            FaultKind::Aborted | FaultKind::LimitReached => ErrorKind::Stopped,
-            FaultKind::Unsupported => ErrorKind::Unsupported,
-            FaultKind::BadCall => ErrorKind::Invalid,
-        };
-        let site = fault
-            .stack
-            .first()
-            .and_then(|site| Some((self.function(crate::Global(site.function))?, crate::Inst(site.inst))));
-        let place =
-            site.map(|(function, inst)| format!(", in `@{}`, at `{}`", function.name(), function.inst_text(inst)));
-        Error::new(kind, format!("{fault}{}", place.unwrap_or_default()))
+        let place = fault.stack.first().and_then(|site| {
+            let function = self.function(self.scope().wrap(site.function))?;
+            Some(format!(", in `@{}`, at `{}`", function.name(), function.inst_text(function.locals.wrap(site.inst))))
+        });
+        Error::new(crate::interpreter::kind_of(fault), format!("{fault}{}", place.unwrap_or_default()))
     }
 }

@@ -17,5 +17,5 @@ pub mod write;
 
 pub use error::{Error, Result};
 pub use load::{Diagnostic, Loaded, accept, describe_place, load, load_with};
-pub use read::{MAX_NESTING, SourceMap, parse};
+pub use read::{MAX_NESTING, SourceMap, parse, parse_attributes};
 pub use write::{print, print_function, type_name, write_to};

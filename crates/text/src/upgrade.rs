@@ -164,7 +164,7 @@ fn belongs_to_target(intrinsic: &[u8]) -> bool {
 }
 
 /// Declares an intrinsic that is called with `signature` and has no declaration.
-pub(crate) fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Result<GlobalId, String> {
+pub fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Result<GlobalId, String> {
     let global = match current_declaration(module, name, signature) {
         Ok((global, Change::None)) => global,
         Err(message) if !belongs_to_target(name) => return Err(message),
@@ -174,11 +174,15 @@ pub(crate) fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -
     Ok(module.declare(global.name, || global))
 }
 
-/// Upgrades the module's intrinsics and the calls to them.
-pub fn module(module: &mut Module) {
+/// Notes what the module's flags mean for its definitions.
+pub fn read_flags(module: &mut Module) {
     let flag = module.flag(b"SemanticInterposition").and_then(|value| module.cx.metadata.as_const(value));
     module.semantic_interposition = flag.is_some_and(|value| !module.cx.constant(value).kind.is_zero());
+}
 
+/// Upgrades the module's intrinsics and the calls to them.
+pub fn module(module: &mut Module) {
+    read_flags(module);
     let mut replacements = FxHashMap::default();
     let is_intrinsic = |&id: &GlobalId| {
         module.name(id).starts_with(b"llvm.")

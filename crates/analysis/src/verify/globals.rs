@@ -225,7 +225,7 @@ impl Checker<'_> {
     }
 
     /// Checks the aliases that `root` leads to. `is_finished` is false for those on the path to the one at hand.
-    fn aliases_from(&self, root: GlobalId, is_finished: &mut FxHashMap<GlobalId, bool>) -> Check {
+    pub(super) fn aliases_from(&self, root: GlobalId, is_finished: &mut FxHashMap<GlobalId, bool>) -> Check {
         let mut stack = vec![(root, false)];
         while let Some((id, is_leaving)) = stack.pop() {
             let (global, state) = (self.module.global(id), is_finished.get(&id).copied());

@@ -62,6 +62,24 @@ pub fn verify_with_personality(
     checker.metadata_graph(false)
 }
 
+/// Checks a global that has no body.
+pub fn verify_global(module: &Module, id: GlobalId) -> Result<(), Box<Fault>> {
+    let mut checker = Checker::new(module);
+    checker.global(id, None)?;
+    checker.aliases_from(id, &mut FxHashMap::default())?;
+    checker.metadata_graph(false)
+}
+
+pub fn verify_constant(module: &Module, constant: Const) -> Result<(), Box<Fault>> {
+    Checker::new(module).mentioned_constant(constant)
+}
+
+pub fn verify_named_metadata(module: &Module) -> Result<(), Box<Fault>> {
+    let mut checker = Checker::new(module);
+    module.named_metadata.iter().try_for_each(|list| checker.named_metadata(list))?;
+    checker.metadata_graph(true)
+}
+
 /// Checks the types in one instruction, which is in its block, of a body that need not be finished.
 pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> Result<(), Box<Fault>> {
     let subject = Subject::new(module, id, body)?;

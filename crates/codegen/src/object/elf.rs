@@ -344,7 +344,7 @@ impl<'a> Layout<'a> {
                 sh_flags: elf::SectionFlags(
                     section.kind.flags.0 | membership | companion.map_or(0, |_| elf::SHF_LINK_ORDER.0),
                 ),
-                sh_addr: 0,
+                sh_addr: section.address,
                 sh_offset: layout.offset,
                 sh_size: section.size(),
                 sh_link: companion.unwrap_or(0),

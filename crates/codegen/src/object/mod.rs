@@ -9,7 +9,7 @@ mod embed;
 mod frames;
 mod functions;
 mod include;
-mod model;
+pub mod model;
 mod notes;
 mod outline;
 mod sections;

@@ -82,6 +82,8 @@ pub struct Section {
     pub name: Vec<u8>,
     pub kind: SectionKind,
     pub align: u64,
+    /// Where it is in memory, once a JIT has loaded it.
+    pub address: u64,
     /// Empty in a section of zeros.
     pub data: Vec<u8>,
     zeros: u64,
@@ -105,6 +107,7 @@ impl Section {
             name: name.into(),
             kind,
             align: 1,
+            address: 0,
             data: Vec::new(),
             zeros: 0,
             relocations: Vec::new(),

@@ -10,3 +10,12 @@ pub enum Level {
     Os,
     Oz,
 }
+
+impl Level {
+    /// By what follows `-O`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let levels =
+            [("0", Self::O0), ("1", Self::O1), ("2", Self::O2), ("3", Self::O3), ("s", Self::Os), ("z", Self::Oz)];
+        levels.into_iter().find(|&(known, _)| known == name).map(|(_, level)| level)
+    }
+}

@@ -3,24 +3,32 @@
 //! Each instruction's types are checked as it is added, so that the error points at the call that made it. What needs the
 //! whole body, such as dominance, is checked when the builder finishes.
 
-mod instructions;
+mod arithmetic;
+mod calls;
+mod control;
+mod edit;
+mod memory;
+mod ssa;
+mod values;
 
-use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use phinery_ir as ir;
 
-use crate::{Block, Error, Function, Inst, Result, Type, Use, Value};
+use crate::owner::{Local, Locals, Owner, Scope};
+use crate::{Block, Error, Function, Global, Inst, Module, Operation, Properties, Result, Type, Value};
 
-/// Something that can be assigned many times. When the builder finishes, it becomes SSA values, with phis where needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Variable(ir::Value);
+/// Where an edge leads, and what it passes for the parameters there.
+pub type Jump<'a> = (Block, &'a [Value]);
 
 /// Builds or edits one function's body. [`Module::define`](crate::Module::define), [`Module::edit`](crate::Module::edit) and
 /// [`Pipeline::custom`](crate::Pipeline::custom) lend one to a closure.
 ///
 /// Instructions go to the builder's position, which starts at the end of the entry block. A value that depends on a branch
 /// can be a [`variable`](Self::variable), a [`block_param`](Self::block_param) or a [`phi`](Self::phi), in any mix.
+///
+/// A call that returns no `Result` keeps its error until the closure returns, and the edit then fails.
 ///
 /// ```
 /// use phinery::{Module, Opcode, Type};
@@ -33,272 +41,315 @@ pub struct Variable(ir::Value);
 /// assert_eq!(error.unwrap_err().message(), message);
 /// ```
 pub struct Builder<'m> {
-    module: &'m ir::Module,
+    module: &'m mut Module,
+    /// The module's, which shows if another has been put in its place.
+    owner: Owner,
     id: ir::GlobalId,
-    /// Borrowed until the first change, so that a pass pays only for the functions that it changes.
-    body: Cow<'m, ir::Body>,
+    /// Copied at the first change, so that a pass pays only for the functions that it changes.
+    changed: Option<ir::Body>,
+    properties: Option<Properties>,
+    pub(crate) locals: Locals,
     block: ir::Block,
     /// The instruction that new ones go before, unless they go at the end of the block.
     before: Option<ir::Inst>,
     /// The phis whose inputs are given by predecessor, and not by the edges' arguments.
-    labelled: HashMap<ir::Inst, HashMap<ir::Block, ir::Value>>,
+    labelled: HashMap<ir::Inst, Vec<(ir::Block, ir::Value)>>,
+    /// The location of new instructions, and the records that wait for the next.
+    pub(crate) location: Option<ir::Md>,
+    pub(crate) records: Vec<ir::DebugRecord>,
+    /// The first error of a call that could not return it.
+    failure: OnceCell<Error>,
 }
 
 impl<'m> Builder<'m> {
-    pub(crate) fn new(module: &'m ir::Module, id: ir::GlobalId) -> Result<Self> {
-        let global = module.global(id);
-        let body = match (global.as_function(), global.body()) {
-            (None, _) => {
-                return Err(Error::invalid(format!("`@{}` is not a function", module.name(id).escape_ascii())));
-            }
-            (_, Some(body)) => Cow::Borrowed(body),
-            (_, None) => {
-                let mut body = ir::Body::new(&module.cx.signature(global.value_type).params);
-                body.add_block();
-                Cow::Owned(body)
-            }
-        };
-        Ok(Self { module, id, block: body.entry(), body, before: None, labelled: HashMap::new() })
+    pub(crate) fn new(module: &'m mut Module, function: Global) -> Result<Self> {
+        let id = module.scope().global(function)?;
+        let global = module.inner.global(id);
+        if global.as_function().is_none() || module.open.contains(&id) {
+            let cause = if global.as_function().is_none() { "is not a function" } else { "is being built already" };
+            return Err(Error::invalid(format!("`@{}` {cause}", module.name(function))));
+        }
+        let locals = Locals::for_builder(global.body(), module.owner_of(id));
+        let changed = global.body().is_none().then(|| {
+            let mut body = ir::Body::new(&module.inner.cx.signature(global.value_type).params);
+            body.add_block();
+            body
+        });
+        let block = changed.as_ref().or(global.body()).expect("one of them is there").entry();
+        module.open.push(id);
+        Ok(Self {
+            owner: module.owner,
+            module,
+            id,
+            changed,
+            properties: None,
+            locals,
+            block,
+            before: None,
+            labelled: HashMap::new(),
+            location: None,
+            records: Vec::new(),
+            failure: OnceCell::new(),
+        })
     }
 
-    /// The valid body in SSA form, unless nothing has changed.
-    pub(crate) fn finish(self) -> Result<Option<ir::Body>> {
-        let Cow::Owned(mut body) = self.body else { return Ok(None) };
-        let unfinished = body.blocks().iter().position(|&block| !is_terminated(&body, block));
-        if let Some(position) = unfinished {
-            let name = body.block_name(body.blocks()[position]).map(|name| format!("`{}`", name.escape_ascii()));
-            return Err(Error::invalid(format!("block {} has no terminator", name.unwrap_or(position.to_string()))));
+    /// Puts the body in the module, in SSA form, if the closure that gave `result` has left it valid.
+    pub(crate) fn finish<T>(mut self, result: Result<T>) -> Result<T> {
+        // Any error of the closure's is likely to have followed from this one.
+        self.failure.take().map_or(Ok(()), Err)?;
+        let result = result?;
+        self.require_own_module()?;
+        if !self.records.is_empty() {
+            return Err(Error::invalid("a debug record is followed by no instruction"));
         }
-        for (phi, inputs) in
-            self.labelled.iter().filter(|&(&phi, _)| body.op(phi) == ir::Opcode::Phi).collect::<Vec<_>>()
-        {
-            let by_edge: Option<Vec<_>> =
-                body.preds(body.block_of(*phi)).iter().map(|edge| inputs.get(&edge.from).copied()).collect();
-            body.set_operands(
-                *phi,
-                &by_edge.ok_or_else(|| Error::invalid("a phi lacks an input for one of its block's predecessors"))?,
-            );
+        let mut body = self.changed.take();
+        if let Some(body) = &mut body {
+            require_terminators(body)?;
+            ssa::fill_phis(body, &self.labelled)?;
+            edit::settle(body)?;
         }
-        let is_lost = |&operand: &ir::Value| body.op(body.resolve(operand)) == ir::Opcode::Removed;
-        if let Some(user) =
-            body.all_insts().find(|&inst| !body.op(inst).is_gone() && body.operands(inst).iter().any(is_lost))
-        {
-            return Err(Error::invalid(format!(
-                "an instruction was removed, but a `{}` still uses it",
-                body.op(user).name()
-            )));
+        if body.is_some() || self.properties.is_some() {
+            self.module.commit(self.id, self.properties.as_ref(), body)?;
         }
-        for inst in body.all_insts().collect::<Vec<_>>() {
-            body.resolve_operands(inst);
-        }
-        body.tidy();
-        phinery_analysis::verify_function(self.module, self.id, &body).map_err(|fault| {
-            let inst = fault.places.iter().find_map(|place| {
-                if let phinery_analysis::Place::Inst { inst, .. } = place { Some(*inst) } else { None }
-            });
-            let text = inst.map(|inst| phinery_text::write::print_instruction(self.module, self.id, &body, inst));
-            Error::invalid(format!("{fault}{}", text.map(|text| format!(", at `{text}`")).unwrap_or_default()))
-        })?;
-        phinery_forms::body_to_ssa(&mut body);
-        Ok(Some(body))
+        Ok(result)
     }
 
     /// The function as it is now.
     pub fn function(&self) -> Function<'_> {
-        Function { module: self.module, id: self.id, body: &self.body }
+        Function { scope: self.scope(), id: self.id, body: self.body(), locals: self.locals }
+    }
+
+    /// The module, to which anything can be added meanwhile, and in which other functions can be built. It cannot be
+    /// optimized until this one is finished.
+    pub fn module(&mut self) -> &mut Module {
+        self.module
+    }
+
+    /// Changes the function's properties, together with its body. This is the way to those that only a definition can have,
+    /// such as a personality or internal linkage.
+    pub fn update(&mut self, change: impl FnOnce(&mut Properties)) -> Result<()> {
+        self.require_own_module()?;
+        let mut properties = self.properties()?;
+        change(&mut properties);
+        self.properties = Some(properties);
+        Ok(())
+    }
+
+    pub(crate) fn properties(&self) -> Result<Properties> {
+        self.properties.clone().map_or_else(|| self.module.properties(self.scope().wrap(self.id)), Ok)
     }
 
     /// The function's argument number `index`.
-    ///
-    /// # Panics
-    ///
-    /// If it has no such argument.
     pub fn argument(&self, index: usize) -> Value {
-        Value(self.body.arg(index))
+        let missing = || Error::invalid(format!("the function has no argument {index}"));
+        let argument = self.body().args().nth(index).ok_or_else(missing);
+        self.keep_error(argument).map_or(Value::stand_in(), |argument| self.locals.wrap(argument))
     }
 
     /// Adds an empty block, without moving there. Names need not be unique, and may be empty.
     pub fn block(&mut self, name: &str) -> Block {
-        let body = self.body.to_mut();
+        let body = self.body_mut();
         let block = body.add_block();
         body.set_block_name(block, name.replace('\0', "").as_bytes());
-        Block(block)
+        self.locals.wrap(block)
     }
 
     /// The block that instructions go to.
     pub fn current_block(&self) -> Block {
-        Block(self.block)
+        self.locals.wrap(self.block)
+    }
+
+    /// Has the current block its terminator?
+    pub fn is_terminated(&self) -> bool {
+        is_terminated(self.body(), self.block)
     }
 
     /// Moves to the end of `block`.
     pub fn switch_to(&mut self, block: Block) {
-        (self.block, self.before) = (block.0, None);
+        if let Some(block) = self.keep_error(self.open(block)) {
+            self.block = block;
+            self.before = None;
+        }
     }
 
-    /// Moves to just before `inst`.
+    /// Moves to just before `inst`. New instructions get its location.
     pub fn position_before(&mut self, inst: Inst) {
-        (self.block, self.before) = (self.body.block_of(inst.0), Some(inst.0));
+        if let Some(inst) = self.keep_error(self.open(inst)) {
+            self.block = self.body().block_of(inst);
+            self.before = Some(inst);
+            self.location = self.body().location(inst);
+        }
     }
 
     /// Names an argument or an instruction's result. A constant has no name, and keeps none.
     pub fn set_name(&mut self, value: Value, name: &str) {
-        if !self.body.is_constant(value.0) {
-            self.body.to_mut().set_name(value.0, name.replace('\0', "").as_bytes());
+        let is_nameable = |&value: &ir::Value| {
+            let row = &self.body()[value];
+            !row.ty.is_void() && (row.op == ir::Opcode::Arg || !row.op.is_leaf())
+        };
+        if let Some(value) = self.keep_error(self.open(value)).filter(is_nameable) {
+            self.body_mut().set_name(value, name.replace('\0', "").as_bytes());
         }
     }
 
-    /// Declares a variable, which is undefined until it is assigned.
-    pub fn variable(&mut self, name: &str, ty: Type) -> Result<Variable> {
-        let row = ir::Row::new(ir::Opcode::Mutable, self.value_type(ty)?, &[]);
-        let body = self.body.to_mut();
-        let register = body.create(row);
-        body.place_at(body.entry(), 0, &[register]);
-        self.set_name(Value(register.value()), name);
-        Ok(Variable(register.value()))
-    }
-
-    /// Gives a variable a new value.
-    pub fn assign(&mut self, variable: Variable, value: Value) -> Result<()> {
-        self.add(ir::Row::new(ir::Opcode::Assign, ir::Type::VOID, &[]), &[Value(variable.0), value]).map(drop)
-    }
-
-    /// The value that a variable has here.
-    pub fn read(&mut self, variable: Variable) -> Result<Value> {
-        self.add(ir::Row::new(ir::Opcode::Read, self.body.ty(variable.0), &[]), &[Value(variable.0)])
-    }
-
-    /// Gives a block that no edge leads to yet one more parameter. Each edge to it must then pass an argument.
-    pub fn block_param(&mut self, block: Block, ty: Type) -> Result<Value> {
-        if !self.body.preds(block.0).is_empty() || block.0 == self.body.entry() {
-            return Err(Error::invalid("a block gets its parameters before anything leads to it"));
-        }
-        self.new_phi(block.0, ty).map(|phi| Value(phi.value()))
-    }
-
-    /// Adds a phi to the current block. It needs an [`add_incoming`](Self::add_incoming) for each predecessor, in any order
-    /// and at any time.
-    pub fn phi(&mut self, ty: Type) -> Result<Value> {
-        if self.block == self.body.entry() {
-            return Err(Error::invalid("the entry block has no predecessors, and so no phis"));
-        }
-        let phi = self.new_phi(self.block, ty)?;
-        self.labelled.insert(phi, HashMap::new());
-        Ok(Value(phi.value()))
-    }
-
-    /// Says what a [`phi`](Self::phi) is when control comes from `predecessor`.
-    pub fn add_incoming(&mut self, phi: Value, predecessor: Block, value: Value) -> Result<()> {
-        self.expect_type(value, self.body.ty(phi.0), "a phi's input")?;
-        let inputs = self.body.as_inst(phi.0).and_then(|phi| self.labelled.get_mut(&phi));
-        inputs
-            .ok_or_else(|| Error::invalid("this is not a phi that `Builder::phi` made"))?
-            .insert(predecessor.0, value.0);
-        Ok(())
-    }
-
-    fn new_phi(&mut self, block: ir::Block, ty: Type) -> Result<ir::Inst> {
-        let (ty, body) = (self.value_type(ty)?, self.body.to_mut());
-        let inputs = vec![body.poison(ty); body.preds(block).len()];
-        let row = body.with_operands(ir::Row::new(ir::Opcode::Phi, ty, &[]), &inputs);
-        let phi = body.create(row);
-        let after_phis =
-            body.insts(block).iter().rposition(|&inst| body.op(inst) == ir::Opcode::Phi).map_or(0, |last| last + 1);
-        body.place_at(block, after_phis, &[phi]);
-        Ok(phi)
-    }
-
-    /// Makes one operand another value of the same type.
-    pub fn set_operand(&mut self, at: Use, value: Value) -> Result<()> {
-        let old = self
-            .function()
-            .operands(at.user())
-            .nth(at.index())
-            .ok_or_else(|| Error::invalid("the instruction has no such operand"))?;
-        self.expect_type(value, self.body.ty(old.0), "the new operand")?;
-        self.body.to_mut().operands_mut(at.0.user)[at.index()] = value.0;
-        Ok(())
-    }
-
-    /// Makes every use of `inst` a use of `value`, and removes `inst`.
-    pub fn replace(&mut self, inst: Inst, value: Value) -> Result<()> {
-        self.expect_type(value, self.body.ty(inst.0), "the replacement")?;
-        let op = self.body.op(inst.0);
-        if self.body.resolve(value.0) == inst.0.value() || op.is_terminator() || op.is_gone() {
-            return Err(Error::invalid(
-                "only an instruction that is there and is not a terminator can be replaced, and not by itself",
-            ));
-        }
-        self.body.to_mut().replace(inst.0, value.0);
-        Ok(())
-    }
-
-    /// Removes an instruction, whose result must have no uses by the time that the builder finishes. A block whose
-    /// terminator is removed loses its edges, and needs a new one.
-    pub fn remove(&mut self, inst: Inst) {
-        let body = self.body.to_mut();
-        if body.op(inst.0).is_terminator() {
-            body.out_edges(body.block_of(inst.0)).rev().for_each(|edge| body.remove_edge(edge));
-        }
-        if !body.op(inst.0).is_gone() {
-            body.remove(inst.0);
+    /// Names a block.
+    pub fn set_block_name(&mut self, block: Block, name: &str) {
+        if let Some(block) = self.keep_error(self.open(block)) {
+            self.body_mut().set_block_name(block, name.replace('\0', "").as_bytes());
         }
     }
 
-    fn type_name(&self, ty: ir::Type) -> String {
-        phinery_text::type_name(&self.module.cx, ty)
+    /// Adds any instruction but a phi. The other calls are short ways to say this.
+    ///
+    /// ```
+    /// use phinery::{Flags, Module, Opcode, Operation, Type};
+    ///
+    /// let mut module = Module::new();
+    /// module.define("half", &[Type::I32], Type::I32, |builder| {
+    ///     let mut shift = Operation::new(Opcode::AShr, Type::I32);
+    ///     shift.flags = Flags::EXACT;
+    ///     let one = builder.int(Type::I32, 1)?;
+    ///     let half = builder.instruction(&shift, &[builder.argument(0), one], &[])?;
+    ///     builder.ret(Some(half.value()))
+    /// })?;
+    /// assert!(module.to_string().contains("ashr exact i32 %0, 1"));
+    /// # Ok::<(), phinery::Error>(())
+    /// ```
+    pub fn instruction(&mut self, operation: &Operation, operands: &[Value], successors: &[Jump<'_>]) -> Result<Inst> {
+        let operands = self.open_values(operands)?;
+        let row = operation.row(self.scope(), self.body(), &operands)?;
+        self.place(row, &operands, successors).map(|inst| self.locals.wrap(inst))
     }
 
-    fn value_type(&self, ty: Type) -> Result<ir::Type> {
-        Some(ty.0)
-            .filter(|&ty| self.module.cx.is_sized(ty))
-            .ok_or_else(|| Error::invalid(format!("no value has type `{}`", self.type_name(ty.0))))
-    }
-
-    fn expect_type(&self, value: Value, expected: ir::Type, role: &str) -> Result<()> {
-        match self.body.ty(value.0) {
-            found if found == expected => Ok(()),
-            found => Err(Error::invalid(format!(
-                "{role} has type `{}`, but `{}` is expected",
-                self.type_name(found),
-                self.type_name(expected)
-            ))),
+    /// A copy of the body as the analyses expect one.
+    pub(crate) fn whole_body(&self) -> Result<ir::Body> {
+        self.require_own_module()?;
+        let mut body = self.body().clone();
+        require_terminators(&body)?;
+        if !self.labelled.is_empty() || body.all_insts().any(|inst| body.op(inst).is_notation()) {
+            return Err(Error::invalid("the function has variables or phis that are not finished"));
         }
+        edit::settle(&mut body).map(|()| body)
+    }
+
+    pub(crate) fn scope(&self) -> Scope<'_> {
+        self.module.scope()
+    }
+
+    pub(crate) fn body(&self) -> &ir::Body {
+        let own = || self.require_own_module().ok().and(self.module.inner.body(self.id));
+        self.changed.as_ref().or_else(own).expect("a builder's module must not be replaced")
+    }
+
+    pub(crate) fn body_mut(&mut self) -> &mut ir::Body {
+        self.parts().1
+    }
+
+    pub(crate) fn parts(&mut self) -> (&ir::Module, &mut ir::Body) {
+        if self.changed.is_none() {
+            self.changed = Some(self.body().clone());
+        }
+        (&self.module.inner, self.changed.as_mut().expect("it was just copied"))
+    }
+
+    fn require_own_module(&self) -> Result<()> {
+        if self.module.owner == self.owner {
+            Ok(())
+        } else {
+            Err(Error::invalid("the builder's module has been replaced"))
+        }
+    }
+
+    fn keep_error<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.failure.set(error)).ok()
+    }
+
+    pub(crate) fn open<H: Local>(&self, handle: H) -> Result<H::Inner> {
+        self.require_own_module().and_then(|()| self.locals.open(handle))
+    }
+
+    pub(crate) fn open_value(&self, value: Value) -> Result<ir::Value> {
+        self.open(value).map(|value| self.body().resolve(value))
+    }
+
+    fn open_values(&self, values: &[Value]) -> Result<Vec<ir::Value>> {
+        self.require_own_module()?;
+        values.iter().map(|&value| self.open_value(value)).collect()
+    }
+
+    pub(crate) fn type_of(&self, value: Value) -> Result<Type> {
+        Ok(self.scope().wrap(self.body().ty(self.open(value)?)))
+    }
+
+    pub(crate) fn expect_type(&self, value: Value, expected: ir::Type, role: &str) -> Result<ir::Value> {
+        let value = self.open_value(value)?;
+        let found = self.body().ty(value);
+        if found != expected {
+            let [found, expected] = [found, expected].map(|ty| self.scope().type_name(ty));
+            return Err(Error::invalid(format!("{role} has type `{found}`, but `{expected}` is expected")));
+        }
+        Ok(value)
+    }
+
+    /// The result of a new instruction that has no successors.
+    fn add(&mut self, operation: Operation, operands: &[Value]) -> Result<Value> {
+        self.instruction(&operation, operands, &[]).map(Inst::value)
     }
 
     /// Adds an instruction at the builder's position, unless it is ill-typed.
-    fn add(&mut self, row: ir::Row, operands: &[Value]) -> Result<Value> {
-        let (block, body) = (self.block, self.body.to_mut());
+    pub(crate) fn place(&mut self, row: ir::Row, operands: &[ir::Value], successors: &[Jump<'_>]) -> Result<ir::Inst> {
+        let block = self.block;
         let before = self.before.filter(|_| !row.op.is_terminator());
-        if before.is_none() && is_terminated(body, block) {
+        if before.is_none() && self.is_terminated() {
             return Err(Error::invalid(format!(
                 "cannot add `{}` to a block that already has its terminator",
                 row.op.name()
             )));
         }
-        let operands: Vec<_> = operands.iter().map(|operand| body.resolve(operand.0)).collect();
-        let row = body.with_operands(row, &operands);
-        let (inst, insts) = (body.create(row), body.insts(block));
+        control::require_successors(&row, operands.len(), successors.len())?;
+        let edges = successors
+            .iter()
+            .map(|&(target, arguments)| self.edge_to(target, arguments))
+            .collect::<Result<Vec<_>>>()?;
+
+        let (id, location) = (self.id, self.location);
+        let (module, body) = self.parts();
+        let row = body.with_operands(row, operands);
+        let inst = body.create(row);
+        let insts = body.insts(block);
         let position =
             before.and_then(|before| insts.iter().rposition(|&other| other == before)).unwrap_or(insts.len());
         body.place_at(block, position, &[inst]);
-        body.set_location(inst, self.before.and_then(|before| body.location(before)));
-        if let Err(fault) = phinery_analysis::verify_types(self.module, self.id, body, inst) {
+        body.set_location(inst, location);
+        edges.iter().for_each(|(target, inputs)| _ = body.add_edge(block, *target, inputs));
+        if let Err(fault) = phinery_analysis::verify_types(module, id, body, inst) {
+            body.out_edges(block).rev().take(edges.len()).for_each(|edge| body.remove_edge(edge));
             body.remove(inst);
-            let types: Vec<_> = operands[usize::from(row.op.is_call())..]
-                .iter()
-                .map(|&operand| self.type_name(self.body.ty(operand)))
-                .collect();
+            let shown = &operands[usize::from(row.op.is_call())..];
+            let types: Vec<_> =
+                shown.iter().map(|&operand| phinery_text::type_name(&module.cx, body.ty(operand))).collect();
             return Err(Error::invalid(format!("cannot build `{}` of ({}): {fault}", row.op.name(), types.join(", "))));
         }
-        Ok(Value(inst.value()))
+        for record in std::mem::take(&mut self.records) {
+            self.body_mut().add_record(inst, record);
+        }
+        Ok(inst)
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        self.module.open.retain(|&id| id != self.id);
     }
 }
 
 fn is_terminated(body: &ir::Body, block: ir::Block) -> bool {
-    body.insts(block)
-        .iter()
-        .rev()
-        .map(|&inst| body.op(inst))
-        .find(|op| !op.is_gone())
-        .is_some_and(ir::Opcode::is_terminator)
+    let mut ops = body.insts(block).iter().map(|&inst| body.op(inst));
+    ops.rfind(|op| !op.is_gone()).is_some_and(ir::Opcode::is_terminator)
+}
+
+fn require_terminators(body: &ir::Body) -> Result<()> {
+    let Some(position) = body.blocks().iter().position(|&block| !is_terminated(body, block)) else { return Ok(()) };
+    let name = body.block_name(body.blocks()[position]).map(|name| format!("`{}`", name.escape_ascii()));
+    Err(Error::invalid(format!("block {} has no terminator", name.unwrap_or(position.to_string()))))
 }

@@ -42,6 +42,19 @@ fn old_memory_effects(word: &[u8]) -> Option<MemoryEffects> {
     })
 }
 
+/// Reads a text that is nothing but attributes, of a function or else of a parameter. Any type in them means nothing.
+pub fn parse_attributes(text: &[u8]) -> Result<Attrs> {
+    let module = phinery_ir::Module::default();
+    let symbols = super::Symbols::default();
+    let read = |place| {
+        let mut parser = Parser::new(super::cursor::Cursor::new(text, 0), &module, &symbols);
+        let mut attrs = Attrs::default();
+        while parser.attribute(place, &mut attrs)? {}
+        if parser.rest().is_empty() { Ok(attrs) } else { Err(parser.expected("an attribute")) }
+    };
+    read(Places::PARAM).or_else(|error| read(Places::FUNCTION).map_err(|_| error))
+}
+
 impl Parser<'_, '_> {
     /// The attributes of a parameter or a result, if any are next.
     #[inline]

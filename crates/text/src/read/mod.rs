@@ -26,6 +26,7 @@ use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, NamedMetadata, Opcode
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub use attributes::parse_attributes;
 pub use constants::{decimal_length, wrap};
 pub use cursor::{Cursor, Name, is_name_byte};
 pub use instructions::opcode_named;

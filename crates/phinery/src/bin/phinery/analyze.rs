@@ -6,18 +6,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use phinery_analysis::{Dominators, Loops, MemoryDef, MemorySsa, MemoryState, PostDominators, Program};
-use phinery_ir::{Block, Body, EntityRef, GlobalId, Module};
+use phinery_ir::{Block, Body, EntityRef, GlobalId, Inst, Module};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
-use crate::failure::{Failure, Outcome};
-use crate::{input, output};
+use crate::failure::Outcome;
+use crate::{choice, front_end, output};
 
 /// Show an analysis
 #[derive(clap::Args)]
 pub struct Arguments {
     analysis: Analysis,
-    /// The module, or `-` for standard input
+    /// The module, a C, C++ or Rust source, or `-` for standard input
     input: PathBuf,
     /// Write JSON
     #[arg(long)]
@@ -59,13 +59,10 @@ struct Function<'a> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let module = input::load(&arguments.input)?;
-    let wanted = arguments.function.as_deref().map(|name| name.strip_prefix('@').unwrap_or(name));
-    let is_wanted = |&(id, _): &(GlobalId, &Body)| wanted.is_none_or(|name| module.name(id) == name.as_bytes());
-    let bodies: Vec<_> = module.bodies().filter(is_wanted).collect();
-    if let Some(name) = wanted.filter(|_| bodies.is_empty()) {
-        return Err(Failure::new(format!("the module defines no function `{name}`")));
-    }
+    let module = front_end::load_with_values(&arguments.input)?;
+    let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose();
+    let chosen = chosen.map_err(|failure| failure.with_code(1))?.unwrap_or_else(|| module.functions().collect());
+    let bodies: Vec<_> = chosen.into_iter().map(phinery::Function::as_internal).collect();
     let view = View {
         analysis: arguments.analysis,
         as_json: arguments.json,
@@ -74,13 +71,14 @@ pub fn run(arguments: Arguments) -> Outcome {
     };
     output::write(None, |out| {
         let mut out = BufWriter::new(out);
-        show(&mut out, &module, &bodies, view).and_then(|()| out.flush())
+        show(&mut out, module.as_internal(), &bodies, view).and_then(|()| out.flush())
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// What `phinery analyze NAME` prints.
-pub fn as_text(module: &Module, name: &str) -> Vec<u8> {
+pub fn as_text(module: &phinery::Module, name: &str) -> Vec<u8> {
+    let module = module.as_internal();
     let analysis = clap::ValueEnum::from_str(name, false).expect("the name of an analysis");
     let (mut text, view) = (Vec::new(), View { analysis, as_json: false, as_graph: false, with_compares: false });
     show(&mut text, module, &module.bodies().collect::<Vec<_>>(), view).expect("a vector takes any write");
@@ -121,7 +119,9 @@ fn show(out: &mut impl Write, module: &Module, bodies: &[(GlobalId, &Body)], vie
             let rows: Vec<_> = rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)).collect();
             function.draw(matches!(analysis, Analysis::Dominators), &rows, out)?;
         } else if !as_json {
-            writeln!(out, "@{}", function.name)?;
+            let other_name = phinery_forms::source_name(module, id).filter(|&name| name != module.name(id));
+            let other_name = other_name.map(|name| format!("  ; {}", String::from_utf8_lossy(name)));
+            writeln!(out, "@{}{}", function.name, other_name.unwrap_or_default())?;
             for row in rows.drain(..).chain(irreducible.drain(..)).chain(values.drain(..)) {
                 write_row(out, &row)?;
             }
@@ -206,6 +206,7 @@ impl Function<'_> {
                 "function": self.name,
                 "block": self.name(block),
                 "name": name,
+                "line": self.body.as_inst(value).and_then(|inst| line_of(self.module, self.body, inst)),
                 "first": facts.range.first(),
                 "last": facts.range.last(),
                 "zeros": facts.zeros,
@@ -235,7 +236,7 @@ impl Function<'_> {
                     makes.map_or(String::new(), |version| format!("m{version} = ")),
                     versions.join(", ")
                 );
-                json!({ "function": self.name, "block": self.name(block), "position": position, "sees": sees, "makes": makes, "text": text })
+                json!({ "function": self.name, "block": self.name(block), "position": position, "line": position.and_then(|at| line_of(self.module, body, body.insts(block)[at])), "sees": sees, "makes": makes, "text": text })
             };
             if let Some(phi) = memory.at_start(block).filter(|&state| memory.def(state) == MemoryDef::Phi(block)) {
                 let inputs = body.preds(block).iter().filter_map(|edge| memory.at_end(edge.from));
@@ -261,6 +262,7 @@ impl Function<'_> {
             json!({
                 "function": self.name,
                 "header": self.name(loops.header(body, id)),
+                "line": line_of_block(self.module, body, loops.header(body, id)),
                 "depth": loops.depth(body, id),
                 "parent": loops.parent(body, id).map(|parent| self.name(loops.header(body, parent))),
                 "preheader": loops.preheader(body, id).map(|block| self.name(block)),
@@ -279,8 +281,9 @@ impl Function<'_> {
 
 /// One line with the facts of a row's JSON.
 fn write_row(out: &mut impl Write, row: &Json) -> io::Result<()> {
+    let line = row["line"].as_u64().map_or(String::new(), |line| format!("  ; line {line}"));
     if let (Some(block), Some(text)) = (row["block"].as_str(), row["text"].as_str()) {
-        return writeln!(out, "  in %{block}  {text}");
+        return writeln!(out, "  in %{block}  {text}{line}");
     }
     let depth = row["depth"].as_u64().unwrap_or(1) as usize;
     match (row["name"].as_str(), row["header"].as_str()) {
@@ -296,5 +299,17 @@ fn write_row(out: &mut impl Write, row: &Json) -> io::Result<()> {
             write!(out, "  {fact}: %{}", names.join(" %"))?;
         }
     }
-    writeln!(out)
+    writeln!(out, "{line}")
+}
+
+/// The line in the function's own source, which for inlined code is that of the call.
+pub fn line_of(module: &Module, body: &Body, inst: Inst) -> Option<u32> {
+    let store = &module.cx.metadata;
+    let first = store.as_location(body.location(inst)?);
+    let outermost = std::iter::successors(first, |place| store.as_location(place.inlined_at.expand()?)).last()?;
+    Some(outermost.line).filter(|&line| line != 0)
+}
+
+pub fn line_of_block(module: &Module, body: &Body, block: Block) -> Option<u32> {
+    body.insts(block).iter().find_map(|&inst| line_of(module, body, inst))
 }

@@ -5,9 +5,9 @@ use phinery_ir::{Module, catch_panic};
 use phinery_opt::{Level, Pipeline};
 
 use crate::archive::Member;
-use crate::failure::Outcome;
+use crate::failure::{self, Failure, Outcome};
+use crate::needs_llvm;
 use crate::threads::Threads;
-use crate::{llc, needs_llvm};
 
 /// Why phinery does not compile something, as the start of a note.
 pub type Lack = String;
@@ -18,7 +18,7 @@ pub trait Llvm: Sync {
     fn take_over(&self, member: &Member, lack: &str) -> Outcome<Vec<u8>>;
 
     fn note(&self, text: &str) {
-        crate::failure::note(text);
+        failure::note(text);
     }
 
     /// The object of an optimized module, if the user has asked for LLVM's code generator.
@@ -52,9 +52,7 @@ impl Backend<'_> {
         }
         let options = Options { optimizes: self.level != Level::O0, ..self.options };
         match catch_panic(|| phinery_codegen::compile(&module, &options)) {
-            Ok(Ok(compiled)) => {
-                llc::report_remarks(&module, &compiled.remarks).map(|()| Ok(compiled.object.to_bytes()))
-            }
+            Ok(Ok(compiled)) => report_remarks(&module, &compiled.remarks).map(|()| Ok(compiled.object.to_bytes())),
             Ok(Err(refusal)) => Ok(Err(format!("phinery {refusal}"))),
             Err(message) => Ok(Err(format!("phinery's code generator has stopped ({message})"))),
         }
@@ -77,4 +75,9 @@ impl Backend<'_> {
         }
         Ok(())
     }
+}
+
+fn report_remarks(module: &Module, remarks: &[phinery_codegen::Remark]) -> Outcome<()> {
+    remarks.iter().filter(|remark| !remark.is_error()).for_each(|remark| failure::warn(remark.describe(module)));
+    remarks.iter().find(|remark| remark.is_error()).map_or(Ok(()), |remark| Err(Failure::new(remark.describe(module))))
 }

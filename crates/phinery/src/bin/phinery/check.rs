@@ -5,11 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use phinery_check::{Function, Options, Solver, Verdict, check};
-use phinery_ir::Module;
+use phinery::{Checker, Function, Module, Verdict};
 
 use crate::failure::{Failure, Outcome, warn};
-use crate::{input, output};
+use crate::{choice, front_end, input, output};
 
 const REFUTED: u8 = 1;
 const COULD_NOT_CHECK: u8 = 2;
@@ -21,7 +20,7 @@ const UNKNOWN: u8 = 3;
 /// something stays unknown.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A module with `@src` and `@tgt`; or, beside TARGET, the source module
+    /// A module, or a file of C, C++ or Rust, with functions `src` and `tgt`; or, beside TARGET, the source
     source: PathBuf,
     /// A module whose functions should refine their namesakes in SOURCE
     target: Option<PathBuf>,
@@ -38,7 +37,7 @@ pub struct SolverArguments {
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
     /// How often a loop may go round when that depends on the input
-    #[arg(long, value_name = "N", default_value_t = Options::default().unroll)]
+    #[arg(long, value_name = "N", default_value_t = Checker::default().unroll)]
     unroll: u32,
     /// A command that reads SMT-LIB on its standard input
     #[arg(long, value_name = "COMMAND", default_value = "z3")]
@@ -46,8 +45,12 @@ pub struct SolverArguments {
 }
 
 impl SolverArguments {
-    pub fn options(&self) -> Options {
-        Options { solver: Solver::new(&self.solver), timeout: self.timeout, unroll: self.unroll }
+    pub fn checker(&self) -> Checker {
+        let mut checker = Checker::default();
+        checker.solver = self.solver.clone();
+        checker.timeout = self.timeout;
+        checker.unroll = self.unroll;
+        checker
     }
 }
 
@@ -62,11 +65,13 @@ fn could_not_check(message: impl std::fmt::Display) -> Failure {
 }
 
 fn load(path: &Path) -> Outcome<Module> {
-    input::load(path).map_err(|failure| failure.with_code(COULD_NOT_CHECK))
+    let is_source = front_end::Language::of(path).is_some();
+    let module = if is_source { front_end::load_with_values(path) } else { input::load(path) };
+    module.map_err(|failure| failure.with_code(COULD_NOT_CHECK))
 }
 
-fn defined<'a>(module: &'a Module, name: &[u8]) -> Option<Function<'a>> {
-    Function::of(module, module.find(name)?)
+fn defined<'a>(module: &'a Module, name: &str) -> Option<Function<'a>> {
+    choice::one(module, Some(name)).ok()
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -75,18 +80,18 @@ pub fn run(arguments: Arguments) -> Outcome {
         Some(target) => namesakes(&source, target, arguments.function.as_deref())?,
         None => {
             let missing = || could_not_check("a module on its own must define `@src` and `@tgt`");
-            vec![defined(&source, b"src").zip(defined(&source, b"tgt")).ok_or_else(missing)?]
+            vec![defined(&source, "src").zip(defined(&source, "tgt")).ok_or_else(missing)?]
         }
     };
-    let options = arguments.solver.options();
+    let checker = arguments.solver.checker();
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").expect("the template is valid");
     let progress = ProgressBar::new(pairs.len() as u64).with_style(style);
     let (mut proved, mut refuted, mut unknown) = (0, 0, 0);
     for &(source, target) in &pairs {
-        let name = String::from_utf8_lossy(target.module.name(target.id));
+        let name = target.name();
         progress.set_message(name.to_string());
         let verdict =
-            check(source, target, &options).inspect_err(|_| progress.finish_and_clear()).map_err(could_not_check)?;
+            checker.check(source, target).inspect_err(|_| progress.finish_and_clear()).map_err(could_not_check)?;
         *match verdict {
             Verdict::Proved => &mut proved,
             Verdict::Refuted(_) => &mut refuted,
@@ -111,12 +116,13 @@ fn namesakes<'a>(
     target: &'a Module,
     only: Option<&str>,
 ) -> Outcome<Vec<(Function<'a>, Function<'a>)>> {
-    let only = only.map(|name| name.strip_prefix('@').unwrap_or(name).as_bytes());
+    let chosen =
+        only.map_or_else(|| target.functions().collect(), |name| choice::named(target, name).unwrap_or_default());
     let mut pairs = Vec::new();
-    for (id, body) in target.bodies().filter(|&(id, _)| only.is_none_or(|name| target.name(id) == name)) {
-        match defined(source, target.name(id)) {
-            Some(original) => pairs.push((original, Function { module: target, id, body })),
-            None => warn(format!("the source does not define `@{}`", String::from_utf8_lossy(target.name(id)))),
+    for function in chosen {
+        match source.find(&function.name()).and_then(|global| source.function(global)) {
+            Some(original) => pairs.push((original, function)),
+            None => warn(format!("the source does not define `@{}`", function.name())),
         }
     }
     if pairs.is_empty() { Err(could_not_check("the two modules define no such function in common")) } else { Ok(pairs) }

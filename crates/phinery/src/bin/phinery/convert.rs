@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use phinery_forms::Form;
+use phinery::{Form, Pipeline};
 
 use crate::failure::{Failure, Outcome};
-use crate::{input, output};
+use crate::{choice, front_end, output};
 
 /// Write a module in one of the four SSA forms, or as LLVM's text
 #[derive(clap::Args)]
@@ -17,9 +17,12 @@ pub struct Arguments {
     /// How a value that depends on a branch is written
     #[arg(long)]
     form: Choice,
-    /// The module, or `-` for standard input
+    /// The module, a C, C++ or Rust source, or `-` for standard input
     #[arg(default_value = "-")]
     input: PathBuf,
+    /// Write only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// Where to write the result [default: standard output]
     #[arg(short)]
     output: Option<PathBuf>,
@@ -39,18 +42,42 @@ enum Choice {
     Llvm,
 }
 
+impl Choice {
+    fn form(self) -> Option<Form> {
+        match self {
+            Self::Memory => Some(Form::Memory),
+            Self::Mutable => Some(Form::Mutable),
+            Self::Params => Some(Form::Params),
+            Self::Phi => Some(Form::Phi),
+            Self::Llvm => None,
+        }
+    }
+}
+
 pub fn run(arguments: Arguments) -> Outcome {
-    let (mut module, output) = (input::load(&arguments.input)?, arguments.output.as_deref());
-    let form = match arguments.form {
-        Choice::Memory => Form::Memory,
-        Choice::Mutable => Form::Mutable,
-        Choice::Params => Form::Params,
-        Choice::Phi => Form::Phi,
-        Choice::Llvm => {
-            return output::write(output, |out| phinery_text::write_to(&module, out)).map(|()| ExitCode::SUCCESS);
+    let (input, output) = (&arguments.input, arguments.output.as_deref());
+    let failure = |cause: &dyn std::fmt::Display| Failure::new(format!("{}: {cause}", input.display()));
+    let is_source = front_end::Language::of(input).is_some();
+    let mut module = if is_source { front_end::load_with_values(input)? } else { crate::input::load(input)? };
+    let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose()?;
+    let chosen: Option<Vec<_>> = chosen.map(|functions| functions.iter().map(|function| function.global()).collect());
+    if is_source {
+        output::refuse_to_overwrite(input, output)?;
+        // It was only for the names.
+        Pipeline::new()
+            .passes("strip-debug")
+            .and_then(|mut strip| strip.run(&mut module))
+            .map_err(|error| failure(&error))?;
+    }
+    let text = match (chosen, arguments.form.form()) {
+        (None, None) => return output::write(output, |out| module.write_to(out)).map(|()| ExitCode::SUCCESS),
+        (None, Some(form)) => module.to_notation(form).map_err(|error| failure(&error))?,
+        (Some(chosen), form) => {
+            let functions = chosen.into_iter().filter_map(|global| module.function(global));
+            let texts = functions
+                .map(|function| form.map_or_else(|| Some(function.to_string()), |form| function.to_notation(form)));
+            texts.collect::<Option<String>>().ok_or_else(|| failure(&"the function cannot be written in this form"))?
         }
     };
-    phinery_forms::convert(&mut module, form)
-        .map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
-    output::write(output, |out| phinery_forms::write(&module, out)).map(|()| ExitCode::SUCCESS)
+    output::write(output, |out| out.write_all(text.as_bytes())).map(|()| ExitCode::SUCCESS)
 }

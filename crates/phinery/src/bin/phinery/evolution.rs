@@ -6,6 +6,8 @@ use phinery_scev::{Evolution, Expr, Place};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
+use crate::analyze::{line_of, line_of_block};
+
 pub struct Subject<'a> {
     pub name: &'a str,
     pub module: &'a Module,
@@ -62,6 +64,7 @@ impl Subject<'_> {
                 "function": self.name, "header": header, "block": header, "exact": exact, "max": max, "text": text,
                 "predicated": predicated.map(|(count, predicate)| json!({ "count": count, "predicate": predicate })),
                 "exits": exits.collect::<Vec<_>>(),
+                "line": line_of_block(self.module, body, loops.header(body, id)),
             }));
         }
         for &block in dominators.rpo(body) {
@@ -74,11 +77,14 @@ impl Subject<'_> {
                     .flatten()
                     .filter(|&here| here != expr)
                     .map(|here| show(&evolution, here));
+                if expression == name && here.is_none() {
+                    continue;
+                }
                 let text = format!(
                     "{name} = {expression}{}",
                     here.as_ref().map_or(String::new(), |here| format!(", here {here}"))
                 );
-                value_rows.push(json!({ "function": self.name, "block": self.block(block), "name": name, "expression": expression, "here": here, "text": text }));
+                value_rows.push(json!({ "function": self.name, "block": self.block(block), "name": name, "expression": expression, "here": here, "line": line_of(self.module, body, *inst), "text": text }));
             }
         }
     }

@@ -64,11 +64,8 @@ impl Display for Failure {
     }
 }
 
-pub fn warn_at(name: &str, text: &[u8], span: Option<Range<usize>>, message: &str, label: &str) {
-    tell(&match span {
-        Some(span) => excerpt(Level::WARNING, name, text, span, message, label),
-        None => render(Group::with_title(Level::WARNING.primary_title(format!("{name}: {message}")))),
-    });
+pub fn warn_at(name: &str, text: &[u8], span: Range<usize>, message: &str, label: &str) {
+    tell(&excerpt(Level::WARNING, name, text, span, message, label));
 }
 
 pub fn warn(message: impl Display) {

@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use phinery_ir::Module;
-use phinery_text::{Diagnostic, Loaded};
+use phinery::{Error, Function, Module};
 
 use crate::failure::{self, Failure, Outcome};
 
@@ -36,27 +35,20 @@ impl Source {
 
     /// The module, verified and in SSA form.
     pub fn module(&self) -> Outcome<Module> {
-        let mut module = self.module_as_written()?;
-        if !phinery_bitcode::is_bitcode(&self.text) {
-            phinery_forms::to_ssa(&mut module);
+        let (mut module, warning) = Module::parse_with_warning(&self.text).map_err(|error| self.refuse(&error))?;
+        if let Some(warning) = warning {
+            match warning.excerpt() {
+                Some((span, message, reason)) => failure::warn_at(&self.name, &self.text, span, message, reason),
+                None => failure::warn(format!("{}: {warning}", self.name)),
+            }
         }
+        module.set_identifier(&self.name);
         Ok(module)
     }
 
-    /// The module, verified, with any mutable registers and phis without labels that the block notation gave it.
-    pub fn module_as_written(&self) -> Outcome<Module> {
-        let load = if phinery_bitcode::is_bitcode(&self.text) { phinery_bitcode::load } else { phinery_forms::load };
-        let Loaded { mut module, warning } = load(&self.text).map_err(|error| self.refuse(&error))?;
-        if let Some(Diagnostic { span, message, note }) = warning {
-            failure::warn_at(&self.name, &self.text, span, &message, &note);
-        }
-        module.identifier = self.name.clone().into_bytes();
-        Ok(module)
-    }
-
-    fn refuse(&self, error: &Diagnostic) -> Failure {
-        match &error.span {
-            Some(span) => Failure::at(&self.name, &self.text, span.clone(), &error.message, &error.note),
+    fn refuse(&self, error: &Error) -> Failure {
+        match error.excerpt() {
+            Some((span, message, reason)) => Failure::at(&self.name, &self.text, span, message, reason),
             None => Failure::new(format!("{}: {error}", self.name)),
         }
     }
@@ -72,6 +64,20 @@ pub fn load_merged(paths: &[std::path::PathBuf]) -> Outcome<Module> {
     if let [only] = paths {
         return load(only);
     }
-    let modules = paths.iter().map(|path| load(path)).collect::<Outcome<_>>()?;
-    phinery_link::merge(modules, None).map_err(Failure::new)
+    let modules: Vec<Module> = paths.iter().map(|path| load(path)).collect::<Outcome<_>>()?;
+    Module::link(modules).map_err(Failure::new)
+}
+
+/// Clang marks each function so unless it is asked to optimize, and the user then wonders why nothing happens.
+pub fn hint_if_unoptimizable(module: &Module) {
+    let is_marked = |function: Function<'_>| {
+        let attributes = module.properties(function.global()).map(|properties| properties.attributes.function);
+        attributes.is_ok_and(|attributes| attributes.iter().any(|attribute| attribute.name() == "optnone"))
+    };
+    if module.functions().next().is_some() && module.functions().all(is_marked) {
+        failure::note(format!(
+            "every function of {} is `optnone`, which no pass changes: give clang `-O2 -Xclang -disable-llvm-passes`",
+            module.identifier()
+        ));
+    }
 }

@@ -6,8 +6,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::ValueEnum;
-use phinery_codegen::{Options, RelocationModel, Stage};
-use phinery_ir::Module;
+use phinery::CodeOptions;
 
 use crate::failure::{self, Failure, Outcome, say};
 use crate::{assembler, input, opt, output, threads};
@@ -59,8 +58,8 @@ pub struct Arguments {
     #[arg(long)]
     time_passes: bool,
     /// Print each function after these stages: prepare, select, allocate, emit
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = stage)]
-    print_after: Vec<Stage>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["prepare", "select", "allocate", "emit"], hide_possible_values = true)]
+    print_after: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -73,17 +72,12 @@ enum FileType {
     Null,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Model {
     /// For any executable or shared library
     Pic,
     /// Only for an executable at a fixed address
     Static,
-}
-
-fn stage(name: &str) -> Result<Stage, &'static str> {
-    let mut printable = Stage::ALL.into_iter().filter(|&stage| stage != Stage::Object);
-    printable.find(|stage| stage.name() == name).ok_or("the stages are prepare, select, allocate and emit")
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -94,59 +88,46 @@ pub fn run(arguments: Arguments) -> Outcome {
     let start = Instant::now();
     let module = input::load(&arguments.input)?;
     let reading = start.elapsed();
-    let features = arguments.mattr.join(",");
-    let options = Options {
-        optimizes: arguments.level > 0,
-        relocation_model: match arguments.relocation_model {
-            Model::Pic => RelocationModel::Pic,
-            Model::Static => RelocationModel::Static,
-        },
-        processor: arguments.mcpu.as_deref(),
-        features: Some(features.as_str()).filter(|features| !features.is_empty()),
-        function_sections: arguments.function_sections,
-        data_sections: arguments.data_sections,
-        compresses_debug_info: false,
-        verifies: arguments.verify_each,
-        printed: &arguments.print_after,
-        assembler: Some(&assembler::assemble),
-    };
-    let compiled = phinery_codegen::compile(&module, &options);
-    let compiled = compiled.map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
+    let code = module.generate(&arguments.options());
+    let code = code.map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
     let generated = start.elapsed();
-    for listing in &compiled.listings {
-        say(format!(
-            "; @{} after {}\n{}\n",
-            module.name(listing.function).escape_ascii(),
-            listing.stage.name(),
-            listing.text
-        ));
+    for (function, stage, text) in code.listings() {
+        say(format!("; @{} after {stage}\n{text}\n", module.name(function)));
     }
-    report_remarks(&module, &compiled.remarks)?;
+    code.warnings().iter().for_each(failure::warn);
     match arguments.filetype {
-        FileType::Asm => output::write(destination.as_deref(), |out| compiled.object.write_assembly(out))?,
-        FileType::Obj => output::write(destination.as_deref(), |out| compiled.object.write_to(out))?,
+        FileType::Asm => output::write(destination.as_deref(), |out| code.write_assembly_to(out))?,
+        FileType::Obj => output::write(destination.as_deref(), |out| code.write_object_to(out))?,
         FileType::Null => {}
     }
     if arguments.time_passes {
-        let stages = Stage::ALL.map(Stage::name).into_iter().zip(compiled.times).collect();
         let phases =
             [("reading", reading), ("generating", generated - reading), ("writing", start.elapsed() - generated)];
-        opt::report_times(&stages, &phases);
+        opt::report_times(code.times(), &phases);
     }
     // The process is about to end, and that frees them faster.
-    std::mem::forget((module, compiled));
+    std::mem::forget((module, code));
     Ok(ExitCode::SUCCESS)
 }
 
 impl Arguments {
+    fn options(&self) -> CodeOptions {
+        let mut options = CodeOptions::default();
+        options.is_hasty = self.level == 0;
+        options.is_static = self.relocation_model == Model::Static;
+        options.processor = self.mcpu.clone();
+        options.features = Some(self.mattr.join(",")).filter(|features| !features.is_empty());
+        options.function_sections = self.function_sections;
+        options.data_sections = self.data_sections;
+        options.verifies = self.verify_each;
+        options.listed = self.print_after.clone();
+        options.assembler = Some(assembler::assemble);
+        options
+    }
+
     fn destination(&self) -> Option<PathBuf> {
         let extension = if self.filetype == FileType::Obj { "o" } else { "s" };
         let beside_input = || (self.input != Path::new("-")).then(|| self.input.with_extension(extension));
         self.output.clone().or_else(beside_input)
     }
-}
-
-pub fn report_remarks(module: &Module, remarks: &[phinery_codegen::Remark]) -> Outcome<()> {
-    remarks.iter().filter(|remark| !remark.is_error()).for_each(|remark| failure::warn(remark.describe(module)));
-    remarks.iter().find(|remark| remark.is_error()).map_or(Ok(()), |remark| Err(Failure::new(remark.describe(module))))
 }

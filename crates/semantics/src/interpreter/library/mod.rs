@@ -6,6 +6,8 @@ mod fenv;
 mod format;
 mod intrinsics;
 mod maths;
+mod random;
+mod scan;
 mod stdio;
 mod stdlib;
 mod string;
@@ -39,6 +41,9 @@ pub struct State {
     pub environment: fenv::Environment,
     /// Standard input, output and error.
     files: [Pointer; 3],
+    /// What has been put back into standard input, last first.
+    unread: Vec<u8>,
+    random: random::Generator,
     errno: Pointer,
     class_table: Pointer,
 }
@@ -109,7 +114,7 @@ pub fn find(name: &str) -> Option<Native> {
     if let Some(rest) = name.strip_prefix(phinery_ir::Constrained::PREFIX) {
         return maths::find(rest.split('.').next()?);
     }
-    [stdlib::find, string::find, stdio::find, fenv::find, maths::find, unwind::find]
+    [stdlib::find, string::find, stdio::find, scan::find, random::find, fenv::find, maths::find, unwind::find]
         .into_iter()
         .find_map(|find| find(name))
 }

@@ -9,7 +9,7 @@ use crate::interpreter::memory::{Kind, Pointer};
 use crate::interpreter::outcome::Stop;
 use crate::interpreter::{FaultKind, Machine};
 
-const STDIN: usize = 0;
+pub(super) const STDIN: usize = 0;
 const STDOUT: usize = 1;
 const EOF: i32 = -1;
 
@@ -65,7 +65,7 @@ fn failed(error: std::io::Error) -> Stop {
 }
 
 /// The file descriptor of a `FILE *` argument.
-fn stream(machine: &Machine, args: &Arguments, index: usize) -> Result<usize, Stop> {
+pub(super) fn stream(machine: &Machine, args: &Arguments, index: usize) -> Result<usize, Stop> {
     let file = args.pointer(index)?;
     let descriptor = machine.library.files.iter().position(|&known| known == file && !file.is_null());
     descriptor.ok_or_else(|| Stop::undefined("a pointer that is no `FILE` is used as one"))
@@ -87,12 +87,14 @@ fn put_byte(machine: &mut Machine, descriptor: usize, args: &Arguments) -> Resul
 }
 
 /// Up to `limit` bytes, and none after `last`.
-fn read(machine: &mut Machine, descriptor: usize, limit: u64, last: Option<u8>) -> Result<Vec<u8>, Stop> {
+pub(super) fn read(machine: &mut Machine, descriptor: usize, limit: u64, last: Option<u8>) -> Result<Vec<u8>, Stop> {
     let (mut bytes, mut byte) = (Vec::new(), [0]);
-    while descriptor == STDIN
-        && (bytes.len() as u64) < limit
-        && machine.streams.input.read(&mut byte).map_err(failed)? == 1
-    {
+    while descriptor == STDIN && (bytes.len() as u64) < limit {
+        match machine.library.unread.pop() {
+            Some(unread) => byte = [unread],
+            None if machine.streams.input.read(&mut byte).map_err(failed)? == 1 => {}
+            None => break,
+        }
         bytes.extend(byte);
         if last == Some(byte[0]) {
             break;

@@ -105,7 +105,7 @@ fn report_end(machine: &mut Machine, args: &Arguments, length: usize) -> Result<
 }
 
 /// The number that `text` starts with, and how many bytes it takes.
-fn parse_integer(text: &[u8], radix: u32) -> (i128, usize) {
+pub(super) fn parse_integer(text: &[u8], radix: u32) -> (i128, usize) {
     let signed = &text[text.iter().take_while(|byte| is_space(byte)).count()..];
     let unsigned = signed.strip_prefix(b"-").or(signed.strip_prefix(b"+")).unwrap_or(signed);
     let (radix, digits) = match (radix, unsigned) {

@@ -145,7 +145,7 @@ impl Invocation {
 
     pub fn level(&self) -> Level {
         let is_shorthand = self.words.iter().any(|word| word == "-O");
-        let level = self.codegen("opt-level").and_then(|level| crate::opt::level(level).ok());
+        let level = self.codegen("opt-level").and_then(Level::from_name);
         level.unwrap_or(if is_shorthand { Level::O3 } else { Level::O0 })
     }
 

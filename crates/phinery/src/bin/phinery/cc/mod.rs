@@ -21,7 +21,8 @@ use bstr::ByteSlice;
 use phinery_opt::{Error, Options, Pipeline};
 use tempfile::TempDir;
 
-use clang::{Clang, Job, Plan};
+pub use clang::Clang;
+use clang::{Job, Plan};
 use compilation::{Compilation, NO_PASSES, Role};
 use generator::Generator;
 use handover::Reason;
@@ -178,7 +179,7 @@ impl Build {
         let generator = Generator::of(compilation.job, compilation.options)?;
         self.threads.run(source.text.len(), || {
             let mut module = match source.module() {
-                Ok(module) => module,
+                Ok(module) => module.into_internal(),
                 // A reader's panic is phinery's fault, and must not pass for clang's.
                 Err(failure) if crash::has_panicked() => return Err(failure),
                 Err(_) => return Ok(Progress::Untouched(Reason::InvalidModule)),

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use phinery_check::{Function, Options, Verdict, check};
-use phinery_ir::{Body, GlobalId, Module};
+use phinery::{Checker, Error, ErrorKind, Function, Result, Verdict};
 
 use crate::failure::say;
 
 /// How many reasons for an unknown verdict are listed.
 const REASONS_SHOWN: usize = 5;
 
-pub struct Checker {
-    options: Options,
+pub struct Tally {
+    checker: Checker,
     counts: Mutex<Counts>,
 }
 
@@ -23,9 +22,9 @@ struct Counts {
     module_passes: usize,
 }
 
-impl Checker {
-    pub fn new(options: Options) -> Self {
-        Self { options, counts: Mutex::default() }
+impl Tally {
+    pub fn new(checker: Checker) -> Self {
+        Self { checker, counts: Mutex::default() }
     }
 
     fn counts(&self) -> std::sync::MutexGuard<'_, Counts> {
@@ -33,17 +32,17 @@ impl Checker {
     }
 
     /// Fails, with the counterexample and both versions of the function, if `after` does not refine `before`.
-    pub fn after_function(&self, module: &Module, id: GlobalId, before: &Body, after: &Body) -> Result<(), String> {
-        let [old, new] = [before, after]
-            .map(|body| String::from_utf8_lossy(&phinery_text::print_function(module, id, body)).into_owned());
+    pub fn after_function(&self, before: Function<'_>, after: Function<'_>) -> Result<()> {
+        let [old, new] = [before, after].map(|function| function.to_string());
         if old == new {
             return Ok(());
         }
-        let [source, target] = [before, after].map(|body| Function { module, id, body });
-        match check(source, target, &self.options).map_err(|error| error.to_string())? {
+        match self.checker.check(before, after)? {
             Verdict::Proved => self.counts().proved += 1,
             Verdict::Unknown(reason) => *self.counts().unknown.entry(reason).or_default() += 1,
-            Verdict::Refuted(counterexample) => return Err(format!("{counterexample}\n\nbefore:{old}\nafter:{new}")),
+            Verdict::Refuted(counterexample) => {
+                return Err(Error::new(ErrorKind::Pass, format!("{counterexample}\n\nbefore:{old}\nafter:{new}")));
+            }
         }
         Ok(())
     }

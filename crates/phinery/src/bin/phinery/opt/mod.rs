@@ -11,8 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use phinery_ir::Module;
-use phinery_opt::{ALIASES, Level, Options, PASSES, Pipeline, Request, Timings};
+use phinery::{Level, Pipeline};
 
 use observer::Watcher;
 use progress::Progress;
@@ -94,34 +93,33 @@ pub fn run(arguments: Arguments) -> Outcome {
     if arguments.print_passes {
         return print_passes();
     }
-    let requests = arguments.requests()?;
+    let watcher = Watcher::new(&arguments.watching);
+    let mut pipeline = arguments.pipeline(&watcher)?;
     threads::set_count(arguments.threads)?;
 
-    let (start, watcher) = (Instant::now(), Watcher::new(&arguments.watching));
-    let prints = arguments.watching.prints() || requests.iter().any(|request| matches!(request, Request::Print(_)));
+    let start = Instant::now();
     let mut module = input::load_merged(&arguments.inputs)?;
     let name = arguments.inputs[0].display();
     let (reading, before) = (start.elapsed(), arguments.stats.then(|| Census::of(&module)));
-    let options = Options {
-        verify_each: arguments.verify_each,
-        time_passes: arguments.time_passes,
-        ignores_signalling_nans: arguments.snan == "ignore",
-        observer: watcher.as_observer(),
-    };
+    if arguments.level.is_some_and(|level| level != Level::O0) {
+        input::hint_if_unoptimizable(&module);
+    }
+    let prints = arguments.watching.prints() || arguments.passes.as_ref().is_some_and(|list| list.contains("print<"));
     let progress = (!prints).then(|| Progress::start(format!("optimizing {name}")));
-    let timings = serve(&mut module, &requests, options);
+    let outcome = pipeline.run(&mut module);
     drop(progress);
-    let timings = timings.map_err(|error| Failure::new(format!("{name}: {error}")))?;
+    outcome.map_err(|error| Failure::new(format!("{name}: {error}")))?;
     let optimized = start.elapsed();
     watcher.report();
     if !arguments.disable_output {
-        let write = if arguments.wants_text() { phinery_text::write_to } else { phinery_bitcode::write_to };
-        output::write(arguments.output.as_deref(), |out| write(&module, out))?;
+        let is_text = arguments.wants_text();
+        let output = arguments.output.as_deref();
+        output::write(output, |out| if is_text { module.write_to(out) } else { module.write_bitcode_to(out) })?;
     }
     if arguments.time_passes {
         let phases =
             [("reading", reading), ("optimizing", optimized - reading), ("writing", start.elapsed() - optimized)];
-        report_times(&timings, &phases);
+        report_times(pipeline.times(), &phases);
     }
     before.inspect(|before| say(before.beside(&Census::of(&module))));
     // The process is about to end, and that frees the module faster.
@@ -130,16 +128,30 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 impl Arguments {
-    fn requests(&self) -> Outcome<Vec<Request>> {
-        let mut requests = match self.level {
-            Some(level) => vec![Request::Run(Pipeline::for_level(level))],
-            None => phinery_opt::parse_requests(self.passes.as_deref().unwrap_or_default())
-                .map_err(|error| Failure::new(error).with_code(2))?,
-        };
-        if self.strip_debug {
-            requests.insert(0, Request::StripDebugInfo);
+    fn pipeline<'p>(&self, watcher: &'p Watcher<'_>) -> Outcome<Pipeline<'p>> {
+        let mut pipeline = Pipeline::new().reporter(|analysis, module| say(analyze::as_text(module, analysis)));
+        if self.verify_each {
+            pipeline = pipeline.verify_each();
         }
-        Ok(requests)
+        if self.time_passes {
+            pipeline = pipeline.time_passes();
+        }
+        if self.snan == "ignore" {
+            pipeline = pipeline.ignore_signalling_nans();
+        }
+        // An observer costs the passes their threads.
+        if watcher.has_work() {
+            pipeline = pipeline.observer(watcher);
+        }
+        let with_passes =
+            |pipeline: Pipeline<'p>, names| pipeline.passes(names).map_err(|error| Failure::new(error).with_code(2));
+        if self.strip_debug {
+            pipeline = with_passes(pipeline, "strip-debug")?;
+        }
+        match self.level {
+            Some(level) => Ok(pipeline.level(level)),
+            None => with_passes(pipeline, self.passes.as_deref().unwrap_or_default()),
+        }
     }
 
     fn wants_text(&self) -> bool {
@@ -151,39 +163,17 @@ impl Arguments {
     }
 }
 
-/// Does what was asked, and returns how long each pass took in all.
-fn serve(module: &mut Module, requests: &[Request], options: Options) -> Result<Timings, phinery_opt::Error> {
-    let mut timings = Timings::new();
-    for request in requests {
-        match request {
-            Request::Run(pipeline) => {
-                for (pass, time) in phinery_opt::run(module, pipeline, options)? {
-                    match timings.iter_mut().find(|(known, _)| *known == pass) {
-                        Some((_, total)) => *total += time,
-                        None => timings.push((pass, time)),
-                    }
-                }
-            }
-            Request::Print(analysis) => say(analyze::as_text(module, analysis)),
-            Request::StripDebugInfo => _ = module.strip_debug_info(),
-        }
-    }
-    timings.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
-    Ok(timings)
-}
-
-pub fn report_times(passes: &Timings, phases: &[(&str, Duration)]) {
-    for (title, rows) in [("passes, on all threads together", &passes[..]), ("wall time", phases)] {
+pub fn report_times(passes: &[(&str, Duration)], phases: &[(&str, Duration)]) {
+    for (title, rows) in [("passes, on all threads together", passes), ("wall time", phases)] {
         say(format!("{title}:\n"));
         rows.iter().for_each(|(name, time)| say(format!("{:10.1} ms  {name}\n", time.as_secs_f64() * 1e3)));
     }
 }
 
 fn print_passes() -> Outcome {
-    let own = PASSES.iter().map(|pass| format!("  {:26}{}\n", pass.name, pass.summary));
-    let aliases = ALIASES
-        .iter()
-        .map(|&(name, passes)| format!("  {name:26}{}\n", if passes.is_empty() { "not needed" } else { passes }));
+    let own = Pipeline::catalog().map(|(name, summary)| format!("  {name:26}{summary}\n"));
+    let aliases = Pipeline::aliases()
+        .map(|(name, passes)| format!("  {name:26}{}\n", if passes.is_empty() { "not needed" } else { passes }));
     let text = format!("Passes:\n{}\nLLVM's names:\n{}", own.collect::<String>(), aliases.collect::<String>());
     output::write(None, |out| out.write_all(text.as_bytes())).map(|()| ExitCode::SUCCESS)
 }

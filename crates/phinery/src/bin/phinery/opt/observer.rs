@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use phinery_ir::{Body, GlobalId, Module};
-use phinery_opt::{Observer, passes_named};
+use phinery::{Observer, Pipeline, Result, Step};
 
-use super::check::Checker;
+use super::check::Tally;
 use crate::failure::say;
 
 pub const HEADING: &str = "Looking inside, on standard error";
@@ -16,7 +15,7 @@ pub const HEADING: &str = "Looking inside, on standard error";
 #[group(id = "watching")]
 pub struct Arguments {
     /// Print what these passes leave
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = passes_named)]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Pipeline::passes_named)]
     print_after: Vec<&'static str>,
     /// Print what every pass leaves
     #[arg(long)]
@@ -42,74 +41,65 @@ impl Arguments {
 
 pub struct Watcher<'a> {
     arguments: &'a Arguments,
-    checker: Option<Checker>,
+    tally: Option<Tally>,
     passes_seen: AtomicU64,
     /// For `--print-changed`, the module's text before the module pass that is running.
-    module_before: Mutex<Vec<u8>>,
+    module_before: Mutex<String>,
 }
 
-fn subject(module: &Module, function: Option<GlobalId>) -> String {
-    function.map_or("the module".into(), |id| format!("@{}", String::from_utf8_lossy(module.name(id))))
+fn subject(step: Step<'_>) -> String {
+    step.function_name().map_or("the module".into(), |name| format!("@{name}"))
 }
 
 impl<'a> Watcher<'a> {
     pub fn new(arguments: &'a Arguments) -> Self {
-        let checker = arguments.check.then(|| Checker::new(arguments.solver.options()));
-        Self { arguments, checker, passes_seen: AtomicU64::new(0), module_before: Mutex::default() }
+        let tally = arguments.check.then(|| Tally::new(arguments.solver.checker()));
+        Self { arguments, tally, passes_seen: AtomicU64::new(0), module_before: Mutex::default() }
     }
 
-    /// Itself, if it has anything to do. An observer costs the passes their threads.
-    pub fn as_observer(&self) -> Option<&dyn Observer> {
-        (self.arguments.check || self.arguments.prints()).then_some(self)
+    pub fn has_work(&self) -> bool {
+        self.arguments.check || self.arguments.prints()
     }
 
     pub fn report(&self) {
-        self.checker.iter().for_each(Checker::report);
+        self.tally.iter().for_each(Tally::report);
     }
 
-    fn print(&self, pass: &str, subject: String, before: impl FnOnce() -> Vec<u8>, after: impl FnOnce() -> Vec<u8>) {
+    fn print(&self, step: Step<'_>, before: impl FnOnce() -> String, after: impl FnOnce() -> String) {
         let Arguments { print_after, print_after_all, print_changed, .. } = self.arguments;
+        let pass = step.pass();
         let is_named =
             *print_after_all || print_after.iter().flat_map(|names| names.split(',')).any(|name| name == pass);
         if let Some(text) = (is_named || *print_changed).then(after).filter(|after| is_named || *after != before()) {
-            say(format!("; *** after {pass} on {subject} ***\n{}\n", String::from_utf8_lossy(&text)));
+            say(format!("; *** after {pass} on {} ***\n{text}\n", subject(step)));
         }
     }
 
-    fn swap_module_text(&self, text: Vec<u8>) -> Vec<u8> {
+    fn swap_module_text(&self, text: String) -> String {
         std::mem::replace(&mut self.module_before.lock().unwrap_or_else(std::sync::PoisonError::into_inner), text)
     }
 }
 
 impl Observer for Watcher<'_> {
-    fn allows(&self, pass: &str, module: &Module, function: Option<GlobalId>) -> bool {
-        if self.arguments.print_changed && function.is_none() {
-            self.swap_module_text(phinery_text::print(module));
+    fn allows(&self, step: Step<'_>) -> bool {
+        if let Some(text) = self.arguments.print_changed.then(|| step.module_text()).flatten() {
+            self.swap_module_text(text);
         }
         let Some(limit) = self.arguments.opt_bisect_limit else { return true };
         let number = self.passes_seen.fetch_add(1, Ordering::Relaxed) + 1;
         let runs = u64::try_from(limit).ok().is_none_or(|limit| number <= limit);
         let negation = if runs { "" } else { "NOT " };
-        say(format!("BISECT: {negation}running pass ({number}) {pass} on {}\n", subject(module, function)));
+        say(format!("BISECT: {negation}running pass ({number}) {} on {}\n", step.pass(), subject(step)));
         runs
     }
 
-    fn after_function(
-        &self,
-        pass: &str,
-        module: &Module,
-        id: GlobalId,
-        before: &Body,
-        after: &Body,
-    ) -> Result<(), String> {
-        let text = |body| phinery_text::print_function(module, id, body);
-        self.print(pass, subject(module, Some(id)), || text(before), || text(after));
-        self.checker.iter().try_for_each(|checker| checker.after_function(module, id, before, after))
-    }
-
-    fn after_module(&self, pass: &str, module: &Module) -> Result<(), String> {
-        self.print(pass, subject(module, None), || self.swap_module_text(Vec::new()), || phinery_text::print(module));
-        self.checker.iter().for_each(Checker::after_module);
-        Ok(())
+    fn after(&self, step: Step<'_>) -> Result<()> {
+        let Some([before, after]) = step.versions() else {
+            self.print(step, || self.swap_module_text(String::new()), || step.module_text().unwrap_or_default());
+            self.tally.iter().for_each(Tally::after_module);
+            return Ok(());
+        };
+        self.print(step, || before.to_string(), || after.to_string());
+        self.tally.iter().try_for_each(|tally| tally.after_function(before, after))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use phinery_ir::Module;
+use phinery::Module;
 
 pub struct Census {
     totals: [(&'static str, usize); 4],
@@ -13,13 +13,13 @@ pub struct Census {
 impl Census {
     pub fn of(module: &Module) -> Self {
         let mut instructions = BTreeMap::new();
-        for (_, body) in module.bodies() {
-            body.all_insts().for_each(|inst| *instructions.entry(body.op(inst).name()).or_default() += 1);
+        for function in module.functions() {
+            function.all_insts().for_each(|inst| *instructions.entry(function.opcode(inst).name()).or_default() += 1);
         }
         let totals = [
-            ("globals", module.globals().len()),
-            ("function bodies", module.bodies().count()),
-            ("blocks", module.bodies().map(|(_, body)| body.blocks().len()).sum()),
+            ("globals", module.globals().count()),
+            ("function bodies", module.functions().count()),
+            ("blocks", module.functions().map(|function| function.blocks().count()).sum()),
             ("instructions", instructions.values().sum()),
         ];
         Self { totals, instructions }

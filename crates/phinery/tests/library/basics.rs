@@ -1,4 +1,4 @@
-//! The public API, as a user of the crate sees it.
+//! Building, editing, inspecting and running.
 
 use phinery::{Builder, ErrorKind, Form, Module, Opcode, Pipeline, Predicate, Result, Scalar, Type, Use};
 

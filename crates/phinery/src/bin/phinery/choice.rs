@@ -1,0 +1,45 @@
+//! Finds the functions that `--function` means.
+
+use phinery::{Function, Module};
+
+use crate::failure::{Failure, Outcome};
+
+/// How many functions an error suggests.
+const MAX_SUGGESTED: usize = 8;
+
+/// The function with this symbol, or else all that have this name in the source, as overloads and instances do.
+pub fn named<'m>(module: &'m Module, name: &str) -> Outcome<Vec<Function<'m>>> {
+    let by_symbol = |name: &str| module.function(module.find(name)?);
+    if let Some(function) = by_symbol(name).or_else(|| by_symbol(name.strip_prefix('@')?)) {
+        return Ok(vec![function]);
+    }
+    let is_it = |known: &str| known.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'));
+    let found: Vec<_> =
+        module.functions().filter(|function| function.source_name().is_some_and(|known| is_it(&known))).collect();
+    if found.is_empty() {
+        return Err(suggest(format!("the module defines no function `{name}`"), module.functions(), name));
+    }
+    Ok(found)
+}
+
+/// The one that is named, or else `main`, or else the only one.
+pub fn one<'m>(module: &'m Module, name: Option<&str>) -> Outcome<Function<'m>> {
+    let candidates = match name {
+        Some(name) => named(module, name)?,
+        None => named(module, "main").unwrap_or_else(|_| module.functions().collect()),
+    };
+    match candidates[..] {
+        [] => Err(Failure::new("the module defines no function")),
+        [only] => Ok(only),
+        _ => Err(suggest("choose a function with `--function`".into(), candidates.into_iter(), "")),
+    }
+}
+
+fn suggest<'m>(complaint: String, functions: impl Iterator<Item = Function<'m>>, part: &str) -> Failure {
+    let mut names: Vec<_> = functions.map(Function::name).collect();
+    names.sort_by_key(|name| !name.contains(part));
+    let more = if names.len() > MAX_SUGGESTED { ", and more" } else { "" };
+    names.truncate(MAX_SUGGESTED);
+    let offer = if names.is_empty() { String::new() } else { format!("; it has {}{more}", names.join(", ")) };
+    Failure::new(complaint + &offer).with_code(2)
+}

@@ -1,0 +1,273 @@
+//! Compiling into memory, and calling the result.
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+
+use phinery_ir as ir;
+use phinery_jit::Process;
+
+use crate::{CodeOptions, Error, ErrorKind, Module, Result, Type};
+
+/// Code in this process's memory, made of any number of modules. Dropping it runs their destructors and frees it all.
+///
+/// A symbol that a module only declares is looked for among those of [`define`](Self::define) and of the earlier modules,
+/// then in the libraries that were [loaded](Self::load_library), and last in the process and in `libm`. No memory is ever
+/// both writable and executable. Exceptions and panics unwind through the code, and gdb sees its names and its debug info.
+///
+/// ```
+/// use phinery::{Jit, Module};
+///
+/// let mut jit = Jit::new();
+/// jit.add(Module::parse("declare i64 @labs(i64)  define i64 @f(i64 %x) { %y = call i64 @labs(i64 %x)  ret i64 %y }")?)?;
+/// let f = jit.function::<(i64,), i64>("f")?;
+/// // SAFETY: `f` is defined for this argument.
+/// assert_eq!(unsafe { f.call((-7,)) }, 7);
+/// assert!(jit.function::<(i32,), i64>("f").is_err());
+/// # Ok::<(), phinery::Error>(())
+/// ```
+pub struct Jit {
+    process: Process,
+    options: CodeOptions,
+    /// Of the functions that Rust can call: the result, and then the parameters.
+    signatures: HashMap<String, Option<Vec<Type>>>,
+}
+
+/// A function in a [`Jit`], whose parameters are the tuple `A` and whose result is `R`.
+pub struct JitFunction<'j, A, R> {
+    process: &'j Process,
+    address: usize,
+    signature: PhantomData<fn(A) -> R>,
+}
+
+impl Default for Jit {
+    fn default() -> Self {
+        Self::with_options(CodeOptions { processor: Some("native".into()), ..CodeOptions::default() })
+    }
+}
+
+impl Jit {
+    /// One with no code yet, which generates it for this very processor.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// One that generates its code in this way. The code is position-independent in any case.
+    pub fn with_options(options: CodeOptions) -> Self {
+        Self {
+            process: Process::default(),
+            options: CodeOptions { is_static: false, ..options },
+            signatures: HashMap::new(),
+        }
+    }
+
+    /// Lists the functions of the modules from now on in `/tmp/perf-PID.map`, where `perf` looks for their names. Setting the
+    /// variable `PHINERY_PERF_MAP` does the same for every `Jit`.
+    pub fn write_perf_map(&mut self) {
+        self.process.write_perf_map();
+    }
+
+    /// Gives the modules from now on a function or a variable of this program's own.
+    pub fn define(&mut self, name: &str, address: *const ()) -> Result<()> {
+        self.process.define(name.as_bytes(), address.expose_provenance()).map_err(Error::invalid)
+    }
+
+    /// Gives them the symbols of a shared library, such as `libstdc++.so.6`. It stays loaded until the process ends.
+    ///
+    /// # Safety
+    ///
+    /// Loading a library runs its constructors.
+    pub unsafe fn load_library(&mut self, name: &str) -> Result<()> {
+        // SAFETY: The caller answers for the constructors.
+        unsafe { self.process.load_library(name) }.map_err(|message| Error::new(ErrorKind::NotFound, message))
+    }
+
+    /// Compiles a module as it is, without optimizing it first. After an error nothing has been added.
+    pub fn add(&mut self, mut module: Module) -> Result<()> {
+        phinery_jit::prepare(&mut module.inner);
+        let code = module.generate(&self.options)?;
+        self.process.add(code.object).map_err(|error| match error {
+            phinery_jit::Error::Undefined(_) => Error::new(ErrorKind::NotFound, error),
+            phinery_jit::Error::Redefined(_) => Error::invalid(error),
+            phinery_jit::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error),
+        })?;
+        let inner = &module.inner;
+        let is_exported = |global: &ir::Global| {
+            global.value_type.is_function() && !global.is_declaration() && !global.linkage.is_local()
+        };
+        for &id in inner.globals().iter().filter(|&&id| is_exported(inner.global(id))) {
+            let name = String::from_utf8_lossy(inner.name(id)).into_owned();
+            self.signatures.entry(name).or_insert_with(|| plain_signature(inner, inner.global(id)));
+        }
+        Ok(())
+    }
+
+    /// A function that is not internal, if it has these types and C's convention.
+    pub fn function<A: Arguments, R: Native>(&self, name: &str) -> Result<JitFunction<'_, A, R>> {
+        let missing = || Error::new(ErrorKind::NotFound, format!("no module exports a function `@{name}`"));
+        let signature = self.signatures.get(name).ok_or_else(missing)?;
+        let address = self.process.address(name.as_bytes()).ok_or_else(missing)?;
+        let wanted: Vec<Type> = [R::TYPE].into_iter().chain(A::TYPES.iter().copied()).collect();
+        if signature.as_ref() != Some(&wanted) {
+            return Err(Error::invalid(format!("`@{name}` does not take and give these types, as a C function would")));
+        }
+        Ok(JitFunction { process: &self.process, address, signature: PhantomData })
+    }
+
+    /// The address of a function or a variable that is not internal or thread-local. It is valid while the `Jit` lives.
+    pub fn address(&self, name: &str) -> Option<*mut ()> {
+        self.process.address(name.as_bytes()).map(std::ptr::with_exposed_provenance_mut)
+    }
+
+    /// Runs the constructors of the modules that have been added since this was last done. A [`JitFunction`] does so itself.
+    ///
+    /// # Safety
+    ///
+    /// As for [`JitFunction::call`], for the constructors, and for the destructors when the `Jit` is dropped.
+    pub unsafe fn run_constructors(&self) {
+        // SAFETY: The caller answers for the code.
+        unsafe { self.process.run_constructors() }
+    }
+
+    /// Runs the destructors, as dropping does, but leaves the code in memory. A later call constructs everything again.
+    ///
+    /// # Safety
+    ///
+    /// As for [`JitFunction::call`], for the destructors.
+    pub unsafe fn run_destructors(&self) {
+        // SAFETY: The caller answers for the code.
+        unsafe { self.process.run_destructors() }
+    }
+}
+
+/// Nothing unless each value is one scalar in the place where Rust would put it.
+fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<Type>> {
+    const MOVING: ir::AttrMask = ir::AttrMask::of(&[
+        ir::Attr::ByVal,
+        ir::Attr::InAlloca,
+        ir::Attr::Nest,
+        ir::Attr::SwiftSelf,
+        ir::Attr::SwiftError,
+    ]);
+    let signature = module.cx.signature(global.value_type);
+    let is_plain = global.as_function().is_none_or(|function| {
+        let mut params = module.cx.attributes.param_sets(function.attrs).iter();
+        function.convention == ir::CallingConvention::C
+            && !params.any(|&set| module.cx.attributes.get(set).has_any(MOVING))
+    });
+    let types = [&signature.result].into_iter().chain(&signature.params);
+    let types: Option<Vec<Type>> =
+        types.map(|&ty| (ty.is_scalar() || ty.is_void()).then(|| Type::common(ty))).collect();
+    types.filter(|_| is_plain && !signature.variadic)
+}
+
+impl<A: Arguments, R: Native> JitFunction<'_, A, R> {
+    /// Calls the function, after any constructors that have not run.
+    ///
+    /// # Safety
+    ///
+    /// The code must have no undefined behaviour with these arguments, and must not break Rust's rules for memory that it
+    /// reaches. What [`Jit::define`] has given it must be what it takes that for.
+    pub unsafe fn call(&self, arguments: A) -> R {
+        // SAFETY: The types were checked, the borrow keeps the code in memory, and the caller answers for what it does.
+        unsafe {
+            self.process.run_constructors();
+            R::from_raw(arguments.pass_to::<R::Raw>(self.address))
+        }
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A Rust type that is one scalar of the IR, or `()` for no result.
+pub trait Native: sealed::Sealed + Copy {
+    /// Its type in the IR.
+    const TYPE: Type;
+    /// What it is returned as. The IR need not extend a small integer, as Rust would take it to.
+    #[doc(hidden)]
+    type Raw;
+    #[doc(hidden)]
+    fn from_raw(raw: Self::Raw) -> Self;
+}
+
+macro_rules! natives {
+    ($($(@$generic:ident)? $rust:ty: $ty:ident, $raw:ty, $convert:expr;)*) => {$(
+        impl$(<$generic>)? sealed::Sealed for $rust {}
+        impl$(<$generic>)? Native for $rust {
+            const TYPE: Type = Type::$ty;
+            type Raw = $raw;
+            fn from_raw(raw: $raw) -> Self {
+                $convert(raw)
+            }
+        }
+    )*};
+}
+
+use std::convert::identity;
+
+natives! {
+    (): VOID, (), identity;
+    bool: I1, u32, |raw: u32| raw & 1 != 0;
+    i8: I8, u32, |raw| raw as i8;
+    u8: I8, u32, |raw| raw as u8;
+    i16: I16, u32, |raw| raw as i16;
+    u16: I16, u32, |raw| raw as u16;
+    i32: I32, Self, identity;
+    u32: I32, Self, identity;
+    i64: I64, Self, identity;
+    u64: I64, Self, identity;
+    isize: I64, Self, identity;
+    usize: I64, Self, identity;
+    f32: FLOAT, Self, identity;
+    f64: DOUBLE, Self, identity;
+    @T *const T: PTR, Self, identity;
+    @T *mut T: PTR, Self, identity;
+}
+
+/// A tuple of up to eight [`Native`] types. A small integer is extended as its Rust type says.
+pub trait Arguments: sealed::Sealed {
+    /// Their types in the IR.
+    const TYPES: &[Type];
+    /// # Safety
+    ///
+    /// The address must be that of a function with these parameters and this result, which is safe to call.
+    #[doc(hidden)]
+    unsafe fn pass_to<R>(self, address: usize) -> R;
+}
+
+macro_rules! tuples {
+    ($(($($ty:ident $index:tt)*))*) => {$(
+        impl<$($ty: Native),*> Arguments for ($($ty,)*) {
+            const TYPES: &[Type] = &[$($ty::TYPE),*];
+
+            unsafe fn pass_to<R>(self, address: usize) -> R {
+                // SAFETY: The caller has promised just this.
+                unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($ty),*) -> R>(address)($(self.$index),*) }
+            }
+        }
+    )*};
+}
+
+macro_rules! seal_tuples {
+    ($(($($ty:ident)*))*) => {$(impl<$($ty: Native),*> sealed::Sealed for ($($ty,)*) {})*};
+}
+
+seal_tuples!((A)(A B)(A B C)(A B C D)(A B C D E)(A B C D E F)(A B C D E F G)(A B C D E F G H));
+
+tuples! {
+    () (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}
+
+impl std::fmt::Debug for Jit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Jit").finish_non_exhaustive()
+    }
+}
+
+impl<A, R> std::fmt::Debug for JitFunction<'_, A, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("JitFunction").field("address", &self.address).finish()
+    }
+}

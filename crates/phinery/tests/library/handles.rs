@@ -1,0 +1,57 @@
+//! A handle from elsewhere is an error, and leaves the module as it was.
+
+use phinery::{Builder, Level, Module, Opcode, Result, Type};
+
+const TWO: &str = "@g = global i32 0  define i32 @a(i32 %x) { ret i32 %x }  define i32 @b(i32 %y) { ret i32 %y }";
+
+#[track_caller]
+fn assert_refused(module: &mut Module, cause: &str, build: impl FnOnce(&mut Builder) -> Result<()>) {
+    let before = module.to_string();
+    let error = module.define("new", &[Type::I32], Type::I32, build).unwrap_err();
+    assert!(error.message().contains(cause), "{error}");
+    assert_eq!(module.to_string(), before);
+}
+
+#[test]
+fn a_value_or_a_block_of_another_function() {
+    let mut module = Module::parse(TWO).unwrap();
+    let first = module.functions().next().unwrap();
+    let (x, entry) = (first.arguments().next().unwrap(), first.entry());
+    assert_refused(&mut module, "value belongs to another function", |builder| builder.ret(Some(x)));
+    assert_refused(&mut module, "block belongs to another function", |builder| builder.jump(entry, &[]));
+    assert_refused(&mut module, "block belongs to another function", |builder| {
+        builder.switch_to(entry);
+        builder.ret(Some(builder.argument(0)))
+    });
+    assert_refused(&mut module, "has no argument 1", |builder| builder.ret(Some(builder.argument(1))));
+}
+
+#[test]
+fn a_global_a_type_or_a_constant_of_another_module() {
+    let (mut module, other) = (Module::parse(TWO).unwrap(), Module::parse(TWO).unwrap());
+    let cause = "belongs to another module";
+    let (function, pair) = (other.find("a").unwrap(), other.struct_type(&[Type::I32; 2]).unwrap());
+    assert_refused(&mut module, cause, |builder| builder.call(function, &[builder.argument(0)]).map(drop));
+    assert_refused(&mut module, cause, |builder| builder.stack_slot(pair).map(drop));
+    assert_refused(&mut module, cause, |builder| builder.constant(other.const_bytes(b"x")).map(drop));
+    assert!(module.function(function).is_none() && module.make_internal(function).is_err());
+}
+
+#[test]
+fn a_value_from_before_a_change() {
+    let mut module = Module::parse(TWO).unwrap();
+    let a = module.find("a").unwrap();
+    let x = module.function(a).unwrap().arguments().next().unwrap();
+    module.optimize(Level::O2).unwrap();
+    assert!(!module.function(a).unwrap().contains(x));
+    let error = module.edit(a, |builder| builder.binary(Opcode::Add, x, x)).unwrap_err();
+    assert!(error.message().contains("before a change"), "{error}");
+}
+
+#[test]
+#[should_panic = "this value belongs to another function"]
+fn a_question_that_cannot_fail_says_why_it_panics() {
+    let module = Module::parse(TWO).unwrap();
+    let [a, b] = [0, 1].map(|index| module.functions().nth(index).unwrap());
+    b.type_of(a.arguments().next().unwrap());
+}
