@@ -177,6 +177,14 @@ impl<'a> Outside<'a> {
         self.has_unmatched_globals.get()
     }
 
+    /// Has the optimizer noted of some static that no pointer reaches it? The model does not know that.
+    pub fn has_unaddressed_globals(&self) -> bool {
+        self.globals.borrow().iter().any(|Global { module, id, .. }| {
+            let attrs = module.global(*id).as_variable().map(|variable| module.cx.attributes.get(variable.attrs));
+            attrs.is_some_and(|attrs| attrs.string(UNADDRESSED).is_some())
+        })
+    }
+
     /// Where a variable or a function lies. Globals of two modules are one if their names are.
     pub fn global(&self, module: &'a Module, id: GlobalId) -> Option<Location> {
         let t = self.t;
@@ -198,9 +206,6 @@ impl<'a> Outside<'a> {
             GlobalKind::Function(_) => (true, 1),
             GlobalKind::Alias(_) | GlobalKind::IFunc(_) => return None,
         };
-        if global.as_variable().is_some_and(|it| module.cx.attributes.get(it.attrs).string(UNADDRESSED).is_some()) {
-            self.doubt(Term::TRUE, "no pointer's reaching a static");
-        }
         let align_log2 =
             global.align.unwrap_or(module.cx.abi_align(global.value_type)).log2().min(self.address_width - 2);
         let block = t.constant(BLOCK_WIDTH, 1 + self.globals.borrow().len() as u128);

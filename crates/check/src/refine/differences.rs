@@ -210,6 +210,7 @@ fn note_caveats<'a>(outside: &Outside, source: &Execution<'a>, target: &Executio
     }
     memory.doubt(t.truth(outside.may_overlap()), "where very many objects lie");
     memory.doubt(t.truth(outside.has_unmatched_globals()), "which private global of the target is which of the source");
+    memory.doubt(t.truth(outside.has_unaddressed_globals()), "which pointers can reach a static");
     if let Some(operation) = t.approximated() {
         memory.doubt(Term::TRUE, &format!("the value of `{operation}`"));
     }
