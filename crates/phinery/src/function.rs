@@ -201,7 +201,11 @@ impl<'m> Function<'m> {
 
     /// A value as a constant of the module, if it is one.
     pub fn as_constant(self, value: Value) -> Option<Constant> {
-        self.body.to_const(self.scope.cx(), self.locals.expect(value)).map(|constant| self.scope.wrap(constant))
+        let cx = self.scope.cx();
+        let constant = self.body.to_const(cx, self.locals.expect(value))?;
+        // A debug record does not keep a global alive.
+        let lost = |_| cx.intern_const(cx.constant(constant).ty, ir::ConstKind::Poison);
+        Some(self.scope.wrap(self.scope.live_constant(self.scope.wrap(constant)).unwrap_or_else(lost)))
     }
 
     /// The metadata that a value passes to an intrinsic, if it does.

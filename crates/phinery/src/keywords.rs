@@ -88,6 +88,36 @@ keywords! {
     }
 }
 
+/// What a variable asks of a sanitizer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Sanitizer {
+    /// `no_sanitize_address`
+    NoAddress,
+    /// `no_sanitize_hwaddress`
+    NoHwAddress,
+    /// `sanitize_memtag`
+    Memtag,
+    /// `sanitize_address_dyninit`
+    AddressDynInit,
+}
+
+impl Sanitizer {
+    pub(crate) fn all_of(set: ir::Sanitizers) -> Vec<Self> {
+        let all = [Self::NoAddress, Self::NoHwAddress, Self::Memtag, Self::AddressDynInit];
+        all.into_iter().filter(|each| set.contains(each.inner())).collect()
+    }
+
+    pub(crate) fn inner(self) -> ir::Sanitizers {
+        match self {
+            Self::NoAddress => ir::Sanitizers::NO_ADDRESS,
+            Self::NoHwAddress => ir::Sanitizers::NO_HWADDRESS,
+            Self::Memtag => ir::Sanitizers::MEMTAG,
+            Self::AddressDynInit => ir::Sanitizers::ADDRESS_DYNINIT,
+        }
+    }
+}
+
 /// A calling convention, by LLVM's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Convention(pub u16);

@@ -77,7 +77,7 @@ pub use interpreter::{AsWritten, Ending, Interpreter, Lane};
 pub use jit::{Arguments, Jit, JitFunction, Native};
 pub use keywords::{
     AtomicOp, CodeModel, ComdatKind, Convention, DllStorage, Exceptions, Flags, FloatFormat, Linkage, Ordering,
-    RecordKind, Rounding, Tail, ThreadLocal, UnnamedAddr, Visibility,
+    RecordKind, Rounding, Sanitizer, Tail, ThreadLocal, UnnamedAddr, Visibility,
 };
 pub use module::{ConstantKind, Form, InlineAsm, Location, MetadataKind, Module, Properties, TypeKind};
 pub use observer::{Observer, Step};

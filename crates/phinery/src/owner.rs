@@ -80,6 +80,19 @@ impl<'m> Scope<'m> {
         Ok(id)
     }
 
+    /// A constant that names nothing which the optimizer has removed since it was made.
+    pub fn live_constant(self, constant: crate::Constant) -> Result<ir::Const> {
+        let root = self.open(constant)?;
+        let mut pending = vec![root];
+        let mut seen = std::collections::HashSet::new();
+        while let Some(part) = pending.pop() {
+            let kind = &self.cx().constant(part).kind;
+            kind.global().map(|id| self.global(self.wrap(id))).transpose()?;
+            pending.extend(kind.parts().iter().filter(|&&part| seen.insert(part)));
+        }
+        Ok(root)
+    }
+
     pub fn type_name(self, ty: ir::Type) -> String {
         phinery_text::type_name(self.cx(), ty)
     }

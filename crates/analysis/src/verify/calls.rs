@@ -92,14 +92,16 @@ impl Checker<'_> {
         }
         if site.tail == TailKind::MustTail {
             ensure!(asm.is_none(), "inline assembly cannot be a `musttail` call");
-            self.must_tail(subject, inst, site)?;
+            if !self.is_unfinished {
+                self.must_tail(subject, inst, site)?;
+            }
         }
         match (intrinsic, asm) {
             (Some(id), _) => self.intrinsic_call(subject, inst, id)?,
             (_, Some(asm)) => self.inline_asm(body, inst, asm)?,
             _ => ensure!(row.op != Opcode::CallBr, "`callbr` takes inline assembly"),
         }
-        if row.op == Opcode::Invoke {
+        if row.op == Opcode::Invoke && !self.is_unfinished {
             let unwind = body.succs(body.block_of(inst))[1];
             ensure!(
                 body.op(super::unwinding::leader(body, unwind)).is_pad(),
@@ -330,7 +332,9 @@ impl Checker<'_> {
 
     fn is_swifterror(&self, subject: &Subject, value: Value) -> bool {
         match subject.body[value].as_arg() {
-            Some(position) => self.cx.attributes.param(subject.function.attrs, position).has(Attr::SwiftError),
+            Some(position) => {
+                self.is_unfinished || self.cx.attributes.param(subject.function.attrs, position).has(Attr::SwiftError)
+            }
             None => subject.body.op(value) == Opcode::Alloca && subject.body[value].stack_slot().swifterror,
         }
     }

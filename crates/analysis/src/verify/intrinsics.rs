@@ -208,8 +208,9 @@ impl Checker<'_> {
                 ensure!(deopt_count() == 1, "this intrinsic needs one \"deopt\" bundle");
                 let returns =
                     |ret| body.op(ret) == Opcode::Ret && body.operands(ret).iter().all(|&value| value == call.value());
-                let is_returned = matches!(*subject.after(call), [ret] if returns(ret))
-                    && body.ty(call) == cx.signature(subject.signature).result;
+                let is_returned = self.is_unfinished
+                    || matches!(*subject.after(call), [ret] if returns(ret))
+                        && body.ty(call) == cx.signature(subject.signature).result;
                 ensure!(is_returned, "the result of this intrinsic must be returned at once");
             }
             (
@@ -220,7 +221,10 @@ impl Checker<'_> {
                     stem != "gcroot" || is_slot(first) && body.is_constant(args[1]),
                     "`llvm.gcroot` takes an `alloca` and a constant"
                 );
-                ensure!(subject.function.gc.is_some(), "this intrinsic needs a function with a `gc`");
+                ensure!(
+                    subject.function.gc.is_some() || self.is_unfinished,
+                    "this intrinsic needs a function with a `gc`"
+                );
             }
             ("stackprotector", &[_, slot]) => ensure!(is_slot(slot), "`llvm.stackprotector` takes an `alloca`"),
             ("localescape", slots) => {

@@ -83,7 +83,8 @@ pub fn verify_named_metadata(module: &Module) -> Result<(), Box<Fault>> {
 /// Checks the types in one instruction, which is in its block, of a body that need not be finished.
 pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> Result<(), Box<Fault>> {
     let subject = Subject::new(module, id, body)?;
-    Checker::new(module).operation(&subject, body.block_of(inst), inst, &body[inst], body.operands(inst))
+    let mut checker = Checker { is_unfinished: true, gains_personality: true, ..Checker::new(module) };
+    checker.operation(&subject, body.block_of(inst), inst, &body[inst], body.operands(inst))
 }
 
 /// What one thread has found valid so far.
@@ -91,6 +92,8 @@ struct Checker<'m> {
     module: &'m Module,
     cx: &'m Context,
     gains_personality: bool,
+    /// What follows an instruction is still to come, and so may be the function's own properties.
+    is_unfinished: bool,
     /// With whether it was checked as an operand, or only as metadata mentions it.
     constants: FxHashSet<(Const, bool)>,
     /// With the bits of their place, and the type that they are on.
@@ -120,6 +123,7 @@ impl<'m> Checker<'m> {
             module,
             cx: &module.cx,
             gains_personality: false,
+            is_unfinished: false,
             constants: FxHashSet::default(),
             attribute_sets: FxHashSet::default(),
             call_sites: FxHashSet::default(),

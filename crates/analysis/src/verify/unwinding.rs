@@ -74,7 +74,7 @@ impl Checker<'_> {
             CleanupRet => ensure!(first == Some(CleanupPad), "`cleanupret` leaves a `cleanuppad`"),
             _ => {}
         }
-        if matches!(op, CatchSwitch | CleanupRet) {
+        if matches!(op, CatchSwitch | CleanupRet) && !self.is_unfinished {
             let (unwind, starts_with) = (unwind_block(body, inst), |block| body.op(leader(body, block)));
             ensure!(
                 unwind.map(starts_with).is_none_or(|pad| pad.is_pad() && pad != LandingPad),

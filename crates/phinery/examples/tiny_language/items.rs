@@ -88,7 +88,10 @@ impl Unit<'_> {
         let mut body =
             Body { unit: self, builder, variables: Vec::new(), result: head.result.clone(), handler: failed };
         if let Some(captured) = head.captured {
+            // A debugger stops at the first code that has a line, and by then the variables must be in place.
+            body.builder.set_position(0, 0)?;
             body.unpack(captured, body.builder.argument(head.params.len()))?;
+            body.builder.set_position(head.line, 0)?;
         }
         for ((name, ty), index) in head.params.iter().zip(0..) {
             let argument = body.builder.argument(index.into());

@@ -27,7 +27,7 @@ fn the_object_runs() {
 
 #[test]
 fn gdb_shows_lines_structs_and_captured_variables() {
-    let commands = "-ex 'break scaled' -ex 'break sample.tiny:8' -ex run -ex 'print point' -ex backtrace -ex delete \
+    let commands = "-ex 'break scaled' -ex run -ex 'print point' -ex backtrace \
         -ex 'break closure' -ex continue -ex 'print number + amount'";
     let shown = beside_program(Level::O0, &format!("gdb -batch -nx {commands} a.out"));
     for part in ["$1 = {x = 3, y = 4}", "factor=10", "sample.tiny:19", "$2 = 70"] {

@@ -6,7 +6,7 @@ impl Builder<'_> {
     /// Any constant of the module.
     pub fn constant(&mut self, constant: Constant) -> Result<Value> {
         self.require_own_module()?;
-        let constant = self.module.live_constant(constant)?;
+        let constant = self.scope().live_constant(constant)?;
         let (module, body) = self.parts();
         let value = body.constant(&module.cx, constant);
         Ok(self.locals.wrap(value))

@@ -132,7 +132,10 @@ impl Module {
         let ty = scope.open(ty)?;
         let misfit = || Error::invalid(format!("no such constant has the type `{}`", scope.type_name(ty)));
         let constant = make(scope, ty, kind)?.ok_or_else(misfit)?;
-        phinery_analysis::verify_constant(&self.inner, constant).map_err(Error::invalid)?;
+        // Assembly is checked with the call that runs it.
+        if !matches!(scope.cx().constant(constant).kind, ConstKind::InlineAsm(_)) {
+            phinery_analysis::verify_constant(&self.inner, constant).map_err(Error::invalid)?;
+        }
         Ok(scope.wrap(constant))
     }
 
@@ -181,19 +184,6 @@ impl Module {
                 unwinds: assembly.unwinds,
             }),
         })
-    }
-
-    /// A constant that names nothing which the optimizer has removed since it was made.
-    pub(crate) fn live_constant(&self, constant: Constant) -> Result<ir::Const> {
-        let root = self.scope().open(constant)?;
-        let mut pending = vec![root];
-        let mut seen = std::collections::HashSet::new();
-        while let Some(part) = pending.pop() {
-            let kind = &self.inner.cx.constant(part).kind;
-            kind.global().map(|id| self.scope().global(self.scope().wrap(id))).transpose()?;
-            pending.extend(kind.parts().iter().filter(|&&part| seen.insert(part)));
-        }
-        Ok(root)
     }
 }
 

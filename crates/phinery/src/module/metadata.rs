@@ -173,7 +173,10 @@ impl Module {
         if self.undefined.contains(&md) {
             return Err(Error::invalid("this metadata is reserved, and not yet defined"));
         }
-        let wrap = |operand: ir::MdOperand| operand.map(|md| scope.wrap(md));
+        // Metadata does not keep a global alive, and one that has gone leaves a gap.
+        let is_live =
+            |&md: &ir::Md| store.as_const(md).is_none_or(|constant| scope.live_constant(scope.wrap(constant)).is_ok());
+        let wrap = |operand: ir::MdOperand| operand.expand().filter(is_live).map(|md| scope.wrap(md));
         Ok(match store.get(md) {
             MdData::Node(node) if node.kind == NodeKind::Tuple => MetadataKind::Tuple {
                 operands: node.operands.iter().copied().map(wrap).collect(),

@@ -4,7 +4,7 @@ use phinery_ir::{self as ir, GlobalKind};
 
 use crate::{
     Attribute, Attributes, CodeModel, ComdatKind, Constant, Convention, DllStorage, Error, Global, Linkage, Metadata,
-    Module, Result, ThreadLocal, UnnamedAddr, Visibility,
+    Module, Result, Sanitizer, ThreadLocal, UnnamedAddr, Visibility,
 };
 
 /// What [`Module::update`] can change of a global. LLVM's language reference gives each field's meaning. Those that are for
@@ -45,6 +45,8 @@ pub struct Properties {
     pub is_externally_initialized: bool,
     /// A variable's own code model.
     pub code_model: Option<CodeModel>,
+    /// What sanitizers are to do with a variable.
+    pub sanitizers: Vec<Sanitizer>,
 
     /// A function's calling convention.
     pub convention: Convention,
@@ -91,6 +93,7 @@ impl Module {
                 properties.initializer = constant(variable.initializer);
                 properties.is_constant = variable.is_constant;
                 properties.is_externally_initialized = variable.externally_initialized;
+                properties.sanitizers = Sanitizer::all_of(variable.sanitizers);
                 properties.code_model = variable.code_model.map(CodeModel::new);
             }
             GlobalKind::Function(function) => {
@@ -222,7 +225,7 @@ impl Module {
 
     fn changed_kind(&self, old: &ir::Global, properties: &Properties) -> Result<GlobalKind> {
         let scope = self.scope();
-        let constant = |constant: Option<Constant>| constant.map(|constant| self.live_constant(constant)).transpose();
+        let constant = |constant: Option<Constant>| constant.map(|constant| scope.live_constant(constant)).transpose();
         let is_open = old.is_declaration();
         Ok(match (&old.kind, constant(properties.aliasee)?, constant(properties.resolver)?) {
             (kind, Some(aliasee), None) if is_open || matches!(kind, GlobalKind::Alias(_)) => {
@@ -240,7 +243,7 @@ impl Module {
                 prologue: constant(properties.prologue)?,
                 ..function.clone()
             }),
-            (GlobalKind::Variable(variable), None, None) if is_open || properties.initializer.is_some() => {
+            (GlobalKind::Variable(_), None, None) if is_open || properties.initializer.is_some() => {
                 let initializer = constant(properties.initializer)?;
                 if let Some(found) =
                     initializer.map(|value| scope.cx().constant(value).ty).filter(|&ty| ty != old.value_type)
@@ -256,7 +259,7 @@ impl Module {
                     externally_initialized: properties.is_externally_initialized,
                     code_model: properties.code_model.map(CodeModel::inner),
                     attrs: Attribute::intern(scope, &properties.attributes.function)?,
-                    ..*variable
+                    sanitizers: properties.sanitizers.iter().map(|sanitizer| sanitizer.inner()).collect(),
                 })
             }
             _ => return Err(Error::invalid("a definition cannot become a declaration, or another kind of global")),

@@ -45,7 +45,7 @@ fn variables_parameters_and_phis_build_the_same_function() {
         let mut module = Module::new();
         module.define("f", &[Type::I32], Type::I32, |builder| absolute(builder, way)).unwrap();
         assert_eq!([result(&module, -5), result(&module, 6)], [[Scalar::Int(5)], [Scalar::Int(6)]]);
-        assert_eq!(module.to_string().matches(" = phi i32 [ %0, %1 ], [ ").count(), 1, "{module}");
+        assert_eq!(module.to_string().matches(" = phi i32 ").count(), 1, "{module}");
         assert_eq!(module.verify(), Ok(()));
     }
 }

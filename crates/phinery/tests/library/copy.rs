@@ -308,7 +308,8 @@ impl BodyCopier<'_, '_, '_> {
 #[track_caller]
 fn assert_copies(module: &Module) {
     let [old, new] = [module, &copy(module).unwrap()].map(Module::to_string);
-    assert_eq!(old.lines().zip(new.lines()).find(|(old, new)| old != new), None);
+    let differences: Vec<_> = old.lines().zip(new.lines()).filter(|(old, new)| old != new).take(5).collect();
+    assert_eq!(differences, []);
     assert_eq!(old.len(), new.len());
 }
 
