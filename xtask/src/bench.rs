@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::measure::{Cost, MIN_RUNS, executed_instructions, instruction_count, race};
 use crate::programs::{self, Program, back_end, cache, link};
-use crate::shell::{Run, release_build};
+use crate::shell::{Run, cargo, release_build, root};
 use crate::{native, tools};
 
 /// LLVM's passes that are most like `-passes=quick`.
@@ -20,12 +20,13 @@ const INTERPRETER: &str = "interpreter";
 const KERNELS: &str = "kernels";
 const BUILDS: &str = "builds";
 const CARGO: &str = "cargo";
+const JIT: &str = "jit";
 const SCALE: &str = "scale";
 
 /// Compare the optimizer and its output with LLVM's, on real programs
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which programs to measure, `kernels`, `builds`, `cargo`, `scale` or `interpreter` [default: all]
+    /// Which programs to measure, `kernels`, `builds`, `cargo`, `jit`, `scale` or `interpreter` [default: all]
     names: Vec<String>,
     /// Measure `-passes=quick` instead of `-O2`
     #[arg(long)]
@@ -163,7 +164,7 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
     let known: Vec<&str> =
-        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, CARGO, SCALE, INTERPRETER]).collect();
+        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, CARGO, JIT, SCALE, INTERPRETER]).collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -195,6 +196,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     if is_wanted(CARGO) {
         crate::whole::cargo_table(&phinery)?;
+    }
+    if is_wanted(JIT) {
+        // It is a crate outside the workspace, so that nothing else waits for Cranelift to be built.
+        let mut contest = cargo();
+        contest.args(["run", "--quiet", "--release", "--locked", "--manifest-path"]).arg(root().join("xtask/jit/Cargo.toml"));
+        contest.env("CARGO_TARGET_DIR", cache()?.join("jit")).run()?;
     }
     if is_wanted(SCALE) {
         crate::scale::table(&phinery, arguments.rounds)?;

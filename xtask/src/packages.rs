@@ -8,6 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::published::path_with;
 use crate::shell::{Run, cargo, root, target_directory};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -20,13 +21,18 @@ fn cargo_in(directory: &Path) -> Command {
     command
 }
 
-/// Has `install` put phinery in `home`, and optimizes and runs an example there.
+/// Has `install` put phinery in `home`, and tries its commands there.
 fn try_out(install: &mut Command, home: &Path) -> Result<()> {
     install.args(["--quiet", "--debug", "--root"]).arg(home).run()?;
     fs::copy(root().join("examples/collatz.ll"), home.join("in.ll"))?;
     let phinery = |arguments: &[&str]| Command::new(home.join("bin/phinery")).current_dir(home).args(arguments).read();
     phinery(&["opt", "-O2", "in.ll", "-o", "out.bc"])?;
     ensure!(phinery(&["run", "out.bc"])? == b"27 takes 111 steps\n", "the installed program gives a wrong answer");
+    fs::copy(root().join("examples/collatz.c"), home.join("in.c"))?;
+    let uses = "phinery-cc -O2 in.c && ./a.out && cargo new -q --vcs none hello && cd hello && cargo phinery run -q --release";
+    let mut script = Command::new("sh");
+    script.args(["-c", uses]).current_dir(home).env("PATH", path_with(&home.join("bin/phinery"))?);
+    ensure!(script.read()? == b"27 takes 111 steps\nHello, world!\n", "the installed drivers give a wrong answer");
     println!("{} works", home.join("bin/phinery").display());
     Ok(())
 }

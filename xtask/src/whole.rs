@@ -11,7 +11,6 @@ use crate::published::{copy_of, path_with, suite, text, words};
 use crate::shell::{Run, cargo};
 
 /// Of a command and all that it starts. The memory is that of the largest process.
-
 struct Usage {
     processor: f64,
     wall: f64,

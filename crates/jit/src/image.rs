@@ -15,6 +15,7 @@ use crate::tools::{DebuggerEntry, Frames};
 use crate::{Definition, Error};
 
 type Symbols = FxHashMap<Vec<u8>, Definition>;
+type Exports = Vec<(Vec<u8>, Definition)>;
 
 /// The fields are dropped in this order, so the mapping outlives all that points into it.
 pub struct Image {
@@ -49,7 +50,7 @@ impl Image {
         object: &mut Object,
         known: &Symbols,
         libraries: &Libraries,
-    ) -> Result<(Self, Vec<(Vec<u8>, Definition)>), Error> {
+    ) -> Result<(Self, Exports), Error> {
         let handle = define_library_parts(object);
         let tables = Tables::add_to(object);
         // The unwinder reads on until it finds a length of zero.
@@ -211,7 +212,7 @@ struct Linker<'a> {
 
 impl Linker<'_> {
     /// Returns the definitions that later objects can use. One that is missing is an error only if something refers to it.
-    fn resolve(&mut self, known: &Symbols, libraries: &Libraries) -> Result<Vec<(Vec<u8>, Definition)>, Error> {
+    fn resolve(&mut self, known: &Symbols, libraries: &Libraries) -> Result<Exports, Error> {
         let mut exports = Vec::new();
         for (id, symbol) in &self.object.symbols {
             let name = || symbol.name.escape_ascii().to_string();
