@@ -163,8 +163,11 @@ fn interpreter_line(phinery: &Path, rounds: u32) -> Result<()> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = programs::all()?;
-    let known: Vec<&str> =
-        programs.iter().map(|program| &*program.name).chain([KERNELS, BUILDS, CARGO, JIT, SCALE, INTERPRETER]).collect();
+    let known: Vec<&str> = programs
+        .iter()
+        .map(|program| &*program.name)
+        .chain([KERNELS, BUILDS, CARGO, JIT, SCALE, INTERPRETER])
+        .collect();
     for name in &arguments.names {
         ensure!(known.contains(&&**name), "there is no program `{name}`; there are {}", known.join(", "));
     }
@@ -200,7 +203,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if is_wanted(JIT) {
         // It is a crate outside the workspace, so that nothing else waits for Cranelift to be built.
         let mut contest = cargo();
-        contest.args(["run", "--quiet", "--release", "--locked", "--manifest-path"]).arg(root().join("xtask/jit/Cargo.toml"));
+        contest
+            .args(["run", "--quiet", "--release", "--locked", "--manifest-path"])
+            .arg(root().join("xtask/jit/Cargo.toml"));
         contest.env("CARGO_TARGET_DIR", cache()?.join("jit")).run()?;
     }
     if is_wanted(SCALE) {

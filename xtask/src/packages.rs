@@ -29,7 +29,8 @@ fn try_out(install: &mut Command, home: &Path) -> Result<()> {
     phinery(&["opt", "-O2", "in.ll", "-o", "out.bc"])?;
     ensure!(phinery(&["run", "out.bc"])? == b"27 takes 111 steps\n", "the installed program gives a wrong answer");
     fs::copy(root().join("examples/collatz.c"), home.join("in.c"))?;
-    let uses = "phinery-cc -O2 in.c && ./a.out && cargo new -q --vcs none hello && cd hello && cargo phinery run -q --release";
+    let uses =
+        "phinery-cc -O2 in.c && ./a.out && cargo new -q --vcs none hello && cd hello && cargo phinery run -q --release";
     let mut script = Command::new("sh");
     script.args(["-c", uses]).current_dir(home).env("PATH", path_with(&home.join("bin/phinery"))?);
     ensure!(script.read()? == b"27 takes 111 steps\nHello, world!\n", "the installed drivers give a wrong answer");

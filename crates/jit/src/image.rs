@@ -23,6 +23,8 @@ pub struct Image {
     destructors: Vec<usize>,
     /// The address by which the C library knows this image's exit handlers.
     handle: usize,
+    /// It can have code run when a thread ends, and the C library has no way to take that back.
+    pub hooks_threads: bool,
     _frames: Vec<Frames>,
     _debugger: DebuggerEntry,
     _template: Box<Template>,
@@ -46,11 +48,7 @@ struct Tables {
 
 impl Image {
     /// Also returns what the object adds to `known`.
-    pub fn load(
-        object: &mut Object,
-        known: &Symbols,
-        libraries: &Libraries,
-    ) -> Result<(Self, Exports), Error> {
+    pub fn load(object: &mut Object, known: &Symbols, libraries: &Libraries) -> Result<(Self, Exports), Error> {
         let handle = define_library_parts(object);
         let tables = Tables::add_to(object);
         // The unwinder reads on until it finds a length of zero.
@@ -88,19 +86,18 @@ impl Image {
         // SAFETY: Each is a relocated table that ends with a zero, and the image drops it before the mapping.
         let frames = frame_tables.map(|section| unsafe { Frames::register(section.address as usize) }).collect();
         let handle = object.sections[handle].address as usize;
-        let debugger = DebuggerEntry::register(object.to_bytes());
-        Ok((
-            Self {
-                constructors,
-                destructors,
-                handle,
-                _frames: frames,
-                _debugger: debugger,
-                _template: template,
-                _mapping: mapping,
-            },
-            exports,
-        ))
+        let is_hook = |name: &[u8]| name.starts_with(b"__cxa_thread_atexit") || name == b"pthread_key_create";
+        let image = Self {
+            constructors,
+            destructors,
+            handle,
+            hooks_threads: object.symbols.values().any(|symbol| is_hook(&symbol.name)),
+            _frames: frames,
+            _debugger: DebuggerEntry::register(object.to_bytes()),
+            _template: template,
+            _mapping: mapping,
+        };
+        Ok((image, exports))
     }
 
     /// # Safety
@@ -114,11 +111,11 @@ impl Image {
     /// # Safety
     ///
     /// The image's code runs.
-    pub unsafe fn destruct(&self) {
+    pub unsafe fn destruct(&self, was_constructed: bool) {
         // SAFETY: The caller answers for it. The C library forgets each handler as it runs it.
         unsafe {
             __cxa_finalize(self.handle);
-            self.destructors.iter().rev().for_each(|&function| call(function));
+            self.destructors.iter().rev().filter(|_| was_constructed).for_each(|&function| call(function));
         }
     }
 }

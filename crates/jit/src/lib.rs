@@ -17,6 +17,7 @@ mod tools;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
 use phinery_codegen::model::Object;
 use rustc_hash::FxHashMap;
@@ -62,6 +63,8 @@ pub struct Process {
     /// How many images have had their constructors run, and the lock that is held meanwhile.
     constructed: AtomicUsize,
     constructing: Mutex<()>,
+    /// The thread that holds the lock.
+    constructor: Mutex<Option<ThreadId>>,
     writes_perf_map: bool,
 }
 
@@ -108,21 +111,29 @@ impl Process {
         if self.constructed.load(Ordering::Acquire) == self.images.len() {
             return;
         }
+        // A constructor may call the host, which may call back.
+        let constructor = || self.constructor.lock().unwrap_or_else(PoisonError::into_inner);
+        if *constructor() == Some(thread::current().id()) {
+            return;
+        }
         let _only_one = self.constructing.lock().unwrap_or_else(PoisonError::into_inner);
+        *constructor() = Some(thread::current().id());
         for image in &self.images[self.constructed.load(Ordering::Acquire)..] {
             // SAFETY: The caller answers for them.
             unsafe { image.construct() };
             self.constructed.fetch_add(1, Ordering::Release);
         }
+        *constructor() = None;
     }
 
     /// # Safety
     ///
     /// The destructors must be safe to run now.
     pub unsafe fn run_destructors(&self) {
-        for image in self.images[..self.constructed.swap(0, Ordering::AcqRel)].iter().rev() {
-            // SAFETY: The caller answers for them.
-            unsafe { image.destruct() };
+        let constructed = self.constructed.swap(0, Ordering::AcqRel);
+        for (index, image) in self.images.iter().enumerate().rev() {
+            // SAFETY: The caller answers for them. Code that was called by its address may have left exit handlers too.
+            unsafe { image.destruct(index < constructed) };
         }
     }
 }
@@ -131,6 +142,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         // All are destructed before any is unmapped, since one may hold pointers into a later one.
         // SAFETY: Whoever has run the constructors has answered for the destructors.
-        unsafe { self.run_destructors() }
+        unsafe { self.run_destructors() };
+        if self.images.iter().any(|image| image.hooks_threads) {
+            std::mem::forget(std::mem::take(&mut self.images));
+        }
+        // The unwinder searches its list from the newest table on.
+        while self.images.pop().is_some() {}
     }
 }

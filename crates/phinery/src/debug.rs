@@ -5,8 +5,8 @@ use std::path::Path;
 use phinery_ir::{self as ir, dwarf};
 
 use crate::{
-    Builder, CType, DebugOperand, DebugRecord, Error, Location, Metadata, MetadataKind, Module, RecordKind, Result,
-    Type, Value, Variable,
+    Builder, CSignature, CType, DebugOperand, DebugRecord, Error, Location, Metadata, MetadataKind, Module, RecordKind,
+    Result, Type, Value, Variable,
 };
 
 /// A file of the source, which is a compile unit in the debug info.
@@ -150,8 +150,18 @@ impl Builder<'_> {
     /// Gives the function debug info: its name in the source, and the line where it starts, which becomes the position. This
     /// comes before its first instruction.
     pub fn describe(&mut self, source: SourceFile, name: &str, line: u32) -> Result<()> {
+        self.describe_typed(source, name, line, &CSignature::new([], CType::Void))
+    }
+
+    /// The same with its types, so that a debugger can call it and show what it returns.
+    pub fn describe_typed(&mut self, source: SourceFile, name: &str, line: u32, signature: &CSignature) -> Result<()> {
+        if self.function().all_insts().any(|inst| self.function().opcode(inst).is_call()) {
+            return Err(Error::invalid("a function is described before its first call is built"));
+        }
         let module = self.module();
-        let signature = module.debug_node("DISubroutineType", false, [("types", List(vec![None]))])?;
+        let types = [&signature.result].into_iter().chain(&signature.params).map(|ty| module.debug_type(ty));
+        let signature =
+            module.debug_node("DISubroutineType", false, [("types", List(types.collect::<Result<_>>()?))])?;
         let contents = [
             ("name", Text(name)),
             ("scope", Node(source.file)),
@@ -203,6 +213,7 @@ impl Builder<'_> {
     }
 
     /// The same for a parameter, which a backtrace shows too. It starts as `value`. The first has the index 0.
+    /// They all come before any other instruction, which is where a breakpoint on the function stops.
     pub fn source_parameter(&mut self, index: u16, name: &str, ty: &CType, value: Value) -> Result<Variable> {
         let variable = self.described_variable(name, ty, u64::from(index) + 1)?;
         // A breakpoint on the function stops at its first line, and by then the parameter must be in its place.
@@ -253,7 +264,9 @@ impl Builder<'_> {
 
     fn position(&self) -> Result<Location> {
         let scope = self.scope();
-        let place = self.location.and_then(|location| scope.cx().metadata.as_location(location));
+        let place = self.location.and_then(|location| scope.cx().metadata.as_location(location)).copied();
+        let subprogram = scope.module.global(self.function().id).attachment(ir::MdKind::DBG);
+        let place = place.or(subprogram.map(|subprogram| ir::Location::new(0, 0, subprogram, None)));
         let place = place.ok_or_else(|| Error::invalid("the function has no debug info, which `describe` gives it"))?;
         let inlined_at = place.inlined_at.map(|call| scope.wrap(call));
         Ok(Location { inlined_at, ..Location::new(place.line, place.column, scope.wrap(place.scope)) })

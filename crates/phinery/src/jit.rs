@@ -28,8 +28,13 @@ use crate::{CodeOptions, Error, ErrorKind, Module, Result, Type};
 pub struct Jit {
     process: Process,
     options: CodeOptions,
-    /// Of the functions that Rust can call: the result, and then the parameters.
-    signatures: HashMap<String, Option<Vec<Type>>>,
+    signatures: HashMap<String, Signature>,
+}
+
+struct Signature {
+    text: String,
+    /// If Rust can call the function: the result and then the parameters, each with whether it must come with a sign.
+    plain: Option<Vec<(Type, Option<bool>)>>,
 }
 
 /// A function in a [`Jit`], whose parameters are the tuple `A` and whose result is `R`.
@@ -85,18 +90,22 @@ impl Jit {
     pub fn add(&mut self, mut module: Module) -> Result<()> {
         phinery_jit::prepare(&mut module.inner);
         let code = module.generate(&self.options)?;
+        let inner = &module.inner;
+        // The first definition of a name prevails.
+        let is_new = |&&id: &&ir::GlobalId| self.process.address(inner.name(id)).is_none();
+        let new: Vec<ir::GlobalId> = inner.globals().iter().filter(is_new).copied().collect();
         self.process.add(code.object).map_err(|error| match error {
             phinery_jit::Error::Undefined(_) => Error::new(ErrorKind::NotFound, error),
             phinery_jit::Error::Redefined(_) => Error::invalid(error),
             phinery_jit::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error),
         })?;
-        let inner = &module.inner;
-        let is_exported = |global: &ir::Global| {
-            global.value_type.is_function() && !global.is_declaration() && !global.linkage.is_local()
-        };
-        for &id in inner.globals().iter().filter(|&&id| is_exported(inner.global(id))) {
-            let name = String::from_utf8_lossy(inner.name(id)).into_owned();
-            self.signatures.entry(name).or_insert_with(|| plain_signature(inner, inner.global(id)));
+        for id in new.into_iter().filter(|&id| self.process.address(inner.name(id)).is_some()) {
+            let global = inner.global(id);
+            if global.value_type.is_function() {
+                let text = module.scope().type_name(global.value_type);
+                let name = String::from_utf8_lossy(inner.name(id)).into_owned();
+                self.signatures.insert(name, Signature { text, plain: plain_signature(inner, global) });
+            }
         }
         Ok(())
     }
@@ -106,14 +115,26 @@ impl Jit {
         let missing = || Error::new(ErrorKind::NotFound, format!("no module exports a function `@{name}`"));
         let signature = self.signatures.get(name).ok_or_else(missing)?;
         let address = self.process.address(name.as_bytes()).ok_or_else(missing)?;
-        let wanted: Vec<Type> = [R::TYPE].into_iter().chain(A::TYPES.iter().copied()).collect();
-        if signature.as_ref() != Some(&wanted) {
-            return Err(Error::invalid(format!("`@{name}` does not take and give these types, as a C function would")));
+        let wanted =
+            [(R::TYPE, R::IS_SIGNED)].into_iter().chain(A::TYPES.iter().copied().zip(A::SIGNS.iter().copied()));
+        let fits = |(&(own, sign), (ty, is_signed)): (&(Type, Option<bool>), _)| {
+            own == ty && sign.is_none_or(|sign| sign == is_signed)
+        };
+        if !signature
+            .plain
+            .as_ref()
+            .is_some_and(|plain| plain.len() == 1 + A::TYPES.len() && plain.iter().zip(wanted).all(fits))
+        {
+            let text = &signature.text;
+            return Err(Error::invalid(format!(
+                "`@{name}` is a `{text}`, and C would not call it with these types and signs"
+            )));
         }
         Ok(JitFunction { process: &self.process, address, signature: PhantomData })
     }
 
     /// The address of a function or a variable that is not internal or thread-local. It is valid while the `Jit` lives.
+    /// A call through it does not [run the constructors](Self::run_constructors) first.
     pub fn address(&self, name: &str) -> Option<*mut ()> {
         self.process.address(name.as_bytes()).map(std::ptr::with_exposed_provenance_mut)
     }
@@ -140,7 +161,7 @@ impl Jit {
 }
 
 /// Nothing unless each value is one scalar in the place where Rust would put it.
-fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<Type>> {
+fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<(Type, Option<bool>)>> {
     const MOVING: ir::AttrMask = ir::AttrMask::of(&[
         ir::Attr::ByVal,
         ir::Attr::InAlloca,
@@ -154,9 +175,13 @@ fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<Type>
         function.convention == ir::CallingConvention::C
             && !params.any(|&set| module.cx.attributes.get(set).has_any(MOVING))
     });
-    let types = [&signature.result].into_iter().chain(&signature.params);
-    let types: Option<Vec<Type>> =
-        types.map(|&ty| (ty.is_scalar() || ty.is_void()).then(|| Type::common(ty))).collect();
+    let sign_of = |index: usize| {
+        let attrs = module.cx.attributes.param(global.as_function()?.attrs, index);
+        attrs.has(ir::Attr::SignExt).then_some(true).or(attrs.has(ir::Attr::ZeroExt).then_some(false))
+    };
+    let params = signature.params.iter().enumerate().map(|(index, &ty)| (ty, sign_of(index)));
+    let common = |(ty, sign): (ir::Type, _)| (ty.is_scalar() || ty.is_void()).then(|| (Type::common(ty), sign));
+    let types: Option<Vec<_>> = [(signature.result, None)].into_iter().chain(params).map(common).collect();
     types.filter(|_| is_plain && !signature.variadic)
 }
 
@@ -184,6 +209,8 @@ mod sealed {
 pub trait Native: sealed::Sealed + Copy {
     /// Its type in the IR.
     const TYPE: Type;
+    #[doc(hidden)]
+    const IS_SIGNED: bool;
     /// What it is returned as. The IR need not extend a small integer, as Rust would take it to.
     #[doc(hidden)]
     type Raw;
@@ -192,10 +219,11 @@ pub trait Native: sealed::Sealed + Copy {
 }
 
 macro_rules! natives {
-    ($($(@$generic:ident)? $rust:ty: $ty:ident, $raw:ty, $convert:expr;)*) => {$(
+    ($($(@$generic:ident)? $rust:ty: $ty:ident, $is_signed:literal, $raw:ty, $convert:expr;)*) => {$(
         impl$(<$generic>)? sealed::Sealed for $rust {}
         impl$(<$generic>)? Native for $rust {
             const TYPE: Type = Type::$ty;
+            const IS_SIGNED: bool = $is_signed;
             type Raw = $raw;
             fn from_raw(raw: $raw) -> Self {
                 $convert(raw)
@@ -207,28 +235,30 @@ macro_rules! natives {
 use std::convert::identity;
 
 natives! {
-    (): VOID, (), identity;
-    bool: I1, u32, |raw: u32| raw & 1 != 0;
-    i8: I8, u32, |raw| raw as i8;
-    u8: I8, u32, |raw| raw as u8;
-    i16: I16, u32, |raw| raw as i16;
-    u16: I16, u32, |raw| raw as u16;
-    i32: I32, Self, identity;
-    u32: I32, Self, identity;
-    i64: I64, Self, identity;
-    u64: I64, Self, identity;
-    isize: I64, Self, identity;
-    usize: I64, Self, identity;
-    f32: FLOAT, Self, identity;
-    f64: DOUBLE, Self, identity;
-    @T *const T: PTR, Self, identity;
-    @T *mut T: PTR, Self, identity;
+    (): VOID, false, (), identity;
+    bool: I1, false, u32, |raw: u32| raw & 1 != 0;
+    i8: I8, true, u32, |raw| raw as i8;
+    u8: I8, false, u32, |raw| raw as u8;
+    i16: I16, true, u32, |raw| raw as i16;
+    u16: I16, false, u32, |raw| raw as u16;
+    i32: I32, true, Self, identity;
+    u32: I32, false, Self, identity;
+    i64: I64, true, Self, identity;
+    u64: I64, false, Self, identity;
+    isize: I64, true, Self, identity;
+    usize: I64, false, Self, identity;
+    f32: FLOAT, false, Self, identity;
+    f64: DOUBLE, false, Self, identity;
+    @T *const T: PTR, false, Self, identity;
+    @T *mut T: PTR, false, Self, identity;
 }
 
 /// A tuple of up to eight [`Native`] types. A small integer is extended as its Rust type says.
 pub trait Arguments: sealed::Sealed {
     /// Their types in the IR.
     const TYPES: &[Type];
+    #[doc(hidden)]
+    const SIGNS: &[bool];
     /// # Safety
     ///
     /// The address must be that of a function with these parameters and this result, which is safe to call.
@@ -240,6 +270,7 @@ macro_rules! tuples {
     ($(($($ty:ident $index:tt)*))*) => {$(
         impl<$($ty: Native),*> Arguments for ($($ty,)*) {
             const TYPES: &[Type] = &[$($ty::TYPE),*];
+            const SIGNS: &[bool] = &[$($ty::IS_SIGNED),*];
 
             unsafe fn pass_to<R>(self, address: usize) -> R {
                 // SAFETY: The caller has promised just this.

@@ -81,7 +81,7 @@ impl Evolution<'_, '_> {
                 Linear::number(-1).plus(-1, &goal).is_none_or(|opposite| self.is_non_negative(known, &opposite));
             return (!is_hopeless).then_some(goal);
         };
-        let search = Search { facts: &known.facts, exprs: &self.exprs, budget: 0 };
+        let search = Search::new(&known.facts, &self.exprs, 0);
         let mut choices = search.eliminations(&goal, (coefficient, monomial));
         // A bound that the goal's own terms cancel against is the check restated, and says nothing new.
         choices.retain(|rest| !rest.terms.is_empty());

@@ -50,6 +50,8 @@ pub struct Evolution<'a, 'f> {
     lemmas: FxHashMap<(Value, bool), Vec<linear::Linear>>,
     /// All that is known on an edge without lemmas, which each step of an induction asks for.
     on_edges: FxHashMap<Edge, prove::Known>,
+    /// What these guards say in a block, with lemmas or without. Many questions in a row have the same.
+    gathered: FxHashMap<(Block, bool, Vec<prove::Guard>), prove::Known>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
     uses_guards: bool,
@@ -79,6 +81,7 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
             solutions: FxHashMap::default(),
             lemmas: FxHashMap::default(),
             on_edges: FxHashMap::default(),
+            gathered: FxHashMap::default(),
             positions: Vec::new(),
             uses_guards: true,
         }

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::expr::{Expr, Exprs, Node};
 
-/// How many facts one proof may chain.
-const MAX_CHAIN: u32 = 5;
+/// How many facts one proof may chain, in each attempt.
+const CHAINS: [u32; 3] = [2, 3, 5];
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Atom {
@@ -128,13 +128,18 @@ impl Linear {
 
 /// Sums that are known not to be negative.
 pub struct Search<'a> {
-    pub facts: &'a [Linear],
-    pub exprs: &'a Exprs<'a>,
+    facts: &'a [Linear],
+    exprs: &'a Exprs<'a>,
     /// How many more sums may be tried.
-    pub budget: u32,
+    budget: u32,
+    was_cut_short: bool,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    pub fn new(facts: &'a [Linear], exprs: &'a Exprs<'a>, budget: u32) -> Self {
+        Self { facts, exprs, budget, was_cut_short: false }
+    }
+
     fn monomial_range(&self, Monomial(first, second): Monomial) -> (i128, i128) {
         let Some(second) = second else { return first.range(self.exprs) };
         let ((a, b), (c, d)) = (first.range(self.exprs), second.range(self.exprs));
@@ -159,14 +164,41 @@ impl Search<'_> {
     }
 
     pub fn proves(&mut self, goal: &Linear) -> bool {
-        (0..=MAX_CHAIN).filter(|&depth| depth != 1 && depth != 4).any(|depth| self.proves_within(goal, depth))
+        for depth in CHAINS {
+            self.was_cut_short = false;
+            let is_proved = self.proves_within(goal, depth);
+            // A longer chain helps only where a shorter one could have gone on.
+            if is_proved || !self.was_cut_short {
+                return is_proved;
+            }
+        }
+        false
+    }
+
+    /// Is there a fact with which `eliminations` might cancel the term?
+    fn can_cancel(&self, (coefficient, monomial): (i128, Monomial)) -> bool {
+        monomial.1.is_some()
+            || self.facts.iter().any(|fact| fact.coefficient(monomial).signum() == coefficient.signum())
+    }
+
+    /// Does the sum stay negative even if each term that some fact speaks of is at its greatest?
+    fn is_hopeless(&self, goal: &Linear) -> bool {
+        let best = |&(coefficient, monomial): &(i128, Monomial)| match self.can_cancel((coefficient, monomial)) {
+            true => self.least((coefficient.checked_neg()?, monomial))?.checked_neg(),
+            false => self.least((coefficient, monomial)),
+        };
+        goal.terms.iter().try_fold(goal.constant, |sum, term| sum.checked_add(best(term)?)).is_some_and(|best| best < 0)
     }
 
     fn proves_within(&mut self, goal: &Linear, depth: u32) -> bool {
         if self.is_evident(goal) {
             return true;
         }
-        if depth == 0 || self.budget == 0 {
+        if self.budget == 0 || self.is_hopeless(goal) {
+            return false;
+        }
+        if depth == 0 {
+            self.was_cut_short = true;
             return false;
         }
         self.budget -= 1;

@@ -53,7 +53,7 @@ pub struct TripCount {
 /// });
 /// # Ok::<(), phinery::Error>(())
 /// ```
-pub struct Evolution<'a, 'l> {
+pub struct Evolution<'a, 'l: 'a> {
     function: Function<'a>,
     pub(super) inner: scev::Evolution<'a, 'l>,
     pub(super) owner: Owner,

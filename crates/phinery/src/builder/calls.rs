@@ -5,7 +5,7 @@ use phinery_ir::{self as ir, Attr, AttrMask, AttrPlace, AttrSet};
 use super::Jump;
 use crate::{
     Builder, CallSite, Constant, ConstantKind, Error, Exceptions, Global, InlineAsm, MetadataKind, Opcode, Operation,
-    Result, Rounding, Slot, Type, Value,
+    Result, Rounding, Type, Value,
 };
 
 /// The attributes that say how a value is passed, on which a call and its callee must agree.
@@ -25,6 +25,42 @@ const PASSING: AttrMask = AttrMask::of(&[
     Attr::SwiftError,
     Attr::SwiftAsync,
 ]);
+
+fn only_passing(cx: &ir::Context, attrs: ir::AttrList) -> ir::AttrList {
+    let store = &cx.attributes;
+    let passing = |set| {
+        let mut kept = ir::Attrs::default();
+        for attr in store.get(set).known().intersection(PASSING).iter() {
+            match store.get(set).payload(attr) {
+                Some(payload) => kept.set(attr, payload.clone()),
+                None => kept.add(attr),
+            }
+        }
+        // Only the alignment of a copy is part of the convention.
+        if !kept.has(Attr::ByVal) && !kept.has(Attr::ByRef) {
+            kept.remove(Attr::Align);
+        }
+        store.intern(kept)
+    };
+    let params: Vec<AttrSet> = store.param_sets(attrs).iter().copied().map(passing).collect();
+    store.list(AttrSet::EMPTY, passing(store.set_at(attrs, AttrPlace::Return)), &params)
+}
+
+/// What a call must say to pass a function its values. An alias is called as what it names.
+pub(crate) fn passing_of<'m>(
+    module: &'m ir::Module,
+    mut global: &'m ir::Global,
+) -> (ir::CallingConvention, ir::AttrList) {
+    // A circle of aliases is refused only after this has been asked.
+    for _ in module.globals() {
+        let ir::GlobalKind::Alias(aliasee) = global.kind else { break };
+        let Some(next) = module.cx.constant(aliasee).kind.global() else { break };
+        global = module.global(next);
+    }
+    global
+        .as_function()
+        .map_or_else(Default::default, |function| (function.convention, only_passing(&module.cx, function.attrs)))
+}
 
 impl Builder<'_> {
     /// Calls a function of the module, with its own signature, its calling convention, and the attributes that say how
@@ -113,12 +149,12 @@ impl Builder<'_> {
         let name = format!("llvm.{}", name.strip_prefix("llvm.").unwrap_or(name));
         let id = phinery_text::upgrade::declare_intrinsic(&self.module.inner, name.as_bytes(), signature);
         self.module.inner.settle();
-        Ok(self.scope().wrap(id.map_err(Error::invalid)?))
+        Ok(self.scope().wrap(id.map_err(|cause| Error::invalid(format!("`{name}`: {cause}")))?))
     }
 
     /// A floating-point operation that heeds the rounding mode and raises its exceptions, such as `fadd`, `fptosi` or `sqrt`.
-    /// `rounding` promises which mode is in force, if that is known. It makes the function `strictfp`, and all of its
-    /// arithmetic and calls should then be so.
+    /// `rounding` promises which mode is in force, if that is known. It makes the function and its calls `strictfp`,
+    /// and all of its arithmetic should then be constrained.
     pub fn constrained(
         &mut self,
         name: &str,
@@ -176,10 +212,8 @@ impl Builder<'_> {
             let own = &mut properties.attributes.function;
             own.extend((!own.contains(&strict)).then(|| strict.clone()));
         })?;
-        let mut site = self.call_site_of(function)?;
-        site.attributes.at(Slot::Function).push(strict);
-        let callee = self.try_address_of(function)?;
-        self.call_with(&site, callee, &arguments)
+        self.is_strict = true;
+        self.call(function, &arguments)
     }
 
     /// Runs assembly in AT&T's syntax, which may have side effects. `constraints` are LLVM's, such as `=r,r,~{memory}`.
@@ -212,25 +246,26 @@ impl Builder<'_> {
             return Err(Error::invalid(format!("`@{}` is not a function", module.name(id).escape_ascii())));
         }
         // The function that is being built may have properties that the module has yet to hear of.
-        let (attrs, convention) = match (self.properties.as_ref().filter(|_| id == self.id), global.as_function()) {
-            (Some(own), _) => (own.attributes.intern(self.scope())?, own.convention.inner()?),
-            (None, Some(callee)) => (callee.attrs, callee.convention),
-            (None, None) => Default::default(),
+        let (convention, attrs) = match self.properties.as_ref().filter(|_| id == self.id) {
+            Some(own) => (own.convention.inner()?, only_passing(&module.cx, own.attributes.intern(self.scope())?)),
+            None => passing_of(module, global),
         };
-        let store = &module.cx.attributes;
-        let passing = |set| {
-            let mut kept = ir::Attrs::default();
-            for attr in store.get(set).known().intersection(PASSING).iter() {
-                match store.get(set).payload(attr) {
-                    Some(payload) => kept.set(attr, payload.clone()),
-                    None => kept.add(attr),
-                }
-            }
-            store.intern(kept)
-        };
-        let params: Vec<AttrSet> = store.param_sets(attrs).iter().copied().map(passing).collect();
-        let attrs = store.list(AttrSet::EMPTY, passing(store.set_at(attrs, AttrPlace::Return)), &params);
         Ok(ir::CallSiteData { attrs, convention, ..ir::CallSiteData::plain(global.value_type) })
+    }
+
+    /// In a function that has constrained operations, no call may be taken to leave the environment alone.
+    pub(super) fn mark_calls_as_strict(&mut self) {
+        let (module, body) = self.parts();
+        let cx = &module.cx;
+        for call in body.all_insts().filter(|&inst| body.op(inst).is_call()).collect::<Vec<_>>() {
+            let old = body[call];
+            let site = cx.call_site(old.call_site());
+            let attrs = cx.attributes.edit(site.attrs, AttrPlace::Function, |attrs| attrs.add(Attr::StrictFp));
+            let site = cx.intern_call_site(ir::CallSiteData { attrs, ..site.clone() });
+            let operands = body.operands(call).to_vec();
+            let row = ir::Row::call(old.op, old.ty, site, old.intrinsic()).with_flags(old.flags);
+            body[call] = body.with_operands(row, &operands);
+        }
     }
 
     fn call_directly(
@@ -242,6 +277,8 @@ impl Builder<'_> {
     ) -> Result<Value> {
         let site = self.site_of(function)?;
         let callee = self.try_address_of(function)?;
+        let id = self.scope().global(function)?;
+        self.module.called_as.entry(id).or_insert((site.convention, site.attrs));
         let operands = self.open_values(&[&[callee], arguments].concat())?;
         let row = crate::operation::call_row(self.scope(), self.body(), op, site, operands[0]);
         self.place(row, &operands, successors).map(|call| self.locals.wrap(call.value()))

@@ -32,6 +32,13 @@ impl Builder<'_> {
         let mut operands = vec![value];
         let mut edges = vec![default];
         for &(number, target, arguments) in cases {
+            let fits = |width: u32| width >= 128 || number >> width == 0 || number >> (width - 1) == -1;
+            if !ty.int_width().is_none_or(fits) {
+                return Err(Error::invalid(format!(
+                    "the case {number} does not fit an `{}`",
+                    self.module.type_name(ty)
+                )));
+            }
             operands.push(self.int(ty, number)?);
             edges.push((target, arguments));
         }

@@ -72,8 +72,9 @@ impl Builder<'_> {
     /// The instruction that was added last at the builder's position, for the calls that do not return theirs.
     pub fn last_inst(&self) -> Option<Inst> {
         let body = self.body();
-        let earlier = body.insts(self.block).iter().take_while(|&&inst| Some(inst) != self.before);
-        earlier.filter(|&&inst| !body.op(inst).is_gone()).last().map(|&inst| self.locals.wrap(inst))
+        let insts = body.insts(self.block);
+        let end = self.before.and_then(|before| insts.iter().rposition(|&inst| inst == before)).unwrap_or(insts.len());
+        insts[..end].iter().rfind(|&&inst| !body.op(inst).is_gone()).map(|&inst| self.locals.wrap(inst))
     }
 
     /// Attaches metadata of a kind such as `tbaa`, `range` or `llvm.loop` to an instruction.

@@ -16,6 +16,7 @@ use std::collections::HashMap;
 
 use phinery_ir as ir;
 
+pub(crate) use self::calls::passing_of;
 use crate::owner::{Local, Locals, Owner, Scope};
 use crate::{Block, Error, Function, Global, Inst, Module, Operation, Properties, Result, Type, Value};
 
@@ -57,6 +58,8 @@ pub struct Builder<'m> {
     /// The location of new instructions, and the records that wait for the next.
     pub(crate) location: Option<ir::Md>,
     pub(crate) records: Vec<ir::DebugRecord>,
+    /// A constrained operation has been added.
+    is_strict: bool,
     /// The first error of a call that could not return it.
     failure: OnceCell<Error>,
 }
@@ -89,6 +92,7 @@ impl<'m> Builder<'m> {
             labelled: HashMap::new(),
             location: None,
             records: Vec::new(),
+            is_strict: false,
             failure: OnceCell::new(),
         })
     }
@@ -100,13 +104,19 @@ impl<'m> Builder<'m> {
         let result = result?;
         self.require_own_module()?;
         if !self.records.is_empty() {
-            return Err(Error::invalid("a debug record is followed by no instruction"));
+            return Err(Error::invalid("a source variable or a debug record is followed by no instruction"));
+        }
+        if self.is_strict {
+            self.mark_calls_as_strict();
         }
         let mut body = self.changed.take();
         if let Some(body) = &mut body {
-            require_terminators(body)?;
-            ssa::fill_phis(body, &self.labelled)?;
-            edit::settle(body)?;
+            let completed = require_terminators(body)
+                .and_then(|()| ssa::fill_phis(body, &self.labelled))
+                .and_then(|()| edit::settle(body));
+            completed.map_err(|error| {
+                Error::invalid(format!("{error}, in `@{}`", self.module.inner.name(self.id).escape_ascii()))
+            })?;
         }
         if body.is_some() || self.properties.is_some() {
             self.module.commit(self.id, self.properties.as_ref(), body)?;
@@ -303,6 +313,12 @@ impl<'m> Builder<'m> {
         if before.is_none() && self.is_terminated() {
             return Err(Error::invalid(format!(
                 "cannot add `{}` to a block that already has its terminator",
+                row.op.name()
+            )));
+        }
+        if operands.iter().any(|&operand| self.body().ty(operand).is_void()) {
+            return Err(Error::invalid(format!(
+                "an operand of this `{}` is the result of something `void`",
                 row.op.name()
             )));
         }

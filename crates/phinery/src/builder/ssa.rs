@@ -1,6 +1,6 @@
 //! The three ways to a value that depends on a branch: variables, block parameters and phis.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use phinery_ir as ir;
 
@@ -124,6 +124,12 @@ pub(super) fn fill_phis(body: &mut ir::Body, labelled: &HashMap<ir::Inst, Vec<(i
                 body.preds(block).iter().map(|edge| by_block.get(&edge.from).copied()).collect();
             let by_edge =
                 by_edge.ok_or_else(|| Error::invalid("a phi lacks an input for one of its block's predecessors"))?;
+            let sources: HashSet<ir::Block> = body.preds(block).iter().map(|edge| edge.from).collect();
+            if inputs.iter().any(|(from, value)| by_block[from] != *value || !sources.contains(from)) {
+                return Err(Error::invalid(
+                    "a phi has two inputs from one block, or one from a block that does not lead to it",
+                ));
+            }
             body.set_operands(phi, &by_edge);
         }
     }

@@ -1,6 +1,6 @@
 //! Constants, addresses and metadata as operands.
 
-use crate::{Block, Builder, Constant, ConstantKind, Global, Metadata, Result, Type, Value};
+use crate::{Block, Builder, Constant, ConstantKind, Error, Global, Metadata, Result, Type, Value};
 
 impl Builder<'_> {
     /// Any constant of the module.
@@ -57,7 +57,16 @@ impl Builder<'_> {
     pub fn set_label(&mut self, block: Block, label: &str) -> Result<()> {
         let block = self.open(block)?;
         let (module, body) = self.parts();
-        body.set_address_label(block, Some(module.cx.symbol(label)));
+        let label = Some(module.cx.symbol(label));
+        if body.address_label(block) != label {
+            let is_taken = body.blocks().iter().any(|&other| body.address_label(other) == label);
+            if is_taken || block == body.entry() || body.address_label(block).is_some() {
+                return Err(Error::invalid(
+                    "a block has at most one label, which no other has, and the entry has none",
+                ));
+            }
+            body.set_address_label(block, label);
+        }
         Ok(())
     }
 

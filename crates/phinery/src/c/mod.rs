@@ -5,7 +5,7 @@ mod types;
 
 use self::lowering::{Lowered, Passing};
 pub use self::types::CType;
-use crate::{Access, Builder, CallSite, Error, Global, Module, Opcode, Result, Type, Value};
+use crate::{Access, Builder, Error, Global, Jump, Module, Opcode, Result, Type, Value};
 
 /// What a C function takes and gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,31 +59,73 @@ impl Module {
     }
 
     /// Defines a function that C can call. `build` gets the arguments, and gives the result, which is returned from wherever
-    /// the builder then stands.
+    /// the builder then stands, unless that block has ended.
     pub fn define_c(
         &mut self,
         name: &str,
         signature: &CSignature,
         build: impl FnOnce(&mut Builder, &[Value]) -> Result<Option<Value>>,
     ) -> Result<CFunction> {
-        let lowered = Lowered::new(self, signature, &[])?;
         let function = self.declare_c(name, signature)?;
-        self.define_declared(function.global, |builder| {
-            let mut raw = builder.function().arguments().collect::<Vec<_>>().into_iter();
-            let result_address = matches!(lowered.result, Passing::InMemory(_)).then(|| raw.next()).flatten();
-            let mut receive = |passing: &Passing| {
-                let parts: Vec<Value> = raw.by_ref().take(passing.parts().len()).collect();
-                builder.join(passing, &parts)
-            };
-            let arguments: Vec<Value> = lowered.params.iter().map(&mut receive).collect::<Result<_>>()?;
-            let result = build(builder, &arguments)?;
-            builder.return_to_c(&lowered.result, result, result_address)
-        })?;
+        self.define_declared(function.global, |builder| builder.build_c(&function, build))?;
         Ok(function)
+    }
+
+    /// The same for a function that is declared already, so that several can call each other.
+    pub fn edit_c(
+        &mut self,
+        function: &CFunction,
+        build: impl FnOnce(&mut Builder, &[Value]) -> Result<Option<Value>>,
+    ) -> Result<()> {
+        self.edit(function.global, |builder| builder.build_c(function, build))
     }
 }
 
 impl Builder<'_> {
+    fn lowered(&mut self, function: &CFunction) -> Result<Lowered> {
+        let lowered = Lowered::new(self.module(), &function.signature, &[])?;
+        if self.module().value_type(function.global)? != lowered.site.signature {
+            return Err(Error::invalid(format!(
+                "`@{}` does not have this signature",
+                self.module().name(function.global)
+            )));
+        }
+        Ok(lowered)
+    }
+
+    fn build_c(
+        &mut self,
+        function: &CFunction,
+        build: impl FnOnce(&mut Builder, &[Value]) -> Result<Option<Value>>,
+    ) -> Result<()> {
+        let lowered = self.lowered(function)?;
+        let has_result_address = matches!(lowered.result, Passing::InMemory(_));
+        let mut raw = self.function().arguments().skip(has_result_address.into()).collect::<Vec<_>>().into_iter();
+        let mut receive = |passing: &Passing| {
+            let parts: Vec<Value> = raw.by_ref().take(passing.parts().len()).collect();
+            self.join(passing, &parts)
+        };
+        let arguments: Vec<Value> = lowered.params.iter().map(&mut receive).collect::<Result<_>>()?;
+        match build(self, &arguments)? {
+            None if self.is_terminated() => Ok(()),
+            result => self.ret_c(&function.signature, result),
+        }
+    }
+
+    /// Returns early from a function that C can call, which has this signature.
+    pub fn ret_c(&mut self, signature: &CSignature, result: Option<Value>) -> Result<()> {
+        let passing = Lowered::new(self.module(), signature, &[])?.result;
+        let address = matches!(passing, Passing::InMemory(_)).then(|| self.argument(0));
+        self.return_to_c(&passing, result, address)
+    }
+
+    /// A [`call_c`](Self::call_c) that goes to the landing pad `unwind` if it throws, and else on in a new block.
+    pub fn invoke_c(&mut self, function: &CFunction, arguments: &[Value], unwind: Jump<'_>) -> Result<Option<Value>> {
+        self.lowered(function)?;
+        let callee = self.try_address_of(function.global)?;
+        self.any_c_call(&function.signature, callee, arguments, &[], Some(unwind))
+    }
+
     /// Calls a C function. Each argument, and the result, has the [type](Module::type_of_c) of its C type, so a struct is one
     /// value. There is no result for `void`.
     pub fn call_c(&mut self, function: &CFunction, arguments: &[Value]) -> Result<Option<Value>> {
@@ -97,6 +139,7 @@ impl Builder<'_> {
         arguments: &[Value],
         more: &[(CType, Value)],
     ) -> Result<Option<Value>> {
+        self.lowered(function)?;
         let callee = self.try_address_of(function.global)?;
         self.call_c_indirect(&function.signature, callee, arguments, more)
     }
@@ -108,6 +151,17 @@ impl Builder<'_> {
         callee: Value,
         arguments: &[Value],
         more: &[(CType, Value)],
+    ) -> Result<Option<Value>> {
+        self.any_c_call(signature, callee, arguments, more, None)
+    }
+
+    fn any_c_call(
+        &mut self,
+        signature: &CSignature,
+        callee: Value,
+        arguments: &[Value],
+        more: &[(CType, Value)],
+        unwind: Option<Jump<'_>>,
     ) -> Result<Option<Value>> {
         if arguments.len() != signature.params.len() || !signature.is_variadic && !more.is_empty() {
             let [wanted, given] = [signature.params.len(), arguments.len() + more.len()];
@@ -123,18 +177,19 @@ impl Builder<'_> {
         for (passing, &argument) in params.iter().zip(arguments.iter().chain(&more_values)) {
             operands.extend(self.split(passing, argument)?);
         }
-        self.call_and_join(&site, callee, &operands, &result, result_slot)
+        let raw = match unwind {
+            None => self.call_with(&site, callee, &operands)?,
+            Some(unwind) => {
+                let next = self.block("");
+                let raw = self.invoke_with(&site, callee, &operands, (next, &[]), unwind)?;
+                self.switch_to(next);
+                raw
+            }
+        };
+        self.result_of_call(raw, &result, result_slot)
     }
 
-    fn call_and_join(
-        &mut self,
-        site: &CallSite,
-        callee: Value,
-        operands: &[Value],
-        result: &Passing,
-        slot: Option<Value>,
-    ) -> Result<Option<Value>> {
-        let raw = self.call_with(site, callee, operands)?;
+    fn result_of_call(&mut self, raw: Value, result: &Passing, slot: Option<Value>) -> Result<Option<Value>> {
         let parts = match (result, result.parts().len()) {
             (Passing::Direct(Type::VOID), _) => return Ok(None),
             (Passing::InMemory(_), _) => Vec::from_iter(slot),
@@ -190,6 +245,8 @@ impl Builder<'_> {
             }
             Passing::InRegisters(_, parts) => {
                 let places = self.register_images()?;
+                // One field that is poison must not spoil the others in its word.
+                let value = self.freeze(value)?;
                 self.store(places[0], value)?;
                 parts.iter().zip(places).map(|(&part, place)| self.load(part, place)).collect()
             }

@@ -79,10 +79,14 @@ impl Module {
     pub fn const_int(&self, ty: Type, value: i128) -> Result<Constant> {
         let scope = self.scope();
         let inner = scope.open(ty)?;
-        if !matches!(scope.cx().lane_type(inner).int_width(), Some(width) if width <= 128 || value >= 0) {
-            return Err(Error::invalid(format!("{value} cannot be made a value of type `{}`", scope.type_name(inner))));
+        let lane = scope.cx().lane_type(inner);
+        let misfit = || Error::invalid(format!("{value} cannot be made a value of type `{}`", scope.type_name(inner)));
+        let width = lane.int_width().ok_or_else(misfit)?;
+        if width <= 128 {
+            return Ok(scope.wrap(scope.cx().int_const(inner, value as u128)));
         }
-        Ok(scope.wrap(scope.cx().int_const(inner, value as u128)))
+        let scalar = scope.cx().big_int_const(lane, phinery_text::read::wrap(value.into(), width));
+        Ok(scope.wrap(if inner == lane { scalar } else { scope.cx().splat_const(inner, scalar) }))
     }
 
     /// A `double`, or a `float` that is rounded to nearest; in every lane if `ty` is a vector.
@@ -132,6 +136,12 @@ impl Module {
         let ty = scope.open(ty)?;
         let misfit = || Error::invalid(format!("no such constant has the type `{}`", scope.type_name(ty)));
         let constant = make(scope, ty, kind)?.ok_or_else(misfit)?;
+        if let ConstKind::BlockAddress { function, label } = scope.cx().constant(constant).kind {
+            match self.inner.body(function).filter(|_| !self.open.contains(&function)) {
+                Some(body) => require_label(scope, body, label)?,
+                None => self.notes().labels.entry(function).or_default().push(label),
+            }
+        }
         // Assembly is checked with the call that runs it.
         if !matches!(scope.cx().constant(constant).kind, ConstKind::InlineAsm(_)) {
             phinery_analysis::verify_constant(&self.inner, constant).map_err(Error::invalid)?;
@@ -184,6 +194,15 @@ impl Module {
                 unwinds: assembly.unwinds,
             }),
         })
+    }
+}
+
+pub(super) fn require_label(scope: Scope<'_>, body: &ir::Body, label: ir::Symbol) -> Result<()> {
+    let is_there = body.blocks().iter().any(|&block| body.address_label(block) == Some(label));
+    if is_there {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("the function has no block with the label `{}`", scope.text(label))))
     }
 }
 

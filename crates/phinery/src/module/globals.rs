@@ -52,7 +52,8 @@ impl Module {
         let ty = self.scope().open(ty)?;
         Type::pointer(address_space)?;
         if name.contains('\0') || self.find(name).is_some() {
-            return Err(Error::invalid(format!("`@{}` is taken, or is not a name", name.escape_debug())));
+            let cause = if name.contains('\0') { "holds a zero byte" } else { "is taken" };
+            return Err(Error::invalid(format!("the name `@{}` {cause}", name.escape_debug())));
         }
         let kind = match ty.is_function() {
             true => ir::GlobalKind::Function(ir::Function::default()),

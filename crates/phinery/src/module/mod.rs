@@ -8,6 +8,7 @@ mod types;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use phinery_ir as ir;
@@ -35,6 +36,18 @@ pub struct Module {
     /// The metadata that is reserved and not yet defined.
     undefined: HashSet<ir::Md>,
     comdats: HashMap<ir::Symbol, ir::ComdatId>,
+    /// How the calls that builders have made pass each function its values.
+    pub(crate) called_as: HashMap<ir::GlobalId, (ir::CallingConvention, ir::AttrList)>,
+    notes: Mutex<Notes>,
+}
+
+/// What the calls that do not change a module must remember.
+#[derive(Default)]
+struct Notes {
+    /// How deeply the types that were made here nest.
+    depths: HashMap<ir::Type, u32>,
+    /// The labels that constants name, in functions that have yet to get their bodies.
+    labels: HashMap<ir::GlobalId, Vec<ir::Symbol>>,
 }
 
 /// A way to write a value that depends on a branch, in the block notation.
@@ -79,10 +92,16 @@ impl Module {
             changes: 0,
             undefined: HashSet::new(),
             comdats: HashMap::new(),
+            called_as: HashMap::new(),
+            notes: Mutex::default(),
         }
     }
 
-    /// An empty module for no particular target, with LLVM's default data layout.
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An empty module for no particular target, with LLVM's default data layout. That is not C's: it aligns an `i64` to four bytes.
     pub fn new() -> Self {
         Self::default()
     }
@@ -95,9 +114,8 @@ impl Module {
     /// An empty module for a target, given as clang prints it after `target triple` and `target datalayout`.
     pub fn for_target(triple: &str, data_layout: &str) -> Result<Self> {
         let mut inner = ir::Module::default();
-        inner.cx.layout = ir::DataLayout::parse(data_layout).map_err(Error::invalid)?;
         inner.triple = triple.into();
-        inner.data_layout = data_layout.into();
+        phinery_text::upgrade::set_data_layout(&mut inner, data_layout.as_bytes()).map_err(Error::invalid)?;
         Ok(Self::around(inner))
     }
 
@@ -271,6 +289,7 @@ impl Module {
     pub(crate) fn start_epoch(&mut self) {
         self.epoch = Owner::fresh();
         self.edited.clear();
+        self.called_as.clear();
     }
 }
 

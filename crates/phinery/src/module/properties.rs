@@ -176,6 +176,19 @@ impl Module {
             !old.is_declaration() && (new.linkage != old.linkage || matches!(new.kind, GlobalKind::Alias(_)));
         self.inner.set_global(id, new);
         let module = &self.inner;
+        if self
+            .called_as
+            .get(&id)
+            .is_some_and(|&called| called != crate::builder::passing_of(module, module.global(id)))
+        {
+            let name = module.name(id).escape_ascii();
+            return Err(Error::invalid(format!(
+                "calls of `@{name}` were built before it got this way to pass its values"
+            )));
+        }
+        if let Some((body, labels)) = body.zip(self.notes().labels.remove(&id)) {
+            labels.into_iter().try_for_each(|label| super::constants::require_label(self.scope(), body, label))?;
+        }
         match body {
             Some(body) => phinery_analysis::verify_function(module, id, body)
                 .map_err(|fault| in_body(module, id, body, &fault))?,
@@ -194,6 +207,11 @@ impl Module {
     }
 
     fn changed(&mut self, old: &ir::Global, properties: &Properties) -> Result<ir::Global> {
+        let comdat = properties.comdat.as_ref().map(|(name, _)| name);
+        let names = [properties.section.as_ref(), properties.partition.as_ref(), comdat];
+        if names.into_iter().flatten().any(|name| name.is_empty() || name.contains('\0')) {
+            return Err(Error::invalid("a section, a partition or a comdat needs a name, without a zero byte"));
+        }
         let comdat = properties.comdat.as_ref().map(|(name, kind)| self.comdat(name, *kind)).transpose()?;
         let symbol = |text: &Option<String>| text.as_ref().map(|text| self.inner.cx.symbol(text));
         let was_per_thread = old.thread_local != ir::ThreadLocal::None;

@@ -80,6 +80,7 @@ impl Module {
             inner @ (ir::Type::METADATA | ir::Type::TOKEN | ir::Type::X86_AMX) => Ok(inner),
             _ => member(ty),
         };
+        let depth = self.depth_around(&kind)?;
         let inner = match kind {
             TypeKind::Simple(ty) => scope.open(ty)?,
             TypeKind::Vector { lane, len, is_scalable } => match scope.open(lane)? {
@@ -105,7 +106,24 @@ impl Module {
                 ints: numbers.into(),
             }),
         };
+        self.notes().depths.insert(inner, depth);
         Ok(scope.wrap(inner))
+    }
+
+    /// The readers have the same limit, which bounds every recursion over a type.
+    fn depth_around(&self, kind: &TypeKind) -> Result<u32> {
+        let parts = match kind {
+            TypeKind::Array { element, .. } => std::slice::from_ref(element),
+            TypeKind::Struct { fields: parts, .. }
+            | TypeKind::Function { params: parts, .. }
+            | TypeKind::Target { types: parts, .. } => parts,
+            _ => &[],
+        };
+        let parts = self.scope().open_all(parts)?;
+        let notes = self.notes();
+        let depth = 1 + parts.iter().filter_map(|part| notes.depths.get(part)).max().unwrap_or(&0);
+        let too_deep = || Error::invalid(format!("types nest at most {} deep", phinery_text::MAX_NESTING));
+        Some(depth).filter(|&depth| depth < phinery_text::MAX_NESTING).ok_or_else(too_deep)
     }
 
     fn new_struct(&self, name: &str) -> ir::Type {

@@ -86,7 +86,7 @@ fn a_failed_edit_changes_nothing() {
     };
     assert!(refusal(&|builder| builder.set_operand(Use::new(ret, 0), product.value())).contains("not available here"));
     assert!(refusal(&removal(sum)).contains("still uses it"));
-    assert_eq!(refusal(&removal(ret)), "block `join` has no terminator");
+    assert_eq!(refusal(&removal(ret)), "block `join` has no terminator, in `@f`");
     assert!(refusal(&|builder| builder.ret(None)).contains("already has its terminator"));
     assert!(module.define("g", &[], Type::I8, |builder| builder.ret(None)).is_err());
     assert_eq!(module.to_string(), before);

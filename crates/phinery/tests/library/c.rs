@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use phinery::{CSignature, CType, Level, Module, Target};
+use phinery::{CSignature, CType, ConstantKind, Level, Module, Target, Type};
 
 #[test]
 fn each_target_has_clangs_data_layout() {
@@ -97,4 +97,30 @@ fn random_signatures_pass_their_values_both_ways() {
     let line =
         "clang-22 -O1 -w -c main.c && for each in plain optimized; do cc main.o $each.o && ./a.out && echo right; done";
     assert_eq!(crate::shell(&files, line), b"right\nright\n");
+}
+
+#[test]
+fn a_declared_function_gets_its_body_invokes_and_returns_early() {
+    let mut module = Module::with_target(&Target::host().unwrap());
+    let big = CType::structure("Big", [("words", CType::Array(CType::I64.into(), 3))]);
+    let signature = CSignature::new([big.clone()], big);
+    let [risky, guarded] = ["risky", "guarded"].map(|name| module.declare_c(name, &signature).unwrap());
+    let personality = module.declare_variadic("__gxx_personality_v0", &[], Type::I32).unwrap();
+    let any_type = module.constant(Type::PTR, ConstantKind::Zero).unwrap();
+    let build = |builder: &mut phinery::Builder, arguments: &[_]| {
+        builder.set_personality(personality)?;
+        let caught = builder.block("caught");
+        let result = builder.invoke_c(&risky, arguments, (caught, &[]))?;
+        builder.ret_c(&signature, result)?;
+        builder.switch_to(caught);
+        builder.landing_pad(&[any_type], false).map(|_| Some(arguments[0]))
+    };
+    module.edit_c(&guarded, build).unwrap();
+    let main = r#"#include <cstdio>
+        struct Big { long words[3]; };
+        extern "C" Big guarded(Big);
+        extern "C" Big risky(Big big) { if (big.words[0]) throw 0; big.words[2]++; return big; }
+        int main() { printf("%ld %ld", guarded({{0, 0, 5}}).words[2], guarded({{1, 0, 5}}).words[2]); }"#;
+    let files = [("main.cpp", main.as_bytes()), ("own.o", &module.to_object().unwrap())];
+    assert_eq!(crate::shell(&files, "clang++-22 -w main.cpp own.o && ./a.out"), b"6 5");
 }

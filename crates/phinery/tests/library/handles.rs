@@ -1,6 +1,6 @@
 //! A handle from elsewhere is an error, and leaves the module as it was.
 
-use phinery::{Builder, Level, Module, Opcode, Result, Type};
+use phinery::{Builder, ConstantKind, Convention, Level, Module, Opcode, Result, Type};
 
 const TWO: &str = "@g = global i32 0  define i32 @a(i32 %x) { ret i32 %x }  define i32 @b(i32 %y) { ret i32 %y }";
 
@@ -54,4 +54,33 @@ fn a_question_that_cannot_fail_says_why_it_panics() {
     let module = Module::parse(TWO).unwrap();
     let [a, b] = [0, 1].map(|index| module.functions().nth(index).unwrap());
     b.type_of(a.arguments().next().unwrap());
+}
+
+#[test]
+fn mistakes_that_would_make_a_wrong_program() {
+    let mut module = Module::parse(TWO).unwrap();
+    let nothing = module.declare("nothing", &[], Type::VOID).unwrap();
+    assert_refused(&mut module, "something `void`", |builder| {
+        builder.call(nothing, &[]).and_then(|void| builder.ret(Some(void)))
+    });
+    assert_refused(&mut module, "the entry has none", |builder| {
+        builder.block_address(builder.current_block()).map(drop)
+    });
+    assert_refused(&mut module, "which no other has", |builder| {
+        let blocks = [builder.block(""), builder.block("")];
+        blocks.into_iter().try_for_each(|block| builder.set_label(block, "same"))
+    });
+    assert_refused(&mut module, "no block with the label `lost`", |builder| {
+        let own = builder.function().global();
+        builder.module().constant(Type::PTR, ConstantKind::BlockAddress(own, "lost".into()))?;
+        builder.ret(Some(builder.argument(0)))
+    });
+    assert_refused(&mut module, "does not fit an `i32`", |builder| {
+        let next = builder.block("");
+        builder.switch(builder.argument(0), (next, &[]), &[(1 << 32, next, &[])])
+    });
+    let error = module.update(nothing, |properties| properties.convention = Convention::PRESERVE_NONE).unwrap_err();
+    assert!(error.message().starts_with("calls of `@nothing` were built before"), "{error}");
+    assert!(module.update(nothing, |properties| properties.section = Some("a\0b".into())).is_err());
+    assert!((0..300).try_fold(Type::I8, |inner, _| module.array_type(inner, 1)).is_err());
 }

@@ -80,3 +80,34 @@ fn no_memory_is_both_writable_and_executable() {
     assert_eq!([rights_at("f"), rights_at("data")], ["r-xp", "rw-p"]);
     assert!(!maps.contains(" rwx"));
 }
+
+#[test]
+fn nothing_is_left_to_run_in_code_that_has_gone() {
+    static STATE: AtomicI32 = AtomicI32::new(0);
+    let source = r#"extern "C" { extern int state; int atexit(void (*)());
+        void hook() { atexit([] { state += 1; }); }
+        void touch() { thread_local struct Own { ~Own() { state += 10; } } own; } }"#;
+    let thread = std::thread::spawn(move || {
+        let mut jit = Jit::new();
+        unsafe { jit.load_library("libstdc++.so.6") }.unwrap();
+        jit.define("state", STATE.as_ptr().cast()).unwrap();
+        jit.add(compiled("a.cpp", source)).unwrap();
+        for name in ["hook", "touch"] {
+            unsafe { std::mem::transmute::<*mut (), extern "C" fn()>(jit.address(name).unwrap())() };
+        }
+    });
+    thread.join().unwrap();
+    assert_eq!(STATE.load(Ordering::Relaxed), 11);
+}
+
+#[test]
+fn a_function_has_the_types_and_signs_of_the_definition_that_prevails() {
+    let mut jit = Jit::new();
+    jit.add(Module::parse("define available_externally i32 @f() { ret i32 0 }  @w = global i32 0").unwrap()).unwrap();
+    let later =
+        "define i32 @f(i8 zeroext %x) { %y = zext i8 %x to i32  ret i32 %y }  define weak void @w() { ret void }";
+    jit.add(Module::parse(later).unwrap()).unwrap();
+    assert!(jit.function::<(), i32>("f").is_err() && jit.function::<(i8,), i32>("f").is_err());
+    assert!(jit.function::<(), ()>("w").is_err());
+    assert_eq!(unsafe { jit.function::<(u8,), i32>("f").unwrap().call((255,)) }, 255);
+}

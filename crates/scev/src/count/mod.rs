@@ -71,6 +71,12 @@ impl Evolution<'_, '_> {
         Rc::new(count)
     }
 
+    /// The same, but a count under a predicate is not improved on.
+    pub fn count_roughly(&mut self, id: Loop) -> Rc<Count> {
+        let by_exits = self.count_by_exits(id);
+        if by_exits.predicated.is_some() { by_exits } else { self.count(id) }
+    }
+
     /// What each exit's own test gives. This is quick, and serves most loops.
     pub fn count_by_exits(&mut self, id: Loop) -> Rc<Count> {
         if let Some(known) = self.counts.get(&id) {

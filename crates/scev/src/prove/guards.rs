@@ -15,8 +15,8 @@ const MAX_RELEVANCE_STEPS: usize = 3;
 /// How many instructions of each are searched for assumptions.
 const MAX_ASSUMPTION_DISTANCE: usize = 256;
 
-#[derive(Clone, Copy)]
-enum Guard {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Guard {
     Condition(Expr),
     /// The loop was entered along this edge, and has passed its own test in each earlier iteration.
     LoopTest(Loop, Edge),
@@ -25,7 +25,6 @@ enum Guard {
 impl Evolution<'_, '_> {
     /// What is known at `place` that may bear on `subjects`.
     pub(crate) fn known_at(&mut self, place: Place, mut subjects: Subjects, uses_lemmas: bool) -> Known {
-        let mut known = Known::nothing(place.block(), uses_lemmas);
         let guards = self.guards(place);
         let mut is_relevant = vec![false; guards.len()];
         for _ in 0..MAX_RELEVANCE_STEPS {
@@ -41,13 +40,19 @@ impl Evolution<'_, '_> {
                 }
             }
         }
-        let nearest: Vec<_> = guards.into_iter().zip(is_relevant).filter(|each| each.1).take(MAX_GUARDS).collect();
-        for (guard, _) in nearest.into_iter().rev() {
+        let relevant = guards.into_iter().zip(is_relevant).filter(|each| each.1).map(|(guard, _)| guard);
+        let key = (place.block(), uses_lemmas, relevant.take(MAX_GUARDS).collect::<Vec<_>>());
+        if let Some(known) = self.gathered.get(&key) {
+            return known.clone();
+        }
+        let mut known = Known::nothing(place.block(), uses_lemmas);
+        for &guard in key.2.iter().rev() {
             match guard {
                 Guard::Condition(condition) => self.learn(&mut known, condition),
                 Guard::LoopTest(id, entry) => self.learn_loop_test(&mut known, id, entry),
             }
         }
+        self.gathered.insert(key, known.clone());
         known
     }
 

@@ -9,6 +9,7 @@ mod signs;
 use phinery_analysis::Loop;
 use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value, low_bits};
 
+pub(crate) use self::guards::Guard;
 use crate::Evolution;
 use crate::expr::{Expr, Exprs, Node};
 use crate::linear::{Atom, Linear, Search};
@@ -266,7 +267,7 @@ impl Evolution<'_, '_> {
     }
 
     pub(crate) fn is_non_negative(&self, known: &Known, goal: &Linear) -> bool {
-        Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_STEPS }.proves(goal)
+        Search::new(&known.facts, &self.exprs, MAX_STEPS).proves(goal)
     }
 
     /// Does an invariant condition hold whenever the loop is entered?

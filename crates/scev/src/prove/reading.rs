@@ -61,7 +61,7 @@ impl Evolution<'_, '_> {
         }
         let least = -(i128::from(signed) << (width - 1));
         let most = least + (1 << width) - 1;
-        let search = Search { facts: &[], exprs: &self.exprs, budget: 0 };
+        let search = Search::new(&[], &self.exprs, 0);
         let is_evident = |excess: Option<Linear>| excess.is_some_and(|excess| search.is_evident(&excess));
         // The constant that is its own negation is taken to be on the side that the terms lead away from.
         let falls_from_sign = signed && sum.constant == least && sum.terms.iter().all(|term| term.0 < 0);

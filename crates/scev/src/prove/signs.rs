@@ -31,8 +31,7 @@ impl Evolution<'_, '_> {
             let signed = Linear::atom(Atom::Signed(expr));
             let unsigned = Linear::atom(Atom::Unsigned(expr));
             let headroom = Linear::number((1 << (width - 1)) - 1).excess_over(&unsigned, 0);
-            let holds =
-                |goal: &Linear| Search { facts: &known.facts, exprs: &self.exprs, budget: MAX_SIGN_STEPS }.proves(goal);
+            let holds = |goal: &Linear| Search::new(&known.facts, &self.exprs, MAX_SIGN_STEPS).proves(goal);
             if holds(&signed) || headroom.as_ref().is_some_and(holds) {
                 known.linked.push(expr);
                 known.add(signed.excess_over(&unsigned, 0));

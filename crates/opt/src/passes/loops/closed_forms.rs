@@ -119,7 +119,7 @@ impl Planner<'_> {
         if is_idle && (evolution.must_end(id, &shape.blocks) || evolution.count(id).exact.is_some()) {
             return Some(Plan { shape, exit, finals: FinalValues::default(), fill: None, predicate: None });
         }
-        let count = evolution.count(id);
+        let count = if store.is_some() { evolution.count_roughly(id) } else { evolution.count(id) };
         let (count, predicate) = match (count.exact, count.predicated) {
             (Some(count), _) => (count, None),
             (_, Some((count, predicate)))

@@ -5,6 +5,7 @@ use phinery_ir::{Module, catch_panic};
 use phinery_opt::{Level, Pipeline};
 
 use crate::archive::Member;
+use crate::bisect::trial::Trial;
 use crate::failure::{self, Failure, Outcome};
 use crate::needs_llvm;
 use crate::threads::Threads;
@@ -43,16 +44,24 @@ pub fn load(member: &Member) -> Result<Module, Lack> {
 
 impl Backend<'_> {
     /// It runs on the current thread pool.
-    pub fn compile(&self, mut module: Module) -> Outcome<Result<Vec<u8>, Lack>> {
+    pub fn compile(&self, module: Module) -> Outcome<Result<Vec<u8>, Lack>> {
+        match Trial::current() {
+            Some(trial) => trial.compile(self, module),
+            None => self.compile_whole(module),
+        }
+    }
+
+    pub fn compile_whole(&self, mut module: Module) -> Outcome<Result<Vec<u8>, Lack>> {
         if let Err(error) = phinery_opt::run(&mut module, &Pipeline::for_level(self.level), Default::default()) {
             return Ok(Err(format!("phinery's optimizer has stopped ({error})")));
         }
-        if let Some(object) = self.llvm.generate(&module) {
-            return object.map(Ok);
-        }
+        self.llvm.generate(&module).map_or_else(|| self.generate(&module), |object| object.map(Ok))
+    }
+
+    pub fn generate(&self, module: &Module) -> Outcome<Result<Vec<u8>, Lack>> {
         let options = Options { optimizes: self.level != Level::O0, ..self.options };
-        match catch_panic(|| phinery_codegen::compile(&module, &options)) {
-            Ok(Ok(compiled)) => report_remarks(&module, &compiled.remarks).map(|()| Ok(compiled.object.to_bytes())),
+        match catch_panic(|| phinery_codegen::compile(module, &options)) {
+            Ok(Ok(compiled)) => report_remarks(module, &compiled.remarks).map(|()| Ok(compiled.object.to_bytes())),
             Ok(Err(refusal)) => Ok(Err(format!("phinery {refusal}"))),
             Err(message) => Ok(Err(format!("phinery's code generator has stopped ({message})"))),
         }

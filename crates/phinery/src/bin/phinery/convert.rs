@@ -15,7 +15,7 @@ use crate::{choice, front_end, output};
 )]
 pub struct Arguments {
     /// How a value that depends on a branch is written
-    #[arg(long)]
+    #[arg(long, default_value = "params")]
     form: Choice,
     /// The module, a C, C++ or Rust source, or `-` for standard input
     #[arg(default_value = "-")]

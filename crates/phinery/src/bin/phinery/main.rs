@@ -6,6 +6,7 @@ mod analyze;
 mod archive;
 mod assembler;
 mod backend;
+mod bisect;
 mod cargo;
 mod cc;
 mod check;
@@ -72,6 +73,7 @@ enum Command {
     Run(run::Arguments),
     Check(check::Arguments),
     Explain(explain::Arguments),
+    Bisect(bisect::Arguments),
     /// Compile C: clang's front end, with phinery as its optimizer and code generator
     Cc(cc::Arguments),
     /// The same for C++
@@ -106,6 +108,8 @@ fn parse(mut words: Vec<OsString>) -> Command {
         // Every word is clang's, even `--` and `--version`.
         "cc" => return Command::Cc(cc::Arguments { arguments: rest }),
         "c++" => return Command::CPlusPlus(cc::Arguments { arguments: rest }),
+        // The words after it are another command's, which must keep their dashes.
+        "bisect" => words.extend(rest),
         // The launchers call these.
         tool @ ("llvm-ar" | "llvm-ranlib") => return Command::ClangsTool(tool.into(), rest),
         "cargo" => return Command::Cargo(rest),
@@ -129,6 +133,7 @@ fn run(command: Command) -> Outcome {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
+        Command::Bisect(arguments) => bisect::run(arguments),
         Command::Cc(clang) => cc::run(Language::C, &clang.arguments),
         Command::CPlusPlus(clang) => cc::run(Language::CPlusPlus, &clang.arguments),
         Command::InstallNames => names::install(),

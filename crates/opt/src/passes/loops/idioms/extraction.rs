@@ -79,7 +79,7 @@ fn extract(unit: &mut Unit<'_>, blocks: &[Block]) -> bool {
         let Some(shape) = LoopShape::of(unit.body, &loops, id).filter(|shape| shape.blocks.len() == 1) else {
             continue;
         };
-        let Some(count) = evolution.count(id).exact else { continue };
+        let Some(count) = evolution.count_by_exits(id).exact else { continue };
         Planner { unit, memory: unit.memory(), evolution: &mut evolution, shape: &shape, count }.plan(&mut plans);
     }
     let exprs = evolution.into_exprs();

@@ -101,7 +101,8 @@ fn prepare(command: &mut Command, arguments: &Arguments<'_>, target: PathBuf, bu
     let age = time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos();
     command.env("RUSTC_WRAPPER", launcher()?);
     command.env(setting::ROOT, build);
-    command.env(setting::BUILD, format!("{}-{size}-{age}", env!("CARGO_PKG_VERSION")));
+    let trial = std::env::var(crate::bisect::trial::SETTING).unwrap_or_default();
+    command.env(setting::BUILD, format!("{}-{size}-{age}{trial}", env!("CARGO_PKG_VERSION")));
     command.env(setting::WRAPPER, toolchain.wrapper.unwrap_or_default());
     command.env(setting::LLD, toolchain.lld.unwrap_or_default());
     Ok(())

@@ -66,20 +66,24 @@ pub fn run(job: &Job, clang: &Clang<'_>, threads: &Threads, scratch: &Path) -> O
     // The sources' attributes say if they want less, so a link without a level gets the usual one, as from LLVM.
     let level =
         plugin_options(job).rev().find_map(|option| level_of(&format!("-{option}").into())).unwrap_or(Level::O2);
-    let llvm = ClangsLlvm { program: clang.program(), scratch, options, generates_all: generator::is_llvm_chosen()? };
+    let llvm = ClangsLlvm::new(clang.program(), scratch, options)?;
     let status = link.run_merged(&Backend { level, options, threads: &threads.for_link(), llvm: &llvm })?;
     super::explain_failure(job, status);
     Ok(status)
 }
 
-struct ClangsLlvm<'a> {
+pub struct ClangsLlvm<'a> {
     program: &'a Path,
     scratch: &'a Path,
     options: Options<'static>,
     generates_all: bool,
 }
 
-impl ClangsLlvm<'_> {
+impl<'a> ClangsLlvm<'a> {
+    pub fn new(program: &'a Path, scratch: &'a Path, options: Options<'static>) -> Outcome<Self> {
+        Ok(Self { program, scratch, options, generates_all: generator::is_llvm_chosen()? })
+    }
+
     fn compile(&self, bitcode: &[u8], extra: &[&str]) -> Outcome<Vec<u8>> {
         let input = self.scratch.join("handed-over.bc");
         fs::write(&input, bitcode).map_err(cannot_use_scratch)?;

@@ -27,6 +27,9 @@ use compilation::{Compilation, NO_PASSES, Role};
 use generator::Generator;
 use handover::Reason;
 
+use crate::archive::Member;
+use crate::backend::Backend;
+use crate::bisect::trial::Trial;
 use crate::failure::{Failure, Outcome, note, say};
 use crate::input::Source;
 use crate::threads::Threads;
@@ -177,6 +180,13 @@ impl Build {
 
     fn translate(&self, compilation: &Compilation, source: &Source) -> Outcome<Progress> {
         let generator = Generator::of(compilation.job, compilation.options)?;
+        if let (Some(_), Generator::Own(options)) = (Trial::current(), &generator) {
+            let llvm = link::ClangsLlvm::new(compilation.job.program.as_ref(), self.scratch.path(), *options)?;
+            let backend = Backend { level: compilation.level, options: *options, threads: &self.threads, llvm: &llvm };
+            return backend
+                .object_of(&Member { name: source.name.clone(), bytes: source.text.clone() })
+                .map(Progress::Object);
+        }
         self.threads.run(source.text.len(), || {
             let mut module = match source.module() {
                 Ok(module) => module.into_internal(),

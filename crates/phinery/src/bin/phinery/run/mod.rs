@@ -47,7 +47,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     let source = front_end::read(&arguments.input)?;
     let mut module = source.module()?;
     module.name_values_after_variables();
-    let function = choice::one(&module, arguments.function.as_deref())?;
+    // In Rust this is not the source's `main`, but what calls that.
+    let start = module.find("main").and_then(|main| module.function(main)).filter(|_| arguments.function.is_none());
+    let function = start.map_or_else(|| choice::one(&module, arguments.function.as_deref()), Ok)?;
     let call = if arguments.function.is_none() && is_c_main(function) {
         Call::Program([module.identifier().into_owned()].into_iter().chain(arguments.arguments).collect())
     } else {
@@ -86,10 +88,15 @@ fn is_c_main(function: Function<'_>) -> bool {
 }
 
 fn lacking_library(module: &Module, language: Language) -> Option<&'static str> {
-    let uses_streams = ["_ZSt3cin", "_ZSt4cout", "_ZSt4cerr"].iter().any(|stream| module.find(stream).is_some());
+    let is_of_library = |name: &str| {
+        ["_ZSt", "_ZNSt", "_ZNKSt"].iter().any(|start| name.starts_with(start))
+            && !name.contains("__throw_")
+            && !name.contains("terminate")
+    };
+    let mut declared = module.globals().filter(|&global| module.function(global).is_none());
     match language {
         Language::Rust => Some("Rust's standard library"),
-        _ => uses_streams.then_some("C++'s streams"),
+        _ => declared.any(|global| is_of_library(&module.name(global))).then_some("C++'s standard library"),
     }
 }
 
