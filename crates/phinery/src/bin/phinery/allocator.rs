@@ -17,7 +17,16 @@ const GRAIN: usize = 16;
 const MAX_SMALL: usize = 1 << 20;
 const CLASSES: usize = 60;
 const HUGE_PAGE: usize = 2 << 20;
-const CHUNK_SIZE: usize = 4 * HUGE_PAGE;
+const CHUNK: Layout = chunk(4 * HUGE_PAGE, HUGE_PAGE);
+/// A thread that only waits for clang or for others needs no more, and clearing a huge page would be most of its work.
+const FIRST_CHUNK: Layout = chunk(256 << 10, GRAIN);
+
+const fn chunk(size: usize, align: usize) -> Layout {
+    match Layout::from_size_align(size, align) {
+        Ok(layout) => layout,
+        Err(_) => panic!("the alignment is a power of two"),
+    }
+}
 
 pub struct Allocator;
 
@@ -71,17 +80,15 @@ impl Heap {
     #[inline(never)]
     fn cut(&self, size: usize) -> *mut u8 {
         if self.left.get() < size {
-            const CHUNK: Layout = match Layout::from_size_align(CHUNK_SIZE, HUGE_PAGE) {
-                Ok(layout) => layout,
-                Err(_) => panic!("a power of two"),
-            };
+            let is_first = self.next.get().is_null() && size <= FIRST_CHUNK.size();
+            let layout = if is_first { FIRST_CHUNK } else { CHUNK };
             // SAFETY: the layout is not empty.
-            let chunk = with_huge_pages(unsafe { System.alloc(CHUNK) }, CHUNK_SIZE);
+            let chunk = with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
             if chunk.is_null() {
                 return chunk;
             }
             self.next.set(chunk);
-            self.left.set(CHUNK_SIZE);
+            self.left.set(layout.size());
         }
         self.left.set(self.left.get() - size);
         self.next.replace(self.next.get().wrapping_add(size))
