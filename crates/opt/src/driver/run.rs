@@ -8,13 +8,14 @@ use phinery_analysis::{Analyses, Program, Target};
 use phinery_ir::{Attr, AttrMask, Body, Definition, GlobalId, Module, catch_panic};
 use rayon::prelude::*;
 
-use super::catalog::{Action, PASSES, Pass, Traits};
+use super::catalog::{Action, PASSES, Pass, Traits, UNMARK};
 use super::invariants;
 use super::pipeline::Pipeline;
 use super::steps::{Stage, Step, inlines_freely};
 use crate::owners::control;
 use crate::owners::environment::Survey;
 use crate::owners::loops::hints;
+use crate::owners::metadata::scopes;
 use crate::passes::{cfg, coroutines, float, inline};
 use crate::tools::{Mentions, References};
 use crate::unit::{Done, Finished, Level, Remark, Remarks, Schedule, Scratch, Unit, Walked};
@@ -169,7 +170,8 @@ impl Driver<'_> {
         let (Action::Module(action), observer) = (pass.action, self.options.observer) else {
             unreachable!("a module stage has a module pass")
         };
-        if observer.is_some_and(|observer| !observer.allows(pass.name, module, None)) {
+        // Marks that were left on would be believed of a module that has changed since.
+        if observer.is_some_and(|observer| !observer.allows(pass.name, module, None)) && pass.name != UNMARK.name {
             return Ok(());
         }
         let outcome = self.timed(pass, || action(module, references)).and_then(|()| {
@@ -286,6 +288,9 @@ impl Driver<'_> {
         }
         self.run_steps(&mut unit, steps, is_exempt)?;
         hints::release(unit.cx(), unit.body, &mut unit.analyses);
+        if self.is_last_stage {
+            scopes::drop_own_scopes(unit.cx(), unit.body);
+        }
         let attrs = unit.attrs;
         let personality = unit.personality;
 

@@ -8,6 +8,7 @@
 
 struct alignas(64) Wide { int x; };
 void array(int x) { int *p = new (std::nothrow) int[9]; GONE_IF(!p); p[2] = x; delete[] p; }
+void bad_length(long n) { try { delete[] new int[n]; } catch (...) { STAYS_IF(true); } }
 void aligned() { Wide *p = new Wide{GONE_VALUE}; delete p; }
 void owned() { auto p = std::make_unique<int>(GONE_VALUE); tick(); }
 void before_delete(int *p) { *p = GONE_VALUE; delete p; }

@@ -59,6 +59,17 @@ impl<'a> Allocation<'a> {
         family(self.program, body, self.call, AllocKind::ZEROED).is_some()
     }
 
+    /// May the call be there in order to throw? For a bad length of an array, C++ asks `new` for the largest size there is.
+    pub fn may_report_bad_length(&self, body: &Body) -> bool {
+        let is_largest = |&size: &Value| body.as_signed(size) == Some(-1);
+        let may_be_largest = |size: &Value| {
+            let is_choice = matches!(body.op(*size), Opcode::Select | Opcode::Phi);
+            is_largest(size) || is_choice && body.operands_of(&body[*size]).iter().any(is_largest)
+        };
+        self.program.call(body, self.call).may_unwind()
+            && body.call_args(self.program.cx(), self.call).iter().any(may_be_largest)
+    }
+
     /// May a test for null be answered without the call? An allocator is free to succeed whenever it can, but C has it
     /// return null for an alignment that is no power of two, and for a size or a product that no object can have.
     pub fn may_predict(&self, body: &Body) -> Result<Failure, Refusal> {

@@ -41,6 +41,22 @@ pub fn drop_scopes(cx: &Context, body: &mut Body, inst: Inst) {
     }
 }
 
+/// Only phinery knows that its scopes end with a call. If LLVM inlined the function into a loop, it would take them to hold
+/// across the iterations, so none may be left in a result.
+pub fn drop_own_scopes(cx: &Context, body: &mut Body) {
+    if !cx.metadata.may_have_alias_scopes() {
+        return;
+    }
+    let is_own = |attachments: Attachments| {
+        let mut scopes =
+            [MdKind::ALIAS_SCOPE, MdKind::NOALIAS].into_iter().flat_map(|kind| listed_scopes(cx, attachments, kind));
+        !attachments.is_empty() && scopes.any(|scope| lasts_whole_call(cx, scope))
+    };
+    for inst in body.all_insts().filter(|&inst| is_own(body.attachments(inst))).collect::<Vec<_>>() {
+        drop_scopes(cx, body, inst);
+    }
+}
+
 /// Gives the scopes of one copy of some code new names.
 #[derive(Default)]
 pub struct Renaming {

@@ -28,6 +28,9 @@ pub(super) fn remove_unread(unit: &mut Unit<'_>) -> bool {
     let mut has_new_branches = false;
     for object in objects {
         let allocation = Allocation::of(program, body, object);
+        if allocation.is_some_and(|allocation| allocation.may_report_bad_length(body)) {
+            continue;
+        }
         let Some(dependants) = dependants(body, &users, object, allocation) else { continue };
         if let Some(allocation) = allocation.filter(|_| !dependants.null_tests.is_empty()) {
             let Some(failure) = unit.remarks.heed(Topic::Memory, object, allocation.may_predict(body)) else {

@@ -13,19 +13,20 @@ use smallvec::SmallVec;
 use super::image::{Byte, Image, assemble, bytes_of};
 use crate::tools::references::{self, References};
 
-/// The instructions that one constructor may run, with the bytes that it may copy.
-const FUEL: u64 = 200_000;
+/// The instructions that a module's constructors may run, with the bytes that they may copy or give new initializers.
+const FUEL: u64 = 400_000;
 const MAX_CALL_DEPTH: u32 = 8;
 /// The prefix of the function in which the front end gathers a C++ file's initializers.
 const INITIALIZERS: &[u8] = b"_GLOBAL__sub_I_";
 
 pub(crate) fn run_constructors(module: &mut Module, _: &mut References) {
     let Some(list) = module.find("llvm.global_ctors") else { return };
-    let Some(mut entries) = entries(module, list) else { return };
+    let Some(mut entries) = entries(module, list).filter(|_| !has_own_list(module)) else { return };
+    let mut fuel = FUEL;
     let entry_type = module.cx.member_type(module.global(list).value_type, 0);
     let count = entries.len();
     while let Some(first) = (0..entries.len()).min_by_key(|&index| entries[index].priority) {
-        if entries[first].function.and_then(|function| run(module, function)).is_none() {
+        if entries[first].function.and_then(|function| run(module, function, &mut fuel)).is_none() {
             break;
         }
         entries.remove(first);
@@ -39,6 +40,14 @@ pub(crate) fn run_constructors(module: &mut Module, _: &mut References) {
         global.value_type = ty;
         global.as_variable_mut().into_iter().for_each(|variable| variable.initializer = Some(rest));
     }
+}
+
+/// A program can also name its constructors by putting their addresses in a section, and those may come first.
+fn has_own_list(module: &Module) -> bool {
+    let is_list = |section: &[u8]| {
+        [&b".init_array"[..], b".preinit_array", b".ctors"].iter().any(|start| section.starts_with(start))
+    };
+    module.globals().iter().filter_map(|&id| module.global(id).section).any(|section| is_list(module.cx.text(section)))
 }
 
 struct Entry {
@@ -63,16 +72,18 @@ fn entries(module: &Module, list: GlobalId) -> Option<Vec<Entry>> {
 }
 
 /// Changes the module only if the constructor runs to its end.
-fn run(module: &mut Module, function: GlobalId) -> Option<()> {
+fn run(module: &mut Module, function: GlobalId, fuel: &mut u64) -> Option<()> {
     let mut machine = Machine {
         module,
         constants: Body::new(&[]),
         image: Image::default(),
         finished: Vec::new(),
         may_write_public: module.name(function).starts_with(INITIALIZERS),
-        fuel: FUEL,
+        fuel: *fuel,
     };
     machine.call(function, &[], MAX_CALL_DEPTH)?;
+    machine.burn(machine.image.size())?;
+    *fuel = machine.fuel;
     let initializers = machine.image.initializers(module)?;
     let finished = machine.finished;
     for (id, initializer) in initializers {

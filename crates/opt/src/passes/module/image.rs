@@ -64,6 +64,10 @@ impl Image {
         Some(())
     }
 
+    pub fn size(&self) -> u64 {
+        self.0.values().map(|bytes| bytes.len() as u64).sum()
+    }
+
     /// The new initializers, if the variables' types can hold what was written.
     pub fn initializers(&self, module: &Module) -> Option<Vec<(GlobalId, Const)>> {
         let build = |(&id, bytes): (&GlobalId, &Vec<Byte>)| {
