@@ -1,8 +1,6 @@
 //! Recognizes a store that fills memory without gaps, as one `memset` or `memcpy` would.
 
-mod extraction;
-
-pub(crate) use extraction::extract_fills;
+pub(super) mod extraction;
 
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};

@@ -27,7 +27,7 @@ pub(crate) use closed_forms::replace_loops;
 pub(crate) use counters::simplify_counters;
 pub(crate) use hinted_unroll::unroll_hinted;
 pub(crate) use hoist::hoist;
-pub(crate) use idioms::extract_fills;
+pub(crate) use idioms::extraction::extract_fills;
 pub(crate) use partial_unroll::unroll_partly;
 pub(crate) use rotate::rotate;
 pub(crate) use unroll::unroll;
