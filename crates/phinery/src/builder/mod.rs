@@ -11,8 +11,8 @@ mod memory;
 mod ssa;
 mod values;
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use phinery_ir as ir;
 
@@ -61,7 +61,7 @@ pub struct Builder<'m> {
     /// A constrained operation has been added.
     is_strict: bool,
     /// The first error of a call that could not return it.
-    failure: OnceCell<Error>,
+    failure: OnceLock<Error>,
 }
 
 impl<'m> Builder<'m> {
@@ -93,7 +93,7 @@ impl<'m> Builder<'m> {
             location: None,
             records: Vec::new(),
             is_strict: false,
-            failure: OnceCell::new(),
+            failure: OnceLock::new(),
         })
     }
 
