@@ -1,11 +1,11 @@
 //! The rustc that cargo will call, and whether phinery can stand behind it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cargo_config2::Config;
+use cargo_config2::{Config, ResolveOptions};
 
 use super::arguments::Arguments;
 use super::{launcher, setting};
@@ -21,18 +21,17 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn find(arguments: &Arguments<'_>) -> Result<Self, Lack> {
-        let config = Config::load().map_err(|error| format!("phinery cannot read cargo's configuration ({error})"))?;
+        let variables = std::env::vars_os().filter(|(name, _)| name != "RUSTC_WRAPPER");
+        let directory = std::env::current_dir().unwrap_or_default();
+        let config = Config::load_with_options(directory, ResolveOptions::default().env(variables));
+        let config = config.map_err(|error| format!("phinery cannot read cargo's configuration ({error})"))?;
         // As in cargo, the variable comes before `--config`, and that before the files.
-        let chosen = |variable: &str, key: &str, configured: Option<PathBuf>| {
+        let chosen = |variable: Option<OsString>, key: &str, configured: Option<PathBuf>| {
             let stated = arguments.values("--config").rev().find_map(|setting| program_in(setting, key));
-            std::env::var_os(variable).map(PathBuf::from).or(stated).or(configured).filter(|path| path != "")
+            variable.map(PathBuf::from).or(stated).or(configured).filter(|path| path != "")
         };
-        let rustc = chosen("RUSTC", "rustc", config.build.rustc).unwrap_or("rustc".into());
-        let mut wrapper = chosen("RUSTC_WRAPPER", "rustc-wrapper", config.build.rustc_wrapper);
-        // One `cargo phinery` may run within another, whose wrapper is not the user's.
-        if wrapper.as_deref().and_then(Path::file_name) == launcher().ok().as_deref().and_then(Path::file_name) {
-            wrapper = std::env::var_os(setting::WRAPPER).map(PathBuf::from).filter(|path| path != "");
-        }
+        let rustc = chosen(std::env::var_os("RUSTC"), "rustc", config.build.rustc).unwrap_or("rustc".into());
+        let wrapper = chosen(users_wrapper(), "rustc-wrapper", config.build.rustc_wrapper);
 
         let version = ask(&rustc, &["-vV"])?;
         let field = |name| version.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("unknown");
@@ -52,6 +51,18 @@ impl Toolchain {
         let lld =
             Path::new(ask(&rustc, &["--print", "target-libdir"])?.trim_end()).with_file_name("bin").join("rust-lld");
         Ok(Self { wrapper, lld: lld.is_file().then_some(lld) })
+    }
+}
+
+/// One `cargo phinery` may run within another, whose wrapper is not the user's.
+fn is_own(wrapper: &Path) -> bool {
+    wrapper.file_name() == launcher().ok().as_deref().and_then(Path::file_name)
+}
+
+fn users_wrapper() -> Option<OsString> {
+    match std::env::var_os("RUSTC_WRAPPER")? {
+        wrapper if is_own(wrapper.as_ref()) => std::env::var_os(setting::WRAPPER).filter(|outer| !outer.is_empty()),
+        wrapper => Some(wrapper),
     }
 }
 
