@@ -5,6 +5,7 @@
 mod fenv;
 mod format;
 mod intrinsics;
+mod masked;
 mod maths;
 mod random;
 mod scan;
@@ -114,9 +115,19 @@ pub fn find(name: &str) -> Option<Native> {
     if let Some(rest) = name.strip_prefix(phinery_ir::Constrained::PREFIX) {
         return maths::find(rest.split('.').next()?);
     }
-    [stdlib::find, string::find, stdio::find, scan::find, random::find, fenv::find, maths::find, unwind::find]
-        .into_iter()
-        .find_map(|find| find(name))
+    [
+        stdlib::find,
+        string::find,
+        stdio::find,
+        scan::find,
+        random::find,
+        fenv::find,
+        maths::find,
+        unwind::find,
+        masked::find,
+    ]
+    .into_iter()
+    .find_map(|find| find(name))
 }
 
 impl Machine<'_> {
