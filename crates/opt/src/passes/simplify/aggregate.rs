@@ -1,4 +1,4 @@
-//! Looks through the building and the taking apart of structs, arrays and vectors.
+//! Looks through the building and the taking apart of structs and arrays.
 
 use phinery_ir::{Opcode, Row, Value};
 
@@ -67,22 +67,6 @@ impl Simplifier<'_> {
             Err(holder) => holder == source,
         };
         (0..count).filter(|&index| index != last).all(is_from_source).then_some(source)
-    }
-
-    pub(super) fn extract_lane(&mut self, row: &Row) -> Option<Value> {
-        let mut vector = row.first();
-        let lane = self.body.as_int(row.second())?;
-        for _ in 0..MAX_INSERTIONS {
-            let source = &self.body[vector];
-            if source.op != Opcode::InsertElement {
-                break;
-            }
-            if self.body.as_int(source.third())? == lane {
-                return Some(source.second());
-            }
-            vector = source.first();
-        }
-        None
     }
 
     pub(super) fn merge_bitcasts(&mut self, row: &mut Row) -> Option<Value> {

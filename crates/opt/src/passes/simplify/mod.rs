@@ -16,6 +16,7 @@ mod memory;
 mod number;
 mod phi;
 mod report;
+mod shuffles;
 mod strings;
 mod terminator;
 mod threading;

@@ -102,6 +102,8 @@ impl Simplifier<'_> {
             Opcode::ExtractValue => self.extract_member(row),
             Opcode::InsertValue => self.rebuilt_aggregate(row),
             Opcode::ExtractElement => self.extract_lane(row),
+            Opcode::InsertElement => self.reinsert_lane(row),
+            Opcode::ShuffleVector => self.merge_shuffles(row),
             Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv | Opcode::FRem => self.settle_float(row),
             Opcode::FCmp | Opcode::FpExt | Opcode::FpTrunc | Opcode::Call => self.settle_float(row),
             Opcode::BitCast => self.merge_bitcasts(row),
