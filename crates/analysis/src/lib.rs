@@ -24,10 +24,10 @@ pub use effects::{Call, Inferred, Program, Transfer, is_ordered};
 pub use facts::{Facts, Range, stated_facts};
 pub use float::{FloatOutcome, FloatSetting};
 pub use graph::Loop;
-pub use loop_hints::{LoopHints, Unrolling};
+pub use loop_hints::{LoopHints, Unrolling, Vectorizing};
 pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
-pub use target::{Architecture, Features, Target};
+pub use target::{Architecture, Features, LaneOp, LaneWork, Target, VectorUnit};
 pub use uses::{UseCounts, Users};
 pub use verify::{
     Fault, Place, verify, verify_constant, verify_function, verify_global, verify_named_metadata, verify_types,

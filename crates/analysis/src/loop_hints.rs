@@ -1,10 +1,13 @@
 //! What a loop's `!llvm.loop` says, as typed fields. No other file knows the strings in it.
 
-use phinery_ir::{Block, Body, ConstKind, Context, Md, MdKind};
+use phinery_ir::{Attachments, Block, Body, ConstKind, Context, Md, MdKind, Type};
 
 const MUST_PROGRESS: &[u8] = b"llvm.loop.mustprogress";
 const UNROLL: &[u8] = b"llvm.loop.unroll.";
 const UNROLL_DISABLE: &[u8] = b"llvm.loop.unroll.disable";
+const VECTORIZE: &[u8] = b"llvm.loop.vectorize.";
+const INTERLEAVE_COUNT: &[u8] = b"llvm.loop.interleave.count";
+const IS_VECTORIZED: &[u8] = b"llvm.loop.isvectorized";
 /// How many lists of hints may lie within each other.
 const MAX_NESTING: u32 = 4;
 
@@ -23,9 +26,27 @@ pub enum Unrolling {
     Disabled,
 }
 
+/// Of two requests, the later one here prevails.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
+pub enum Vectorizing {
+    /// It is left to the optimizer.
+    #[default]
+    Free,
+    /// Whatever it costs, and even if that reorders a sum of floats.
+    Enabled,
+    Disabled,
+    /// The loop is the work of a vectorizer, or runs what that has left over.
+    Done,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct LoopHints {
     pub unrolling: Unrolling,
+    pub vectorizing: Vectorizing,
+    /// The lanes that a vector is to have.
+    pub vector_width: Option<u32>,
+    /// The vectors that one round is to have.
+    pub interleaving: Option<u32>,
     /// Unrolling may not add a second loop for the iterations that are left over.
     pub forbids_remainder: bool,
     pub forbids_versioning: bool,
@@ -63,6 +84,9 @@ impl LoopHints {
             if hints.unrolling == Unrolling::Free {
                 hints.unrolling = Unrolling::Disabled;
             }
+            if hints.vectorizing == Vectorizing::Free {
+                hints.vectorizing = Vectorizing::Disabled;
+            }
         }
         hints
     }
@@ -80,6 +104,7 @@ impl LoopHints {
     fn add_list(&mut self, cx: &Context, list: Md, is_only_forced: &mut bool, nesting: u32) {
         for hint in entries(cx, list) {
             let mut unrolling = Unrolling::Free;
+            let mut vectorizing = Vectorizing::Free;
             match name(cx, hint).unwrap_or_default() {
                 MUST_PROGRESS => self.must_progress = true,
                 UNROLL_DISABLE => unrolling = Unrolling::Disabled,
@@ -90,6 +115,14 @@ impl LoopHints {
                     Some(1) => unrolling = Unrolling::Disabled,
                     _ => {}
                 },
+                b"llvm.loop.vectorize.enable" if count(cx, hint) == Some(0) => vectorizing = Vectorizing::Disabled,
+                b"llvm.loop.vectorize.enable" => vectorizing = Vectorizing::Enabled,
+                b"llvm.loop.vectorize.width" => match count(cx, hint) {
+                    Some(1) => vectorizing = Vectorizing::Disabled,
+                    width => self.vector_width = width.filter(|width| width.is_power_of_two()),
+                },
+                INTERLEAVE_COUNT => self.interleaving = count(cx, hint).filter(|count| count.is_power_of_two()),
+                IS_VECTORIZED if nesting == MAX_NESTING => vectorizing = Vectorizing::Done,
                 b"llvm.loop.unroll.runtime.disable" => self.forbids_remainder = true,
                 b"llvm.loop.licm_versioning.disable" => self.forbids_versioning = true,
                 b"llvm.licm.disable" => self.forbids_hoisting = true,
@@ -101,6 +134,7 @@ impl LoopHints {
                 _ => {}
             }
             self.unrolling = self.unrolling.max(unrolling);
+            self.vectorizing = self.vectorizing.max(vectorizing);
         }
     }
 
@@ -114,6 +148,27 @@ impl LoopHints {
         let others = entries(cx, id).filter(|&hint| !name(cx, hint).is_some_and(|name| name.starts_with(UNROLL)));
         let disable = cx.metadata.tuple([cx.metadata.string(UNROLL_DISABLE)]);
         cx.metadata.self_referential(others.chain([disable]))
+    }
+
+    /// The same hints, for each of the loops that a vectorized one has become. None is to be unrolled.
+    pub fn after_vectorizing(cx: &Context, id: Option<Md>) -> Md {
+        let is_spent =
+            |name: &[u8]| name.starts_with(VECTORIZE) || name.starts_with(UNROLL) || name == INTERLEAVE_COUNT;
+        let others =
+            id.into_iter().flat_map(|id| entries(cx, id)).filter(|&hint| !name(cx, hint).is_some_and(is_spent));
+        let one = cx.metadata.constant(cx.int_const(Type::I32, 1));
+        let done = cx.metadata.tuple([cx.metadata.string(IS_VECTORIZED), one]);
+        let disable = cx.metadata.tuple([cx.metadata.string(UNROLL_DISABLE)]);
+        cx.metadata.self_referential(others.chain([done, disable]))
+    }
+
+    /// Does the programmer promise that `access` depends on no such access in another iteration of the loop?
+    pub fn is_parallel(cx: &Context, id: Option<Md>, access: Attachments) -> bool {
+        let Some((id, own)) = id.zip(cx.metadata.attachment(access, MdKind::ACCESS_GROUP)) else { return false };
+        // An access names one group, which is an empty node, or a list of them.
+        let listed = cx.metadata.as_tuple(own).unwrap_or_default().iter().filter_map(|group| group.expand());
+        let lists = entries(cx, id).filter(|&hint| name(cx, hint) == Some(b"llvm.loop.parallel_accesses"));
+        lists.flat_map(|list| entries(cx, list)).any(|group| group == own || listed.clone().any(|own| own == group))
     }
 
     /// The same hints, for a loop that may run for ever.

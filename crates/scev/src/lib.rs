@@ -5,6 +5,7 @@
 //!
 //! An [`Evolution`] describes one body for one run of a pass. No answer depends on the order of the questions.
 
+mod affine;
 mod algebra;
 mod bitwise;
 mod bound;
@@ -26,6 +27,7 @@ use phinery_analysis::{Dominators, Loop, Loops, Program};
 use phinery_ir::{AttrList, Block, Body, Edge, Value};
 use rustc_hash::FxHashMap;
 
+pub use crate::affine::Affine;
 pub use crate::count::{Count, Exit, Limit};
 pub use crate::expand::{Builder, Expander};
 pub use crate::expr::{Expr, Exprs, Extreme, Node, Recurrence};

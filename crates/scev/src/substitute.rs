@@ -8,7 +8,11 @@ use crate::expr::{Expr, Exprs, Node, Recurrence};
 
 impl Exprs<'_> {
     /// The same operation on what `change` makes of each operand. Flags survive only if nothing changes.
-    fn rebuild(&mut self, expr: Expr, mut change: impl FnMut(&mut Self, Expr) -> Option<Expr>) -> Option<Expr> {
+    pub(crate) fn rebuild(
+        &mut self,
+        expr: Expr,
+        mut change: impl FnMut(&mut Self, Expr) -> Option<Expr>,
+    ) -> Option<Expr> {
         let old = self.node(self.plain(expr)).operands();
         let new = old.iter().map(|&operand| change(self, operand)).collect::<Option<SmallVec<[Expr; 3]>>>()?;
         Some(self.with_operands(expr, &new))

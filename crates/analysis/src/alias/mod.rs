@@ -90,6 +90,16 @@ impl Bytes {
         Self { tbaa: self.tbaa, scopes: self.scopes, ..other }
     }
 
+    /// The same bytes, with only the promises that the access to `other` makes too.
+    pub fn with_shared_promises(self, other: &Self) -> Self {
+        Self {
+            tbaa: self.tbaa.filter(|_| self.tbaa == other.tbaa),
+            scopes: if self.scopes == other.scopes { self.scopes } else { Attachments::EMPTY },
+            index_flags: self.index_flags & other.index_flags,
+            ..self
+        }
+    }
+
     pub fn with_extent(self, extent: Extent) -> Self {
         Self { extent, ..self }
     }

@@ -3,9 +3,27 @@
 use std::collections::BTreeSet;
 
 use super::Architecture;
+use super::vectors::{Level, VectorUnit};
 
 /// Each of these x86 extensions needs all that come before it.
 const X86_VECTOR_LEVELS: [&str; 9] = ["sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "avx", "avx2", "avx512f"];
+
+/// The x86 vector levels from the highest down, each with the processors that stop there. Rust names only the processor.
+const X86_PROCESSORS: [(Level, &str, &str); 6] = [
+    (
+        Level::Avx2,
+        "avx2",
+        "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake cannonlake \
+         icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids alderlake \
+         raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake sierraforest \
+         znver1 znver2 znver3 znver4 znver5",
+    ),
+    (Level::Avx, "avx", "sandybridge corei7-avx ivybridge core-avx-i"),
+    (Level::Sse42, "sse4.2", "x86-64-v2 nehalem corei7 westmere silvermont goldmont tremont"),
+    (Level::Sse41, "sse4.1", "penryn"),
+    (Level::Ssse3, "ssse3", "core2"),
+    (Level::Sse2, "sse2", ""),
+];
 
 #[derive(Debug)]
 pub struct Features {
@@ -14,6 +32,7 @@ pub struct Features {
     list: Box<[u8]>,
     enabled: BTreeSet<String>,
     disabled: BTreeSet<String>,
+    pub(super) vector_unit: Option<VectorUnit>,
 }
 
 impl Features {
@@ -25,6 +44,7 @@ impl Features {
             list: list.into(),
             enabled: BTreeSet::new(),
             disabled: BTreeSet::new(),
+            vector_unit: None,
         };
         // The code generator assumes these whatever the processor, so a function need not list them.
         let basic: &[&str] = match architecture {
@@ -40,7 +60,30 @@ impl Features {
                 _ => {}
             }
         }
+        features.vector_unit = features.find_vector_unit();
         features
+    }
+
+    /// Only costs follow from this, so it may go by what the processor's name implies.
+    fn find_vector_unit(&self) -> Option<VectorUnit> {
+        match self.architecture {
+            _ if self.has("soft-float") => None,
+            Architecture::AArch64 => {
+                let has_neon = self.has("neon") && self.has("fp-armv8");
+                has_neon.then_some(VectorUnit { bits: 128, has_fma: true, level: Level::Neon })
+            }
+            Architecture::X86_64 => {
+                let is_named = |names: &str| names.split_whitespace().any(|name| *name.as_bytes() == *self.processor);
+                let implied = X86_PROCESSORS.iter().find(|row| is_named(row.2)).map_or(Level::Sse2, |row| row.0);
+                let &(level, ..) = X86_PROCESSORS
+                    .iter()
+                    .find(|&&(level, name, _)| self.has(name) || level <= implied && !self.disabled.contains(name))?;
+                let has_fma = self.has("fma") || level == Level::Avx2 && !self.disabled.contains("fma");
+                // AVX alone has no wide integers.
+                Some(VectorUnit { bits: if level == Level::Avx2 { 256 } else { 128 }, has_fma, level })
+            }
+            _ => None,
+        }
     }
 
     fn enable(&mut self, name: &str) {

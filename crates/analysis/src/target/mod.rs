@@ -5,11 +5,13 @@
 mod features;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
-use phinery_ir::{AttrList, AttrPlace, Context, FloatFormat, Module};
+use phinery_ir::{Attr, AttrList, AttrPlace, Context, FloatFormat, Module};
 use rustc_hash::FxHashSet;
 
 pub use self::features::Features;
+pub use self::vectors::{LaneOp, LaneWork, VectorUnit};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Architecture {
@@ -79,6 +81,19 @@ impl Target {
     pub fn features(&self, cx: &Context, attrs: AttrList) -> &Features {
         let (processor, list) = feature_strings(cx, attrs);
         self.features.iter().find(|known| known.is_spelled(processor, list)).unwrap_or(&self.features[0])
+    }
+
+    /// The vector registers that new code may use in a function with these attributes.
+    pub fn vector_unit(&self, cx: &Context, attrs: AttrList) -> Option<VectorUnit> {
+        let own = cx.attributes.function(attrs);
+        let is_forbidden = own.has(Attr::NoImplicitFloat) || own.string(b"use-soft-float") == Some(b"true");
+        // The costs are for lanes in little-endian order, and for pointers of 64 bits.
+        if is_forbidden || cx.layout.is_big_endian() || cx.layout.pointer_width(0) != 64 {
+            return None;
+        }
+        let unit = self.features(cx, attrs).vector_unit?;
+        let prefers_narrow = own.string(b"prefer-vector-width") == Some(b"128");
+        Some(if prefers_narrow { VectorUnit { bits: 128, ..unit } } else { unit })
     }
 
     /// Is the square root of a `float` or a `double` one instruction, which rounds once?

@@ -4,7 +4,7 @@ use phinery_ir::Module;
 
 use crate::passes::{
     attributes, cfg, constants, expectations, float, hints, inline, loops, memory, module, simplify, sink, sizes,
-    slots, sweep, tail, thread,
+    slots, sweep, tail, thread, vector,
 };
 use crate::tools::References;
 use crate::unit::Unit;
@@ -83,9 +83,12 @@ passes! {
     CLOSED_FORMS "replace-loops" Function(loops::replace_loops) [SAME_OBJECTS] "Replaces a loop with its exit values, its last iteration, a `memset` or a `memcpy`",
     FILLS "extract-fills" Function(loops::extract_fills) [SAME_OBJECTS] "Takes the stores that fill or copy memory out of a loop that does more",
     COUNTERS "simplify-counters" Function(loops::simplify_counters) [SAME_OBJECTS] "Widens and merges induction variables, and simplifies exit tests",
+    STEPS "simplify-steps" Function(loops::simplify_steps) [SAME_OBJECTS FORWARDS] "Simplifies what a back edge passes, by the condition under which it is taken",
     HINTED_UNROLL "unroll-hinted" Function(loops::unroll_hinted) [SAME_OBJECTS] "Unrolls the loops whose hints ask for it, fully or by their count",
     UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",
     REPEAT "unroll-partly" Function(loops::unroll_partly) [SAME_OBJECTS] "Runs several iterations of a small loop between its tests",
+    VECTORIZE "vectorize-loops" Function(vector::vectorize_loops) [SAME_OBJECTS] "Runs several iterations of a loop at once, in the lanes of vectors",
+    PACK "pack-lanes" Function(vector::pack_lanes) [SAME_OBJECTS] "Packs like instructions of straight code into vectors",
     TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) [] "Makes the program check each exact trip count as it runs",
     TAIL "tail-calls" Function(tail::mark_tail_calls) [] "Marks tail calls",
     RECURSION "tail-recursion" Function(tail::loop_tail_recursion) [] "Turns tail recursion into a loop, also through a sum or a product",

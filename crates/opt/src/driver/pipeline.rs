@@ -97,6 +97,10 @@ const LATE: &[Step] = &[
     // Loads can see through the new calls, once their lengths are folded.
     Only(Filling, &[run(SIMPLIFY), run(LOADS)]),
     repeat(1, UNROLL, AFTER_UNROLLING),
+    // Scalar evolution can count an inclusive range as it is, but the vectorizer needs a plain counter.
+    repeat(1, STEPS, &[run(SIMPLIFY)]),
+    // Short loops inside others are gone now, and the counters still have the flags that show their steps.
+    repeat(1, VECTORIZE, &[run(CLEAN)]),
     // Only the loops that are left need good counters, and partial unrolling would hide their steps.
     run(COUNTERS),
     run(REPEAT),
@@ -116,6 +120,8 @@ const LATE: &[Step] = &[
     run(SELECTS),
     // Sinking goes by the uses, of which dead ones would hold a value back.
     run(SWEEP),
+    // No pass looks into vectors, so this comes after all that make lanes alike. The walk joins equal loads and splats.
+    repeat(1, PACK, &[run(SWEEP), run(SIMPLIFY), run(SWEEP)]),
     // Value numbering and selects would undo it.
     run(SINK),
     // What ends a function, and which slots are left, is known only now.
@@ -123,7 +129,7 @@ const LATE: &[Step] = &[
 ];
 
 /// `-O1` leaves out the passes that cost the most time or copy code.
-const NOT_AT_O1: [&Pass; 4] = [VERSION, LOADS, UNSWITCH, COMMON];
+const NOT_AT_O1: [&Pass; 5] = [VERSION, LOADS, UNSWITCH, COMMON, PACK];
 
 pub struct Pipeline {
     pub(crate) stages: Vec<Stage>,

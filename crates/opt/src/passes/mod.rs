@@ -18,3 +18,4 @@ pub mod slots;
 pub mod sweep;
 pub mod tail;
 pub mod thread;
+pub mod vector;

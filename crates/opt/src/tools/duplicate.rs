@@ -31,6 +31,11 @@ impl Copies {
         self.blocks.is_empty()
     }
 
+    /// Notes that `copy`, which was made in some other way, gives the value of `original` where it is reached last.
+    pub fn add(&mut self, original: Inst, copy: Inst) {
+        self.pairs.push(Pair { original, copy });
+    }
+
     /// The newest copy of a block.
     pub fn block(&self, original: Block) -> Block {
         self.blocks[original.index()].expect("a copied block")

@@ -60,10 +60,15 @@ pub fn funnel(body: &mut Body, edges: &[Edge]) -> Block {
 
 /// Makes the jump that ends `block` a branch: to where it led if `condition` holds, and else to a copy of that block.
 pub fn branch_to_copy(body: &mut Body, block: Block, condition: Value, copy: Block) {
-    let jump = body.terminator(block);
     let args = body.edge_args(Edge::new(block, 0));
+    branch_to(body, block, condition, copy, &args);
+}
+
+/// Makes the jump that ends `block` a branch: to where it led if `condition` holds, and else to `other`.
+pub fn branch_to(body: &mut Body, block: Block, condition: Value, other: Block, args: &[Value]) {
+    let jump = body.terminator(block);
     body[jump] = Row::new(Opcode::Branch, Type::VOID, &[condition]);
-    body.add_edge(block, copy, &args);
+    body.add_edge(block, other, args);
 }
 
 /// Makes a branch take `edge`. The other edge stays until the control flow is cleaned.

@@ -2,7 +2,7 @@
 
 use phinery_ir::{
     Align, Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Captures, Context, Function, Global, GlobalId,
-    GlobalKind, Intrinsic, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Type, Value,
+    GlobalKind, Intrinsic, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Symbol, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -51,6 +51,32 @@ impl Intrinsics {
     }
 }
 
+/// `llvm.masked.store`, or with no `stored` value `llvm.masked.load` of a `ty` that is poison in the other lanes.
+pub fn masked_access(
+    module: &Module,
+    body: &mut Body,
+    ty: Type,
+    [pointer, mask]: [Value; 2],
+    stored: Option<Value>,
+) -> Row {
+    let cx = &module.cx;
+    let (stem, result, access, args) = match stored {
+        Some(stored) => ("store", Type::VOID, ModRef::WRITE, [stored, pointer, mask]),
+        None => ("load", ty, ModRef::READ, [pointer, mask, body.poison(ty)]),
+    };
+    let params = args.map(|arg| body.ty(arg));
+    let name = cx.symbol(format!("llvm.masked.{stem}.{}.{}", suffix(cx, ty), suffix(cx, body.ty(pointer))));
+    let signature = cx.function_type(result, &params, false);
+    let callee = declare_as(module, name, signature, || {
+        cx.attributes.edit(attributes(cx, Intrinsic::Unknown, &params), AttrPlace::Function, |attrs| {
+            attrs.set_memory(MemoryEffects::only(MemoryKind::Argument, access));
+        })
+    });
+    let callee = body.global(callee, module.global(callee).pointer_type());
+    let call = Row::call(Opcode::Call, result, cx.intern_call_site(CallSiteData::plain(signature)), Intrinsic::Unknown);
+    body.with_operands(call, &[&[callee], &args[..]].concat())
+}
+
 fn suffix(cx: &Context, ty: Type) -> String {
     use phinery_ir::FloatFormat::*;
     match (cx.as_vector(ty), ty.float_format()) {
@@ -79,14 +105,18 @@ fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type])
     let name = overloads.iter().fold(format!("llvm.{}", intrinsic.name()), |name, &ty| name + "." + &suffix(cx, ty));
     let name = cx.symbol(name);
     let signature = cx.function_type(result, params, false);
-    let callee = module.declare(name, || {
-        let function = Function { attrs: attributes(cx, intrinsic, params), ..Function::default() };
+    let callee = declare_as(module, name, signature, || attributes(cx, intrinsic, params));
+    (callee, cx.intern_call_site(CallSiteData::plain(signature)))
+}
+
+fn declare_as(module: &Module, name: Symbol, signature: Type, attrs: impl FnOnce() -> AttrList) -> GlobalId {
+    module.declare(name, || {
+        let function = Function { attrs: attrs(), ..Function::default() };
         Global {
-            address_space: cx.layout.program_address_space(),
+            address_space: module.cx.layout.program_address_space(),
             ..Global::new(name, signature, GlobalKind::Function(function))
         }
-    });
-    (callee, cx.intern_call_site(CallSiteData::plain(signature)))
+    })
 }
 
 fn attributes(cx: &Context, intrinsic: Intrinsic, params: &[Type]) -> AttrList {

@@ -19,7 +19,7 @@ pub(crate) use cycles::blocks_on_cycles;
 pub use duplicate::Copies;
 pub use emit::{Emitter, Insertions, constant_address, repeated_byte};
 pub(crate) use heat::cold_blocks;
-pub use intrinsics::{Intrinsics, param_align};
+pub use intrinsics::{Intrinsics, masked_access, param_align};
 pub(crate) use references::{Mentions, References};
 pub(crate) use repair::{Repair, repair};
 pub use ssa::SsaBuilder;

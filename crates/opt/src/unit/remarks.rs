@@ -14,6 +14,7 @@ pub enum Topic {
     Copying,
     Memory,
     Loop,
+    Vector,
 }
 
 impl Topic {
@@ -25,6 +26,7 @@ impl Topic {
             Self::Copying => "Code that was not copied",
             Self::Memory => "Loads, stores and copies that stayed",
             Self::Loop => "Loops that stayed as they were",
+            Self::Vector => "Loops that were not vectorized",
         }
     }
 }

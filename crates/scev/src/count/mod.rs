@@ -86,6 +86,13 @@ impl Evolution<'_, '_> {
         self.counts.entry(id).or_insert(count).clone()
     }
 
+    /// The limits that end the loop, if nothing else can make `stay` false. Every iteration must branch on it.
+    pub fn limits_of(&mut self, stay: Expr, id: Loop) -> Option<Vec<Limit>> {
+        let mut limits = Vec::new();
+        let variables = self.variables_in(stay, id);
+        self.collect_limits(stay, &variables, id, &mut limits).then_some(limits)
+    }
+
     fn count_anew(&mut self, id: Loop) -> Count {
         let mut count = Count::default();
         let Some(latch) = self.common_latch(id) else { return count };

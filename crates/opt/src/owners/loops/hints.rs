@@ -134,3 +134,8 @@ pub fn mark_unrolled(cx: &Context, body: &mut Body, header: Block) {
         body.set_loop_id(header, Some(LoopHints::after_unrolling(cx, id)));
     }
 }
+
+/// The loop at `header` is one of those that the loop with the hints `id` has been vectorized into.
+pub fn mark_vectorized(cx: &Context, body: &mut Body, header: Block, id: Option<Md>) {
+    body.set_loop_id(header, Some(LoopHints::after_vectorizing(cx, id)));
+}

@@ -52,6 +52,11 @@ impl LoopShape {
         self.blocks.iter().flat_map(|&block| body.insts(block)).copied()
     }
 
+    /// Does the programmer promise that `access` depends on no other such access in another iteration?
+    pub fn is_parallel(&self, cx: &Context, body: &Body, access: phinery_ir::Inst) -> bool {
+        LoopHints::is_parallel(cx, body.loop_id(self.header()), body.attachments(access))
+    }
+
     pub fn hints(&self, cx: &Context, body: &Body) -> LoopHints {
         LoopHints::at_header(cx, body, self.header())
     }

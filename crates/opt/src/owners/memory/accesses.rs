@@ -64,8 +64,16 @@ impl<'a> Memory<'a> {
             self.aliases.is_within_object(body, location.pointer, size, location.align),
             Refusal::MayBeOutOfBounds,
         )?;
-        require(!cx.attributes.function(self.attrs).has_any(CHECKS_LOADS), Refusal::Sanitized)?;
-        self.lifetimes.is_alive(self.program, &self.aliases, body, Base::under(cx, body, location.pointer), point)
+        self.may_add_loads()?;
+        self.is_alive(body, Base::under(cx, body, location.pointer), point)
+    }
+
+    pub(super) fn may_add_loads(&self) -> Result<(), Refusal> {
+        require(!self.program.cx().attributes.function(self.attrs).has_any(CHECKS_LOADS), Refusal::Sanitized)
+    }
+
+    pub(super) fn is_alive(&self, body: &Body, object: Base, point: Point) -> Result<(), Refusal> {
+        self.lifetimes.is_alive(self.program, &self.aliases, body, object, point)
     }
 
     /// May a load be added at `point`, where the program makes none? It is to do the work of `original`.

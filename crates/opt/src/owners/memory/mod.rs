@@ -14,6 +14,7 @@ mod dead_writes;
 mod fills;
 mod in_loops;
 mod in_place;
+mod lanes;
 mod lifetimes;
 mod permits;
 mod sharing;

@@ -9,7 +9,7 @@ use crate::owners::values::is_defined;
 use crate::unit::Unit;
 
 /// An expression may need a counter in a loop around the block, so all are expanded before the control flow changes.
-pub(super) struct Site<'u, 'a> {
+pub(crate) struct Site<'u, 'a> {
     pub unit: &'u mut Unit<'a>,
     pub loops: &'u Loops,
     pub block: Block,

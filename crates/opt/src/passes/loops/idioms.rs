@@ -19,7 +19,7 @@ const MAX_ELEMENT_SIZE: u64 = 16;
 
 /// A pointer, as an offset from one that is defined before the loop. So it points into the same object.
 #[derive(Clone, Copy)]
-pub(super) struct Start {
+pub(crate) struct Start {
     base: Value,
     offset: Expr,
 }

@@ -1,0 +1,236 @@
+//! All that is known of one iteration of a loop, whatever the number of lanes will be.
+
+use phinery_analysis::{Dominators, Program, Users, VectorUnit};
+use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode};
+use phinery_scev::{Evolution, Expr};
+
+use super::accesses::{Accesses, Pattern};
+use super::candidate::Candidate;
+use super::carried::Carried;
+use super::exits::Exits;
+use super::flatten::{Flattener, Known, Leaf, Ramp, Store, as_ramp};
+use super::outputs::{Output, outputs};
+use super::paths::{Paths, Runs};
+use super::readable::Readable;
+use super::reason::{Reason, ensure};
+use super::reductions::{Term, Variable};
+use super::schedule::{Schedule, Scheduler, Step};
+use crate::owners::memory::Memory;
+use crate::passes::vector::lanes::{Graph, Id, Kind, Narrower, Sources};
+
+/// The function around a loop.
+pub struct Scene<'a> {
+    pub program: Program<'a>,
+    pub body: &'a Body,
+    pub dominators: &'a Dominators,
+    pub memory: &'a Memory<'a>,
+    pub target: &'a VectorUnit,
+    pub users: &'a std::cell::OnceCell<Users>,
+}
+
+pub struct Iteration {
+    pub exits: Exits,
+    pub paths: Paths,
+    pub accesses: Accesses,
+    /// The phis of the header that move by an invariant, each with its step.
+    pub counters: Vec<(Inst, Expr)>,
+    /// The other phis.
+    pub variables: Vec<Inst>,
+    pub graph: Graph,
+    pub leaves: Vec<Leaf>,
+    pub ramps: Vec<Ramp<Expr>>,
+    pub carried: Carried,
+    pub stores: Vec<Store>,
+    /// The lanes that leave by a search.
+    pub leaving: Option<Id>,
+    /// The values that are used after the loop's end.
+    pub outputs: Vec<(Inst, Output)>,
+    pub schedule: Schedule,
+    /// The first iteration's search must be made by itself, before any load of a whole vector.
+    pub needs_probe: bool,
+}
+
+impl Iteration {
+    pub fn of(scene: &Scene<'_>, evolution: &mut Evolution<'_, '_>, candidate: &Candidate) -> Result<Self, Reason> {
+        let Scene { program, body, target, .. } = *scene;
+        let paths = Paths::of(body, candidate)?;
+        let mut exits = Exits::of(body, scene.dominators, evolution, candidate)?;
+        let mut accesses = Accesses::of(body, target, evolution, candidate, &paths, &mut exits)?;
+        let ends_in_gap = accesses.interleave(scene.memory, exits.searches.is_empty());
+        unmask_readable_loads(scene, evolution, candidate, &mut accesses, &mut exits)?;
+
+        let (mut counters, mut variables) = (Vec::new(), Vec::new());
+        for phi in body.phis(candidate.shape.header()) {
+            match as_ramp(evolution, candidate, phi.value()) {
+                Some(ramp) => counters.push((phi, ramp.step)),
+                None => variables.push(phi),
+            }
+        }
+        ensure(variables.len() < Sources::MAX, Reason::TooLarge)?;
+
+        let mut flattener = Flattener {
+            program,
+            body,
+            target,
+            evolution,
+            candidate,
+            paths: &paths,
+            accesses: &accesses,
+            carried: &variables,
+            graph: Graph::new(body.terminator(candidate.back.from)),
+            leaves: Vec::new(),
+            ramps: Vec::new(),
+            known: Known::default(),
+        };
+        let mut carried = carried_values(&mut flattener)?;
+        let mut leaving = flattener.leaving(&exits.searches)?;
+        let stores = accesses.all.iter().enumerate().filter(|(_, each)| each.is_store && each.merged_into.is_none());
+        let mut stores = stores.map(|(number, _)| flattener.store(number)).collect::<Result<Vec<_>, _>>()?;
+        let mut signalling = signalling_operations(&mut flattener, &carried)?;
+        let end = exits.end.filter(|_| !ends_in_gap);
+        let found = end.and_then(|end| outputs(&mut flattener, scene.dominators, scene.users, end, carried.partial));
+        if ends_in_gap || exits.end.is_some() && found.is_none() {
+            exits.spare_last(&mut flattener.evolution.exprs);
+        }
+        let mut outputs = found.unwrap_or_default();
+        let Flattener { mut graph, leaves, ramps, .. } = flattener;
+
+        let mut narrower = Narrower::default();
+        carried.narrow(&mut graph, &mut narrower);
+        let stored = stores.iter_mut().flat_map(|store| store.mask.iter_mut().chain([&mut store.value]));
+        let last_lanes = outputs.iter_mut().filter_map(|(_, output)| output.node_mut());
+        for root in stored.chain(last_lanes).chain(&mut signalling).chain(&mut leaving) {
+            ensure(!graph[*root].sources.meet(carried.partial), Reason::Carried)?;
+            *root = narrower.whole(&mut graph, *root);
+        }
+        let mut roots = signalling;
+        roots.extend(carried.roots(&graph));
+        roots.extend(outputs.iter_mut().filter_map(|(_, output)| output.node_mut().copied()));
+        let schedule = Scheduler::new(&graph, &leaves, &accesses, &carried).run(leaving, &stores, &roots)?;
+
+        let mut iteration = Self {
+            exits,
+            paths,
+            accesses,
+            counters,
+            variables,
+            graph,
+            leaves,
+            ramps,
+            carried,
+            stores,
+            leaving,
+            outputs,
+            schedule,
+            needs_probe: false,
+        };
+        iteration.justify_search(scene, evolution, candidate)?;
+        Ok(iteration)
+    }
+
+    /// The access that a node loads, by its number.
+    pub fn load_of(&self, id: Id) -> Option<usize> {
+        match self.graph[id].kind {
+            Kind::Input(leaf) if let Leaf::Load(access) = self.leaves[leaf] => Some(access),
+            _ => None,
+        }
+    }
+
+    /// Is the first lane to be the last iteration? That saves reversing every vector of a loop that walks down.
+    pub fn is_descending(&self) -> bool {
+        let Carried { recurrences, reductions, selections, .. } = &self.carried;
+        let mut moving = self.accesses.all.iter().filter(|access| access.pattern != Pattern::Uniform).peekable();
+        moving.peek().is_some()
+            && moving.all(|access| self.accesses.step_of(access) == -access.size)
+            && recurrences.is_empty()
+            && selections.is_empty()
+            && !reductions.iter().any(|reduction| matches!(reduction.term, Term::Ordered(_)))
+    }
+
+    /// A search computes lanes that the program may never reach, and uniform loads are made ahead of it too.
+    fn justify_search(
+        &mut self,
+        scene: &Scene<'_>,
+        evolution: &mut Evolution<'_, '_>,
+        candidate: &Candidate,
+    ) -> Result<(), Reason> {
+        if self.leaving.is_none() {
+            return Ok(());
+        }
+        let searched =
+            self.schedule.search.iter().filter_map(|&step| if let Step::Node(id) = step { Some(id) } else { None });
+        let ahead: Vec<Id> = searched.chain(self.schedule.uniform.iter().copied()).collect();
+        ensure(!ahead.iter().any(|&id| self.graph[id].is_constrained()), Reason::SearchSignals)?;
+        let loads: Vec<usize> = ahead.iter().filter_map(|&id| self.load_of(id)).collect();
+        for number in 0..self.accesses.all.len() {
+            let load = &self.accesses.all[number];
+            if !loads.iter().any(|&own| own == number || self.accesses.all[own].is_in_group_of(load)) {
+                continue;
+            }
+            let readable = Readable { body: scene.body, memory: scene.memory, candidate, accesses: &self.accesses };
+            if !readable.within_object(evolution, &mut self.exits, load) {
+                let block = scene.body.block_of(load.inst);
+                let is_first_made = matches!(self.exits.searches[..], [only] if scene.dominators.block_dominates(scene.body, block, only.block))
+                    && load.runs == Runs::ALWAYS
+                    && load.pattern == Pattern::Consecutive;
+                ensure(is_first_made, Reason::MayBeUnreadable)?;
+                readable.within_slice(evolution, &mut self.exits, load).ok_or(Reason::MayBeUnreadable)?;
+                self.needs_probe = true;
+            }
+            self.accesses.all[number].align = Align::ONE;
+        }
+        Ok(())
+    }
+}
+
+/// A load that may not run needs no mask if it stays within its object. Only a consecutive access can have one.
+fn unmask_readable_loads(
+    scene: &Scene<'_>,
+    evolution: &mut Evolution<'_, '_>,
+    candidate: &Candidate,
+    accesses: &mut Accesses,
+    exits: &mut Exits,
+) -> Result<(), Reason> {
+    for number in 0..accesses.all.len() {
+        let access = &accesses.all[number];
+        if access.needed == Runs::ALWAYS || access.merged_into.is_some() {
+            continue;
+        }
+        let readable = Readable { body: scene.body, memory: scene.memory, candidate, accesses };
+        if !access.is_store && readable.within_object(evolution, exits, access) {
+            accesses.all[number].needed = Runs::ALWAYS;
+            accesses.all[number].align = Align::ONE;
+        } else {
+            ensure(access.pattern == Pattern::Consecutive, Reason::ConditionalStride)?;
+        }
+    }
+    Ok(())
+}
+
+fn carried_values(flattener: &mut Flattener<'_, '_, '_>) -> Result<Carried, Reason> {
+    let (body, candidate) = (flattener.body, flattener.candidate);
+    let mut variables = Vec::new();
+    for (number, &phi) in flattener.carried.iter().enumerate() {
+        let mut along = |edge: Edge| flattener.node(body.incoming(phi, edge));
+        let (initial, next) = (along(candidate.shape.entry())?, along(candidate.back)?);
+        variables.push(Variable { number, current: flattener.node(phi.value())?, next, initial });
+    }
+    Carried::of(&mut flattener.graph, flattener.target, &variables, candidate.is_forced())
+}
+
+/// The operations that must run for their exceptions, even if nothing uses them.
+fn signalling_operations(flattener: &mut Flattener<'_, '_, '_>, carried: &Carried) -> Result<Vec<Id>, Reason> {
+    let (body, module) = (flattener.body, flattener.program.module);
+    let is_strict = |&inst: &Inst| {
+        body.op(inst) == Opcode::Call
+            && Constrained::of(module, body, inst).is_some_and(|each| each.constraint.is_strict())
+    };
+    let mut nodes = Vec::new();
+    for inst in flattener.candidate.shape.insts(body).filter(is_strict) {
+        let node = flattener.node(inst.value())?;
+        if !carried.reductions.iter().any(|reduction| reduction.replaced == node) {
+            nodes.push(node);
+        }
+    }
+    Ok(nodes)
+}

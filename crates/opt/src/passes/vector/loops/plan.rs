@@ -1,0 +1,73 @@
+//! Decides whether and how a loop is vectorized, and gathers all that must hold for it into one predicate.
+
+use phinery_scev::{Evolution, Expr};
+
+use super::candidate::Candidate;
+use super::dependences::Dependences;
+use super::iteration::{Iteration, Scene};
+use super::paths::Runs;
+use super::readable::MAX_TRIPS;
+use super::reason::{Reason, ensure};
+use super::widths::{Pricer, Stage, Trips};
+
+/// The most that the tests before a loop may cost.
+const MAX_TEST_COST: u32 = 120;
+/// About what it costs to enter and leave the vector loops, and for each variable to combine its lanes.
+const ENTRY_COST: u32 = 4;
+const VARIABLE_COST: u32 = 6;
+/// Lanes note their iterations in 32 bits or more.
+const MAX_NOTED_TRIPS: u128 = 1 << 31;
+
+pub struct Plan {
+    pub candidate: Candidate,
+    pub iteration: Iteration,
+    pub stages: Vec<Stage>,
+    /// With fewer iterations than this, the scalar loop is cheaper.
+    pub min_trips: u32,
+    /// If this is false, only the scalar loop runs.
+    pub predicate: Expr,
+    /// About how many instructions it adds.
+    pub size: usize,
+}
+
+impl Plan {
+    pub fn of(scene: &Scene<'_>, evolution: &mut Evolution<'_, '_>, candidate: Candidate) -> Result<Self, Reason> {
+        let mut iteration = Iteration::of(scene, evolution, &candidate)?;
+        let dependences =
+            Dependences::of(scene.body, scene.memory, &candidate, &iteration.accesses, &iteration.schedule.turns)?;
+        let (_, most) = evolution.exprs.unsigned_bounds(iteration.exits.trips);
+        let trips = Trips { most: most as u64, is_exact: evolution.exprs.as_constant(iteration.exits.trips).is_some() };
+        let pricer = Pricer { body: scene.body, target: scene.target, candidate: &candidate, iteration: &iteration };
+        let widths = pricer.choose(dependences.max_span, trips)?;
+
+        let Iteration { exits, accesses, carried, graph, leaving, .. } = &mut iteration;
+        // What every iteration accesses cannot go round the address space.
+        let may_skip = leaving.is_some() || accesses.all.iter().any(|access| access.runs != Runs::ALWAYS);
+        if dependences.has_ranges() && may_skip {
+            exits.require_fewer(&mut evolution.exprs, MAX_TRIPS);
+        }
+        if carried
+            .selections
+            .iter()
+            .any(|each| each.needs_position(graph) && each.note_type(graph).int_width() < Some(64))
+        {
+            exits.require_fewer(&mut evolution.exprs, MAX_NOTED_TRIPS);
+        }
+        let first = widths.stages[0];
+        let span = if leaving.is_some() { first.width() } else { first.lanes };
+        let are_independent = dependences.predicate(evolution, accesses, span, exits.trips);
+        let exprs = &mut evolution.exprs;
+        let predicate = exprs.and(exits.predicate, are_independent);
+        ensure(exprs.as_constant(predicate) != Some(0), Reason::Dependence)?;
+        let test_cost = exprs.cost(predicate).filter(|&cost| cost <= MAX_TEST_COST || candidate.is_forced());
+        let test_cost = test_cost.ok_or(Reason::TooManyTests)?;
+        exprs.cost(exits.trips).filter(|&cost| cost <= MAX_TEST_COST).ok_or(Reason::NoCount)?;
+
+        let overhead = test_cost + ENTRY_COST + VARIABLE_COST * iteration.variables.len() as u32;
+        let to_break_even = if candidate.is_forced() { 0 } else { (overhead as f32 / widths.gain) as u32 };
+        let min_trips = widths.stages[widths.stages.len() - 1].width().max(to_break_even);
+        ensure(u64::from(min_trips) <= trips.most, Reason::FewTrips)?;
+        let size = (widths.size + overhead) as usize;
+        Ok(Self { candidate, iteration, stages: widths.stages, min_trips, predicate, size })
+    }
+}

@@ -1,0 +1,123 @@
+//! Recognizes values that are already side by side somewhere: in memory, in vectors, or in the bits of a number.
+
+use phinery_analysis::{Address, VectorUnit};
+use phinery_ir::{Body, Inst, Opcode, Type, Value};
+
+use super::leaves::{Leaf, Source};
+use super::places::Places;
+use crate::owners::control::always_continues;
+use crate::owners::memory::Memory;
+
+/// One load takes in at most so many registers, and so many elements for each that is wanted.
+const MAX_REGISTERS: u32 = 4;
+const MAX_STRIDE: i64 = 4;
+/// How far from a load its neighbours are looked for, in instructions.
+const MAX_NEIGHBOURHOOD: usize = 256;
+
+/// A leaf, with the instructions whose work it does.
+pub struct Found {
+    pub leaf: Leaf,
+    pub covered: Vec<Inst>,
+}
+
+/// Loads of one block that one load can stand for, in the place of the last.
+pub fn in_memory(
+    body: &Body,
+    memory: &Memory<'_>,
+    target: &VectorUnit,
+    places: &Places<'_>,
+    loads: &[Inst],
+) -> Option<Found> {
+    let address_of = |load: Inst| Address::of(memory.program.cx(), body, body[load].address());
+    let lane = body.ty(loads[0]);
+    let size = i64::from(target.lane_bits(lane)? / 8);
+    let origin = address_of(loads[0]);
+    let element = |&load: &Inst| {
+        let distance = origin.distance_to(&address_of(load)).filter(|_| body[load].is_plain_access())?;
+        (distance % size == 0).then_some(distance / size)
+    };
+    let elements: Vec<i64> = loads.iter().map(element).collect::<Option<_>>()?;
+    let (&least, &lowest) = elements.iter().zip(loads).min_by_key(|each| each.0)?;
+    let most = *elements.iter().max()?;
+    let count = loads.len() as i64;
+    let spread = most.checked_sub(least).filter(|&spread| spread < MAX_STRIDE * count)? + 1;
+    let len =
+        if spread > 2 * count && spread <= 3 * count { 3 * count } else { (spread as u64).next_power_of_two() as i64 };
+    if len * size * 8 > i64::from(MAX_REGISTERS * target.bits) {
+        return None;
+    }
+    if (least..least + len).any(|element| !elements.contains(&element)) {
+        memory.may_read_between().ok()?;
+    }
+    let span = places.span(loads.iter().copied())?;
+    let first = if len == spread {
+        least
+    } else {
+        let neighbours = neighbours(body, memory, places, span[span.len() - 1], lane);
+        let loaded: Vec<i64> = neighbours.iter().filter_map(element).chain([least, most]).collect();
+        // The fields of one record should all choose the same load, so the lowest start wins.
+        let starts =
+            (most + 1 - len..=least).filter(|start| loaded.contains(start) && loaded.contains(&(start + len - 1)));
+        let lowest = *loaded.iter().min()?;
+        starts.min_by_key(|start| (start - lowest) % len)?
+    };
+    memory.may_gather_at_last(body, loads, span).ok()?;
+    let lead = (first - least) * size;
+    let align = body[lowest].align().at_offset(lead.unsigned_abs());
+    let source = Source::Memory { pointer: body[lowest].address(), lead, len: len as u32, align };
+    let picks = elements.iter().map(|element| (element - first) as u32).collect();
+    Some(Found { leaf: Leaf::Picked { source, picks }, covered: loads.to_vec() })
+}
+
+/// The loads of `lane` that run whenever `load` does, with nothing between that could free memory or bring it to life.
+fn neighbours(body: &Body, memory: &Memory<'_>, places: &Places<'_>, load: Inst, lane: Type) -> Vec<Inst> {
+    let (before, after) = body.insts(body.block_of(load)).split_at(places.position(load));
+    let is_quiet = |&inst: &Inst| match body.op(inst) {
+        Opcode::Load | Opcode::Store => body[inst].is_plain_access() && always_continues(memory.program, body, inst),
+        op => op.is_pure() || body[inst].intrinsic().is_pure(),
+    };
+    let earlier = before.iter().rev().copied().take(MAX_NEIGHBOURHOOD).take_while(is_quiet);
+    let later = after.iter().copied().take(MAX_NEIGHBOURHOOD).take_while(is_quiet);
+    earlier.chain(later).filter(|&inst| body.op(inst) == Opcode::Load && body.ty(inst) == lane).collect()
+}
+
+/// Lanes of at most two vectors.
+pub fn in_vectors(body: &Body, memory: &Memory<'_>, extractions: &[Inst]) -> Option<Found> {
+    let ty = body.ty(body[extractions[0]].first());
+    let len = memory.program.cx().as_vector(ty).filter(|vector| !vector.scalable)?.len;
+    let (mut vectors, mut picks) = (Vec::new(), Vec::new());
+    for &extraction in extractions {
+        let row = &body[extraction];
+        let lane = body.as_int(row.second()).filter(|&lane| lane < len.into() && body.ty(row.first()) == ty)?;
+        if !vectors.contains(&row.first()) {
+            vectors.push(row.first());
+        }
+        picks.push(vectors.iter().position(|&vector| vector == row.first())? as u32 * len + lane as u32);
+    }
+    (vectors.len() <= 2).then(|| Found {
+        leaf: Leaf::Picked { source: Source::Vectors(vectors), picks },
+        covered: extractions.to_vec(),
+    })
+}
+
+/// Whole fields of one number, each cut out by a shift and a truncation.
+pub fn in_number(body: &Body, truncations: &[Inst]) -> Option<Found> {
+    let width = u128::from(body.ty(truncations[0]).int_width().filter(|&width| width >= 8)?);
+    let mut covered = truncations.to_vec();
+    let (mut whole, mut picks) = (None::<Value>, Vec::new());
+    for &truncation in truncations {
+        let (mut number, mut shift) = (body[truncation].first(), 0);
+        if body.op(number) == Opcode::LShr
+            && let Some(amount) = body.as_int(body[number].second())
+        {
+            covered.extend(body.as_inst(number));
+            (number, shift) = (body[number].first(), amount);
+        }
+        let bits = body.ty(number).int_width().filter(|bits| matches!(bits, 16 | 32 | 64))?;
+        if *whole.get_or_insert(number) != number || shift % width != 0 || shift >= bits.into() {
+            return None;
+        }
+        picks.push((shift / width) as u32);
+    }
+    Some(Found { leaf: Leaf::Picked { source: Source::Number(whole?), picks }, covered })
+}
