@@ -53,6 +53,10 @@ pub struct Options<'a> {
     pub time_passes: bool,
     /// A constrained operation that is not `strict` may hand a signalling NaN back unchanged, as a plain one may.
     pub ignores_signalling_nans: bool,
+    /// A loop is vectorized only if its hints ask for that.
+    pub vectorizes_only_on_request: bool,
+    /// `pack-lanes` does not run.
+    pub packs_no_lanes: bool,
     pub observer: Option<&'a dyn Observer>,
 }
 
@@ -274,6 +278,8 @@ impl Driver<'_> {
         unit.finished = finished;
         unit.floats = &self.floats;
         unit.is_level = self.pipeline.is_level;
+        unit.vectorizes_only_on_request = self.options.vectorizes_only_on_request;
+        unit.packs_no_lanes = self.options.packs_no_lanes;
         unit.remarks = Remarks(self.options.observer.and(Some(&remarks)));
 
         unit.is_merging = inline::is_about_to_merge(&unit);

@@ -69,6 +69,9 @@ pub(crate) struct Unit<'a> {
     pub first_unwalked: usize,
     /// Whether the pipeline is a standard level. A pass that is asked for by name takes no short cut.
     pub is_level: bool,
+    /// These two are as in the driver's options.
+    pub vectorizes_only_on_request: bool,
+    pub packs_no_lanes: bool,
     pub scratch: &'a mut Scratch,
     pub analyses: Analyses,
     /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
@@ -112,6 +115,8 @@ impl<'a> Unit<'a> {
             walked: Walked::Not,
             first_unwalked: 0,
             is_level: false,
+            vectorizes_only_on_request: false,
+            packs_no_lanes: false,
             escapes: SharedEscapes::default(),
             scratch,
             analyses: Analyses::default(),

@@ -26,6 +26,7 @@ mod names;
 mod needs_llvm;
 mod opt;
 mod output;
+mod place;
 mod process;
 mod response;
 mod run;

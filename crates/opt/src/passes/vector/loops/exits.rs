@@ -148,7 +148,7 @@ fn ways_out(body: &Body, edge: Edge) -> Vec<Search> {
 }
 
 fn limits_of(evolution: &mut Evolution<'_, '_>, candidate: &Candidate, test: Search) -> Option<Vec<Limit>> {
-    let condition = evolution.of_in(test.condition, test.block).filter(|&each| evolution.may_be_provable(each))?;
+    let condition = evolution.of_in(test.condition, test.block)?;
     let stay = if test.leaves_if { evolution.exprs.not(condition) } else { condition };
     evolution.limits_of(stay, candidate.shape.id)
 }

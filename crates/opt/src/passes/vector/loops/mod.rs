@@ -100,7 +100,7 @@ fn screen(unit: &Unit<'_>, target: &VectorUnit, shape: LoopShape, is_cold: bool)
     let hints = shape.hints(unit.cx(), unit.body);
     ensure(hints.vectorizing != Vectorizing::Disabled, Refusal::ForbiddenByHint.into())?;
     if hints.vectorizing != Vectorizing::Enabled {
-        ensure(matches!(unit.goal(), Level::O2 | Level::O3), Reason::NotForSpeed)?;
+        ensure(matches!(unit.goal(), Level::O2 | Level::O3) && !unit.vectorizes_only_on_request, Reason::NotRequested)?;
         ensure(!is_cold, Reason::Cold)?;
     }
     Candidate::of(unit.program, unit.body, target, shape, hints)

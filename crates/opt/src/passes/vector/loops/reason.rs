@@ -5,7 +5,7 @@ use crate::owners::Refusal;
 #[derive(Clone, Copy, Debug)]
 pub enum Reason {
     Refused(Refusal),
-    NotForSpeed,
+    NotRequested,
     Cold,
     Shape,
     TooLarge,
@@ -39,7 +39,7 @@ impl Reason {
     pub fn sentence(self) -> &'static str {
         match self {
             Self::Refused(refusal) => refusal.sentence(),
-            Self::NotForSpeed => "At this level only a hint has a loop vectorized.",
+            Self::NotRequested => "With these options a loop is vectorized only if a hint asks for that.",
             Self::Cold => "It is expected to run seldom.",
             Self::Shape => "It has several back edges, or a cycle inside.",
             Self::TooLarge => "It is too large.",

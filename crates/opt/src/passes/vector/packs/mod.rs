@@ -31,7 +31,9 @@ use crate::unit::{Level, Unit};
 const FUEL_PER_INSTRUCTION: usize = 8;
 
 pub(crate) fn pack_lanes(unit: &mut Unit<'_>) -> bool {
-    let Some(target) = unit.target.vector_unit(unit.cx(), unit.attrs).filter(|_| unit.goal() != Level::Oz) else {
+    let Some(target) =
+        unit.target.vector_unit(unit.cx(), unit.attrs).filter(|_| unit.goal() != Level::Oz && !unit.packs_no_lanes)
+    else {
         return false;
     };
     let mut seeds = Vec::new();

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 
 use super::clang::Job;
+use super::remarks;
 use crate::needs_llvm::{Features, feature_in};
 use crate::response;
 
@@ -69,7 +70,8 @@ pub fn of_job(job: &Job, options: &[OsString], user_arguments: &[OsString]) -> O
     // The driver writes a compilation database itself, and not in a dry run.
     let wants_database =
         response::expanded(user_arguments).iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ"));
-    let feature = feature_in(OPTIONS, options.iter().map(|option| option.as_encoded_bytes()))
+    let not_own = options.iter().filter(|&option| option != remarks::OPTION);
+    let feature = feature_in(OPTIONS, not_own.map(|option| option.as_encoded_bytes()))
         .or_else(|| feature_in(TARGETS, target.map(|triple| triple.as_encoded_bytes()).into_iter()))
         .or((wants_lto(options) && !is_own_target).then_some("link-time optimization for this target"))
         .or(wants_database.then_some("`-MJ`"));

@@ -10,6 +10,7 @@ mod direct;
 mod generator;
 mod handover;
 mod link;
+mod remarks;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -26,6 +27,7 @@ use clang::{Job, Plan};
 use compilation::{Compilation, NO_PASSES, Role};
 use generator::Generator;
 use handover::Reason;
+use remarks::MissedLoops;
 
 use crate::archive::Member;
 use crate::backend::Backend;
@@ -197,8 +199,15 @@ impl Build {
             if let Some(feature) = needs_llvm::feature_of(&module) {
                 return Ok(Progress::Untouched(Reason::Feature(feature)));
             }
-            match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), Options::default()) {
-                Ok(_) => {}
+            let missed = MissedLoops::default();
+            let options = Options {
+                vectorizes_only_on_request: !compilation.job.has("-vectorize-loops"),
+                packs_no_lanes: !compilation.job.has("-vectorize-slp"),
+                observer: compilation.job.has(remarks::OPTION).then_some(&missed as _),
+                ..Options::default()
+            };
+            match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), options) {
+                Ok(_) => say(missed.into_text()),
                 Err(Error::Unsupported(_)) => {
                     return Ok(Progress::Untouched(Reason::Feature("this kind of coroutine")));
                 }

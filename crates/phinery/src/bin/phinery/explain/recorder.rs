@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 use super::listing::{self, Lines};
 use crate::evolution::Subject;
+use crate::place::Place;
 
 /// A function with more instructions is shown in the four forms only as it starts and as it ends.
 const MAX_CONVERTED: usize = 2_000;
@@ -170,7 +171,9 @@ impl Observer for Recorder {
         let describe = |remark: &Remark| {
             let code = print_instruction(module, id, body.as_ref()?, remark.inst);
             let code = listing::trimmed(code.lines().next()?.trim());
-            Some(json!({ "topic": remark.topic.title(), "pass": pass, "code": code, "reason": remark.reason }))
+            let place = Place::of(&module.cx, before, remark.inst);
+            let reason = place.map_or_else(|| remark.reason.clone(), |place| format!("{place}: {}", remark.reason));
+            Some(json!({ "topic": remark.topic.title(), "pass": pass, "code": code, "reason": reason }))
         };
         let said = remarks.iter().take(MAX_REMARKS).filter_map(describe).collect();
         let all = &mut self.record().remarks;
