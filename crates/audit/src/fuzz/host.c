@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -10,6 +11,14 @@
 int __wrap__Unwind_RaiseException(void *unused) {
     static struct _Unwind_Exception exception;
     return _Unwind_RaiseException(&exception);
+}
+
+// The block ends where a page that cannot be accessed begins. It must not be freed.
+void *__wrap_aligned_alloc(size_t align, size_t size) {
+    size_t page = sysconf(_SC_PAGESIZE), rounded = (size + page - 1) / page * page;
+    char *start = mmap(0, rounded + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || mprotect(start + rounded, page, PROT_NONE)) return 0;
+    return start + (rounded - size) / align * align;
 }
 
 struct all {

@@ -10,6 +10,7 @@ mod shrink;
 mod source;
 mod strict;
 mod tools;
+mod vector;
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -32,7 +33,7 @@ const FAILURES: &str = "target/fuzz";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where the programs come from
-    #[arg(long, value_delimiter = ',', default_value = "own,memory,stress,strict,csmith")]
+    #[arg(long, value_delimiter = ',', default_value = "own,memory,stress,strict,vector,csmith")]
     source: Vec<Source>,
     /// The first seed
     #[arg(long, default_value_t = 0)]
@@ -161,9 +162,14 @@ fn fails_alike(text: &str, recipe: &Recipe, message: &str) -> bool {
 #[test]
 fn random_programs_keep_their_behaviour() {
     use Source::*;
-    for (source, seeds, least) in
-        [(Own, 0..400, 300), (Memory, 0..400, 400), (Csmith, 1..11, 5), (Strict, 0..20, 20), (Stress, 0..12, 0)]
-    {
+    for (source, seeds, least) in [
+        (Own, 0..400, 300),
+        (Memory, 0..400, 400),
+        (Csmith, 1..11, 5),
+        (Strict, 0..20, 20),
+        (Vector, 0..40, 40),
+        (Stress, 0..12, 0),
+    ] {
         let tally = try_seeds(source, seeds, 2, OnFailure::default()).unwrap();
         assert_eq!(tally.failed, 0);
         assert!(tally.compared >= least, "only {} programs could be compared", tally.compared);

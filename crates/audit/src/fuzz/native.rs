@@ -8,11 +8,13 @@ use phinery_semantics::interpreter::{Ending, Outcome};
 use super::judge::{INPUTS, Original};
 use super::tools::Tools;
 
-const PROCESSORS: [&str; 3] = ["x86-64", "x86-64-v2", "x86-64-v3"];
+pub fn processor(seed: u64) -> &'static str {
+    ["x86-64", "x86-64-v2", "x86-64-v3"][(seed % 3) as usize]
+}
 
 /// The object, with each allocation proved right. The processor and the level take turns, by the seed.
 pub fn compile(module: &Module, seed: u64) -> Result<Vec<u8>> {
-    let processor = Some(PROCESSORS[(seed % 3) as usize]);
+    let processor = Some(processor(seed));
     let options = Options { optimizes: !seed.is_multiple_of(11), processor, verifies: true, ..Options::default() };
     Ok(phinery_codegen::compile(module, &options)?.object.to_bytes())
 }

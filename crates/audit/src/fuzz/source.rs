@@ -6,7 +6,7 @@ use phinery_ir::Module;
 use super::judge::{self, Original};
 use super::recipe::Recipe;
 use super::tools::Tools;
-use super::{generate, memory, native, strict};
+use super::{generate, memory, native, strict, vector};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Source {
@@ -18,6 +18,8 @@ pub enum Source {
     Csmith,
     /// Constrained floating point, with changes of the rounding mode and reads of the flags
     Strict,
+    /// Loops over arrays that may overlap, at every short length, in C
+    Vector,
     /// Modules from llvm-stress, with odd vectors and casts, which cannot be run
     Stress,
 }
@@ -34,6 +36,7 @@ impl Source {
             Self::Memory => 20_000,
             Self::Csmith => 11_500,
             Self::Strict => 2_000,
+            Self::Vector => 5_000,
             Self::Stress => 3_000,
         }
     }
@@ -44,6 +47,7 @@ impl Source {
             Self::Memory => Ok(memory::program(seed)),
             Self::Csmith => tools.csmith(seed),
             Self::Strict => Ok(strict::program(seed)),
+            Self::Vector => tools.front_end(&vector::program(seed), native::processor(seed)),
             Self::Stress => tools.llvm_stress(seed),
         }
     }
@@ -52,11 +56,13 @@ impl Source {
     pub fn recipes(self, seed: u64) -> impl Iterator<Item = Recipe> {
         let (levels, single_passes) = match self {
             Self::Own | Self::Memory => (1, 2),
-            Self::Csmith => (1, 0),
+            Self::Csmith | Self::Vector => (1, 0),
             Self::Strict => (1, 2),
             Self::Stress => (5, 2),
         };
-        Recipe::levels(seed).take(levels).chain(Recipe::single_passes(seed).take(single_passes))
+        // The turn of seed zero is `-O2`, the first level that vectorizes.
+        let turn = if matches!(self, Self::Vector) { 0 } else { seed };
+        Recipe::levels(turn).take(levels).chain(Recipe::single_passes(seed).take(single_passes))
     }
 
     /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer. The processor judges the
@@ -71,7 +77,7 @@ impl Source {
             native::compile(generated, seed)?;
         }
         match self {
-            Self::Own | Self::Memory | Self::Csmith => {}
+            Self::Own | Self::Memory | Self::Csmith | Self::Vector => {}
             Self::Stress => tools.verify_with_llvm(optimized)?,
             Self::Strict => {
                 let interpreted = &original.runs[0].output;

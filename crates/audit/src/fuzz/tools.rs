@@ -54,6 +54,13 @@ impl Tools {
         )?)
     }
 
+    /// The IR of a C program, in which no operations on floats are fused.
+    pub fn front_end(&self, source: &str, processor: &str) -> Result<String> {
+        fs::write(self.directory.path().join("program.c"), source)?;
+        let options = format!("-O2 -march={processor} -ffp-contract=off -fno-math-errno");
+        Ok(String::from_utf8(self.output_of(&format!("{CLANG} {options} -S -emit-llvm -o - program.c"))?)?)
+    }
+
     pub fn llvm_stress(&self, seed: u64) -> Result<String> {
         let size = 25 << (seed % 6);
         let vectors = if seed.is_multiple_of(7) { "--enable-scalable-vectors" } else { "" };
@@ -72,7 +79,8 @@ impl Tools {
             self.output_of("clang-22 host.c -rdynamic -Wl,--no-as-needed -lstdc++ -lm -lgcc_s -o host")?;
         }
         fs::write(self.directory.path().join("program.o"), object)?;
-        self.output_of("ld -shared -Bsymbolic --eh-frame-hdr --wrap=_Unwind_RaiseException program.o -o program.so")?;
+        let wrapped = "--wrap=_Unwind_RaiseException --wrap=aligned_alloc";
+        self.output_of(&format!("ld -shared -Bsymbolic --eh-frame-hdr {wrapped} program.o -o program.so"))?;
         self.output_of(&format!("./host ./program.so {arguments}"))
     }
 
