@@ -81,6 +81,8 @@ const LATE: &[Step] = &[
     repeat(1, THREAD, TIDY),
     // A loop of one block is the one that can be filled, counted and unrolled.
     Only(Looping, &[run(SELECTS)]),
+    // An iterator's loop shows its exit test only once that has been threaded.
+    repeat(1, ROTATE, &[run(CLEAN)]),
     // What the programmer asks for comes before any pass copies the loop, and its copies get all that follows.
     repeat(MAX_HINTED_NESTING, HINTED_UNROLL, AFTER_UNROLLING),
     // The next four need invariant conditions, bounds and addresses to be outside the loop.

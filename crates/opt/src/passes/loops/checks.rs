@@ -67,6 +67,15 @@ impl<'a> Checks<'a> {
         }
     }
 
+    /// The place before the run of guarded checks that leads to `block`. After them an index is also known to be below
+    /// their lengths, and a test that compares one length with another would fail for no good reason.
+    fn before_checks(&self, mut block: Block, guard: &Guard) -> Place {
+        while let Some(edge) = self.body.only_pred(block).filter(|edge| guard.checks.contains(edge)) {
+            block = edge.from;
+        }
+        Place::In(block)
+    }
+
     /// Adds to `guard` the checks that pass in a copy of the loop for which `evolution` has been told more than is true
     /// of the loop itself.
     pub fn examine_copy(&self, evolution: &mut Evolution<'_, '_>, id: Loop, guard: &mut Guard) {
@@ -101,7 +110,7 @@ impl<'a> Checks<'a> {
             if evolution.is_known(condition, Place::In(block)) {
                 self.passed.push(edge);
             } else if let Some(guard) = &mut guard
-                && let Some(predicate) = evolution.sufficient_predicate(condition, Place::In(block), id)
+                && let Some(predicate) = evolution.sufficient_predicate(condition, self.before_checks(block, guard), id)
                 && guard.require(evolution, predicate)
             {
                 guard.checks.push(edge);
