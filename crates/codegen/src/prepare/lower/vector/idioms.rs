@@ -34,7 +34,8 @@ impl Lowering<'_> {
             Opcode::ZExt | Opcode::SExt => self.extending_load(&row),
             Opcode::Shl | Opcode::LShr | Opcode::AShr => self.shift_by_scalar(&row),
             Opcode::Mul => self.narrow_product(&row),
-            Opcode::Add | Opcode::Sub => self.count_by_mask(&row),
+            Opcode::Add => self.count_by_mask(&row).or_else(|| self.neighbouring_products(&row)),
+            Opcode::Sub => self.count_by_mask(&row),
             Opcode::Trunc => {
                 self.narrow_arithmetic(&row).or_else(|| self.saturating_pack(&row)).or_else(|| self.known_pack(&row))
             }
@@ -48,18 +49,22 @@ impl Lowering<'_> {
         Some(self.vector_value(row.ty, vector))
     }
 
-    fn vector_at(&mut self, value: ir::Value) -> Vector {
+    pub(super) fn vector_at(&mut self, value: ir::Value) -> Vector {
         let typed = self.typed(value);
         self.vector(typed)
     }
 
-    fn shuffle_instruction(&mut self, row: &Row) -> Value {
+    pub(super) fn shuffle_mask(&self, row: &Row) -> Vec<Option<u32>> {
         let mask = self.body.to_const(self.cx, row.third()).expect("a constant mask");
         let index = |position| match self.cx.constant(self.cx.const_member(mask, position)?).kind {
             ConstKind::Int(index) => Some(index as u32),
             _ => None,
         };
-        let mask: Vec<Option<u32>> = (0..self.cx.member_count(row.ty).unwrap_or(0)).map(index).collect();
+        (0..self.cx.member_count(row.ty).unwrap_or(0)).map(index).collect()
+    }
+
+    fn shuffle_instruction(&mut self, row: &Row) -> Value {
+        let mask = self.shuffle_mask(row);
         let sources = [row.first(), row.second()].map(|source| self.typed(source));
         if self.refusal.is_some() { Value::NONE } else { self.shuffle(row.ty, &sources, &mask) }
     }
@@ -206,7 +211,7 @@ impl Lowering<'_> {
     }
 
     /// Both factors at the width from which they were extended alike, which a constant must fit.
-    fn narrow_operands(&mut self, operands: [ir::Value; 2], lane: Lane) -> Option<([Vector; 2], bool)> {
+    pub(super) fn narrow_operands(&mut self, operands: [ir::Value; 2], lane: Lane) -> Option<([Vector; 2], bool)> {
         let first = self.as_extended(operands[0]).filter(|extended| extended.lane.bits() <= lane.bits())?;
         let left = self.vector_at(first.source);
         let left = self.extend_lanes(left, lane, first.is_signed);

@@ -16,6 +16,7 @@ mod permute;
 mod reduce;
 mod registers;
 mod shuffle;
+mod sums;
 
 use phinery_ir::{Constrained, FloatFormat, FloatPredicate, Opcode, Row, Type};
 use phinery_x86::{Features, Size};

@@ -1,6 +1,6 @@
 //! Reductions, and the intrinsics that only move lanes about.
 
-use phinery_ir::{IntPredicate, Type};
+use phinery_ir::{IntPredicate, Intrinsic, Type};
 use phinery_x86::{self as x86, Size};
 
 use super::super::types::scalar_kind;
@@ -15,6 +15,12 @@ impl Lowering<'_> {
         let element = self.cx.lane_type(source.ty);
         if self.is_mask(source.ty) {
             return self.reduce_mask(name, source);
+        }
+        let call = self.body.insts(self.block)[self.position];
+        if self.body[call].intrinsic() == Intrinsic::ReduceAdd
+            && let Some(sum) = self.sum_of_bytes(self.body.operands(call)[1])
+        {
+            return Some(sum);
         }
         let name = match name {
             "fmax" => "maxnum",
@@ -40,7 +46,7 @@ impl Lowering<'_> {
         self.body[self.body.insts(self.block)[self.position]].flags.contains(phinery_ir::Flags::REASSOC)
     }
 
-    fn reduce_by_halves(&mut self, operation: Operation, vector: Vector) -> Option<Value> {
+    pub(super) fn reduce_by_halves(&mut self, operation: Operation, vector: Vector) -> Option<Value> {
         let Vector { shape, mut registers } = vector;
         while registers.len() > 1 {
             registers =

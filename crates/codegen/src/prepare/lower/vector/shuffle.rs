@@ -80,6 +80,9 @@ impl Lowering<'_> {
         if let Some(every_other) = self.every_other_lane(sources, mask) {
             return Vector { shape, ..every_other };
         }
+        if let Some(stepwise) = self.unzip_by_halves(sources, mask).or_else(|| self.zip_by_doubling(sources, mask)) {
+            return stepwise;
+        }
         let lane_bytes = shape.lane.bytes();
         let mut picks = Vec::with_capacity(shape.registers() * usize::from(shape.size.bytes()));
         for &index in mask {
@@ -128,6 +131,33 @@ impl Lowering<'_> {
         let pairs =
             Vector { shape, registers: sources.iter().flat_map(|source| source.registers.iter().copied()).collect() };
         is_regular.then(|| self.packed(&pairs, if first == 0 { Operation::Pack } else { Operation::PackHigh }))
+    }
+
+    /// Every fourth or eighth narrow lane is every other one of every other one. The fields of a record share the first step.
+    fn unzip_by_halves(&mut self, sources: &[Vector], mask: &[Option<u32>]) -> Option<Vector> {
+        let source = sources[0].shape;
+        let len = mask.len() as u32;
+        let stride = Some(source.len / len).filter(|&stride| matches!(stride, 4 | 8) && stride * len == source.len)?;
+        let first =
+            mask[0].filter(|&first| first < stride && source.lane.bits() < 32 && len * source.lane.bytes() >= 8)?;
+        if !mask.iter().copied().eq((first..source.len).step_by(stride as usize).map(Some)) {
+            return None;
+        }
+        let lanes = |first: u32, step: u32, end: u32| (first..end).step_by(step as usize).map(Some).collect::<Vec<_>>();
+        let half = self.shuffle_vectors(&sources[..1], &lanes(first % 2, 2, source.len));
+        Some(self.shuffle_vectors(&[half], &lanes(first / 2, stride / 2, source.len / 2)))
+    }
+
+    /// Zipping the two halves of a vector twice zips its four quarters, and so on.
+    fn zip_by_doubling(&mut self, sources: &[Vector], mask: &[Option<u32>]) -> Option<Vector> {
+        let len = Some(mask.len() as u32).filter(|len| len.is_power_of_two())?;
+        let zipped = |parts: u32| (0..len).map(move |at| Some(at % parts * (len / parts) + at / parts));
+        let is_whole = sources.iter().map(|source| source.shape.len).sum::<u32>() >= len;
+        let lane = sources[0].shape.lane;
+        let is_long = lane.bits() < 32 && len * lane.bytes() >= 32;
+        let parts = [4, 8].into_iter().find(|&parts| is_whole && is_long && mask.iter().copied().eq(zipped(parts)))?;
+        let once = self.shuffle_vectors(sources, &zipped(2).collect::<Vec<_>>());
+        Some(self.shuffle_vectors(&[once], &zipped(parts / 2).collect::<Vec<_>>()))
     }
 
     pub(super) fn reverse_bytes(&mut self, vector: Vector) -> Vector {
