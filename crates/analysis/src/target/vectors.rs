@@ -22,6 +22,8 @@ pub struct LaneWork {
     pub bits: u32,
     /// The same for the first operand. For a product, the bits that hold both factors.
     pub operand_bits: u32,
+    /// A product's factors fit in `operand_bits` only with a sign.
+    pub needs_sign: bool,
     /// The last operand is the same in all lanes.
     pub is_by_uniform: bool,
     /// It must raise the very exceptions that the scalar operation would.
@@ -96,7 +98,8 @@ impl VectorUnit {
 
     /// The cost of an operation on lanes of one width, which is taken to be possible.
     pub fn plain_cost(&self, op: LaneOp, bits: u32, lanes: u32) -> u32 {
-        let work = LaneWork { op, bits, operand_bits: bits, is_by_uniform: false, is_constrained: false };
+        let work =
+            LaneWork { op, bits, operand_bits: bits, needs_sign: false, is_by_uniform: false, is_constrained: false };
         self.cost(work, lanes).unwrap_or(3 * lanes)
     }
 
@@ -170,7 +173,7 @@ impl VectorUnit {
             (Mul, 16) => 1,
             (Mul, 32) if work.operand_bits <= 16 => 1,
             (Mul, 32) => self.since(Level::Sse41, 1, 6),
-            (Mul, _) if work.operand_bits <= 32 => self.since(Level::Sse41, 1, 4),
+            (Mul, _) if work.operand_bits <= 32 => self.since(Level::Sse41, 1, if work.needs_sign { 12 } else { 1 }),
             (Mul, _) => 9,
             (Shl | LShr | AShr, _) if self.level == Level::Neon => 1,
             (AShr, 8 | 64) if work.is_by_uniform => 4,

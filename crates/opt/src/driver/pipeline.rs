@@ -123,7 +123,7 @@ const LATE: &[Step] = &[
     // Sinking goes by the uses, of which dead ones would hold a value back.
     run(SWEEP),
     // No pass looks into vectors, so this comes after all that make lanes alike. The walk joins equal loads and splats.
-    repeat(1, PACK, &[run(SWEEP), run(SIMPLIFY), run(SWEEP)]),
+    repeat(1, PACK, &[run(SIMPLIFY), run(SWEEP)]),
     // Value numbering and selects would undo it.
     run(SINK),
     // What ends a function, and which slots are left, is known only now.

@@ -31,7 +31,7 @@ pub const ALIASES: &[(&str, &str)] = &[
     ("tailcallelim", "tail-recursion,tail-calls"), ("loop-rotate", "rotate-loops"), ("licm", "hoist"),
     ("simple-loop-unswitch", "unswitch"), ("indvars", "simplify-counters"), ("loop-idiom", "replace-loops"),
     ("loop-deletion", "replace-loops"), ("loop-unroll", "unroll-hinted,unroll,unroll-partly"), ("loop-unroll-full", "unroll-hinted,unroll"),
-    ("loop-vectorize", "vectorize-loops,simplify-cfg,simplify,sweep"), ("slp-vectorizer", "pack-lanes,sweep"),
+    ("loop-vectorize", "vectorize-loops,simplify-cfg,simplify,sweep"), ("slp-vectorizer", "pack-lanes"),
     ("irce", "version-loops"), ("loop-versioning", "version-loops"), ("function-attrs", "infer-attributes"),
     ("inferattrs", "describe-library"), ("globalopt", "constant-globals,dead-globals"), ("globaldce", "dead-globals"),
     ("deadargelim", "specialize-signatures"), ("strip-dead-prototypes", "dead-globals"),

@@ -217,6 +217,9 @@ impl Kernel {
                 let test = self.pick(&["i >= limit", "i >= TABLE || table[i] == k", "i + 3 > limit"]);
                 format!("if ({test}) {{ {last} = i; break; }} {}", self.store(array))
             }
+            12 if !element.is_float => {
+                format!("{} += (unsigned){};", self.at(array, Index::Fixed(1)), self.number(1).text)
+            }
             _ => self.store(array),
         }
     }

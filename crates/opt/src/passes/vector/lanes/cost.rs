@@ -16,6 +16,7 @@ pub fn node_cost(graph: &Graph, id: Id, unit: &VectorUnit, lanes: u32) -> Option
         op: operation.op,
         bits: node.bits,
         operand_bits: graph[first].bits,
+        needs_sign: false,
         is_by_uniform: graph[last].is_uniform(),
         is_constrained: operation.constraint.is_some(),
     };
@@ -29,7 +30,9 @@ pub fn node_cost(graph: &Graph, id: Id, unit: &VectorUnit, lanes: u32) -> Option
     match operation.op {
         LaneOp::Plain(Opcode::Mul) => {
             let signed = graph.signed_width(first).max(graph.signed_width(last));
-            work.operand_bits = signed.min(graph.unsigned_width(first).max(graph.unsigned_width(last)));
+            let unsigned = graph.unsigned_width(first).max(graph.unsigned_width(last));
+            work.operand_bits = signed.min(unsigned);
+            work.needs_sign = signed < unsigned;
         }
         // A code generator turns any constant divisor into a product.
         LaneOp::Plain(op) if op.is_division() => work.is_by_uniform = true,

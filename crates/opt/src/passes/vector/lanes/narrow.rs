@@ -118,7 +118,7 @@ impl Narrower {
                 if working == node.bits {
                     graph.with_operands(id, &operands)
                 } else {
-                    graph.combine(operation, &operands)
+                    graph.apply_idiom(operation, Type::int(working), &operands)
                 }
             }
         };

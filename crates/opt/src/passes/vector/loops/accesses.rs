@@ -29,7 +29,7 @@ pub struct Stream {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pattern {
-    /// A load from one address.
+    /// It stays at one address. A load is made before the vector loops, and a store after them.
     Uniform,
     /// It moves up or down by its own size.
     Consecutive,
@@ -93,7 +93,6 @@ impl Accesses {
                 accesses.locate(body, evolution, candidate, exits, inst).ok_or(Reason::IrregularAddress)?;
             let is_store = body.op(inst) == Opcode::Store;
             let pattern = match accesses.streams[stream].step {
-                0 if is_store => return Err(Reason::FixedStore),
                 0 => Pattern::Uniform,
                 step if step.abs() == size => Pattern::Consecutive,
                 _ => Pattern::Scattered,

@@ -42,7 +42,11 @@ impl Candidate {
                     ensure(row.is_plain_access(), Refusal::Ordered.into())?;
                     ensure(target.lane_bits(ty).is_some() && body.ty(row.address()) == Type::PTR, Reason::Type)?;
                     ensure(!loaded.contains(&row.address()), Reason::IrregularAddress)?;
-                    ensure(row.op == Opcode::Load || candidate.defines(body, row.address()), Reason::FixedStore)?;
+                    let is_fixed_store = row.op == Opcode::Store && !candidate.defines(body, row.address());
+                    ensure(
+                        !is_fixed_store || candidate.phi_taking(body, row.stored_value()).is_some(),
+                        Reason::FixedStore,
+                    )?;
                 }
                 Opcode::Branch if candidate.is_exiting(body, body.block_of(inst)) => {
                     has_counted_exit |= !is_data || body.op(row.first()) != Opcode::ICmp;
@@ -67,6 +71,11 @@ impl Candidate {
 
     pub fn defines(&self, body: &Body, value: Value) -> bool {
         body.home(value).is_some_and(|home| self.contains(home))
+    }
+
+    /// The phi of the header that holds `value` in the next iteration.
+    pub fn phi_taking(&self, body: &Body, value: Value) -> Option<Inst> {
+        body.phis(self.shape.header()).find(|&phi| body.incoming(phi, self.back) == value)
     }
 
     pub fn is_exiting(&self, body: &Body, block: Block) -> bool {

@@ -90,6 +90,10 @@ impl Dependences {
         Ok(found)
     }
 
+    pub fn has_tests(&self) -> bool {
+        !self.in_step.is_empty() || self.has_ranges()
+    }
+
     /// Does the predicate rest on the lengths of streams?
     pub fn has_ranges(&self) -> bool {
         !self.apart.is_empty()

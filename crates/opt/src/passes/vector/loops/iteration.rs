@@ -4,7 +4,7 @@ use phinery_analysis::{Dominators, Program, Users, VectorUnit};
 use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode};
 use phinery_scev::{Evolution, Expr};
 
-use super::accesses::{Accesses, Pattern};
+use super::accesses::{Access, Accesses, Pattern};
 use super::candidate::Candidate;
 use super::carried::Carried;
 use super::exits::Exits;
@@ -41,6 +41,8 @@ pub struct Iteration {
     pub ramps: Vec<Ramp<Expr>>,
     pub carried: Carried,
     pub stores: Vec<Store>,
+    /// Each store to one address, with the variable whose value it leaves there.
+    pub last_stores: Vec<(usize, usize)>,
     /// The lanes that leave by a search.
     pub leaving: Option<Id>,
     /// The values that are used after the loop's end.
@@ -68,6 +70,8 @@ impl Iteration {
         }
         ensure(variables.len() < Sources::MAX, Reason::TooLarge)?;
 
+        let last_stores = last_stores(body, candidate, &accesses, &exits, &variables)?;
+
         let mut flattener = Flattener {
             program,
             body,
@@ -84,7 +88,9 @@ impl Iteration {
         };
         let mut carried = carried_values(&mut flattener)?;
         let mut leaving = flattener.leaving(&exits.searches)?;
-        let stores = accesses.all.iter().enumerate().filter(|(_, each)| each.is_store && each.merged_into.is_none());
+        let is_made =
+            |store: &Access| store.is_store && store.merged_into.is_none() && store.pattern != Pattern::Uniform;
+        let stores = accesses.all.iter().enumerate().filter(|(_, each)| is_made(each));
         let mut stores = stores.map(|(number, _)| flattener.store(number)).collect::<Result<Vec<_>, _>>()?;
         let mut signalling = signalling_operations(&mut flattener, &carried)?;
         let end = exits.end.filter(|_| !ends_in_gap);
@@ -119,6 +125,7 @@ impl Iteration {
             ramps,
             carried,
             stores,
+            last_stores,
             leaving,
             outputs,
             schedule,
@@ -205,6 +212,25 @@ fn unmask_readable_loads(
         }
     }
     Ok(())
+}
+
+/// A store to one address that every iteration makes can wait for the last, if nothing else accesses that address.
+fn last_stores(
+    body: &Body,
+    candidate: &Candidate,
+    accesses: &Accesses,
+    exits: &Exits,
+    variables: &[Inst],
+) -> Result<Vec<(usize, usize)>, Reason> {
+    let variable_of = |store: &Access| {
+        let phi = candidate.phi_taking(body, body[store.inst].stored_value())?;
+        variables
+            .iter()
+            .position(|&each| each == phi)
+            .filter(|_| store.runs == Runs::ALWAYS && exits.searches.is_empty())
+    };
+    let fixed = accesses.all.iter().enumerate().filter(|(_, each)| each.is_store && each.pattern == Pattern::Uniform);
+    fixed.map(|(number, store)| Ok((number, variable_of(store).ok_or(Reason::FixedStore)?))).collect()
 }
 
 fn carried_values(flattener: &mut Flattener<'_, '_, '_>) -> Result<Carried, Reason> {

@@ -1,7 +1,9 @@
 //! Decides whether and how a loop is vectorized, and gathers all that must hold for it into one predicate.
 
+use phinery_ir::{Body, Opcode};
 use phinery_scev::{Evolution, Expr};
 
+use super::accesses::{Access, Accesses, Pattern};
 use super::candidate::Candidate;
 use super::dependences::Dependences;
 use super::iteration::{Iteration, Scene};
@@ -15,6 +17,8 @@ const MAX_TEST_COST: u32 = 120;
 /// About what it costs to enter and leave the vector loops, and for each variable to combine its lanes.
 const ENTRY_COST: u32 = 4;
 const VARIABLE_COST: u32 = 6;
+/// The narrowest vector register.
+const PACKED_BYTES: i64 = 16;
 /// Lanes note their iterations in 32 bits or more.
 const MAX_NOTED_TRIPS: u128 = 1 << 31;
 
@@ -35,6 +39,10 @@ impl Plan {
         let mut iteration = Iteration::of(scene, evolution, &candidate)?;
         let dependences =
             Dependences::of(scene.body, scene.memory, &candidate, &iteration.accesses, &iteration.schedule.turns)?;
+        ensure(
+            candidate.is_forced() || !is_for_packing(scene.body, &iteration.accesses, &dependences),
+            Reason::BetterPacked,
+        )?;
         let (_, most) = evolution.exprs.unsigned_bounds(iteration.exits.trips);
         let trips = Trips { most: most as u64, is_exact: evolution.exprs.as_constant(iteration.exits.trips).is_some() };
         let pricer = Pricer { body: scene.body, target: scene.target, candidate: &candidate, iteration: &iteration };
@@ -70,4 +78,31 @@ impl Plan {
         let size = (widths.size + overhead) as usize;
         Ok(Self { candidate, iteration, stages: widths.stages, min_trips, predicate, size })
     }
+}
+
+/// Does each iteration load a whole vector's worth of adjacent places that no group takes, or store like values to as
+/// many? Lanes of iterations would have to transpose what `pack-lanes` can use as it is.
+fn is_for_packing(body: &Body, accesses: &Accesses, dependences: &Dependences) -> bool {
+    let all = &accesses.all;
+    let is_adjacent = |first: &Access, other: &Access| {
+        (first.stream, first.is_store, first.ty) == (other.stream, other.is_store, other.ty)
+            && (first.offset..first.offset + PACKED_BYTES).contains(&other.offset)
+    };
+    let is_alike = |first: &Access, other: &Access| {
+        let [first, other] = [first, other].map(|store| &body[body[store.inst].stored_value()]);
+        first.same_operation(other) && first.op != Opcode::Load
+    };
+    let fills_vector = |first: &Access| {
+        let members =
+            all.iter().filter(|other| is_adjacent(first, other) && (!first.is_store || is_alike(first, other)));
+        members.count() as i64 * first.size >= PACKED_BYTES
+    };
+    // Packing makes no test at run time, so it needs the loads out of the stores' way.
+    let loads_come_first = all.is_sorted_by_key(|access| access.is_store);
+    let is_transposed = |access: &&Access| match access.pattern {
+        Pattern::Scattered => !access.is_store,
+        Pattern::Interleaved { .. } => access.is_store,
+        Pattern::Uniform | Pattern::Consecutive => false,
+    };
+    (loads_come_first || !dependences.has_tests()) && all.iter().filter(is_transposed).any(fills_vector)
 }

@@ -26,6 +26,7 @@ pub enum Reason {
     FewTrips,
     NoInstruction,
     NoGain,
+    BetterPacked,
 }
 
 impl From<Refusal> for Reason {
@@ -49,7 +50,7 @@ impl Reason {
             Self::NoCount => "The number of its iterations is not known when it starts.",
             Self::Branches => "It has too many branches.",
             Self::IrregularAddress => "An address does not move by a fixed step.",
-            Self::FixedStore => "It stores to the same address in every iteration.",
+            Self::FixedStore => "It stores to one address, and not just the running value of a reduction.",
             Self::ConditionalStride => "An access that may not run does not move by its own size.",
             Self::MayBeUnreadable => "It may leave early, and the memory after that point is not known to be readable.",
             Self::SearchSignals => "Iterations after the one that leaves it could raise floating-point exceptions.",
@@ -61,6 +62,7 @@ impl Reason {
             Self::TooManyTests => "Ruling out that its arrays overlap would take too many tests.",
             Self::FewTrips => "It runs too few times.",
             Self::NoInstruction => "The target has no vector instruction for one of its operations.",
+            Self::BetterPacked => "Each iteration has enough adjacent accesses to fill vectors by itself.",
             Self::NoGain => "Vector code would cost about as much, or more.",
         }
     }

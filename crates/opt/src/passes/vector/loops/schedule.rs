@@ -82,6 +82,11 @@ impl<'a> Scheduler<'a> {
             self.take_turn(store.access);
         }
         roots.iter().try_for_each(|&root| self.visit(root))?;
+        for (number, access) in self.accesses.all.iter().enumerate() {
+            if access.is_store && access.pattern == Pattern::Uniform {
+                self.take_turn(number);
+            }
+        }
         Ok(self.schedule)
     }
 
@@ -125,7 +130,7 @@ impl<'a> Scheduler<'a> {
             return;
         }
         self.turn += 1;
-        let turn = if all[number].pattern == Pattern::Uniform { 0 } else { self.turn };
+        let turn = if all[number].pattern == Pattern::Uniform && !all[number].is_store { 0 } else { self.turn };
         for (other, access) in all.iter().enumerate() {
             let doer = access.merged_into.unwrap_or(other);
             if doer == number || all[doer].is_in_group_of(&all[number]) {

@@ -24,6 +24,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::bundles::Forest;
 use self::places::Places;
 use self::seeds::Seed;
+use crate::owners::debug;
+use crate::passes::sweep::sweep;
 use crate::passes::vector::lanes::Graph;
 use crate::unit::{Level, Unit};
 
@@ -44,9 +46,6 @@ pub(crate) fn pack_lanes(unit: &mut Unit<'_>) -> bool {
     }
     let changed = pack_seeds(unit, &target, seeds);
     // Sums that stand side by side do better as lanes, so the stores have had the first choice.
-    if changed && !sums.is_empty() {
-        crate::passes::sweep::sweep(unit);
-    }
     let reductions = reductions(unit, &sums);
     pack_seeds(unit, &target, reductions) || changed
 }
@@ -100,5 +99,11 @@ fn pack_seeds(unit: &mut Unit<'_>, target: &VectorUnit, seeds: Vec<Seed>) -> boo
         return false;
     }
     emit::apply(unit, &graph, &leaves, &roots, &verdict);
+    // What has gone may still name an extraction that comes after it, and so may a debug record.
+    sweep(unit);
+    if unit.body.has_records() && !verdict.extractions.is_empty() {
+        let dominators = unit.dominators();
+        debug::forget_unavailable(unit.body, &dominators);
+    }
     true
 }

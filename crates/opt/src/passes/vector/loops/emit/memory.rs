@@ -105,7 +105,8 @@ impl Window<'_> {
                     builder.pick(fields, (0..factor * self.lanes).map(|at| at % factor * self.lanes + at / factor));
                 builder.store(zipped, address, self.group_align(access), None);
             }
-            Pattern::Uniform | Pattern::Scattered => {
+            Pattern::Uniform => unreachable!("it is made after the rounds"),
+            Pattern::Scattered => {
                 for lane in 0..self.lanes {
                     let address = self.address(builder, access, access.offset, lane);
                     let value = builder.extract(fields[0], lane);

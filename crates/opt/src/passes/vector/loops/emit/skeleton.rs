@@ -226,6 +226,12 @@ impl Skeleton<'_, '_, '_> {
     /// Goes on to the scalar loop, or past it if nothing is left for it.
     fn leave(&mut self, position: &Position, copies: &mut Copies) {
         let iteration = &self.prepared.plan.iteration;
+        for &(store, variable) in &iteration.last_stores {
+            let store = &iteration.accesses.all[store];
+            self.builder.locate(store.inst);
+            let address = self.builder.offset_by(self.prepared.streams[store.stream], store.offset);
+            self.builder.store(position.variables[variable], address, store.align, None);
+        }
         let Some((end, trips)) = iteration.exits.end.zip(self.prepared.end) else {
             return self.jump(self.resume, &position.values());
         };
