@@ -2,7 +2,7 @@
 
 use super::catalog::*;
 use super::steps::Step::{self, Only};
-use super::steps::When::{Expiring, Filling, Kept, Looping, Nesting, Promising, Small, Undecided};
+use super::steps::When::{Expiring, Filling, Kept, Looping, Nesting, Promising, Small, Straight, Undecided};
 use super::steps::{Stage, repeat, run};
 use crate::unit::Level;
 
@@ -105,13 +105,14 @@ const LATE: &[Step] = &[
     repeat(1, VECTORIZE, &[run(CLEAN)]),
     // Only the loops that are left need good counters, and partial unrolling would hide their steps.
     run(COUNTERS),
-    run(REPEAT),
     // No pass that learns from assumptions is left but the last walk, and they would keep dead code alive.
     run(DROP_HINTS),
     // The loads that read them are gone by now, and unrolling has made their addresses constant.
     run(STORES),
     // Dead code would hide the common ends of two arms, and the cases that only choose a constant.
     run(SWEEP),
+    // Packing makes loops small enough to unroll. They have their selects already, and the last walk joins equal loads.
+    Only(Looping, &[run(PACK), run(REPEAT)]),
     // Merged code has lost its flags and its line, so it comes after all that use those.
     run(COMMON),
     // A table hides which case was taken, so it comes after the switch has had its chances to be folded.
@@ -122,8 +123,8 @@ const LATE: &[Step] = &[
     run(SELECTS),
     // Sinking goes by the uses, of which dead ones would hold a value back.
     run(SWEEP),
-    // No pass looks into vectors, so this comes after all that make lanes alike. The walk joins equal loads and splats.
-    repeat(1, PACK, &[run(SIMPLIFY), run(SWEEP)]),
+    // In other functions only the selects have made the lanes alike.
+    Only(Straight, &[repeat(1, PACK, &[run(SIMPLIFY), run(SWEEP)])]),
     // Value numbering and selects would undo it.
     run(SINK),
     // What ends a function, and which slots are left, is known only now.

@@ -36,6 +36,8 @@ pub(crate) enum When {
     /// One that is about to lose what its `noalias` parameters promise.
     Expiring,
     Looping,
+    /// One without a loop.
+    Straight,
     /// One with a loop of one block that freezes a value, as the closed form of a loop inside it does.
     Nesting,
     /// One in which a loop has become a `memset` or a `memcpy`.
@@ -57,6 +59,7 @@ impl When {
                 loops.any(|&block| body.insts(block).iter().any(|&inst| body.op(inst) == Opcode::Freeze))
             }
             Self::Looping => unit.has_cycle(),
+            Self::Straight => !unit.has_cycle(),
         }
     }
 }

@@ -70,7 +70,7 @@ impl Memory<'_> {
         for &inst in span.iter().filter(|&&inst| !body.op(inst).is_pure()) {
             if accesses.contains(&inst) {
                 let own = self.aliases.accessed(body, inst);
-                moving = Some(moving.map_or(Some(own), |others| hull(others, own)).ok_or(Refusal::MayBeWritten)?);
+                moving = Some(moving.map_or(own, |others| hull(others, own)));
                 continue;
             }
             let Some(bytes) = moving else { continue };
@@ -87,11 +87,14 @@ impl Memory<'_> {
     }
 }
 
-/// The least range that holds both, with no promise about it that they do not both make.
-fn hull(a: Bytes, b: Bytes) -> Option<Bytes> {
-    let (Extent::Exactly(first_size), Extent::Exactly(second_size)) = (a.extent, b.extent) else { return None };
-    let distance = a.address.distance_to(&b.address)?;
-    let start = distance.min(0);
-    let end = distance.checked_add_unsigned(second_size)?.max(first_size as i64);
-    Some(a.shifted(start).with_extent(Extent::Exactly(end.abs_diff(start))).with_shared_promises(&b))
+/// Some bytes that hold both, with no promise about them that the two do not both make. They are in one object.
+fn hull(a: Bytes, b: Bytes) -> Bytes {
+    let range = || {
+        let (Extent::Exactly(first_size), Extent::Exactly(second_size)) = (a.extent, b.extent) else { return None };
+        let distance = a.address.distance_to(&b.address)?;
+        let start = distance.min(0);
+        let end = distance.checked_add_unsigned(second_size)?.max(first_size as i64);
+        Some(a.shifted(start).with_extent(Extent::Exactly(end.abs_diff(start))))
+    };
+    range().unwrap_or(a.with_extent(Extent::Anywhere)).with_shared_promises(&b)
 }

@@ -34,6 +34,10 @@ pub fn node_cost(graph: &Graph, id: Id, unit: &VectorUnit, lanes: u32) -> Option
             work.operand_bits = signed.min(unsigned);
             work.needs_sign = signed < unsigned;
         }
+        // With its comparison, this is one instruction.
+        LaneOp::Plain(Opcode::Select) if node.lane.is_float() && graph[first].operands[..] == node.operands[1..] => {
+            return Some(0);
+        }
         // A code generator turns any constant divisor into a product.
         LaneOp::Plain(op) if op.is_division() => work.is_by_uniform = true,
         _ => {}
@@ -59,6 +63,7 @@ pub fn scalar_cost(body: &Body, inst: Inst) -> u32 {
             Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax | Intrinsic::FMulAdd => 2,
             Intrinsic::Abs | Intrinsic::UAddSat | Intrinsic::USubSat | Intrinsic::CopySign => 3,
             Intrinsic::SAddSat | Intrinsic::SSubSat | Intrinsic::MinNum | Intrinsic::MaxNum | Intrinsic::CtPop => 5,
+            Intrinsic::FpToSiSat | Intrinsic::FpToUiSat => 5,
             _ => 1,
         },
         _ => 1,

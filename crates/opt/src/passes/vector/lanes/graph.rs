@@ -134,18 +134,12 @@ impl Graph {
     }
 
     pub fn one(&mut self, lane: Type) -> Id {
-        match lane {
-            Type::FLOAT => self.float(lane, 1f32.to_bits().into()),
-            Type::DOUBLE => self.float(lane, 1f64.to_bits().into()),
-            _ => self.int(lane, 1),
-        }
+        if lane.is_float() { self.float(lane, 1.0) } else { self.int(lane, 1) }
     }
 
-    pub fn negative_zero(&mut self, lane: Type) -> Id {
-        self.float(lane, 1 << (lane.float_format().expect("a lane of floats").bits() - 1))
-    }
-
-    fn float(&mut self, lane: Type, bits: u128) -> Id {
+    /// The number is rounded to the lane.
+    pub fn float(&mut self, lane: Type, number: f64) -> Id {
+        let bits = if lane == Type::FLOAT { (number as f32).to_bits().into() } else { number.to_bits().into() };
         self.push(Kind::Float(bits), lane, &[], None, Sources::default())
     }
 
@@ -253,7 +247,7 @@ impl Graph {
         self[id].facts.map_or(self[id].bits, |facts| lane_width(bits(facts.range.smin()).max(bits(facts.range.smax()))))
     }
 
-    /// The nodes that `roots` need and that are not yet `seen`, each after its operands.
+    /// The nodes that `root` needs and that are not yet `seen`, each after its operands.
     pub fn collect(&self, root: Id, seen: &mut Vec<bool>, order: &mut Vec<Id>) {
         seen.resize(self.bound(), false);
         if !std::mem::replace(&mut seen[root.index()], true) {

@@ -3,7 +3,7 @@
 //! Each rewrite gives the same value, or a value in place of poison.
 
 use phinery_analysis::LaneOp;
-use phinery_ir::{IntPredicate, Intrinsic, Opcode, Type, low_bits, sign_extend};
+use phinery_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode, Type, low_bits, sign_extend};
 
 use super::graph::{Graph, Id};
 use super::operation::Operation;
@@ -16,6 +16,8 @@ impl Graph {
             (LaneOp::Plain(Opcode::Select), &[condition, if_true, if_false]) => {
                 self.extreme(condition, if_true, if_false)
             }
+            (LaneOp::Call(Intrinsic::FpToSiSat), &[float]) => self.saturating_conversion(float, lane, true),
+            (LaneOp::Call(Intrinsic::FpToUiSat), &[float]) => self.saturating_conversion(float, lane, false),
             (LaneOp::Call(Intrinsic::Abs), &[difference]) => self.distance(difference),
             (LaneOp::Call(extreme), &[value, bound]) => self.saturation(extreme, value, bound),
             _ => None,
@@ -77,6 +79,34 @@ impl Graph {
         };
         let half = self.apply(inner, lane, &[value, other_limit]);
         Some(self.apply_idiom(outer.into(), lane, &[half, limit]))
+    }
+
+    /// Rust's `as`: the float is clamped to the integers' range, and a NaN gives zero.
+    fn saturating_conversion(&mut self, float: Id, lane: Type, is_signed: bool) -> Option<Id> {
+        let width = lane.int_width().filter(|&width| width < 32 || width == 32 && is_signed)?;
+        let least = if is_signed { -(1i64 << (width - 1)) } else { 0 };
+        let most = least + (1 << width) - 1;
+        let holds =
+            |graph: &mut Self, predicate, operands: [Id; 2]| graph.apply(LaneOp::FCmp(predicate), Type::I1, &operands);
+        // A `float` rounds the top of 32 bits up, to the first number that is too large.
+        let [low, high] = [least, most].map(|bound| self.float(self[float].lane, bound as f64));
+        // A NaN fails this test.
+        let is_above = holds(self, FloatPredicate::Ogt, [float, low]);
+        let raised = self.combine(Opcode::Select, &[is_above, float, low]);
+        let is_below = holds(self, FloatPredicate::Olt, [raised, high]);
+        let mut result = if width == 32 {
+            let arms = [self.apply(Opcode::FpToSi, lane, &[raised]), self.int(lane, most as u128)];
+            self.combine(Opcode::Select, &[is_below, arms[0], arms[1]])
+        } else {
+            let clamped = self.combine(Opcode::Select, &[is_below, raised, high]);
+            self.apply(Opcode::FpToSi, Type::I32, &[clamped])
+        };
+        if is_signed {
+            let is_number = holds(self, FloatPredicate::Ord, [float, float]);
+            let zero = self.int(Type::I32, 0);
+            result = self.combine(Opcode::Select, &[is_number, result, zero]);
+        }
+        Some(self.resize(result, width, Opcode::ZExt))
     }
 
     /// `|a - b|` of numbers that have been extended alike is the greater less the smaller, in their own width.

@@ -91,6 +91,8 @@ impl Scalar {
                     operands = &operands[..1];
                     LaneOp::Call(Abs)
                 }
+                // The graph spells these out.
+                intrinsic @ (FpToSiSat | FpToUiSat) => LaneOp::Call(intrinsic),
                 // Each of these is overloaded on one type, which all its operands have.
                 intrinsic @ (SMin | SMax | UMin | UMax | SAddSat | UAddSat | SSubSat | USubSat | BSwap | CtPop
                 | FShl | FShr | FAbs | CopySign | Sqrt | Fma | FMulAdd | MinNum | MaxNum | Floor

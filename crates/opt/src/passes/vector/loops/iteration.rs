@@ -1,7 +1,7 @@
 //! All that is known of one iteration of a loop, whatever the number of lanes will be.
 
 use phinery_analysis::{Dominators, Program, Users, VectorUnit};
-use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode};
+use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode, Value};
 use phinery_scev::{Evolution, Expr};
 
 use super::accesses::{Access, Accesses, Pattern};
@@ -56,6 +56,7 @@ impl Iteration {
     pub fn of(scene: &Scene<'_>, evolution: &mut Evolution<'_, '_>, candidate: &Candidate) -> Result<Self, Reason> {
         let Scene { program, body, target, .. } = *scene;
         let paths = Paths::of(body, candidate)?;
+        ensure_regular(body, evolution, candidate)?;
         let mut exits = Exits::of(body, scene.dominators, evolution, candidate)?;
         let mut accesses = Accesses::of(body, target, evolution, candidate, &paths, &mut exits)?;
         let ends_in_gap = accesses.interleave(scene.memory, exits.searches.is_empty());
@@ -188,6 +189,18 @@ impl Iteration {
         }
         Ok(())
     }
+}
+
+/// Counting a loop takes longer than all the rest, so this first looks for an address that moves irregularly.
+fn ensure_regular(body: &Body, evolution: &mut Evolution<'_, '_>, candidate: &Candidate) -> Result<(), Reason> {
+    let id = candidate.shape.id;
+    let any_trips = evolution.exprs.constant(64, 1);
+    let mut is_regular = |pointer: Value| {
+        !candidate.defines(body, pointer)
+            || evolution.of(pointer).is_some_and(|address| evolution.exprs.as_affine(address, id, any_trips).is_some())
+    };
+    let mut accesses = candidate.shape.insts(body).filter(|&inst| body.op(inst).is_access());
+    ensure(accesses.all(|access| is_regular(body[access].address())), Reason::IrregularAddress)
 }
 
 /// A load that may not run needs no mask if it stays within its object. Only a consecutive access can have one.

@@ -129,7 +129,7 @@ fn identity(graph: &mut Graph, variable: &Variable, operation: Operation, lane: 
     match operation.op {
         LaneOp::Plain(Opcode::And) => graph.int(lane, u128::MAX),
         LaneOp::Plain(Opcode::Mul | Opcode::FMul) => graph.one(lane),
-        LaneOp::Plain(Opcode::FAdd | Opcode::FSub) => graph.negative_zero(lane),
+        LaneOp::Plain(Opcode::FAdd | Opcode::FSub) => graph.float(lane, -0.0),
         LaneOp::Plain(_) => graph.int(lane, 0),
         // The first value takes part in an extreme anyway, and once more does no harm.
         _ => variable.initial,

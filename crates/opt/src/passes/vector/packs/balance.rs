@@ -137,7 +137,7 @@ fn reads_of(forest: &Forest<'_>, trees: &[Tree]) -> Vec<Read> {
         match &tree.purpose {
             Purpose::Store(lowest) => reads.push(read(forest.body[*lowest].address())),
             Purpose::Reduce(_, rest) => reads.extend(rest.iter().copied().map(read)),
-            Purpose::Build => {}
+            Purpose::Build | Purpose::Carry => {}
         }
     }
     reads

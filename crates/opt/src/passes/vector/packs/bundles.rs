@@ -15,7 +15,7 @@ use super::sources::{self, Found};
 use crate::owners::memory::Memory;
 use crate::passes::vector::lanes::{Graph, Id, Operation, Scalar, Sources, node_cost, scalar_cost};
 
-const MAX_DEPTH: u32 = 24;
+const MAX_DEPTH: u32 = 32;
 /// The most bundles whose lanes one shuffle takes.
 const MAX_SHUFFLED: usize = 4;
 

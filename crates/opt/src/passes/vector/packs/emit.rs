@@ -111,7 +111,7 @@ impl<'g> Emission<'g, '_, '_> {
         value
     }
 
-    /// Returns what stands for the root, unless that is a store.
+    /// Returns what stands for the root, if anything does.
     fn finish(&mut self, tree: &Tree, vector: Value) -> Option<Value> {
         let builder = &mut self.builder;
         builder.locate(tree.root);
@@ -122,6 +122,7 @@ impl<'g> Emission<'g, '_, '_> {
                 None
             }
             Purpose::Build => Some(vector),
+            Purpose::Carry => None,
             Purpose::Reduce(operation, ref rest) => {
                 let total = builder.reduce(operation, vector);
                 Some(

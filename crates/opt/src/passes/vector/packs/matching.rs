@@ -1,8 +1,9 @@
 //! Reads several values as one operation on as many lanes, and lines up its operands.
 
-use phinery_analysis::{Address, LaneOp, Program};
+use phinery_analysis::{LaneOp, Program};
 use phinery_ir::{Body, Flags, Inst, Opcode, Value};
 
+use super::elements::Element;
 use crate::passes::vector::lanes::{Operation, Scalar};
 
 /// How far below two operands their likeness is judged.
@@ -108,8 +109,8 @@ fn likeness(program: Program<'_>, body: &Body, a: Value, b: Value, depth: u32) -
         op if op.is_constant() => 3 * u32::from(second.op.is_constant()),
         op if op != second.op => 0,
         Opcode::Load => {
-            let [from, to] = [first, second].map(|load| Address::of(program.cx(), body, load.address()));
-            match from.distance_to(&to) {
+            let element = |load: Value| Some(Element::of(program.cx(), body, body.as_inst(load)?));
+            match element(a).zip(element(b)).and_then(|(from, to)| from.distance_to(to)) {
                 Some(distance) if u64::try_from(distance).ok() == program.cx().store_size(first.ty) => 6,
                 Some(_) => 3,
                 None => 1,

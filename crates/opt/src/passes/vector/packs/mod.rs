@@ -2,13 +2,14 @@
 //!
 //! | Step | File |
 //! |---|---|
-//! | Find where to start | `seeds` |
+//! | Find where to start | `seeds`, `elements` |
 //! | Follow the operands down, for as long as they are alike | `trees`, `bundles`, `matching`, `sources`, `leaves` |
 //! | Weigh what is saved against what is added | `balance` |
 //! | Write the vectors | `emit` |
 
 mod balance;
 mod bundles;
+mod elements;
 mod emit;
 mod leaves;
 mod matching;
@@ -43,6 +44,12 @@ pub(crate) fn pack_lanes(unit: &mut Unit<'_>) -> bool {
     for &block in unit.body.blocks() {
         seeds.extend(seeds::stores_and_builds(unit.program, unit.body, &target, block));
         sums.extend(unit.body.insts(block).iter().filter(|&&inst| seeds::may_end_reduction(unit.body, inst)));
+    }
+    if unit.has_cycle() {
+        // From the last block back, so that what a loop hands on is packed with the loop.
+        seeds.extend(
+            unit.body.blocks().iter().rev().filter_map(|&block| seeds::accumulators(unit.body, &target, block)),
+        );
     }
     let changed = pack_seeds(unit, &target, seeds);
     // Sums that stand side by side do better as lanes, so the stores have had the first choice.
@@ -81,7 +88,7 @@ fn pack_seeds(unit: &mut Unit<'_>, target: &VectorUnit, seeds: Vec<Seed>) -> boo
         target,
         places: &places,
         roots: seeds.iter().flat_map(Seed::insts).copied().collect(),
-        graph: Graph::new(seeds[0].insts()[0]),
+        graph: Graph::new(body.terminator(body.entry())),
         leaves: Vec::new(),
         bundles: Vec::new(),
         reused: Vec::new(),

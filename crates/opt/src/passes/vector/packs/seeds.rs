@@ -1,10 +1,11 @@
 //! Finds where straight code ends in something that one vector could do: adjacent stores, a vector that is built lane by
-//! lane, or a long sum.
+//! lane, a long sum, or sums that run side by side.
 
-use phinery_analysis::{Address, Program, UseCounts, VectorUnit};
-use phinery_ir::{Block, Body, Inst, Opcode, Value};
+use phinery_analysis::{Program, UseCounts, VectorUnit};
+use phinery_ir::{Block, Body, Inst, Opcode, Row, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::elements::Element;
 use crate::passes::vector::lanes::{Operation, Scalar};
 
 /// The fewest and the most terms that a reduction may have.
@@ -16,6 +17,8 @@ pub enum Seed {
     Stores(Vec<Inst>),
     /// The insertions that make a vector, from the last back, and the value of each lane.
     Build { insertions: Vec<Inst>, lanes: Vec<Value> },
+    /// Phis of one block and one type, which one edge passes like operations.
+    Phis(Vec<Value>),
     /// A tree of one associative operation, with its root first.
     Reduction { operation: Operation, tree: Vec<Inst>, terms: Vec<Value> },
 }
@@ -24,6 +27,7 @@ impl Seed {
     /// The instructions that its vectors would replace.
     pub fn insts(&self) -> &[Inst] {
         match self {
+            Self::Phis(_) => &[],
             Self::Stores(insts) | Self::Build { insertions: insts, .. } | Self::Reduction { tree: insts, .. } => insts,
         }
     }
@@ -65,10 +69,10 @@ fn runs(program: Program<'_>, body: &Body, target: &VectorUnit, stores: &[(usize
     let mut arrays = FxHashMap::default();
     let mut slots = Vec::with_capacity(stores.len());
     for &(position, store) in stores {
-        let address = Address::of(program.cx(), body, body[store].address());
+        let element = Element::of(program.cx(), body, store);
         let count = arrays.len();
-        let array = *arrays.entry((Address { offset: 0, ..address }, stored_type(store))).or_insert(count);
-        slots.push(Slot { array, generation: 0, offset: address.offset, position, store });
+        let array = *arrays.entry((element.array, stored_type(store))).or_insert(count);
+        slots.push(Slot { array, generation: 0, offset: element.offset, position, store });
     }
     slots.sort_unstable();
     for same_place in slots.chunk_by_mut(|a, b| (a.array, a.offset) == (b.array, b.offset)) {
@@ -104,6 +108,21 @@ fn build(program: Program<'_>, body: &Body, target: &VectorUnit, last: Inst) -> 
         current = row.first();
     }
     Some(Seed::Build { insertions, lanes: lanes.into_iter().collect::<Option<_>>()? })
+}
+
+/// The phis of a block that accumulate alike: each is passed the same operation, on more than a constant.
+pub fn accumulators(body: &Body, target: &VectorUnit, block: Block) -> Option<Seed> {
+    let is_accumulation =
+        |row: &&Row| (row.op.is_binary() && !body.is_constant(row.second())) || row.intrinsic().is_float_arithmetic();
+    let accumulation = |phi: Inst| body.operands(phi).iter().map(|&input| &body[input]).find(is_accumulation);
+    let mut phis = body.phis(block).filter_map(|phi| Some((phi, accumulation(phi)?)));
+    // Sums of integers that run side by side are left to the loop vectorizer unless there are many.
+    let (first, sample) = phis.clone().find(|each| each.1.ty.is_float()).or_else(|| phis.nth(MIN_TERMS - 1))?;
+    let most = target.bits / target.lane_bits(body.ty(first))?;
+    let alike = body.phis(block).filter(|&phi| accumulation(phi).is_some_and(|row| row.same_operation(sample)));
+    let mut phis: Vec<Value> = alike.take(most as usize).map(Inst::value).collect();
+    phis.truncate(1 << phis.len().ilog2());
+    (phis.len() >= if sample.ty.is_float() { 2 } else { MIN_TERMS }).then_some(Seed::Phis(phis))
 }
 
 /// A cheap test: is `inst` at the end of a chain of three like operations?

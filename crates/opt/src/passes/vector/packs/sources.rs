@@ -1,8 +1,9 @@
 //! Recognizes values that are already side by side somewhere: in memory, in vectors, or in the bits of a number.
 
-use phinery_analysis::{Address, VectorUnit};
+use phinery_analysis::VectorUnit;
 use phinery_ir::{Body, Inst, Opcode, Type, Value};
 
+use super::elements::Element;
 use super::leaves::{Leaf, Source};
 use super::places::Places;
 use crate::owners::control::always_continues;
@@ -28,12 +29,12 @@ pub fn in_memory(
     places: &Places<'_>,
     loads: &[Inst],
 ) -> Option<Found> {
-    let address_of = |load: Inst| Address::of(memory.program.cx(), body, body[load].address());
+    let address_of = |load: Inst| Element::of(memory.program.cx(), body, load);
     let lane = body.ty(loads[0]);
     let size = i64::from(target.lane_bits(lane)? / 8);
     let origin = address_of(loads[0]);
     let element = |&load: &Inst| {
-        let distance = origin.distance_to(&address_of(load)).filter(|_| body[load].is_plain_access())?;
+        let distance = origin.distance_to(address_of(load)).filter(|_| body[load].is_plain_access())?;
         (distance % size == 0).then_some(distance / size)
     };
     let elements: Vec<i64> = loads.iter().map(element).collect::<Option<_>>()?;

@@ -19,6 +19,8 @@ pub enum Purpose {
     Store(Inst),
     /// It stands for the root.
     Build,
+    /// It is a phi, which is kept for the sake of its lanes. The root only marks its block.
+    Carry,
     /// Its lanes are combined, with each other and with these values, and the result stands for the root.
     Reduce(Operation, Vec<Value>),
 }
@@ -56,6 +58,13 @@ pub fn grow(forest: &mut Forest<'_>, seed: Seed, trees: &mut Vec<Tree>) {
             trees.extend(try_tree(
                 forest,
                 Sprout { purpose: Purpose::Build, root: insertions[0], replaced: insertions, values: &lanes, saved },
+            ));
+        }
+        Seed::Phis(phis) => {
+            let root = forest.body.terminator(forest.body.home(phis[0]).expect("a phi has a block"));
+            trees.extend(try_tree(
+                forest,
+                Sprout { purpose: Purpose::Carry, root, replaced: Vec::new(), values: &phis, saved: 0 },
             ));
         }
         Seed::Reduction { operation, tree, terms } => trees.extend(grow_reduction(forest, operation, tree, terms)),
