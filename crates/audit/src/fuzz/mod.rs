@@ -167,7 +167,7 @@ fn random_programs_keep_their_behaviour() {
         (Memory, 0..400, 400),
         (Csmith, 1..11, 5),
         (Strict, 0..20, 20),
-        (Vector, 0..40, 40),
+        (Vector, 0..40, 32),
         (Stress, 0..12, 0),
     ] {
         let tally = try_seeds(source, seeds, 2, OnFailure::default()).unwrap();

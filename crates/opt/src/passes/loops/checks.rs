@@ -67,10 +67,11 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// The place before the run of guarded checks that leads to `block`. After them an index is also known to be below
+    /// The place before the run of settled checks that leads to `block`. After them an index is also known to be below
     /// their lengths, and a test that compares one length with another would fail for no good reason.
     fn before_checks(&self, mut block: Block, guard: &Guard) -> Place {
-        while let Some(edge) = self.body.only_pred(block).filter(|edge| guard.checks.contains(edge)) {
+        let is_settled = |edge: &Edge| guard.checks.contains(edge) || self.passed.contains(edge);
+        while let Some(edge) = self.body.only_pred(block).filter(is_settled) {
             block = edge.from;
         }
         Place::In(block)

@@ -38,6 +38,10 @@ pub fn node_cost(graph: &Graph, id: Id, unit: &VectorUnit, lanes: u32) -> Option
         LaneOp::Plain(Opcode::Select) if node.lane.is_float() && graph[first].operands[..] == node.operands[1..] => {
             return Some(0);
         }
+        // A choice of zero only masks the other arm.
+        LaneOp::Plain(Opcode::Select) if node.operands[1..].iter().any(|&arm| graph.is_zero(arm)) => {
+            return Some(unit.registers(node.bits, lanes) + unit.resize_cost(graph[first].bits, node.bits, lanes));
+        }
         // A code generator turns any constant divisor into a product.
         LaneOp::Plain(op) if op.is_division() => work.is_by_uniform = true,
         _ => {}

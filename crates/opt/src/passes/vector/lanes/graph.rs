@@ -145,9 +145,10 @@ impl Graph {
 
     pub fn splat(&mut self, body: &Body, value: Value) -> Id {
         let lane = body.ty(value);
-        match body.as_int(value) {
-            Some(bits) => self.int(lane, bits),
-            None => self.push(
+        match body.op(value) {
+            Opcode::Int => self.int(lane, body[value].bits()),
+            Opcode::Float => self.push(Kind::Float(body[value].bits()), lane, &[], None, Sources::default()),
+            _ => self.push(
                 Kind::Splat(value),
                 lane,
                 &[],
@@ -208,6 +209,10 @@ impl Graph {
 
     pub fn as_int(&self, id: Id) -> Option<u128> {
         if let Kind::Int(bits) = self[id].kind { Some(bits) } else { None }
+    }
+
+    pub fn is_zero(&self, id: Id) -> bool {
+        matches!(self[id].kind, Kind::Int(0) | Kind::Float(0))
     }
 
     /// The operands of `id`, if it is this operation.

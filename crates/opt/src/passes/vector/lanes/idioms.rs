@@ -14,10 +14,11 @@ impl Graph {
         let better = match (operation.op, operands) {
             _ if lane.int_width().is_none_or(|width| width == 1) => None,
             (LaneOp::Plain(Opcode::Select), &[condition, if_true, if_false]) => {
-                self.extreme(condition, if_true, if_false)
+                self.extreme(condition, if_true, if_false).or_else(|| self.magnitude(condition, if_true, if_false))
             }
             (LaneOp::Call(Intrinsic::FpToSiSat), &[float]) => self.saturating_conversion(float, lane, true),
             (LaneOp::Call(Intrinsic::FpToUiSat), &[float]) => self.saturating_conversion(float, lane, false),
+            (LaneOp::Plain(Opcode::And), &[value, mask]) if self.as_signed(mask) == Some(-1) => Some(value),
             (LaneOp::Call(Intrinsic::Abs), &[difference]) => self.distance(difference),
             (LaneOp::Call(extreme), &[value, bound]) => self.saturation(extreme, value, bound),
             _ => None,
@@ -79,6 +80,29 @@ impl Graph {
         };
         let half = self.apply(inner, lane, &[value, other_limit]);
         Some(self.apply_idiom(outer.into(), lane, &[half, limit]))
+    }
+
+    /// A choice between a difference and its opposite, by which of them is positive.
+    fn magnitude(&mut self, condition: Id, if_true: Id, if_false: Id) -> Option<Id> {
+        use IntPredicate::*;
+        let Some(LaneOp::ICmp(predicate)) = self[condition].op() else { return None };
+        let [left, right] = self[condition].operands[..] else { return None };
+        let [positive, negative] = match predicate {
+            Sgt | Sge | Ugt | Uge => [if_true, if_false],
+            Slt | Sle | Ult | Ule => [if_false, if_true],
+            Eq | Ne => return None,
+        };
+        let [subtrahend, minuend] = self.operands_of(negative, Opcode::Sub)?;
+        let is_mirrored = self.operands_of(positive, Opcode::Sub) == Some([minuend, subtrahend]);
+        let is_opposite = is_mirrored || self.as_int(subtrahend) == Some(0) && minuend == positive;
+        let is_sign_test =
+            matches!((predicate, self.as_signed(right)), (Slt | Sle | Sgt | Sge, Some(0)) | (Sgt, Some(-1)));
+        if is_opposite && is_sign_test && left == positive {
+            return Some(self.apply_idiom(Intrinsic::Abs.into(), self[positive].lane, &[positive]));
+        }
+        let is_non_negative = |id: Id| self[id].facts.is_some_and(|facts| facts.is_non_negative());
+        let orders_as_numbers = predicate.is_signed() || is_non_negative(left) && is_non_negative(right);
+        (is_mirrored && [left, right] == [minuend, subtrahend] && orders_as_numbers).then(|| self.distance(positive))?
     }
 
     /// Rust's `as`: the float is clamped to the integers' range, and a NaN gives zero.

@@ -140,7 +140,10 @@ impl Selection {
     /// Does it matter which iteration assigned last, or only whether one did?
     pub fn needs_position(&self, graph: &Graph) -> bool {
         self.key.is_some()
-            || self.assignments.iter().any(|each| !matches!(graph[each.1].kind, Kind::Int(_) | Kind::Splat(_)))
+            || self
+                .assignments
+                .iter()
+                .any(|each| !matches!(graph[each.1].kind, Kind::Int(_) | Kind::Float(_) | Kind::Splat(_)))
     }
 
     /// The type in which lanes note their iterations.
@@ -152,7 +155,7 @@ impl Selection {
 
 /// An assigned value needs no lanes if the iteration alone tells what it is.
 pub fn needs_lanes(graph: &Graph, value: Id) -> bool {
-    !matches!(graph[value].kind, Kind::Int(_) | Kind::Splat(_) | Kind::Ramp(_))
+    !matches!(graph[value].kind, Kind::Int(_) | Kind::Float(_) | Kind::Splat(_) | Kind::Ramp(_))
 }
 
 /// Reads `next` as `condition ? value : variable`, where the value does not depend on the variable.

@@ -64,7 +64,11 @@ impl Iteration {
 
         let (mut counters, mut variables) = (Vec::new(), Vec::new());
         for phi in body.phis(candidate.shape.header()) {
-            match as_ramp(evolution, candidate, phi.value()) {
+            // The scalar loop resumes with a pointer that is derived from its first value.
+            let initial = body.incoming(phi, candidate.shape.entry());
+            let keeps_object =
+                !body.ty(phi).is_pointer() || evolution.base_outside(phi.value(), candidate.shape.id) == Some(initial);
+            match as_ramp(evolution, candidate, phi.value()).filter(|_| keeps_object) {
                 Some(ramp) => counters.push((phi, ramp.step)),
                 None => variables.push(phi),
             }

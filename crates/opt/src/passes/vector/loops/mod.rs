@@ -32,9 +32,10 @@ mod widths;
 
 use std::cell::OnceCell;
 
-use phinery_analysis::{VectorUnit, Vectorizing};
-use phinery_ir::{EntityRef, Inst};
+use phinery_analysis::{Loops, VectorUnit, Vectorizing};
+use phinery_ir::{EntityRef, Inst, Md};
 use phinery_scev::Evolution;
+use rustc_hash::FxHashSet;
 
 use self::candidate::Candidate;
 use self::emit::Prepared;
@@ -46,47 +47,19 @@ use crate::owners::loops::{LoopShape, MAX_DEPTH};
 use crate::tools::Copies;
 use crate::unit::{Level, Topic, Unit};
 
+/// The loops that stay scalar, each by the branch of its latch, which has the line of the loop statement.
+type Refused = Vec<(Inst, Reason)>;
+
 pub(crate) fn vectorize_loops(unit: &mut Unit<'_>) -> bool {
     let Some(target) = unit.has_cycle().then(|| unit.target.vector_unit(unit.cx(), unit.attrs)).flatten() else {
         return false;
     };
     let loops = unit.loops_with_preheaders();
-    let is_cold = unit.cold_blocks();
-    let forest = loops.snapshot(unit.body);
-    let innermost = forest.iter().filter(|&id| forest.is_innermost(id) && forest.depth(id) <= MAX_DEPTH);
-    let mut candidates = Vec::new();
-    for shape in innermost.filter_map(|id| LoopShape::of(unit.body, &loops, id)) {
-        if shape.hints(unit.cx(), unit.body).vectorizing != Vectorizing::Done {
-            let branch = unit.body.terminator(shape.back_edges[0].from);
-            let is_cold = is_cold[shape.header().index()];
-            candidates.extend(heed(unit, branch, screen(unit, &target, shape, is_cold)));
-        }
-    }
-    if candidates.is_empty() {
-        return false;
-    }
-
-    let dominators = unit.dominators();
-    let memory = unit.memory();
-    let body = &*unit.body;
-    let scene = Scene {
-        program: unit.program,
-        body,
-        dominators: &dominators,
-        memory: &memory,
-        target: &target,
-        users: &OnceCell::new(),
-    };
-    let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
-    let mut plans = Vec::new();
-    for candidate in candidates {
-        let branch = body.terminator(candidate.back.from);
-        let plan = Plan::of(&scene, &mut evolution, candidate);
-        let paid = plan.and_then(|plan| Ok(unit.budget.draw(plan.size).map(|()| plan)?));
-        plans.extend(heed(unit, branch, paid));
-    }
-    let exprs = evolution.into_exprs();
-    let prepared: Vec<Prepared> = plans.into_iter().map(|plan| Prepared::new(unit, &loops, &exprs, plan)).collect();
+    let mut refused = Refused::new();
+    let candidates = candidates(unit, &loops, &target, &mut refused);
+    let prepared =
+        if candidates.is_empty() { Vec::new() } else { prepare(unit, &loops, &target, candidates, &mut refused) };
+    report(unit, &refused, &prepared);
     if prepared.is_empty() {
         return false;
     }
@@ -94,6 +67,23 @@ pub(crate) fn vectorize_loops(unit: &mut Unit<'_>) -> bool {
     prepared.iter().for_each(|prepared| emit::vector_loops(unit, prepared, &mut copies));
     unit.repair(copies);
     true
+}
+
+fn candidates(unit: &mut Unit<'_>, loops: &Loops, target: &VectorUnit, refused: &mut Refused) -> Vec<Candidate> {
+    let is_cold = unit.cold_blocks();
+    let forest = loops.snapshot(unit.body);
+    let innermost = forest.iter().filter(|&id| forest.is_innermost(id) && forest.depth(id) <= MAX_DEPTH);
+    let shapes = innermost.filter_map(|id| LoopShape::of(unit.body, loops, id));
+    let mut candidates = Vec::new();
+    for shape in shapes.filter(|shape| shape.hints(unit.cx(), unit.body).vectorizing != Vectorizing::Done) {
+        let branch = unit.body.terminator(shape.back_edges[0].from);
+        let is_cold = is_cold[shape.header().index()];
+        match screen(unit, target, shape, is_cold) {
+            Ok(candidate) => candidates.push(candidate),
+            Err(reason) => refused.push((branch, reason)),
+        }
+    }
+    candidates
 }
 
 fn screen(unit: &Unit<'_>, target: &VectorUnit, shape: LoopShape, is_cold: bool) -> Result<Candidate, Reason> {
@@ -106,7 +96,47 @@ fn screen(unit: &Unit<'_>, target: &VectorUnit, shape: LoopShape, is_cold: bool)
     Candidate::of(unit.program, unit.body, target, shape, hints)
 }
 
-/// A reason is noted on the loop's `branch`, which has the line of the loop statement.
-fn heed<T>(unit: &Unit<'_>, branch: Inst, answer: Result<T, Reason>) -> Option<T> {
-    answer.map_err(|reason| unit.remarks.note(Topic::Vector, branch, || reason.sentence())).ok()
+/// Plans each loop, pays for it, and computes in its preheader what its plan needs.
+fn prepare(
+    unit: &mut Unit<'_>,
+    loops: &Loops,
+    target: &VectorUnit,
+    candidates: Vec<Candidate>,
+    refused: &mut Refused,
+) -> Vec<Prepared> {
+    let dominators = unit.dominators();
+    let memory = unit.memory();
+    let body = &*unit.body;
+    let scene = Scene {
+        program: unit.program,
+        body,
+        dominators: &dominators,
+        memory: &memory,
+        target,
+        users: &OnceCell::new(),
+    };
+    let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, loops);
+    let mut plans = Vec::new();
+    for candidate in candidates {
+        let branch = body.terminator(candidate.back.from);
+        let plan = Plan::of(&scene, &mut evolution, candidate);
+        match plan.and_then(|plan| Ok(unit.budget.draw(plan.size).map(|()| plan)?)) {
+            Ok(plan) => plans.push(plan),
+            Err(reason) => refused.push((branch, reason)),
+        }
+    }
+    let exprs = evolution.into_exprs();
+    plans.into_iter().map(|plan| Prepared::new(unit, loops, &exprs, plan)).collect()
+}
+
+/// Nothing is said of the slow copy of a loop whose fast copy is vectorized.
+fn report(unit: &Unit<'_>, refused: &Refused, prepared: &[Prepared]) {
+    let body = &*unit.body;
+    let vectorized: FxHashSet<Md> =
+        prepared.iter().filter_map(|each| body.location(body.terminator(each.plan.candidate.back.from))).collect();
+    for &(branch, reason) in refused {
+        if !body.location(branch).is_some_and(|location| vectorized.contains(&location)) {
+            unit.remarks.note(Topic::Vector, branch, || reason.sentence());
+        }
+    }
 }

@@ -129,8 +129,9 @@ impl Pricer<'_> {
             cost * self.iteration.paths.of_block(block).share()
         };
         let whole = self.candidate.shape.blocks.iter().map(of_block).sum::<u32>() as f32 / 64.0;
-        // Unrolling would save most of the counting.
-        (whole - 2.0).max(1.0)
+        // Unrolling would save a loop of one block most of its counting. Any other has an arm that jumps back.
+        let adjustment = if self.candidate.shape.blocks.len() == 1 { -2.0 } else { 0.5 };
+        (whole + adjustment).max(1.0)
     }
 
     /// What one part of a round costs.

@@ -56,7 +56,7 @@ pub fn judge(forest: &mut Forest<'_>, users: &Users, mut trees: Vec<Tree>) -> Ve
     let mut verdict = Verdict::default();
     for group in groups(forest, trees) {
         let mut balance = Balance::new(forest, users, &reads, &group);
-        let (dead, extracted) = balance.settle();
+        let Some((dead, extracted)) = balance.settle() else { continue };
         let extractions: Vec<Extraction> =
             extracted.into_iter().map(|inst| extraction(forest, &mut narrower, inst)).collect();
         let saved = dead.iter().chain(extractions.iter().map(|each| &each.inst));
@@ -202,8 +202,8 @@ impl<'a> Balance<'a> {
         Self { forest, users, reads, covered, replaced, fates }
     }
 
-    /// The dead instructions, and those that are extracted.
-    fn settle(&mut self) -> (Vec<Inst>, Vec<Inst>) {
+    /// The dead instructions, and those that are extracted. `None` if a freeze would stay beside its lane, and might differ.
+    fn settle(&mut self) -> Option<(Vec<Inst>, Vec<Inst>)> {
         let body = self.forest.body;
         let mut needs: Vec<(Inst, Inst)> = Vec::new();
         for &inst in &self.covered {
@@ -219,11 +219,14 @@ impl<'a> Balance<'a> {
             let Some(known) = self.fates.get_mut(&inst).filter(|known| **known != Fate::Kept) else { continue };
             *known = fate;
             if fate == Fate::Kept {
+                if body.op(inst) == Opcode::Freeze {
+                    return None;
+                }
                 needs.extend(body.operands(inst).iter().filter_map(|&operand| Some((body.as_inst(operand)?, inst))));
             }
         }
         let with = |fate: Fate| self.covered.iter().copied().filter(|inst| self.fates[inst] == fate).collect();
-        (with(Fate::Dead), with(Fate::Extracted))
+        Some((with(Fate::Dead), with(Fate::Extracted)))
     }
 
     fn can_extract(&self, inst: Inst, user: Inst) -> bool {

@@ -188,6 +188,11 @@ impl Forest<'_> {
         if matched.operation.constraint.is_some() && !span.iter().all(is_quiet) {
             return None;
         }
+        // Two freezes of one poison value may differ, so each must have exactly one lane.
+        let is_repeated = |(at, inst): (usize, &Inst)| self.homes.contains_key(inst) || insts[..at].contains(inst);
+        if matched.operation.op == LaneOp::Plain(Opcode::Freeze) && insts.iter().enumerate().any(is_repeated) {
+            return None;
+        }
         self.operation(values, anchor, matched, depth)
     }
 

@@ -48,7 +48,9 @@ pub fn match_lanes(
         };
         let Some(scalar) = scalar.as_mut().filter(fits) else {
             // `x` is also `x + 0`, `x * 1` or `x >> 0`.
-            has_identity.then_some(())?;
+            if !has_identity {
+                return None;
+            }
             matched.operands[0].push(Some(value));
             matched.operands[1].push(None);
             matched.subtracting.push(false);

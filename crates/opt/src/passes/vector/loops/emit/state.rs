@@ -219,6 +219,7 @@ impl State {
             let node = &graph[value];
             let assigned = match node.kind {
                 Kind::Int(bits) => builder.int(node.lane, bits),
+                Kind::Float(bits) => builder.body().float(node.lane, bits),
                 Kind::Splat(value) => value,
                 Kind::Ramp(ramp) => prepared.ramps[ramp].at(builder, winner, node.lane),
                 _ => builder.extract_at(self.variables[number][0], lane),
