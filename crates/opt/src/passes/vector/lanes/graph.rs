@@ -70,6 +70,8 @@ pub struct Node {
     /// For an integer: what holds of every lane that is not poison.
     pub facts: Option<Facts>,
     pub sources: Sources,
+    /// The length of the longest chain of operands.
+    pub height: u32,
     /// The instruction that it stands for, or stands beside.
     pub origin: Inst,
 }
@@ -123,7 +125,17 @@ impl Graph {
         };
         let facts = facts.or(lane.int_width().filter(|&width| width <= Facts::MAX_WIDTH).map(Facts::unknown));
         let sources = operands.iter().fold(own, |all, &operand| all.with(self[operand].sources));
-        self.nodes.push(Node { kind, lane, operands: operands.into(), bits, facts, sources, origin: self.origin });
+        let height = operands.iter().map(|&operand| self[operand].height + 1).max().unwrap_or(0);
+        self.nodes.push(Node {
+            kind,
+            lane,
+            operands: operands.into(),
+            bits,
+            facts,
+            sources,
+            height,
+            origin: self.origin,
+        });
         Id(self.nodes.len() as u32 - 1)
     }
 

@@ -18,6 +18,9 @@ use crate::passes::vector::lanes::{Graph, Id, Operation, Scalar, Sources, node_c
 const MAX_DEPTH: u32 = 32;
 /// The most bundles whose lanes one shuffle takes.
 const MAX_SHUFFLED: usize = 4;
+const MAX_EDGES: usize = 4;
+/// Trees build on each other, and what walks them recurses.
+const MAX_HEIGHT: u32 = 256;
 
 pub struct Bundle {
     pub values: Vec<Value>,
@@ -119,7 +122,8 @@ impl Forest<'_> {
             if !sources.contains(&number) {
                 sources.push(number);
             }
-            let is_ready = bundle.anchor == user || self.places.precedes(bundle.anchor, user);
+            let is_ready = (bundle.anchor == user || self.places.precedes(bundle.anchor, user))
+                && self.graph[bundle.node].height <= MAX_HEIGHT;
             let is_alike = bundle.values.len() == self.bundles[sources[0]].values.len();
             let position = sources.iter().position(|&source| source == number).filter(|_| is_ready && is_alike)?;
             picks.push((position * bundle.values.len()) as u32 + lane);
@@ -253,9 +257,9 @@ impl Forest<'_> {
         // The inputs are put together before the branches.
         let is_plain = |from| matches!(body.op(body.terminator(from)), Opcode::Jump | Opcode::Branch);
         let are_distinct =
-            edges.iter().enumerate().all(|(at, edge)| edges[..at].iter().all(|other| other.from != edge.from));
+            || edges.iter().enumerate().all(|(at, edge)| edges[..at].iter().all(|other| other.from != edge.from));
         self.target.lane_bits(body.ty(anchor))?;
-        if edges.len() > MAX_SHUFFLED || !are_distinct || !edges.iter().all(|edge| is_plain(edge.from)) {
+        if edges.len() > MAX_EDGES || !are_distinct() || !edges.iter().all(|edge| is_plain(edge.from)) {
             return None;
         }
         let number = self.leaves.len();
