@@ -20,6 +20,7 @@ const PRELUDE: &str = r#"#include <fenv.h>
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CLAMP(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
 enum { POOL = 1000, TABLE = 150 };
+static long larger(long a, long b) { return MAX(a, b); }
 static uint64_t seed = 1, sum;
 static uint64_t next(void) { return seed = seed * 6364136223846793005u + 1, seed ^ seed >> 29; }
 static void mix(uint64_t x) { sum = (sum ^ sum >> 31) * 0x9e3779b97f4a7c15u + x; }
@@ -55,7 +56,7 @@ fn run(kernel: &Kernel) -> String {
     let mut text = String::from("static void run(long n, int overlaps) {\n  long stride = next() % 4 ? 1 : 2;\n");
     for (name, array) in ARRAYS.iter().zip(&kernel.arrays) {
         let ty = array.element.name;
-        let len = array.indices.iter().fold("1".to_owned(), |len, index| format!("MAX({len}, {})", index.reach()));
+        let len = array.indices.iter().fold("1".to_owned(), |len, index| format!("larger({len}, {})", index.reach()));
         writeln!(text, "  size_t len_{name} = overlaps ? 4 * n + 80 : {len};").unwrap();
         writeln!(
             text,
