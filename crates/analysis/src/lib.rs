@@ -10,6 +10,7 @@ pub mod graph;
 mod loop_hints;
 mod loops;
 mod memory_ssa;
+pub mod reach;
 mod target;
 mod uses;
 mod verify;

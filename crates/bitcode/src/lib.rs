@@ -15,12 +15,16 @@ pub use error::{Error, Result};
 use phinery_analysis::{Fault, Place};
 use phinery_ir::Module;
 use phinery_text::{Diagnostic, Loaded};
-pub use read::{is_bitcode, parse};
+pub use read::{Extent, is_bitcode, parse};
 pub use write::{encode, write_to};
 
 /// Reads and verifies bitcode.
 pub fn load(bytes: &[u8]) -> Result<Loaded, Diagnostic> {
-    let module = parse(bytes).map_err(|error| Diagnostic::about_all(error.to_string()))?;
+    load_part(bytes, Extent::All)
+}
+
+pub fn load_part(bytes: &[u8], extent: Extent) -> Result<Loaded, Diagnostic> {
+    let module = read::read(bytes, extent).map_err(|error| Diagnostic::about_all(error.to_string()))?;
     phinery_text::accept(module, explain)
 }
 

@@ -48,7 +48,7 @@ struct Operation {
 
 /// A `blockaddress`, whose block can be labelled only once its function has been read.
 pub(super) struct BlockAddress {
-    function: GlobalId,
+    pub function: GlobalId,
     index: u64,
     label: Symbol,
     offset: usize,

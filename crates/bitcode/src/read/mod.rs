@@ -18,7 +18,8 @@ mod metadata;
 mod records;
 mod types;
 
-use phinery_ir::{AttrList, Const, Context, GlobalId, Md, MdKind, Module, Symbol, SyncScope, Type};
+use phinery_analysis::reach::{self, Reach};
+use phinery_ir::{AttrList, Const, Context, Definition, GlobalId, Md, MdKind, Module, Symbol, SyncScope, Type};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -36,6 +37,18 @@ use crate::{Error, Result};
 
 /// Reads bitcode. The module still has to be verified.
 pub fn parse(bytes: &[u8]) -> Result<Module> {
+    read(bytes, Extent::All)
+}
+
+/// How much of a module is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    All,
+    /// Only the globals that something visible from outside leads to. The other bodies are not even decoded.
+    Reached,
+}
+
+pub(crate) fn read(bytes: &[u8], extent: Extent) -> Result<Module> {
     let container = Container::open(bytes)?;
     let outline = Outline::scan(container.bytes, container.module)?;
     let (mut module, mut tables) = (Module::default(), Tables::new(container.bytes));
@@ -60,7 +73,31 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
         return Err(Error::new(message).at(container.module.offset()));
     }
     module.cx.settle();
-    read_bodies(&mut module, &tables, &globals.definitions, &bodies, &mut constants.block_addresses)?;
+    let mut unread: FxHashMap<GlobalId, Block> = globals.definitions.iter().copied().zip(bodies).collect();
+    let mut read_among = |module: &mut Module, ids: &[GlobalId]| {
+        let mut batch: Vec<_> = ids.iter().filter_map(|id| unread.remove_entry(id)).collect();
+        batch.sort_unstable_by_key(|(_, block)| block.offset());
+        read_bodies(module, &tables, &batch, &mut constants.block_addresses)
+    };
+    match extent {
+        Extent::All => read_among(&mut module, &globals.definitions)?,
+        Extent::Reached => {
+            // A function counts as defined before its body is there.
+            for &id in &globals.definitions {
+                module.global_mut(id).as_function_mut().expect("a function").definition = Definition::Lent;
+            }
+            let mut search = Reach::new(&module);
+            while !search.frontier().is_empty() {
+                read_among(&mut module, search.frontier())?;
+                search.advance(&module, |id, mut note| {
+                    let Some(body) = module.body(id) else { return };
+                    body.leaves().for_each(|leaf| reach::in_leaf(&module.cx, &body[leaf], &mut note));
+                });
+            }
+            search.remove_the_rest(&mut module);
+        }
+    }
+    constants.block_addresses.retain(|address| !module.is_removed(address.function));
     constants.block_addresses.iter().try_for_each(|address: &BlockAddress| address.label_block(&mut module))?;
     phinery_text::upgrade::module(&mut module);
     Ok(module)
@@ -69,20 +106,19 @@ pub fn parse(bytes: &[u8]) -> Result<Module> {
 fn read_bodies(
     module: &mut Module,
     tables: &Tables,
-    functions: &[GlobalId],
-    blocks: &[Block],
+    functions: &[(GlobalId, Block)],
     block_addresses: &mut Vec<BlockAddress>,
 ) -> Result<()> {
     // A reader gets faster as it learns, so each thread should need few.
     let threads = rayon::current_num_threads();
-    let share = blocks.len() / if threads == 1 { 1 } else { 8 * threads };
-    let definitions: Vec<_> = (functions.par_iter().zip(blocks).with_min_len(share.max(1)))
+    let share = functions.len() / if threads == 1 { 1 } else { 8 * threads };
+    let definitions: Vec<_> = (functions.par_iter().with_min_len(share.max(1)))
         .map_init(
             || FunctionReader::new(module, tables),
-            |reader, (&id, &block)| module.while_busy("reading", id, || reader.read(id, block)),
+            |reader, &(id, block)| module.while_busy("reading", id, || reader.read(id, block)),
         )
         .collect();
-    for (&id, definition) in functions.iter().zip(definitions) {
+    for (&(id, _), definition) in functions.iter().zip(definitions) {
         let mut definition = definition?;
         module.set_body(id, definition.body);
         module.global_mut(id).attachments.append(&mut definition.attachments);

@@ -3,9 +3,9 @@
 
 use std::sync::OnceLock;
 
-use phinery_ir::{Body, CallSite, Const, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, Row, TailKind};
-use rustc_hash::FxHashSet;
-use smallvec::{SmallVec, smallvec};
+use phinery_analysis::reach::in_leaf;
+use phinery_ir::{Body, CallSite, Context, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, TailKind};
+use smallvec::SmallVec;
 
 /// A `call` or an `invoke` of a global that is no intrinsic.
 #[derive(Clone, Copy)]
@@ -71,23 +71,5 @@ impl References {
     /// `None` for a global without a body.
     pub fn of(&self, module: &Module, id: GlobalId) -> Option<&Mentions> {
         module.body(id).map(|body| self.0[id.index()].get_or_init(|| Mentions::of(&module.cx, body)))
-    }
-}
-
-#[inline]
-pub(crate) fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)) {
-    leaf.as_global().into_iter().for_each(&mut *found);
-    leaf.as_const().into_iter().for_each(|constant| in_constant(cx, constant, found));
-}
-
-/// Calls `found` for each global in `root`, at least once.
-pub(crate) fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) {
-    let (mut pending, mut seen): (SmallVec<[Const; 16]>, _) = (smallvec![root], FxHashSet::default());
-    while let Some(constant) = pending.pop() {
-        let kind = &cx.constant(constant).kind;
-        kind.global().into_iter().for_each(&mut *found);
-        // Only a constant with parts can be shared often enough to matter.
-        let is_new = |part: &&Const| cx.constant(**part).kind.parts().is_empty() || seen.insert(**part);
-        pending.extend(kind.parts().iter().rev().filter(is_new).copied());
     }
 }

@@ -1,8 +1,9 @@
 //! How each global is used, as far as the module shows.
 
+use phinery_analysis::reach;
 use phinery_ir::{Attr, EntityRef, GlobalId, Module, TailKind};
 
-use super::references::{self, DirectCall, References};
+use super::references::{DirectCall, References};
 
 /// A call, with the function that it is in.
 pub(crate) type Caller = (GlobalId, DirectCall);
@@ -23,7 +24,7 @@ impl Usage {
             Self { calls: vec![Vec::new(); bound], is_mentioned: vec![false; bound], callees: vec![Vec::new(); bound] };
         for &id in module.globals() {
             for constant in module.global(id).constants() {
-                references::in_constant(&module.cx, constant, &mut |found| usage.is_mentioned[found.index()] = true);
+                reach::in_constant(&module.cx, constant, &mut |found| usage.is_mentioned[found.index()] = true);
             }
             if let Some(mentions) = references.of(module, id) {
                 mentions.others.iter().for_each(|other| usage.is_mentioned[other.index()] = true);

@@ -9,13 +9,13 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use phinery_analysis::reach::in_constant;
 use phinery_analysis::{Inferred, Program};
 use phinery_ir::{Attr, AttrList, Body, Const, EntityRef, GlobalId, Module};
 
 use super::summary::Summary;
 use crate::owners::inlining::differ_in_features;
 use crate::tools::call_graph::{cycles, postorder};
-use crate::tools::references::in_constant;
 use crate::tools::{Mentions, References, Usage};
 
 /// A function with more instructions, and more than one call to it, is where cycles are cut.

@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
+use phinery_bitcode::Extent;
 use phinery_ir as ir;
 
 pub use self::constants::{ConstantKind, InlineAsm};
@@ -132,10 +133,19 @@ impl Module {
 
     /// The same, with the reason if the debug info was dropped.
     pub fn parse_with_warning(text: impl AsRef<[u8]>) -> Result<(Self, Option<Error>)> {
-        let text = text.as_ref();
+        Self::read(text.as_ref(), Extent::All)
+    }
+
+    /// The same, but quicker for a module that is about to be optimized. Of bitcode it leaves out, unread and unverified, the
+    /// globals that nothing visible from outside leads to.
+    pub fn parse_reached(text: impl AsRef<[u8]>) -> Result<(Self, Option<Error>)> {
+        Self::read(text.as_ref(), Extent::Reached)
+    }
+
+    fn read(text: &[u8], extent: Extent) -> Result<(Self, Option<Error>)> {
         let is_bitcode = phinery_bitcode::is_bitcode(text);
-        let load = if is_bitcode { phinery_bitcode::load } else { phinery_forms::load };
-        let mut loaded = load(text).map_err(|diagnostic| Error::in_text(text, diagnostic))?;
+        let loaded = if is_bitcode { phinery_bitcode::load_part(text, extent) } else { phinery_forms::load(text) };
+        let mut loaded = loaded.map_err(|diagnostic| Error::in_text(text, diagnostic))?;
         if !is_bitcode {
             phinery_forms::to_ssa(&mut loaded.module);
         }

@@ -149,3 +149,24 @@ fn an_endless_run_is_stopped() {
     assert_eq!(module.run_with_limit("f", &[], 1000).unwrap_err().kind(), ErrorKind::Stopped);
     assert_eq!(module.run("f", &[Scalar::Int(1)]).unwrap_err().kind(), ErrorKind::Invalid);
 }
+
+#[test]
+fn reading_only_what_is_reached_changes_nothing_after_a_level() {
+    let text = "$pair = comdat any
+        @table = internal constant [1 x ptr] [ptr blockaddress(@jumps, %there)]
+        @lost = internal constant ptr blockaddress(@dead, %there)
+        @twin = linkonce_odr global i32 0, comdat($pair)
+        @name = alias void (), ptr @pair
+        define linkonce_odr void @pair() comdat { ret void }
+        define internal void @jumps(ptr %to) { indirectbr ptr %to, [label %there]  there: ret void }
+        define internal void @dead() { br label %there  there: call void @dead()  ret void }
+        define ptr @root() { ret ptr @table }";
+    let bitcode = Module::parse(text).unwrap().to_bitcode();
+    let mut modules = [Module::parse(&bitcode).unwrap(), Module::parse_reached(&bitcode).unwrap().0];
+    assert_eq!(
+        ["jumps", "twin", "dead", "lost"].map(|name| modules[1].find(name).is_some()),
+        [true, true, false, false]
+    );
+    modules.iter_mut().for_each(|module| module.optimize(phinery::Level::O2).unwrap());
+    assert_eq!(modules[0].to_string(), modules[1].to_string());
+}

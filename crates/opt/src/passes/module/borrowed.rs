@@ -3,10 +3,11 @@
 //! Such a definition is a copy of one in another module, lent for inlining and folding. The code generator skips it, but
 //! would still emit whatever it alone uses, and that need not even link.
 
+use phinery_analysis::reach;
 use phinery_ir::{Definition, GlobalId, GlobalKind, Linkage, Module};
 use rustc_hash::FxHashSet;
 
-use crate::tools::references::{self, References};
+use crate::tools::References;
 
 /// Once inlining is over, optimizing these bodies would be wasted.
 pub(crate) fn drop_borrowed_bodies(module: &mut Module, references: &mut References) {
@@ -25,7 +26,7 @@ fn drop_borrowed(module: &mut Module, references: &mut References, is_due: fn(&G
     for &id in module.globals() {
         let global = module.global(id);
         if let GlobalKind::Alias(target) = global.kind {
-            references::in_constant(&module.cx, target, &mut |found| _ = aliased.insert(found));
+            reach::in_constant(&module.cx, target, &mut |found| _ = aliased.insert(found));
         }
         if global.linkage == Linkage::AvailableExternally && is_due(&global.kind) && !has_block_address(module, id) {
             borrowed.push(id);

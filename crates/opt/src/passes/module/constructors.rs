@@ -3,6 +3,7 @@
 //! They are taken in their order, up to the first that does anything but compute with constants and variables of this
 //! module. Those that ran then count as having run before any other module's, as C++ allows.
 
+use phinery_analysis::reach;
 use phinery_analysis::{Address, Base, Program, Transfer, global_offset};
 use phinery_ir::{
     Attr, Body, Const, ConstKind, DllStorage, Edge, EntityRef, GlobalId, Inst, Intrinsic, Module, Opcode, ThreadLocal,
@@ -11,7 +12,7 @@ use phinery_ir::{
 use smallvec::SmallVec;
 
 use super::image::{Byte, Image, assemble, bytes_of};
-use crate::tools::references::{self, References};
+use crate::tools::References;
 
 /// The instructions that a module's constructors may run, with the bytes that they may copy or give new initializers.
 const FUEL: u64 = 400_000;
@@ -226,7 +227,7 @@ impl Machine<'_> {
     fn is_linkable(&self, constant: Const) -> bool {
         let cx = &self.module.cx;
         let mut are_fixed = true;
-        references::in_constant(cx, constant, &mut |id| {
+        reach::in_constant(cx, constant, &mut |id| {
             let global = self.module.global(id);
             are_fixed &= global.thread_local == ThreadLocal::None && global.dll_storage == DllStorage::None;
         });

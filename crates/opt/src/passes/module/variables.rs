@@ -3,6 +3,7 @@
 //! One that nothing writes is a constant. Otherwise its loads are known by what is stored, and the stores that nothing
 //! reads are dead. If its address goes nowhere, it is marked so that no pointer is taken to alias it.
 
+use phinery_analysis::reach;
 use phinery_analysis::{Address, Base, Program, Transfer, UNADDRESSED};
 use phinery_ir::{
     Attr, AttrList, AttrSet, Body, Captures, EntityRef, GlobalId, Inst, ModRef, Module, Opcode, Type, Value,
@@ -13,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::fields::{Edit, Fields, Place, Site};
 use super::known::{Known, evaluate};
 use crate::owners::metadata;
-use crate::tools::references::{self, References};
+use crate::tools::References;
 
 /// What a function does to one variable.
 enum Touch {
@@ -102,7 +103,7 @@ fn candidates(module: &Module) -> Vec<bool> {
             && module.definitive_initializer(id).is_some();
     }
     for constant in module.globals().iter().flat_map(|&id| module.global(id).constants()) {
-        references::in_constant(&module.cx, constant, &mut |found| is_candidate[found.index()] = false);
+        reach::in_constant(&module.cx, constant, &mut |found| is_candidate[found.index()] = false);
     }
     is_candidate
 }
@@ -162,7 +163,7 @@ impl<'a> Scan<'a> {
                         });
                         found.extend(touch.map(|touch| (id, site, touch)));
                     }
-                    (Base::Value(_), Some(constant)) => references::in_constant(cx, constant, &mut |id| {
+                    (Base::Value(_), Some(constant)) => reach::in_constant(cx, constant, &mut |id| {
                         found.extend(is_candidate[id.index()].then_some((id, site, Touch::Other)))
                     }),
                     _ => {}

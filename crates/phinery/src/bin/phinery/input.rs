@@ -35,7 +35,16 @@ impl Source {
 
     /// The module, verified and in SSA form.
     pub fn module(&self) -> Outcome<Module> {
-        let (mut module, warning) = Module::parse_with_warning(&self.text).map_err(|error| self.refuse(&error))?;
+        self.accept(Module::parse_with_warning(&self.text))
+    }
+
+    /// The same, without what a level would drop first of all.
+    pub fn reached_module(&self) -> Outcome<Module> {
+        self.accept(Module::parse_reached(&self.text))
+    }
+
+    fn accept(&self, parsed: Result<(Module, Option<Error>), Error>) -> Outcome<Module> {
+        let (mut module, warning) = parsed.map_err(|error| self.refuse(&error))?;
         if let Some(warning) = warning {
             match warning.excerpt() {
                 Some((span, message, reason)) => failure::warn_at(&self.name, &self.text, span, message, reason),

@@ -98,10 +98,16 @@ pub fn run(arguments: Arguments) -> Outcome {
     threads::set_count(arguments.threads)?;
 
     let start = Instant::now();
-    let mut module = input::load_merged(&arguments.inputs)?;
+    let optimizes = arguments.level.is_some_and(|level| level != Level::O0);
+    let mut module = match &arguments.inputs[..] {
+        [only] if optimizes && !arguments.stats && !arguments.verify_each && !watcher.has_work() => {
+            input::Source::read(only)?.reached_module()?
+        }
+        inputs => input::load_merged(inputs)?,
+    };
     let name = arguments.inputs[0].display();
     let (reading, before) = (start.elapsed(), arguments.stats.then(|| Census::of(&module)));
-    if arguments.level.is_some_and(|level| level != Level::O0) {
+    if optimizes {
         input::hint_if_unoptimizable(&module);
     }
     let prints = arguments.watching.prints() || arguments.passes.as_ref().is_some_and(|list| list.contains("print<"));
