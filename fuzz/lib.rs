@@ -1,6 +1,6 @@
 //! What must hold for any input of any reader: it is refused, or it is a module that survives both of LLVM's formats.
 
-use phinery_text::{Diagnostic, Loaded};
+use phinery_reader::{Diagnostic, Loaded};
 
 /// The fuzzer sees only what its own thread does.
 pub fn use_one_thread() {

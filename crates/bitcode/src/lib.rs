@@ -14,7 +14,7 @@ mod write;
 pub use error::{Error, Result};
 use phinery_analysis::{Fault, Place};
 use phinery_ir::Module;
-use phinery_text::{Diagnostic, Loaded};
+use phinery_reader::{Diagnostic, Loaded};
 pub use read::{Extent, is_bitcode, parse};
 pub use write::{encode, write_to};
 
@@ -25,7 +25,7 @@ pub fn load(bytes: &[u8]) -> Result<Loaded, Diagnostic> {
 
 pub fn load_part(bytes: &[u8], extent: Extent) -> Result<Loaded, Diagnostic> {
     let module = read::read(bytes, extent).map_err(|error| Diagnostic::about_all(error.to_string()))?;
-    phinery_text::accept(module, explain)
+    phinery_reader::accept(module, explain)
 }
 
 /// Bitcode has no lines, so a fault is placed by the global that holds it.

@@ -4,7 +4,7 @@
 //! aggregate of zeros into `Null`, a vector of equal lanes into `Splat`, and an array of numbers into `Data`.
 
 use cranelift_entity::entity_impl;
-use num_bigint::BigUint;
+use num_bigint::{BigInt, BigUint, Sign};
 
 use crate::intern::hash_of;
 use crate::{Context, Flags, GlobalId, Opcode, Symbol, Type, TypeKind};
@@ -83,6 +83,14 @@ pub const fn low_bits(width: u32) -> u128 {
 #[inline]
 pub const fn sign_extend(bits: u128, width: u32) -> i128 {
     (bits << (128 - width)) as i128 >> (128 - width)
+}
+
+/// `value` modulo `2^width`.
+pub fn wrap_to_width(value: BigInt, width: u32) -> BigUint {
+    if value.sign() != Sign::Minus && value.bits() <= width.into() {
+        return value.into_parts().1;
+    }
+    (value & ((BigInt::from(1) << width) - 1_u8)).into_parts().1
 }
 
 /// The size of `element` in a `Data` constant, if arrays of it are stored so.

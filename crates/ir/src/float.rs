@@ -3,10 +3,16 @@
 //! A constrained operation is stored as the call that LLVM has for it, so a pass that knows nothing of it sees a call
 //! with effects and leaves it where it is. [`Constrained`] shows it as the ordinary operation with a [`Constraint`].
 
+use std::sync::LazyLock;
+
 use bitflags::bitflags;
+use rustc_hash::FxHashMap;
 
 use crate::modifier::keyword_enum;
-use crate::{Attrs, Body, CallSite, FloatPredicate, Inst, Intrinsic, Module, Opcode, Row, Type, Value};
+use crate::{
+    Attrs, Body, CallSite, FloatPredicate, Inst, Intrinsic, IntrinsicSignature, Module, Opcode, Pattern, Row, Slot,
+    Type, Value,
+};
 
 keyword_enum! {
     /// An IEEE 754 rounding direction, in the order of `llvm.get.rounding`.
@@ -108,14 +114,32 @@ impl Constrained {
         Some(Self { row: row.with_flags(body[call].flags), constraint })
     }
 
-    /// Does its call have an argument for the rounding mode?
+    /// The constrained form of the operation that is called `name`, such as `fadd` or `sqrt`.
+    fn signature_named(name: &str) -> Option<&'static IntrinsicSignature> {
+        static BY_NAME: LazyLock<FxHashMap<&str, &IntrinsicSignature>> = LazyLock::new(|| {
+            let prefix = &Constrained::PREFIX["llvm.".len()..];
+            IntrinsicSignature::all()
+                .iter()
+                .filter_map(|known| Some((known.stem.strip_prefix(prefix)?, known)))
+                .collect()
+        });
+        BY_NAME.get(name).copied()
+    }
+
+    /// The intrinsic that performs it, if LLVM has one and the row says which.
+    pub fn signature(&self) -> Option<&'static IntrinsicSignature> {
+        Self::signature_named(match self.row.op {
+            Opcode::FCmp if self.constraint.is_signalling => "fcmps",
+            Opcode::Call => self.row.intrinsic().name(),
+            op => op.name(),
+        })
+    }
+
+    /// Does its call have an argument for the rounding mode? A comparison has its predicate in that place.
     pub fn names_mode(&self) -> bool {
-        use Intrinsic::*;
-        !matches!(self.row.op, Opcode::FCmp | Opcode::FpExt | Opcode::FpToSi | Opcode::FpToUi)
-            && !matches!(
-                self.row.intrinsic(),
-                Floor | Ceil | Trunc | Round | RoundEven | LRound | LlRound | MinNum | MaxNum | Minimum | Maximum
-            )
+        let is_word = |slot: &&Slot| slot.pattern == Pattern::Exactly(Type::METADATA);
+        let has_two_words = |known: &IntrinsicSignature| known.params.iter().filter(is_word).count() == 2;
+        self.row.op != Opcode::FCmp && self.signature().is_none_or(has_two_words)
     }
 
     pub fn operands(&self) -> &[Value] {
@@ -132,52 +156,6 @@ impl Row {
             FAdd | FSub | FMul | FDiv | FRem | FCmp | FpExt | FpTrunc | SiToFp | UiToFp | FpToSi | FpToUi => true,
             _ => self.intrinsic().is_float_arithmetic(),
         }
-    }
-}
-
-impl Intrinsic {
-    /// Does it round or signal?
-    #[inline]
-    pub const fn is_float_arithmetic(self) -> bool {
-        use Intrinsic::*;
-        matches!(
-            self,
-            Sqrt | Fma
-                | FMulAdd
-                | MinNum
-                | MaxNum
-                | Minimum
-                | Maximum
-                | MinimumNum
-                | MaximumNum
-                | Floor
-                | Ceil
-                | Trunc
-                | Round
-                | RoundEven
-                | Rint
-                | NearbyInt
-                | LRound
-                | LlRound
-                | LRint
-                | LlRint
-                | Pow
-                | PowI
-                | Exp
-                | Exp2
-                | Exp10
-                | Log
-                | Log2
-                | Log10
-                | Sin
-                | Cos
-                | Tan
-                | LdExp
-                | FrExp
-                | Canonicalize
-                | FpToSiSat
-                | FpToUiSat
-        )
     }
 }
 

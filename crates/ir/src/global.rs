@@ -3,7 +3,7 @@
 use cranelift_entity::entity_impl;
 
 use crate::modifier::keyword_enum;
-use crate::{Align, AttrList, AttrSet, Body, CallingConvention, Const, Intrinsic, Md, MdKind, Symbol, Type};
+use crate::{Align, AttrList, AttrSet, Body, CallingConvention, Const, Context, Intrinsic, Md, MdKind, Symbol, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct GlobalId(u32);
@@ -187,6 +187,12 @@ impl Global {
             attachments: Vec::new(),
             kind,
         }
+    }
+
+    /// An external function, in the address space of the program's code.
+    pub fn declaration(cx: &Context, name: Symbol, signature: Type, attrs: AttrList) -> Self {
+        let function = GlobalKind::Function(Function { attrs, ..Function::default() });
+        Self { address_space: cx.layout.program_address_space(), ..Self::new(name, signature, function) }
     }
 
     /// The type of its address.

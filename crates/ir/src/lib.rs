@@ -16,7 +16,7 @@ mod module;
 mod opcode;
 mod panics;
 mod row;
-mod signature;
+pub mod spelling;
 mod strip;
 mod types;
 
@@ -37,5 +37,4 @@ pub use module::*;
 pub use opcode::*;
 pub use panics::*;
 pub use row::*;
-pub use signature::*;
 pub use types::*;

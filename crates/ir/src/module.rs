@@ -189,6 +189,12 @@ impl Module {
         store.operand(*self.named_nodes(b"llvm.module.flags").iter().find(has_key)?, 2)
     }
 
+    /// Notes what the module's flags mean for its definitions.
+    pub fn read_flags(&mut self) {
+        let flag = self.flag(b"SemanticInterposition").and_then(|value| self.cx.metadata.as_const(value));
+        self.semantic_interposition = flag.is_some_and(|value| !self.cx.constant(value).kind.is_zero());
+    }
+
     /// May the linker or the loader put in a definition that does something else?
     pub fn is_interposable(&self, id: GlobalId) -> bool {
         let global = self.global(id);

@@ -7,6 +7,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use crate::intern::{Interner, hash_of};
 use crate::{Context, Symbol};
 
+/// How deeply types, constants and inline metadata may nest. It bounds every recursion over them.
+pub const MAX_NESTING: u32 = 256;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(u32);
 
@@ -171,6 +174,21 @@ impl Type {
     pub const fn is_scalar(self) -> bool {
         matches!(self.tag(), tag::INT | tag::POINTER | tag::FLOAT)
     }
+
+    /// May a function return it?
+    pub fn can_be_result(self) -> bool {
+        !self.is_function() && self != Self::LABEL && self != Self::METADATA
+    }
+
+    /// May a struct hold it?
+    pub fn can_be_field(self) -> bool {
+        self.can_be_result() && self != Self::VOID && self != Self::TOKEN
+    }
+
+    /// May an array hold it?
+    pub fn can_be_element(self) -> bool {
+        self.can_be_field() && self != Self::X86_AMX
+    }
 }
 
 impl fmt::Debug for Type {
@@ -211,6 +229,18 @@ pub struct TargetType {
     pub name: Symbol,
     pub types: Box<[Type]>,
     pub ints: Box<[u32]>,
+}
+
+impl TargetType {
+    /// How many types and how many integers the target type `name` takes, if LLVM says.
+    pub fn parameter_counts(name: &[u8]) -> Option<(usize, usize)> {
+        match name {
+            b"aarch64.svcount" => Some((0, 0)),
+            b"riscv.vector.tuple" => Some((1, 1)),
+            b"amdgcn.named.barrier" => Some((0, 1)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

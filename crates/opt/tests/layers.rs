@@ -1,10 +1,26 @@
-//! The optimizer's files import each other in one direction only, and its passes leave legality to the owners.
+//! The crates, and the optimizer's files, import each other in one direction only. Passes leave legality to the owners.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
 use syn::visit::{self, Visit};
+
+/// Each crate may depend on those in the rows before its own. The architecture page lists them from the other end.
+const CRATES: &[&[&str]] = &[
+    &["ir"],
+    &["semantics"],
+    &["analysis"],
+    &["reader"],
+    &["text", "bitcode"],
+    &["forms", "scev", "rules"],
+    &["check", "link"],
+    &["opt", "x86", "regalloc"],
+    &["codegen"],
+    &["jit"],
+    &["phinery"],
+    &["audit"],
+];
 
 /// Each folder may import from those before it.
 const LAYERS: [&str; 5] = ["owners", "tools", "unit", "passes", "driver"];
@@ -113,6 +129,21 @@ fn imports() -> BTreeMap<Name, BTreeSet<Name>> {
         (module.clone(), paths.found.into_iter().filter_map(file_of).filter(|file| file != module).collect())
     };
     modules.iter().map(imports_of).collect()
+}
+
+#[test]
+fn crates_depend_only_on_earlier_ones() {
+    let layer = |name: &str| CRATES.iter().position(|row| row.contains(&name)).expect("a row for each crate");
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..")).unwrap() {
+        let folder = entry.unwrap().path();
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap();
+        let tables = manifest.split("\n[").filter(|table| !table.starts_with("dev-dependencies"));
+        for dependency in tables.flat_map(str::lines).filter_map(|line| line.strip_prefix("phinery-")) {
+            let other = dependency.split(['.', ' ']).next().unwrap();
+            assert!(layer(other) < layer(name), "{name} depends on {other}");
+        }
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use phinery_text::Diagnostic;
+use phinery_reader::Diagnostic;
 
 /// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -94,7 +94,7 @@ impl<'m> Scope<'m> {
     }
 
     pub fn type_name(self, ty: ir::Type) -> String {
-        phinery_text::type_name(self.cx(), ty)
+        self.cx().type_name(ty)
     }
 
     pub fn sized(self, ty: crate::Type) -> Result<ir::Type> {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use phinery_reader::Diagnostic;
+
 /// Why a text was refused. It is boxed, so that the reader's results fit in registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<(Range<usize>, String)>);
@@ -32,3 +34,9 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        Self { span: Some(error.span()), ..Self::about_all(error.message()) }
+    }
+}

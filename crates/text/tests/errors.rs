@@ -1,6 +1,7 @@
 //! Invalid text is refused at its place, with its cause. In each case, `»` marks the place.
 
-use phinery_text::{MAX_NESTING, load, print};
+use phinery_ir::MAX_NESTING;
+use phinery_text::{load, print};
 
 fn refuses(text: &str, message: &str) {
     let Err(error) = load(text.replace('»', "").as_bytes()) else { panic!("accepted {text}") };

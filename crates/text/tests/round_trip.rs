@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use phinery_ir::{IntrinsicSignature, Module};
+use phinery_ir::{Context, IntrinsicSignature, Module, Pattern};
 use phinery_text::{load, print};
 
 /// One of each construct, as LLVM 22 prints it.
@@ -162,33 +162,20 @@ fn a_target_implies_its_layout() {
 }
 
 /// A type that fits a pattern of the table of intrinsics, with the overloads so far.
-fn instance(pattern: &str, overloads: &mut Vec<String>) -> String {
-    let overload = |at: usize| overloads.get(usize::from(pattern.as_bytes()[at] - b'0')).cloned();
-    let lanes = |ty: Option<String>, lane: &str| {
-        if ty.is_some_and(|ty| ty.starts_with('<')) { format!("<840 x {lane}>") } else { lane.to_owned() }
-    };
-    let new = match pattern.split(':').collect::<Vec<_>>()[..] {
-        _ if pattern.starts_with('{') => {
-            return format!(
-                "{{{}}}",
-                pattern
-                    .trim_matches(['{', '}'])
-                    .split_terminator(';')
-                    .map(|part| instance(part, overloads))
-                    .collect::<Vec<_>>()
-                    .join(",")
-            );
-        }
-        ["Any" | "Int"] => "i32",
-        ["Float"] => "float",
-        ["Pointer"] => "ptr",
-        ["Vector"] => "<840 x i32>",
-        [head] if head.starts_with("Pointers") => "<840 x ptr>",
-        [head] if head.starts_with("Element") => return "i32".into(),
-        [head] if head.starts_with('$') => return overload(1).unwrap_or("<840 x i32>".into()),
-        [head, parts] if head.starts_with("Part") => return format!("<{} x i32>", 840 / parts.parse::<u32>().unwrap()),
-        [_, lane] => return lanes(overload("Lanes".len()), lane),
-        _ => return pattern.into(),
+fn instance(pattern: Pattern, overloads: &mut Vec<String>) -> String {
+    let overload = |number: u8| overloads.get(usize::from(number)).cloned();
+    let new = match pattern {
+        Pattern::Any | Pattern::Int => "i32",
+        Pattern::Float => "float",
+        Pattern::Pointer => "ptr",
+        Pattern::Vector => "<840 x i32>",
+        Pattern::Pointers(_) => "<840 x ptr>",
+        Pattern::Exactly(ty) => return Context::default().type_name(ty),
+        Pattern::Element(_) => return "i32".into(),
+        Pattern::Same(number) => return overload(number).unwrap_or("<840 x i32>".into()),
+        Pattern::Part(count) => return format!("<{} x i32>", 840 / u32::from(count)),
+        Pattern::Mask(number) if overload(number).is_some_and(|ty| ty.starts_with('<')) => return "<840 x i1>".into(),
+        Pattern::Mask(_) => return "i1".into(),
     };
     overloads.push(new.into());
     new.into()
@@ -199,13 +186,16 @@ fn the_table_of_intrinsics_is_llvms() {
     let mut text = String::new();
     // LLVM drops the first kind, and takes the second for an old name of `llvm.vector.extract`.
     let is_kept = |stem: &str| !stem.starts_with("dbg.") && stem != "experimental.vector.extract.last.active";
-    for known in IntrinsicSignature::all().filter(|known| is_kept(known.stem)) {
+    for known in IntrinsicSignature::all().iter().filter(|known| is_kept(known.stem)) {
         // The second time, patterns that come before their overloads have them too.
         let mut overloads = Vec::new();
-        let mut types = || known.slots().map(|(pattern, _)| instance(pattern, &mut overloads)).collect::<Vec<_>>();
+        let slots = || known.results.iter().chain(known.params);
+        let mut types = || slots().map(|slot| instance(slot.pattern, &mut overloads)).collect::<Vec<_>>();
         let mut types = [types(), types()][1].clone();
-        types.extend(known.is_variadic().then(|| "...".into()));
-        text += &format!("declare {} @llvm.{}({})\n", types[0], known.stem, types[1..].join(", "));
+        types.extend(known.is_variadic.then(|| "...".into()));
+        let (results, params) = types.split_at(known.results.len());
+        let result = if let [only] = results { only.clone() } else { format!("{{{}}}", results.join(", ")) };
+        text += &format!("declare {result} @llvm.{}({})\n", known.stem, params.join(", "));
     }
     // Each declaration gets its name and its attributes from the table, or from LLVM's own.
     let declarations = |text: &str| {

@@ -1,6 +1,7 @@
 //! The numbers of attributes.
 
-use phinery_ir::{Attr, MemoryEffects, MemoryKind, ModRef};
+use phinery_ir::Attr;
+use phinery_reader::upgrade::OldAttr;
 
 /// The records of the two blocks of attributes, and the forms of an attribute within a group.
 pub mod attribute {
@@ -19,8 +20,6 @@ pub mod attribute {
     pub const FUNCTION_PLACE: u64 = u32::MAX as u64;
     pub const RETURN_PLACE: u64 = 0;
 
-    /// What `captures(none)` was before LLVM 21.
-    pub const NO_CAPTURE: u64 = 11;
     /// The top byte of `memory` says whether `errno` has bits of its own.
     pub const MEMORY_VERSION_SHIFT: u32 = 56;
 }
@@ -56,16 +55,16 @@ attribute_codes! {
     NoCreateUndefOrPoison 105,
 }
 
-/// What a function attribute from before LLVM 16's `memory` allows.
-pub fn old_memory_effects(code: u64) -> Option<MemoryEffects> {
-    let only = |kind| MemoryEffects::only(kind, ModRef::all());
+/// The attribute that had this code before LLVM replaced it.
+pub fn old_attribute_of(code: u64) -> Option<OldAttr> {
     Some(match code {
-        20 => MemoryEffects::NONE,
-        21 => MemoryEffects::READ,
-        45 => only(MemoryKind::Argument),
-        49 => only(MemoryKind::Inaccessible),
-        50 => only(MemoryKind::Argument) | only(MemoryKind::Inaccessible),
-        52 => MemoryEffects::WRITE,
+        11 => OldAttr::NoCapture,
+        20 => OldAttr::ReadNone,
+        21 => OldAttr::ReadOnly,
+        45 => OldAttr::ArgMemOnly,
+        49 => OldAttr::InaccessibleMemOnly,
+        50 => OldAttr::InaccessibleMemOrArgMemOnly,
+        52 => OldAttr::WriteOnly,
         _ => return None,
     })
 }

@@ -2,13 +2,12 @@
 
 use phinery_ir::{
     Align, AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CaptureParts, Captures, Context, MemoryEffects,
-    MemoryKind, ModRef, Payload, Places, Type,
+    MemoryKind, ModRef, Payload, Places, Type, wrap_to_width,
 };
-use phinery_text::read::wrap;
 use rustc_hash::FxHashMap;
 
 use super::{Outline, Tables};
-use crate::codes::{attribute, attribute_of, block, old_memory_effects};
+use crate::codes::{attribute, attribute_of, block, old_attribute_of};
 use crate::error::{ensure, unknown};
 use crate::stream::Fields;
 use crate::{Error, Result};
@@ -58,7 +57,7 @@ impl Tables<'_> {
             return Ok(());
         }
         let code = fields.next()?;
-        if form == attribute::FLAG && upgrade(code, place, attrs) {
+        if form == attribute::FLAG && old_attribute_of(code).is_some_and(|old| old.upgrade(place, attrs)) {
             return Ok(());
         }
         let attr = attribute_of(code).ok_or_else(|| unknown("attribute", code))?;
@@ -90,16 +89,6 @@ fn slot_of(place: u64) -> Result<(usize, Places)> {
         1..=MOST_PARAMETERS => (place as usize + 1, Places::PARAM),
         _ => return Err(Error::new("a parameter past the 65,536th has attributes, which is phinery's limit")),
     })
-}
-
-/// Adds what an attribute that LLVM has since replaced means today, if `code` is one.
-fn upgrade(code: u64, place: Places, attrs: &mut Attrs) -> bool {
-    match (old_memory_effects(code), place) {
-        (Some(effects), Places::FUNCTION) => attrs.set_memory(attrs.memory() & effects),
-        (_, Places::PARAM) if code == attribute::NO_CAPTURE => attrs.set_captures(Captures::NONE),
-        _ => return false,
-    }
-    true
 }
 
 /// The number that `attr` carries, if it can carry this one.
@@ -140,7 +129,7 @@ pub(super) fn range(fields: &mut Fields) -> Result<AttrRange> {
     let bits = fields.small()?;
     ensure!((1..=Type::MAX_INT_WIDTH).contains(&bits), "a range has {bits} bits");
     let (start, end) = if bits <= 64 {
-        (wrap(fields.signed()?.into(), bits), wrap(fields.signed()?.into(), bits))
+        (wrap_to_width(fields.signed()?.into(), bits), wrap_to_width(fields.signed()?.into(), bits))
     } else {
         let word_counts = fields.next()?;
         (fields.take(word_counts & 0xffff_ffff)?.wide(bits), fields.take(word_counts >> 32)?.wide(bits))

@@ -70,7 +70,7 @@ impl<'r> FunctionReader<'r, '_> {
         let function = self.body[callee].as_global().and_then(|id| Some((id, self.module.global(id).as_function()?)));
         let intrinsic = function.map_or(Intrinsic::None, |(_, function)| function.intrinsic);
         if let (Intrinsic::Unknown, Some((id, _))) = (intrinsic, function)
-            && let Some(kind) = phinery_text::upgrade::record_kind(self.module.name(id))
+            && let Some(kind) = phinery_reader::upgrade::record_kind(self.module.name(id))
         {
             ensure!(op == Opcode::Call && signature.result.is_void(), "this is not how a debug intrinsic is called");
             self.record_from_call(kind, self.module.name(id), fields)?;

@@ -8,11 +8,9 @@ use std::ops::Range;
 
 use num_bigint::BigInt;
 use phinery_ir::{
-    Body, Const, ConstExpr, ConstKind, Context, EntityRef, Flags, FloatFormat, GlobalId, InlineAsm, Module, Opcode,
-    Row, Symbol, Type, TypeKind, Value, data_element_size, low_bits, sign_extend,
+    Body, Const, ConstExpr, ConstKind, Context, EntityRef, Flags, FloatFormat, GlobalId, InlineAsm, MAX_NESTING,
+    Module, Opcode, Row, Symbol, Type, TypeKind, Value, data_element_size, low_bits, sign_extend, wrap_to_width,
 };
-use phinery_text::MAX_NESTING;
-use phinery_text::read::wrap;
 use smallvec::SmallVec;
 
 use super::Tables;
@@ -153,7 +151,9 @@ fn simple(cx: &Context, tables: &Tables, ty: Type, code: u32, mut fields: Fields
         (NULL, ..) if ty != Type::X86_AMX => cx.zero_const(ty),
         (UNDEF, ..) => cx.intern_const(ty, ConstKind::Undef),
         (POISON, ..) => cx.intern_const(ty, ConstKind::Poison),
-        (INTEGER, Some(width), _) => in_each_lane(cx.big_int_const(lane, wrap(BigInt::from(fields.signed()?), width))),
+        (INTEGER, Some(width), _) => {
+            in_each_lane(cx.big_int_const(lane, wrap_to_width(BigInt::from(fields.signed()?), width)))
+        }
         (WIDE_INTEGER, Some(width), _) => in_each_lane(cx.big_int_const(lane, fields.wide(width))),
         (FLOAT, _, Some(format)) => {
             let (first, second) = (u128::from(fields.next()?), u128::from(fields.or_zero()));

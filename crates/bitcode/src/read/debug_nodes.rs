@@ -108,7 +108,7 @@ impl MetadataReader<'_, '_> {
         }
         let (number, largest): (i128, u64) = match info.ty {
             FieldType::Unsigned(largest) => (value.into(), largest),
-            FieldType::Named(names) => (value.into(), phinery_text::read::largest_named(names).into()),
+            FieldType::Named(names) => (value.into(), names.largest().into()),
             FieldType::Flags(_) => (value.into(), u32::MAX.into()),
             FieldType::Bool => ((value != 0).into(), u64::MAX),
             FieldType::Signed => ((value as i32).into(), u64::MAX),

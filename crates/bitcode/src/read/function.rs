@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use phinery_ir::{Attachments, Block, Body, Context, EntityRef, GlobalId, Inst, Md, MdKind, Module, Row, Type, Value};
-use phinery_text::phis::{PhiInput, PhiMatcher};
+use phinery_reader::phis::{PhiInput, PhiMatcher};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -339,7 +339,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
     fn attachment_list(&mut self, inst: Inst, fields: Fields) -> Result<Attachments> {
         let list = metadata::attachments(self.tables, fields, |number| self.node(number))?;
         let upgrade = |&(kind, node)| {
-            (kind, if kind == MdKind::TBAA { phinery_text::upgrade::access_tag(self.cx, node) } else { node })
+            (kind, if kind == MdKind::TBAA { phinery_reader::upgrade::access_tag(self.cx, node) } else { node })
         };
         let attachments = self.cx.metadata.attachments(&list.iter().map(upgrade).collect::<SmallVec<[_; 4]>>());
         let kinds = self.cx.metadata.attached(attachments).iter().map(|&(kind, _)| kind);

@@ -66,8 +66,7 @@ impl Globals {
         let GlobalReader { data_layout: (offset, text), globals, .. } = reader;
         let text =
             super::data_layout::upgraded(&String::from_utf8_lossy(&module.triple), &String::from_utf8_lossy(&text));
-        phinery_text::upgrade::set_data_layout(module, text.as_bytes())
-            .map_err(|message| Error::new(message).at(offset))?;
+        phinery_reader::set_data_layout(module, text.as_bytes()).map_err(|message| Error::new(message).at(offset))?;
         tables.values = module.globals().iter().map(|&id| module.address(id)).collect();
         Ok(globals)
     }

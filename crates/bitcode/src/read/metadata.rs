@@ -7,7 +7,7 @@ use phinery_ir::{
     ConstKind, Context, GlobalKind, Location, Md, MdKind, MdOperand, Module, NamedMetadata, Node, NodeKind, Symbol,
     Type,
 };
-use phinery_text::drafts::{self, Draft};
+use phinery_reader::drafts::{self, Draft};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

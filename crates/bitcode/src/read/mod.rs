@@ -99,7 +99,7 @@ pub(crate) fn read(bytes: &[u8], extent: Extent) -> Result<Module> {
     }
     constants.block_addresses.retain(|address| !module.is_removed(address.function));
     constants.block_addresses.iter().try_for_each(|address: &BlockAddress| address.label_block(&mut module))?;
-    phinery_text::upgrade::module(&mut module);
+    phinery_reader::upgrade::module(&mut module);
     Ok(module)
 }
 

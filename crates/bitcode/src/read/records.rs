@@ -4,7 +4,7 @@
 //! the next instruction.
 
 use phinery_ir::{AssignmentLink, DebugKind, DebugOperand, DebugRecord, Inst, Md};
-use phinery_text::upgrade;
+use phinery_reader::upgrade;
 
 use super::function::FunctionReader;
 use super::metadata::{self, Local, as_node};

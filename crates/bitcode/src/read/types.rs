@@ -1,8 +1,6 @@
 //! The type table. Without typed pointers, a type can only name those before it.
 
-use phinery_ir::{Context, Symbol, TargetType, Type};
-use phinery_text::MAX_NESTING;
-use phinery_text::read::{can_be_member, can_be_result, target_parameter_counts};
+use phinery_ir::{Context, MAX_NESTING, Symbol, TargetType, Type};
 use rustc_hash::FxHashSet;
 
 use super::Tables;
@@ -61,7 +59,7 @@ impl TypeReader<'_> {
             ty::X86_MMX => cx.vector_type(Type::I64, 1, false),
             ty::ARRAY => {
                 let len = fields.next()?;
-                cx.array_type(self.part(fields.next()?, |ty| can_be_member(ty) && ty != Type::X86_AMX)?, len)
+                cx.array_type(self.part(fields.next()?, Type::can_be_element)?, len)
             }
             ty::VECTOR => {
                 let len = fields.small()?;
@@ -71,17 +69,17 @@ impl TypeReader<'_> {
             }
             ty::STRUCT => {
                 let packed = fields.next()? != 0;
-                cx.struct_type(&self.parts(fields, can_be_member)?, packed)
+                cx.struct_type(&self.parts(fields, Type::can_be_field)?, packed)
             }
             ty::NAMED_STRUCT => {
                 let (ty, packed) = (self.named_struct()?, fields.next()? != 0);
-                cx.set_struct_body(ty, &self.parts(fields, can_be_member)?, packed);
+                cx.set_struct_body(ty, &self.parts(fields, Type::can_be_field)?, packed);
                 ty
             }
             ty::OPAQUE => self.named_struct()?,
             ty::FUNCTION => {
-                let (variadic, result) = (fields.next()? != 0, self.part(fields.next()?, can_be_result)?);
-                let params = self.parts(fields, |ty| can_be_result(ty) && !ty.is_void() || ty == Type::METADATA)?;
+                let (variadic, result) = (fields.next()? != 0, self.part(fields.next()?, Type::can_be_result)?);
+                let params = self.parts(fields, |ty| ty.can_be_result() && !ty.is_void() || ty == Type::METADATA)?;
                 cx.function_type(result, &params, variadic)
             }
             ty::TARGET => self.target_type(fields)?,
@@ -92,7 +90,7 @@ impl TypeReader<'_> {
     /// A type that `is_allowed` to be part of the one that is being read.
     fn part(&mut self, number: u64, is_allowed: fn(Type) -> bool) -> Result<Type> {
         let (ty, depth) = look_up(&self.types, number, "earlier type")?;
-        ensure!(is_allowed(ty), "`{}` cannot be part of this type", phinery_text::type_name(self.cx, ty));
+        ensure!(is_allowed(ty), "`{}` cannot be part of this type", self.cx.type_name(ty));
         ensure!(depth <= MAX_NESTING, "a type is nested more than {MAX_NESTING} deep, which is phinery's limit");
         self.depth = self.depth.max(depth + 1);
         Ok(ty)
@@ -113,7 +111,7 @@ impl TypeReader<'_> {
         let name = std::mem::replace(&mut self.name, Symbol::EMPTY);
         let types = self.parts(fields.counted()?, |_| true)?;
         let ints = (0..fields.0.len()).map(|_| fields.small()).collect::<Result<Box<[u32]>>>()?;
-        let counts = target_parameter_counts(self.cx.text(name));
+        let counts = TargetType::parameter_counts(self.cx.text(name));
         ensure!(
             counts.is_none_or(|counts| counts == (types.len(), ints.len())),
             "a target type has the wrong parameters"

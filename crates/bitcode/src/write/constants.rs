@@ -2,9 +2,8 @@
 
 use phinery_ir::{
     AttrRange, Const, ConstExpr, ConstKind, Context, Flags, FloatFormat, Module, Opcode, Type, data_element_size,
-    sign_extend,
+    sign_extend, wrap_to_width,
 };
-use phinery_text::read::wrap;
 
 use super::attributes::{push_range, words};
 use super::formats;
@@ -247,7 +246,7 @@ impl<'w, 'm> ConstantWriter<'w, 'm> {
                 let bits = plan.cx.layout.index_width(plan.cx.lane_type(ty).address_space().unwrap_or(0));
                 push_range(
                     self.fields,
-                    &AttrRange { bits, start: wrap(start.into(), bits), end: wrap(end.into(), bits) },
+                    &AttrRange { bits, start: wrap_to_width(start.into(), bits), end: wrap_to_width(end.into(), bits) },
                 );
             }
             return self

@@ -2,8 +2,7 @@
 
 use num_bigint::{BigInt, BigUint};
 use phinery_ir::dwarf::op;
-use phinery_ir::{Context, Field, FieldType, Md, MdData, Node, Type};
-use phinery_text::read::wrap;
+use phinery_ir::{Context, Field, FieldType, Md, MdData, Node, Type, wrap_to_width};
 
 use super::attributes::words;
 use crate::codes::metadata::{DISTINCT_TUPLE, TUPLE};
@@ -91,5 +90,5 @@ fn wide(cx: &Context, node: &Node, field: Field) -> (u64, BigUint) {
         false => value.bits() + u64::from(node.get(Field::IsUnsigned).is_none()),
     };
     let width = needed.max(1).next_multiple_of(64);
-    (width, wrap(value, width as u32))
+    (width, wrap_to_width(value, width as u32))
 }

@@ -1,8 +1,8 @@
 //! What stands to the right of an arrow: an expression, an operation by name, or an instruction as LLVM spells it.
 
-use phinery_ir::{Flags, FloatPredicate, GlobalId, IntPredicate, Opcode, Type};
+use phinery_ir::{Flags, FloatPredicate, GlobalId, IntPredicate, MAX_NESTING, Opcode, Type};
+use phinery_text::Result;
 use phinery_text::read::{Cursor, decimal_length, opcode_named};
-use phinery_text::{MAX_NESTING, Result};
 use smallvec::SmallVec;
 
 use super::infer::Guess;

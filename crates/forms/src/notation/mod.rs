@@ -14,8 +14,9 @@ mod tokens;
 use std::ops::Range;
 
 use phinery_ir::{GlobalId, Type};
+use phinery_reader::{Diagnostic, Loaded};
 use phinery_text::read::{Cursor, Heading, Name, Parser, Syntax, opcode_named, parse_as};
-use phinery_text::{Diagnostic, Loaded, Result, load_with};
+use phinery_text::{Result, load_with};
 
 pub use print::{function, write, write_bodies};
 use sketch::Sketch;

@@ -5,11 +5,12 @@
 
 use std::io::{self, Write};
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     AttrList, Block, Body, CallSiteData, Edge, EntityRef, Flags, Global, GlobalId, Inst, Linkage, Module, Opcode, Row,
     Type, Value,
 };
-use phinery_text::write::{Bodies, Output, Printer, write_as};
+use phinery_text::write::{Bodies, Printer, write_as};
 
 use super::tokens::{OPERATORS, Operation, can_be_bare};
 

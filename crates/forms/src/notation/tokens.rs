@@ -1,5 +1,6 @@
 //! The tokens that the notation adds to LLVM's: bare names, arrows and operators.
 
+use phinery_ir::spelling::is_name_byte;
 use phinery_ir::{Attr, FloatFormat, FloatPredicate, IntPredicate, Opcode, Type};
 use phinery_text::Result;
 use phinery_text::read::{Cursor, Name, Parser, opcode_named};
@@ -147,8 +148,7 @@ impl<'a> Tokens<'a> for Cursor<'a> {
 
     fn operator(&self) -> Option<(&'static str, u8, Operation)> {
         // `%` before a name is its sigil.
-        let is_sigil =
-            self.peek() == b'%' && (phinery_text::read::is_name_byte(self.peek_at(1)) || self.peek_at(1) == b'"');
+        let is_sigil = self.peek() == b'%' && (is_name_byte(self.peek_at(1)) || self.peek_at(1) == b'"');
         let found = OPERATORS.iter().find(|(symbol, ..)| self.rest().starts_with(symbol.as_bytes()));
         found.copied().filter(|_| !is_sigil && self.continues_line())
     }

@@ -18,6 +18,15 @@ impl Names {
     pub fn name(&self, value: u64) -> Option<&'static str> {
         self.entries.iter().find(|&&(_, known)| u64::from(known) == value).map(|&(name, _)| name)
     }
+
+    /// The largest number that can stand for a name. DWARF leaves room for vendors, up to the width of the field.
+    pub fn largest(&self) -> u32 {
+        match self.entries.iter().map(|&(_, value)| value).max().unwrap_or(0) {
+            largest @ ..=3 => largest,
+            ..=0xff if self.prefix != "DW_LNAME_" => 0xff,
+            _ => 0xffff,
+        }
+    }
 }
 
 macro_rules! names {

@@ -1,9 +1,8 @@
 //! Writes a constrained operation as the call that LLVM has for it.
 
 use phinery_ir::{
-    Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Constrained, Constraint, Context, Flags, Function, Global,
-    GlobalKind, Inst, Intrinsic, IntrinsicSignature, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Type,
-    Value,
+    Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Constrained, Constraint, Context, Flags, Global, Inst,
+    Intrinsic, Module, Opcode, Row, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -11,13 +10,7 @@ use smallvec::SmallVec;
 pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option<Row> {
     let cx = &module.cx;
     let row = &operation.row;
-    let stem = match row.op {
-        Opcode::FCmp if operation.constraint.is_signalling => "fcmps",
-        Opcode::Call => row.intrinsic().name(),
-        op => op.name(),
-    };
-    let known = IntrinsicSignature::of_name([Constrained::PREFIX, stem].concat().as_bytes())
-        .filter(|known| known.stem.ends_with(stem))?;
+    let known = operation.signature()?;
     let mut operands: SmallVec<[Value; 6]> = operation.operands().into();
     if row.op == Opcode::FCmp {
         operands.push(word(cx, body, "", row.float_predicate().name()));
@@ -25,11 +18,8 @@ pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option
     operands.extend(constraint_words(cx, body, operation));
     let params: SmallVec<[Type; 6]> = operands.iter().map(|&operand| body.ty(operand)).collect();
     let signature = cx.function_type(row.ty, &params, false);
-    let name = cx.symbol(known.mangled_name(cx, &known.overloads(cx, signature).ok()?)?);
-    let callee = module.declare(name, || Global {
-        address_space: cx.layout.program_address_space(),
-        ..Global::new(name, signature, GlobalKind::Function(Function { attrs: declared(cx), ..Function::default() }))
-    });
+    let name = cx.symbol(known.name_for(cx, signature)?);
+    let callee = module.declare(name, || Global::declaration(cx, name, signature, known.attributes(cx, signature)));
     operands.insert(0, body.global(callee, module.global(callee).pointer_type()));
     let flags = if cx.lane_type(row.ty).is_float() { row.flags & Flags::FAST } else { Flags::NONE };
     let call = Row::call(Opcode::Call, row.ty, bare_site(cx, signature), Intrinsic::Unknown);
@@ -68,12 +58,4 @@ fn constraint_words(cx: &Context, body: &mut Body, operation: &Constrained) -> S
     let Constraint { rounding, exceptions, .. } = operation.constraint;
     let mode = operation.names_mode().then(|| word(cx, body, "round.", rounding.map_or("dynamic", |mode| mode.name())));
     mode.into_iter().chain([word(cx, body, "fpexcept.", exceptions.name())]).collect()
-}
-
-fn declared(cx: &Context) -> AttrList {
-    cx.attributes.edit(AttrList::EMPTY, AttrPlace::Function, |attrs| {
-        let promises = [Attr::NoCallback, Attr::NoFree, Attr::NoSync, Attr::NoUnwind, Attr::StrictFp, Attr::WillReturn];
-        promises.into_iter().for_each(|attr| attrs.add(attr));
-        attrs.set_memory(MemoryEffects::only(MemoryKind::Inaccessible, ModRef::all()));
-    })
 }

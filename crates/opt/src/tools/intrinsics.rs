@@ -1,8 +1,8 @@
 //! Makes calls to intrinsics, and declares them as they are needed.
 
 use phinery_ir::{
-    Align, Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Captures, Context, Function, Global, GlobalId,
-    GlobalKind, Intrinsic, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Symbol, Type, Value,
+    Align, Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Captures, Context, Global, GlobalId, Intrinsic,
+    IntrinsicSignature, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -61,13 +61,12 @@ pub fn masked_access(
 ) -> Row {
     let cx = &module.cx;
     let (stem, result, access, args) = match stored {
-        Some(stored) => ("store", Type::VOID, ModRef::WRITE, [stored, pointer, mask]),
-        None => ("load", ty, ModRef::READ, [pointer, mask, body.poison(ty)]),
+        Some(stored) => ("masked.store", Type::VOID, ModRef::WRITE, [stored, pointer, mask]),
+        None => ("masked.load", ty, ModRef::READ, [pointer, mask, body.poison(ty)]),
     };
     let params = args.map(|arg| body.ty(arg));
-    let name = cx.symbol(format!("llvm.masked.{stem}.{}.{}", suffix(cx, ty), suffix(cx, body.ty(pointer))));
     let signature = cx.function_type(result, &params, false);
-    let callee = declare_as(module, name, signature, || {
+    let callee = declare_as(module, stem, signature, || {
         cx.attributes.edit(attributes(cx, Intrinsic::Unknown, &params), AttrPlace::Function, |attrs| {
             attrs.set_memory(MemoryEffects::only(MemoryKind::Argument, access));
         })
@@ -77,46 +76,18 @@ pub fn masked_access(
     body.with_operands(call, &[&[callee], &args[..]].concat())
 }
 
-fn suffix(cx: &Context, ty: Type) -> String {
-    use phinery_ir::FloatFormat::*;
-    match (cx.as_vector(ty), ty.float_format()) {
-        (Some(vector), _) => {
-            format!("{}v{}{}", if vector.scalable { "nx" } else { "" }, vector.len, suffix(cx, vector.element))
-        }
-        (_, Some(BFloat)) => "bf16".into(),
-        (_, Some(PpcDoubleDouble)) => "ppcf128".into(),
-        (_, Some(format)) => format!("f{}", format.bits()),
-        _ => {
-            ty.address_space().map_or_else(|| format!("i{}", ty.int_width().unwrap_or(0)), |space| format!("p{space}"))
-        }
-    }
-}
-
 fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type]) -> (GlobalId, CallSite) {
     let cx = &module.cx;
-    let overloads: &[Type] = match intrinsic {
-        Intrinsic::Assume => &[],
-        Intrinsic::StackSave => &[result],
-        Intrinsic::Memcpy | Intrinsic::Memmove => &params[..3],
-        Intrinsic::Memset => &[params[0], params[2]],
-        Intrinsic::SCmp | Intrinsic::UCmp => &[result, params[0]],
-        _ => &params[..1],
-    };
-    let name = overloads.iter().fold(format!("llvm.{}", intrinsic.name()), |name, &ty| name + "." + &suffix(cx, ty));
-    let name = cx.symbol(name);
     let signature = cx.function_type(result, params, false);
-    let callee = declare_as(module, name, signature, || attributes(cx, intrinsic, params));
+    let callee = declare_as(module, intrinsic.name(), signature, || attributes(cx, intrinsic, params));
     (callee, cx.intern_call_site(CallSiteData::plain(signature)))
 }
 
-fn declare_as(module: &Module, name: Symbol, signature: Type, attrs: impl FnOnce() -> AttrList) -> GlobalId {
-    module.declare(name, || {
-        let function = Function { attrs: attrs(), ..Function::default() };
-        Global {
-            address_space: module.cx.layout.program_address_space(),
-            ..Global::new(name, signature, GlobalKind::Function(function))
-        }
-    })
+fn declare_as(module: &Module, stem: &str, signature: Type, attrs: impl FnOnce() -> AttrList) -> GlobalId {
+    let cx = &module.cx;
+    let name = IntrinsicSignature::of_stem(stem).and_then(|known| known.name_for(cx, signature));
+    let name = cx.symbol(name.expect("the types fit the intrinsic"));
+    module.declare(name, || Global::declaration(cx, name, signature, attrs()))
 }
 
 fn attributes(cx: &Context, intrinsic: Intrinsic, params: &[Type]) -> AttrList {

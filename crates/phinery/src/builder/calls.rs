@@ -147,7 +147,7 @@ impl Builder<'_> {
     fn declare_intrinsic(&mut self, name: &str, arguments: &[Value], result: Type) -> Result<Global> {
         let signature = self.scope().open(self.signature_for(arguments, result)?)?;
         let name = format!("llvm.{}", name.strip_prefix("llvm.").unwrap_or(name));
-        let id = phinery_text::upgrade::declare_intrinsic(&self.module.inner, name.as_bytes(), signature);
+        let id = phinery_reader::upgrade::declare_intrinsic(&self.module.inner, name.as_bytes(), signature);
         self.module.inner.settle();
         Ok(self.scope().wrap(id.map_err(|cause| Error::invalid(format!("`{name}`: {cause}")))?))
     }
@@ -166,7 +166,7 @@ impl Builder<'_> {
         let mode = format!("round.{}", rounding.map_or("dynamic", |mode| mode.inner().name()));
         // Those that cannot round, or have a mode of their own, have no parameter for it.
         let known = ir::IntrinsicSignature::of_name(format!("{}{name}", ir::Constrained::PREFIX).as_bytes());
-        let names_mode = known.is_some_and(|known| known.slots().count() > arguments.len() + 2);
+        let names_mode = known.is_some_and(|known| known.params.len() > arguments.len() + 1);
         self.call_constrained(name, arguments, names_mode.then_some(&mode), result, exceptions)
     }
 

@@ -342,8 +342,7 @@ impl<'m> Builder<'m> {
             body.out_edges(block).rev().take(edges.len()).for_each(|edge| body.remove_edge(edge));
             body.remove(inst);
             let shown = &operands[usize::from(row.op.is_call())..];
-            let types: Vec<_> =
-                shown.iter().map(|&operand| phinery_text::type_name(&module.cx, body.ty(operand))).collect();
+            let types: Vec<_> = shown.iter().map(|&operand| module.cx.type_name(body.ty(operand))).collect();
             return Err(Error::invalid(format!("cannot build `{}` of ({}): {fault}", row.op.name(), types.join(", "))));
         }
         for record in std::mem::take(&mut self.records) {

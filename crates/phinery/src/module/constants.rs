@@ -85,7 +85,7 @@ impl Module {
         if width <= 128 {
             return Ok(scope.wrap(scope.cx().int_const(inner, value as u128)));
         }
-        let scalar = scope.cx().big_int_const(lane, phinery_text::read::wrap(value.into(), width));
+        let scalar = scope.cx().big_int_const(lane, ir::wrap_to_width(value.into(), width));
         Ok(scope.wrap(if inner == lane { scalar } else { scope.cx().splat_const(inner, scalar) }))
     }
 

@@ -232,7 +232,7 @@ impl Module {
             self.inner.named_metadata = old;
             return Err(Error::invalid(fault));
         }
-        phinery_text::upgrade::read_flags(&mut self.inner);
+        self.inner.read_flags();
         Ok(())
     }
 

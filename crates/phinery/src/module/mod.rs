@@ -116,7 +116,7 @@ impl Module {
     pub fn for_target(triple: &str, data_layout: &str) -> Result<Self> {
         let mut inner = ir::Module::default();
         inner.triple = triple.into();
-        phinery_text::upgrade::set_data_layout(&mut inner, data_layout.as_bytes()).map_err(Error::invalid)?;
+        phinery_reader::set_data_layout(&mut inner, data_layout.as_bytes()).map_err(Error::invalid)?;
         Ok(Self::around(inner))
     }
 

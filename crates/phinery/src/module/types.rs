@@ -122,8 +122,8 @@ impl Module {
         let parts = self.scope().open_all(parts)?;
         let notes = self.notes();
         let depth = 1 + parts.iter().filter_map(|part| notes.depths.get(part)).max().unwrap_or(&0);
-        let too_deep = || Error::invalid(format!("types nest at most {} deep", phinery_text::MAX_NESTING));
-        Some(depth).filter(|&depth| depth < phinery_text::MAX_NESTING).ok_or_else(too_deep)
+        let too_deep = || Error::invalid(format!("types nest at most {} deep", ir::MAX_NESTING));
+        Some(depth).filter(|&depth| depth < ir::MAX_NESTING).ok_or_else(too_deep)
     }
 
     fn new_struct(&self, name: &str) -> ir::Type {

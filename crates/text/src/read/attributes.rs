@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use phinery_ir::{
     AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CallingConvention, CaptureParts, Captures, MemoryEffects,
-    MemoryKind, ModRef, Payload, Places,
+    Payload, Places, wrap_to_width,
 };
+use phinery_reader::upgrade::OldAttr;
 use rustc_hash::FxHashMap;
 
 use super::Parser;
-use super::constants::wrap;
 use crate::Result;
 use crate::keywords::{
     ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_PARTS, FLOAT_CLASSES, MEMORY_KINDS, MOD_REFS, RISCV_VLS_CONVENTIONS,
@@ -28,16 +28,15 @@ pub(super) struct AttrCache<'a> {
     scratch: Attrs,
 }
 
-/// What a function attribute from before `memory` allows.
-fn old_memory_effects(word: &[u8]) -> Option<MemoryEffects> {
-    let only = |kind| MemoryEffects::only(kind, ModRef::all());
+fn old_attribute(word: &[u8]) -> Option<OldAttr> {
     Some(match word {
-        b"readnone" => MemoryEffects::NONE,
-        b"readonly" => MemoryEffects::READ,
-        b"writeonly" => MemoryEffects::WRITE,
-        b"argmemonly" => only(MemoryKind::Argument),
-        b"inaccessiblememonly" => only(MemoryKind::Inaccessible),
-        b"inaccessiblemem_or_argmemonly" => only(MemoryKind::Argument) | only(MemoryKind::Inaccessible),
+        b"readnone" => OldAttr::ReadNone,
+        b"readonly" => OldAttr::ReadOnly,
+        b"writeonly" => OldAttr::WriteOnly,
+        b"argmemonly" => OldAttr::ArgMemOnly,
+        b"inaccessiblememonly" => OldAttr::InaccessibleMemOnly,
+        b"inaccessiblemem_or_argmemonly" => OldAttr::InaccessibleMemOrArgMemOnly,
+        b"nocapture" => OldAttr::NoCapture,
         _ => return None,
     })
 }
@@ -58,7 +57,7 @@ pub fn parse_attributes(text: &[u8]) -> Result<Attrs> {
 impl Parser<'_, '_> {
     /// The attributes of a parameter or a result, if any are next.
     #[inline]
-    pub(crate) fn value_attrs(&mut self, place: Places) -> Result<AttrSet> {
+    pub(super) fn value_attrs(&mut self, place: Places) -> Result<AttrSet> {
         if matches!(self.peek(), b'a'..=b'z' | b'"') { self.some_value_attrs(place) } else { Ok(AttrSet::EMPTY) }
     }
 
@@ -86,7 +85,7 @@ impl Parser<'_, '_> {
 
     /// The attributes of a function or a call: any written out, and references to groups.
     #[inline]
-    pub(crate) fn function_attrs(&mut self) -> Result<AttrSet> {
+    pub(super) fn function_attrs(&mut self) -> Result<AttrSet> {
         let store = &self.cx.attributes;
         let (mut set, mut written) = (AttrSet::EMPTY, Attrs::default());
         loop {
@@ -144,18 +143,11 @@ impl Parser<'_, '_> {
 
     fn keyword_attribute(&mut self, place: Places, attrs: &mut Attrs) -> Result<bool> {
         let (start, word) = (self.offset(), self.word());
-        if let Some(effects) = (place == Places::FUNCTION).then(|| old_memory_effects(word)).flatten() {
+        if old_attribute(word).is_some_and(|old| old.upgrade(place, attrs)) {
             self.advance(word.len());
-            attrs.set_memory(attrs.memory() & effects);
             return Ok(true);
         }
-        let Some(&attr) = BY_NAME.get(word) else {
-            let found = place == Places::PARAM && self.eat_word("nocapture");
-            if found {
-                attrs.set_captures(Captures::NONE);
-            }
-            return Ok(found);
-        };
+        let Some(&attr) = BY_NAME.get(word) else { return Ok(false) };
         // A function's alignment is written among its attributes.
         if !attr.places().intersects(place) && (attr, place) != (Attr::Align, Places::FUNCTION) {
             let places = [(Places::FUNCTION, "functions"), (Places::PARAM, "parameters")];
@@ -272,7 +264,7 @@ impl Parser<'_, '_> {
         let bits = self.ty()?.int_width().ok_or_else(|| self.error_at(at, "a range must have an integer type"))?;
         let bound = |parser: &mut Self| match (parser.offset(), parser.big_integer()?) {
             (at, bound) if bound.bits() > bits.into() => Err(parser.error_at(at, "this does not fit the range's type")),
-            (_, bound) => Ok(wrap(bound, bits)),
+            (_, bound) => Ok(wrap_to_width(bound, bits)),
         };
         let start = bound(self)?;
         self.expect(b',')?;

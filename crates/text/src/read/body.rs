@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use phinery_ir::{AssignmentLink, Block, DebugKind, DebugOperand, DebugRecord, Inst, Md, Opcode, Type, Value};
+use phinery_reader::phis::{Mismatch, PhiInput, PhiMatcher};
 
 use super::Parser;
 use super::cursor::Name;
 use super::templates::{Recall, short_number};
 use crate::Result;
-use crate::phis::{Mismatch, PhiInput, PhiMatcher};
 
 /// The scratch space for one function, kept from each to the next.
 #[derive(Default)]

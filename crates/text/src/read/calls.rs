@@ -6,12 +6,13 @@ use phinery_ir::{
     AttrSet, Bundle, CallSite, CallSiteData, CallingConvention, ConstKind, DebugKind, GlobalId, InlineAsm, Intrinsic,
     MdKind, Opcode, Places, Row, TailKind, Type, Value,
 };
+use phinery_reader::upgrade;
 use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::cursor::Name;
 use super::types::TypeList;
-use crate::{Result, upgrade};
+use crate::Result;
 
 /// All that makes one call site differ from another, as it was written.
 #[derive(Clone, PartialEq, Eq, Hash)]

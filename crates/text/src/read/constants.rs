@@ -1,8 +1,9 @@
 //! Constants. Each is read against the type that stands before it.
 
-use num_bigint::{BigInt, BigUint, Sign};
+use num_bigint::{BigInt, BigUint};
 use phinery_ir::{
     Const, ConstExpr, ConstKind, Flags, FloatFormat, GlobalId, InlineAsm, Opcode, Symbol, Type, TypeKind, Value,
+    wrap_to_width,
 };
 
 use super::Parser;
@@ -110,7 +111,7 @@ impl<'a> Parser<'a, '_> {
         match (ty.int_width(), ty.float_format()) {
             (Some(width), _) => Ok(match (width <= 128).then(|| self.short_integer()).flatten() {
                 Some(value) => self.cx.int_const(ty, value as u128),
-                None => self.cx.big_int_const(ty, wrap(self.big_integer()?, width)),
+                None => self.cx.big_int_const(ty, wrap_to_width(self.big_integer()?, width)),
             }),
             (_, Some(format)) => Ok(self.cx.intern_const(ty, ConstKind::Float(self.float_bits(format)?))),
             _ => Err(self.not_of_type(self.offset(), ty)),
@@ -380,14 +381,6 @@ impl<'a> Parser<'a, '_> {
         let constant = self.constant(ty)?;
         Ok(self.body.constant(self.cx, constant))
     }
-}
-
-/// `value` modulo `2^width`.
-pub fn wrap(value: BigInt, width: u32) -> BigUint {
-    if value.sign() != Sign::Minus && value.bits() <= width.into() {
-        return value.into_parts().1;
-    }
-    (value & ((BigInt::from(1) << width) - 1_u8)).into_parts().1
 }
 
 /// The length of the decimal float that starts `text`, which must have a point; zero if there is none.

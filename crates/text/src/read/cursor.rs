@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::{memchr, memchr2};
+use phinery_ir::spelling::is_name_byte;
 
 use crate::{Error, Result};
 
@@ -21,21 +22,17 @@ static CLASSES: [u8; 256] = {
     let mut byte = 0;
     while byte < 256 {
         classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => WORD | NAME,
-            b'-' | b'$' | b'.' => NAME,
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => WORD,
             b' ' | b'\t' | b'\n' | b'\r' | b';' | b'/' => BLANK,
             _ => 0,
         };
+        if is_name_byte(byte as u8) {
+            classes[byte] |= NAME;
+        }
         byte += 1;
     }
     classes
 };
-
-/// Whether `byte` may stand in a name without quotes.
-#[inline]
-pub fn is_name_byte(byte: u8) -> bool {
-    CLASSES[byte as usize] & NAME != 0
-}
 
 /// What follows a `%` or an `@`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

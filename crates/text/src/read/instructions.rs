@@ -3,12 +3,12 @@
 use phinery_ir::{
     Access, Align, Flags, FloatPredicate, IntPredicate, Opcode, Ordering, RmwOp, Row, StackSlot, TailKind, Type, Value,
 };
+use phinery_reader::phis::PhiInput;
 use smallvec::SmallVec;
 
 use super::Parser;
 use crate::Result;
 use crate::keywords::FLAGS;
-use crate::phis::PhiInput;
 
 macro_rules! opcode_names {
     ($($name:literal $op:ident)*) => {

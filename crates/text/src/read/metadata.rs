@@ -5,12 +5,12 @@ use phinery_ir::{
     Attachments, Field, FieldInfo, FieldType, Inst, Location, Md, MdKind, MdOperand, Node, NodeKind, Presence,
     SP_FLAG_DEFINITION, Target, Type,
 };
+use phinery_reader::drafts::Draft;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Parser;
 use crate::Result;
-use crate::drafts::Draft;
 
 type AttachmentList = SmallVec<[(MdKind, Md); 2]>;
 
@@ -35,15 +35,6 @@ impl Fields {
 
     fn get(&self, field: Field) -> Option<Md> {
         self.operands[self.kind.position(field)?].expand()
-    }
-}
-
-/// The largest number that can stand for one of `names`. DWARF leaves room for vendors, up to the width of the field.
-pub fn largest_named(names: &Names) -> u32 {
-    match names.entries.iter().map(|&(_, value)| value).max().unwrap_or(0) {
-        largest @ ..=3 => largest,
-        ..=0xff if names.prefix != "DW_LNAME_" => 0xff,
-        _ => 0xffff,
     }
 }
 
@@ -299,7 +290,7 @@ impl Parser<'_, '_> {
         if !self.peek().is_ascii_digit() {
             return Err(self.expected(&format!("a name such as `{}{}`", names.prefix, names.entries[1].0)));
         }
-        let (number, largest) = (self.number::<u32>()?, largest_named(names));
+        let (number, largest) = (self.number::<u32>()?, names.largest());
         if number <= largest {
             Ok(number.into())
         } else {
@@ -358,7 +349,7 @@ impl Parser<'_, '_> {
             let cx = self.cx;
             let attachments = *self.attachment_cache.0.entry(list).or_insert_with_key(|list| {
                 let upgrade = |&(kind, node)| {
-                    (kind, if kind == MdKind::TBAA { crate::upgrade::access_tag(cx, node) } else { node })
+                    (kind, if kind == MdKind::TBAA { phinery_reader::upgrade::access_tag(cx, node) } else { node })
                 };
                 cx.metadata.attachments(&list.iter().map(upgrade).collect::<AttachmentList>())
             });

@@ -23,20 +23,19 @@ mod templates;
 mod types;
 
 use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, NamedMetadata, Opcode, Type};
+use phinery_reader::upgrade;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use attributes::parse_attributes;
-pub use constants::{decimal_length, wrap};
-pub use cursor::{Cursor, Name, is_name_byte};
+pub use constants::decimal_length;
+pub use cursor::{Cursor, Name};
 pub use instructions::opcode_named;
-pub use metadata::largest_named;
-pub use parser::{MAX_NESTING, Parser, Symbols};
+pub use parser::{Parser, Symbols};
 pub use source_map::SourceMap;
 pub use syntax::{Heading, Llvm, Syntax};
-pub use types::{can_be_member, can_be_result, target_parameter_counts};
 
-use crate::{Error, Result, upgrade};
+use crate::{Error, Result};
 use globals::Tail;
 use outline::{Item, ItemKind};
 

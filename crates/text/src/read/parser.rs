@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
-use phinery_ir::{Align, AttrSet, Body, ComdatId, Context, GlobalId, Inst, Module, Type};
+use phinery_ir::{Align, AttrSet, Body, ComdatId, Context, GlobalId, Inst, MAX_NESTING, Module, Type};
 use rustc_hash::FxHashMap;
 
 use super::attributes::AttrCache;
@@ -16,9 +16,6 @@ use super::metadata::AttachmentCache;
 use super::slots::Slots;
 use super::templates::Templates;
 use crate::{Error, Result};
-
-/// How deeply types, constants and inline metadata may nest. It bounds every recursion over them.
-pub const MAX_NESTING: u32 = 256;
 
 /// What the module's top-level names stand for.
 #[derive(Default)]
@@ -146,7 +143,7 @@ impl<'a, 'm> Parser<'a, 'm> {
     }
 
     pub fn type_name(&self, ty: Type) -> String {
-        crate::type_name(self.cx, ty)
+        self.cx.type_name(ty)
     }
 
     /// The error for a value at `start` whose type is not the one stated.

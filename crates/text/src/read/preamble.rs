@@ -1,12 +1,13 @@
 //! The items that others depend on and that depend on little: settings, types, comdats and attribute groups.
 
-use phinery_ir::{Comdat, ComdatKind, Context, Module, Symbol, Type, TypeKind};
+use phinery_ir::{Comdat, ComdatKind, Context, MAX_NESTING, Module, Symbol, Type, TypeKind};
+use phinery_reader::set_data_layout;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name};
 use super::outline::{Item, ItemKind};
-use super::{MAX_NESTING, Parser, Reader, check_end};
-use crate::{Result, upgrade};
+use super::{Parser, Reader, check_end};
+use crate::Result;
 
 impl<'a> Reader<'a> {
     pub(super) fn read_preamble(&mut self) -> Result<()> {
@@ -43,8 +44,7 @@ impl<'a> Reader<'a> {
             check_end(&cursor, &item)?;
         }
         let (start, text) = layout;
-        upgrade::set_data_layout(&mut self.module, &text)
-            .map_err(|message| Cursor::new(self.text, start).error(message))
+        set_data_layout(&mut self.module, &text).map_err(|message| Cursor::new(self.text, start).error(message))
     }
 
     /// Names every struct first, so that bodies can refer forwards. Any other type is just an abbreviation.
@@ -119,7 +119,7 @@ fn depth(cx: &Context, ty: Type, room: u32, known: &mut FxHashMap<Type, Option<u
     };
     match known.get(&ty) {
         Some(&Some(depth)) => return if depth <= room { Ok(depth) } else { Err(too_deep()) },
-        Some(None) => return Err(format!("`{}` contains itself", crate::type_name(cx, ty))),
+        Some(None) => return Err(format!("`{}` contains itself", cx.type_name(ty))),
         None => known.insert(ty, None),
     };
     let inner_room = room.checked_sub(1).ok_or_else(too_deep)?;

@@ -3,9 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use phinery_ir::{Md, MdOperand, MetadataStore, Node};
+use phinery_reader::drafts::{self, Draft};
 use rustc_hash::FxHashMap;
-
-use crate::drafts::{self, Draft};
 
 /// What each `!N` stands for. Slots are numbered in the order of their definitions.
 #[derive(Default)]

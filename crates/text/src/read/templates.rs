@@ -12,10 +12,11 @@
 use std::ops::Range;
 
 use hashbrown::HashTable;
+use phinery_ir::spelling::is_name_byte;
 use phinery_ir::{Attachments, Inst, Md, Opcode, Row, TailKind, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Name, Parser, is_name_byte};
+use super::{Name, Parser};
 use crate::Result;
 
 /// Longer lines seldom come twice.

@@ -139,7 +139,7 @@ impl Parser<'_, '_> {
         self.expect(b'[')?;
         let len = self.number()?;
         self.expect_word("x")?;
-        let element = self.part_type("an array", |ty| can_be_member(ty) && ty != Type::X86_AMX)?;
+        let element = self.part_type("an array", Type::can_be_element)?;
         self.expect(b']')?;
         Ok(self.cx.array_type(element, len))
     }
@@ -174,7 +174,8 @@ impl Parser<'_, '_> {
     pub(super) fn struct_body(&mut self) -> Result<Option<(TypeList, bool)>> {
         let Some(packed) = self.open_struct() else { return Ok(None) };
         let mut fields = TypeList::new();
-        let field = |parser: &mut Self| parser.part_type("a struct", can_be_member).map(|field| fields.push(field));
+        let field =
+            |parser: &mut Self| parser.part_type("a struct", Type::can_be_field).map(|field| fields.push(field));
         self.nested(|parser| parser.list(b'}', field))?;
         if packed {
             self.expect(b'>')?;
@@ -183,7 +184,7 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn check_result_type(&self, start: usize, ty: Type) -> Result<()> {
-        if !can_be_result(ty) {
+        if !ty.can_be_result() {
             return Err(self.error_at(start, format!("a function cannot return `{}`", self.type_name(ty))));
         }
         Ok(())
@@ -227,28 +228,10 @@ impl Parser<'_, '_> {
             }
         }
         self.expect(b')')?;
-        let counts = target_parameter_counts(&name);
+        let counts = TargetType::parameter_counts(&name);
         if let Some((type_count, int_count)) = counts.filter(|&counts| counts != (types.len(), ints.len())) {
             return Err(self.error_at(start, format!("this type takes {type_count} types and {int_count} integers")));
         }
         Ok(self.cx.target_type(TargetType { name: self.cx.symbol(name), types: types.into(), ints: ints.into() }))
     }
-}
-
-/// How many types and how many integers the target type `name` takes, if LLVM says.
-pub fn target_parameter_counts(name: &[u8]) -> Option<(usize, usize)> {
-    match name {
-        b"aarch64.svcount" => Some((0, 0)),
-        b"riscv.vector.tuple" => Some((1, 1)),
-        b"amdgcn.named.barrier" => Some((0, 1)),
-        _ => None,
-    }
-}
-
-pub fn can_be_result(ty: Type) -> bool {
-    !ty.is_function() && ty != Type::LABEL && ty != Type::METADATA
-}
-
-pub fn can_be_member(ty: Type) -> bool {
-    can_be_result(ty) && ty != Type::VOID && ty != Type::TOKEN
 }

@@ -1,11 +1,11 @@
 //! Attributes and calling conventions.
 
 use num_bigint::{BigInt, BigUint};
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     AllocKind, Attr, Attrs, CallingConvention, CaptureParts, Captures, Context, MemoryEffects, MemoryKind, Payload,
 };
 
-use super::output::Output;
 use crate::keywords::{
     ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_PARTS, FLOAT_CLASSES, MEMORY_KINDS, MOD_REFS, RISCV_VLS_CONVENTIONS,
     name_of,

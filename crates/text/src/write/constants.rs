@@ -1,11 +1,11 @@
 //! Constants.
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     Const, ConstExpr, ConstKind, Flags, FloatFormat, InlineAsm, Opcode, Type, TypeKind, data_element_size,
 };
 
 use super::Printer;
-use super::output::Output;
 use crate::float;
 use crate::keywords::{FLAGS, GEP_FLAGS};
 

@@ -1,11 +1,11 @@
 //! Variables, aliases, ifuncs and the headers of functions.
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     AttrPlace, Body, Const, ConstKind, Function, Global, GlobalId, GlobalKind, Linkage, Symbol, ThreadLocal, Variable,
     Visibility,
 };
 
-use super::output::Output;
 use super::{Printer, attributes};
 use crate::keywords::SANITIZERS;
 

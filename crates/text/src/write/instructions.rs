@@ -1,5 +1,6 @@
 //! Instructions and blocks.
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     Access, AttrPlace, Block, Body, ConstKind, Edge, EntityRef, Inst, Opcode, Ordering, Row, SyncScope, TailKind, Type,
     Value,
@@ -7,7 +8,6 @@ use phinery_ir::{
 use smallvec::SmallVec;
 
 use super::Printer;
-use super::output::Output;
 
 /// What starts each further line of an instruction.
 const CONTINUATION: &str = "\n          ";

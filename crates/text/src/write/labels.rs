@@ -6,10 +6,11 @@
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
+use phinery_ir::spelling::Output;
 use phinery_ir::{Block, Body, EntityRef, Inst, Value};
 use rustc_hash::FxBuildHasher;
 
-use super::output::{Output, Snippet, Snippets};
+use super::snippets::{Snippet, Snippets};
 
 #[derive(Default)]
 pub struct Labels {

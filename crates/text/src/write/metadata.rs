@@ -1,13 +1,13 @@
 //! Metadata: references, numbered nodes by their schema, attachments and debug records.
 
 use phinery_ir::dwarf::{self, Names, op};
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     Body, Const, DebugOperand, DebugRecord, Field, FieldInfo, FieldType, Inst, Location, Md, MdData, MdKind, Node,
     NodeKind, Presence, expression_ops,
 };
 
 use super::Printer;
-use super::output::Output;
 
 impl Printer<'_> {
     /// Metadata as an operand.

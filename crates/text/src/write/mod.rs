@@ -9,17 +9,17 @@ mod globals;
 mod instructions;
 mod labels;
 mod metadata;
-mod output;
 mod plan;
 mod printer;
+mod snippets;
 
 use std::io::{self, Write};
 
-use phinery_ir::{Body, Context, GlobalId, Inst, Module, Type, TypeKind};
+use phinery_ir::spelling::Output;
+use phinery_ir::{Body, GlobalId, Inst, Module, TypeKind};
 use rayon::prelude::*;
 
 pub use labels::Labels;
-pub use output::Output;
 use plan::Plan;
 pub use printer::Printer;
 
@@ -63,11 +63,6 @@ pub fn print_instruction(module: &Module, id: GlobalId, body: &Body, inst: Inst)
         printer.value(body, inst.value()).put(" = ");
     }
     String::from_utf8_lossy(&printer.instruction(body, inst).out).into_owned()
-}
-
-/// A type's text, for a message.
-pub fn type_name(cx: &Context, ty: Type) -> String {
-    String::from_utf8_lossy(Vec::new().spell_type(cx, ty)).into_owned()
 }
 
 fn llvm_function(printer: &mut Printer, id: GlobalId, body: &Body) {

@@ -3,6 +3,7 @@
 //! One walk does this in LLVM's order, by first use. So the text does not depend on the order in which things were
 //! interned, and functions can then be printed independently.
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     AttrList, AttrPlace, AttrSet, Attrs, Body, ComdatId, Const, ConstKind, Context, DebugOperand, EntityRef, Field,
     GlobalId, GlobalKind, Md, MdData, MdKind, Module, NodeKind, NodeMap, Opcode, Payload, Symbol, Type, TypeKind,
@@ -12,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Bodies;
 use super::labels::Labels;
-use super::output::{Output, Snippet, Snippets};
+use super::snippets::{Snippet, Snippets};
 
 pub(super) struct Plan<'m> {
     pub module: &'m Module,

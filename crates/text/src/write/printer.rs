@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 
+use phinery_ir::spelling::Output;
 use phinery_ir::{
     Attachments, AttrSet, Block, Body, Context, EntityRef, GlobalId, Module, Opcode, Type, Value, sign_extend,
 };
 use rustc_hash::FxHashMap;
 
 use super::labels::Labels;
-use super::output::{Output, Snippet, Snippets};
 use super::plan::Plan;
+use super::snippets::{Snippet, Snippets};
 
 pub struct Printer<'p> {
     pub out: Vec<u8>,

@@ -1,82 +1,16 @@
-//! Brings what older versions of LLVM wrote up to date, as LLVM 22 does when it reads.
+//! Intrinsics, and the calls to them.
 //!
 //! An intrinsic's name, signature and attributes are LLVM's to decide. So each declaration gets the attributes in the
 //! table and the name that its types spell, and where the signature has changed, each call gets the new arguments.
 
-use phinery_ir::dwarf::op;
 use phinery_ir::{
-    Attr, AttrList, AttrPlace, AttrRange, AttrSet, Body, CallSiteData, Context, DataLayout, DebugKind, Function,
-    Global, GlobalId, GlobalKind, Inst, IntrinsicSignature, Md, Module, Opcode, Payload, Places, Row, Type, Value,
+    Attr, AttrPlace, AttrSet, Body, CallSiteData, Function, Global, GlobalId, GlobalKind, Inst, IntrinsicSignature,
+    Module, Opcode, Row, Type, Value,
 };
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::read::{Cursor, Parser, Symbols};
-
-/// The record that replaced the intrinsic `name`.
-pub fn record_kind(name: &[u8]) -> Option<DebugKind> {
-    Some(match name.strip_prefix(b"llvm.dbg.")? {
-        b"value" | b"addr" => DebugKind::Value,
-        b"declare" => DebugKind::Declare,
-        b"assign" => DebugKind::Assign,
-        b"label" => DebugKind::Label,
-        _ => return None,
-    })
-}
-
-/// The expression that reads the memory that `expression` describes.
-pub fn dereferenced(cx: &Context, expression: Md) -> Md {
-    let Some(words) = cx.metadata.as_expression(expression) else { return expression };
-    let (body, fragment) = words.split_at(words.len() - cx.metadata.fragment(expression).map_or(0, |_| 3));
-    cx.metadata.expression(&[body, &[op::DEREF], fragment].concat())
-}
-
-/// A `!tbaa` tag in the form with a base type, an access type and an offset.
-pub fn access_tag(cx: &Context, tag: Md) -> Md {
-    let store = &cx.metadata;
-    let zero = || store.constant(cx.zero_const(Type::I64)).into();
-    match store.as_tuple(tag) {
-        None | Some([]) => tag,
-        Some([base, _, _, ..]) if base.expand().is_some_and(Md::is_node) => tag,
-        Some(&[name, parent, is_constant]) => {
-            let scalar = store.tuple([name, parent]).into();
-            store.tuple([scalar, scalar, zero(), is_constant])
-        }
-        Some(_) => store.tuple([tag.into(), tag.into(), zero()]),
-    }
-}
-
-/// Gives a module that has its triple the data layout `text`.
-pub fn set_data_layout(module: &mut Module, text: &[u8]) -> Result<(), String> {
-    module.data_layout = String::from_utf8_lossy(text).into_owned();
-    let in_force = if text.is_empty() { implied_data_layout(&module.triple) } else { &module.data_layout };
-    module.cx.layout = DataLayout::parse(in_force).map_err(|error| format!("invalid data layout: {error}"))?;
-    Ok(())
-}
-
-/// The layout that LLVM's tools assume for a module that has a target and no data layout.
-fn implied_data_layout(triple: &[u8]) -> &'static str {
-    let mut parts = triple.split(|&byte| byte == b'-');
-    match parts.next().unwrap_or_default() {
-        b"x86_64" | b"amd64" => "e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
-        [b'i', b'3'..=b'6', b'8', b'6'] => {
-            match parts.find(|part| part.starts_with(b"win") || part.starts_with(b"darwin")) {
-                Some([b'w', ..]) => "e-p:32:32-i64:64-i128:128-f80:128-n8:16:32-a:0:32-S32",
-                Some(_) => "e-p:32:32-i128:128-f64:32:64-f80:128-n8:16:32-S128",
-                None => "e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32-S128",
-            }
-        }
-        b"aarch64" | b"arm64" | b"riscv64" | b"loongarch64" | b"powerpc64le" | b"wasm64" => "e-i64:64-i128:128-n32:64",
-        b"powerpc64" | b"aarch64_be" => "E-i64:64-i128:128-n32:64",
-        b"s390x" => "E-i1:8:16-i8:8:16-i64:64-f128:64-v128:64-a:8:16-n32:64",
-        b"wasm32" => "e-p:32:32-i64:64-i128:128-n32:64-S128",
-        b"riscv32" => "e-p:32:32-i64:64-n32-S128",
-        name if name.starts_with(b"armv") || name.starts_with(b"thumbv") => {
-            "e-p:32:32-i64:64-v128:64:128-a:0:32-n32-S64"
-        }
-        _ => "",
-    }
-}
+use super::metadata::record_kind;
 
 /// How the arguments of an intrinsic have changed.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,30 +62,10 @@ fn current_declaration(module: &Module, name: &[u8], old: Type) -> Result<(Globa
     let change = Change::of(known.stem, old.params.len());
     let mut params = old.params.to_vec();
     change.apply(&mut params, |ty| ty);
-    let result = old.result;
-    let signature = cx.function_type(result, &params, old.variadic);
+    let signature = cx.function_type(old.result, &params, old.variadic);
     let mangled = known.mangled_name(cx, &known.overloads(cx, signature)?);
-    let function = Function { attrs: attributes(module, &known, result), ..Function::default() };
-    let mut global =
-        Global::new(cx.symbol(mangled.as_deref().unwrap_or(name)), signature, GlobalKind::Function(function));
-    global.address_space = cx.layout.program_address_space();
-    Ok((global, change))
-}
-
-fn attributes(module: &Module, known: &IntrinsicSignature, result: Type) -> AttrList {
-    let cx = &module.cx;
-    let symbols = Symbols::default();
-    let parser = |text: &'static str| Parser::new(Cursor::new(text.as_bytes(), 0), module, &symbols);
-    let mut sets = known.slots().map(|(_, text)| match (text, cx.lane_type(result).int_width()) {
-        ("", _) => AttrSet::EMPTY,
-        ("sign-range", Some(bits)) => cx.attributes.edit_set(AttrSet::EMPTY, |attrs| {
-            let [start, end] = [-1, 2].map(|bound| crate::read::wrap(bound.into(), bits));
-            attrs.set(Attr::Range, Payload::Range(AttrRange { bits, start, end }.into()));
-        }),
-        _ => parser(text).value_attrs(Places::PARAM).expect("the table is valid"),
-    });
-    let function = parser(known.function_attrs).function_attrs().expect("the table is valid");
-    cx.attributes.list(function, sets.next().unwrap_or_default(), &sets.collect::<Vec<_>>())
+    let name = cx.symbol(mangled.as_deref().unwrap_or(name));
+    Ok((Global::declaration(cx, name, signature, known.attributes(cx, signature)), change))
 }
 
 fn belongs_to_target(intrinsic: &[u8]) -> bool {
@@ -168,21 +82,14 @@ pub fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Resul
     let global = match current_declaration(module, name, signature) {
         Ok((global, Change::None)) => global,
         Err(message) if !belongs_to_target(name) => return Err(message),
-        // `module` finishes an upgrade. A target's own intrinsics are taken on trust.
+        // `all` finishes an upgrade. A target's own intrinsics are taken on trust.
         _ => Global::new(module.cx.symbol(name), signature, GlobalKind::Function(Function::default())),
     };
     Ok(module.declare(global.name, || global))
 }
 
-/// Notes what the module's flags mean for its definitions.
-pub fn read_flags(module: &mut Module) {
-    let flag = module.flag(b"SemanticInterposition").and_then(|value| module.cx.metadata.as_const(value));
-    module.semantic_interposition = flag.is_some_and(|value| !module.cx.constant(value).kind.is_zero());
-}
-
 /// Upgrades the module's intrinsics and the calls to them.
-pub fn module(module: &mut Module) {
-    read_flags(module);
+pub(super) fn all(module: &mut Module) {
     let mut replacements = FxHashMap::default();
     let is_intrinsic = |&id: &GlobalId| {
         module.name(id).starts_with(b"llvm.")

@@ -1,8 +1,28 @@
-//! The pieces of text that need no context: numbers, names, strings and types.
+//! How LLVM spells numbers, names, strings and types: for its text format, and for any message that names a type.
 
-use phinery_ir::{Context, StructType, Type, TypeKind};
+use crate::{Context, StructType, Type, TypeKind};
 
-use crate::read::is_name_byte;
+/// Whether `byte` may stand in a name without quotes.
+#[inline]
+pub const fn is_name_byte(byte: u8) -> bool {
+    const TABLE: &[bool; 256] = &{
+        let mut table = [false; 256];
+        let mut byte = 0;
+        while byte < 256 {
+            table[byte] = matches!(byte as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'$' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[byte as usize]
+}
+
+impl Context {
+    /// A type's text, for a message.
+    pub fn type_name(&self, ty: Type) -> String {
+        String::from_utf8_lossy(Vec::new().spell_type(self, ty)).into_owned()
+    }
+}
 
 /// Ways to append to a buffer. They chain.
 pub trait Output {
@@ -154,56 +174,5 @@ impl Output for Vec<u8> {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.extend_from_slice(bytes);
         self
-    }
-}
-
-/// Pieces of text that are spelled once and copied many times.
-#[derive(Default)]
-pub struct Snippets {
-    text: Vec<u8>,
-}
-
-/// One of the [`Snippets`]. The default is empty.
-#[derive(Clone, Copy, Default)]
-pub struct Snippet {
-    start: u32,
-    len: u32,
-}
-
-impl Snippet {
-    pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-}
-
-impl Snippets {
-    #[inline]
-    pub fn add(&mut self, spell: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> Snippet {
-        let start = self.text.len();
-        spell(&mut self.text);
-        Snippet { start: start as u32, len: (self.text.len() - start) as u32 }
-    }
-
-    #[inline]
-    pub fn get(&self, snippet: Snippet) -> &[u8] {
-        &self.text[snippet.start as usize..][..snippet.len as usize]
-    }
-
-    /// Appends a snippet to `out`. Most are short, and copying a fixed length needs no call.
-    #[inline]
-    pub fn copy(&self, snippet: Snippet, out: &mut Vec<u8>) {
-        const SHORT: usize = 16;
-        match self.text[snippet.start as usize..].first_chunk::<SHORT>() {
-            Some(chunk) if snippet.len as usize <= SHORT => {
-                let end = out.len() + snippet.len as usize;
-                out.extend_from_slice(chunk);
-                out.truncate(end);
-            }
-            _ => out.extend_from_slice(self.get(snippet)),
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.text.clear();
     }
 }
