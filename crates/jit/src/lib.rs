@@ -9,6 +9,7 @@
 mod image;
 mod layout;
 mod libraries;
+mod linker;
 mod mapping;
 mod per_thread;
 mod prepare;
