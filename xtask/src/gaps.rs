@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::measure::cachegrind;
 use crate::programs::{self, back_end, cache, link};
 use crate::shell::{Run, release_build};
 use crate::tools;
@@ -74,7 +75,7 @@ fn gaps_of(phinery: &Path, module: &Path, directory: &Path) -> Result<Vec<Gap>> 
     Command::new(phinery).args(["opt", "-O2", "-S"]).arg(module).arg("-o").arg(&ours).run()?;
     Command::new("opt-22").args(["-O2", "-S"]).arg(&ours).arg("-o").arg(&theirs).run()?;
     back_end(&ours).run()?;
-    let report = profile(&link(&ours)?)?;
+    let report = cachegrind(&link(&ours)?)?;
     let executed = executed_by_function(&report);
     let total: u64 = executed.values().sum();
     eprintln!("{program}: {total} instructions executed");
@@ -89,15 +90,6 @@ fn gaps_of(phinery: &Path, module: &Path, directory: &Path) -> Result<Vec<Gap>> 
         Some(Gap { program: program.clone(), function: function.into(), ours, theirs, share })
     };
     Ok(sizes(&our_text).into_iter().filter_map(gap).collect())
-}
-
-/// Cachegrind's report on one run.
-fn profile(executable: &Path) -> Result<String> {
-    let report = executable.with_extension("cachegrind");
-    let mut valgrind = Command::new("valgrind");
-    valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--demangle=no", "--log-file=/dev/null"]);
-    valgrind.arg(format!("--cachegrind-out-file={}", report.display())).arg(executable).read()?;
-    Ok(fs::read_to_string(report)?)
 }
 
 fn executed_by_function(report: &str) -> HashMap<&str, u64> {

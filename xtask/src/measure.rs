@@ -52,13 +52,18 @@ pub fn instruction_count(module: &Path) -> Result<f64> {
     Ok(text.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
 }
 
-/// How many machine instructions a run takes. Unlike a time, it does not depend on what else the machine does.
-pub fn executed_instructions(executable: &Path) -> Result<f64> {
+/// Cachegrind's report on one run.
+pub fn cachegrind(executable: &Path) -> Result<String> {
     let report = executable.with_extension("cachegrind");
     let mut valgrind = Command::new("valgrind");
-    valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--log-file=/dev/null"]);
+    valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--demangle=no", "--log-file=/dev/null"]);
     valgrind.arg(format!("--cachegrind-out-file={}", report.display())).arg(executable).read()?;
-    let report = fs::read_to_string(report)?;
+    Ok(fs::read_to_string(report)?)
+}
+
+/// How many machine instructions a run takes. Unlike a time, it does not depend on what else the machine does.
+pub fn executed_instructions(executable: &Path) -> Result<f64> {
+    let report = cachegrind(executable)?;
     let total = report.lines().find_map(|line| line.strip_prefix("summary:")).context("cachegrind gave no total")?;
     Ok(total.trim().parse()?)
 }

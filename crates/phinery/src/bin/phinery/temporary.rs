@@ -7,6 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::failure::Failure;
+
 /// Every path that was made. The names are random, so one that has gone since is simply not found.
 static MADE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -19,6 +21,10 @@ pub fn directory() -> io::Result<TempDir> {
 /// An empty file in `directory`, with the permissions of any new file.
 pub fn file_in(directory: &Path) -> io::Result<NamedTempFile> {
     watched(|| tempfile::Builder::new().prefix(".phinery").make_in(directory, |path| File::create_new(path)))
+}
+
+pub fn cannot_use(error: io::Error) -> Failure {
+    Failure::new(format!("cannot use a temporary file: {error}"))
 }
 
 fn made() -> MutexGuard<'static, Vec<PathBuf>> {

@@ -43,9 +43,9 @@ pub fn run(words: &[OsString]) -> Outcome {
         return process::replace_with(&mut rustc(words));
     }
 
-    let directory = temporary::directory().map_err(cannot_use_scratch)?;
+    let directory = temporary::directory().map_err(temporary::cannot_use)?;
     let llvm = RustLld::new(&invocation, directory.path());
-    let mut command = for_bitcode(&invocation, directory.path()).map_err(cannot_use_scratch)?;
+    let mut command = for_bitcode(&invocation, directory.path()).map_err(temporary::cannot_use)?;
     // Without another way to LLVM, rustc may have to start again. Cargo must then not have heard of the first run's
     // metadata, or the crates that it starts on that would not fit the second's.
     command.stderr(if llvm.is_present() { Stdio::inherit() } else { Stdio::piped() });
@@ -62,10 +62,6 @@ pub fn run(words: &[OsString]) -> Outcome {
     }
     say(&done.stderr);
     finished.map(|()| if done.status.success() { ExitCode::SUCCESS } else { process::exit_code(done.status) })
-}
-
-fn cannot_use_scratch(error: io::Error) -> Failure {
-    Failure::new(format!("cannot use a temporary file: {error}"))
 }
 
 /// The call, within the user's own wrapper.

@@ -11,12 +11,13 @@ use phinery_opt::Level;
 
 use super::clang::{Clang, Job};
 use super::compilation::{NO_PASSES, level_of};
-use super::{cannot_use_scratch, generator};
+use super::generator;
 use crate::archive::Member;
 use crate::assembler;
 use crate::backend::{Backend, Llvm};
 use crate::failure::{Failure, Outcome, note, say};
 use crate::lto::Link;
+use crate::temporary;
 use crate::threads::Threads;
 
 const PLUGIN_OPTION: &str = "-plugin-opt=";
@@ -86,7 +87,7 @@ impl<'a> ClangsLlvm<'a> {
 
     fn compile(&self, bitcode: &[u8], extra: &[&str]) -> Outcome<Vec<u8>> {
         let input = self.scratch.join("handed-over.bc");
-        fs::write(&input, bitcode).map_err(cannot_use_scratch)?;
+        fs::write(&input, bitcode).map_err(temporary::cannot_use)?;
         let mut command = Command::new(self.program);
         command.args(["-O2", "-c", "-Wno-override-module", "-o", "-"]).args(extra).arg(input);
         command.arg(if self.options.relocation_model == RelocationModel::Pic { "-fPIC" } else { "-fno-pic" });

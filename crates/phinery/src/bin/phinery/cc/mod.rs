@@ -140,12 +140,12 @@ impl Build {
 
     fn compile(&mut self, compilation: &Compilation) -> Outcome<ExitStatus> {
         let path = self.scratch.path().join("module.bc");
-        let input = Input::of(compilation, self.scratch.path()).map_err(cannot_use_scratch)?;
+        let input = Input::of(compilation, self.scratch.path()).map_err(temporary::cannot_use)?;
         let front_end = capture(compilation.front_end(&path).stdin(input.open()?))?;
         if !front_end.status.success() {
             return fail(compilation.job, &front_end);
         }
-        self.finish(compilation, &front_end, fs::read(path).map_err(cannot_use_scratch)?, input)
+        self.finish(compilation, &front_end, fs::read(path).map_err(temporary::cannot_use)?, input)
     }
 
     /// Nothing is printed before it is clear that clang need not start again, so nothing is printed twice.
@@ -165,7 +165,7 @@ impl Build {
         };
         let path = self.scratch.path().join("module.bc");
         let back_end = fs::write(&path, bitcode).and_then(|()| compilation.back_end(&path, reason.is_none()));
-        let back_end = capture(&mut back_end.map_err(cannot_use_scratch)?)?;
+        let back_end = capture(&mut back_end.map_err(temporary::cannot_use)?)?;
 
         if has_new_diagnostic(&back_end, front_end) && input != Input::Consumed {
             let status = run_job(job, job.command().stdin(input.open()?))?;
@@ -277,7 +277,7 @@ impl Input {
     /// The standard input for a run that reads the source.
     fn open(&self) -> Outcome<Stdio> {
         match self {
-            Self::Saved(copy) => File::open(copy).map(Stdio::from).map_err(cannot_use_scratch),
+            Self::Saved(copy) => File::open(copy).map(Stdio::from).map_err(temporary::cannot_use),
             Self::File | Self::Consumed => Ok(Stdio::inherit()),
         }
     }
@@ -287,10 +287,6 @@ impl Input {
 fn has_new_diagnostic(back_end: &Output, front_end: &Output) -> bool {
     let is_new = |line: &[u8]| line.contains_str("warning: ") && !front_end.stderr.contains_str(line);
     !back_end.status.success() || back_end.stderr.lines().any(is_new)
-}
-
-fn cannot_use_scratch(error: io::Error) -> Failure {
-    Failure::new(format!("cannot use a temporary file: {error}"))
 }
 
 fn run_job(job: &Job, command: &mut Command) -> Outcome<ExitStatus> {
