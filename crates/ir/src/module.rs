@@ -202,6 +202,13 @@ impl Module {
             || self.semantic_interposition && !global.dso_local && !global.linkage.is_local()
     }
 
+    /// Metadata and debug records do not keep a global alive, so their constants may name one that is gone.
+    pub fn names_removed_global(&self, constant: Const) -> bool {
+        let kind = &self.cx.constant(constant).kind;
+        kind.global().is_some_and(|id| self.is_removed(id))
+            || kind.parts().iter().any(|&part| self.names_removed_global(part))
+    }
+
     /// Is the definition here the very one that will run?
     pub fn has_exact_definition(&self, id: GlobalId) -> bool {
         let global = self.global(id);

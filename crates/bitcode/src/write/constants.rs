@@ -1,8 +1,8 @@
 //! Constants. Those of initializers and metadata are the module's, and each function has a block for its own.
 
 use phinery_ir::{
-    AttrRange, Const, ConstExpr, ConstKind, Context, Flags, FloatFormat, Module, Opcode, Type, data_element_size,
-    sign_extend, wrap_to_width,
+    AttrRange, Const, ConstExpr, ConstKind, Context, Flags, FloatFormat, Opcode, Type, data_element_size, sign_extend,
+    wrap_to_width,
 };
 
 use super::attributes::{push_range, words};
@@ -12,13 +12,6 @@ use super::plan::Plan;
 use crate::codes::constant::*;
 use crate::codes::{flags_code, operation_code};
 use crate::stream::{Writer, fold_sign};
-
-/// Metadata and debug records do not keep a global alive.
-pub(super) fn names_removed_global(module: &Module, constant: Const) -> bool {
-    let kind = &module.cx.constant(constant).kind;
-    kind.global().is_some_and(|id| module.is_removed(id))
-        || kind.parts().iter().any(|&part| names_removed_global(module, part))
-}
 
 /// Constants with their parts, apart from globals and from those that the plan has.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use phinery_ir::{
     Value,
 };
 
-use super::constants::{ConstantPool, ConstantWriter, names_removed_global};
+use super::constants::{ConstantPool, ConstantWriter};
 use super::formats;
 use super::metadata::push_rare_fields;
 use super::numbering::Numbering;
@@ -119,7 +119,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
                 self.numbers[leaf.index()] = number;
             }
             Opcode::Global | Opcode::Const => {
-                let constant = row.as_const().filter(|&constant| !names_removed_global(plan.module, constant));
+                let constant = row.as_const().filter(|&constant| !plan.module.names_removed_global(constant));
                 let constant = constant.unwrap_or_else(|| plan.cx.intern_const(row.ty, ConstKind::Poison));
                 self.pool.add(plan, constant);
                 self.compounds.push((leaf, constant));

@@ -5,7 +5,6 @@
 
 use phinery_ir::{Const, Context, Location, Md, MdData, Module, NodeMap};
 
-use super::constants::names_removed_global;
 use super::debug_nodes::encode_node;
 use super::formats;
 use super::numbering::Numbering;
@@ -64,7 +63,7 @@ impl MetadataNumbers {
         if !md.is_node() {
             match store.get(md) {
                 MdData::String(_) => _ = self.strings.add(md),
-                MdData::Const(constant) if names_removed_global(module, constant) => {}
+                MdData::Const(constant) if module.names_removed_global(constant) => {}
                 _ => _ = self.leaves.add(md),
             }
         } else if self.node_numbers.get(md) != 0 {

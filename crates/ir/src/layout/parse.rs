@@ -75,8 +75,9 @@ impl DataLayout {
         let fields: Vec<&str> = rest.split(':').collect();
         match (letter, &fields[..]) {
             ('e' | 'E', [""]) => self.big_endian = letter == 'E',
-            ('S', ["0"]) => self.stack_align = None,
-            ('S', _) => self.stack_align = Some(align(rest)?),
+            // Nothing asks for the stack's alignment, so it is only checked.
+            ('S', ["0"]) => {}
+            ('S', _) => _ = align(rest)?,
             ('P', _) => self.program_address_space = address_space(rest)?,
             ('A', _) => self.alloca_address_space = address_space(rest)?,
             ('G', _) => self.global_address_space = address_space(rest)?,

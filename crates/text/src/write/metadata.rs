@@ -3,8 +3,8 @@
 use phinery_ir::dwarf::{self, Names, op};
 use phinery_ir::spelling::Output;
 use phinery_ir::{
-    Body, Const, DebugOperand, DebugRecord, Field, FieldInfo, FieldType, Inst, Location, Md, MdData, MdKind, Node,
-    NodeKind, Presence, expression_ops,
+    Body, DebugOperand, DebugRecord, Field, FieldInfo, FieldType, Inst, Location, Md, MdData, MdKind, Node, NodeKind,
+    Presence, expression_ops,
 };
 
 use super::Printer;
@@ -26,19 +26,13 @@ impl Printer<'_> {
     fn metadata_leaf(&mut self, md: Md) -> &mut Self {
         match self.cx.metadata.get(md) {
             MdData::String(text) => self.put("!").quoted(text),
-            MdData::Const(constant) if self.names_removed_global(constant) => self.put("null"),
+            MdData::Const(constant) if self.module.names_removed_global(constant) => self.put("null"),
             MdData::Const(constant) => self.typed_constant(constant),
             MdData::Expression(words) => self.dwarf_expression(words),
             MdData::Int(number) => self.number(number),
             MdData::BigInt(number) => self.put(&number.to_string()),
             MdData::Node(_) | MdData::Location(_) => self.metadata(Some(md)),
         }
-    }
-
-    fn names_removed_global(&self, constant: Const) -> bool {
-        let kind = &self.cx.constant(constant).kind;
-        kind.global().is_some_and(|id| self.module.is_removed(id))
-            || kind.parts().iter().any(|&part| self.names_removed_global(part))
     }
 
     fn dwarf_expression(&mut self, words: &[u64]) -> &mut Self {
@@ -210,7 +204,7 @@ impl Printer<'_> {
     fn debug_value(&mut self, body: &Body, value: phinery_ir::Value) -> &mut Self {
         let row = &body[value];
         let is_gone = row.as_global().is_some_and(|id| self.module.is_removed(id))
-            || row.as_const().is_some_and(|constant| self.names_removed_global(constant));
+            || row.as_const().is_some_and(|constant| self.module.names_removed_global(constant));
         if is_gone { self.ty(row.ty).put(" poison") } else { self.typed_value(body, value) }
     }
 }
