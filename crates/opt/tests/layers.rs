@@ -9,8 +9,7 @@ use syn::visit::{self, Visit};
 /// Each crate may depend on those in the rows before its own. The architecture page lists them from the other end.
 const CRATES: &[&[&str]] = &[
     &["ir"],
-    &["semantics"],
-    &["analysis"],
+    &["semantics", "analysis"],
     &["reader"],
     &["text", "bitcode"],
     &["forms", "scev", "rules"],
