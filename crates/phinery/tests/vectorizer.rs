@@ -82,6 +82,51 @@ fn floats_are_reordered_only_by_leave() {
 }
 
 #[test]
+fn a_sum_that_may_add_nothing_lets_its_first_value_be_anything() {
+    let sum =
+        "float f(float *a, int *b, float s, int n) { for (int i = 0; i < n; i++) if (b[i]) s += a[i]; return s; }";
+    assert_has("-ffast-math -mavx2", sum, "fadd reassoc nsz arcp contract afn <8 x float>");
+    assert_lacks("-ffast-math -mavx2", sum, "fadd fast <");
+}
+
+#[test]
+fn the_least_pointer_is_found_without_a_reduction_of_pointers() {
+    let least = "int f(char **a, char *least, int n) { int at = -1;
+                 for (int i = 0; i < n; i++) if (a[i] < least) least = a[i], at = i;
+                 return at; }";
+    assert_has("-mavx2", least, "icmp ult <4 x ptr>");
+    assert_lacks("-mavx2", least, "reduce.umin.v4p0");
+}
+
+#[test]
+fn a_saturating_conversion_is_named_by_both_its_types() {
+    let source = "define void @f(ptr noalias %a, ptr noalias %b) {
+                  entry:
+                    br label %loop
+                  loop:
+                    %i = phi i64 [0, %entry], [%next, %loop]
+                    %from = getelementptr float, ptr %b, i64 %i
+                    %x = load float, ptr %from
+                    %k = load float, ptr %b
+                    %q = call i32 @llvm.fptoui.sat.i32.f32(float %k)
+                    %z = fptosi float %x to i32
+                    %y = add i32 %q, %z
+                    %to = getelementptr i32, ptr %a, i64 %i
+                    store i32 %y, ptr %to
+                    %next = add i64 %i, 1
+                    %more = icmp ult i64 %next, 1000
+                    br i1 %more, label %loop, label %done
+                  done:
+                    ret void
+                  }";
+    let project = Project::new();
+    project.add("f.ll", &format!("target triple = \"x86_64-unknown-linux-gnu\"\n{source}"));
+    let text =
+        project.quietly("phinery opt -passes=vectorize-loops -S f.ll -o out.ll && llvm-as-22 out.ll && cat out.ll");
+    assert!(text.contains("@llvm.fptoui.sat.v4i32.v4f32(<4 x float> %"), "{text}");
+}
+
+#[test]
 fn hints_and_options_are_obeyed() {
     let hinted = |hint: &str| over("int", "a[i] += b[i];").replace("for (", &format!("_Pragma(\"{hint}\") for ("));
     assert_lacks("", &hinted("clang loop vectorize(disable)"), " x i32>");

@@ -73,6 +73,7 @@ fn instructions() {
     refuses_body("»musttail call i32 @g(i32 0)\nret void", "must return its caller's type");
     refuses_body("»call void asm \"\", \"r\"()\nret void", "ask for 1 arguments");
     refuses_body("»call i32 @llvm.ctlz.i32(i32 %x, i1 %c)\nret void", "must be a constant");
+    refuses_body("»call ptr @llvm.vector.reduce.umin.v2p0(<2 x ptr> poison)\nret void", "cannot take such lanes");
     refuses_body("»%y = load i32, ptr %p, !range !{i32 1, i32 1}\nret void", "invalid `!range`");
     refuses_body("br label %a\na:\n»landingpad i8 cleanup\nret void", "only the unwind edge of an invoke");
     refuses_body("entry:\n»br label %entry", "nothing may branch to the entry block");

@@ -156,8 +156,9 @@ impl Checker<'_> {
                 );
             }
             (_, &[.., vector]) if stem.starts_with("vector.reduce.") => {
+                let lane = cx.lane_type(ty(vector));
                 ensure!(
-                    cx.lane_type(ty(vector)).is_float() == stem.starts_with("vector.reduce.f"),
+                    if stem.starts_with("vector.reduce.f") { lane.is_float() } else { lane.is_int() },
                     "this reduction cannot take such lanes"
                 );
             }

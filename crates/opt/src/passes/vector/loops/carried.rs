@@ -222,7 +222,12 @@ fn key_of(graph: &mut Graph, variable: &Variable, condition: Id, partial: Source
             assigned == value && comparison(graph, variable, own) == Some((value, order))
         }
     };
-    follows.then_some(Key { number: variable.number, next: variable.next, order })
+    // A lane may choose a value that the loop passes over, so a select's flags do not hold for it.
+    let next = match graph.operands_of::<3>(variable.next, Opcode::Select) {
+        Some(operands) => graph.combine(Opcode::Select, &operands),
+        None => variable.next,
+    };
+    follows.then_some(Key { number: variable.number, next, order })
 }
 
 pub fn extreme_of(order: IntPredicate) -> Intrinsic {

@@ -162,7 +162,10 @@ impl Chain<'_> {
             _ if self.steps > MAX_STEPS => None,
             (LaneOp::Plain(Select), &[condition, if_true, if_false], [false, true, true]) => {
                 let arms = [self.term(if_true)?, self.term(if_false)?];
-                let identity = identity(self.graph, self.variable, self.operation?, node.lane);
+                // The loop may never operate on its first value, which may then be a NaN or infinite.
+                let operation = self.operation.as_mut()?;
+                operation.flags -= Flags::NNAN | Flags::NINF;
+                let identity = identity(self.graph, self.variable, *operation, node.lane);
                 let [if_true, if_false] = arms.map(|term| term.unwrap_or(identity));
                 Some(Some(self.graph.combine(Select, &[condition, if_true, if_false])))
             }
@@ -220,6 +223,7 @@ impl Chain<'_> {
             return None;
         }
         let earlier = self.term(chain)?;
+        let operation = self.operation?;
         Some(Some(earlier.map_or(own, |earlier| self.graph.combine(operation, &[earlier, own]))))
     }
 }

@@ -262,24 +262,24 @@ fn accumulate(
 /// In the first case a lane that has never assigned is among them only if no lane has. In the second its zero loses.
 fn winning_note(builder: &mut Builder<'_, '_>, key: Key, keys: Value, notes: Value) -> Value {
     let lanes = builder.lanes_of(keys);
-    let (best, equality, is_last) = match key.order {
-        LaneOp::ICmp(order) => {
+    let best = match key.order {
+        LaneOp::ICmp(order) if builder.cx().lane_type(builder.ty(keys)).is_int() => {
             let best = builder.reduce(extreme_of(order).into(), keys);
-            (builder.splat(best, lanes), LaneOp::ICmp(IntPredicate::Eq), order.holds_when_equal())
+            builder.splat(best, lanes)
         }
-        order => {
-            // Exchanges across each bit of the lanes' numbers leave the best in every lane. All are NaNs or none is.
-            let best = (0..lanes.ilog2()).fold(keys, |best, bit| {
-                let other = builder.pick(&[best], (0..lanes).map(|lane| lane ^ (1 << bit)));
-                let is_better = builder.operate(order.into(), Type::I1, &[other, best]);
-                builder.select(is_better, other, best)
-            });
-            (
-                best,
-                LaneOp::FCmp(FloatPredicate::Ueq),
-                matches!(order, LaneOp::FCmp(FloatPredicate::Ole | FloatPredicate::Oge)),
-            )
-        }
+        // Exchanges across each bit of the lanes' numbers leave the best in every lane. All are NaNs or none is.
+        order => (0..lanes.ilog2()).fold(keys, |best, bit| {
+            let other = builder.pick(&[best], (0..lanes).map(|lane| lane ^ (1 << bit)));
+            let is_better = builder.operate(order.into(), Type::I1, &[other, best]);
+            builder.select(is_better, other, best)
+        }),
+    };
+    let (equality, is_last) = match key.order {
+        LaneOp::ICmp(order) => (LaneOp::ICmp(IntPredicate::Eq), order.holds_when_equal()),
+        order => (
+            LaneOp::FCmp(FloatPredicate::Ueq),
+            matches!(order, LaneOp::FCmp(FloatPredicate::Ole | FloatPredicate::Oge)),
+        ),
     };
     let is_best = builder.operate(equality.into(), Type::I1, &[keys, best]);
     let is_best = builder.freeze(is_best);
