@@ -15,6 +15,7 @@ mod matcher;
 mod memory;
 mod number;
 mod phi;
+mod ranges;
 mod report;
 mod shuffles;
 mod strings;

@@ -107,7 +107,9 @@ impl Simplifier<'_> {
             Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv | Opcode::FRem => self.settle_float(row),
             Opcode::FCmp | Opcode::FpExt | Opcode::FpTrunc | Opcode::Call => self.settle_float(row),
             Opcode::BitCast => self.merge_bitcasts(row),
-            Opcode::Select | Opcode::And | Opcode::Or if row.ty == Type::I1 => self.drop_implied_condition(row),
+            Opcode::Select | Opcode::And | Opcode::Or if row.ty == Type::I1 => {
+                self.drop_implied_condition(row).or_else(|| self.join_ranges(row))
+            }
             _ => None,
         };
         if let Some(value) = restructured {
