@@ -74,6 +74,11 @@ impl Analyses {
         self.current(body).post_dominators.get_or_insert_with(|| Rc::new(PostDominators::new(body))).clone()
     }
 
+    /// Would `loops` cost nothing?
+    pub fn has_loops(&mut self, body: &Body) -> bool {
+        self.current(body).loops.is_some()
+    }
+
     pub fn loops(&mut self, body: &Body) -> Rc<Loops> {
         let dominators = self.dominators(body);
         self.loops.get_or_insert_with(|| Rc::new(Loops::new(body, &dominators))).clone()

@@ -34,6 +34,11 @@ impl Exprs<'_> {
             Node::Cast(cast @ (Opcode::ZExt | Opcode::SExt), inner) if self.width(expr) == 64 => {
                 let narrow = self.as_recurrence(inner, id)?;
                 let step = self.as_signed(narrow.step).filter(|&step| step != 0)?;
+                // An index that goes round a ring will most likely wrap if it is sure to go half way.
+                let least_way = self.unsigned_bounds(trips).0.saturating_mul(step.unsigned_abs());
+                if self.as_constant(narrow.start).is_none() && least_way > 1 << (self.width(inner) - 1) {
+                    return None;
+                }
                 let start = self.extend(cast, narrow.start, 64);
                 let stays = self.stays_in_range(cast, self.width(inner), start, step, trips);
                 *predicate = self.and(*predicate, stays);

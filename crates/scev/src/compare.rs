@@ -1,6 +1,6 @@
 //! Truth values. A comparison is an expression of one bit, `and` is `umin`, `or` is `umax`, and `not` is `1 - x`.
 
-use phinery_ir::{Flags, IntPredicate, Opcode, Row, Type, Value};
+use phinery_ir::{Flags, IntPredicate, Opcode, Row, Type, Value, low_bits};
 
 use crate::expr::{Expr, Exprs, Extreme, Node};
 
@@ -39,6 +39,43 @@ impl Exprs<'_> {
             return self.compare(predicate, a, b);
         }
         self.intern(Node::Compare(predicate, a, b), 1)
+    }
+
+    /// Is `number` at least `least`? The test is made of what the number is computed from, where that is cheaper.
+    pub fn at_least(&mut self, number: Expr, least: u128) -> Expr {
+        let number = self.plain(number);
+        let width = self.width(number);
+        let (lowest, highest) = self.unsigned_bounds(number);
+        if least <= lowest || least > highest {
+            return self.truth(least <= lowest);
+        }
+        match self.node(number).clone() {
+            Node::Cast(Opcode::ZExt, inner) => return self.at_least(inner, least),
+            Node::Quotient(dividend, divisor) if let Some(divisor @ 1..) = self.as_constant(divisor) => {
+                return self.at_least(dividend, least.saturating_mul(divisor));
+            }
+            Node::Sum(addend, terms)
+                if let [(1, term)] = terms[..]
+                    && self.unsigned_bounds(term).1 <= low_bits(width) - addend =>
+            {
+                return self.at_least(term, least.saturating_sub(addend));
+            }
+            // A constant is taken from what is never smaller.
+            Node::Sum(addend, terms)
+                if let [(1, term)] = terms[..]
+                    && self.unsigned_bounds(term).0 > low_bits(width) - addend =>
+            {
+                return self.at_least(term, least.saturating_add(low_bits(width) - addend + 1));
+            }
+            Node::Extreme(Extreme::UMax, a, b) if self.unsigned_bounds(b).1 < least => return self.at_least(a, least),
+            Node::Select(condition, a, b) if self.unsigned_bounds(b).1 < least => {
+                let is_enough = self.at_least(a, least);
+                return self.sequential_min(condition, is_enough);
+            }
+            _ => {}
+        }
+        let least = self.constant(width, least);
+        self.compare(IntPredicate::Uge, number, least)
     }
 
     /// Both operands without an extension that keeps their order.

@@ -1,10 +1,10 @@
 //! Expressions, hash-consed, each with what is known of its value.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use hashbrown::HashTable;
 use phinery_analysis::graph::Forest;
 use phinery_analysis::{Facts, Loop};
 use phinery_ir::{Block, Flags, IntPredicate, Intrinsic, Opcode, Value, hash_of, low_bits, sign_extend};
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -140,14 +140,18 @@ struct Entry {
 pub struct Exprs<'a> {
     pub(crate) forest: &'a Forest<Block>,
     entries: PrimaryMap<Expr, Entry>,
-    ids: FxHashMap<(Node, u32), Expr>,
+    /// Each expression, with the hash of its node and its width.
+    ids: HashTable<(u64, Expr)>,
 }
+
+/// Room for so many expressions serves most functions, and growing moves every entry.
+const USUAL_COUNT: usize = 112;
 
 impl<'a> Exprs<'a> {
     pub const MAX_WIDTH: u32 = 128;
 
     pub fn new(forest: &'a Forest<Block>) -> Self {
-        Self { forest, entries: PrimaryMap::new(), ids: FxHashMap::default() }
+        Self { forest, entries: PrimaryMap::with_capacity(USUAL_COUNT), ids: HashTable::with_capacity(USUAL_COUNT) }
     }
 
     pub fn node(&self, expr: Expr) -> &Node {
@@ -230,6 +234,20 @@ impl<'a> Exprs<'a> {
         self.constant(1, truth.into())
     }
 
+    /// The expression with this node, or else the hash under which to add it.
+    fn look_up(&self, node: &Node, width: u32) -> Result<Expr, u64> {
+        let hash = hash_of(&(node, width));
+        let is_same =
+            |&(known, expr): &(u64, Expr)| known == hash && self.width(expr) == width && self.node(expr) == node;
+        self.ids.find(hash, is_same).map(|&(_, expr)| expr).ok_or(hash)
+    }
+
+    fn add_entry(&mut self, hash: u64, entry: Entry) -> Expr {
+        let expr = self.entries.push(entry);
+        self.ids.insert_unique(hash, (hash, expr), |&(hash, _)| hash);
+        expr
+    }
+
     /// `identity` stands for the value in its rank. A constant's own id would not do: debug info can change it.
     pub(crate) fn unknown(
         &mut self,
@@ -239,24 +257,21 @@ impl<'a> Exprs<'a> {
         facts: Option<Facts>,
         identity: u64,
     ) -> Expr {
-        // Induction ties a value of a loop to all the others there.
-        let around = home.and_then(|home| self.forest.innermost(home)).map_or(Subjects::default(), Subjects::of_loop);
-        let subjects = Subjects::one(identity).with(around);
         let node = Node::Unknown(value, home);
-        let entries = &mut self.entries;
-        *self
-            .ids
-            .entry((node.clone(), width))
-            .or_insert_with(|| entries.push(Entry { node, width, size: 1, rank: identity, subjects, facts }))
+        self.look_up(&node, width).unwrap_or_else(|hash| {
+            // Induction ties a value of a loop to all the others there.
+            let around = home.and_then(|home| self.forest.innermost(home));
+            let subjects = Subjects::one(identity).with(around.map_or(Subjects::default(), Subjects::of_loop));
+            self.add_entry(hash, Entry { node, width, size: 1, rank: identity, subjects, facts })
+        })
     }
 
     pub(crate) fn intern(&mut self, node: Node, width: u32) -> Expr {
-        let key = (node, width);
-        if let Some(&known) = self.ids.get(&key) {
-            return known;
-        }
-        let node = key.0.clone();
-        let operands = key.0.operands();
+        self.look_up(&node, width).unwrap_or_else(|hash| self.add_entry(hash, self.entry(node, width)))
+    }
+
+    fn entry(&self, node: Node, width: u32) -> Entry {
+        let operands = node.operands();
         let size = operands.iter().fold(1u32, |size, &operand| size.saturating_add(self.size(operand)));
         let detail = match &node {
             Node::Constant(bits) => hash_of(bits),
@@ -273,9 +288,7 @@ impl<'a> Exprs<'a> {
         let facts = (width <= Facts::MAX_WIDTH).then(|| self.derive(&node, width).unwrap_or(Facts::unknown(width)));
         let own = if let Node::Recurrence { id, .. } = node { Subjects::of_loop(id) } else { Subjects::default() };
         let subjects = operands.iter().fold(own, |all, &operand| all.with(self.subjects(operand)));
-        let expr = self.entries.push(Entry { node, width, size, rank, subjects, facts });
-        self.ids.insert(key, expr);
-        expr
+        Entry { node, width, size, rank, subjects, facts }
     }
 
     /// Flags are not used here, so the facts hold of the number whether or not it is poison.

@@ -22,6 +22,10 @@ mod prove;
 mod substitute;
 mod translate;
 
+use std::cell::OnceCell;
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use phinery_analysis::graph::{Forest, Tree};
 use phinery_analysis::{Dominators, Loop, Loops, Program};
 use phinery_ir::{AttrList, Block, Body, Edge, Value};
@@ -45,7 +49,7 @@ pub struct Evolution<'a, 'f> {
     tree: &'a Tree<Block>,
     forest: &'a Forest<Block>,
     pub exprs: Exprs<'f>,
-    values: FxHashMap<Value, Expr>,
+    values: SecondaryMap<Value, PackedOption<Expr>>,
     counts: FxHashMap<Loop, std::rc::Rc<Count>>,
     solutions: FxHashMap<Loop, Option<std::rc::Rc<machine::Solution>>>,
     /// For a phi, read without a sign or with one.
@@ -56,7 +60,11 @@ pub struct Evolution<'a, 'f> {
     gathered: FxHashMap<(Block, bool, Vec<prove::Guard>), prove::Known>,
     /// Each value's place in its block, counted from one, for the blocks that have been asked about.
     positions: Vec<u32>,
+    /// How many more comparisons may be settled for the loop that is being solved.
+    settlements_left: u32,
     uses_guards: bool,
+    /// If the module does not declare `llvm.assume`, no block is searched for it.
+    may_have_assumptions: OnceCell<bool>,
 }
 
 impl<'a, 'f: 'a> Evolution<'a, 'f> {
@@ -78,14 +86,16 @@ impl<'a, 'f: 'a> Evolution<'a, 'f> {
             tree,
             forest,
             exprs: Exprs::new(forest),
-            values: FxHashMap::default(),
+            values: SecondaryMap::new(),
             counts: FxHashMap::default(),
             solutions: FxHashMap::default(),
             lemmas: FxHashMap::default(),
             on_edges: FxHashMap::default(),
             gathered: FxHashMap::default(),
             positions: Vec::new(),
+            settlements_left: u32::MAX,
             uses_guards: true,
+            may_have_assumptions: OnceCell::new(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The expression of a function's last instruction before its `ret`.
 
 use phinery_analysis::{Dominators, Loops, Program};
+use phinery_ir::IntPredicate;
 use phinery_scev::{Evolution, Place};
 
 /// Where it is defined, and with what is known there.
@@ -81,4 +82,33 @@ fn implication_uses_what_is_known_at_the_place() {
     let [premise, conclusion] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
     let answers = body.blocks().iter().map(|&block| evolution.implies(premise, conclusion, Place::In(block)));
     assert_eq!(answers.collect::<Vec<_>>(), [false, true, false]);
+}
+
+#[test]
+fn at_least_agrees_with_the_comparison_for_every_input() {
+    for code in [
+        "%x = zext i6 %a to i8\n%y = add i8 %x, 9",
+        "%x = add i6 %a, 9\n%y = zext i6 %x to i8",
+        "%x = udiv i6 %a, 5\n%y = add i6 %x, 1",
+        "%x = call i6 @llvm.umax.i6(i6 %a, i6 7)\n%y = add i6 %x, -7",
+        "%x = call i6 @llvm.umax.i6(i6 %a, i6 7)\n%y = add i6 %x, -8",
+        "%x = icmp sgt i6 %a, 3\n%y = select i1 %x, i6 %a, i6 2",
+    ] {
+        let source = format!("define void @f(i6 %a) {{\n%same = add i6 %a, 0\n{code}\nret void\n}}");
+        let module = phinery_text::parse(source.as_bytes()).unwrap();
+        let (id, body) = module.bodies().next().unwrap();
+        let (program, dominators) = (Program::new(&module), Dominators::new(body));
+        let loops = Loops::new(body, &dominators);
+        let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
+        let [input, number] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
+        let exprs = &mut evolution.exprs;
+        for (bits, least) in (0..64).flat_map(|bits| (0..80).map(move |least| (bits, least))) {
+            let constant = exprs.constant(6, bits);
+            let is_input = exprs.compare(IntPredicate::Eq, input, constant);
+            let test = exprs.at_least(number, least);
+            let known = [test, number].map(|expr| exprs.given(expr, is_input));
+            let [answer, value] = known.map(|expr| exprs.as_constant(expr).unwrap());
+            assert_eq!(answer == 1, value >= least, "{code}\nfor {bits}, at least {least}");
+        }
+    }
 }

@@ -239,11 +239,17 @@ pub struct Attributes {
     /// Indexed by [`AttrPlace::slot`], without empty sets at the end.
     lists: Interner<Box<[AttrSet]>>,
     has_returns_twice: AtomicBool,
+    has_cold: AtomicBool,
 }
 
 impl Default for Attributes {
     fn default() -> Self {
-        let store = Self { sets: Interner::default(), lists: Interner::default(), has_returns_twice: false.into() };
+        let store = Self {
+            sets: Interner::default(),
+            lists: Interner::default(),
+            has_returns_twice: false.into(),
+            has_cold: false.into(),
+        };
         store.sets.intern(Attrs::default());
         store.lists.intern(Box::default());
         store
@@ -261,7 +267,15 @@ impl Attributes {
         self.has_returns_twice.load(Ordering::Relaxed)
     }
 
+    /// The same for `cold`, which C and C++ seldom have.
+    pub fn may_have_cold(&self) -> bool {
+        self.has_cold.load(Ordering::Relaxed)
+    }
+
     pub fn intern(&self, attrs: Attrs) -> AttrSet {
+        if attrs.has(Attr::Cold) {
+            self.has_cold.store(true, Ordering::Relaxed);
+        }
         if attrs.has(Attr::ReturnsTwice) {
             self.has_returns_twice.store(true, Ordering::Relaxed);
         }

@@ -6,6 +6,9 @@ use super::catalog::{INLINE, Pass};
 use crate::passes::inline;
 use crate::unit::Unit;
 
+/// A larger function is not gone over again for the sake of one loop.
+const MAX_REVISITED: usize = 400;
+
 /// May these steps inline a function that has not asked for it?
 pub(crate) fn inlines_freely(steps: &[Step]) -> bool {
     steps.iter().any(|step| matches!(step, Step::Run { pass, .. } if pass.name == INLINE.name))
@@ -40,7 +43,7 @@ pub(crate) enum When {
     Straight,
     /// One with a loop of one block that freezes a value, as the closed form of a loop inside it does.
     Nesting,
-    /// One in which a loop has become a `memset` or a `memcpy`.
+    /// A small one in which a loop has become a `memset` or a `memcpy`.
     Filling,
 }
 
@@ -52,7 +55,7 @@ impl When {
             Self::Promising => inline::is_promising(unit),
             Self::Undecided => inline::deserves_second_round(unit),
             Self::Expiring => inline::has_expiring_promises(unit),
-            Self::Filling => unit.has_new_transfers,
+            Self::Filling => unit.has_new_transfers && unit.body.inst_count() <= MAX_REVISITED,
             Self::Nesting => {
                 let body = &*unit.body;
                 let mut loops = body.blocks().iter().filter(|block| body.succs(**block).contains(block));

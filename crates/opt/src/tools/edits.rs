@@ -1,6 +1,7 @@
 //! Small edits that several passes make, and those that take a permit.
 
-use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row, Type, Value};
+use phinery_analysis::graph::Order;
+use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
 use crate::owners::memory::{LoadPermit, RemovalPermit};
@@ -56,6 +57,22 @@ pub fn funnel(body: &mut Body, edges: &[Edge]) -> Block {
     }
     body.append_jump(funnel, target, &passed);
     funnel
+}
+
+/// Leads the edges that enter each cycle of a depth-first search through one block that only jumps, where they allow.
+pub fn add_preheaders(body: &mut Body, order: &Order<Block>) {
+    let mut is_earlier = vec![false; body.block_bound()];
+    for &block in order.postorder.iter().rev() {
+        if order.is_header[block.index()] {
+            let entries: SmallVec<[Edge; 4]> =
+                body.preds(block).iter().copied().filter(|edge| is_earlier[edge.from.index()]).collect();
+            let has_preheader = matches!(entries[..], [only] if body.op(body.terminator(only.from)) == Opcode::Jump);
+            if !has_preheader && entries.iter().all(|&edge| body.can_split(edge)) {
+                funnel(body, &entries);
+            }
+        }
+        is_earlier[block.index()] = true;
+    }
 }
 
 /// Makes the jump that ends `block` a branch: to where it led if `condition` holds, and else to a copy of that block.

@@ -11,6 +11,7 @@ use crate::owners::metadata::weights;
 pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block>) -> Vec<bool> {
     let postorder = &order.postorder;
     let mut is_cold = vec![false; body.block_bound()];
+    let may_call_cold = program.cx().attributes.may_have_cold();
     let calls_cold = |block: Block| {
         let mut calls = body
             .insts(block)
@@ -24,7 +25,7 @@ pub(crate) fn cold_blocks(program: Program<'_>, body: &Body, order: &Order<Block
         let onward = if end == Opcode::Invoke { &succs[..1] } else { succs };
         let ends_badly =
             if succs.is_empty() { end == Opcode::Unreachable } else { onward.iter().all(|next| is_cold[next.index()]) };
-        is_cold[block.index()] = ends_badly || calls_cold(block);
+        is_cold[block.index()] = ends_badly || may_call_cold && calls_cold(block);
     }
     if is_cold[body.entry().index()] {
         is_cold.fill(false);

@@ -244,6 +244,12 @@ impl<'a> Unit<'a> {
 
     /// The loops, once each has a preheader where its entry edges allow.
     pub fn loops_with_preheaders(&mut self) -> Rc<Loops> {
+        if !self.analyses.has_loops(self.body) {
+            // This finds nearly all without the loops, which would have to be found again afterwards.
+            let order = self.prune();
+            self.body.tidy();
+            edits::add_preheaders(self.body, &order);
+        }
         let loops = self.loops();
         let body = &mut *self.body;
         let lacking = loops.all(body).filter(|&id| loops.preheader(body, id).is_none());

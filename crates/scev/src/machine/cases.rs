@@ -43,6 +43,7 @@ impl Evolution<'_, '_> {
     }
 
     fn settle(&mut self, known: &mut Known, comparison: Expr) -> Option<bool> {
+        self.settlements_left = self.settlements_left.checked_sub(1)?;
         let opposite = self.exprs.not(comparison);
         let mut holds = |test| {
             let is_apart = known.alike(&mut self.exprs, test).iter().any(|each| !each.0.holds_when_equal());
@@ -73,6 +74,7 @@ impl Evolution<'_, '_> {
             } else if let Some(parts) = self.exprs.conjuncts(test) {
                 pending.extend(parts);
             } else if splits < MAX_SPLITS
+                && self.settlements_left > 0
                 && let Some(case) = self.only_case(known, test)
             {
                 splits += 1;

@@ -32,6 +32,8 @@ use crate::prove::{Known, Place};
 
 /// How many iterations may be taken off.
 const MAX_STAGES: usize = 3;
+/// How many comparisons the prover is asked to settle for one loop. The loops that need more seldom have a count.
+const MAX_SETTLEMENTS: u32 = 200;
 /// The largest tree that a machine may hold, and the largest that it may give as a value.
 const MAX_SIZE: u32 = 400;
 const MAX_RESULT_SIZE: u32 = 4000;
@@ -142,7 +144,9 @@ impl Evolution<'_, '_> {
         if let Some(known) = self.solutions.get(&id) {
             return known.clone();
         }
+        let outer = std::mem::replace(&mut self.settlements_left, MAX_SETTLEMENTS);
         let solution = self.solve(id).map(Rc::new);
+        self.settlements_left = outer;
         self.solutions.insert(id, solution.clone());
         solution
     }
@@ -204,7 +208,7 @@ impl Evolution<'_, '_> {
                 Some(steady) => predicated = predicated.or(Some((stages.len(), steady))),
                 None => {}
             }
-            if stages.len() == MAX_STAGES {
+            if stages.len() == MAX_STAGES || self.settlements_left == 0 {
                 break;
             }
             stages.push(self.take_iteration(&mut machine, &tests));

@@ -9,6 +9,8 @@ use crate::expr::{Expr, Subjects};
 
 /// How many dominators are searched for conditions.
 const MAX_GUARD_DISTANCE: usize = 40;
+/// How many are searched at first, where the answer is usually a loop's own guard.
+pub(super) const NEAR_GUARD_DISTANCE: usize = 3;
 /// How many of those are used, and through how many of them they may be tied to the question.
 const MAX_GUARDS: usize = 12;
 const MAX_RELEVANCE_STEPS: usize = 3;
@@ -24,16 +26,28 @@ pub(crate) enum Guard {
 
 impl Evolution<'_, '_> {
     /// What is known at `place` that may bear on `subjects`.
-    pub(crate) fn known_at(&mut self, place: Place, mut subjects: Subjects, uses_lemmas: bool) -> Known {
-        let guards = self.guards(place);
+    pub(crate) fn known_at(&mut self, place: Place, subjects: Subjects, uses_lemmas: bool) -> Known {
+        self.known_within(MAX_GUARD_DISTANCE, place, subjects, uses_lemmas)
+    }
+
+    /// The same from only so many dominators.
+    pub(super) fn known_within(
+        &mut self,
+        distance: usize,
+        place: Place,
+        mut subjects: Subjects,
+        uses_lemmas: bool,
+    ) -> Known {
+        let guards = self.guards(place, distance);
         let mut is_relevant = vec![false; guards.len()];
+        let subjects_of = |&guard: &Guard| match guard {
+            Guard::Condition(condition) => self.exprs.subjects(condition),
+            Guard::LoopTest(id, _) => self.subjects_of_tests(id),
+        };
+        let own_subjects: Vec<Subjects> = guards.iter().map(subjects_of).collect();
         for _ in 0..MAX_RELEVANCE_STEPS {
             let earlier = subjects;
-            for (&guard, is_relevant) in guards.iter().zip(&mut is_relevant) {
-                let own = match guard {
-                    Guard::Condition(condition) => self.exprs.subjects(condition),
-                    Guard::LoopTest(id, _) => self.subjects_of_tests(id),
-                };
+            for (&own, is_relevant) in own_subjects.iter().zip(&mut is_relevant) {
                 if own.meet(earlier) {
                     subjects = subjects.with(own);
                     *is_relevant = true;
@@ -57,21 +71,18 @@ impl Evolution<'_, '_> {
     }
 
     /// What the ways to `place` have in common, nearest first.
-    fn guards(&mut self, place: Place) -> Vec<Guard> {
+    fn guards(&mut self, place: Place, distance: usize) -> Vec<Guard> {
         let body = self.body;
         let tree = self.tree;
         let mut guards = Vec::new();
         if let Place::On(edge) = place {
             guards.extend(self.edge_condition(edge).map(Guard::Condition));
         }
-        for block in std::iter::successors(Some(place.block()), |&block| tree.idom(block)).take(MAX_GUARD_DISTANCE) {
-            for &call in body
-                .insts(block)
-                .iter()
-                .take(MAX_ASSUMPTION_DISTANCE)
-                .rev()
-                .filter(|&&inst| body[inst].intrinsic() == Intrinsic::Assume)
-            {
+        let is_declared = || self.program.module.find("llvm.assume").is_some();
+        let reach = if *self.may_have_assumptions.get_or_init(is_declared) { MAX_ASSUMPTION_DISTANCE } else { 0 };
+        for block in std::iter::successors(Some(place.block()), |&block| tree.idom(block)).take(distance) {
+            let searched = body.insts(block).iter().take(reach).rev();
+            for &call in searched.filter(|&&inst| body[inst].intrinsic() == Intrinsic::Assume) {
                 guards.extend(self.of_in(body.operands(call)[1], block).map(Guard::Condition));
             }
             let mut entries = body.preds(block).iter().filter(|edge| !tree.dominates(block, edge.from));

@@ -10,6 +10,7 @@ use phinery_analysis::Loop;
 use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value, low_bits};
 
 pub(crate) use self::guards::Guard;
+use self::guards::NEAR_GUARD_DISTANCE;
 use crate::Evolution;
 use crate::expr::{Expr, Exprs, Node};
 use crate::linear::{Atom, Linear, Search};
@@ -276,11 +277,19 @@ impl Evolution<'_, '_> {
         let forest = self.forest;
         let mut entries =
             body.preds(forest.header(id)).iter().filter(|edge| !forest.contains(id, edge.from)).enumerate();
-        self.exprs.as_constant(condition).map(|truth| truth == 1).unwrap_or_else(|| {
-            entries.all(|(count, &edge)| {
-                let mut known = self.known_at(Place::On(edge), self.exprs.subjects(condition), false);
-                count < MAX_CASES && self.follows(&mut known, condition)
-            })
-        })
+        self.exprs
+            .as_constant(condition)
+            .map(|truth| truth == 1)
+            .unwrap_or_else(|| entries.all(|(count, &edge)| count < MAX_CASES && self.is_known_on(condition, edge)))
+    }
+
+    /// The nearest guards are asked first, since reading the others takes many times as long.
+    fn is_known_on(&mut self, condition: Expr, edge: Edge) -> bool {
+        let subjects = self.exprs.subjects(condition);
+        let mut near = self.known_within(NEAR_GUARD_DISTANCE, Place::On(edge), subjects, false);
+        self.follows(&mut near, condition) || {
+            let mut all = self.known_at(Place::On(edge), subjects, false);
+            self.follows(&mut all, condition)
+        }
     }
 }

@@ -28,23 +28,32 @@ impl<'a> Evolution<'a, '_> {
     }
 
     /// The expression of a value where it is defined.
+    #[inline]
     pub fn of(&mut self, value: Value) -> Option<Expr> {
+        self.values[value].expand().or_else(|| self.translate(value))
+    }
+
+    /// Gives the value and all that it needs their expressions, without recursion.
+    fn translate(&mut self, value: Value) -> Option<Expr> {
         self.width_of(value)?;
-        let mut pending = SmallVec::<[Value; 16]>::from_slice(&[value]);
-        while let Some(&top) = pending.last() {
-            if self.values.contains_key(&top) {
-                pending.pop();
+        if self.values.is_empty() {
+            self.values.resize(self.body.value_bound());
+        }
+        // Each value, and whether its inputs are above it already.
+        let mut pending = SmallVec::<[(Value, bool); 16]>::from_slice(&[(value, false)]);
+        while let Some((top, is_ready)) = pending.pop() {
+            if self.values[top].is_some() {
                 continue;
             }
-            let before = pending.len();
-            pending.extend(self.inputs(top).into_iter().filter(|input| !self.values.contains_key(input)));
-            if pending.len() == before {
+            if is_ready {
                 let built = self.build(top).filter(|&expr| self.exprs.size(expr) <= MAX_SIZE);
-                let expr = built.unwrap_or_else(|| self.unknown(top));
-                self.values.insert(top, expr);
+                self.values[top] = built.unwrap_or_else(|| self.unknown(top)).into();
+            } else {
+                pending.push((top, true));
+                pending.extend(self.inputs(top).into_iter().map(|input| (input, false)));
             }
         }
-        self.values.get(&value).copied()
+        self.values[value].expand()
     }
 
     /// Answers from now on as if `value` were `early`, which is in no block yet but will be at the end of `home`.
@@ -52,14 +61,17 @@ impl<'a> Evolution<'a, '_> {
         if let Some(width) = self.width_of(value) {
             let identity = self.identity(value);
             let facts = (width <= Facts::MAX_WIDTH).then(|| Facts::unknown(width));
-            self.values.insert(value, self.exprs.unknown(early, Some(home), width, facts, !identity));
+            self.values[value] = self.exprs.unknown(early, Some(home), width, facts, !identity).into();
         }
     }
 
     /// The expression of a value as seen from a block.
     pub fn of_in(&mut self, value: Value, block: Block) -> Option<Expr> {
-        self.width_of(value)?;
-        if self.is_left_behind(value, block) { Some(self.unknown(value)) } else { self.of(value) }
+        if self.is_left_behind(value, block) {
+            self.width_of(value).map(|_| self.unknown(value))
+        } else {
+            self.of(value)
+        }
     }
 
     fn is_left_behind(&self, value: Value, block: Block) -> bool {

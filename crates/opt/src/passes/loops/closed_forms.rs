@@ -98,7 +98,7 @@ impl Planner<'_> {
         let shape = LoopShape::of(body, self.loops, id)?;
         let store = self.only_effect(&shape)?;
         // In one block, the store is made in every iteration.
-        let may_fill = |store| shape.blocks.len() == 1 && idioms::may_fill(body, store);
+        let may_fill = |store| shape.blocks.len() == 1 && idioms::may_fill(body, self.loops, id, store);
         if !store.is_none_or(may_fill) || shape.insts(body).nth(MAX_SIZE).is_some() {
             return None;
         }
@@ -112,12 +112,16 @@ impl Planner<'_> {
         let is_outside = |&user: &Inst| !self.loops.contains(body, id, body.block_of(user));
         let used: Vec<Inst> = shape.insts(body).filter(|&inst| users.of(inst).iter().any(is_outside)).collect();
         // Counting is the dearest part, and most loops leave a value that comes from memory.
-        if used.iter().any(|&inst| self.depends_on_memory(id, inst)) {
+        if used.iter().any(|&inst| self.is_erratic(id, inst)) {
             return None;
         }
         let is_idle = exit.is_some() && used.is_empty() && store.is_none();
         if is_idle && (evolution.must_end(id, &shape.blocks) || evolution.count(id).exact.is_some()) {
             return Some(Plan { shape, exit, finals: FinalValues::default(), fill: None, predicate: None });
+        }
+        let mut tests = shape.exits(body, self.loops).into_iter().map(|edge| body.terminator(edge.from));
+        if has_load && tests.any(|test| self.is_erratic(id, test)) {
+            return None;
         }
         let count = if store.is_some() { evolution.count_roughly(id) } else { evolution.count(id) };
         let (count, predicate) = match (count.exact, count.predicated) {
@@ -163,14 +167,14 @@ impl Planner<'_> {
         effects.next().is_none().then_some(first)
     }
 
-    /// Is a load in the loop among the first values that `result` is computed from?
-    fn depends_on_memory(&self, id: Loop, result: Inst) -> bool {
+    /// Is a load in the loop, or a variable that is mixed by `xor`, among the first values that `result` is computed from?
+    fn is_erratic(&self, id: Loop, result: Inst) -> bool {
         let body = &*self.unit.body;
         let mut sources: SmallVec<[Inst; MAX_SOURCES]> = smallvec![result];
         let mut next = 0;
         while let Some(&source) = sources.get(next) {
             next += 1;
-            if body.op(source) == Opcode::Load {
+            if body.op(source) == Opcode::Load || self.mixes_variable(id, source) {
                 return true;
             }
             for inst in body.operands(source).iter().filter_map(|&operand| body.as_inst(operand)) {
@@ -181,6 +185,20 @@ impl Planner<'_> {
             }
         }
         false
+    }
+
+    /// Is it the `xor` of a changing number and a phi of the header that is no counter?
+    fn mixes_variable(&self, id: Loop, inst: Inst) -> bool {
+        let body = &*self.unit.body;
+        let is_variable = |&value: &Value| {
+            body.op(value) == Opcode::Phi
+                && body.home(value) == Some(self.loops.header(body, id))
+                && body.operands_of(&body[value]).iter().all(|&input| body.op(input) != Opcode::Add)
+        };
+        body.op(inst) == Opcode::Xor
+            && body.ty(inst) != Type::I1
+            && body.operands(inst).iter().all(|&operand| !self.loops.is_invariant(body, id, operand))
+            && body.operands(inst).iter().any(is_variable)
     }
 }
 

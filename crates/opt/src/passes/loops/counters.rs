@@ -1,13 +1,13 @@
 //! Simplifies induction variables: their tests for the end, those that are the same, and those that are too narrow.
 
-use phinery_analysis::Users;
-use phinery_ir::{Body, Edge, Opcode};
+use phinery_analysis::Loop;
+use phinery_ir::{Body, Edge, EntityRef, Opcode};
 use phinery_scev::Evolution;
 use rustc_hash::FxHashMap;
 
 use super::exit_tests::EqualityTest;
 use super::induction::{Counter, counters};
-use super::widen::{Widening, guarded_flags};
+use super::widen::{Readers, Widening, guarded_flags};
 use crate::owners::loops::MAX_DEPTH;
 use crate::unit::Unit;
 
@@ -17,9 +17,11 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     }
     let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
+    let is_cold = unit.cold_blocks();
     let body = &*unit.body;
+    let is_wanted = |&id: &Loop| loops.depth(body, id) <= MAX_DEPTH && !is_cold[loops.header(body, id).index()];
     let mut found: Vec<Counter> = Vec::new();
-    for id in loops.all(body).filter(|&id| loops.depth(body, id) <= MAX_DEPTH) {
+    for id in loops.all(body).filter(is_wanted) {
         if let Some(preheader) = loops.preheader(body, id) {
             found.extend(counters(body, id, Edge::new(preheader, 0)));
         }
@@ -27,12 +29,12 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     if found.is_empty() {
         return false;
     }
-    let users = Users::new(body);
+    let readers = Readers::new(body, &loops, &found);
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let tests: Vec<_> =
         found.iter().filter_map(|counter| EqualityTest::of(body, &loops, &mut evolution, counter)).collect();
     let flags: Vec<_> =
-        found.iter().map(|counter| guarded_flags(body, &loops, &users, &mut evolution, counter)).collect();
+        found.iter().map(|counter| guarded_flags(body, &loops, &readers, &mut evolution, counter)).collect();
     tests.iter().for_each(|test| test.apply(unit.body));
     found.iter().zip(&flags).for_each(|(counter, &flags)| unit.body[counter.next].flags |= flags);
 
@@ -44,7 +46,7 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
         if first.phi != counter.phi && unit.body.op(first.phi) == Opcode::Phi {
             merge(unit.body, &first, &counter);
             changed = true;
-        } else if let Some(widening) = Widening::of(unit.cx(), unit.body, &loops, &users, counter) {
+        } else if let Some(widening) = Widening::of(unit.cx(), unit.body, &loops, &readers, counter) {
             widening.apply(unit, &loops);
             changed = true;
         }

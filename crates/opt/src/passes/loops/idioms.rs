@@ -2,6 +2,7 @@
 
 pub(super) mod extraction;
 
+use phinery_analysis::{Loop, Loops};
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 
@@ -70,10 +71,14 @@ pub(super) struct FillCall {
     pub is_allowed: Value,
 }
 
-/// Does it store a constant, a byte or what was just loaded?
-pub(super) fn may_fill(body: &Body, store: Inst) -> bool {
-    let is_filling = |row: &Row| row.op.is_constant() || row.op == Opcode::Load || row.ty == Type::I8;
-    body.op(store) == Opcode::Store && body[store].is_plain_access() && is_filling(&body[body[store].stored_value()])
+/// Does it store a constant, an invariant byte or what was just loaded?
+pub(super) fn may_fill(body: &Body, loops: &Loops, id: Loop, store: Inst) -> bool {
+    let is_filling = |value: Value| {
+        body.is_constant(value)
+            || body.op(value) == Opcode::Load
+            || body.ty(value) == Type::I8 && loops.is_invariant(body, id, value)
+    };
+    body.op(store) == Opcode::Store && body[store].is_plain_access() && is_filling(body[store].stored_value())
 }
 
 impl Sweep {

@@ -3,9 +3,11 @@
 //! A counter whose overflow is poison is the low bits of a wide one, and extending it gives that one back. Where
 //! the step has no such flag, the tests that guard it may show that it could have.
 
-use phinery_analysis::{Loops, Users};
+use phinery_analysis::Loops;
 use phinery_ir::{Body, Context, Flags, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Place};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::expansion::Site;
 use super::induction::Counter;
@@ -28,11 +30,37 @@ impl Extension {
     }
 }
 
+/// The extensions and comparisons in loops that read each narrow counter, before or after its step.
+pub(super) struct Readers(FxHashMap<Value, SmallVec<[Inst; 4]>>);
+
+impl Readers {
+    pub fn new(body: &Body, loops: &Loops, counters: &[Counter]) -> Self {
+        let narrow = counters.iter().filter(|counter| body.ty(counter.phi) == Type::I32);
+        let values = narrow.flat_map(|counter| [counter.phi.value(), counter.next.value()]);
+        let mut readers: FxHashMap<_, _> = values.map(|value| (value, SmallVec::new())).collect();
+        let blocks = if readers.is_empty() { &[] } else { body.blocks() };
+        for &block in blocks.iter().filter(|&&block| loops.innermost(body, block).is_some()) {
+            for &inst in body.insts(block) {
+                if matches!(body.op(inst), Opcode::SExt | Opcode::ZExt | Opcode::ICmp)
+                    && let Some(found) = readers.get_mut(&body[inst].first())
+                {
+                    found.push(inst);
+                }
+            }
+        }
+        Self(readers)
+    }
+
+    fn of(&self, counter: &Counter) -> impl Iterator<Item = &Inst> + Clone + use<'_> {
+        [counter.phi, counter.next].into_iter().filter_map(|inst| self.0.get(&inst.value())).flatten()
+    }
+}
+
 /// The flags that a counter's step lacks, that would let it be widened, and that hold where the step is.
 pub(super) fn guarded_flags(
     body: &Body,
     loops: &Loops,
-    users: &Users,
+    readers: &Readers,
     evolution: &mut Evolution<'_, '_>,
     counter: &Counter,
 ) -> Flags {
@@ -43,9 +71,12 @@ pub(super) fn guarded_flags(
         Opcode::ZExt => Some(Extension::Zero.promise()),
         _ => None,
     };
-    let extensions = users.of(counter.phi).iter().chain(users.of(counter.next));
-    let wanted = extensions.filter_map(promise).fold(Flags::NONE, |all, each| all | each);
+    let wanted = readers.of(counter).filter_map(promise).fold(Flags::NONE, |all, each| all | each);
     if body.ty(counter.phi) != Type::I32 || wanted.is_empty() || body[counter.next].flags.intersects(wanted) {
+        return Flags::NONE;
+    }
+    // The proof is dear, and an outer loop extends its counter too seldom to pay for it.
+    if !loops.snapshot(body).is_innermost(counter.id) {
         return Flags::NONE;
     }
     // The place is the end of the block, and an assumption that is made there need not hold at the step.
@@ -64,12 +95,12 @@ pub(super) struct Widening {
 }
 
 impl Widening {
-    pub fn of(cx: &Context, body: &Body, loops: &Loops, users: &Users, counter: Counter) -> Option<Self> {
+    pub fn of(cx: &Context, body: &Body, loops: &Loops, readers: &Readers, counter: Counter) -> Option<Self> {
         if body.ty(counter.phi) != Type::I32 || !cx.layout.is_legal_int(64) {
             return None;
         }
-        let all_users = users.of(counter.phi).iter().chain(users.of(counter.next)).copied();
-        let in_loop = all_users.filter(|&user| loops.contains(body, counter.id, body.block_of(user)));
+        let in_loop =
+            readers.of(&counter).copied().filter(|&user| loops.contains(body, counter.id, body.block_of(user)));
         let promises = |extension: Extension| body[counter.next].flags.contains(extension.promise());
         let extension = in_loop.clone().map(|user| &body[user]).find_map(|row| match row.op {
             _ if row.ty != Type::I64 => None,

@@ -14,7 +14,7 @@ use phinery_ir::{
 
 use super::contents::{self, Contents};
 use super::float::state::Floats;
-use super::focus;
+use super::focus::{Attention, Focus};
 use super::knowledge::{Knowledge, Mark};
 use super::value_table::ValueTable;
 use crate::owners::memory::Memory;
@@ -191,8 +191,8 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         agreements: Vec::new(),
         outcome: Outcome::default(),
     };
-    let is_settled = focus::settled_blocks(simplifier.body, simplifier.tree, unit.first_unwalked);
-    simplifier.run(steps, &is_settled);
+    let focus = Focus::new(simplifier.body, simplifier.tree, unit.first_unwalked);
+    simplifier.run(steps, &focus);
     simplifier.close_exhaustive_switches();
     simplifier.body.tidy();
     unit.first_unwalked = if unit.is_level { simplifier.body.value_bound() } else { 0 };
@@ -202,7 +202,7 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
 }
 
 impl Simplifier<'_> {
-    fn run(&mut self, steps: &mut Vec<Step>, is_settled: &[bool]) {
+    fn run(&mut self, steps: &mut Vec<Step>, focus: &Focus) {
         self.define_leaves();
         steps.push(Step::Enter(self.body.entry()));
         while let Some(step) = steps.pop() {
@@ -210,11 +210,11 @@ impl Simplifier<'_> {
                 Step::Enter(block)
                     if self.body.is_removed(block)
                         || self.progress[block.index()] != Progress::Unvisited
-                        || is_settled.get(block.index()) == Some(&true) => {}
+                        || focus.on(block) == Attention::Skip => {}
                 Step::Enter(block) => {
                     let start = self.known.mark();
                     steps.push(Step::Leave(block, start, self.contents.mark()));
-                    self.visit_block(block);
+                    self.visit_block(block, focus.on(block));
                     if self.mode == Mode::Report {
                         self.report_block(start);
                     }
@@ -232,7 +232,7 @@ impl Simplifier<'_> {
         }
     }
 
-    fn visit_block(&mut self, block: Block) {
+    fn visit_block(&mut self, block: Block, attention: Attention) {
         self.block = block;
         self.is_dead_end = false;
         let had_changed = std::mem::take(&mut self.outcome.changed);
@@ -253,10 +253,15 @@ impl Simplifier<'_> {
             self.current = inst;
             if self.is_dead_end {
                 self.body.remove(inst);
+            } else if attention == Attention::Skim {
+                self.body.resolve_operands(inst);
             } else if !self.body.op(inst).is_gone() {
                 self.visit(inst);
             }
             self.insts.push(inst);
+        }
+        if attention == Attention::Skim {
+            self.contents.writes.push(None);
         }
         self.current = terminator;
         self.visit_terminator();

@@ -18,6 +18,10 @@ use super::schedule::{Schedule, Scheduler, Step};
 use crate::owners::memory::Memory;
 use crate::passes::vector::lanes::{Graph, Id, Kind, Narrower, Sources};
 
+/// A way past the scalar loop needs a phi for each value that is used after it, which a short run pays for too. With
+/// more such values besides the variables, the scalar loop always runs the last iteration.
+const MAX_OTHER_OUTPUTS: usize = 3;
+
 /// The function around a loop.
 pub struct Scene<'a> {
     pub program: Program<'a>,
@@ -100,6 +104,7 @@ impl Iteration {
         let mut signalling = signalling_operations(&mut flattener, &carried)?;
         let end = exits.end.filter(|_| !ends_in_gap);
         let found = end.and_then(|end| outputs(&mut flattener, scene.dominators, scene.users, end, carried.partial));
+        let found = found.filter(|outputs| outputs.len() <= variables.len() + MAX_OTHER_OUTPUTS);
         if ends_in_gap || exits.end.is_some() && found.is_none() {
             exits.spare_last(&mut flattener.evolution.exprs);
         }

@@ -28,6 +28,8 @@ pub struct Plan {
     pub stages: Vec<Stage>,
     /// With fewer iterations than this, the scalar loop is cheaper.
     pub min_trips: u32,
+    /// There are that many.
+    pub is_long: Expr,
     /// If this is false, only the scalar loop runs.
     pub predicate: Expr,
     /// About how many instructions it adds.
@@ -76,7 +78,8 @@ impl Plan {
         let min_trips = widths.stages[widths.stages.len() - 1].width().max(to_break_even);
         ensure(u64::from(min_trips) <= trips.most, Reason::FewTrips)?;
         let size = (widths.size + overhead) as usize;
-        Ok(Self { candidate, iteration, stages: widths.stages, min_trips, predicate, size })
+        let is_long = exprs.at_least(iteration.exits.trips, min_trips.into());
+        Ok(Self { candidate, iteration, stages: widths.stages, min_trips, is_long, predicate, size })
     }
 }
 

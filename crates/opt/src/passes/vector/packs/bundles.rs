@@ -16,6 +16,8 @@ use crate::owners::memory::Memory;
 use crate::passes::vector::lanes::{Graph, Id, Operation, Scalar, Sources, node_cost, scalar_cost};
 
 const MAX_DEPTH: u32 = 32;
+/// A pair of integers saves so little at each level that a deep tree of them hardly ever pays for its leaves.
+const MAX_DEPTH_OF_PAIR: u32 = 6;
 /// The most bundles whose lanes one shuffle takes.
 const MAX_SHUFFLED: usize = 4;
 const MAX_EDGES: usize = 4;
@@ -87,7 +89,8 @@ impl Forest<'_> {
         }
         let gathering = -weight * i64::from(gather_cost(self.body, self.target, values, bits));
         let mark = self.mark();
-        if depth < MAX_DEPTH
+        let is_pair = values.len() == 2 && !self.body.ty(values[0]).is_float();
+        if depth < if is_pair { MAX_DEPTH_OF_PAIR } else { MAX_DEPTH }
             && let Some(fuel) = self.fuel.checked_sub(values.len())
         {
             self.fuel = fuel;

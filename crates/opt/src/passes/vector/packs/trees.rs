@@ -11,6 +11,8 @@ use crate::passes::vector::lanes::{Id, Operation, scalar_cost};
 
 /// No vector is stored that has fewer bits.
 const MIN_STORED_BITS: u32 = 32;
+/// How many lanes may be looked at in vain for each store of a run. Its stores are alike, and mostly fail alike.
+const WASTE_PER_STORE: usize = 12;
 const MAX_REDUCED_LANES: usize = 32;
 
 /// What becomes of the vector at the top of a tree.
@@ -88,10 +90,15 @@ fn try_tree(forest: &mut Forest<'_>, sprout: Sprout<'_>) -> Option<Tree> {
 fn grow_stores(forest: &mut Forest<'_>, mut run: &[Inst], trees: &mut Vec<Tree>) {
     let bits = forest.target.lane_bits(forest.body.ty(forest.body[run[0]].stored_value())).unwrap_or(8);
     let least = (MIN_STORED_BITS / bits).max(2);
-    while run.len() >= least as usize {
+    let mut patience = WASTE_PER_STORE * run.len();
+    while run.len() >= least as usize && patience > 0 {
+        let fuel = forest.fuel;
         let most = (forest.target.bits / bits).min(run.len() as u32);
         let mut widths = (least.ilog2()..=most.ilog2()).rev().map(|log| 1 << log);
         let tree = widths.find_map(|lanes| store_tree(forest, &run[..lanes]));
+        if tree.is_none() {
+            patience = patience.saturating_sub(fuel - forest.fuel);
+        }
         run = &run[tree.as_ref().map_or(1, |tree| tree.lanes as usize)..];
         trees.extend(tree);
     }

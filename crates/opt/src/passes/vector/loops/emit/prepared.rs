@@ -13,6 +13,7 @@ use crate::unit::Unit;
 
 pub struct Prepared {
     pub plan: Plan,
+    pub is_long: Value,
     pub trips: Value,
     /// After so many iterations the loop is left by its end.
     pub end: Option<Value>,
@@ -31,6 +32,7 @@ impl Prepared {
         let iteration = &plan.iteration;
         let mut site = Site { unit, loops, block: plan.candidate.shape.preheader };
         let mut expander = site.expander(exprs);
+        let is_long = expander.expand(plan.is_long);
         let trips = expander.expand(iteration.exits.trips);
         let end = iteration.exits.end.map(|end| expander.expand(end.trips));
         let predicate = expander.expand(plan.predicate);
@@ -47,7 +49,7 @@ impl Prepared {
             Output::Variable(_) | Output::LastLane(_) => None,
         });
         let closed = closed.collect();
-        Self { plan, trips, end, predicate, streams, steps, ramps, closed }
+        Self { plan, is_long, trips, end, predicate, streams, steps, ramps, closed }
     }
 }
 

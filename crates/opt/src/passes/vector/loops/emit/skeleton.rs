@@ -142,8 +142,7 @@ impl Skeleton<'_, '_, '_> {
         let prepared = self.prepared;
         let shape = &prepared.plan.candidate.shape;
         let unchanged = self.builder.body().edge_args(shape.entry());
-        let least = self.builder.int(Type::I64, prepared.plan.min_trips.into());
-        let is_short = self.builder.compare(IntPredicate::Ult, prepared.trips, least);
+        let is_short = self.builder.with_constant(Opcode::Xor, prepared.is_long, 1);
         let body = &mut *self.builder.unit.body;
         self.builder.emitted.drain(..).for_each(|inst| body.place_before_terminator(shape.preheader, inst));
         edits::branch_to(body, shape.preheader, is_short, self.block, &[]);
