@@ -35,14 +35,14 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
 fn build(program: &Program, [c, cxx]: [&str; 2], flags: &str, phinery: &Path) -> Result<(f64, Vec<u8>)> {
     const SCRIPT: &str = r#"n=0; for file; do n=$((n + 1))
         case $file in *.c) compiler=$CC;; *) compiler=$CXX;; esac
-        $compiler $FLAGS -w -I"$FOLDER" -c "$file" -o $n.o
-    done; $CXX $FLAGS -w *.o -lm"#;
+        $compiler $FLAGS -w -I. -c "$file" -o "$OUT/$n.o"
+    done; $CXX $FLAGS -w "$OUT"/*.o -lm -o "$OUT/a.out""#;
     let (folder, sources) = program.sources()?;
     let directory = tempfile::tempdir()?;
     let flags = [flags].into_iter().chain(program.list("flags")).collect::<Vec<_>>().join(" ");
     let mut script = Command::new("sh");
-    script.args(["-ec", SCRIPT, "sh"]).args(sources).current_dir(&directory).env("PATH", path_with(phinery)?);
-    script.env("CC", c).env("CXX", cxx).env("FLAGS", flags).env("FOLDER", folder);
+    script.args(["-ec", SCRIPT, "sh"]).args(sources).current_dir(folder).env("PATH", path_with(phinery)?);
+    script.env("CC", c).env("CXX", cxx).env("FLAGS", flags).env("OUT", directory.path());
     Ok((usage(&script)?.processor, Command::new(directory.path().join("a.out")).read()?))
 }
 
