@@ -72,7 +72,8 @@ pub(crate) struct Unit<'a> {
     /// These two are as in the driver's options.
     pub vectorizes_only_on_request: bool,
     pub packs_no_lanes: bool,
-    pub scratch: &'a mut Scratch,
+    /// While a pass runs, the driver puts the thread's own here.
+    pub scratch: Box<Scratch>,
     pub analyses: Analyses,
     /// What escapes is a matter of what the function does, so it outlasts any pass that keeps the objects as they are.
     escapes: SharedEscapes,
@@ -81,14 +82,7 @@ pub(crate) struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(
-        program: Program<'a>,
-        target: &'a Target,
-        id: GlobalId,
-        body: &'a mut Body,
-        level: Level,
-        scratch: &'a mut Scratch,
-    ) -> Self {
+    pub fn new(program: Program<'a>, target: &'a Target, id: GlobalId, body: &'a mut Body, level: Level) -> Self {
         let attrs = program.function_attrs(id);
         let is_reentrant = control::is_reentrant(program, body);
         let personality = program.module.global(id).as_function().and_then(|function| function.personality);
@@ -118,7 +112,7 @@ impl<'a> Unit<'a> {
             vectorizes_only_on_request: false,
             packs_no_lanes: false,
             escapes: SharedEscapes::default(),
-            scratch,
+            scratch: Box::default(),
             analyses: Analyses::default(),
             cold_blocks: Cached(None),
             blocks_on_cycles: Cached(None),

@@ -3,6 +3,7 @@
 mod function;
 mod level;
 mod remarks;
+mod room;
 mod schedule;
 mod scratch;
 mod summary;
@@ -11,6 +12,7 @@ pub(crate) use function::{Unit, Walked};
 pub use level::Level;
 pub(crate) use remarks::Remarks;
 pub use remarks::{Remark, Topic};
+pub(crate) use room::Room;
 pub(crate) use schedule::{Done, Finished, Schedule};
 pub(crate) use scratch::Scratch;
 pub(crate) use summary::{Position, Summary};

@@ -1,18 +1,20 @@
 //! The order of a bottom-up stage, and what its tasks may see of each other.
 //!
-//! The functions stand in one line, callees before callers. Threads take them from the front, and a function may
-//! look at exactly those before it, waiting for one if it must. So what it sees never depends on timing, and the
-//! first unfinished function never waits.
+//! The functions stand in one line, callees before callers, cut into batches whose members do not name each other.
+//! Threads take batches from the front, and a function may look at exactly those before its batch, waiting for one if
+//! it must. So what it sees never depends on timing, and the first unfinished batch never waits.
 //!
 //! A cycle has to be cut somewhere. It is cut at calls to large functions, which would not be inlined anyway.
 //! It is never cut at a call to an `alwaysinline` function, unless all its calls are such.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use phinery_analysis::reach::in_constant;
 use phinery_analysis::{Inferred, Program};
 use phinery_ir::{Attr, AttrList, Body, Const, EntityRef, GlobalId, Module};
 
+use super::room::Room;
 use super::summary::Summary;
 use crate::owners::inlining::differ_in_features;
 use crate::tools::call_graph::{cycles, postorder};
@@ -84,22 +86,25 @@ impl Place {
 pub(crate) struct Schedule {
     pub order: Vec<GlobalId>,
     places: Vec<Place>,
+    /// By position: where its batch starts.
+    batch_starts: Vec<usize>,
     /// By position. `None` if the function's task failed.
     pub results: Vec<OnceLock<Option<Done>>>,
 }
 
-/// The functions before one position.
+/// The functions before the batch of one position.
 #[derive(Clone, Copy)]
 pub(crate) struct Finished<'a> {
-    pub schedule: &'a Schedule,
-    pub position: usize,
+    schedule: &'a Schedule,
+    position: usize,
+    batch_start: usize,
 }
 
 impl<'a> Finished<'a> {
     #[inline]
     pub fn get(self, id: GlobalId) -> Option<&'a Done> {
         let position = self.schedule.places.get(id.index())?.position as usize;
-        if position < self.position { self.schedule.results[position].wait().as_ref() } else { None }
+        if position < self.batch_start { self.schedule.results[position].wait().as_ref() } else { None }
     }
 
     /// Did anything call this function directly when the stage began?
@@ -221,8 +226,42 @@ impl Schedule {
                 is_recursive: usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]),
             };
         }
-        Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places }
+        let batch_starts = batch_starts(module, references, &order, &heights, &places);
+        Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places, batch_starts }
     }
+
+    /// The positions of each batch.
+    pub fn batches(&self) -> impl Iterator<Item = Range<usize>> {
+        self.batch_starts.chunk_by(|a, b| a == b).map(|batch| batch[0]..batch[0] + batch.len())
+    }
+
+    pub fn finished_before(&self, position: usize) -> Finished<'_> {
+        Finished { schedule: self, position, batch_start: self.batch_starts[position] }
+    }
+}
+
+/// A batch has one height, and ends before a function that names one of its members, as one on a cycle may.
+fn batch_starts(
+    module: &Module,
+    references: &References,
+    order: &[GlobalId],
+    heights: &[u32],
+    places: &[Place],
+) -> Vec<usize> {
+    let mut room = Room::NONE;
+    let mut start = 0;
+    let start_for = |(position, &id): (usize, &GlobalId)| {
+        let is_member = |other: GlobalId| (start..position).contains(&(places[other.index()].position as usize));
+        let mut named = references.of(module, id).into_iter().flat_map(Mentions::globals);
+        if heights[id.index()] != heights[order[start].index()] || named.any(is_member) {
+            room = Room::NONE;
+        }
+        if module.body(id).is_none_or(|body| room.starts_anew(body)) {
+            start = position;
+        }
+        start
+    };
+    order.iter().enumerate().map(start_for).collect()
 }
 
 /// By global: the greatest height of a small function that it is, or that it holds as a constant table.

@@ -18,7 +18,7 @@ use phinery_analysis::{Program, Target};
 use phinery_ir::{Attr, AttrPlace, GlobalId, Module};
 
 use self::intrinsics::Intrinsics;
-use crate::unit::{Level, Scratch, Unit};
+use crate::unit::{Level, Unit};
 
 /// An error says what is not of C++'s kind of coroutine.
 pub(crate) fn lower(module: &mut Module) -> Result<(), String> {
@@ -27,7 +27,6 @@ pub(crate) fn lower(module: &mut Module) -> Result<(), String> {
         return Ok(());
     }
     let target = Target::of(module);
-    let mut scratch = Scratch::default();
     let users: Vec<GlobalId> =
         module.bodies().filter(|(_, body)| intrinsics.are_used_by(body)).map(|(id, _)| id).collect();
     for id in users {
@@ -35,7 +34,7 @@ pub(crate) fn lower(module: &mut Module) -> Result<(), String> {
         if intrinsics.begins_in(&body) {
             // What is left in slots goes to the frame, and the front end's own slots are read after that is freed.
             let program = Program { module, inferred: None };
-            let mut unit = Unit::new(program, &target, id, &mut body, Level::O0, &mut scratch);
+            let mut unit = Unit::new(program, &target, id, &mut body, Level::O0);
             unit.prune();
             unit.body.tidy();
             super::slots::promote_only(&mut unit);

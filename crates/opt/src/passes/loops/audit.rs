@@ -9,18 +9,17 @@ use phinery_scev::{Builder, Evolution, Expr};
 
 use super::expansion::Site;
 use crate::tools::References;
-use crate::unit::{Level, Scratch, Unit};
+use crate::unit::{Level, Unit};
 
 const CHECK: &str = "phinery.check_trip_count";
 
 pub(crate) fn check_trip_counts(module: &mut Module, references: &mut References) {
-    let (functions, mut scratch): (Vec<GlobalId>, _) =
-        (module.bodies().map(|(id, _)| id).collect(), Scratch::default());
+    let functions: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
     let target = Target::of(module);
     let check = module.find(CHECK).unwrap_or_else(|| define_check(module));
     for id in functions {
         let Some(mut body) = module.lend_body(id) else { continue };
-        instrument(&mut Unit::new(Program::new(module), &target, id, &mut body, Level::O2, &mut scratch), check);
+        instrument(&mut Unit::new(Program::new(module), &target, id, &mut body, Level::O2), check);
         module.set_body(id, body);
     }
     *references = References::new(module);

@@ -5,14 +5,13 @@ use phinery_ir::{GlobalId, Module, Value};
 
 use super::knowledge::Mark;
 use super::walk::{Mode, Simplifier, ValueFacts, walk};
-use crate::unit::{Level, Scratch, Unit};
+use crate::unit::{Level, Unit};
 
 /// The facts of each value where it is defined, and wherever a branch or an assumption adds to them.
 pub fn value_facts(module: &Module, function: GlobalId) -> Vec<ValueFacts> {
     let (Some(mut body), program) = (module.body(function).cloned(), Program::new(module)) else { return Vec::new() };
     let target = Target::of(module);
-    let mut scratch = Scratch::default();
-    walk(&mut Unit::new(program, &target, function, &mut body, Level::O2, &mut scratch), Mode::Report).report
+    walk(&mut Unit::new(program, &target, function, &mut body, Level::O2), Mode::Report).report
 }
 
 impl Simplifier<'_> {
