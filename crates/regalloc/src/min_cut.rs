@@ -29,6 +29,9 @@ struct Arc {
 pub struct MinCut {
     nodes: Vec<Node>,
     arcs: Vec<Arc>,
+    /// The nodes that the source can still send something.
+    sources: Vec<u32>,
+    /// The nodes that have a level. They are often few, so a phase looks at no others.
     queue: Vec<u32>,
     path: Vec<u32>,
 }
@@ -38,6 +41,7 @@ impl MinCut {
         self.nodes.clear();
         self.nodes.resize(nodes, Node { supply: 0.0, first_arc: NONE, current_arc: NONE, level: NONE });
         self.arcs.clear();
+        self.queue.clear();
     }
 
     /// It costs this much to have `node` on the sink's side.
@@ -63,16 +67,18 @@ impl MinCut {
 
     /// Finds the cheapest cut with the fewest nodes on the source's side. Returns what it saves against having none there.
     pub fn solve(&mut self) -> f32 {
-        for _ in 0..MAX_PHASES {
-            if !self.find_levels() {
-                return self.nodes.iter().map(|node| node.supply.max(0.0)).sum();
+        self.sources.clear();
+        self.sources.extend((0..).zip(&self.nodes).filter(|(_, node)| node.supply > 0.0).map(|(index, _)| index));
+        let mut phases = 0;
+        while self.find_levels() && phases < MAX_PHASES {
+            for position in 0..self.sources.len() {
+                let source = self.sources[position];
+                while self.nodes[source as usize].supply > 0.0 && self.augment(source) {}
             }
-            for node in 0..self.nodes.len() {
-                while self.nodes[node].supply > 0.0 && self.augment(node as u32) {}
-            }
+            self.sources.retain(|&source| self.nodes[source as usize].supply > 0.0);
+            phases += 1;
         }
-        self.find_levels();
-        self.nodes.iter().map(|node| node.supply.max(0.0)).sum()
+        self.sources.iter().map(|&source| self.nodes[source as usize].supply).sum()
     }
 
     #[inline]
@@ -83,19 +89,15 @@ impl MinCut {
 
     /// A breadth-first search from the source. Returns whether it reaches the sink.
     fn find_levels(&mut self) -> bool {
-        self.queue.clear();
-        for (index, node) in self.nodes.iter_mut().enumerate() {
-            node.current_arc = node.first_arc;
-            node.level = if node.supply > 0.0 { 0 } else { NONE };
-            if node.supply > 0.0 {
-                self.queue.push(index as u32);
-            }
-        }
+        self.queue.drain(..).for_each(|index| self.nodes[index as usize].level = NONE);
+        self.queue.extend_from_slice(&self.sources);
+        self.sources.iter().for_each(|&source| self.nodes[source as usize].level = 0);
         let mut reaches_sink = false;
         let mut next = 0;
         while let Some(&index) = self.queue.get(next) {
             next += 1;
             let node = self.nodes[index as usize];
+            self.nodes[index as usize].current_arc = node.first_arc;
             if node.supply < 0.0 {
                 reaches_sink = true;
                 continue;
@@ -152,4 +154,19 @@ fn cuts_a_chain_at_its_cheapest_link() {
     [5.0, 2.0, 7.0].into_iter().zip(0..).for_each(|(cost, node)| cut.link(node, node + 1, cost, cost));
     assert_eq!(cut.solve(), 8.0);
     assert_eq!([0, 1, 2, 3].map(|node| cut.is_on_source_side(node)), [true, true, false, false]);
+}
+
+#[test]
+fn a_later_phase_forgets_the_nodes_that_it_no_longer_reaches() {
+    let mut cut = MinCut::default();
+    for _ in 0..2 {
+        cut.reset(4);
+        cut.attract(0, 1.0);
+        cut.link(0, 1, 5.0, 5.0);
+        cut.repel(1, 3.0);
+        cut.attract(2, 4.0);
+        cut.link(2, 3, 5.0, 5.0);
+        assert_eq!(cut.solve(), 4.0);
+        assert_eq!([0, 1, 2, 3].map(|node| cut.is_on_source_side(node)), [false, false, true, true]);
+    }
 }

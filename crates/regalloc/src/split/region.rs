@@ -21,6 +21,12 @@ const CANDIDATES: usize = 2;
 /// How many spans the searches may look at, for each instruction of the function.
 const SPANS_PER_INST: usize = 200;
 
+/// A search can save no more than the bundle's mentions cost. It is made only if they cost this share of an average
+/// instruction for each span that it would look at.
+const MIN_GAIN_PER_SPAN: f32 = 0.1;
+/// So few spans are looked at whatever they may save.
+const FEW_SPANS: u32 = 16;
+
 /// What leaving the register costs, beside entering it, if the web's home is kept up to date for little.
 const CHEAP_STORE: f32 = 0.1;
 
@@ -44,15 +50,19 @@ pub struct Regions {
     exits: Vec<u32>,
     cut: MinCut,
     budget: usize,
+    /// Of the function's instructions.
+    mean_frequency: f32,
 }
 
 impl Regions {
     pub fn new(function: &Function) -> Self {
+        let executed: f32 = function.blocks.iter().map(|block| block.frequency * block.insts.len() as f32).sum();
         Self {
             spans: Vec::new(),
             exits: Vec::new(),
             cut: MinCut::default(),
             budget: SPANS_PER_INST * function.insts.len(),
+            mean_frequency: executed / function.insts.len() as f32,
         }
     }
 }
@@ -79,7 +89,7 @@ fn load_cost(mentions: &[Mention], frequency: f32) -> f32 {
 
 impl Assigner<'_> {
     pub(super) fn best_region(&mut self, id: u32, registers: u16, hints: &Hints) -> Option<Region> {
-        if self.regions.budget == 0 {
+        if self.regions.budget == 0 || !self.is_worth_a_search(id) {
             return None;
         }
         self.find_spans(id, registers);
@@ -105,6 +115,14 @@ impl Assigner<'_> {
         self.enqueue_rest(id, &region.segments, rounds);
         let inside = self.add_bundle(id, region.segments, Stage::Global(rounds));
         self.assign(inside, region.register);
+    }
+
+    fn is_worth_a_search(&self, id: u32) -> bool {
+        let bundle = &self.bundles[id as usize];
+        let blocks =
+            |segment: &Segment| self.function.block_at(segment.end - 1) - self.function.block_at(segment.start) + 1;
+        let spans: u32 = bundle.segments.iter().map(blocks).sum();
+        spans <= FEW_SPANS || bundle.cost >= MIN_GAIN_PER_SPAN * self.regions.mean_frequency * spans as f32
     }
 
     /// A tenth of what its hints promise, since some of them lie outside the region.
