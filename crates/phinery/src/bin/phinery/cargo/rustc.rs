@@ -24,6 +24,10 @@ use crate::{archive, output, process, temporary};
 const ADDED: [&str; 4] = ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cembed-bitcode=yes"];
 const REPLACED: [&str; 5] = ["lto", "linker-plugin-lto", "codegen-units", "embed-bitcode", "linker"];
 
+/// For jemalloc, which rustc allocates with. Huge pages save most of its page faults, and with one arena the thread that
+/// writes the bitcode reuses what the front end has freed.
+const ALLOCATOR_SETTING: (&str, &str) = ("MALLOC_CONF", "thp:always,metadata_thp:always,narenas:1");
+
 /// In the directory that the stand-in for the linker is in: the call's words, with a zero byte after each.
 pub const CALL_FILE: &str = "call";
 
@@ -93,7 +97,9 @@ fn for_bitcode(invocation: &Invocation, directory: &Path) -> io::Result<Command>
         fs::write(&file, words.split_off(first_option).join("\n".as_ref()).as_encoded_bytes())?;
         words.push(OsString::from_iter(["@".as_ref(), file.as_os_str()]));
     }
-    Ok(rustc(&words))
+    let mut command = rustc(&words);
+    command.envs(Some(ALLOCATOR_SETTING).filter(|(name, _)| std::env::var_os(name).is_none()));
+    Ok(command)
 }
 
 /// Replaces the bitcode in the crate's archives.
