@@ -1,10 +1,12 @@
 //! Writes a constrained operation as the call that LLVM has for it.
 
 use phinery_ir::{
-    Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Constrained, Constraint, Context, Flags, Global, Inst,
-    Intrinsic, Module, Opcode, Row, Type, Value,
+    Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Constrained, Constraint, Context, Flags, Inst, Intrinsic,
+    Module, Opcode, Row, Type, Value,
 };
 use smallvec::SmallVec;
+
+use super::intrinsics::declare_instance;
 
 /// The call that performs `operation`, if LLVM has a constrained form of it.
 pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option<Row> {
@@ -18,8 +20,7 @@ pub fn call(module: &Module, body: &mut Body, operation: &Constrained) -> Option
     operands.extend(constraint_words(cx, body, operation));
     let params: SmallVec<[Type; 6]> = operands.iter().map(|&operand| body.ty(operand)).collect();
     let signature = cx.function_type(row.ty, &params, false);
-    let name = cx.symbol(known.name_for(cx, signature)?);
-    let callee = module.declare(name, || Global::declaration(cx, name, signature, known.attributes(cx, signature)));
+    let callee = declare_instance(module, known, signature)?;
     operands.insert(0, body.global(callee, module.global(callee).pointer_type()));
     let flags = if cx.lane_type(row.ty).is_float() { row.flags & Flags::FAST } else { Flags::NONE };
     let call = Row::call(Opcode::Call, row.ty, bare_site(cx, signature), Intrinsic::Unknown);

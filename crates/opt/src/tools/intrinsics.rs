@@ -1,8 +1,8 @@
 //! Makes calls to intrinsics, and declares them as they are needed.
 
 use phinery_ir::{
-    Align, Attr, AttrList, AttrPlace, Body, CallSite, CallSiteData, Captures, Context, Global, GlobalId, Intrinsic,
-    IntrinsicSignature, MemoryEffects, MemoryKind, ModRef, Module, Opcode, Row, Type, Value,
+    Align, Attr, Body, CallSite, CallSiteData, Context, Global, GlobalId, Intrinsic, IntrinsicSignature, Module,
+    Opcode, Row, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -60,17 +60,13 @@ pub fn masked_access(
     stored: Option<Value>,
 ) -> Row {
     let cx = &module.cx;
-    let (stem, result, access, args) = match stored {
-        Some(stored) => ("masked.store", Type::VOID, ModRef::WRITE, [stored, pointer, mask]),
-        None => ("masked.load", ty, ModRef::READ, [pointer, mask, body.poison(ty)]),
+    let (stem, result, args) = match stored {
+        Some(stored) => ("masked.store", Type::VOID, [stored, pointer, mask]),
+        None => ("masked.load", ty, [pointer, mask, body.poison(ty)]),
     };
     let params = args.map(|arg| body.ty(arg));
     let signature = cx.function_type(result, &params, false);
-    let callee = declare_as(module, stem, signature, || {
-        cx.attributes.edit(attributes(cx, Intrinsic::Unknown, &params), AttrPlace::Function, |attrs| {
-            attrs.set_memory(MemoryEffects::only(MemoryKind::Argument, access));
-        })
-    });
+    let callee = declare_as(module, stem, signature);
     let callee = body.global(callee, module.global(callee).pointer_type());
     let call = Row::call(Opcode::Call, result, cx.intern_call_site(CallSiteData::plain(signature)), Intrinsic::Unknown);
     body.with_operands(call, &[&[callee], &args[..]].concat())
@@ -79,31 +75,20 @@ pub fn masked_access(
 fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type]) -> (GlobalId, CallSite) {
     let cx = &module.cx;
     let signature = cx.function_type(result, params, false);
-    let callee = declare_as(module, intrinsic.name(), signature, || attributes(cx, intrinsic, params));
+    let callee = declare_as(module, intrinsic.name(), signature);
     (callee, cx.intern_call_site(CallSiteData::plain(signature)))
 }
 
-fn declare_as(module: &Module, stem: &str, signature: Type, attrs: impl FnOnce() -> AttrList) -> GlobalId {
-    let cx = &module.cx;
-    let name = IntrinsicSignature::of_stem(stem).and_then(|known| known.name_for(cx, signature));
-    let name = cx.symbol(name.expect("the types fit the intrinsic"));
-    module.declare(name, || Global::declaration(cx, name, signature, attrs()))
+fn declare_as(module: &Module, stem: &str, signature: Type) -> GlobalId {
+    let known = IntrinsicSignature::of_stem(stem).expect("LLVM has the intrinsic");
+    declare_instance(module, known, signature).expect("the types fit the intrinsic")
 }
 
-fn attributes(cx: &Context, intrinsic: Intrinsic, params: &[Type]) -> AttrList {
-    let mut list = cx.attributes.edit(AttrList::EMPTY, AttrPlace::Function, |attrs| {
-        [Attr::NoCallback, Attr::NoFree, Attr::NoUnwind, Attr::WillReturn].into_iter().for_each(|attr| attrs.add(attr));
-        attrs.set_memory(match intrinsic {
-            _ if intrinsic.is_pure() => MemoryEffects::NONE,
-            Intrinsic::Assume => MemoryEffects::only(MemoryKind::Inaccessible, ModRef::WRITE),
-            Intrinsic::StackSave | Intrinsic::StackRestore => MemoryEffects::ANY,
-            _ => MemoryEffects::only(MemoryKind::Argument, ModRef::all()),
-        });
-    });
-    for (index, _) in params.iter().enumerate().filter(|(_, ty)| ty.is_pointer() && !intrinsic.is_pure()) {
-        list = cx.attributes.edit(list, AttrPlace::Param(index), |attrs| attrs.set_captures(Captures::NONE));
-    }
-    list
+/// The declaration of an intrinsic with this function type, if it can have that.
+pub fn declare_instance(module: &Module, known: &IntrinsicSignature, signature: Type) -> Option<GlobalId> {
+    let cx = &module.cx;
+    let name = cx.symbol(known.name_for(cx, signature)?);
+    Some(module.declare(name, || Global::declaration(cx, name, signature, known.attributes(cx, signature))))
 }
 
 /// The alignment that a call's site states for one argument.
