@@ -1,6 +1,8 @@
 //! A parsed rule, and what each part of it means.
 
-use phinery_ir::{Flags, FloatClasses, FloatPredicate, IntPredicate, Intrinsic, Opcode, Rounding};
+use phinery_ir::{
+    CallSite, Flags, FloatClasses, FloatPredicate, IntPredicate, Intrinsic, Opcode, Rounding, Row, Type, Value,
+};
 
 /// A rewrite, which holds if the result refines the pattern wherever the conditions hold and every constant term of
 /// the rule is defined: neither poison nor undefined behaviour.
@@ -86,6 +88,23 @@ pub enum Operation {
     PtrAdd,
 }
 
+impl Operation {
+    /// As a row that belongs to no function. Its operands and its callee are for the caller to give.
+    #[inline]
+    pub fn row(self, ty: Type) -> Row {
+        let unset = Value::from_u32(0);
+        match self {
+            Self::Plain(op) => Row::new(op, ty, &[]),
+            Self::ICmp(predicate) => Row::icmp(predicate, ty, unset, unset),
+            Self::FCmp(predicate) => Row::fcmp(predicate, ty, unset, unset),
+            Self::PtrAdd => Row::gep(ty, Type::I8, &[]),
+            Self::Call(intrinsic) | Self::Wrapped(intrinsic) | Self::Overflows(intrinsic) => {
+                Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
+            }
+        }
+    }
+}
+
 /// What the optimizer must know for a rule to fire. What is known of a value holds unless that value is poison.
 #[derive(Clone, PartialEq, Debug)]
 pub enum Condition {
@@ -141,7 +160,7 @@ impl Operation {
     /// Does it round or signal, and so have a constrained form?
     pub fn is_float_arithmetic(self) -> bool {
         match self {
-            Self::Plain(op) => phinery_ir::Row::new(op, phinery_ir::Type::VOID, &[]).is_float_arithmetic(),
+            Self::Plain(op) => Row::new(op, Type::VOID, &[]).is_float_arithmetic(),
             Self::Call(intrinsic) => matches!(intrinsic, Intrinsic::Sqrt | Intrinsic::Fma | Intrinsic::FMulAdd),
             _ => matches!(self, Self::FCmp(_)),
         }

@@ -1,6 +1,9 @@
 //! What single intrinsics ask of their calls, beyond their signatures.
 
-use phinery_ir::{Attr, Body, GlobalId, Inst, Intrinsic, IntrinsicSignature, Opcode, Type, Value};
+use phinery_ir::{
+    Attr, Body, ExceptionBehaviour, FloatPredicate, GlobalId, Inst, Intrinsic, IntrinsicSignature, Opcode, Rounding,
+    Type, Value,
+};
 
 use super::Checker;
 use super::calls::bundles;
@@ -22,10 +25,6 @@ const INVOCABLE: [&str; 11] = [
     "objc.clang.arc.noop.use",
     "amdgcn.kill",
 ];
-
-const ROUNDING_MODES: [&str; 6] =
-    ["round.dynamic", "round.tonearest", "round.downward", "round.upward", "round.towardzero", "round.tonearestaway"];
-const EXCEPTION_BEHAVIOURS: [&str; 3] = ["fpexcept.ignore", "fpexcept.maytrap", "fpexcept.strict"];
 
 impl Checker<'_> {
     pub(super) fn intrinsic_call(&mut self, subject: &Subject, call: Inst, id: GlobalId) -> Check {
@@ -166,18 +165,23 @@ impl Checker<'_> {
                 super::operations::cast(cx, cast, ty(source), result)?;
             }
             ("fptrunc.round", &[_, mode]) => {
-                ensure!(self.is_one_of(body, mode, &ROUNDING_MODES[1..]), "this is not a fixed rounding mode")
+                ensure!(
+                    self.word(body, mode, "round.").and_then(Rounding::from_name).is_some(),
+                    "this is not a fixed rounding mode"
+                )
             }
             (_, &[ref others @ .., behaviour]) if let Some(name) = stem.strip_prefix("experimental.constrained.") => {
-                ensure!(self.is_one_of(body, behaviour, &EXCEPTION_BEHAVIOURS), "this is not an exception behaviour");
+                let behaviour = self.word(body, behaviour, "fpexcept.").and_then(ExceptionBehaviour::from_name);
+                ensure!(behaviour.is_some(), "this is not an exception behaviour");
                 if let Some(&mode) = others.last().filter(|&&mode| ty(mode) == Type::METADATA) {
-                    let predicates: Vec<_> =
-                        phinery_ir::FloatPredicate::ALL[1..15].iter().map(|predicate| predicate.name()).collect();
-                    let choices = if name.starts_with("fcmp") { &predicates[..] } else { &ROUNDING_MODES };
-                    ensure!(
-                        self.is_one_of(body, mode, choices),
-                        "this is not a rounding mode or a predicate that the intrinsic takes"
-                    );
+                    let is_taken = if name.starts_with("fcmp") {
+                        let predicate = self.word(body, mode, "").and_then(FloatPredicate::from_name);
+                        predicate.is_some_and(|each| !matches!(each, FloatPredicate::False | FloatPredicate::True))
+                    } else {
+                        let mode = self.word(body, mode, "round.");
+                        mode.is_some_and(|mode| mode == b"dynamic" || Rounding::from_name(mode).is_some())
+                    };
+                    ensure!(is_taken, "this is not a rounding mode or a predicate that the intrinsic takes");
                 }
                 // This `trunc` rounds a float, and is no cast.
                 if let (Some(cast), Some(&source)) = (cast_named(name).filter(|_| name != "trunc"), others.first()) {
@@ -255,9 +259,9 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn is_one_of(&self, body: &Body, value: Value, choices: &[&str]) -> bool {
-        let text = body[value].as_metadata().and_then(|md| self.cx.metadata.as_string(md));
-        choices.iter().any(|choice| text == Some(choice.as_bytes()))
+    /// What follows `prefix` in an operand that is a string.
+    fn word(&self, body: &Body, value: Value, prefix: &str) -> Option<&[u8]> {
+        self.cx.metadata.as_string(body[value].as_metadata()?)?.strip_prefix(prefix.as_bytes())
     }
 
     fn assumption(&self, body: &Body, call: Inst, condition: Value) -> Check {

@@ -6,7 +6,7 @@
 //!
 //! Of a constrained pattern only the root goes, so what the result raises is compared with what the root did.
 
-use phinery_ir::{CallSite, Flags, FloatClasses, Intrinsic, Module, Opcode, Rounding, Row, Type, Value};
+use phinery_ir::{Flags, FloatClasses, Intrinsic, Module, Opcode, Rounding, Type};
 use phinery_rules::{Condition, Operation as Written, Rule, Term as Pattern, TermKind};
 use phinery_semantics::domain::{Domain, Format};
 use phinery_semantics::interpreter::Scalar;
@@ -287,7 +287,7 @@ impl<'a> Encoder<'a> {
     ) -> Option<Lane<Terms>> {
         let t = self.t;
         let world = self.typing.world;
-        let op = LaneOp::new(row(written, self.typing.of(term)).with_flags(flags), self.typing.of(&term.operands()[0]));
+        let op = LaneOp::new(written.row(self.typing.of(term)).with_flags(flags), self.typing.of(&term.operands()[0]));
         let in_mode = |mode| LaneOp { constrained: Some(mode), ..op };
         let result = in_mode(world.mode()).apply(t, lanes)?;
         let constraint = world.constraint?;
@@ -318,7 +318,7 @@ impl<'a> Encoder<'a> {
         let operands: Vec<_> =
             term.operands().iter().map(|operand| Operand { ty: self.typing.of(operand), constant: None }).collect();
         let values: Vec<_> = lanes.iter().map(std::slice::from_ref).collect();
-        let result = Operation::decode(&self.module.cx, &row(written, ty).with_flags(flags), &operands)?.apply(
+        let result = Operation::decode(&self.module.cx, &written.row(ty).with_flags(flags), &operands)?.apply(
             self.t,
             &self.memory,
             &values,
@@ -360,19 +360,5 @@ impl<'a> Encoder<'a> {
             _ => Term::TRUE,
         };
         Ok(t.either(poison, known))
-    }
-}
-
-/// A row that does what a rule writes, and belongs to no function.
-pub fn row(written: Written, ty: Type) -> Row {
-    let nothing = Value::from_u32(0);
-    match written {
-        Written::Plain(op) => Row::new(op, ty, &[]),
-        Written::ICmp(predicate) => Row::icmp(predicate, ty, nothing, nothing),
-        Written::FCmp(predicate) => Row::fcmp(predicate, ty, nothing, nothing),
-        Written::Call(intrinsic) | Written::Wrapped(intrinsic) | Written::Overflows(intrinsic) => {
-            Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
-        }
-        Written::PtrAdd => Row::gep(ty, Type::I8, &[]),
     }
 }

@@ -92,10 +92,7 @@ impl<'a> Writer<'a> {
             TermKind::Apply { operation, flags, operands, .. } => {
                 let operands =
                     operands.iter().map(|operand| Some((bits(self.typing.of(operand)), self.number(operand)?)));
-                evaluate_int(
-                    &super::encode::row(*operation, ty).with_flags(*flags),
-                    &operands.collect::<Option<Vec<_>>>()?,
-                )?
+                evaluate_int(&operation.row(ty).with_flags(*flags), &operands.collect::<Option<Vec<_>>>()?)?
             }
             _ => return None,
         };

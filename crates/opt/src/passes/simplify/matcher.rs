@@ -2,8 +2,7 @@
 
 use phinery_analysis::Facts;
 use phinery_ir::{
-    CallSite, Constraint, Flags, FloatFormat, FloatPredicate, IntPredicate, Intrinsic, Opcode, Row, Type, Value,
-    low_bits,
+    Constraint, Flags, FloatFormat, FloatPredicate, IntPredicate, Intrinsic, Opcode, Row, Type, Value, low_bits,
 };
 use phinery_rules::Operation;
 
@@ -80,26 +79,11 @@ fn width_as(of: Type, ty: Type) -> Option<u128> {
     Some(bits(of).into()).filter(|&width| width <= low_bits(bits(ty)))
 }
 
-/// The operation as a row, whose operands and callee are for the caller to give.
-#[inline]
-pub(super) fn bare_row(operation: Operation, ty: Type) -> Row {
-    let unset = Value::from_u32(0);
-    match operation {
-        Operation::Plain(op) => Row::new(op, ty, &[]),
-        Operation::ICmp(predicate) => Row::icmp(predicate, ty, unset, unset),
-        Operation::FCmp(predicate) => Row::fcmp(predicate, ty, unset, unset),
-        Operation::PtrAdd => Row::gep(ty, Type::I8, &[]),
-        Operation::Call(intrinsic) | Operation::Wrapped(intrinsic) | Operation::Overflows(intrinsic) => {
-            Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
-        }
-    }
-}
-
 #[inline(never)]
 fn compute(operation: Operation, flags: Flags, ty: Type, operands: &[(Type, u128)]) -> Option<u128> {
     let mut numbers = [(0, 0); 3];
     numbers.iter_mut().zip(operands).for_each(|(number, &(ty, value))| *number = (bits(ty), value));
-    phinery_semantics::evaluate_int(&bare_row(operation, ty).with_flags(flags), &numbers[..operands.len()])
+    phinery_semantics::evaluate_int(&operation.row(ty).with_flags(flags), &numbers[..operands.len()])
 }
 
 impl Matcher<'_, '_> {
@@ -286,7 +270,7 @@ impl Matcher<'_, '_> {
             Operation::Wrapped(_) | Operation::Overflows(_) => {
                 unreachable!("no result weighs little enough to have one")
             }
-            _ => this.body.with_operands(bare_row(operation, ty), operands),
+            _ => this.body.with_operands(operation.row(ty), operands),
         };
         this.emit(row.with_flags(flags))
     }

@@ -5,7 +5,7 @@ use phinery_rules::Operation;
 use phinery_semantics::domain::Format;
 
 use super::state::DEFAULT;
-use crate::passes::simplify::matcher::{Matcher, bare_row, generated};
+use crate::passes::simplify::matcher::{Matcher, generated};
 use crate::passes::simplify::walk::Simplifier;
 
 impl Simplifier<'_> {
@@ -50,7 +50,7 @@ impl Matcher<'_, '_> {
 
     pub fn build_arithmetic(&mut self, operation: Operation, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         let Some(constraint) = self.1 else { return self.build(operation, flags, ty, operands) };
-        let row = self.0.body.with_operands(bare_row(operation, ty).with_flags(flags), operands);
+        let row = self.0.body.with_operands(operation.row(ty).with_flags(flags), operands);
         self.0.emit_constrained(Constrained { row, constraint })
     }
 
