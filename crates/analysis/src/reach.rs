@@ -82,6 +82,10 @@ pub fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)) {
 
 /// Calls `found` for each global in `root`, at least once.
 pub fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) {
+    let kind = &cx.constant(root).kind;
+    if kind.parts().is_empty() {
+        return kind.global().into_iter().for_each(found);
+    }
     let (mut pending, mut seen): (SmallVec<[Const; 16]>, _) = (smallvec![root], FxHashSet::default());
     while let Some(constant) = pending.pop() {
         let kind = &cx.constant(constant).kind;

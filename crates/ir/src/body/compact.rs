@@ -73,7 +73,9 @@ impl Body {
     /// used by debug records only.
     pub fn compact_with_args(&mut self, params: &[Type], sources: &[Option<Value>]) {
         self.tidy();
-        let mut new = Body::with_capacity(params, params.len() + self.inst_count() + self.leaves.len());
+        let values = params.len() + self.inst_count() + self.leaves.len();
+        // Without any room to spare, the first new value would have every column copied and doubled.
+        let mut new = Body::with_capacity(params, values + values / 4);
         new.leaves = HashTable::with_capacity(self.leaves.len());
         let mut map = Renumbering { old: self, new, values: vec![None.into(); self.value_bound()] };
         // What each argument and instruction was. An unused argument was no value of this body.

@@ -75,6 +75,15 @@ impl<'a> LoopMemory<'a> {
         require(self.questions <= MAX_QUESTIONS, Refusal::TooManyQuestions)
     }
 
+    /// Does no write of the loop reach `bytes`, but for those that are excused?
+    fn is_unwritten(&mut self, body: &Body, bytes: &Bytes, is_excused: impl Fn(Inst) -> bool) -> Result<(), Refusal> {
+        let mut affordable = self.writes.iter().take(MAX_QUESTIONS.saturating_sub(self.questions));
+        let clobber =
+            affordable.position(|&write| !is_excused(write) && self.memory.aliases.may_write(body, write, bytes));
+        self.ask(clobber.map_or(self.writes.len(), |position| position + 1))?;
+        require(clobber.is_none(), Refusal::MayBeWritten)
+    }
+
     /// May a load from an invariant address be made once, in the preheader?
     pub fn may_hoist(&mut self, body: &Body, load: Inst, is_sure: bool) -> Result<LoadPermit, Refusal> {
         let memory = self.memory;
@@ -90,10 +99,7 @@ impl<'a> LoopMemory<'a> {
         require(is_sure || is_within_object(), Refusal::MayBeOutOfBounds)?;
         let is_fixed = metadata::is_invariant_load(cx, body, load);
         if !is_fixed && !memory.aliases.is_unchanging(body, bytes.object) {
-            let mut affordable = self.writes.iter().take(MAX_QUESTIONS.saturating_sub(self.questions));
-            let clobber = affordable.position(|&write| memory.aliases.may_write(body, write, &bytes));
-            self.ask(clobber.map_or(self.writes.len(), |position| position + 1))?;
-            require(clobber.is_none(), Refusal::MayBeWritten)?;
+            self.is_unwritten(body, &bytes, |_| false)?;
         }
         if is_sure {
             return Ok(LoadPermit { location, attachments: metadata::moved(cx, body, load), is_speculative: false });
@@ -125,6 +131,9 @@ impl<'a> LoopMemory<'a> {
 
     /// May the invariant location that `store` writes be kept in a register? The loop is left along `exits`.
     pub fn may_promote(&mut self, body: &Body, store: Inst, exits: &[Edge]) -> Result<Promotion, Refusal> {
+        // Most stores fail this, which the first few writes usually show.
+        let (location, bytes) = (Location::of(body, store), self.memory.aliases.accessed(body, store));
+        self.is_unwritten(body, &bytes, |write| is_access_to(body, write, location))?;
         let touches = self.touches.take().unwrap_or_else(|| self.list_touches(body));
         let answer = self.ask(touches.len()).and_then(|()| self.judge_promotion(body, store, exits, &touches));
         self.touches = Some(touches);

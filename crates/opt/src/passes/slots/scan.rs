@@ -101,7 +101,7 @@ impl Slots {
         for &inst in order.postorder.iter().rev().flat_map(|&block| body.insts(block)) {
             if body.op(inst) == Opcode::Phi {
                 phis.extend(body.ty(inst).is_pointer().then_some(inst));
-            } else if found.pointers.catches(body, inst) {
+            } else if found.may_be_used_by(body, inst) {
                 found.scan(cx, body, inst);
                 if found.escaped >= found.slots.len() {
                     return None;
@@ -125,6 +125,12 @@ impl Slots {
     #[inline]
     pub fn place(&self, pointer: Value) -> Option<Place> {
         self.places.get(pointer.index()).copied().filter(|place| place.slot != NOWHERE.slot)
+    }
+
+    /// A quick test that rules out most of the instructions that use no pointer into a slot.
+    #[inline(always)]
+    pub fn may_be_used_by(&self, body: &Body, inst: Inst) -> bool {
+        self.pointers.catches(body, inst)
     }
 
     /// The accesses of each slot that has any.

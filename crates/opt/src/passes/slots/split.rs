@@ -79,7 +79,8 @@ pub fn split(unit: &mut Unit<'_>, slots: &mut Slots) -> bool {
             // The old instruction stays in front, so that its debug records do.
             rewritten.push(inst);
             if split_place(inst.value()).is_some()
-                || body.operands(inst).iter().any(|&operand| split_place(operand).is_some())
+                || slots.may_be_used_by(body, inst)
+                    && body.operands(inst).iter().any(|&operand| split_place(operand).is_some())
             {
                 splitter.emitter.location = body.location(inst);
                 splitter.rewrite(inst);
