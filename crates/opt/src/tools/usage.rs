@@ -64,6 +64,11 @@ impl Usage {
         module.global(id).linkage.is_discardable() && !self.is_mentioned[id.index()]
     }
 
+    /// Is it used in any other way than by calls that agree with it?
+    pub fn is_mentioned(&self, id: GlobalId) -> bool {
+        self.is_mentioned[id.index()]
+    }
+
     pub fn is_called(&self, id: GlobalId) -> bool {
         !self.calls[id.index()].is_empty()
     }

@@ -2,6 +2,7 @@
 
 mod function;
 mod level;
+mod line;
 mod remarks;
 mod room;
 mod schedule;

@@ -1,27 +1,20 @@
-//! The order of a bottom-up stage, and what its tasks may see of each other.
+//! What the tasks of a bottom-up stage may see of each other.
 //!
-//! The functions stand in one line, callees before callers, cut into batches whose members do not name each other.
+//! The functions stand in one line, callees before callers, which is cut into batches.
 //! Threads take batches from the front, and a function may look at exactly those before its batch, waiting for one if
 //! it must. So what it sees never depends on timing, and the first unfinished batch never waits.
-//!
-//! A cycle has to be cut somewhere. It is cut at calls to large functions, which would not be inlined anyway.
-//! It is never cut at a call to an `alwaysinline` function, unless all its calls are such.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use phinery_analysis::reach::in_constant;
 use phinery_analysis::{Inferred, Program};
 use phinery_ir::{Attr, AttrList, Body, Const, EntityRef, GlobalId, Module};
 
-use super::room::Room;
+use super::line::Line;
 use super::summary::Summary;
 use crate::owners::inlining::differ_in_features;
-use crate::tools::call_graph::{cycles, postorder};
+use crate::tools::call_graph::cycles;
 use crate::tools::{Mentions, References, Usage};
-
-/// A function with more instructions, and more than one call to it, is where cycles are cut.
-const LARGE: usize = 120;
 
 /// A function that its stage has finished.
 pub(crate) struct Done {
@@ -168,41 +161,7 @@ impl Schedule {
         let functions: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
         let is_called_once = |id| usage.all_calls(module, id).is_some_and(|calls| calls.len() == 1);
         let cycle_of = cycles(&usage, &functions, module.global_bound());
-        let mut is_large = vec![false; module.global_bound()];
-        let mut is_forced = vec![false; module.global_bound()];
-        for (id, body) in module.bodies() {
-            is_forced[id.index()] = usage.is_forced(module, id);
-            is_large[id.index()] = body.inst_count() > LARGE && !is_called_once(id) && !is_forced[id.index()];
-        }
-        let is_followed = |caller: GlobalId, callee: GlobalId| {
-            cycle_of[caller.index()] != cycle_of[callee.index()] || !is_large[callee.index()]
-        };
-
-        // A function's height is one more than its highest callee's. Functions of one height are independent.
-        let mut roots = functions.clone();
-        roots.sort_by_key(|id| !is_large[id.index()]);
-        let mut order = postorder(&roots, module.global_bound(), |id| {
-            usage.callees(id).iter().copied().filter(move |&callee| is_followed(id, callee))
-        });
-        let heights_above = |floor: &dyn Fn(GlobalId) -> u32| {
-            let mut heights = vec![0u32; module.global_bound()];
-            for &id in &order {
-                let callees = usage.callees(id).iter().filter(|&&callee| is_followed(id, callee));
-                heights[id.index()] = 1 + callees.map(|callee| heights[callee.index()]).fold(floor(id), u32::max);
-            }
-            heights
-        };
-        // A call through a pointer may become direct, so a function also waits for the small ones that it names.
-        let named = named_heights(module, &is_large, heights_above(&|_| 0));
-        let others = |id| references.of(module, id).into_iter().flat_map(|mentions| &mentions.others);
-        let heights = heights_above(&|id| others(id).map(|other| named[other.index()]).max().unwrap_or(0));
-        order.sort_by_key(|id| heights[id.index()]);
-
-        // Where a cycle was cut at a forced call, the callee moves up to just before its caller.
-        let order = postorder(&order, module.global_bound(), |id| {
-            usage.callees(id).iter().copied().filter(|callee| is_forced[callee.index()])
-        });
-
+        let Line { order, batch_starts, is_forced } = Line::new(module, references, &usage, &functions, &cycle_of);
         let mut places = vec![Place::NONE; module.global_bound()];
         let attrs = |id| Program::new(module).function_attrs(id);
         // From the back, since a forced function travels with its callers.
@@ -226,7 +185,6 @@ impl Schedule {
                 is_recursive: usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]),
             };
         }
-        let batch_starts = batch_starts(module, references, &order, &heights, &places);
         Self { results: order.iter().map(|_| OnceLock::new()).collect(), order, places, batch_starts }
     }
 
@@ -238,44 +196,4 @@ impl Schedule {
     pub fn finished_before(&self, position: usize) -> Finished<'_> {
         Finished { schedule: self, position, batch_start: self.batch_starts[position] }
     }
-}
-
-/// A batch has one height, and ends before a function that names one of its members, as one on a cycle may.
-fn batch_starts(
-    module: &Module,
-    references: &References,
-    order: &[GlobalId],
-    heights: &[u32],
-    places: &[Place],
-) -> Vec<usize> {
-    let mut room = Room::NONE;
-    let mut start = 0;
-    let start_for = |(position, &id): (usize, &GlobalId)| {
-        let is_member = |other: GlobalId| (start..position).contains(&(places[other.index()].position as usize));
-        let mut named = references.of(module, id).into_iter().flat_map(Mentions::globals);
-        if heights[id.index()] != heights[order[start].index()] || named.any(is_member) {
-            room = Room::NONE;
-        }
-        if module.body(id).is_none_or(|body| room.starts_anew(body)) {
-            start = position;
-        }
-        start
-    };
-    order.iter().enumerate().map(start_for).collect()
-}
-
-/// By global: the greatest height of a small function that it is, or that it holds as a constant table.
-fn named_heights(module: &Module, is_large: &[bool], mut heights: Vec<u32>) -> Vec<u32> {
-    heights.iter_mut().zip(is_large).filter(|(_, is_large)| **is_large).for_each(|(height, _)| *height = 0);
-    let mut named = heights.clone();
-    for &id in module.globals() {
-        if let Some(table) =
-            module.global(id).as_variable().filter(|table| table.is_constant).and_then(|table| table.initializer)
-        {
-            in_constant(&module.cx, table, &mut |held| {
-                named[id.index()] = named[id.index()].max(heights[held.index()])
-            });
-        }
-    }
-    named
 }

@@ -135,7 +135,8 @@ impl<'a> LoopMemory<'a> {
         let (location, bytes) = (Location::of(body, store), self.memory.aliases.accessed(body, store));
         self.is_unwritten(body, &bytes, |write| is_access_to(body, write, location))?;
         let touches = self.touches.take().unwrap_or_else(|| self.list_touches(body));
-        let answer = self.ask(touches.len()).and_then(|()| self.judge_promotion(body, store, exits, &touches));
+        let reads = touches.len().saturating_sub(self.writes.len());
+        let answer = self.ask(reads).and_then(|()| self.judge_promotion(body, store, exits, &touches));
         self.touches = Some(touches);
         answer
     }
