@@ -115,7 +115,7 @@ impl Driver<'_> {
             let results = batches.into_iter().map(|batch| run(&mut scratch, batch));
             results.take_while(|result| !std::mem::replace(&mut failed, result.is_err())).collect()
         } else {
-            batches.into_par_iter().map_init(Box::default, run).collect()
+            batches.into_par_iter().with_max_len(1).map_init(Box::default, run).collect()
         };
         for batch in results {
             batch?.into_iter().for_each(|done| give_back(module, references, done));
@@ -129,9 +129,11 @@ impl Driver<'_> {
             let id = schedule.order[position];
             Some(Task { id, body: module.lend_body(id)?, finished: Some(schedule.finished_before(position)) })
         };
+        // Another thread would wait for the whole batch, when it needs one callee. What each function sees stays the same.
+        let is_one_by_one = self.options.observer.is_some() || rayon::current_num_threads() > 1;
         let mut batches: Vec<(Range<usize>, Vec<Task<'_>>)> = Vec::new();
         for positions in schedule.batches() {
-            let length = if self.options.observer.is_some() { 1 } else { positions.len() };
+            let length = if is_one_by_one { 1 } else { positions.len() };
             for start in positions.step_by(length) {
                 batches.push((start..start + length, (start..start + length).filter_map(&mut task_at).collect()));
             }
