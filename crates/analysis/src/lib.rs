@@ -29,7 +29,7 @@ pub use loop_hints::{LoopHints, Unrolling, Vectorizing};
 pub use loops::Loops;
 pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
 pub use target::{Architecture, Features, LaneOp, LaneWork, Target, VectorUnit};
-pub use uses::{UseCounts, Users};
+pub use uses::{SparseUsers, UseCounts, Users};
 pub use verify::{
     Fault, Place, verify, verify_constant, verify_function, verify_global, verify_named_metadata, verify_types,
     verify_with_personality,

@@ -25,6 +25,11 @@ impl Sieve {
         self.0[value.into().index()] = true;
     }
 
+    #[inline]
+    pub fn contains(&self, value: Value) -> bool {
+        self.0[value.index()]
+    }
+
     /// True if an operand of `inst` is in the set, and now and then otherwise: it is quicker than
     /// `Body::any_operand` because it also looks up the slots that hold no operand.
     #[inline(always)]

@@ -43,6 +43,7 @@ fn headers(order: &Order<Block>) -> impl Iterator<Item = Block> {
     order.postorder.iter().copied().filter(|block| order.is_header[block.index()])
 }
 
+#[inline]
 fn on_latch(cx: &Context, body: &Body, latch: Block) -> Option<Md> {
     cx.metadata.attachment(body.attachments(body.terminator(latch)), MdKind::LOOP)
 }

@@ -6,7 +6,7 @@
 
 use std::cell::OnceCell;
 
-use phinery_analysis::{Loop, Loops, Users};
+use phinery_analysis::{Loop, Loops, SparseUsers};
 use phinery_ir::{Body, Context, Edge, EntityRef, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs};
 use smallvec::{SmallVec, smallvec};
@@ -61,7 +61,7 @@ struct Planner<'a> {
     unit: &'a Unit<'a>,
     loops: &'a Loops,
     memory: Memory<'a>,
-    users: OnceCell<Users>,
+    users: OnceCell<SparseUsers>,
 }
 
 pub(crate) fn replace_loops(unit: &mut Unit<'_>) -> bool {
@@ -108,9 +108,8 @@ impl Planner<'_> {
         if !exit.is_some_and(|exit| exit.is_from_one_block) && (has_load || store.is_some()) {
             return None;
         }
-        let users = self.users.get_or_init(|| Users::new(body));
-        let is_outside = |&user: &Inst| !self.loops.contains(body, id, body.block_of(user));
-        let used: Vec<Inst> = shape.insts(body).filter(|&inst| users.of(inst).iter().any(is_outside)).collect();
+        let users = self.users.get_or_init(|| SparseUsers::after_innermost_loops(body, self.loops));
+        let used: Vec<Inst> = shape.insts(body).filter(|&inst| users.of(inst).next().is_some()).collect();
         // Counting is the dearest part, and most loops leave a value that comes from memory.
         if used.iter().any(|&inst| self.is_erratic(id, inst)) {
             return None;

@@ -29,7 +29,8 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
     if unit.goal() == Level::Oz || !unit.has_cycle() {
         return false;
     }
-    let loops = unit.loops();
+    // The passes that follow want the preheaders, and can keep these analyses if nothing is rotated.
+    let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
     let is_cold = unit.cold_blocks();
     // Outer loops come first, so an edge that a rotation adds to a header which is yet to come enters that loop.

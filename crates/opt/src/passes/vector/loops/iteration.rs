@@ -1,6 +1,6 @@
 //! All that is known of one iteration of a loop, whatever the number of lanes will be.
 
-use phinery_analysis::{Dominators, Program, Users, VectorUnit};
+use phinery_analysis::{Dominators, Program, SparseUsers, VectorUnit};
 use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode, Value};
 use phinery_scev::{Evolution, Expr};
 
@@ -29,7 +29,8 @@ pub struct Scene<'a> {
     pub dominators: &'a Dominators,
     pub memory: &'a Memory<'a>,
     pub target: &'a VectorUnit,
-    pub users: &'a std::cell::OnceCell<Users>,
+    /// The uses of each loop's values after it.
+    pub users: &'a dyn Fn() -> &'a SparseUsers,
 }
 
 pub struct Iteration {
@@ -103,7 +104,8 @@ impl Iteration {
         let mut stores = stores.map(|(number, _)| flattener.store(number)).collect::<Result<Vec<_>, _>>()?;
         let mut signalling = signalling_operations(&mut flattener, &carried)?;
         let end = exits.end.filter(|_| !ends_in_gap);
-        let found = end.and_then(|end| outputs(&mut flattener, scene.dominators, scene.users, end, carried.partial));
+        let found =
+            end.and_then(|end| outputs(&mut flattener, scene.dominators, (scene.users)(), end, carried.partial));
         let found = found.filter(|outputs| outputs.len() <= variables.len() + MAX_OTHER_OUTPUTS);
         if ends_in_gap || exits.end.is_some() && found.is_none() {
             exits.spare_last(&mut flattener.evolution.exprs);

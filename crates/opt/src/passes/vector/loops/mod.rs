@@ -32,7 +32,7 @@ mod widths;
 
 use std::cell::OnceCell;
 
-use phinery_analysis::{Loops, VectorUnit, Vectorizing};
+use phinery_analysis::{Loops, SparseUsers, VectorUnit, Vectorizing};
 use phinery_ir::{EntityRef, Inst, Md};
 use phinery_scev::Evolution;
 use rustc_hash::FxHashSet;
@@ -107,13 +107,14 @@ fn prepare(
     let dominators = unit.dominators();
     let memory = unit.memory();
     let body = &*unit.body;
+    let users = OnceCell::new();
     let scene = Scene {
         program: unit.program,
         body,
         dominators: &dominators,
         memory: &memory,
         target,
-        users: &OnceCell::new(),
+        users: &|| users.get_or_init(|| SparseUsers::after_innermost_loops(body, loops)),
     };
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, loops);
     let mut plans = Vec::new();

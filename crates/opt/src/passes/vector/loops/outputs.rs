@@ -1,8 +1,6 @@
 //! The values that are used after a loop, for when the vector loop has run its last iteration.
 
-use std::cell::OnceCell;
-
-use phinery_analysis::{Dominators, Users};
+use phinery_analysis::{Dominators, SparseUsers};
 use phinery_ir::{Block, Body, Inst, Opcode};
 use phinery_scev::Expr;
 
@@ -31,14 +29,12 @@ impl Output {
 pub fn outputs(
     flattener: &mut Flattener<'_, '_, '_>,
     dominators: &Dominators,
-    users: &OnceCell<Users>,
+    users: &SparseUsers,
     end: End,
     partial: Sources,
 ) -> Option<Vec<(Inst, Output)>> {
     let (body, candidate) = (flattener.body, flattener.candidate);
-    let users = users.get_or_init(|| Users::new(body));
-    let is_used =
-        |&inst: &Inst| users.of(inst).iter().any(|&user| may_follow(body, dominators, candidate, end, inst, user));
+    let is_used = |&inst: &Inst| users.of(inst).any(|user| may_follow(body, dominators, candidate, end, inst, user));
     let used = candidate.shape.insts(body).filter(is_used);
     used.map(|inst| Some((inst, output(flattener, end, partial, inst)?))).collect()
 }
