@@ -189,6 +189,9 @@ impl MetadataStore {
     /// The node attached as `kind`.
     #[inline]
     pub fn attachment(&self, attachments: Attachments, kind: MdKind) -> Option<Md> {
+        if attachments == Attachments::EMPTY {
+            return None;
+        }
         self.attached(attachments).iter().find(|&&(other, _)| other == kind).map(|&(_, node)| node)
     }
 
@@ -207,7 +210,11 @@ impl MetadataStore {
     }
 
     /// Replaces or drops each attachment. It takes no lock if nothing changes.
+    #[inline]
     pub fn filter_map(&self, attachments: Attachments, mut map: impl FnMut(MdKind, Md) -> Option<Md>) -> Attachments {
+        if attachments == Attachments::EMPTY {
+            return attachments;
+        }
         let old = self.attached(attachments);
         let new: List = old.iter().filter_map(|&(kind, node)| Some((kind, map(kind, node)?))).collect();
         if new[..] == *old { attachments } else { self.attachments(&new) }

@@ -136,8 +136,9 @@ impl Driver<'_> {
         if self.is_last_stage {
             scopes::drop_own_scopes(unit.cx(), unit.body);
         }
-        let may_be_inlined =
-            unit.finished.is_some_and(|finished| finished.is_forced(unit.id) || !is_exempt && inlines_freely(steps));
+        let may_be_inlined = unit.finished.is_some_and(|finished| {
+            finished.is_forced(unit.id) || !is_exempt && finished.is_used(unit.id) && inlines_freely(steps)
+        });
         if may_be_inlined || !is_exempt && self.pipeline.is_level {
             cfg::lay_out(&mut unit);
             // A dense body is quicker for the stages that follow, and the inliner relies on the order.

@@ -127,7 +127,8 @@ impl Driver<'_> {
         let schedule = Schedule::new(module, references);
         let mut task_at = |position| {
             let id = schedule.order[position];
-            Some(Task { id, body: module.lend_body(id)?, finished: Some(schedule.finished_before(position)) })
+            let body = module.lend_body(id).expect("each function in the line has a body");
+            Task { id, body, finished: Some(schedule.finished_before(position)) }
         };
         // Another thread would wait for the whole batch, when it needs one callee. What each function sees stays the same.
         let is_one_by_one = self.options.observer.is_some() || rayon::current_num_threads() > 1;
@@ -135,7 +136,7 @@ impl Driver<'_> {
         for positions in schedule.batches() {
             let length = if is_one_by_one { 1 } else { positions.len() };
             for start in positions.step_by(length) {
-                batches.push((start..start + length, (start..start + length).filter_map(&mut task_at).collect()));
+                batches.push((start..start + length, (start..start + length).map(&mut task_at).collect()));
             }
         }
         let pending = Mutex::new(batches.into_iter());

@@ -21,7 +21,10 @@ impl Intrinsics {
     pub fn call(&mut self, module: &Module, body: &mut Body, intrinsic: Intrinsic, ty: Type, args: &[Value]) -> Row {
         let params: Types = args.iter().map(|&arg| body.ty(arg)).collect();
         let entry = self.known.entry((intrinsic, ty, params));
-        let (callee, site) = *entry.or_insert_with_key(|(_, _, params)| declare(module, intrinsic, ty, params));
+        let (callee, site) = *entry.or_insert_with_key(|(_, _, params)| {
+            let signature = module.cx.function_type(ty, params, false);
+            (declare(module, intrinsic.name(), signature), module.cx.intern_call_site(CallSiteData::plain(signature)))
+        });
         let mut operands = SmallVec::<[Value; 5]>::from_slice(args);
         operands.insert(0, body.global(callee, module.global(callee).pointer_type()));
         body.with_operands(Row::call(Opcode::Call, ty, site, intrinsic), &operands)
@@ -66,20 +69,13 @@ pub fn masked_access(
     };
     let params = args.map(|arg| body.ty(arg));
     let signature = cx.function_type(result, &params, false);
-    let callee = declare_as(module, stem, signature);
+    let callee = declare(module, stem, signature);
     let callee = body.global(callee, module.global(callee).pointer_type());
     let call = Row::call(Opcode::Call, result, cx.intern_call_site(CallSiteData::plain(signature)), Intrinsic::Unknown);
     body.with_operands(call, &[&[callee], &args[..]].concat())
 }
 
-fn declare(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type]) -> (GlobalId, CallSite) {
-    let cx = &module.cx;
-    let signature = cx.function_type(result, params, false);
-    let callee = declare_as(module, intrinsic.name(), signature);
-    (callee, cx.intern_call_site(CallSiteData::plain(signature)))
-}
-
-fn declare_as(module: &Module, stem: &str, signature: Type) -> GlobalId {
+fn declare(module: &Module, stem: &str, signature: Type) -> GlobalId {
     let known = IntrinsicSignature::of_stem(stem).expect("LLVM has the intrinsic");
     declare_instance(module, known, signature).expect("the types fit the intrinsic")
 }

@@ -73,6 +73,11 @@ impl Usage {
         !self.calls[id.index()].is_empty()
     }
 
+    /// Is one call the only use of this local function?
+    pub fn is_called_once(&self, module: &Module, id: GlobalId) -> bool {
+        self.all_calls(module, id).is_some_and(|calls| calls.len() == 1)
+    }
+
     pub fn is_forced(&self, module: &Module, id: GlobalId) -> bool {
         let at_sites = self.calls[id.index()].iter().map(|(_, call)| module.cx.call_site(call.site).attrs);
         let mut lists = module.global(id).as_function().map(|function| function.attrs).into_iter().chain(at_sites);

@@ -33,8 +33,8 @@ impl Line {
         let mut is_forced = vec![false; module.global_bound()];
         for (id, body) in module.bodies() {
             is_forced[id.index()] = usage.is_forced(module, id);
-            let is_called_once = usage.all_calls(module, id).is_some_and(|calls| calls.len() == 1);
-            is_large[id.index()] = body.inst_count() > LARGE && !is_called_once && !is_forced[id.index()];
+            is_large[id.index()] =
+                body.inst_count() > LARGE && !usage.is_called_once(module, id) && !is_forced[id.index()];
         }
         let is_followed = |caller: GlobalId, callee: GlobalId| {
             cycle_of[caller.index()] != cycle_of[callee.index()] || !is_large[callee.index()]

@@ -58,6 +58,7 @@ struct Place {
     travels: bool,
     is_called: bool,
     is_called_once: bool,
+    is_used: bool,
     is_forced: bool,
     is_recursive: bool,
 }
@@ -71,6 +72,7 @@ impl Place {
         travels: false,
         is_called: false,
         is_called_once: false,
+        is_used: false,
         is_forced: false,
         is_recursive: false,
     };
@@ -103,6 +105,11 @@ impl<'a> Finished<'a> {
     /// Did anything call this function directly when the stage began?
     pub fn is_called(self, id: GlobalId) -> bool {
         self.schedule.places[id.index()].is_called
+    }
+
+    /// Did anything in the module name this function when the stage began? Only then can it come to be called.
+    pub fn is_used(self, id: GlobalId) -> bool {
+        self.schedule.places[id.index()].is_used
     }
 
     /// Was one call the only use of this local function when the stage began?
@@ -159,7 +166,6 @@ impl Schedule {
     pub fn new(module: &Module, references: &References) -> Self {
         let usage = Usage::of(module, references);
         let functions: Vec<GlobalId> = module.bodies().map(|(id, _)| id).collect();
-        let is_called_once = |id| usage.all_calls(module, id).is_some_and(|calls| calls.len() == 1);
         let cycle_of = cycles(&usage, &functions, module.global_bound());
         let Line { order, batch_starts, is_forced } = Line::new(module, references, &usage, &functions, &cycle_of);
         let mut places = vec![Place::NONE; module.global_bound()];
@@ -180,7 +186,8 @@ impl Schedule {
                     && usage.lives_by_calls(module, id),
                 travels: is_forced[id.index()] && callers.any(leads_away),
                 is_called: usage.is_called(id),
-                is_called_once: is_called_once(id),
+                is_called_once: usage.is_called_once(module, id),
+                is_used: usage.is_called(id) || usage.is_mentioned(id),
                 is_forced: is_forced[id.index()],
                 is_recursive: usage.callees(id).iter().any(|callee| cycle_of[callee.index()] == cycle_of[id.index()]),
             };

@@ -118,9 +118,6 @@ pub fn copy(cx: &Context, body: &mut Body, original: Inst, copy: Inst) {
 /// For the copy of an instruction that has debug info, in another function. `move_loop` moves a loop's locations there.
 #[inline]
 pub fn relocate(cx: &Context, body: &mut Body, copy: Inst, mut move_loop: impl FnMut(Md) -> Md) {
-    if body.attachments(copy) == Attachments::EMPTY {
-        return;
-    }
     let attachments = cx.metadata.filter_map(body.attachments(copy), |kind, node| match kind {
         MdKind::DI_ASSIGN_ID => None,
         MdKind::LOOP => Some(move_loop(node)),
