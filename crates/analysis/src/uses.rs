@@ -1,6 +1,6 @@
 //! Throwaway indexes of who uses what. They describe the body as it was when they were built.
 
-use phinery_ir::{Body, EntityRef, Inst, Sieve, Value};
+use phinery_ir::{Body, EntityRef, Inst, Value, ValueSet};
 
 use crate::Loops;
 
@@ -55,9 +55,9 @@ pub struct SparseUsers(Vec<(Value, Inst)>);
 
 impl SparseUsers {
     /// The uses of `values` that pass `is_wanted`.
-    pub fn new(body: &Body, values: &Sieve, is_wanted: impl Fn(Value, Inst) -> bool) -> Self {
+    pub fn new(body: &Body, values: &ValueSet, is_wanted: impl Fn(Value, Inst) -> bool) -> Self {
         let mut uses = Vec::new();
-        body.all_insts().filter(|&inst| values.catches(body, inst)).for_each(|user| {
+        body.all_insts().filter(|&inst| values.may_be_used_by(body, inst)).for_each(|user| {
             let used = body.operands(user).iter().filter(|&&value| values.contains(value) && is_wanted(value, user));
             uses.extend(used.map(|&value| (value, user)));
         });
@@ -68,7 +68,7 @@ impl SparseUsers {
     /// The uses of the innermost loops' values outside those loops.
     pub fn after_innermost_loops(body: &Body, loops: &Loops) -> Self {
         let forest = loops.snapshot(body);
-        let mut values = Sieve::empty(body);
+        let mut values = ValueSet::empty(body);
         for &block in body.blocks() {
             if forest.innermost(block).is_some_and(|id| forest.is_innermost(id)) {
                 body.insts(block).iter().for_each(|&inst| values.insert(inst));

@@ -33,11 +33,13 @@ impl Renumbering<'_> {
         }
         self.new[inst] = row;
     }
+
     #[inline(always)]
     fn value(&mut self, value: Value) -> Value {
         self.values[value.index()].expand().unwrap_or_else(|| self.first_use(value))
     }
 
+    /// Arguments and instructions have their numbers beforehand, so this is a leaf, or something that is gone.
     #[inline(never)]
     fn first_use(&mut self, value: Value) -> Value {
         let row = self.old[value];

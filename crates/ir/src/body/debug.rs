@@ -155,6 +155,7 @@ impl Body {
         old
     }
 
+    /// Puts the ring of records that ends with `last` after those of `inst`.
     fn append_ring(&mut self, inst: Inst, last: RecordId) {
         if let Some(earlier) = self.replace_last_record(inst, last) {
             let first = self.records[earlier].next;

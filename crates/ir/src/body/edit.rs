@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::{Block, Body, Sieve};
+use super::{Block, Body, ValueSet};
 use crate::row::PoolRange;
 use crate::{Inst, Opcode, Row, Type, Value};
 
@@ -230,9 +230,9 @@ impl Body {
     pub fn tidy(&mut self) {
         self.tidy_blocks();
         if std::mem::take(&mut self.has_stale_uses) {
-            let stale = Sieve::of_stale_values(self);
+            let stale = ValueSet::of_stale_values(self);
             let mut users = Vec::with_capacity(self.value_bound());
-            self.all_insts().filter(|&inst| stale.catches(self, inst)).for_each(|user| users.push(user));
+            self.all_insts().filter(|&inst| stale.may_be_used_by(self, inst)).for_each(|user| users.push(user));
             users.into_iter().for_each(|user| self.settle_operands(user));
         }
     }
@@ -261,6 +261,7 @@ impl Body {
         if self.has_records() {
             self.pass_records_on(&insts);
         }
+        // Not `retain`: this has no branch on whether an instruction stays, which a processor cannot predict.
         let mut kept = 0;
         for position in 0..insts.len() {
             insts[kept] = insts[position];

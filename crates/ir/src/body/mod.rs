@@ -11,8 +11,8 @@ mod edges;
 mod edit;
 mod leaves;
 mod operands;
-mod sieve;
 mod twins;
+mod value_set;
 
 use std::ops::{Index, IndexMut};
 
@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 
 pub use debug::{AssignmentLink, DebugKind, DebugOperand, DebugRecord};
 pub use edges::Edge;
-pub use sieve::Sieve;
+pub use value_set::ValueSet;
 
 use self::column::Column;
 use crate::row::PoolRange;

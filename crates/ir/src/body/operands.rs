@@ -1,12 +1,14 @@
 //! Looks at an instruction's operands without a branch on how many there are, which a processor cannot predict.
 
+use cranelift_entity::EntityRef;
+
 use super::Body;
 use crate::{Inst, Value};
 
 impl Body {
     /// Calls `visit` on each operand, and on some of them again.
     #[inline(always)]
-    pub fn for_each_distinct_operand(&self, user: impl Into<Value>, mut visit: impl FnMut(Value)) {
+    pub fn visit_operands_with_repeats(&self, user: impl Into<Value>, mut visit: impl FnMut(Value)) {
         let row = &self[user];
         match row.padded_operands() {
             Some([first, second, third]) => {
@@ -21,7 +23,7 @@ impl Body {
     #[inline(always)]
     pub fn any_operand(&self, inst: Inst, holds: impl Fn(Value) -> bool) -> bool {
         let mut any = false;
-        self.for_each_distinct_operand(inst, |operand| any |= holds(operand));
+        self.visit_operands_with_repeats(inst, |operand| any |= holds(operand));
         any
     }
 
@@ -31,9 +33,13 @@ impl Body {
         counts.resize(self.value_bound(), 0);
         let counts = &mut counts[..];
         self.all_insts().for_each(|inst| match (self[inst].padded_operands(), self[inst].inline_operands()) {
-            (Some(padded), Some(real)) => (0..padded.len())
-                .for_each(|index| counts[padded[index].as_u32() as usize] += u32::from(index < real.len())),
-            _ => self.operands(inst).iter().for_each(|operand| counts[operand.as_u32() as usize] += 1),
+            (Some(padded), Some(real)) => {
+                // The padding counts as zero, so that the loop has a fixed length.
+                for (index, operand) in padded.into_iter().enumerate() {
+                    counts[operand.index()] += u32::from(index < real.len());
+                }
+            }
+            _ => self.operands(inst).iter().for_each(|operand| counts[operand.index()] += 1),
         });
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn sweep(unit: &mut Unit<'_>) -> bool {
             marks[inst.index()] = Mark::Live;
             let mut next = Some(inst.value());
             while let Some(user) = next {
-                body.for_each_distinct_operand(user, |operand| {
+                body.visit_operands_with_repeats(user, |operand| {
                     if std::mem::replace(&mut marks[operand.index()], Mark::Live) == Mark::Doubtful {
                         late.push(operand);
                     }

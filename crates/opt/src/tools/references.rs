@@ -39,7 +39,7 @@ impl Mentions {
                 calls.push(DirectCall { inst, callee, site: row.call_site(), is_result_used: false });
                 body.operands(inst)[1..].iter().for_each(|arg| is_used[arg.index()] = true);
             } else {
-                body.for_each_distinct_operand(inst, |operand| is_used[operand.index()] = true);
+                body.visit_operands_with_repeats(inst, |operand| is_used[operand.index()] = true);
             }
         });
         calls.iter_mut().for_each(|call| call.is_result_used = is_used[call.inst.index()]);

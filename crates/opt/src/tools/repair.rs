@@ -4,7 +4,7 @@
 //! each definition and each use.
 
 use phinery_analysis::{Analyses, Dominators};
-use phinery_ir::{Block, Body, Context, EntityRef, Inst, Opcode, Row, Sieve, StackSlot, Type, Use, Value};
+use phinery_ir::{Block, Body, Context, EntityRef, Inst, Opcode, Row, StackSlot, Type, Use, Value, ValueSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -84,7 +84,7 @@ pub(crate) fn repair(
 /// Sorted by variable.
 fn find_reads(body: &Body, pairs: &[Pair]) -> Vec<Read> {
     let mut variable_of = vec![None; body.value_bound()];
-    let mut may_vary = Sieve::of_stale_values(body);
+    let mut may_vary = ValueSet::of_stale_values(body);
     for &Pair { original, copy } in pairs {
         for definition in [original, copy] {
             variable_of[definition.index()] = Some(original);
@@ -94,7 +94,7 @@ fn find_reads(body: &Body, pairs: &[Pair]) -> Vec<Read> {
     let mut reads = Vec::new();
     for &home in body.blocks().iter().filter(|&&block| !body.is_removed(block)) {
         for &user in body.insts(home) {
-            if !may_vary.catches(body, user) || body.op(user).is_gone() {
+            if !may_vary.may_be_used_by(body, user) || body.op(user).is_gone() {
                 continue;
             }
             for (index, &operand) in body.operands(user).iter().enumerate() {

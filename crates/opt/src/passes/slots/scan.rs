@@ -1,7 +1,7 @@
 //! Finds a function's fixed stack slots, and every access to them.
 
 use phinery_analysis::{Transfer, gep_offset};
-use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Sieve, Type, Value};
+use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Type, Value, ValueSet};
 
 use crate::unit::Unit;
 
@@ -54,7 +54,7 @@ pub struct Slots {
     touches: Vec<Touch>,
     places: Vec<Place>,
     /// The values that have a place.
-    pointers: Sieve,
+    pointers: ValueSet,
     /// The address arithmetic on each slot.
     pub steps: Vec<Inst>,
     /// The slots in which the address of another is stored.
@@ -86,7 +86,7 @@ impl Slots {
         let body = &*unit.body;
         let mut found = Self {
             places: vec![NOWHERE; body.value_bound()],
-            pointers: Sieve::empty(body),
+            pointers: ValueSet::empty(body),
             slots,
             touches: Vec::with_capacity(body.value_bound() / 2),
             steps: Vec::new(),
@@ -130,7 +130,7 @@ impl Slots {
     /// A quick test that rules out most of the instructions that use no pointer into a slot.
     #[inline(always)]
     pub fn may_be_used_by(&self, body: &Body, inst: Inst) -> bool {
-        self.pointers.catches(body, inst)
+        self.pointers.may_be_used_by(body, inst)
     }
 
     /// The accesses of each slot that has any.

@@ -6,18 +6,18 @@ use super::Body;
 use crate::{Inst, Value};
 
 /// A set of a body's values. Its size is a power of two, so any number can be looked up in it, be it a value or not.
-pub struct Sieve(Vec<bool>);
+pub struct ValueSet(Vec<bool>);
 
-impl Sieve {
+impl ValueSet {
     pub fn empty(body: &Body) -> Self {
         Self(vec![false; body.value_bound().next_power_of_two()])
     }
 
     /// The values for which `Body::is_stale` holds.
     pub fn of_stale_values(body: &Body) -> Self {
-        let mut sieve = Self::empty(body);
-        sieve.0.iter_mut().zip(&body.rows).for_each(|(is_member, row)| *is_member = row.op.is_stale());
-        sieve
+        let mut set = Self::empty(body);
+        set.0.iter_mut().zip(&body.rows).for_each(|(is_member, row)| *is_member = row.op.is_stale());
+        set
     }
 
     #[inline]
@@ -33,7 +33,7 @@ impl Sieve {
     /// True if an operand of `inst` is in the set, and now and then otherwise: it is quicker than
     /// `Body::any_operand` because it also looks up the slots that hold no operand.
     #[inline(always)]
-    pub fn catches(&self, body: &Body, inst: Inst) -> bool {
+    pub fn may_be_used_by(&self, body: &Body, inst: Inst) -> bool {
         let Some(mask) = self.0.len().checked_sub(1) else { return false };
         let members = &self.0[..=mask];
         let row = &body[inst];
