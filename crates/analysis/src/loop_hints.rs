@@ -1,6 +1,6 @@
 //! What a loop's `!llvm.loop` says, as typed fields. No other file knows the strings in it.
 
-use phinery_ir::{Attachments, Block, Body, ConstKind, Context, Md, MdKind, Type};
+use phinery_ir::{Attachments, Block, Body, Context, Md, MdKind, Type};
 
 const MUST_PROGRESS: &[u8] = b"llvm.loop.mustprogress";
 const UNROLL: &[u8] = b"llvm.loop.unroll.";
@@ -66,10 +66,7 @@ fn name(cx: &Context, hint: Md) -> Option<&[u8]> {
 }
 
 fn count(cx: &Context, hint: Md) -> Option<u32> {
-    match cx.constant(cx.metadata.as_const(cx.metadata.operand(hint, 1)?)?).kind {
-        ConstKind::Int(count) => u32::try_from(count).ok(),
-        _ => None,
-    }
+    cx.int_in_metadata(cx.metadata.operand(hint, 1)?)?.try_into().ok()
 }
 
 impl LoopHints {

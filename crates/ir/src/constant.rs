@@ -7,7 +7,7 @@ use cranelift_entity::entity_impl;
 use num_bigint::{BigInt, BigUint, Sign};
 
 use crate::intern::hash_of;
-use crate::{Context, Flags, GlobalId, Opcode, Symbol, Type, TypeKind};
+use crate::{Context, Flags, GlobalId, Md, Opcode, Symbol, Type, TypeKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Const(u32);
@@ -133,6 +133,15 @@ impl Context {
     #[inline]
     pub fn constant(&self, id: Const) -> &ConstData {
         &self.constants[id.0]
+    }
+
+    /// The value of metadata that wraps an integer constant of at most 128 bits, such as `i32 7`, zero-extended.
+    #[inline]
+    pub fn int_in_metadata(&self, md: Md) -> Option<u128> {
+        match self.constant(self.metadata.as_const(md)?).kind {
+            ConstKind::Int(bits) => Some(bits),
+            _ => None,
+        }
     }
 
     /// Interns `kind` as it is. Integers, zeros and aggregates go through their own constructors.

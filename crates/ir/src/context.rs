@@ -58,8 +58,7 @@ impl Context {
     }
 
     pub fn symbol(&self, text: impl AsRef<[u8]>) -> Symbol {
-        let text = text.as_ref();
-        Symbol(self.symbols.intern_with(hash_of(text), |known| **known == *text, || text.into()))
+        Symbol(self.symbols.intern_ref(text.as_ref()))
     }
 
     /// The symbol for this text, if anything in the module has used it.

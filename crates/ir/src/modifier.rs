@@ -117,6 +117,8 @@ impl FloatPredicate {
 pub struct Align(u8);
 
 impl Align {
+    /// The low bits of a packed `Access` or `StackSlot`, which hold the logarithm of its alignment.
+    pub(crate) const PACKED_MASK: u32 = 63;
     pub const ONE: Self = Self(0);
     pub const MAX: Self = Self(32);
 
@@ -183,7 +185,7 @@ pub struct Access {
 
 impl Access {
     /// The bits of the packed form that say volatile or atomic.
-    pub(crate) const SPECIAL: u32 = 0xf << 6;
+    pub(crate) const VOLATILE_OR_ATOMIC: u32 = 0xf << 6;
 
     pub const fn plain(align: Align) -> Self {
         Self {
@@ -211,7 +213,7 @@ impl Access {
     #[inline]
     pub(crate) const fn unpack(bits: u32) -> Self {
         Self {
-            align: Align(bits as u8 & 63),
+            align: Align((bits & Align::PACKED_MASK) as u8),
             volatile: bits >> 6 & 1 != 0,
             ordering: Ordering::ALL[bits as usize >> 7 & 7],
             failure_ordering: Ordering::ALL[bits as usize >> 10 & 7],
@@ -231,7 +233,26 @@ pub struct StackSlot {
 }
 
 impl StackSlot {
+    const INALLOCA_BIT: u32 = 6;
+    const SWIFTERROR_BIT: u32 = 7;
+
     pub const fn aligned(align: Align) -> Self {
         Self { align, inalloca: false, swifterror: false }
+    }
+
+    #[inline]
+    pub(crate) const fn pack(self) -> u32 {
+        self.align.log2()
+            | (self.inalloca as u32) << Self::INALLOCA_BIT
+            | (self.swifterror as u32) << Self::SWIFTERROR_BIT
+    }
+
+    #[inline]
+    pub(crate) const fn unpack(bits: u32) -> Self {
+        Self {
+            align: Align::from_log2(bits & Align::PACKED_MASK),
+            inalloca: bits >> Self::INALLOCA_BIT & 1 != 0,
+            swifterror: bits >> Self::SWIFTERROR_BIT & 1 != 0,
+        }
     }
 }

@@ -10,6 +10,18 @@ use crate::{
     Md, Symbol,
 };
 
+/// How the linker merges a module flag, by the language reference's numbers.
+pub mod flag_behaviour {
+    pub const ERROR: u128 = 1;
+    pub const WARNING: u128 = 2;
+    pub const REQUIRE: u128 = 3;
+    pub const OVERRIDE: u128 = 4;
+    pub const APPEND: u128 = 5;
+    pub const APPEND_UNIQUE: u128 = 6;
+    pub const MAX: u128 = 7;
+    pub const MIN: u128 = 8;
+}
+
 #[derive(Clone, Debug)]
 pub struct NamedMetadata {
     pub name: Symbol,

@@ -65,6 +65,8 @@ const _: () = assert!(size_of::<Row>() == 24);
 const POOLED: u8 = u8::MAX;
 /// In the detail of `extractvalue` and `insertvalue`: the rest is an interned list, not the index itself.
 const INDEX_LIST: u32 = 1 << 31;
+/// The detail of a call has the intrinsic in so many low bits, and the call site above them.
+const INTRINSIC_BITS: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct PoolRange {
@@ -135,17 +137,15 @@ impl Row {
     /// `intrinsic` must be what the callee is.
     #[inline]
     pub fn call(op: Opcode, ty: Type, site: CallSite, intrinsic: Intrinsic) -> Self {
-        assert!(site.as_u32() < 1 << 24, "fewer than 2^24 kinds of call site");
-        Self::detailed(op, ty, site.as_u32() << 8 | intrinsic as u32, &[])
+        assert!(site.as_u32() < 1 << (u32::BITS - INTRINSIC_BITS), "fewer than 2^24 kinds of call site");
+        Self::detailed(op, ty, site.as_u32() << INTRINSIC_BITS | intrinsic as u32, &[])
     }
 
     /// An `extractvalue` or an `insertvalue`.
     pub fn member(cx: &Context, op: Opcode, ty: Type, operands: &[Value], indices: &[u32]) -> Self {
         let detail = match *indices {
             [index] if index < INDEX_LIST => index,
-            _ => {
-                cx.index_lists.intern_with(hash_of(indices), |list| **list == *indices, || indices.into()) | INDEX_LIST
-            }
+            _ => cx.index_lists.intern_ref(indices) | INDEX_LIST,
         };
         Self::detailed(op, ty, detail, operands)
     }
@@ -239,6 +239,7 @@ impl Row {
 
     #[inline]
     pub(crate) fn set_inline_operands(&mut self, operands: &[Value]) {
+        // An `alloca` keeps its `StackSlot` behind its one operand.
         if self.op == Opcode::Alloca {
             self.slots[0] = operands[0];
         } else {
@@ -307,14 +308,14 @@ impl Row {
     #[inline]
     pub fn align(&self) -> Align {
         debug_assert!(self.op.is_access());
-        Align::from_log2(self.detail & 63)
+        Align::from_log2(self.detail & Align::PACKED_MASK)
     }
 
     /// Is this access neither volatile nor atomic?
     #[inline]
     pub fn is_plain_access(&self) -> bool {
         debug_assert!(self.op.is_access());
-        self.detail & Access::SPECIAL == 0
+        self.detail & Access::VOLATILE_OR_ATOMIC == 0
     }
 
     /// What an `alloca` allocates, or what a `getelementptr` indexes into.
@@ -326,19 +327,18 @@ impl Row {
 
     pub fn stack_slot(&self) -> StackSlot {
         debug_assert!(self.op == Opcode::Alloca);
-        let bits = self.slots[1].0;
-        StackSlot { align: Align::from_log2(bits & 63), inalloca: bits & 64 != 0, swifterror: bits & 128 != 0 }
+        StackSlot::unpack(self.slots[1].0)
     }
 
     pub fn set_stack_slot(&mut self, slot: StackSlot) {
         debug_assert!(self.op == Opcode::Alloca);
-        self.slots[1] = Value(slot.align.log2() | u32::from(slot.inalloca) << 6 | u32::from(slot.swifterror) << 7);
+        self.slots[1] = Value(slot.pack());
     }
 
     #[inline]
     pub fn call_site(&self) -> CallSite {
         debug_assert!(self.op.is_call());
-        CallSite::from_u32(self.detail >> 8)
+        CallSite::from_u32(self.detail >> INTRINSIC_BITS)
     }
 
     pub fn set_call_site(&mut self, site: CallSite) {
@@ -348,7 +348,7 @@ impl Row {
     /// The intrinsic that this row calls; `Intrinsic::None` for any other row.
     #[inline]
     pub fn intrinsic(&self) -> Intrinsic {
-        if self.op.is_call() { Intrinsic::ALL[self.detail as usize & 0xff] } else { Intrinsic::None }
+        if self.op.is_call() { Intrinsic::ALL[self.detail as usize % (1 << INTRINSIC_BITS)] } else { Intrinsic::None }
     }
 
     /// The path of an `extractvalue` or an `insertvalue`.

@@ -9,10 +9,7 @@ impl Module {
     pub const DEBUG_INFO_VERSION: u128 = 3;
 
     pub fn debug_info_version(&self) -> Option<u128> {
-        match self.cx.constant(self.cx.metadata.as_const(self.flag(b"Debug Info Version")?)?).kind {
-            crate::ConstKind::Int(version) => Some(version),
-            _ => None,
-        }
+        self.cx.int_in_metadata(self.flag(b"Debug Info Version")?)
     }
 
     /// Removes all locations, records and descriptions. Returns whether there were any.
@@ -55,8 +52,8 @@ fn without_locations(cx: &Context, id: Md) -> Option<Md> {
     let store = &cx.metadata;
     let Some([_, properties @ ..]) = store.as_tuple(id) else { return Some(id) };
     let is_location = |md| store.node_kind(md) == Some(NodeKind::Location);
-    match properties.iter().copied().filter(|property| !property.expand().is_some_and(is_location)).collect::<Vec<_>>()
-    {
+    let others = properties.iter().copied().filter(|property| !property.expand().is_some_and(is_location));
+    match others.collect::<Vec<_>>() {
         kept if kept.len() == properties.len() => Some(id),
         kept if kept.is_empty() => None,
         kept => Some(store.self_referential(kept)),

@@ -1,23 +1,12 @@
 //! Merges named metadata. Lists are joined, and each module flag is merged in the way that it states.
 
-use phinery_ir::{ConstKind, Context, Md, Module, NamedMetadata, Symbol};
+use phinery_ir::{Context, Md, Module, NamedMetadata, Symbol, flag_behaviour as behaviour};
 use rustc_hash::FxHashSet;
 
 use crate::Conflict;
 use crate::import::Importer;
 
 const FLAGS: &[u8] = b"llvm.module.flags";
-
-/// The behaviours, by the language reference's numbers.
-mod behaviour {
-    pub const WARNING: u128 = 2;
-    pub const REQUIRE: u128 = 3;
-    pub const OVERRIDE: u128 = 4;
-    pub const APPEND: u128 = 5;
-    pub const APPEND_UNIQUE: u128 = 6;
-    pub const MAX: u128 = 7;
-    pub const MIN: u128 = 8;
-}
 
 #[derive(Default)]
 pub struct NamedLists {
@@ -60,7 +49,7 @@ impl NamedLists {
                     [0, 1, 2].map(|at| cx.metadata.operand(node, at).expect("it was verified"));
                 let flag = Flag { behaviour, key, value, origin, count: 1 };
                 // One key may have many requirements.
-                let is_requirement = |flag: &Flag<'_>| number(cx, flag.behaviour) == Some(behaviour::REQUIRE);
+                let is_requirement = |flag: &Flag<'_>| cx.int_in_metadata(flag.behaviour) == Some(behaviour::REQUIRE);
                 match flags
                     .iter_mut()
                     .find(|known| known.key == key && !is_requirement(known) && !is_requirement(&flag))
@@ -79,14 +68,10 @@ impl NamedLists {
     }
 }
 
-fn number(cx: &Context, md: Md) -> Option<u128> {
-    if let ConstKind::Int(number) = cx.constant(cx.metadata.as_const(md)?).kind { Some(number) } else { None }
-}
-
 impl<'a> Flag<'a> {
     fn meet(&mut self, cx: &Context, other: Flag<'a>) -> Result<(), Conflict> {
         let store = &cx.metadata;
-        let behaviours = [self.behaviour, other.behaviour].map(|behaviour| number(cx, behaviour).unwrap_or(0));
+        let behaviours = [self.behaviour, other.behaviour].map(|behaviour| cx.int_in_metadata(behaviour).unwrap_or(0));
         let either = |wanted| behaviours.contains(&wanted);
         let members =
             || [self.value, other.value].into_iter().flat_map(|list| store.as_tuple(list).unwrap_or_default());
@@ -103,8 +88,8 @@ impl<'a> Flag<'a> {
             }
             [first, second] if either(behaviour::OVERRIDE) && first != second => second == behaviour::OVERRIDE,
             _ if self.value == other.value => false,
-            _ if either(behaviour::MAX) => number(cx, other.value) > number(cx, self.value),
-            _ if either(behaviour::MIN) => number(cx, other.value) < number(cx, self.value),
+            _ if either(behaviour::MAX) => cx.int_in_metadata(other.value) > cx.int_in_metadata(self.value),
+            _ if either(behaviour::MIN) => cx.int_in_metadata(other.value) < cx.int_in_metadata(self.value),
             _ if either(behaviour::WARNING) => false,
             _ => {
                 let key = store.as_string(self.key).unwrap_or_default().escape_ascii();
@@ -123,7 +108,7 @@ impl<'a> Flag<'a> {
 
     fn node(&self, cx: &Context, modules: usize) -> Md {
         // Such a flag claims something of all the code, as that it marks its branch targets.
-        let is_lacking = number(cx, self.behaviour) == Some(behaviour::MIN) && self.count < modules;
+        let is_lacking = cx.int_in_metadata(self.behaviour) == Some(behaviour::MIN) && self.count < modules;
         let zero = |value| cx.metadata.constant(cx.zero_const(cx.constant(value).ty));
         let value = cx.metadata.as_const(self.value).filter(|_| is_lacking).map_or(self.value, zero);
         cx.metadata.tuple([self.behaviour, self.key, value])

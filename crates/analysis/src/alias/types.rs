@@ -1,6 +1,6 @@
 //! Type-based alias analysis, on the struct-path `!tbaa` tags of LLVM's language reference.
 
-use phinery_ir::{ConstKind, Context, Md, MdOperand};
+use phinery_ir::{Context, Md, MdOperand};
 use smallvec::SmallVec;
 
 /// How deep a type's fields and parents are followed before giving up.
@@ -13,17 +13,6 @@ struct Tag {
     offset: u128,
 }
 
-fn number(cx: &Context, tuple: Md, index: usize) -> Option<u128> {
-    integer(cx, cx.metadata.operand(tuple, index)?)
-}
-
-fn integer(cx: &Context, node: Md) -> Option<u128> {
-    match cx.constant(cx.metadata.as_const(node)?).kind {
-        ConstKind::Int(number) => Some(number),
-        _ => None,
-    }
-}
-
 /// The type and the start of the field that holds `offset`. A scalar's only field is its parent.
 fn field_at(cx: &Context, ty: Md, offset: u128) -> Option<(Md, u128)> {
     let operands = cx.metadata.as_tuple(ty)?.get(1..)?;
@@ -32,7 +21,7 @@ fn field_at(cx: &Context, ty: Md, offset: u128) -> Option<(Md, u128)> {
     }
     // The verifier has seen that they are in order.
     let (fields, _) = operands.as_chunks::<2>();
-    let start = |[_, start]: &[MdOperand; 2]| integer(cx, start.expand()?);
+    let start = |[_, start]: &[MdOperand; 2]| cx.int_in_metadata(start.expand()?);
     let after = fields.partition_point(|field| start(field).is_some_and(|start| start <= offset));
     let field = &fields[after.checked_sub(1)?];
     field[0].expand().zip(start(field))
@@ -44,7 +33,7 @@ impl Tag {
         let base = cx.metadata.operand(tag, 0)?;
         let access = cx.metadata.operand(tag, 1)?;
         cx.metadata.as_string(cx.metadata.operand(access, 0)?)?;
-        Some(Self { base, access, offset: number(cx, tag, 2)? })
+        Some(Self { base, access, offset: cx.int_in_metadata(cx.metadata.operand(tag, 2)?)? })
     }
 
     /// If `inner` may access a part of what this tag accesses or lies in: do they overlap?

@@ -1,6 +1,6 @@
 //! The facts that attributes and metadata state.
 
-use phinery_ir::{Attachments, Attr, AttrList, Attrs, Body, ConstKind, Context, MdKind, MdOperand, Value};
+use phinery_ir::{Attachments, Attr, AttrList, Attrs, Body, Context, MdKind, MdOperand, Value};
 
 use super::{Facts, Range};
 use crate::Program;
@@ -24,10 +24,7 @@ impl Facts {
     /// What the metadata of a load or a call says.
     #[inline]
     pub fn of_metadata(cx: &Context, attachments: Attachments, width: u32) -> Self {
-        let bound = |operand: &MdOperand| match cx.constant(cx.metadata.as_const(operand.expand()?)?).kind {
-            ConstKind::Int(bits) => Some(bits as u64),
-            _ => None,
-        };
+        let bound = |operand: &MdOperand| cx.int_in_metadata(operand.expand()?).map(|bits| bits as u64);
         let stated = |&(kind, node): &(MdKind, _)| match kind {
             MdKind::NONNULL => Some(Self::non_zero(width)),
             MdKind::RANGE => {

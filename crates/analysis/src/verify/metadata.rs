@@ -1,20 +1,10 @@
 //! Named metadata, module flags, and the walk over all the metadata in use.
 
-use phinery_ir::{Md, MdData, MdOperand, NamedMetadata, NodeKind, NodeMap};
+use phinery_ir::{Md, MdData, MdOperand, NamedMetadata, NodeKind, NodeMap, flag_behaviour as behaviour};
 use rustc_hash::FxHashMap;
 
-use super::fault::{Blame, Check, OrFault, ensure};
+use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::{Checker, Place};
-
-/// How the linker merges a module flag.
-mod behaviour {
-    pub const ERROR: u128 = 1;
-    pub const REQUIRE: u128 = 3;
-    pub const APPEND: u128 = 5;
-    pub const APPEND_UNIQUE: u128 = 6;
-    pub const MAX: u128 = 7;
-    pub const MIN: u128 = 8;
-}
 
 impl Checker<'_> {
     pub(super) fn named_metadata(&mut self, list: &NamedMetadata) -> Check {
@@ -43,10 +33,11 @@ impl Checker<'_> {
     }
 
     fn module_flags(&self, flags: &[Md]) -> Check {
-        let (mut values, mut requirements) = (FxHashMap::default(), Vec::new());
+        let mut values = FxHashMap::default();
+        let mut requirements = Vec::new();
         let mut read = |flag: Md| {
             let [merge, key, value] = self.tuple(flag)? else {
-                return None.or_fault("a module flag has a behaviour, a name and a value");
+                return Err(fault("a module flag has a behaviour, a name and a value"));
             };
             let merge = self
                 .integer(merge)
@@ -75,14 +66,15 @@ impl Checker<'_> {
         let unmet =
             requirements.iter().find(|(_, key, value): &&(Md, &[u8], MdOperand)| values.get(key) != Some(value));
         unmet.map_or(Ok(()), |&(flag, ..)| {
-            None.or_fault("the module lacks the flag that this requires").at(Place::Node(flag))
+            Err(fault("the module lacks the flag that this requires")).at(Place::Node(flag))
         })
     }
 
     /// Checks each node that the roots reach. Unless `is_whole`, it stays out of the compile units' lists.
     pub(super) fn metadata_graph(&mut self, is_whole: bool) -> Check {
         let store = &self.cx.metadata;
-        let (mut is_visited, mut stack) = (NodeMap::<bool>::default(), Vec::new());
+        let mut is_visited = NodeMap::<bool>::default();
+        let mut stack = Vec::new();
         for (root, user) in std::mem::take(&mut self.roots) {
             stack.push(root);
             while let Some(md) = stack.pop() {

@@ -210,11 +210,6 @@ impl MetadataStore {
         self.add(Node { kind: NodeKind::Tuple, distinct: false, operands })
     }
 
-    pub fn distinct_tuple(&self, operands: impl IntoIterator<Item = impl Into<MdOperand>>) -> Md {
-        let operands = operands.into_iter().map(Into::into).collect();
-        self.add(Node { kind: NodeKind::Tuple, distinct: true, operands })
-    }
-
     /// A distinct tuple of itself and then `rest`, as loop ids and alias scopes are.
     pub fn self_referential(&self, rest: impl IntoIterator<Item = impl Into<MdOperand>>) -> Md {
         let md = self.reserve();
@@ -344,7 +339,9 @@ mod tests {
         let store = MetadataStore::default();
         let name = store.string(b"int");
         assert_eq!(store.tuple([name]), store.tuple([name]));
-        assert_ne!(store.distinct_tuple([name]), store.distinct_tuple([name]));
+        let distinct =
+            || store.add(Node { kind: NodeKind::Tuple, distinct: true, operands: [name.into()].into_iter().collect() });
+        assert_ne!(distinct(), distinct());
         let inner = store.tuple([name]);
         let users = [store.tuple([inner]), store.tuple([inner, name]), store.tuple([name, inner])];
         assert_eq!(users, [store.tuple([inner]), store.tuple([inner, name]), store.tuple([name, inner])]);
