@@ -1,6 +1,8 @@
 //! What each kind of attachment may be attached to, and what its node must hold.
 
-use phinery_ir::{ConstKind, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, sign_extend};
+use phinery_ir::{
+    Align, ConstData, ConstKind, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, sign_extend,
+};
 
 use super::fault::{Blame, Check, OrFault, ensure};
 use super::function::Subject;
@@ -34,9 +36,18 @@ impl<'m> Checker<'m> {
         }
     }
 
+    /// The constant in a tuple that holds nothing else.
+    fn only_constant(&self, node: Md) -> Check<Option<&'m ConstData>> {
+        let [operand] = self.tuple(node)? else { return Ok(None) };
+        let constant = operand.expand().and_then(|md| self.cx.metadata.as_const(md));
+        Ok(constant.map(|constant| self.cx.constant(constant)))
+    }
+
     pub(super) fn attached(&mut self, subject: &Subject, inst: Inst) -> Check {
-        let (body, store) = (subject.body, &self.cx.metadata);
-        let (row, attachments) = (&body[inst], body.attachments(inst));
+        let body = subject.body;
+        let store = &self.cx.metadata;
+        let row = &body[inst];
+        let attachments = body.attachments(inst);
         // A terminator's weights have to match its own edges.
         if !self.attachments.insert((attachments, row.op, row.ty)) && row.op != Opcode::Switch {
             return Ok(());
@@ -54,14 +65,12 @@ impl<'m> Checker<'m> {
 
     fn attachment(&mut self, row: &Row, edges: usize, kind: MdKind, node: Md) -> Check {
         use Opcode::*;
-        let (store, lane) = (&self.cx.metadata, self.cx.lane_type(row.ty));
+        let store = &self.cx.metadata;
+        let lane = self.cx.lane_type(row.ty);
         let is_pointer_load = row.op == Load && row.ty.is_pointer();
-        let bytes = || {
-            if let Ok([operand]) = self.tuple(node) {
-                self.integer(operand).filter(|&(ty, _)| ty == Type::I64).map(|(_, bytes)| bytes)
-            } else {
-                None
-            }
+        let bytes = || match self.tuple(node) {
+            Ok([operand]) => self.integer(operand).filter(|&(ty, _)| ty == Type::I64).map(|(_, bytes)| bytes),
+            _ => None,
         };
         let mut operands = store.as_tuple(node).unwrap_or_default().iter().filter_map(|operand| operand.expand());
         ensure!(kind == MdKind::LOOP || !operands.any(Md::is_location), "only a loop's metadata can hold a location");
@@ -85,7 +94,7 @@ impl<'m> Checker<'m> {
             MdKind::ALIGN => {
                 ensure!(is_pointer_load, "only the load of a pointer can have it");
                 ensure!(
-                    bytes().is_some_and(|bytes| bytes.is_power_of_two() && bytes <= 1 << 32),
+                    bytes().is_some_and(|bytes| bytes.is_power_of_two() && bytes <= Align::MAX.bytes().into()),
                     "it must hold an `i64` that is a power of two"
                 );
             }
@@ -97,19 +106,12 @@ impl<'m> Checker<'m> {
                 ensure!(bytes().is_some(), "it must hold one `i64`");
             }
             MdKind::FPMATH => {
-                let accuracy = if let [operand] = self.tuple(node)? {
-                    operand.expand().and_then(|md| store.as_const(md))
-                } else {
-                    None
-                };
-                let is_positive = |data: &phinery_ir::ConstData| {
-                    data.ty == Type::FLOAT && matches!(data.kind, ConstKind::Float(1..0x7f80_0000))
-                };
+                const INFINITY: u128 = f32::INFINITY.to_bits() as u128;
+                let accuracy = self.only_constant(node)?;
+                let is_positive =
+                    |data: &ConstData| data.ty == Type::FLOAT && matches!(data.kind, ConstKind::Float(1..INFINITY));
                 ensure!(super::operations::holds_floats(self.cx, row.ty), "only a floating-point result can have it");
-                ensure!(
-                    accuracy.is_some_and(|constant| is_positive(self.cx.constant(constant))),
-                    "it must hold one positive `float`"
-                );
+                ensure!(accuracy.is_some_and(is_positive), "it must hold one positive `float`");
             }
             MdKind::INVARIANT_GROUP => ensure!(matches!(row.op, Load | Store), "only a load or a store can have it"),
             MdKind::ALIAS_SCOPE | MdKind::NOALIAS => self.scope_list(node)?,
@@ -162,7 +164,8 @@ impl<'m> Checker<'m> {
             .filter(|bounds| !bounds.is_empty() && bounds.len() % 2 == 0)
             .or_fault("it must hold pairs of integers of the value's type")?;
         let Some(width @ ..=128) = ty.int_width() else { return Ok(()) };
-        let (ranges, mask) = (bounds.as_chunks::<2>().0, phinery_ir::low_bits(width));
+        let ranges = bounds.as_chunks::<2>().0;
+        let mask = phinery_ir::low_bits(width);
         ensure!(
             ranges.iter().all(|&[start, end]| start != end || may_be_full && start == mask),
             "a range cannot be empty or full"
@@ -231,24 +234,16 @@ impl<'m> Checker<'m> {
     }
 
     pub(super) fn attached_to_global(&mut self, id: GlobalId, kind: MdKind, node: Md) -> Check {
-        let (cx, global) = (self.cx, self.module.global(id));
+        let cx = self.cx;
+        let global = self.module.global(id);
         match kind {
             MdKind::DBG => self.global_debug_info(id, node).at(Place::Node(node)).in_debug_info()?,
             MdKind::ABSOLUTE_SYMBOL => {
                 self.ranges(node, Type::int(cx.layout.pointer_width(global.address_space)), true)?
             }
             MdKind::ASSOCIATED => {
-                let other = if let [other] = self.tuple(node)? {
-                    other.expand().and_then(|md| cx.metadata.as_const(md))
-                } else {
-                    None
-                };
-                let is_other =
-                    |data: &phinery_ir::ConstData| data.ty.is_pointer() && data.kind != ConstKind::Global(id);
-                ensure!(
-                    other.is_some_and(|other| is_other(cx.constant(other))),
-                    "`!associated` must hold one other global"
-                );
+                let is_other = |data: &ConstData| data.ty.is_pointer() && data.kind != ConstKind::Global(id);
+                ensure!(self.only_constant(node)?.is_some_and(is_other), "`!associated` must hold one other global");
             }
             MdKind::PROF if global.as_function().is_some() => {
                 let is_count = match self.tuple(node)? {
@@ -273,7 +268,8 @@ impl<'m> Checker<'m> {
     }
 
     fn global_debug_info(&self, id: GlobalId, node: Md) -> Check {
-        let (store, global) = (&self.cx.metadata, self.module.global(id));
+        let store = &self.cx.metadata;
+        let global = self.module.global(id);
         if global.as_function().is_none() {
             ensure!(
                 store.node_kind(node) == Some(NodeKind::GlobalVariableExpression),
@@ -286,7 +282,6 @@ impl<'m> Checker<'m> {
             store.is_distinct(node) != global.is_declaration(),
             "a subprogram is `distinct` just if its function is defined here"
         );
-
         Ok(())
     }
 }

@@ -113,8 +113,10 @@ impl Checker<'_> {
         is_intrinsic: bool,
         is_asm: bool,
     ) -> Check {
-        let (store, signature) = (&self.cx.attributes, self.cx.signature(signature));
-        let (function, sets) = (store.function(list), store.param_sets(list));
+        let store = &self.cx.attributes;
+        let signature = self.cx.signature(signature);
+        let function = store.function(list);
+        let sets = store.param_sets(list);
         ensure!(sets.len() <= params.len(), "there are attributes for more parameters than exist");
         self.value_set(store.set_at(list, AttrPlace::Return), Places::RETURN, signature.result)?;
 
@@ -165,7 +167,8 @@ impl Checker<'_> {
         }
         let attrs = self.cx.attributes.get(set);
         applies(attrs, place, if place == Places::RETURN { "results" } else { "parameters" })?;
-        let (cx, lane) = (self.cx, self.cx.lane_type(ty));
+        let cx = self.cx;
+        let lane = self.cx.lane_type(ty);
         for attr in attrs.known().iter() {
             let suits = match attr {
                 Align => lane.is_pointer(),

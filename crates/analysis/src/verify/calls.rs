@@ -47,12 +47,15 @@ pub(super) fn bundles<'a>(
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, subject: &Subject, inst: Inst) -> Check {
-        let (cx, body) = (self.cx, subject.body);
-        let (row, operands) = (&body[inst], body.operands(inst));
+        let cx = self.cx;
+        let body = subject.body;
+        let row = &body[inst];
+        let operands = body.operands(inst);
         let site = cx.call_site(row.call_site());
         let signature = cx.signature(site.signature);
         ensure!(operands.len() > site.bundle_operand_count(), "the call lacks the operands of its bundles");
-        let (callee, args) = (&body[operands[0]], body.call_args(cx, inst));
+        let callee = &body[operands[0]];
+        let args = body.call_args(cx, inst);
         ensure!(
             callee.ty.is_pointer() && row.ty == signature.result,
             "the call does not have the types of its signature"
@@ -141,7 +144,9 @@ impl Checker<'_> {
     }
 
     fn passed_arguments(&self, subject: &Subject, call: Inst, site: &CallSiteData) -> Check {
-        let (cx, body, store) = (self.cx, subject.body, &self.cx.attributes);
+        let cx = self.cx;
+        let body = subject.body;
+        let store = &self.cx.attributes;
         let callee = body.direct_callee(call);
         let declared = callee
             .and_then(|id| self.module.global(id).as_function())
@@ -221,8 +226,11 @@ impl Checker<'_> {
     }
 
     fn must_tail(&self, subject: &Subject, call: Inst, site: &CallSiteData) -> Check {
-        let (cx, body, store) = (self.cx, subject.body, &self.cx.attributes);
-        let (caller, callee) = (cx.signature(subject.signature), cx.signature(site.signature));
+        let cx = self.cx;
+        let body = subject.body;
+        let store = &self.cx.attributes;
+        let caller = cx.signature(subject.signature);
+        let callee = cx.signature(site.signature);
         ensure!(
             caller.variadic == callee.variadic,
             "a `musttail` call and its caller must both take `...`, or neither"
@@ -275,12 +283,18 @@ impl Checker<'_> {
     }
 
     fn inline_asm(&self, body: &Body, call: Inst, asm: &InlineAsm) -> Check {
-        let (cx, site) = (self.cx, self.cx.call_site(body[call].call_site()));
-        let (text, signature, args) =
-            (cx.text(asm.constraints), cx.signature(site.signature), body.call_args(cx, call));
+        let cx = self.cx;
+        let site = self.cx.call_site(body[call].call_site());
+        let text = cx.text(asm.constraints);
+        let signature = cx.signature(site.signature);
+        let args = body.call_args(cx, call);
         ensure!(asm.signature == site.signature, "inline assembly must be called with its own signature");
         ensure!(!signature.variadic, "inline assembly cannot take `...`");
-        let (mut results, mut arguments, mut labels, mut has_input, mut has_clobber) = (0, 0, 0, false, false);
+        let mut results = 0;
+        let mut arguments = 0;
+        let mut labels = 0;
+        let mut has_input = false;
+        let mut has_clobber = false;
         for constraint in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {
             let kind = constraint.first().filter(|kind| b"=~!".contains(kind));
             let codes = &constraint[usize::from(kind.is_some())..];
@@ -340,7 +354,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn swifterror_uses(&self, subject: &Subject, inst: Inst) -> Check {
-        let (body, store) = (subject.body, &self.cx.attributes);
+        let body = subject.body;
+        let store = &self.cx.attributes;
         for (index, _) in
             body.operands(inst).iter().enumerate().filter(|&(_, &operand)| self.is_swifterror(subject, operand))
         {

@@ -8,8 +8,11 @@ use phinery_ir::{
 
 use super::Checker;
 use super::attachments::role;
-use super::fault::{Blame, Check, OrFault, ensure};
+use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::function::Subject;
+
+/// The length of a file's checksum, by its kind: none, MD5, SHA-1 and SHA-256.
+const CHECKSUM_DIGITS: [usize; 4] = [0, 32, 40, 64];
 
 /// The tags that a kind of node may have, if it has a choice.
 fn allowed_tags(kind: NodeKind) -> &'static [u64] {
@@ -94,7 +97,8 @@ fn is_valid_expression(words: &[u64]) -> bool {
 
 impl Checker<'_> {
     fn is_a(&self, md: Md, target: Target) -> bool {
-        let (data, kind) = (self.cx.metadata.get(md), self.cx.metadata.node_kind(md));
+        let data = self.cx.metadata.get(md);
+        let kind = self.cx.metadata.node_kind(md);
         match target {
             Target::Any => true,
             Target::Kind(expected) => kind == Some(expected),
@@ -129,8 +133,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub(super) fn debug_node(&mut self, md: Md, node: &Node) -> Check {
-        let (store, kind) = (&self.cx.metadata, node.kind);
+    /// Each field refers to the kind of metadata that the schema gives it.
+    #[inline]
+    fn field_targets(&self, node: &Node) -> Check {
+        let store = &self.cx.metadata;
+        let kind = node.kind;
         for (info, operand) in kind.fields().iter().zip(&node.operands) {
             let (FieldType::Ref(target) | FieldType::IntOrRef(target), Some(operand)) = (info.ty, operand.expand())
             else {
@@ -143,18 +150,26 @@ impl Checker<'_> {
                 kind.name()
             );
             if target == Target::Tuple {
-                let kinds = self
+                let mut kinds = self
                     .tuple(operand)?
                     .iter()
                     .map(|member| member.expand().map(|md| store.node_kind(md).unwrap_or(NodeKind::Tuple)));
                 ensure!(
-                    { kinds }.all(|member| is_listed(kind, info.field, member)),
+                    kinds.all(|member| is_listed(kind, info.field, member)),
                     "`{}` lists the wrong kind of metadata",
                     info.field.name()
                 );
             }
         }
-        let (has, tag) = (|field| node.get(field).is_some(), store.int_field(node, Field::Tag).unwrap_or(0));
+        Ok(())
+    }
+
+    pub(super) fn debug_node(&mut self, md: Md, node: &Node) -> Check {
+        self.field_targets(node)?;
+        let store = &self.cx.metadata;
+        let kind = node.kind;
+        let has = |field| node.get(field).is_some();
+        let tag = store.int_field(node, Field::Tag).unwrap_or(0);
         ensure!(
             allowed_tags(kind).is_empty() || allowed_tags(kind).contains(&tag),
             "a `!{}` cannot have this tag",
@@ -208,7 +223,7 @@ impl Checker<'_> {
                 self.owner(md, super::Place::Node(md))?;
             }
             NodeKind::File => {
-                let digits = store.int_field(node, Field::ChecksumKind).map(|kind| [0, 32, 40, 64][kind as usize & 3]);
+                let digits = store.int_field(node, Field::ChecksumKind).map(|kind| CHECKSUM_DIGITS[kind as usize & 3]);
                 let is_sum = |sum: &[u8]| Some(sum.len()) == digits && sum.iter().all(u8::is_ascii_hexdigit);
                 ensure!(
                     node.get(Field::Checksum).and_then(|sum| store.as_string(sum)).is_none_or(is_sum),
@@ -241,7 +256,8 @@ impl Checker<'_> {
     /// The subprogram that encloses a scope, or whose function a location's code was inlined into.
     fn owner(&mut self, start: Md, user: super::Place) -> Check<Md> {
         let store = &self.cx.metadata;
-        let (mut at, mut path) = (start, smallvec::SmallVec::<[Md; 16]>::new());
+        let mut at = start;
+        let mut path = smallvec::SmallVec::<[Md; 16]>::new();
         let owner = loop {
             ensure!(at.is_node(), "this is not a location or a scope");
             if let Some(known) = self.subprograms.get(at).expand() {
@@ -262,7 +278,7 @@ impl Checker<'_> {
                 {
                     node.get(Field::Scope).or_fault("this scope lies in no subprogram")?
                 }
-                _ => None.or_fault("this scope lies in no subprogram")?,
+                _ => return Err(fault("this scope lies in no subprogram")),
             };
         };
         path.into_iter().for_each(|md| *self.subprograms.entry(md) = owner.into());
@@ -286,10 +302,10 @@ impl Checker<'_> {
                 && !self.module.is_interposable(id)
                 && global.attachment(phinery_ir::MdKind::DBG).is_some()
         };
-        callee
-            .filter(|&id| can_be_inlined(id))
-            .map_or(Ok(()), |_| None.or_fault("a call that can be inlined needs a location"))
-            .in_debug_info()
+        if callee.is_some_and(can_be_inlined) {
+            return Err(fault("a call that can be inlined needs a location")).in_debug_info();
+        }
+        Ok(())
     }
 
     pub(super) fn record(&mut self, subject: &Subject, inst: Inst, record: &DebugRecord) -> Check {
@@ -305,7 +321,8 @@ impl Checker<'_> {
     }
 
     fn record_metadata(&mut self, subject: &Subject, inst: Inst, record: &DebugRecord) -> Check {
-        let (store, place) = (&self.cx.metadata, subject.place(inst));
+        let store = &self.cx.metadata;
+        let place = subject.place(inst);
         let kind = if record.kind == DebugKind::Label { NodeKind::Label } else { NodeKind::LocalVariable };
         ensure!(
             store.node_kind(record.variable) == Some(kind),

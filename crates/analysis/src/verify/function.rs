@@ -1,17 +1,17 @@
-//! A function's body: the shape of its blocks, the types of its instructions, and that every use is dominated.
+//! A function's body: the shape of its blocks, and that every use is dominated.
+//!
+//! Blocks take turns, counted from 1 in layout order. A value is plainly available for the rest of its own block's turn, and
+//! in every turn if the entry defines it. Only the other uses ask for dominators.
 
 use std::cell::OnceCell;
 
 use phinery_ir::{
-    Attr, Block, Body, ConstKind, EntityRef, Flags, Function, GlobalId, Inst, Md, MdKind, Module, Opcode, Ordering,
-    RmwOp, Row, Type, Use, Value,
+    Attr, Block, Body, ConstKind, EntityRef, Flags, Function, GlobalId, Inst, Md, MdKind, Module, Opcode, Row, Type,
+    Use, Value,
 };
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use super::fault::{Blame, Check, OrFault, ensure, fault};
-use super::operations::{self, TypeTraits, is_first_class, same_shape};
-use super::{Checker, Place};
+use super::{Checker, Place, operations};
 use crate::Dominators;
 
 /// Later than the turn of any block.
@@ -65,7 +65,8 @@ impl Checker<'_> {
         self.available_until.clear();
         self.available_until.resize(body.value_bound(), 0);
         self.available_until[..body.args().len()].fill(EVERYWHERE);
-        let (mut has_funclets, mut has_swifterror) = (false, false);
+        let mut has_funclets = false;
+        let mut has_swifterror = false;
         for (turn, &block) in (1..).zip(body.blocks()) {
             let reach = if turn == 1 { EVERYWHERE } else { turn };
             for &inst in body.insts(block) {
@@ -112,15 +113,14 @@ impl Checker<'_> {
         if !is_plain_scalar_access(body, row, operands) {
             self.operation(subject, block, inst, row, operands)?;
         }
-        let (attachments, recent) =
-            (body.attachments(inst), body.attachments(inst).index() % self.recent_attachments.len());
-        if !attachments.is_empty()
-            && self.recent_attachments[recent][usize::from(row.op == Opcode::Store)] != (attachments, row.op, row.ty)
-        {
+        let attachments = body.attachments(inst);
+        let recent = attachments.index() % self.recent_attachments.len();
+        let way = usize::from(row.op == Opcode::Store);
+        if !attachments.is_empty() && self.recent_attachments[recent][way] != (attachments, row.op, row.ty) {
             self.attached(subject, inst)?;
             // A switch's weights have to match its own edges.
             if row.op != Opcode::Switch {
-                self.recent_attachments[recent][usize::from(row.op == Opcode::Store)] = (attachments, row.op, row.ty);
+                self.recent_attachments[recent][way] = (attachments, row.op, row.ty);
             }
         }
         if let Some(location) = body.location(inst) {
@@ -133,7 +133,8 @@ impl Checker<'_> {
     }
 
     fn operand(&mut self, subject: &Subject, at: Use, operand: Value) -> Check {
-        let (body, user) = (subject.body, subject.body.op(at.user));
+        let body = subject.body;
+        let user = subject.body.op(at.user);
         let Some(definition) = body.as_inst(operand) else { return self.leaf(subject, at, operand) };
         let is_present =
             body.home(operand).is_some_and(|home| !body.is_removed(home)) && !body.op(definition).is_gone();
@@ -169,7 +170,8 @@ impl Checker<'_> {
     }
 
     fn leaf(&mut self, subject: &Subject, at: Use, leaf: Value) -> Check {
-        let (cx, row) = (self.cx, &subject.body[leaf]);
+        let cx = self.cx;
+        let row = &subject.body[leaf];
         let is_callee = subject.body.op(at.user).is_call() && at.index == 0;
         if let Some(id) = row.as_global() {
             ensure!(row.ty == self.module.global(id).pointer_type(), "a global's address has the wrong type");
@@ -188,185 +190,6 @@ impl Checker<'_> {
             self.uses(md, subject.place(at.user));
         }
         self.available_until[leaf.index()] = EVERYWHERE;
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn operation(
-        &mut self,
-        subject: &Subject,
-        block: Block,
-        inst: Inst,
-        row: &Row,
-        operands: &[Value],
-    ) -> Check {
-        use Opcode::*;
-        let (cx, body, name) = (self.cx, subject.body, row.op.name());
-        let ty = |value: Value| body.ty(value);
-        match (row.op, operands) {
-            (Load, &[address]) => self.access(row, ty(address), row.ty)?,
-            (Store | AtomicRmw, &[address, value]) => self.access(row, ty(address), ty(value))?,
-            (Call | Invoke | CallBr, [_, ..]) => self.call(subject, inst)?,
-            (Gep, &[base, ref indices @ ..]) => {
-                let value = |index| {
-                    body.as_int(index).or_else(|| {
-                        ty(index).is_vector().then(|| operations::uniform_int(cx, body.to_const(cx, index)?))?
-                    })
-                };
-                operations::gep(
-                    cx,
-                    row.ty,
-                    row.element_type(),
-                    ty(base),
-                    indices.iter().map(|&index| (ty(index), value(index))),
-                )?;
-                let is_scalable =
-                    row.element_type().is_struct() && self.traits(row.element_type()).contains(TypeTraits::SCALABLE);
-                ensure!(!is_scalable, "`getelementptr` cannot index a struct that holds a scalable vector");
-            }
-            (Jump | Unreachable, []) | (Mutable, []) => {}
-            (Branch, &[condition]) => ensure!(ty(condition) == Type::I1, "a branch's condition must be an `i1`"),
-            (Alloca, &[count]) => {
-                let element = row.element_type();
-                ensure!(self.is_sized(element), "`alloca` needs a type that has a size");
-                ensure!(
-                    !self.traits(element).contains(TypeTraits::BARRED_FROM_STACK),
-                    "this target type cannot be on the stack"
-                );
-                ensure!(ty(count).is_int() && row.ty.is_pointer(), "the count of an `alloca` must be an integer");
-                let is_one_pointer = || element.is_pointer() && body.as_int(count) == Some(1);
-                ensure!(!row.stack_slot().swifterror || is_one_pointer(), "a `swifterror` slot holds one pointer");
-            }
-            (ICmp | FCmp, &[left, right]) => {
-                let lane = cx.lane_type(ty(left));
-                ensure!(row.op == FCmp || lane.is_int() || lane.is_pointer(), "`icmp` takes integers or pointers");
-                ensure!(row.op == ICmp || lane.is_float(), "`fcmp` takes floats");
-                ensure!(ty(left) == ty(right), "the operands of `{name}` must have one type");
-                ensure!(row.ty == cx.with_lane_type(ty(left), Type::I1), "`{name}` gives an `i1` for each lane");
-            }
-            (op, &[left, right]) if op.is_binary() => operations::binary(cx, op, row.ty, ty(left), ty(right))?,
-            (op, &[source]) if op.is_cast() => operations::cast(cx, op, ty(source), row.ty)?,
-            (FNeg, &[value]) => operations::binary(cx, FNeg, row.ty, ty(value), ty(value))?,
-            (Phi | Latest, _) => {
-                ensure!(
-                    row.op == Latest || operands.len() == body.preds(block).len(),
-                    "a phi needs one input for each edge"
-                );
-                ensure!(operands.iter().all(|&input| ty(input) == row.ty), "a phi's inputs must have its type");
-                ensure!(
-                    is_first_class(row.ty) && row.ty != Type::TOKEN && row.ty != Type::METADATA,
-                    "a phi cannot have this type"
-                );
-            }
-            (Select, &[condition, first, second]) => {
-                ensure!(ty(first) == row.ty && ty(second) == row.ty, "both values of a `select` must have one type");
-                ensure!(row.ty != Type::TOKEN, "a `select` cannot choose between tokens");
-                let fits = !ty(condition).is_vector() || same_shape(cx, ty(condition), row.ty);
-                ensure!(
-                    cx.lane_type(ty(condition)) == Type::I1 && fits,
-                    "the condition must be an `i1`, or one for each lane"
-                );
-            }
-            (Freeze | Read | Copy, &[value]) => ensure!(ty(value) == row.ty, "`{name}` keeps its operand's type"),
-            (Assign, &[register, value]) if body.op(register) == Mutable => {
-                ensure!(ty(register) == ty(value), "the value does not have the register's type")
-            }
-            (ExtractValue, &[aggregate]) => {
-                ensure!(self.member(row, ty(aggregate))? == row.ty, "the result does not have the member's type")
-            }
-            (InsertValue, &[aggregate, value]) => {
-                let fits = self.member(row, ty(aggregate))? == ty(value) && row.ty == ty(aggregate);
-                ensure!(fits, "the value does not have the type of the member that it replaces");
-            }
-            (ExtractElement | InsertElement | ShuffleVector, &[.., last]) => {
-                let types: SmallVec<[Type; 3]> = operands.iter().copied().map(ty).collect();
-                operations::lanes(cx, row.op, row.ty, &types, || body.to_const(cx, last))?;
-            }
-            (CmpXchg, &[address, expected, new]) => {
-                ensure!(ty(expected) == ty(new), "the expected and the new value must have one type");
-                self.access(row, ty(address), ty(new))?;
-            }
-            (Fence, []) => {
-                let is_weak =
-                    matches!(row.access().ordering, Ordering::NotAtomic | Ordering::Unordered | Ordering::Monotonic);
-                ensure!(!is_weak, "a fence must be `acquire`, `release`, `acq_rel` or `seq_cst`");
-            }
-            (VaArg, [_]) => {
-                ensure!(is_first_class(row.ty) && row.ty != Type::METADATA, "`va_arg` cannot give this type")
-            }
-            (Ret, [] | [_]) => {
-                let returned = operands.first().map_or(Type::VOID, |&value| ty(value));
-                ensure!(
-                    returned == cx.signature(subject.signature).result,
-                    "this is not the type that the function returns"
-                );
-            }
-            (Switch, &[condition, ref cases @ ..]) => {
-                ensure!(ty(condition).is_int(), "a switch's condition must be an integer");
-                let is_number = |case| {
-                    body.op(case) == Int
-                        || body[case]
-                            .as_const()
-                            .is_some_and(|wide| matches!(cx.constant(wide).kind, ConstKind::WideInt(_)))
-                };
-                ensure!(
-                    cases.iter().all(|&case| is_number(case) && ty(case) == ty(condition)),
-                    "a case must be a constant of the condition's type"
-                );
-                ensure!(
-                    cases.iter().collect::<FxHashSet<_>>().len() == cases.len(),
-                    "the switch has two cases for one value"
-                );
-            }
-            (IndirectBr, &[address]) => ensure!(ty(address).is_pointer(), "`indirectbr` takes a pointer"),
-            (LandingPad, _)
-            | (Resume | CatchSwitch | CatchRet | CleanupRet, [_])
-            | (CatchPad | CleanupPad, [_, ..]) => {
-                self.unwinding(subject, block, inst)?;
-            }
-            _ => ensure!(false, "`{name}` cannot stand here, or has the wrong number of operands"),
-        }
-        Ok(())
-    }
-
-    fn member(&self, row: &Row, aggregate: Type) -> Check<Type> {
-        let step = |outer: Type, &index: &u32| {
-            self.cx.member_count(outer).filter(|&count| outer.is_aggregate() && u64::from(index) < count)?;
-            self.cx.member_type(outer, index.into())
-        };
-        row.indices(self.cx).iter().try_fold(aggregate, step).or_fault("the aggregate has no such member")
-    }
-
-    /// An access to a value of type `ty`.
-    #[inline]
-    fn access(&mut self, row: &Row, address: Type, ty: Type) -> Check {
-        ensure!(address.is_pointer(), "the address of a `{}` must be a pointer", row.op.name());
-        ensure!(self.is_sized(ty), "`{}` needs a type that has a size", row.op.name());
-        if row.is_plain_access() && matches!(row.op, Opcode::Load | Opcode::Store) {
-            Ok(())
-        } else {
-            self.atomic(row, ty)
-        }
-    }
-
-    fn atomic(&self, row: &Row, ty: Type) -> Check {
-        use {Ordering::*, RmwOp::*};
-        let (access, name, lane) = (row.access(), row.op.name(), self.cx.lane_type(ty));
-        let (fits, barred): (bool, &[Ordering]) = match (row.op, access.rmw) {
-            (Opcode::Load | Opcode::Store, _) if access.ordering == NotAtomic => return Ok(()),
-            (Opcode::Load, _) => (lane.is_scalar(), &[Release, AcqRel]),
-            (Opcode::Store, _) => (lane.is_scalar(), &[Acquire, AcqRel]),
-            (Opcode::CmpXchg, _) => (ty.is_int() || ty.is_pointer(), &[NotAtomic, Unordered]),
-            (_, Xchg) => (ty.is_scalar(), &[NotAtomic, Unordered]),
-            (_, FAdd | FSub | FMax | FMin | FMaximum | FMinimum) => (lane.is_float(), &[NotAtomic, Unordered]),
-            _ => (ty.is_int(), &[NotAtomic, Unordered]),
-        };
-        ensure!(fits, "this atomic `{name}` cannot work on this type");
-        ensure!(!barred.contains(&access.ordering), "`{name}` cannot be `{}`", access.ordering.name());
-        let can_fail = row.op != Opcode::CmpXchg || matches!(access.failure_ordering, Monotonic | Acquire | SeqCst);
-        ensure!(can_fail, "a failed `cmpxchg` only reads, so it is `monotonic`, `acquire` or `seq_cst`");
-        let is_whole = self.cx.size_in_bits(ty).is_some_and(|bits| bits >= 8 && bits.is_power_of_two());
-        ensure!(is_whole, "an atomic access must cover a power of two of bytes");
         Ok(())
     }
 }

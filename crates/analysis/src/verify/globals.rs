@@ -22,7 +22,8 @@ pub(super) fn ordinary_signature(signature: &FunctionType) -> Check {
 }
 
 fn linkage(global: &Global) -> Check {
-    let (linkage, is_local) = (global.linkage, global.linkage.is_local());
+    let linkage = global.linkage;
+    let is_local = global.linkage.is_local();
     let is_external = matches!(linkage, Linkage::External | Linkage::ExternWeak);
     ensure!(is_external || !global.is_declaration(), "a declaration cannot be `{}`", linkage.name());
     ensure!(linkage != Linkage::ExternWeak || global.is_declaration(), "a definition cannot be `extern_weak`");
@@ -77,7 +78,8 @@ impl Checker<'_> {
     }
 
     fn variable(&mut self, global: &Global, variable: &Variable) -> Check {
-        let (cx, ty) = (self.cx, global.value_type);
+        let cx = self.cx;
+        let ty = global.value_type;
         ensure!(
             is_first_class(ty) && ![Type::TOKEN, Type::METADATA, Type::X86_AMX].contains(&ty),
             "a variable cannot have this type"
@@ -134,8 +136,10 @@ impl Checker<'_> {
     }
 
     fn function(&mut self, global: &Global, function: &Function) -> Check {
-        let (cx, store) = (self.cx, &self.cx.attributes);
-        let (signature, is_intrinsic) = (cx.signature(global.value_type), function.intrinsic != Intrinsic::None);
+        let cx = self.cx;
+        let store = &self.cx.attributes;
+        let signature = cx.signature(global.value_type);
+        let is_intrinsic = function.intrinsic != Intrinsic::None;
         if !is_intrinsic {
             ordinary_signature(signature)?;
         } else {
@@ -228,7 +232,8 @@ impl Checker<'_> {
     pub(super) fn aliases_from(&self, root: GlobalId, is_finished: &mut FxHashMap<GlobalId, bool>) -> Check {
         let mut stack = vec![(root, false)];
         while let Some((id, is_leaving)) = stack.pop() {
-            let (global, state) = (self.module.global(id), is_finished.get(&id).copied());
+            let global = self.module.global(id);
+            let state = is_finished.get(&id).copied();
             ensure!(is_leaving || state != Some(false), "aliases cannot stand for each other in a circle");
             is_finished.insert(id, state.is_some());
             if let (GlobalKind::Alias(target), None) = (&global.kind, state) {
@@ -247,7 +252,8 @@ impl Checker<'_> {
 
     pub(super) fn module_as_a_whole(&mut self) -> Check {
         let module = self.module;
-        let (mut aliases, mut subprograms) = (FxHashMap::default(), FxHashSet::default());
+        let mut aliases = FxHashMap::default();
+        let mut subprograms = FxHashSet::default();
         for &id in module.globals() {
             let global = module.global(id);
             if let GlobalKind::Alias(_) = global.kind {

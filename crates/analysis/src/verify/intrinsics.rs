@@ -1,8 +1,8 @@
 //! What single intrinsics ask of their calls, beyond their signatures.
 
 use phinery_ir::{
-    Attr, Body, ExceptionBehaviour, FloatPredicate, GlobalId, Inst, Intrinsic, IntrinsicSignature, Opcode, Rounding,
-    Type, Value,
+    Attr, Body, ExceptionBehaviour, FloatClasses, FloatPredicate, GlobalId, Inst, Intrinsic, IntrinsicSignature,
+    Opcode, Rounding, Type, Value,
 };
 
 use super::Checker;
@@ -28,7 +28,9 @@ const INVOCABLE: [&str; 11] = [
 
 impl Checker<'_> {
     pub(super) fn intrinsic_call(&mut self, subject: &Subject, call: Inst, id: GlobalId) -> Check {
-        let (cx, body, module) = (self.cx, subject.body, self.module);
+        let cx = self.cx;
+        let body = subject.body;
+        let module = self.module;
         let args = body.call_args(cx, call);
         let stem = *self
             .intrinsics
@@ -62,8 +64,10 @@ impl Checker<'_> {
 
     /// The demands on the values and types of the arguments.
     fn arguments(&mut self, subject: &Subject, call: Inst, stem: &str, args: &[Value]) -> Check {
-        let (cx, body) = (self.cx, subject.body);
-        let (result, ty) = (body.ty(call), |value: Value| body.ty(value));
+        let cx = self.cx;
+        let body = subject.body;
+        let result = body.ty(call);
+        let ty = |value: Value| body.ty(value);
         let number = |value| body.as_int(value).unwrap_or(0);
         let width = |ty: Type| cx.lane_type(ty).int_width().unwrap_or(0);
         let lanes = |ty| cx.as_vector(ty).map_or(1, |vector| u128::from(vector.len));
@@ -80,7 +84,9 @@ impl Checker<'_> {
                 width(result) >= 2 && same_shape(cx, result, ty(left)),
                 "the result needs two bits for each lane"
             ),
-            ("is.fpclass", &[_, classes]) => ensure!(number(classes) < 1024, "there is no such class of floats"),
+            ("is.fpclass", &[_, classes]) => {
+                ensure!(number(classes) <= FloatClasses::all().bits().into(), "there is no such class of floats")
+            }
             ("prefetch", &[_, write, locality, cache]) => {
                 ensure!(
                     number(write) < 2 && number(locality) < 4 && number(cache) < 2,
@@ -127,7 +133,8 @@ impl Checker<'_> {
                 ensure!(sizes.iter().all(fits), "the matrices do not have these dimensions and one element type");
             }
             ("matrix.column.major.load" | "matrix.column.major.store", &[first, .., rows, columns]) => {
-                let (matrix, stride) = (if result.is_void() { ty(first) } else { result }, args[args.len() - 4]);
+                let matrix = if result.is_void() { ty(first) } else { result };
+                let stride = args[args.len() - 4];
                 ensure!(lanes(matrix) == number(rows) * number(columns), "the matrix does not have these dimensions");
                 ensure!(
                     body.as_int(stride).is_none_or(|stride| stride >= number(rows)),
@@ -170,32 +177,40 @@ impl Checker<'_> {
                     "this is not a fixed rounding mode"
                 )
             }
-            (_, &[ref others @ .., behaviour]) if let Some(name) = stem.strip_prefix("experimental.constrained.") => {
-                let behaviour = self.word(body, behaviour, "fpexcept.").and_then(ExceptionBehaviour::from_name);
-                ensure!(behaviour.is_some(), "this is not an exception behaviour");
-                if let Some(&mode) = others.last().filter(|&&mode| ty(mode) == Type::METADATA) {
-                    let is_taken = if name.starts_with("fcmp") {
-                        let predicate = self.word(body, mode, "").and_then(FloatPredicate::from_name);
-                        predicate.is_some_and(|each| !matches!(each, FloatPredicate::False | FloatPredicate::True))
-                    } else {
-                        let mode = self.word(body, mode, "round.");
-                        mode.is_some_and(|mode| mode == b"dynamic" || Rounding::from_name(mode).is_some())
-                    };
-                    ensure!(is_taken, "this is not a rounding mode or a predicate that the intrinsic takes");
-                }
-                // This `trunc` rounds a float, and is no cast.
-                if let (Some(cast), Some(&source)) = (cast_named(name).filter(|_| name != "trunc"), others.first()) {
-                    super::operations::cast(cx, cast, ty(source), result)?;
-                }
+            _ if let Some(name) = stem.strip_prefix("experimental.constrained.") => {
+                self.constrained(body, name, result, args)?
             }
             _ => {}
         }
         Ok(())
     }
 
+    /// A constrained operation ends with its exception behaviour, and may have a rounding mode or a predicate before that.
+    fn constrained(&self, body: &Body, name: &str, result: Type, args: &[Value]) -> Check {
+        let &[ref others @ .., behaviour] = args else { return Ok(()) };
+        let behaviour = self.word(body, behaviour, "fpexcept.").and_then(ExceptionBehaviour::from_name);
+        ensure!(behaviour.is_some(), "this is not an exception behaviour");
+        if let Some(&mode) = others.last().filter(|&&mode| body.ty(mode) == Type::METADATA) {
+            let is_taken = if name.starts_with("fcmp") {
+                let predicate = self.word(body, mode, "").and_then(FloatPredicate::from_name);
+                predicate.is_some_and(|each| !matches!(each, FloatPredicate::False | FloatPredicate::True))
+            } else {
+                let mode = self.word(body, mode, "round.");
+                mode.is_some_and(|mode| mode == b"dynamic" || Rounding::from_name(mode).is_some())
+            };
+            ensure!(is_taken, "this is not a rounding mode or a predicate that the intrinsic takes");
+        }
+        // This `trunc` rounds a float, and is no cast.
+        if let (Some(cast), Some(&source)) = (cast_named(name).filter(|_| name != "trunc"), others.first()) {
+            super::operations::cast(self.cx, cast, body.ty(source), result)?;
+        }
+        Ok(())
+    }
+
     /// The demands on where the call stands, and on what surrounds it.
     fn placement(&self, subject: &Subject, call: Inst, stem: &str, args: &[Value]) -> Check {
-        let (cx, body) = (self.cx, subject.body);
+        let cx = self.cx;
+        let body = subject.body;
         let deopt_count = || bundles(cx, body, call).filter(|(tag, _)| *tag == b"deopt").count();
         let base = |mut pointer: Value| {
             for _ in 0..body.value_bound() {

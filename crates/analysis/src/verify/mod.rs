@@ -11,6 +11,7 @@ mod debug_info;
 mod fault;
 mod function;
 mod globals;
+mod instructions;
 mod intrinsics;
 mod metadata;
 mod operations;

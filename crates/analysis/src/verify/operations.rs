@@ -59,7 +59,8 @@ pub(super) fn cast(cx: &Context, op: Opcode, from: Type, to: Type) -> Check {
     if op == BitCast {
         return bitcast(cx, from, to);
     }
-    let (source, target) = (cx.lane_type(from), cx.lane_type(to));
+    let source = cx.lane_type(from);
+    let target = cx.lane_type(to);
     let ints = source.int_width().zip(target.int_width());
     let floats = source.float_format().zip(target.float_format()).map(|(from, to)| (from.bits(), to.bits()));
     let (holds, what) = match op {
@@ -113,7 +114,8 @@ pub(super) fn gep(
     indices: impl Iterator<Item = (Type, Option<u128>)>,
 ) -> Check {
     ensure!(cx.lane_type(base).is_pointer(), "the base of `getelementptr` must be a pointer");
-    let (mut indexed, mut has_vector) = (None, base.is_vector());
+    let mut indexed = None;
+    let mut has_vector = base.is_vector();
     for (index, value) in indices {
         ensure!(cx.lane_type(index).is_int(), "the indices of `getelementptr` must be integers");
         ensure!(!index.is_vector() || same_shape(cx, index, ty), "the vectors of `getelementptr` must have one length");
@@ -253,8 +255,10 @@ impl Checker<'_> {
     }
 
     fn constant_as(&mut self, constant: Const, is_used: bool) -> Check {
-        let (cx, module) = (self.cx, self.module);
-        let (ty, kind) = (cx.constant(constant).ty, &cx.constant(constant).kind);
+        let cx = self.cx;
+        let module = self.module;
+        let ty = cx.constant(constant).ty;
+        let kind = &cx.constant(constant).kind;
         ensure!(!matches!(kind, ConstKind::InlineAsm(_)), "inline assembly can only be called");
         if kind.parts().is_empty() && kind.global().is_none() || !self.constants.insert((constant, is_used)) {
             return Ok(());

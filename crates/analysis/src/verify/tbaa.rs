@@ -7,7 +7,7 @@ use phinery_ir::{Md, MdOperand};
 use rustc_hash::FxHashSet;
 
 use super::attachments::role;
-use super::fault::{Blame, Check, OrFault, ensure};
+use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::{Checker, Place};
 
 impl Checker<'_> {
@@ -17,7 +17,7 @@ impl Checker<'_> {
 
     pub(super) fn access_tag(&mut self, tag: Md) -> Check {
         let [base, access, offset, rest @ ..] = self.tuple(tag)? else {
-            return None.or_fault("a tag needs two types and an offset");
+            return Err(fault("a tag needs two types and an offset"));
         };
         let (base, access) =
             self.type_node(base).zip(self.type_node(access)).or_fault("a tag must start with two types")?;
@@ -33,7 +33,9 @@ impl Checker<'_> {
         ensure!(has_sizes || self.is_scalar_type(access), "the access type must be a scalar type");
         let (offset_type, mut offset) = self.integer(offset).or_fault("a tag's offset must be an integer")?;
 
-        let (mut ty, mut path, mut meets_access) = (base, FxHashSet::default(), false);
+        let mut ty = base;
+        let mut path = FxHashSet::default();
+        let mut meets_access = false;
         while self.tuple(ty)?.len() >= 2 {
             ensure!(path.insert(ty), "the types contain each other in a circle");
             self.base_type(ty, has_sizes).at(Place::Node(ty))?;

@@ -36,8 +36,10 @@ impl Checker<'_> {
     /// What each instruction asks of its own operands and edges.
     pub(super) fn unwinding(&self, subject: &Subject, block: Block, inst: Inst) -> Check {
         use Opcode::*;
-        let (body, op) = (subject.body, subject.body.op(inst));
-        let (name, first) = (op.name(), body.operands(inst).first().map(|&value| body.op(value)));
+        let body = subject.body;
+        let op = subject.body.op(inst);
+        let name = op.name();
+        let first = body.operands(inst).first().map(|&value| body.op(value));
         ensure!(
             subject.function.personality.is_some() || self.gains_personality || matches!(op, CatchRet | CleanupRet),
             "`{name}` needs a function with a `personality`"
@@ -75,7 +77,8 @@ impl Checker<'_> {
             _ => {}
         }
         if matches!(op, CatchSwitch | CleanupRet) && !self.is_unfinished {
-            let (unwind, starts_with) = (unwind_block(body, inst), |block| body.op(leader(body, block)));
+            let unwind = unwind_block(body, inst);
+            let starts_with = |block| body.op(leader(body, block));
             ensure!(
                 unwind.map(starts_with).is_none_or(|pad| pad.is_pad() && pad != LandingPad),
                 "`{name}` must unwind to a funclet's pad"
@@ -150,7 +153,8 @@ impl Checker<'_> {
         );
         let outside = to.and_then(|to| parent(body, to));
         ensure!(op != Opcode::CleanupRet || from != outside, "`cleanupret` must leave its cleanup");
-        let (mut pad, mut depth) = (from, 0);
+        let mut pad = from;
+        let mut depth = 0;
         while pad != outside {
             let left = pad.or_fault("an unwind edge can enter only one pad")?;
             ensure!(Some(left) != to, "a pad cannot handle the exceptions that are raised within it");
