@@ -51,6 +51,7 @@ impl Facts {
         }
         let low = range.umin();
         let high = range.umax();
+        // Every number between the two has the leading bits that they share.
         let prefix = !u64::MAX.checked_shr((low ^ high).leading_zeros()).unwrap_or(0) & mask;
         Self { zeros: zeros & !prefix | !low & prefix, ones: ones & !prefix | low & prefix, range }
     }

@@ -38,8 +38,14 @@ fn unwrapped(op: Opcode, a: &Facts, b: &Facts) -> [Bounds; 2] {
     [exact_bounds(op, unsigned(a.range), unsigned(b.range)), exact_bounds(op, signed(a.range), signed(b.range))]
 }
 
+/// The unsigned and the signed bounds of all numbers of this range's width.
 fn limits(range: Range) -> [Bounds; 2] {
     [(0, range.mask().into()), (-i128::from(range.sign_bit()), (range.mask() >> 1).into())]
+}
+
+#[inline]
+fn fits((least, most): Bounds, (floor, ceiling): Bounds) -> bool {
+    least >= floor && most <= ceiling
 }
 
 fn low_mask(count: u32) -> u64 {
@@ -53,10 +59,9 @@ impl Facts {
         let flag_if = |holds: bool, flag| if holds { flag } else { Flags::NONE };
         match op {
             Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
-                let fits = |bounds: Bounds, limit: Bounds| bounds.0 >= limit.0 && bounds.1 <= limit.1;
-                let bounds = unwrapped(op, a, b);
-                let limits = limits(a.range);
-                flag_if(fits(bounds[0], limits[0]), Flags::NUW) | flag_if(fits(bounds[1], limits[1]), Flags::NSW)
+                let [unsigned, signed] = unwrapped(op, a, b);
+                let [all_unsigned, all_signed] = limits(a.range);
+                flag_if(fits(unsigned, all_unsigned), Flags::NUW) | flag_if(fits(signed, all_signed), Flags::NSW)
             }
             Opcode::LShr | Opcode::AShr => flag_if(b.range.umax() <= a.trailing_zeros().into(), Flags::EXACT),
             Opcode::Or => flag_if(a.possible_ones() & b.possible_ones() == 0, Flags::DISJOINT),
@@ -69,9 +74,10 @@ impl Facts {
     pub fn implied_cast_flags(&self, op: Opcode, width: u32) -> Flags {
         let mut flags = Flags::NONE;
         if op == Opcode::Trunc {
-            let ([_, most_unsigned], (least, most)) = ([0, Range::full(width).mask()], limits(Range::full(width))[1]);
-            flags.set(Flags::NUW, self.range.umax() <= most_unsigned);
-            flags.set(Flags::NSW, signed(self.range).0 >= least && signed(self.range).1 <= most);
+            let narrow = Range::full(width);
+            let [_, all_signed] = limits(narrow);
+            flags.set(Flags::NUW, self.range.umax() <= narrow.mask());
+            flags.set(Flags::NSW, fits(signed(self.range), all_signed));
         } else if matches!(op, Opcode::ZExt | Opcode::UiToFp) {
             flags.set(Flags::NNEG, self.is_non_negative());
         }
@@ -127,6 +133,7 @@ impl Facts {
                 (zeros, ones, a.range.plus(b.range))
             }
             Opcode::Sub => {
+                // `a - b` is `a + !b + 1`.
                 let (zeros, ones) = Self::sum_bits((a.zeros, a.ones), (b.ones, b.zeros), 1);
                 (zeros, ones, a.range.plus(b.range.negated()))
             }
@@ -152,11 +159,12 @@ impl Facts {
 
     /// The known bits of a sum: those where both operands and the carry into them are known.
     #[inline]
-    fn sum_bits(a: (u64, u64), b: (u64, u64), carry: u64) -> (u64, u64) {
-        let most = (!a.0).wrapping_add(!b.0).wrapping_add(carry);
-        let least = a.1.wrapping_add(b.1).wrapping_add(carry);
-        let carry_is_known = !(most ^ a.0 ^ b.0) | (least ^ a.1 ^ b.1);
-        let known = (a.0 | a.1) & (b.0 | b.1) & carry_is_known;
+    fn sum_bits((a_zeros, a_ones): (u64, u64), (b_zeros, b_ones): (u64, u64), carry: u64) -> (u64, u64) {
+        // A carry that the largest sum lacks is always zero, and one that the least sum has is always one.
+        let most = (!a_zeros).wrapping_add(!b_zeros).wrapping_add(carry);
+        let least = a_ones.wrapping_add(b_ones).wrapping_add(carry);
+        let carry_is_known = !(most ^ a_zeros ^ b_zeros) | (least ^ a_ones ^ b_ones);
+        let known = (a_zeros | a_ones) & (b_zeros | b_ones) & carry_is_known;
         (!most & known, least & known)
     }
 
@@ -201,7 +209,9 @@ impl Facts {
 
     /// An intrinsic whose result has `width` bits. `b` is its second argument, or the first again.
     pub fn intrinsic(intrinsic: Intrinsic, width: u32, a: &Self, b: &Self) -> Self {
-        let (any, (x, y)) = (Range::full(width), (a.range, b.range));
+        let any = Range::full(width);
+        let x = a.range;
+        let y = b.range;
         let either = |range| a.or_else(b).and_also(&Self::in_range(range));
         let count_up_to = |most: u32| {
             let is_never_zero = !a.may_be(0) || b.as_constant() == Some(1);
