@@ -33,6 +33,12 @@ impl Extreme {
 /// The flag of an address to which a negative constant is added: it is poison if it passes zero.
 pub(crate) const DESCENDS: Flags = Flags::INBOUNDS;
 
+/// The largest signed or unsigned number of this width.
+#[inline]
+pub(crate) fn max_value(width: u32, signed: bool) -> u128 {
+    low_bits(width) >> u32::from(signed)
+}
+
 /// A value that is `start` in a loop's first iteration, and `step` more in each that follows.
 #[derive(Clone, Copy)]
 pub struct Recurrence {

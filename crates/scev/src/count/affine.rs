@@ -12,7 +12,7 @@ use crate::expr::{Expr, Node, Recurrence};
 impl Evolution<'_, '_> {
     /// The limit of a loop that goes on while `a` and `b` satisfy `predicate`.
     pub(super) fn affine_limit(&mut self, predicate: IntPredicate, a: Expr, b: Expr, id: Loop) -> Option<Limit> {
-        let Some((low, high)) = self.moving(a, id).zip(self.moving(b, id)) else {
+        let Some((low, high)) = self.affine_side(a, id).zip(self.affine_side(b, id)) else {
             return self.narrow_limit(predicate, a, b, id);
         };
         let zero = self.exprs.constant(self.exprs.width(a), 0);
@@ -29,18 +29,24 @@ impl Evolution<'_, '_> {
         let step = self.exprs.sub(low.step, high.step);
         let moves = self.exprs.compare(IntPredicate::Ne, step, zero);
         if predicate == IntPredicate::Eq {
-            // Sides that start equal part after one step, so the count is that truth, read as a number.
-            let starts_equal = self.exprs.compare(IntPredicate::Eq, distance, zero);
-            let moves = self.unless_known(moves, id);
-            let starts_apart = self.exprs.not(starts_equal);
-            return Some(Limit { is_reached: self.exprs.or(moves, starts_apart), ..self.certain(starts_equal) });
+            return Some(self.parting_limit(distance, moves, id));
         }
         let limit = self.meeting_limit(distance, step, id)?;
         Some(Limit { is_finite, ..limit })
     }
 
+    /// The limit of a loop that goes on while two sides are equal. If they start so, and one `moves` against the other,
+    /// they part after one step. So the count is whether they start equal, read as a number.
+    fn parting_limit(&mut self, distance: Expr, moves: Expr, id: Loop) -> Limit {
+        let zero = self.exprs.constant(self.exprs.width(distance), 0);
+        let starts_equal = self.exprs.compare(IntPredicate::Eq, distance, zero);
+        let moves = self.unless_known(moves, id);
+        let starts_apart = self.exprs.not(starts_equal);
+        Limit { is_reached: self.exprs.or(moves, starts_apart), ..self.certain(starts_equal) }
+    }
+
     /// A side of a comparison, as a recurrence whose step is invariant.
-    fn moving(&mut self, expr: Expr, id: Loop) -> Option<Recurrence> {
+    fn affine_side(&mut self, expr: Expr, id: Loop) -> Option<Recurrence> {
         if self.exprs.is_invariant(expr, id) {
             return Some(Recurrence {
                 start: self.exprs.plain(expr),
@@ -56,7 +62,7 @@ impl Evolution<'_, '_> {
         };
         // A test is made in every iteration, so a flagged sum or product of what does not wrap has not wrapped either.
         let (counter, other) = if self.exprs.is_invariant(right, id) { (left, right) } else { (right, left) };
-        let counter = self.moving(counter, id).filter(|_| self.exprs.is_invariant(other, id))?;
+        let counter = self.affine_side(counter, id).filter(|_| self.exprs.is_invariant(other, id))?;
         // A product's step is the product of the factor and the counter's step, which must not wrap itself.
         let step_is_exact = op == Opcode::Add || self.fits_half_width(other) && self.fits_half_width(counter.step);
         Some(Recurrence { flags: if step_is_exact { flags & counter.flags } else { Flags::NONE }, ..side })

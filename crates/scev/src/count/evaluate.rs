@@ -1,7 +1,7 @@
 //! Counts for a test of constants alone, which can simply be run.
 
 use phinery_analysis::Loop;
-use phinery_ir::{ConstKind, IntPredicate, Opcode};
+use phinery_ir::{Const, ConstKind, IntPredicate, Module, Opcode, Type};
 
 use super::Limit;
 use crate::Evolution;
@@ -9,11 +9,13 @@ use crate::expr::{Expr, Node};
 
 /// How many iterations of a test with no closed form are tried.
 const MAX_EVALUATED: u128 = 260;
+/// Wide enough for a count up to that.
+const COUNT_WIDTH: u32 = 16;
 
 impl Evolution<'_, '_> {
     pub(super) fn evaluated_limit(&mut self, stay: Expr, id: Loop) -> Option<Limit> {
         for iteration in 0..MAX_EVALUATED {
-            let count = self.exprs.constant(16, iteration);
+            let count = self.exprs.constant(COUNT_WIDTH, iteration);
             let outcome = self.exprs.at_iteration(stay, id, count).or_else(|| self.table_test(stay, id, count))?;
             if self.exprs.as_constant(outcome)? == 0 {
                 return Some(self.certain(count));
@@ -34,7 +36,10 @@ impl Evolution<'_, '_> {
         else {
             return None;
         };
-        let pointer = Some(&body[load]).filter(|load| load.op == Opcode::Load && load.is_plain_access())?.address();
+        if body.op(load) != Opcode::Load || !body[load].is_plain_access() {
+            return None;
+        }
+        let pointer = body[load].address();
         let base = self.base_outside(pointer, id)?;
         let (table, lead) = phinery_analysis::global_offset(&module.cx, body.to_const(&module.cx, base)?)?;
         let contents = module
@@ -45,16 +50,18 @@ impl Evolution<'_, '_> {
         let address = self.exprs.at_iteration(address, id, count)?;
         let offset = self.exprs.sub(address, origin);
         let offset = u64::try_from(self.exprs.as_signed(offset)? + i128::from(lead)).ok()?;
-        let is_zero =
-            match module.cx.constant(phinery_semantics::fold_load(module, contents, offset, body.ty(load))?).kind {
-                ref kind @ (ConstKind::Int(_) | ConstKind::Null) => kind.is_zero(),
-                ConstKind::Global(global)
-                    if !module.global(global).is_declaration() && body.ty(load) == phinery_ir::Type::PTR =>
-                {
-                    false
-                }
-                _ => return None,
-            };
+        let is_zero = entry_is_zero(module, contents, offset, body.ty(load))?;
         Some(self.exprs.truth(is_zero == (predicate == IntPredicate::Eq)))
+    }
+}
+
+/// Is what a load of type `ty` finds at `offset` in a table zero? `None` if that is not known.
+fn entry_is_zero(module: &Module, table: Const, offset: u64, ty: Type) -> Option<bool> {
+    let entry = phinery_semantics::fold_load(module, table, offset, ty)?;
+    match module.cx.constant(entry).kind {
+        ref kind @ (ConstKind::Int(_) | ConstKind::Null) => Some(kind.is_zero()),
+        // A declaration may be weak, and other address spaces may have an object at zero.
+        ConstKind::Global(global) if !module.global(global).is_declaration() && ty == Type::PTR => Some(false),
+        _ => None,
     }
 }

@@ -4,11 +4,11 @@
 //! up. That is right unless a side wraps around before the gap is closed; the limit's conditions say when it does not.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Flags, IntPredicate, low_bits};
+use phinery_ir::{Flags, IntPredicate};
 
 use super::Limit;
 use crate::Evolution;
-use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Recurrence};
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Recurrence, max_value};
 
 /// Two steps up to this, in a type wider than `WIDTH_OF_TWO_STEPS`, add up to a positive number.
 const SMALL_STEP: i128 = 0xffff;
@@ -127,7 +127,7 @@ impl Evolution<'_, '_> {
         let strides = strides_within(exprs, predicate, low.start, high.start, stride);
         let last_low = exprs.sum(width, 0, &[(1, low.start), (rise, strides)]);
         let last_high = exprs.sum(width, 0, &[(1, high.start), (fall.wrapping_neg(), strides)]);
-        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let top = max_value(width, predicate.is_signed());
         let ceiling = exprs.constant(width, top.wrapping_sub(rise));
         let floor = exprs.constant(width, top.wrapping_add(1).wrapping_add(fall));
         let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
@@ -156,7 +156,7 @@ impl Evolution<'_, '_> {
         let inside = exprs.offset(whole_strides, 1);
         let advances = exprs.compare(below, zero, stride);
         // The last value inside, plus a stride, still fits.
-        let top = low_bits(width) >> u32::from(signed);
+        let top = max_value(width, signed);
         let ceiling = exprs.sum(width, top.wrapping_add(is_strict.into()), &[(u128::MAX, stride)]);
         let has_room = exprs.compare(at_most, high.start, ceiling);
         let is_flagged = (low.flags & high.flags).contains(no_wrap(predicate));
@@ -207,7 +207,7 @@ impl Evolution<'_, '_> {
         let width = exprs.width(start);
         let modulus = exprs.constant(width, stride);
         let residue = exprs.rem(start, modulus);
-        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let top = max_value(width, predicate.is_signed());
         let largest = exprs.sum(width, top - (stride - 1), &[(1, residue)]);
         exprs.compare(predicate.inverse(), largest, bound)
     }

@@ -1,10 +1,10 @@
 //! Restates a comparison in the form that has a solver, or that needs the fewest other tests beside it.
 
 use phinery_analysis::Loop;
-use phinery_ir::{IntPredicate, low_bits};
+use phinery_ir::IntPredicate;
 
 use crate::Evolution;
-use crate::expr::{Expr, Exprs, Node};
+use crate::expr::{Expr, Exprs, Node, max_value};
 use crate::prove::Known;
 
 impl Evolution<'_, '_> {
@@ -66,7 +66,7 @@ impl Exprs<'_> {
         }
         // `high` is `low + gap`, which is no less than `low` exactly if that sum does not pass the largest number.
         let width = self.width(gap);
-        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let top = max_value(width, predicate.is_signed());
         if self.size(low) <= self.size(high) {
             let ceiling = self.sum(width, top, &[(u128::MAX, gap)]);
             self.compare(predicate, low, ceiling)

@@ -1,12 +1,12 @@
 //! Solves a machine whose iterations are all alike: each variable gets a form, and each test a limit.
 
 use phinery_analysis::Loop;
-use phinery_ir::{IntPredicate, low_bits};
+use phinery_ir::IntPredicate;
 
 use super::{Machine, State};
 use crate::Evolution;
 use crate::count::{Limit, Variable};
-use crate::expr::{Expr, Exprs, Node};
+use crate::expr::{Expr, Exprs, Node, max_value};
 
 pub(super) struct Steady {
     forms: Forms,
@@ -182,7 +182,7 @@ impl Evolution<'_, '_> {
             return None;
         }
         let stride = if rises { recurrence.step } else { exprs.negate(recurrence.step) };
-        let top = low_bits(width) >> u32::from(predicate.is_signed());
+        let top = max_value(width, predicate.is_signed());
         let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
         let has_room = if rises {
             let ceiling = exprs.sum(width, top, &[(u128::MAX, stride)]);

@@ -7,7 +7,7 @@ use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, low_bits};
 
 use super::{Bounded, Variable};
 use crate::count::Limit;
-use crate::expr::{Expr, Exprs, Extreme, Node};
+use crate::expr::{Expr, Exprs, Extreme, Node, max_value};
 
 /// The most comparisons that stand for a logarithm.
 const MAX_DIGITS: usize = 24;
@@ -173,7 +173,7 @@ impl Multiplication {
         }
         let width = exprs.width(start);
         let signed = test.predicate.is_signed();
-        let top = low_bits(width) >> u32::from(signed);
+        let top = max_value(width, signed);
         if !matches!(test.predicate, Ult | Ule | Slt | Sle) || self.factor > top {
             return None;
         }
@@ -190,7 +190,11 @@ impl Multiplication {
         let is_positive = exprs.compare(if signed { Slt } else { Ult }, zero, start);
         let grows = exprs.or(is_positive, starts_outside);
         // Zero stays where it is, but a negative number runs away and wraps.
-        *(if signed { &mut limit.assumption } else { &mut limit.is_reached }) = grows;
+        if signed {
+            limit.assumption = grows;
+        } else {
+            limit.is_reached = grows;
+        }
         if self.flags.contains(if signed { Flags::NSW } else { Flags::NUW }) {
             return Some(limit);
         }
