@@ -3,6 +3,43 @@
 use crate::form::Map;
 use crate::{Access, Address, Anchor, Cond, Field, Form, Immediate, Inst, Prefixes, Reg, Size, Traits};
 
+const OPERAND_SIZE_PREFIX: u8 = 0x66;
+
+/// The REX prefix. `W` asks for 64 bits, and the others are the fourth bits of ModRM.reg, of the index, and of the base or
+/// ModRM.rm. VEX has the same bits, all but `W` inverted.
+mod rex {
+    pub const PREFIX: u8 = 0x40;
+    pub const W: u8 = 8;
+    pub const R: u8 = 4;
+    pub const X: u8 = 2;
+    pub const B: u8 = 1;
+}
+
+/// The top two bits of ModRM: how long an address's displacement is, or that the operand is a register.
+mod mode {
+    pub const NO_DISPLACEMENT: u8 = 0x00;
+    pub const DISPLACEMENT_8: u8 = 0x40;
+    pub const DISPLACEMENT_32: u8 = 0x80;
+    pub const REGISTER: u8 = 0xc0;
+}
+
+/// The opcodes with an immediate that have a shorter form, and those forms.
+mod opcode {
+    /// `add`, `or`, `adc`, `sbb`, `and`, `sub`, `xor` and `cmp`, which ModRM.reg tells apart.
+    pub const ARITHMETIC: u8 = 0x81;
+    pub const PUSH: u8 = 0x68;
+    pub const IMUL: u8 = 0x69;
+    pub const TEST: u8 = 0xf7;
+    pub const SHIFT: u8 = 0xc1;
+
+    /// The bit by which the first three take one byte, and extend its sign.
+    pub const BYTE_IMMEDIATE: u8 = 2;
+    /// With the operation in bits 3 to 5.
+    pub const ARITHMETIC_ON_ACCUMULATOR: u8 = 0x05;
+    pub const TEST_ACCUMULATOR: u8 = 0xa9;
+    pub const SHIFT_BY_ONE: u8 = 0xd1;
+}
+
 /// Where an encoded instruction has the fields that a linker may fill in, as offsets into the buffer.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Fixups {
@@ -68,7 +105,10 @@ pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Fixups {
         Some(address) => is_extended(address.base),
         None => fields.in_opcode.unwrap_or(fields.rm) >= 8,
     };
-    let rex = u8::from(rex_w) << 3 | (fields.reg >> 3) << 2 | u8::from(rex_x) << 1 | u8::from(rex_b);
+    let rex = (u8::from(rex_w) * rex::W)
+        | ((fields.reg >> 3) * rex::R)
+        | (u8::from(rex_x) * rex::X)
+        | (u8::from(rex_b) * rex::B);
 
     if !(inst.prefixes - Prefixes::VEX).is_empty() {
         encode_prefixes(inst.prefixes, out);
@@ -77,14 +117,14 @@ pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Fixups {
         encode_vex(form, inst.size, rex, fields.vvvv, out);
     } else {
         if inst.size == Size::Word {
-            out.push(0x66);
+            out.push(OPERAND_SIZE_PREFIX);
         }
         if form.encoding.prefix != 0 {
             out.push(form.encoding.prefix);
         }
         fixups.has_rex = rex != 0 || fields.needs_rex;
         if fixups.has_rex {
-            out.push(0x40 | rex);
+            out.push(rex::PREFIX | rex);
         }
         match form.encoding.map {
             Map::Primary => {}
@@ -98,6 +138,7 @@ pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Fixups {
     if form.has(Traits::CC) {
         opcode += inst.cond as u8;
     }
+    // The form for bytes is one below that for the other sizes.
     if inst.size == Size::Byte && fields.in_opcode.is_none() {
         opcode &= !1;
     }
@@ -105,7 +146,9 @@ pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Fixups {
     out.extend(form.encoding.tail);
     match &inst.memory {
         Some(address) => fixups.displacement = encode_address(fields.reg % 8, address, out),
-        None if form.rm.is_some() && shortened.has_modrm => out.push(0xc0 | (fields.reg % 8) << 3 | (fields.rm % 8)),
+        None if form.rm.is_some() && shortened.has_modrm => {
+            out.push(mode::REGISTER | (fields.reg % 8) << 3 | (fields.rm % 8))
+        }
         None => {}
     }
     fixups.immediate = out.len();
@@ -146,31 +189,44 @@ impl Shortened {
         let is_small = is_known && i8::try_from(value).is_ok() && immediate_bytes > 1;
         let is_accumulator = inst.memory.is_none() && inst.register(form.rm_role) == Reg::RAX;
         match opcode {
-            0x81 | 0x68 | 0x69 if is_small => Self { opcode: opcode + 2, immediate_bytes: 1, ..plain },
-            0x81 if is_accumulator => {
-                Self { opcode: form.encoding.digit.unwrap_or(0) << 3 | 5, has_modrm: false, ..plain }
+            opcode::ARITHMETIC | opcode::PUSH | opcode::IMUL if is_small => {
+                Self { opcode: opcode | opcode::BYTE_IMMEDIATE, immediate_bytes: 1, ..plain }
             }
-            0xf7 if is_accumulator => Self { opcode: 0xa9, has_modrm: false, ..plain },
-            0xc1 if is_known && value == 1 => Self { opcode: 0xd1, immediate_bytes: 0, ..plain },
+            opcode::ARITHMETIC if is_accumulator => {
+                let operation = form.encoding.digit.unwrap_or(0);
+                Self { opcode: operation << 3 | opcode::ARITHMETIC_ON_ACCUMULATOR, has_modrm: false, ..plain }
+            }
+            opcode::TEST if is_accumulator => Self { opcode: opcode::TEST_ACCUMULATOR, has_modrm: false, ..plain },
+            opcode::SHIFT if is_known && value == 1 => {
+                Self { opcode: opcode::SHIFT_BY_ONE, immediate_bytes: 0, ..plain }
+            }
             _ => plain,
         }
     }
 }
 
+const PREFIX_BYTES: [(Prefixes, u8); 6] = [
+    (Prefixes::FS, 0x64),
+    (Prefixes::GS, 0x65),
+    (Prefixes::NOTRACK, 0x3e),
+    (Prefixes::LOCK, 0xf0),
+    (Prefixes::REP, 0xf3),
+    (Prefixes::REPNE, 0xf2),
+];
+
+/// The byte of a single legacy prefix.
+pub(crate) fn prefix_byte(prefix: Prefixes) -> Option<u8> {
+    PREFIX_BYTES.iter().find(|&&(each, _)| each == prefix).map(|&(_, byte)| byte)
+}
+
 #[cold]
 fn encode_prefixes(prefixes: Prefixes, out: &mut Vec<u8>) {
-    const BYTES: [(Prefixes, u8); 6] = [
-        (Prefixes::FS, 0x64),
-        (Prefixes::GS, 0x65),
-        (Prefixes::NOTRACK, 0x3e),
-        (Prefixes::LOCK, 0xf0),
-        (Prefixes::REP, 0xf3),
-        (Prefixes::REPNE, 0xf2),
-    ];
-    out.extend(BYTES.iter().filter(|(prefix, _)| prefixes.contains(*prefix)).map(|&(_, byte)| byte));
+    out.extend(PREFIX_BYTES.iter().filter(|(prefix, _)| prefixes.contains(*prefix)).map(|&(_, byte)| byte));
 }
 
 fn encode_vex(form: &Form, size: Size, rex: u8, vvvv: u8, out: &mut Vec<u8>) {
+    const TWO_BYTE_VEX: u8 = 0xc5;
+    const THREE_BYTE_VEX: u8 = 0xc4;
     let prefix = match form.encoding.prefix {
         0x66 => 1,
         0xf3 => 2,
@@ -179,10 +235,11 @@ fn encode_vex(form: &Form, size: Size, rex: u8, vvvv: u8, out: &mut Vec<u8>) {
     };
     let last = (!vvvv & 15) << 3 | u8::from(size == Size::Ymm) << 2 | prefix;
     // The short form has room for R alone, and implies the first map.
-    if rex & 0b1011 == 0 && form.encoding.map == Map::Escape {
-        out.extend_from_slice(&[0xc5, (!rex & 4) << 5 | last]);
+    if rex & (rex::W | rex::X | rex::B) == 0 && form.encoding.map == Map::Escape {
+        out.extend_from_slice(&[TWO_BYTE_VEX, (!rex & rex::R) << 5 | last]);
     } else {
-        out.extend_from_slice(&[0xc4, (!rex & 7) << 5 | form.encoding.map as u8, (rex & 8) << 4 | last]);
+        let extensions = !rex & (rex::R | rex::X | rex::B);
+        out.extend_from_slice(&[THREE_BYTE_VEX, extensions << 5 | form.encoding.map as u8, (rex & rex::W) << 4 | last]);
     }
 }
 
@@ -196,12 +253,13 @@ fn encode_address(reg: u8, address: &Address, out: &mut Vec<u8>) -> usize {
     let has_base = address.base.is_general();
     let base = if has_base { address.base.number() % 8 } else { NO_BASE };
     let (mode, length) = match address.displacement {
-        _ if !has_base => (0x00, 4),
-        _ if address.anchor != Anchor::NONE => (0x80, 4),
+        // In this mode, `NO_BASE` brings a displacement of 32 bits all the same.
+        _ if !has_base => (mode::NO_DISPLACEMENT, 4),
+        _ if address.anchor != Anchor::NONE => (mode::DISPLACEMENT_32, 4),
         // With no displacement, the number of `rbp` and `r13` means that there is no base.
-        0 if base != NO_BASE => (0x00, 0),
-        -128..128 => (0x40, 1),
-        _ => (0x80, 4),
+        0 if base != NO_BASE => (mode::NO_DISPLACEMENT, 0),
+        -128..128 => (mode::DISPLACEMENT_8, 1),
+        _ => (mode::DISPLACEMENT_32, 4),
     };
     if address.index != Reg::NONE || base == SIB_FOLLOWS || address.base == Reg::NONE {
         let index = if address.index == Reg::NONE { NO_INDEX } else { address.index.number() % 8 };
@@ -257,7 +315,7 @@ pub fn encode_nops(mut length: usize, out: &mut Vec<u8>) {
     while length > 0 {
         let part = length.min(LONGEST_INSTRUCTION);
         let prefixes = part.saturating_sub(NOPS.len());
-        out.extend(std::iter::repeat_n(0x66, prefixes));
+        out.extend(std::iter::repeat_n(OPERAND_SIZE_PREFIX, prefixes));
         out.extend_from_slice(NOPS[part - prefixes - 1]);
         length -= part;
     }

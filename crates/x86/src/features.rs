@@ -102,8 +102,23 @@ const PROCESSORS: &[(&str, &str)] = &[
 ];
 
 impl Features {
-    pub const V2: Self = Self::from_bits_truncate(0xf).union(Self::CX16).union(Self::POPCNT).union(Self::CRC32);
-    pub const V3: Self = Self::V2.union(Self::from_bits_truncate(0x1ff0));
+    /// The psABI's levels `x86-64-v2` and `x86-64-v3`.
+    const V2: Self = Self::SSE3
+        .union(Self::SSSE3)
+        .union(Self::SSE4_1)
+        .union(Self::SSE4_2)
+        .union(Self::CX16)
+        .union(Self::POPCNT)
+        .union(Self::CRC32);
+    const V3: Self = Self::V2
+        .union(Self::AVX)
+        .union(Self::AVX2)
+        .union(Self::FMA)
+        .union(Self::F16C)
+        .union(Self::BMI)
+        .union(Self::BMI2)
+        .union(Self::LZCNT)
+        .union(Self::MOVBE);
 
     /// The features of the processor that LLVM knows by this name.
     pub fn of_processor(name: &str) -> Option<Self> {

@@ -150,7 +150,8 @@ impl Reg {
     /// Its number in DWARF, by the psABI's table.
     pub const fn dwarf_number(self) -> u16 {
         const GENERAL: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
-        if self.is_general() { GENERAL[self.0 as usize] } else { 17 + self.number() as u16 }
+        const XMM0: u16 = 17;
+        if self.is_general() { GENERAL[self.0 as usize] } else { XMM0 + self.number() as u16 }
     }
 }
 

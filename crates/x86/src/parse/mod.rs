@@ -7,6 +7,7 @@ mod operands;
 
 use smallvec::SmallVec;
 
+use crate::encode::prefix_byte;
 use crate::{Access, Address, Anchor, Bank, Cond, Field, Immediate, Inst, Op, OperandForm, Prefixes, Reg, Role, Size};
 use mnemonics::Reading;
 use operands::Operand;
@@ -37,19 +38,19 @@ pub enum Parsed {
     Prefix(u8),
 }
 
-const PREFIXES: [(&[&str], Prefixes, u8); 4] = [
-    (&["lock"], Prefixes::LOCK, 0xf0),
-    (&["rep", "repe", "repz"], Prefixes::REP, 0xf3),
-    (&["repne", "repnz"], Prefixes::REPNE, 0xf2),
-    (&["notrack"], Prefixes::NOTRACK, 0x3e),
+const PREFIXES: [(&[&str], Prefixes); 4] = [
+    (&["lock"], Prefixes::LOCK),
+    (&["rep", "repe", "repz"], Prefixes::REP),
+    (&["repne", "repnz"], Prefixes::REPNE),
+    (&["notrack"], Prefixes::NOTRACK),
 ];
 
 pub fn parse(text: &str, syntax: Syntax, evaluate: Evaluator<'_>) -> Option<Parsed> {
     let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
     let word = word.to_ascii_lowercase();
-    if let Some(&(_, prefix, byte)) = PREFIXES.iter().find(|(names, ..)| names.contains(&word.as_str())) {
+    if let Some(&(_, prefix)) = PREFIXES.iter().find(|(names, _)| names.contains(&word.as_str())) {
         if rest.is_empty() {
-            return Some(Parsed::Prefix(byte));
+            return prefix_byte(prefix).map(Parsed::Prefix);
         }
         let Parsed::Plain(inst, anchor) = parse(rest, syntax, evaluate)? else { return None };
         return Some(Parsed::Plain(inst.with_prefixes(prefix), anchor));
@@ -99,8 +100,10 @@ fn fit(reading: &Reading, op: Op, size: Size, operands: &[Operand]) -> Option<(I
                 let accessed = slot.memory.bytes(size)?;
                 let is_right_size =
                     accessed == 0 || bytes.or(reading.source_bytes).is_none_or(|stated| stated == accessed);
-                inst = Some(inst.with_memory(address).with_prefixes(segment))
-                    .filter(|_| is_right_size && is_encodable(&address))?;
+                if !is_right_size || !is_encodable(&address) {
+                    return None;
+                }
+                inst = inst.with_memory(address).with_prefixes(segment);
             }
             (_, operand) => {
                 let register = register_for(slot, size, operand)?;
