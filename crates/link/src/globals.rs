@@ -16,9 +16,18 @@ pub struct Placement<'a> {
     ids: Vec<Vec<Option<GlobalId>>>,
     /// By module: for an object that has lost its name to a rival, the private copy which its aliases keep.
     copies: Vec<FxHashMap<GlobalId, GlobalId>>,
-    /// The appended lists, each with the type of its members and those so far.
-    lists: Vec<(GlobalId, Type, Vec<Const>)>,
+    lists: Vec<AppendedList>,
 }
+
+/// A global of `appending` linkage, with the members that the modules so far have given it.
+struct AppendedList {
+    id: GlobalId,
+    element: Type,
+    members: Vec<Const>,
+}
+
+/// The field of an entry of `llvm.global_ctors` or `llvm.global_dtors` that names the variable which it belongs to.
+const CONSTRUCTOR_OWNER: u64 = 2;
 
 /// Adds a global that stands in until its module is imported. A local one gets a number if its name is taken.
 fn reserve(merged: &mut Module, name: &[u8], address_space: u32, clashes: &mut usize) -> GlobalId {
@@ -154,20 +163,20 @@ impl<'a> Placement<'a> {
         let is_of_constructors = matches!(module.name(id), b"llvm.global_ctors" | b"llvm.global_dtors");
         // A constructor that belongs to a variable goes with it, or the variable would be constructed twice.
         let stays = |&member: &Const| {
-            let owner = cx.const_member(member, 2).filter(|_| is_of_constructors);
+            let owner = cx.const_member(member, CONSTRUCTOR_OWNER).filter(|_| is_of_constructors);
             owner.and_then(|owner| cx.constant(owner).kind.global()).is_none_or(|id| self.keeps_definition(index, id))
         };
         let list = global.as_variable().and_then(|variable| variable.initializer);
         let members = (0..len).filter_map(|position| cx.const_member(list?, position)).filter(stays);
         let members: Vec<Const> = members.map(|member| importer.constant(member)).collect();
-        match self.lists.iter_mut().find(|list| list.0 == new) {
-            Some(list) => list.2.extend(members),
-            None => self.lists.push((new, importer.ty(element), members)),
+        match self.lists.iter_mut().find(|list| list.id == new) {
+            Some(list) => list.members.extend(members),
+            None => self.lists.push(AppendedList { id: new, element: importer.ty(element), members }),
         }
     }
 
     pub fn finish(self, merged: &mut Module) {
-        for (id, element, members) in self.lists {
+        for AppendedList { id, element, members } in self.lists {
             let ty = merged.cx.array_type(element, members.len() as u64);
             let list = merged.cx.aggregate_const(ty, &members);
             let global = merged.global_mut(id);

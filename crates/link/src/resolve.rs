@@ -38,7 +38,7 @@ pub struct Resolution {
     pub is_final: bool,
 }
 
-/// This byte asks that the rest of a name be left as it is, which on ELF all names are.
+/// The name in an object file. A leading `\01` asks that the rest of a name be left as it is, which on ELF all names are.
 fn object_name(name: &[u8]) -> &[u8] {
     name.strip_prefix(&[1]).unwrap_or(name)
 }

@@ -155,13 +155,11 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(rule: &'a Rule) -> Self {
-        let names = HashSet::new();
-        let types = HashSet::new();
         Self {
             rule,
             tests: Vec::new(),
-            names,
-            types,
+            names: HashSet::new(),
+            types: HashSet::new(),
             pending: Vec::new(),
             inner_instructions: Vec::new(),
             temporaries: 0,

@@ -73,8 +73,11 @@ fn operation(name: &str) -> Option<(Operation, usize)> {
         FShl | FShr | Fma | FMulAdd => Some((Operation::Call(intrinsic), 3)),
         _ => Option::None,
     });
-    let other = checked(".wrapped").map(Operation::Wrapped).or(checked(".overflows").map(Operation::Overflows));
-    call.or(other.or((name == "ptradd").then_some(Operation::PtrAdd)).map(|operation| (operation, 2)))
+    let other = match name {
+        "ptradd" => Some(Operation::PtrAdd),
+        _ => checked(".wrapped").map(Operation::Wrapped).or(checked(".overflows").map(Operation::Overflows)),
+    };
+    call.or(other.map(|operation| (operation, 2)))
 }
 
 fn flag(name: &str) -> Option<Flags> {

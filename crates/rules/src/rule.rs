@@ -103,6 +103,32 @@ impl Operation {
             }
         }
     }
+
+    pub fn is_commutative(self) -> bool {
+        match self {
+            Self::Plain(op) => op.is_commutative(),
+            Self::Call(intrinsic) | Self::Wrapped(intrinsic) | Self::Overflows(intrinsic) => intrinsic.is_commutative(),
+            Self::ICmp(_) | Self::FCmp(_) | Self::PtrAdd => false,
+        }
+    }
+
+    /// Does it round or signal, and so have a constrained form?
+    pub fn is_float_arithmetic(self) -> bool {
+        match self {
+            Self::Plain(op) => Row::new(op, Type::VOID, &[]).is_float_arithmetic(),
+            Self::Call(intrinsic) => matches!(intrinsic, Intrinsic::Sqrt | Intrinsic::Fma | Intrinsic::FMulAdd),
+            _ => matches!(self, Self::FCmp(_)),
+        }
+    }
+
+    /// The operation that gives the same result from the two operands exchanged.
+    pub fn commuted(self) -> Option<Self> {
+        match self {
+            Self::ICmp(predicate) => Some(Self::ICmp(predicate.swapped())),
+            Self::FCmp(predicate) => Some(Self::FCmp(predicate.swapped())),
+            _ => self.is_commutative().then_some(self),
+        }
+    }
 }
 
 /// What the optimizer must know for a rule to fire. What is known of a value holds unless that value is poison.
@@ -145,34 +171,6 @@ impl Rule {
             _ => false,
         };
         self.types[self.pattern.ty] == TypeClass::Float && takes_flags(&self.pattern) && takes_flags(&self.result)
-    }
-}
-
-impl Operation {
-    pub fn is_commutative(self) -> bool {
-        match self {
-            Self::Plain(op) => op.is_commutative(),
-            Self::Call(intrinsic) | Self::Wrapped(intrinsic) | Self::Overflows(intrinsic) => intrinsic.is_commutative(),
-            Self::ICmp(_) | Self::FCmp(_) | Self::PtrAdd => false,
-        }
-    }
-
-    /// Does it round or signal, and so have a constrained form?
-    pub fn is_float_arithmetic(self) -> bool {
-        match self {
-            Self::Plain(op) => Row::new(op, Type::VOID, &[]).is_float_arithmetic(),
-            Self::Call(intrinsic) => matches!(intrinsic, Intrinsic::Sqrt | Intrinsic::Fma | Intrinsic::FMulAdd),
-            _ => matches!(self, Self::FCmp(_)),
-        }
-    }
-
-    /// The operation that gives the same result from the two operands exchanged.
-    pub fn commuted(self) -> Option<Self> {
-        match self {
-            Self::ICmp(predicate) => Some(Self::ICmp(predicate.swapped())),
-            Self::FCmp(predicate) => Some(Self::FCmp(predicate.swapped())),
-            _ => self.is_commutative().then_some(self),
-        }
     }
 }
 
