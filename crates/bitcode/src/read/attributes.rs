@@ -17,7 +17,9 @@ const MOST_PARAMETERS: u64 = 1 << 16;
 
 impl Tables<'_> {
     pub(super) fn read_attributes(&mut self, cx: &Context, outline: &Outline) -> Result<()> {
-        let (store, mut groups, mut buffer) = (&cx.attributes, FxHashMap::default(), Vec::new());
+        let store = &cx.attributes;
+        let mut groups = FxHashMap::default();
+        let mut buffer = Vec::new();
         for block in outline.blocks(block::ATTRIBUTE_GROUPS) {
             self.stream.records(block, &mut buffer, |code, mut fields, _| {
                 ensure!(code == attribute::GROUP, "this is not a group of attributes");

@@ -127,7 +127,8 @@ impl<'r> FunctionReader<'r, '_> {
     }
 
     pub(super) fn bundle(&mut self, mut fields: Fields) -> Result<()> {
-        let (tag, before) = (look_up(&self.tables.bundle_tags, fields.next()?, "bundle")?, self.calls.bundled.len());
+        let tag = look_up(&self.tables.bundle_tags, fields.next()?, "bundle")?;
+        let before = self.calls.bundled.len();
         while let [first, rest @ ..] = fields.0 {
             let operand = if *first == call::METADATA_OPERAND {
                 fields = Fields(rest);

@@ -79,7 +79,8 @@ impl Constants {
         self.entries.clear();
         self.stash.clear();
         self.computed.clear();
-        let (cx, mut ty) = (&module.cx, Type::I32);
+        let cx = &module.cx;
+        let mut ty = Type::I32;
         tables.stream.records(block, &mut self.buffer, |code, mut fields, _| {
             let entry = match code {
                 SET_TYPE => {
@@ -156,14 +157,17 @@ fn simple(cx: &Context, tables: &Tables, ty: Type, code: u32, mut fields: Fields
         }
         (WIDE_INTEGER, Some(width), _) => in_each_lane(cx.big_int_const(lane, fields.wide(width))),
         (FLOAT, _, Some(format)) => {
-            let (first, second) = (u128::from(fields.next()?), u128::from(fields.or_zero()));
+            let first = u128::from(fields.next()?);
+            let second = u128::from(fields.or_zero());
             let bits = if format == FloatFormat::X87 { first << 16 | second & 0xffff } else { first | second << 64 };
             in_each_lane(cx.intern_const(lane, ConstKind::Float(bits & low_bits(format.bits()))))
         }
         (STRING | C_STRING | DATA, ..) => data(cx, ty, fields, code == C_STRING)?,
         (INLINE_ASM, ..) if ty == Type::PTR => {
-            let (signature, bits) = (tables.function_type(&mut fields)?, fields.next()?);
-            let (template, constraints) = (cx.symbol(fields.counted()?.text()), cx.symbol(fields.counted()?.text()));
+            let signature = tables.function_type(&mut fields)?;
+            let bits = fields.next()?;
+            let template = cx.symbol(fields.counted()?.text());
+            let constraints = cx.symbol(fields.counted()?.text());
             let [side_effects, align_stack, intel_dialect, unwinds] = [0, 1, 2, 3].map(|bit| bits >> bit & 1 != 0);
             let asm = InlineAsm { signature, template, constraints, side_effects, align_stack, intel_dialect, unwinds };
             cx.intern_const(ty, ConstKind::InlineAsm(asm.into()))
@@ -215,7 +219,9 @@ impl Resolver<'_, '_> {
     /// Finishes an entry that may nest `room` deep. One that contains itself runs out of room.
     fn resolve(&mut self, index: usize, room: u32) -> Result<()> {
         let Entry::Waiting { ty, code, fields } = self.entries[index].clone() else { return Ok(()) };
-        let (cx, mut fields, mut depth) = (self.cx, Fields(&self.stash[fields]), 0);
+        let cx = self.cx;
+        let mut fields = Fields(&self.stash[fields]);
+        let mut depth = 0;
         let mut parts = |resolver: &mut Self, numbers: &[u64]| -> Result<Option<Vec<Const>>> {
             let parts = numbers.iter().map(|&number| resolver.part(number, room, &mut depth));
             Ok(parts.collect::<Result<Vec<_>>>()?.into_iter().collect())

@@ -21,8 +21,11 @@ impl<'a> Container<'a> {
     pub fn open(file: &'a [u8]) -> Result<Self> {
         let bytes = unwrap(file).ok_or_else(|| Error::new("the file is cut short").at(file.len()))?;
         ensure!(bytes.starts_with(&MAGIC), "this is not LLVM bitcode");
-        let (stream, mut buffer) = (Stream::new(bytes), Vec::new());
-        let (mut offset, mut module, mut strings) = (MAGIC.len(), None, None);
+        let stream = Stream::new(bytes);
+        let mut buffer = Vec::new();
+        let mut offset = MAGIC.len();
+        let mut module = None;
+        let mut strings = None;
         // Archivers pad their members.
         while bytes[offset..].iter().any(|byte| !matches!(byte, 0 | b'\n')) {
             let Item::Block(block) = stream.outside(offset).next(&mut buffer)? else {
@@ -59,7 +62,8 @@ fn unwrap(file: &[u8]) -> Option<&[u8]> {
 
 /// Refuses a newer LLVM, which may give a known field a new meaning.
 fn check_producer(stream: &Stream, block: Block) -> Result<()> {
-    let (mut producer, mut epoch) = (String::new(), codes::EPOCH);
+    let mut producer = String::new();
+    let mut epoch = codes::EPOCH;
     stream.records(block, &mut Vec::new(), |code, mut fields, _| {
         match code {
             identification::PRODUCER => producer = fields.text().escape_ascii().to_string(),

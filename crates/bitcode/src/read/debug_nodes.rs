@@ -20,7 +20,8 @@ fn place_of(kind: NodeKind, field: Field) -> (usize, &'static FieldInfo) {
 
 impl MetadataReader<'_, '_> {
     pub(super) fn debug_node(&mut self, layout: &Layout, mut fields: Fields) -> Result<Node> {
-        let (header, mut width) = (fields.next()?, 0);
+        let header = fields.next()?;
+        let mut width = 0;
         let mut node = Node { distinct: header & 1 != 0, ..Node::new(layout.kind) };
         ensure!(header & layout.version == layout.version, "this `!{}` is older than LLVM 15", layout.kind.name());
         if let Some(field) = layout.flag {

@@ -89,7 +89,8 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
 
     pub fn read(&mut self, id: GlobalId, block: stream::Block) -> Result<Definition> {
         self.start(id, block);
-        let (mut cursor, mut attachments) = (self.tables.stream.enter(block), Vec::new());
+        let mut cursor = self.tables.stream.enter(block);
+        let mut attachments = Vec::new();
         let mut buffer = std::mem::take(&mut self.buffer);
         loop {
             let result = match cursor.next(&mut buffer)? {
@@ -141,7 +142,8 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
 
     #[inline(never)]
     fn inner_block(&mut self, inner: stream::Block, buffer: &mut Vec<u64>, own: &mut Vec<(MdKind, Md)>) -> Result<()> {
-        let (cx, tables) = (self.cx, self.tables);
+        let cx = self.cx;
+        let tables = self.tables;
         match inner.id {
             block::CONSTANTS => {
                 ensure!(self.insts.is_empty(), "constants come after an instruction");

@@ -152,7 +152,8 @@ impl GlobalReader<'_, '_> {
 
     /// The part of the string table that the next two fields give.
     fn name(&self, fields: &mut Fields) -> Result<Symbol> {
-        let (start, length) = (fields.or_zero() as usize, fields.or_zero() as usize);
+        let start = fields.or_zero() as usize;
+        let length = fields.or_zero() as usize;
         if length == 0 {
             return Ok(Symbol::EMPTY);
         }

@@ -43,7 +43,8 @@ impl FunctionReader<'_, '_> {
         let cx = self.cx;
         Ok(match code {
             LOAD | ATOMIC_LOAD => {
-                let (address, ty) = (self.typed_value(&mut fields)?, self.result_type(&mut fields)?);
+                let address = self.typed_value(&mut fields)?;
+                let ty = self.result_type(&mut fields)?;
                 Row::memory(Opcode::Load, ty, self.access(code == ATOMIC_LOAD, fields)?, &[address])
             }
             STORE | ATOMIC_STORE => {
@@ -58,7 +59,8 @@ impl FunctionReader<'_, '_> {
                 with_flags(Row::new(binary_of(fields.next()?, cx.lane_type(ty))?, ty, &operands), fields)
             }
             CAST => {
-                let (source, ty) = (self.typed_value(&mut fields)?, self.result_type(&mut fields)?);
+                let source = self.typed_value(&mut fields)?;
+                let ty = self.result_type(&mut fields)?;
                 with_flags(Row::new(look_up(&CASTS, fields.next()?, "cast")?, ty, &[source]), fields)
             }
             COMPARE => {
@@ -157,7 +159,8 @@ impl FunctionReader<'_, '_> {
         if code == FENCE {
             return Ok(Row::memory(Opcode::Fence, Type::VOID, self.with_atomicity(access, &mut fields)?, &[]));
         }
-        let (address, value) = (self.typed_value(&mut fields)?, self.typed_value(&mut fields)?);
+        let address = self.typed_value(&mut fields)?;
+        let value = self.typed_value(&mut fields)?;
         let ty = self.body.ty(value);
         if code == ATOMIC_RMW {
             (access.rmw, access.volatile) = (look_up(RmwOp::ALL, fields.next()?, "operation")?, fields.next()? != 0);
@@ -180,7 +183,8 @@ impl FunctionReader<'_, '_> {
 
     #[inline(always)]
     fn get_element_ptr(&mut self, mut fields: Fields) -> Result<Row> {
-        let (flags, element) = (flags_of(Opcode::Gep, fields.next()?), self.tables.ty(&mut fields)?);
+        let flags = flags_of(Opcode::Gep, fields.next()?);
+        let element = self.tables.ty(&mut fields)?;
         let base = self.typed_value(&mut fields)?;
         let mut ty = self.body.ty(base);
         self.operands.clear();
@@ -197,9 +201,12 @@ impl FunctionReader<'_, '_> {
 
     #[inline]
     fn alloca(&mut self, mut fields: Fields) -> Result<Row> {
-        let (element, count_type) = (self.tables.ty(&mut fields)?, self.tables.ty(&mut fields)?);
-        let (count, bits) = (self.numbered(fields.small()?, count_type), fields.next()?);
-        let (low, high) = (bits % (1 << alloca::LOW_ALIGN_BITS), bits >> alloca::HIGH_ALIGN_SHIFT);
+        let element = self.tables.ty(&mut fields)?;
+        let count_type = self.tables.ty(&mut fields)?;
+        let count = self.numbered(fields.small()?, count_type);
+        let bits = fields.next()?;
+        let low = bits % (1 << alloca::LOW_ALIGN_BITS);
+        let high = bits >> alloca::HIGH_ALIGN_SHIFT;
         let slot = StackSlot {
             align: alignment(high << alloca::LOW_ALIGN_BITS | low)?,
             inalloca: bits & alloca::INALLOCA != 0,
@@ -220,9 +227,11 @@ impl FunctionReader<'_, '_> {
     }
 
     fn member_access(&mut self, code: u32, mut fields: Fields) -> Result<Row> {
-        let (cx, aggregate) = (self.cx, self.typed_value(&mut fields)?);
+        let cx = self.cx;
+        let aggregate = self.typed_value(&mut fields)?;
         let inserted = (code == INSERT_VALUE).then(|| self.typed_value(&mut fields)).transpose()?;
-        let (mut member, mut indices) = (self.body.ty(aggregate), SmallVec::<[u32; 4]>::new());
+        let mut member = self.body.ty(aggregate);
+        let mut indices = SmallVec::<[u32; 4]>::new();
         while !fields.is_empty() || indices.is_empty() {
             let index: u32 = fields.small()?;
             member = cx.member_type(member, index.into()).ok_or_else(|| unknown("member", index))?;
@@ -268,7 +277,8 @@ impl FunctionReader<'_, '_> {
         let row = Row::landing_pad(self.result_type(&mut fields)?, fields.next()? != 0);
         self.operands.clear();
         for _ in 0..fields.next()? {
-            let (is_filter, clause) = (fields.next()? != 0, self.typed_value(&mut fields)?);
+            let is_filter = fields.next()? != 0;
+            let clause = self.typed_value(&mut fields)?;
             ensure!(self.body.ty(clause).is_array() == is_filter, "a `filter` takes an array, and a `catch` does not");
             self.operands.push(clause);
         }

@@ -63,7 +63,8 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
     }
 
     pub fn read_for_module(module: &mut Module, tables: &mut Tables, block: Block) -> Result<()> {
-        let (mut entries, mut users) = (Entries::default(), Vec::new());
+        let mut entries = Entries::default();
+        let mut users = Vec::new();
         let mut reader = MetadataReader::new(&module.cx, tables, &mut entries);
         tables.stream.records(block, &mut Vec::new(), |code, fields, blob| {
             if let NAME | NAMED_LIST | GLOBAL_ATTACHMENT = code {
@@ -111,7 +112,8 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
             INDEX_OFFSET | INDEX => return Ok(()),
             ARG_LIST => return self.add_local(Local::List(fields.0.into())),
             VALUE => {
-                let (ty, number) = (self.tables.ty(&mut fields)?, fields.next()?);
+                let ty = self.tables.ty(&mut fields)?;
+                let number = fields.next()?;
                 match self.tables.values.get(number as usize) {
                     Some(&constant) => Draft::Finished(store.constant(constant)),
                     None => return self.add_local(Local::Value(ty, number)),
@@ -130,7 +132,8 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
             }
             LOCATION => {
                 let [distinct, line, column, scope, inlined_at] = fields.array()?;
-                let (scope, inlined_at) = (self.operand(scope)?, self.reference(inlined_at)?);
+                let scope = self.operand(scope)?;
+                let inlined_at = self.reference(inlined_at)?;
                 Draft::Location { location: location(line, column, scope, inlined_at, fields), distinct: distinct != 0 }
             }
             _ => Draft::Node(
@@ -235,7 +238,8 @@ pub(super) fn attachments(
 /// Reads the records that hang nodes on the module and on its globals.
 fn attach_to_module(module: &mut Module, tables: &Tables, records: &[(u32, Vec<u64>)]) -> Result<()> {
     let metadata = |number| look_up(&tables.metadata, number, "metadata");
-    let (mut name, mut positions) = (Symbol::EMPTY, FxHashMap::default());
+    let mut name = Symbol::EMPTY;
+    let mut positions = FxHashMap::default();
     for (code, fields) in records {
         let mut fields = Fields(fields);
         match *code {

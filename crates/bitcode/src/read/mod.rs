@@ -51,7 +51,8 @@ pub enum Extent {
 pub(crate) fn read(bytes: &[u8], extent: Extent) -> Result<Module> {
     let container = Container::open(bytes)?;
     let outline = Outline::scan(container.bytes, container.module)?;
-    let (mut module, mut tables) = (Module::default(), Tables::new(container.bytes));
+    let mut module = Module::default();
+    let mut tables = Tables::new(container.bytes);
     outline.blocks(BLOCK_INFO).try_for_each(|block| tables.stream.learn(block))?;
     outline.blocks(block::TYPES).try_for_each(|block| tables.read_types(&module.cx, block))?;
     tables.read_attributes(&module.cx, &outline)?;
@@ -138,7 +139,8 @@ struct Outline {
 impl Outline {
     fn scan(bytes: &[u8], module: Block) -> Result<Self> {
         let mut outline = Self { blocks: Vec::new(), records: Vec::new(), fields: Vec::new() };
-        let (stream, mut buffer) = (Stream::new(bytes), Vec::new());
+        let stream = Stream::new(bytes);
+        let mut buffer = Vec::new();
         let mut cursor = stream.enter(module);
         loop {
             match cursor.next(&mut buffer)? {
@@ -222,7 +224,8 @@ impl<'a> Tables<'a> {
             self.stream.records(names, &mut Vec::new(), |code, mut fields, _| {
                 match (names.id, code) {
                     (block::METADATA_KINDS, codes::metadata::KIND) => {
-                        let (number, name) = (fields.next()?, fields.text());
+                        let number = fields.next()?;
+                        let name = fields.text();
                         ensure!(!name.is_empty(), "a kind of attachment has no name");
                         self.kinds.insert(number, cx.metadata.kind(&name, number as usize));
                     }

@@ -56,7 +56,8 @@ impl FunctionReader<'_, '_> {
     pub(super) fn debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         let inst = self.last_instruction()?.ok_or_else(|| Error::new("a debug record follows a debug intrinsic"))?;
         let kind = DEBUG_RECORDS.decode(code.into())?;
-        let (location, variable) = (self.next_node(&mut fields)?, self.next_node(&mut fields)?);
+        let location = self.next_node(&mut fields)?;
+        let variable = self.next_node(&mut fields)?;
         let mut record =
             DebugRecord { kind, operand: DebugOperand::None, variable, expression: None, location, link: None };
         if kind != DebugKind::Label {
@@ -67,7 +68,8 @@ impl FunctionReader<'_, '_> {
             };
         }
         if kind == DebugKind::Assign {
-            let (id, address_expression) = (self.next_node(&mut fields)?, self.next_node(&mut fields)?);
+            let id = self.next_node(&mut fields)?;
+            let address_expression = self.next_node(&mut fields)?;
             record.link =
                 Some(AssignmentLink { id, address: self.debug_operand(fields.next()?)?, address_expression }.into());
         }
@@ -92,7 +94,8 @@ impl FunctionReader<'_, '_> {
         }
         let mut link = None;
         if kind == DebugKind::Assign {
-            let (id, address) = (self.next_node(&mut arguments)?, self.debug_operand(arguments.next()?)?);
+            let id = self.next_node(&mut arguments)?;
+            let address = self.debug_operand(arguments.next()?)?;
             link = Some(AssignmentLink { id, address, address_expression: self.next_node(&mut arguments)? }.into());
         }
         self.records.unlocated = Some(DebugRecord { kind, operand, variable, expression, location: variable, link });

@@ -72,13 +72,15 @@ impl TypeReader<'_> {
                 cx.struct_type(&self.parts(fields, Type::can_be_field)?, packed)
             }
             ty::NAMED_STRUCT => {
-                let (ty, packed) = (self.named_struct()?, fields.next()? != 0);
+                let ty = self.named_struct()?;
+                let packed = fields.next()? != 0;
                 cx.set_struct_body(ty, &self.parts(fields, Type::can_be_field)?, packed);
                 ty
             }
             ty::OPAQUE => self.named_struct()?,
             ty::FUNCTION => {
-                let (variadic, result) = (fields.next()? != 0, self.part(fields.next()?, Type::can_be_result)?);
+                let variadic = fields.next()? != 0;
+                let result = self.part(fields.next()?, Type::can_be_result)?;
                 let params = self.parts(fields, |ty| ty.can_be_result() && !ty.is_void() || ty == Type::METADATA)?;
                 cx.function_type(result, &params, variadic)
             }

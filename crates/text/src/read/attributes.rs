@@ -62,7 +62,8 @@ impl Parser<'_, '_> {
     }
 
     fn some_value_attrs(&mut self, place: Places) -> Result<AttrSet> {
-        let (start, rest) = (self.offset(), self.rest());
+        let start = self.offset();
+        let rest = self.rest();
         // Attributes cannot go on past a name, so if all the text up to the next one was a set before, it is that set again.
         let nearby = &rest[..rest.len().min(LONGEST_CACHED)];
         if let Some(length) = memchr::memchr2(b'%', b'@', nearby).filter(|_| place == Places::PARAM)
@@ -74,7 +75,8 @@ impl Parser<'_, '_> {
         let mut attrs = std::mem::take(&mut self.attr_cache.scratch);
         attrs.clear();
         while self.attribute(place, &mut attrs)? {}
-        let (text, store) = (&self.text()[start..self.offset()], &self.cx.attributes);
+        let text = &self.text()[start..self.offset()];
+        let store = &self.cx.attributes;
         let set = match text {
             [] => AttrSet::EMPTY,
             _ => *self.attr_cache.by_text.entry(text).or_insert_with(|| store.intern(attrs.clone())),
@@ -87,7 +89,8 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn function_attrs(&mut self) -> Result<AttrSet> {
         let store = &self.cx.attributes;
-        let (mut set, mut written) = (AttrSet::EMPTY, Attrs::default());
+        let mut set = AttrSet::EMPTY;
+        let mut written = Attrs::default();
         loop {
             if self.peek() == b'#' && self.peek_at(1).is_ascii_digit() {
                 self.skip_sigil();
@@ -142,7 +145,8 @@ impl Parser<'_, '_> {
     }
 
     fn keyword_attribute(&mut self, place: Places, attrs: &mut Attrs) -> Result<bool> {
-        let (start, word) = (self.offset(), self.word());
+        let start = self.offset();
+        let word = self.word();
         if old_attribute(word).is_some_and(|old| old.upgrade(place, attrs)) {
             self.advance(word.len());
             return Ok(true);
@@ -209,7 +213,8 @@ impl Parser<'_, '_> {
     }
 
     fn captures(&mut self) -> Result<u64> {
-        let (mut other, mut ret) = (CaptureParts::empty(), None);
+        let mut other = CaptureParts::empty();
+        let mut ret = None;
         loop {
             if ret.is_none() && self.letters() == b"ret" {
                 self.advance(3);
@@ -227,9 +232,11 @@ impl Parser<'_, '_> {
     }
 
     fn memory_effects(&mut self) -> Result<u64> {
-        let (mut effects, mut has_kind) = (MemoryEffects::NONE, false);
+        let mut effects = MemoryEffects::NONE;
+        let mut has_kind = false;
         loop {
-            let (start, word) = (self.offset(), self.letters());
+            let start = self.offset();
+            let word = self.letters();
             let kind = MEMORY_KINDS.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, kind)| kind);
             if kind.is_some() {
                 self.advance(word.len());
@@ -276,7 +283,8 @@ impl Parser<'_, '_> {
     }
 
     fn intervals(&mut self) -> Result<Vec<(i64, i64)>> {
-        let (start, mut intervals) = (self.offset(), Vec::new());
+        let start = self.offset();
+        let mut intervals = Vec::new();
         self.expect(b'(')?;
         self.list(b')', |parser| parser.interval().map(|interval| intervals.push(interval)))?;
         if intervals.is_empty() || !intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b) {
@@ -288,7 +296,8 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn calling_convention(&mut self) -> Result<CallingConvention> {
         const LARGEST: u16 = 1023;
-        let (start, word) = (self.offset(), self.letters());
+        let start = self.offset();
+        let word = self.letters();
         if matches!(word, b"" | b"void" | b"ptr" | b"noundef" | [b'i', b'0'..=b'9', ..]) {
             return Ok(CallingConvention::C);
         }

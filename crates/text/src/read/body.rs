@@ -74,7 +74,8 @@ impl<'a> Parser<'a, '_> {
     /// `, { 1, 0 }`. Phinery has no use lists, so it checks the permutation and forgets it.
     pub(super) fn use_list_order(&mut self) -> Result<()> {
         self.expect(b',')?;
-        let (start, mut order) = (self.offset(), Vec::<u32>::new());
+        let start = self.offset();
+        let mut order = Vec::<u32>::new();
         self.expect(b'{')?;
         self.list(b'}', |parser| parser.number().map(|index| order.push(index)))?;
         let changes_nothing = order.is_sorted();
@@ -133,7 +134,8 @@ impl<'a> Parser<'a, '_> {
     fn statement(&mut self, block: Block) -> Result<Option<Opcode>> {
         let start = self.offset();
         let name = self.result_name()?;
-        let (line, recall) = (self.offset(), if self.symbols.guesses { self.recall() } else { Recall::Unsuitable });
+        let line = self.offset();
+        let recall = if self.symbols.guesses { self.recall() } else { Recall::Unsuitable };
         if let Recall::Known(template) = recall {
             let (row, attachments, location) = self.fill_in_template(template)?;
             let inst = self.define(start, name, block, row)?;

@@ -170,10 +170,12 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn bundles(&mut self, operands: &mut Vec<Value>) -> Result<Vec<Bundle>> {
-        let (start, mut bundles) = (self.offset(), Vec::new());
+        let start = self.offset();
+        let mut bundles = Vec::new();
         self.expect(b'[')?;
         self.list(b']', |parser| {
-            let (tag, before) = (parser.cx.symbol(parser.string()?), operands.len());
+            let tag = parser.cx.symbol(parser.string()?);
+            let before = operands.len();
             parser.expect(b'(')?;
             parser.list(b')', |parser| {
                 parser.ty().and_then(|ty| parser.argument(ty)).map(|value| operands.push(value))

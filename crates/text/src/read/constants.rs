@@ -19,7 +19,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Result<Const> {
-        let (start, cx) = (self.offset(), self.cx);
+        let start = self.offset();
+        let cx = self.cx;
         let constant = match self.peek() {
             b'0'..=b'9' | b'-' | b'+' => return self.number_constant(ty),
             b'u' | b's' if self.rest()[1..].starts_with(b"0x") => return self.number_constant(ty),
@@ -119,7 +120,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn float_bits(&mut self, format: FloatFormat) -> Result<u128> {
-        let (start, rest) = (self.offset(), self.rest());
+        let start = self.offset();
+        let rest = self.rest();
         let hex = |digits: &[u8]| match digits {
             [] => Some(0),
             _ => u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok(),
@@ -150,7 +152,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn keyword_constant(&mut self, ty: Type) -> Result<Const> {
-        let (start, word, cx) = (self.offset(), self.word(), self.cx);
+        let start = self.offset();
+        let word = self.word();
+        let cx = self.cx;
         if let Some(op) = opcode_named(word) {
             return self.nested(|parser| parser.constant_expression(op));
         }
@@ -189,7 +193,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn aggregate(&mut self, ty: Type) -> Result<Const> {
-        let (start, cx) = (self.offset(), self.cx);
+        let start = self.offset();
+        let cx = self.cx;
         let close = match (self.open_struct(), cx.type_kind(ty)) {
             (Some(packed), TypeKind::Struct(body)) if body.packed == packed => b'}',
             (None, TypeKind::Array { .. }) if self.eat(b'[') => b']',
@@ -241,7 +246,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn signed_pointer(&mut self) -> Result<Const> {
-        let (start, cx) = (self.offset(), self.cx);
+        let start = self.offset();
+        let cx = self.cx;
         self.expect(b'(')?;
         let mut operands = self.constant_operands()?;
         if !(2..=5).contains(&operands.len()) {
@@ -257,7 +263,8 @@ impl<'a> Parser<'a, '_> {
     /// An expression, from its keyword on. The verifier checks its operands' types.
     pub(super) fn constant_expression(&mut self, op: Opcode) -> Result<Const> {
         use Opcode::*;
-        let (start, cx) = (self.offset(), self.cx);
+        let start = self.offset();
+        let cx = self.cx;
         let arity = match op {
             Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast => 1..=1,
             Add | Sub | Xor | ExtractElement => 2..=2,

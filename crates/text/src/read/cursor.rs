@@ -232,7 +232,8 @@ impl<'a> Cursor<'a> {
     /// The value and the length of the digits that are next, unless there are none or too many.
     #[inline]
     pub fn digits(&self) -> Option<(u64, usize)> {
-        let (mut value, mut length) = (0_u64, 0);
+        let mut value = 0_u64;
+        let mut length = 0;
         while let digit @ 0..=9 = self.peek_at(length).wrapping_sub(b'0') {
             value = value.checked_mul(10)?.checked_add(digit.into())?;
             length += 1;

@@ -136,13 +136,15 @@ impl<'a> Parser<'a, '_> {
         self.linkage(&mut global)?;
         let convention = self.calling_convention()?;
         let result_attrs = self.value_attrs(Places::RETURN)?;
-        let (result_start, result) = (self.offset(), self.result_type()?);
+        let result_start = self.offset();
+        let result = self.result_type()?;
         self.check_result_type(result_start, result)?;
         let name = self.name(b'@')?;
         global.name = self.symbol_of(&name);
 
-        let (mut types, mut sets, mut params) =
-            (TypeList::new(), smallvec::SmallVec::<[AttrSet; 8]>::new(), Vec::new());
+        let mut types = TypeList::new();
+        let mut sets = smallvec::SmallVec::<[AttrSet; 8]>::new();
+        let mut params = Vec::new();
         let variadic = self.parameter_list(|parser| {
             types.push(parser.param_type()?);
             sets.push(parser.value_attrs(Places::PARAM)?);
@@ -167,8 +169,8 @@ impl<'a> Parser<'a, '_> {
     /// A function whose signature the syntax supplies later.
     pub(super) fn own_function_head(&mut self, item: &Item, syntax: &dyn Syntax) -> Result<(Global, Tail<'a>)> {
         let (_, name) = self.global_name(item, syntax)?;
-        let (signature, kind) =
-            (self.cx.function_type(Type::VOID, &[], false), GlobalKind::Function(Function::default()));
+        let signature = self.cx.function_type(Type::VOID, &[], false);
+        let kind = GlobalKind::Function(Function::default());
         let global = Global {
             address_space: self.cx.layout.program_address_space(),
             ..Global::new(self.symbol_of(&name), signature, kind)
@@ -298,7 +300,8 @@ impl<'a> Parser<'a, '_> {
 
         /// About how many bytes of text make one value, to size the body's arrays.
         const BYTES_PER_VALUE: usize = 48;
-        let (signature, length) = (self.cx.signature(global.value_type), item.end.saturating_sub(item.start));
+        let signature = self.cx.signature(global.value_type);
+        let length = item.end.saturating_sub(item.start);
         self.body = Body::with_capacity(&signature.params, length / BYTES_PER_VALUE + 4);
         self.start_body(length, signature.variadic);
         self.state.has_locations = global.attachments.iter().any(|&(kind, _)| kind == phinery_ir::MdKind::DBG);

@@ -150,7 +150,8 @@ impl Parser<'_, '_> {
             }
             Opcode::ExtractElement => Row::new(op, self.cx.lane_type(first_type), &[first, self.next_operand()?]),
             _ => {
-                let (second, third) = (self.next_operand()?, self.next_operand()?);
+                let second = self.next_operand()?;
+                let third = self.next_operand()?;
                 let ty = match op {
                     Opcode::Select => self.body.ty(second),
                     Opcode::ShuffleVector if first_type.is_vector() => {
@@ -167,9 +168,11 @@ impl Parser<'_, '_> {
     fn member_access(&mut self, op: Opcode) -> Result<Row> {
         let aggregate = self.typed_value()?;
         let inserted = if op == Opcode::InsertValue { Some(self.next_operand()?) } else { None };
-        let (mut member, mut indices) = (self.body.ty(aggregate), SmallVec::<[u32; 4]>::new());
+        let mut member = self.body.ty(aggregate);
+        let mut indices = SmallVec::<[u32; 4]>::new();
         while self.eat_operand_comma() {
-            let (start, index) = (self.offset(), self.number::<u32>()?);
+            let start = self.offset();
+            let index = self.number::<u32>()?;
             let is_inside = member.is_aggregate() && self.cx.member_count(member).is_some_and(|n| u64::from(index) < n);
             member =
                 self.cx.member_type(member, index.into()).filter(|_| is_inside).ok_or_else(|| {
@@ -213,9 +216,12 @@ impl Parser<'_, '_> {
     }
 
     fn alloca(&mut self) -> Result<Row> {
-        let (inalloca, swifterror) = (self.eat_word("inalloca"), self.eat_word("swifterror"));
+        let inalloca = self.eat_word("inalloca");
+        let swifterror = self.eat_word("swifterror");
         let element = self.ty()?;
-        let (mut count, mut align, mut space) = (None, None, None);
+        let mut count = None;
+        let mut align = None;
+        let mut space = None;
         while space.is_none() && self.eat_operand_comma() {
             if align.is_none() && self.eat_word("align") {
                 align = Some(self.alignment()?);
@@ -278,15 +284,18 @@ impl Parser<'_, '_> {
     }
 
     fn load(&mut self) -> Result<Row> {
-        let (is_atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
+        let is_atomic = self.eat_word("atomic");
+        let volatile = self.eat_word("volatile");
         let ty = self.ty()?;
         let address = self.next_operand()?;
         Ok(Row::memory(Opcode::Load, ty, self.access(ty, is_atomic, volatile)?, &[address]))
     }
 
     fn store(&mut self) -> Result<Row> {
-        let (is_atomic, volatile) = (self.eat_word("atomic"), self.eat_word("volatile"));
-        let (value, address) = (self.typed_value()?, self.next_operand()?);
+        let is_atomic = self.eat_word("atomic");
+        let volatile = self.eat_word("volatile");
+        let value = self.typed_value()?;
+        let address = self.next_operand()?;
         let access = self.access(self.body.ty(value), is_atomic, volatile)?;
         Ok(Row::memory(Opcode::Store, Type::VOID, access, &[address, value]))
     }
@@ -302,7 +311,8 @@ impl Parser<'_, '_> {
         if op == Opcode::AtomicRmw {
             access.rmw = self.keyword(RmwOp::from_name).ok_or_else(|| self.expected("an operation, such as `xchg`"))?;
         }
-        let (address, value) = (self.typed_value()?, self.next_operand()?);
+        let address = self.typed_value()?;
+        let value = self.next_operand()?;
         let replacement = if op == Opcode::CmpXchg { Some(self.next_operand()?) } else { None };
         self.atomicity(&mut access)?;
         if op == Opcode::CmpXchg {
@@ -320,7 +330,8 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn successor(&mut self) -> Result<()> {
         self.expect_word("label")?;
-        let (start, block) = (self.offset(), self.block()?);
+        let start = self.offset();
+        let block = self.block()?;
         self.state.successors.push(block);
         if let Some(places) = &mut self.state.edge_places {
             places.push(start);
@@ -384,7 +395,8 @@ impl Parser<'_, '_> {
         if op == Opcode::LandingPad {
             let row = Row::landing_pad(self.ty()?, self.eat_word("cleanup"));
             while let Some(is_filter) = self.one_of(&[("catch", false), ("filter", true)]) {
-                let (start, clause) = (self.offset(), self.typed_value()?);
+                let start = self.offset();
+                let clause = self.typed_value()?;
                 if self.body.ty(clause).is_array() != is_filter {
                     return Err(self.error_at(start, "a `filter` takes an array, and a `catch` does not"));
                 }

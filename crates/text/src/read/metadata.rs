@@ -152,7 +152,8 @@ impl Parser<'_, '_> {
         let mut next = 0;
         self.expect(b'(')?;
         self.list(b')', |parser| {
-            let (at, label) = (parser.offset(), parser.letters());
+            let at = parser.offset();
+            let label = parser.letters();
             if parser.peek_at(label.len()) != b':' {
                 return Err(parser.expected("a field's name and a colon"));
             }
@@ -248,7 +249,8 @@ impl Parser<'_, '_> {
     /// A field's operand, which is absent if it has its default.
     #[inline]
     fn field(&mut self, info: &FieldInfo) -> Result<Option<Md>> {
-        let (start, store) = (self.offset(), &self.cx.metadata);
+        let start = self.offset();
+        let store = &self.cx.metadata;
         let is_explicit = info.presence == Presence::Explicit;
         let is_number = matches!(self.peek(), b'0'..=b'9' | b'-');
         let number: i128 = match info.ty {
@@ -290,7 +292,8 @@ impl Parser<'_, '_> {
         if !self.peek().is_ascii_digit() {
             return Err(self.expected(&format!("a name such as `{}{}`", names.prefix, names.entries[1].0)));
         }
-        let (number, largest) = (self.number::<u32>()?, names.largest());
+        let number = self.number::<u32>()?;
+        let largest = names.largest();
         if number <= largest {
             Ok(number.into())
         } else {

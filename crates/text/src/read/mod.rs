@@ -78,7 +78,8 @@ impl<'a> Reader<'a> {
 
     fn read_module(mut self, syntax: &dyn Syntax) -> Result<(Module, SourceMap)> {
         self.read_preamble()?;
-        let (globals, nodes) = (self.name_globals(syntax)?, self.name_metadata()?);
+        let globals = self.name_globals(syntax)?;
+        let nodes = self.name_metadata()?;
         let heads = self.read_all(&globals, |parser, item| {
             parser.seek(item.start);
             match item.kind {

@@ -63,7 +63,8 @@ fn push(items: &mut Vec<Item>, kind: ItemKind, cursor: &Cursor) {
 
 /// The items, if each takes one line, or ends with the first `}` that starts a line.
 pub fn by_lines(mut cursor: Cursor) -> Option<Vec<Item>> {
-    let (mut items, closing_brace) = (Vec::new(), memmem::Finder::new("\n}"));
+    let mut items = Vec::new();
+    let closing_brace = memmem::Finder::new("\n}");
     while !cursor.at_end() {
         push(&mut items, kind_at(&cursor)?, &cursor);
         let rest = cursor.rest();
@@ -79,7 +80,8 @@ pub fn by_lines(mut cursor: Cursor) -> Option<Vec<Item>> {
 
 /// The items, however they are laid out.
 pub fn by_tokens(mut cursor: Cursor, syntax: &dyn Syntax) -> Result<Vec<Item>> {
-    let (mut items, mut open_braces) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut open_braces = Vec::new();
     let mut open_parens = 0_usize;
     while !cursor.at_end() {
         if open_braces.is_empty()

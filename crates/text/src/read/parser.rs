@@ -149,7 +149,9 @@ impl<'a, 'm> Parser<'a, 'm> {
     /// The error for a value at `start` whose type is not the one stated.
     #[cold]
     pub fn mismatch(&self, start: usize, found: Type, expected: Type) -> Error {
-        let (token, found, expected) = (self.token_at(start), self.type_name(found), self.type_name(expected));
+        let token = self.token_at(start);
+        let found = self.type_name(found);
+        let expected = self.type_name(expected);
         self.error_at(start, format!("`{token}` has type `{found}`, but `{expected}` is expected here"))
     }
 

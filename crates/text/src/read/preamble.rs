@@ -30,7 +30,8 @@ impl<'a> Reader<'a> {
         }
         for item in self.items_of(ItemKind::Attributes) {
             let (number, set) = self.read(&item, Parser::attribute_group)?;
-            let (group, store) = (self.symbols.attribute_groups.entry(number).or_default(), &self.module.cx.attributes);
+            let group = self.symbols.attribute_groups.entry(number).or_default();
+            let store = &self.module.cx.attributes;
             *group = store.edit_set(*group, |attrs| attrs.merge(store.get(set)));
         }
         Ok(())

@@ -65,7 +65,8 @@ impl<'a> Parser<'a, '_> {
 
     /// Runs `read` on an empty body that knows no names, for a text of `length` bytes. The real body is left as it was.
     pub fn on_scratch_body<T>(&mut self, length: Option<usize>, read: impl FnOnce(&mut Self) -> T) -> T {
-        let (length, is_variadic) = (length.unwrap_or(self.locals.dense_limit), self.state.is_variadic);
+        let length = length.unwrap_or(self.locals.dense_limit);
+        let is_variadic = self.state.is_variadic;
         let saved = (std::mem::take(&mut self.body), std::mem::take(&mut self.locals), std::mem::take(&mut self.state));
         self.start_body(length, is_variadic);
         let result = read(self);

@@ -72,7 +72,8 @@ pub(super) struct Templates {
 
 impl Default for Templates {
     fn default() -> Self {
-        let (words, holes) = ([0; MOST_WORDS], [Hole::default(); MOST_HOLES]);
+        let words = [0; MOST_WORDS];
+        let holes = [Hole::default(); MOST_HOLES];
         let line = Line { words, word_count: 0, holes, hole_count: 0, location: None, hash: 0, end: 0 };
         Self { line, table: HashTable::new(), templates: Vec::new(), words: Vec::new(), operands: Vec::new() }
     }
@@ -113,7 +114,10 @@ impl Line {
     fn scan<const HAS_LOCATIONS: bool>(&mut self, text: &[u8], start: usize) -> Option<()> {
         /// Follows a `%` or a `!` that starts no hole. No other word has anything after such a byte.
         const NO_HOLE: u64 = u64::from_le_bytes(*b"%no hole");
-        let (mut rest, mut count, mut holes, mut hash) = (text.get(start..)?, 0, 0, 0_u64);
+        let mut rest = text.get(start..)?;
+        let mut count = 0;
+        let mut holes = 0;
+        let mut hash = 0_u64;
         let mut push = |word: u64| {
             *self.words.get_mut(count)? = word;
             (count, hash) = (count + 1, (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
@@ -197,7 +201,9 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn fill_in_template(&mut self, index: u32) -> Result<(Row, Attachments, Option<Md>)> {
         let Template { mut row, attachments, ref operands, .. } = self.templates.templates[index as usize];
-        let (text, operands, mut next_hole) = (self.text(), operands.clone(), 0);
+        let text = self.text();
+        let operands = operands.clone();
+        let mut next_hole = 0;
         let mut value = |parser: &mut Self, at: usize| match parser.templates.operands[at] {
             Operand::Constant(row) => Ok(parser.body.leaf(row)),
             Operand::Hole(ty) => {
@@ -231,7 +237,8 @@ impl Parser<'_, '_> {
             .line
             .location
             .map(|number| self.symbols.metadata.get(number).ok_or_else(|| self.undefined(self.offset())));
-        let (location, end) = (location.transpose()?, self.templates.line.end);
+        let location = location.transpose()?;
+        let end = self.templates.line.end;
         self.cursor.start_line_after(end);
         Ok((row, attachments, location))
     }
@@ -261,7 +268,10 @@ impl Parser<'_, '_> {
     }
 
     fn template_operands(&self, inst: Inst) -> Option<SmallVec<[Operand; 8]>> {
-        let (body, line, text, row) = (&self.body, &self.templates.line, self.text(), &self.body[inst]);
+        let body = &self.body;
+        let line = &self.templates.line;
+        let text = self.text();
+        let row = &self.body[inst];
         let mut next_line = self.cursor;
         next_line.start_line_after(line.end);
         // What else such a line says is kept outside its row, or depends on the function, or is made out of order.

@@ -116,7 +116,8 @@ impl Parser<'_, '_> {
     }
 
     fn address_space_number(&mut self) -> Result<u32> {
-        let (start, layout) = (self.offset(), &self.cx.layout);
+        let start = self.offset();
+        let layout = &self.cx.layout;
         if self.peek() != b'"' {
             let space = Some(self.number()?).filter(|&space| space <= Type::MAX_ADDRESS_SPACE);
             return space.ok_or_else(|| self.error_at(start, "an address space must be below 2^24"));
@@ -219,7 +220,8 @@ impl Parser<'_, '_> {
         self.expect(b'(')?;
         let start = self.offset();
         let name = self.string()?;
-        let (mut types, mut ints) = (Vec::new(), Vec::new());
+        let mut types = Vec::new();
+        let mut ints = Vec::new();
         while self.eat(b',') {
             if self.peek().is_ascii_digit() || !ints.is_empty() {
                 ints.push(self.number()?);
