@@ -16,7 +16,8 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn visit_call(&mut self, call: Inst) {
-        self.recognize_callee(call);
+        // The callee of a call through a pointer may have become null or undefined.
+        self.is_dead_end |= self.is_invalid_pointer(self.body.callee(call)) && self.body.op(call) == Opcode::Call;
         let row = self.body[call];
         let site = self.cx.call_site(row.call_site());
         if site.tail == TailKind::MustTail {
@@ -53,7 +54,6 @@ impl Simplifier<'_> {
             (Intrinsic::IsConstant, Some(value)) if matches!(self.body.op(value), Opcode::Int | Opcode::Float) => {
                 Some(self.body.bool(true))
             }
-
             (Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset, _) if self.simplify_transfer(call) => return,
             (Intrinsic::None, _) => self.simplify_library_call(call),
             _ => None,
@@ -62,12 +62,6 @@ impl Simplifier<'_> {
             Some(value) => self.replace(call, value),
             None => self.keep_call(call),
         }
-    }
-
-    /// A call through a pointer may have become a call to a known function, or to none at all.
-    fn recognize_callee(&mut self, call: Inst) {
-        let callee = self.body.callee(call);
-        self.is_dead_end |= self.is_invalid_pointer(callee) && self.body.op(call) == Opcode::Call;
     }
 
     fn keep_call(&mut self, inst: Inst) {
@@ -134,7 +128,10 @@ impl Simplifier<'_> {
             || self.body.op(transfer.source) == Opcode::Undef
             || transfer.dest == transfer.source && self.memory.may_drop_idle_copy(self.body, call).is_ok();
         if !is_idle {
-            let Some(size @ (1 | 2 | 4 | 8)) = size else { return self.strengthen_move(call, &transfer) };
+            let Some(size @ (1 | 2 | 4 | 8)) = size else {
+                self.strengthen_move(call, &transfer);
+                return false;
+            };
             let ty = Type::int(8 * size as u32);
             let value = if transfer.is_fill() {
                 let Some(byte) = self.body.as_int(transfer.source) else { return false };
@@ -143,7 +140,8 @@ impl Simplifier<'_> {
                 constant
             } else if size > 1 {
                 // In a wider number, one byte of poison would spoil the others.
-                return self.strengthen_move(call, &transfer);
+                self.strengthen_move(call, &transfer);
+                return false;
             } else {
                 let load = self.place(Row::load(ty, transfer.source, self.param_align(call, 1)));
                 self.visit_load(load);
@@ -160,9 +158,9 @@ impl Simplifier<'_> {
     }
 
     /// A move between different objects is a copy.
-    fn strengthen_move(&mut self, call: Inst, transfer: &Transfer) -> bool {
+    fn strengthen_move(&mut self, call: Inst, transfer: &Transfer) {
         if transfer.intrinsic != Intrinsic::Memmove {
-            return false;
+            return;
         }
         let [dest, source] = [transfer.dest, transfer.source].map(|pointer| Base::under(self.cx, self.body, pointer));
         if self.memory.aliases.is_unchanging(self.body, source)
@@ -174,6 +172,5 @@ impl Simplifier<'_> {
                 self.intrinsics.transfer(self.program.module, self.body, Intrinsic::Memcpy, dest, source, transfer.len);
             self.outcome.changed = true;
         }
-        false
     }
 }

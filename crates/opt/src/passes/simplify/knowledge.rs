@@ -18,11 +18,30 @@ const MAX_CONDITION_DEPTH: u32 = 6;
 struct Outcomes(u8);
 
 impl Outcomes {
-    const ANY: Self = Self(31);
-    const SAME_SIGN: Self = Self(1 | 2 | 16);
+    const EQUAL: u8 = 1;
+    const ULT_SLT: u8 = 2;
+    const ULT_SGT: u8 = 4;
+    const UGT_SLT: u8 = 8;
+    const UGT_SGT: u8 = 16;
 
+    const ANY: Self = Self(Self::EQUAL | Self::ULT_SLT | Self::ULT_SGT | Self::UGT_SLT | Self::UGT_SGT);
+    /// The two orders agree on numbers of one sign.
+    const SAME_SIGN: Self = Self(Self::EQUAL | Self::ULT_SLT | Self::UGT_SGT);
+
+    #[inline]
     fn of(predicate: IntPredicate) -> Self {
-        Self([1, 30, 24, 25, 6, 7, 20, 21, 10, 11][predicate as usize])
+        Self(match predicate {
+            IntPredicate::Eq => Self::EQUAL,
+            IntPredicate::Ne => Self::ANY.0 & !Self::EQUAL,
+            IntPredicate::Ugt => Self::UGT_SLT | Self::UGT_SGT,
+            IntPredicate::Uge => Self::UGT_SLT | Self::UGT_SGT | Self::EQUAL,
+            IntPredicate::Ult => Self::ULT_SLT | Self::ULT_SGT,
+            IntPredicate::Ule => Self::ULT_SLT | Self::ULT_SGT | Self::EQUAL,
+            IntPredicate::Sgt => Self::ULT_SGT | Self::UGT_SGT,
+            IntPredicate::Sge => Self::ULT_SGT | Self::UGT_SGT | Self::EQUAL,
+            IntPredicate::Slt => Self::ULT_SLT | Self::UGT_SLT,
+            IntPredicate::Sle => Self::ULT_SLT | Self::UGT_SLT | Self::EQUAL,
+        })
     }
 
     fn and(self, other: Self) -> Self {

@@ -9,6 +9,9 @@ use crate::owners::metadata::weights;
 use crate::owners::{control, debug};
 use crate::tools::edits;
 
+/// The most cases of a switch that is left to become comparisons.
+const MAX_COMPARED_CASES: u64 = 3;
+
 impl Simplifier<'_> {
     pub(super) fn visit_terminator(&mut self) {
         let block = self.block;
@@ -75,7 +78,7 @@ impl Simplifier<'_> {
         let is_exhaustive = self.facts(subject).is_some_and(|facts| possibilities(facts) == cases);
         let default = self.body.succs(block)[0];
         // A small switch becomes comparisons, of which the last can go. A large one keeps a default to jump over.
-        if is_exhaustive && cases <= 3 {
+        if is_exhaustive && cases <= MAX_COMPARED_CASES {
             self.body.swap_successors(block, 0, cases as usize);
             self.body.remove_case(Edge::new(block, cases as usize));
             weights::set(self.cx, self.body, switch, None);

@@ -22,6 +22,9 @@ use crate::owners::values;
 use crate::tools::Intrinsics;
 use crate::unit::{Unit, Walked};
 
+/// How many levels of operands below an instruction that goes are taken off the use counts, if they die with it.
+const MAX_RELEASE_DEPTH: u32 = 2;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Simplify,
@@ -393,14 +396,14 @@ impl Simplifier<'_> {
         // Only in a cycle that nothing reaches can an instruction come out as itself.
         if value != inst.value() {
             *self.use_count(value) += *self.use_count(inst.value());
-            self.release_operands(inst, 2);
+            self.release_operands(inst, MAX_RELEASE_DEPTH);
             self.body.replace(inst, value);
             self.outcome.changed = true;
         }
     }
 
     pub fn remove(&mut self, inst: Inst) {
-        self.release_operands(inst, 2);
+        self.release_operands(inst, MAX_RELEASE_DEPTH);
         self.body.remove(inst);
         self.outcome.changed = true;
     }
