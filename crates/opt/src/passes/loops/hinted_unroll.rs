@@ -8,10 +8,10 @@ use phinery_ir::{Body, Context, Edge, EntityRef};
 use phinery_scev::{Evolution, Expr};
 use smallvec::SmallVec;
 
+use super::copying::peel_ahead;
 use super::expansion::Site;
 use super::partial_unroll::Rounds;
 use super::trip_counts::constant_bound;
-use super::unroll::peel_ahead;
 use crate::owners::control::{self, CopyPermit};
 use crate::owners::loops::{LoopShape, hints};
 use crate::owners::{Budget, Refusal, require};

@@ -3,6 +3,7 @@
 mod audit;
 mod checks;
 mod closed_forms;
+mod copying;
 mod counters;
 mod exit_tests;
 mod expansion;

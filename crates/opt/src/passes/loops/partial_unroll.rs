@@ -6,8 +6,8 @@ use phinery_analysis::Loops;
 use phinery_ir::{Block, Body, Context, Edge, EntityRef, IntPredicate, Opcode, Row, Value};
 use phinery_scev::{Evolution, Expr};
 
+use super::copying::{cost_of_copy, cost_of_loop, is_left_to_optimizer};
 use super::expansion::Site;
-use super::unroll::{cost_of_copy, cost_of_loop, is_left_to_optimizer};
 use crate::owners::control::CopyPermit;
 use crate::owners::loops::{LoopShape, hints};
 use crate::tools::{Copies, Emitter, edits};

@@ -2,21 +2,16 @@
 //!
 //! A copy keeps its exit tests, which `simplify` then folds. So a wrong count could cost time, but not correctness.
 
-use phinery_analysis::{Loops, Unrolling};
-use phinery_ir::{Block, Body, Context, Edge, EntityRef, Opcode, Type};
+use phinery_analysis::Loops;
+use phinery_ir::{Block, Body, Context, EntityRef, Opcode, Type};
 use phinery_scev::Evolution;
-use smallvec::{SmallVec, smallvec};
 
+use super::copying::{cost_of_copy, cost_of_loop, is_left_to_optimizer, peel_ahead};
 use super::trip_counts::{constant_trips, may_count_constantly};
-use crate::owners::Refusal;
-use crate::owners::control::CopyPermit;
 use crate::owners::loops::LoopShape;
-use crate::tools::cost::INSTRUCTION;
-use crate::tools::{Copies, cost_of};
-use crate::unit::{Level, Topic, Unit};
+use crate::tools::Copies;
+use crate::unit::{Level, Unit};
 
-/// What counting and testing cost, which a copy saves, in the inliner's units.
-const OVERHEAD: i32 = 15;
 const MAX_FULL_TRIPS: u128 = 64;
 /// The exit of a loop with so few iterations is often mispredicted, so it may cost half as much again.
 const FEW_TRIPS: u128 = 4;
@@ -62,24 +57,6 @@ pub(crate) fn unroll(unit: &mut Unit<'_>) -> bool {
     changed
 }
 
-/// A loop whose hints forbid unrolling gets a remark.
-pub(super) fn is_left_to_optimizer(unit: &Unit<'_>, shape: &LoopShape) -> bool {
-    let is_forbidden = shape.hints(unit.cx(), unit.body).unrolling == Unrolling::Disabled;
-    if is_forbidden {
-        unit.remarks.refuse(Topic::Loop, unit.body.terminator(shape.header()), Refusal::ForbiddenByHint);
-    }
-    !is_forbidden
-}
-
-pub(super) fn cost_of_loop(cx: &Context, body: &Body, shape: &LoopShape) -> i32 {
-    shape.insts(body).map(|inst| cost_of(cx, body, inst)).fold(0, i32::saturating_add)
-}
-
-/// What one more copy of a loop with this cost adds, once its counting and testing are gone.
-pub(super) fn cost_of_copy(cost: i32) -> i32 {
-    (cost - OVERHEAD).max(INSTRUCTION)
-}
-
 fn worthwhile_copies(
     cx: &Context,
     body: &Body,
@@ -108,20 +85,4 @@ fn worthwhile_copies(
     // A flag that only the first iteration sees otherwise is a constant in the rest.
     let settles = |phi| body.ty(phi) == Type::I1 && body.is_constant(body.incoming(phi, back));
     (cost <= MAX_PEELED_COST && body.phis(shape.header()).any(settles)).then_some(1)
-}
-
-/// Puts `times` iterations between the preheader and the loop.
-pub(super) fn peel_ahead(
-    cx: &Context,
-    body: &mut Body,
-    copies: &mut Copies,
-    permit: &CopyPermit,
-    shape: &LoopShape,
-    times: usize,
-) {
-    let mut entries: SmallVec<[Edge; 2]> = smallvec![shape.entry()];
-    for _ in 0..times {
-        copies.peel(cx, body, permit, &entries);
-        entries = shape.back_edges.iter().map(|&back| copies.edge(back)).collect();
-    }
 }

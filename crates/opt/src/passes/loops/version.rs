@@ -8,9 +8,9 @@ use phinery_ir::EntityRef;
 use phinery_scev::{Evolution, Exprs};
 
 use super::checks::{Checks, Guard};
+use super::copying::cost_of_loop;
 use super::expansion::Site;
 use super::overlap::Blocked;
-use super::unroll::cost_of_loop;
 use crate::owners::loops::{LoopShape, MAX_DEPTH};
 use crate::owners::metadata::weights;
 use crate::owners::{Refusal, control, require};
