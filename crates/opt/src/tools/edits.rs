@@ -1,7 +1,7 @@
 //! Small edits that several passes make, and those that take a permit.
 
 use phinery_analysis::graph::Order;
-use phinery_ir::{Block, Body, Context, Edge, EntityRef, Inst, Opcode, Row, Type, Value};
+use phinery_ir::{Align, Block, Body, Context, Edge, EntityRef, Inst, Opcode, Row, StackSlot, Type, Value};
 use smallvec::SmallVec;
 
 use crate::owners::memory::{LoadPermit, RemovalPermit};
@@ -31,6 +31,19 @@ pub fn move_load_to_end(cx: &Context, body: &mut Body, permit: &LoadPermit, bloc
     if permit.is_speculative() {
         metadata::prepare_to_speculate(cx, body, load);
     }
+}
+
+/// Puts `inst` as early in `block` as it may stand: after the phis, and after the pad if there is one.
+pub fn place_at_start(body: &mut Body, block: Block, inst: Inst) {
+    let position = body.phi_prefix(block) + usize::from(body.op(body.leader(block)).is_pad());
+    body.place_at(block, position, &[inst]);
+}
+
+/// A stack slot for one `ty`, which is in no block yet.
+pub fn create_slot(cx: &Context, body: &mut Body, ty: Type, align: Align) -> Inst {
+    let one = body.int(Type::I32, 1);
+    let pointer = Type::pointer(cx.layout.alloca_address_space());
+    body.create(Row::alloca(pointer, ty, one, StackSlot::aligned(align)))
 }
 
 pub fn invoke_to_call(cx: &Context, body: &mut Body, block: Block) {

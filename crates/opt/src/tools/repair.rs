@@ -4,11 +4,12 @@
 //! each definition and each use.
 
 use phinery_analysis::{Analyses, Dominators};
-use phinery_ir::{Block, Body, Context, EntityRef, Inst, Opcode, Row, StackSlot, Type, Use, Value, ValueSet};
+use phinery_ir::{Block, Body, Context, EntityRef, Inst, Opcode, Row, Type, Use, Value, ValueSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::duplicate::{Copies, Pair};
+use super::edits;
 use super::emit::Insertions;
 use super::ssa::SsaBuilder;
 use crate::owners::{Budget, debug};
@@ -158,9 +159,7 @@ impl<'a> Variable<'a> {
     /// Stores the variable at the end of each block that defines it, and loads it for each read. Returns the slot.
     fn demote(&self, cx: &Context, body: &mut Body, insertions: &mut Insertions) -> Inst {
         let align = cx.abi_align(self.ty);
-        let one = body.int(Type::I32, 1);
-        let pointer = Type::pointer(cx.layout.alloca_address_space());
-        let slot = body.create(Row::alloca(pointer, self.ty, one, StackSlot::aligned(align)));
+        let slot = edits::create_slot(cx, body, self.ty, align);
         // Twin edges must pass the same value, so a block has one for all the phis after it.
         let mut at_end: FxHashMap<Block, Value> = self.definitions.iter().copied().collect();
         for &Read { at, block, .. } in self.reads {

@@ -6,6 +6,7 @@ use phinery_scev::{Builder, Expander, Expr, Exprs};
 use smallvec::SmallVec;
 
 use crate::owners::values::is_defined;
+use crate::tools::edits;
 use crate::unit::Unit;
 
 /// An expression may need a counter in a loop around the block, so all are expanded before the control flow changes.
@@ -81,8 +82,7 @@ impl Builder for Site<'_, '_> {
         let one = body.int(ty, 1);
         let phi = body.insert_phi(header, ty, &[]);
         let next = body.create(Row::new(Opcode::Add, ty, &[phi.value(), one]));
-        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
-        body.place_at(header, position, &[next]);
+        edits::place_at_start(body, header, next);
         let input = |from: Block| if self.loops.contains(body, id, from) { next.value() } else { zero };
         let inputs: SmallVec<[Value; 2]> = body.preds(header).iter().map(|edge| input(edge.from)).collect();
         body.set_operands(phi, &inputs);

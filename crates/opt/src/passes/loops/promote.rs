@@ -4,7 +4,7 @@
 //! exits; otherwise they stay, and only the loads go.
 
 use phinery_analysis::{Base, Loops};
-use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row, StackSlot, Type};
+use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row};
 use rustc_hash::FxHashSet;
 
 use crate::owners::Refusal;
@@ -12,7 +12,7 @@ use crate::owners::debug::StaleMemory;
 use crate::owners::loops::LoopShape;
 use crate::owners::memory::{LoopMemory, Promotion};
 use crate::passes::slots;
-use crate::tools::{Emitter, Insertions};
+use crate::tools::{Emitter, Insertions, edits};
 use crate::unit::{Topic, Unit};
 
 /// More would only be spilled.
@@ -117,9 +117,7 @@ impl Choice {
     fn move_to_slot(&self, cx: &Context, body: &mut Body, insertions: &mut Insertions) -> Inst {
         let Promotion { accesses, first_load, last_store } = &self.promotion;
         let location = first_load.location();
-        let one = body.int(Type::I32, 1);
-        let pointer = Type::pointer(cx.layout.alloca_address_space());
-        let slot = body.create(Row::alloca(pointer, location.ty, one, StackSlot::aligned(location.align)));
+        let slot = edits::create_slot(cx, body, location.ty, location.align);
         let store_in_slot = |value| Row::store(slot.value(), value, location.align);
         let load_from_slot = Row::load(location.ty, slot.value(), location.align);
 

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::expansion::Site;
 use super::induction::Counter;
+use crate::tools::edits;
 use crate::unit::Unit;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,8 +148,7 @@ impl Widening {
         let narrowed = |wide: Inst| Row::new(Opcode::Trunc, Type::I32, &[wide.value()]).with_flags(extension.promise());
         body[counter.next] = narrowed(next);
         let current = body.create(narrowed(wide));
-        let position = body.phi_prefix(header) + usize::from(body.op(body.leader(header)).is_pad());
-        body.place_at(header, position, &[current]);
+        edits::place_at_start(body, header, current);
         body.replace(counter.phi, current.value());
     }
 }
