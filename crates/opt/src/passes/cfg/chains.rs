@@ -4,6 +4,7 @@ use phinery_analysis::Range;
 use phinery_ir::{Block, Body, Edge, IntPredicate, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
+use super::cases::{hull, singleton};
 use super::cleaner::{Cleaner, Merging};
 use crate::owners::debug;
 use crate::owners::metadata::weights;
@@ -55,7 +56,7 @@ fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
 fn range_dispatch(body: &Body, block: Block, tested: Value, predicate: IntPredicate, bound: u64) -> Option<Dispatch> {
     let width = body.ty(tested).int_width().filter(|&width| width <= 64)?;
     let small_side = |(edge, predicate)| {
-        let range = Range::full(width).between(bound, bound).allowed(predicate)?;
+        let range = singleton(width, bound).allowed(predicate)?;
         (range.span() < MAX_RANGE_CASES).then_some((edge, range))
     };
     let (matched, range) = [(0, predicate), (1, predicate.inverse())].into_iter().find_map(small_side)?;
@@ -162,12 +163,8 @@ impl Cleaner<'_> {
         let width =
             body.ty(outer.subject).int_width().filter(|&width| width <= 64 && outer.subject == inner.subject)?;
         let range_of = |ConstantTest { predicate, constant, .. }, taken: Edge| {
-            let number = body.as_int(constant)? as u64;
-            Range::full(width).between(number, number).allowed(if taken.index == 0 {
-                predicate
-            } else {
-                predicate.inverse()
-            })
+            let holds = if taken.index == 0 { predicate } else { predicate.inverse() };
+            singleton(width, body.as_int(constant)? as u64).allowed(holds)
         };
         let first = range_of(outer, edge)?;
         let second = range_of(inner, onward)?;
@@ -236,7 +233,6 @@ impl Cleaner<'_> {
     }
 
     pub(super) fn shrink_switch(&mut self, block: Block) -> bool {
-        let switch = self.body.terminator(block);
         let default = Edge::new(block, 0);
         let is_default = |body: &Body, edge| {
             body.target(edge) == body.target(default) && body.edge_args(edge) == body.edge_args(default)
@@ -245,7 +241,6 @@ impl Cleaner<'_> {
             return true;
         }
         let body = &*self.body;
-        let subject = self.body.operands(switch)[0];
         let targets = &body.succs(block)[1..];
         let Some(&last) = targets.last() else {
             self.body.keep_only_edge(default);
@@ -262,12 +257,16 @@ impl Cleaner<'_> {
             self.body.redirect(default, chosen, &self.body.edge_args(case));
             return true;
         }
-        let Some(width) = body.ty(subject).int_width().filter(|&width| width <= 64 && other.is_none()) else {
-            return false;
-        };
-        let numbers = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64);
-        let hull = numbers.map(|number| Range::full(width).between(number, number)).reduce(Range::union);
-        let Some(range) = hull.filter(|hull| hull.span() == targets.len() as u64 - 1 && !hull.is_full()) else {
+        other.is_none() && self.switch_to_range_test(block)
+    }
+
+    /// Makes a branch of a switch whose cases all lead to one block, if they leave no gap.
+    fn switch_to_range_test(&mut self, block: Block) -> bool {
+        let body = &*self.body;
+        let switch = body.terminator(block);
+        let subject = body.operands(switch)[0];
+        let cases = body.succs(block).len() as u64 - 1;
+        let Some(range) = hull(body, switch).filter(|hull| hull.span() == cases - 1 && !hull.is_full()) else {
             return false;
         };
         let weights = weights::of_block(self.cx, body, block).map(|weights| [weights[1..].iter().sum(), weights[0]]);

@@ -13,6 +13,8 @@ use crate::unit::Unit;
 
 /// Code sinks only into a join with at most this many predecessors.
 const MAX_PREDECESSORS: usize = 16;
+/// How many instructions sink into one join.
+const MAX_SUNK: usize = 16;
 
 pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
     if unit.body.blocks().len() < 3 {
@@ -81,7 +83,7 @@ fn sink(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block) ->
     }
     let mut ends: SmallVec<[usize; 4]> = preds.iter().map(|edge| body.insts(edge.from).len() - 1).collect();
     let mut sunk = 0;
-    while sunk < MAX_PREDECESSORS && sink_last(program, body, uses, join, &mut ends).is_some() {
+    while sunk < MAX_SUNK && sink_last(program, body, uses, join, &mut ends).is_some() {
         sunk += 1;
     }
     sunk > 0

@@ -1,5 +1,6 @@
 //! The passes on the shape of the control flow.
 
+mod cases;
 mod chains;
 mod cleaner;
 mod common;

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::cleaner::{Cleaner, Merging};
 use crate::owners::metadata::weights;
 use crate::owners::{debug, metadata};
+use crate::tools::cost::INSTRUCTION;
 use crate::tools::{Emitter, cost_of, edits};
 
 /// The most that the arms' instructions may cost together, in the inliner's units.
@@ -16,8 +17,27 @@ const MAX_SELECTS: usize = 3;
 /// An arm with more entries is not even looked at.
 const MAX_LISTED: usize = 16;
 
+/// A branch whose two ways meet again at once, after an arm of one block or none.
+struct Diamond {
+    block: Block,
+    arms: SmallVec<[Block; 2]>,
+    /// The edges by which the two ways enter `join`.
+    from_true: Edge,
+    from_false: Edge,
+    join: Block,
+}
+
 impl Cleaner<'_> {
     pub(super) fn form_select(&mut self, block: Block) -> bool {
+        let Some(diamond) = self.diamond(block).filter(|diamond| self.is_worth_flattening(diamond)) else {
+            return false;
+        };
+        self.flatten(diamond);
+        true
+    }
+
+    #[inline]
+    fn diamond(&self, block: Block) -> Option<Diamond> {
         let body = &*self.body;
         let past_arm = |edge: Edge| {
             let arm = body.target(edge);
@@ -36,17 +56,22 @@ impl Cleaner<'_> {
             .or_else(|| meet(Some(if_true), past_false))
             .or_else(|| meet(past_true, past_false))
             .or_else(|| meet(Some(if_true), Some(if_false)));
-        let Some((from_true, from_false)) = ways else { return false };
-        let join = body.target(from_true);
-
+        let (from_true, from_false) = ways?;
         let arms: SmallVec<[Block; 2]> =
             [from_true.from, from_false.from].into_iter().filter(|&arm| arm != block).collect();
+        Some(Diamond { block, arms, from_true, from_false, join: body.target(from_true) })
+    }
+
+    #[inline]
+    fn is_worth_flattening(&self, diamond: &Diamond) -> bool {
+        let body = &*self.body;
+        let Diamond { block, ref arms, from_true, from_false, join } = *diamond;
         let work = || arms.iter().flat_map(|&arm| self.middle(arm));
         let is_cheap = |inst: Inst| {
             self.program.is_speculatable(body, inst)
                 && !body.op(inst).is_division()
                 && !matches!(body.op(inst), Opcode::FDiv | Opcode::FRem)
-                && cost_of(self.cx, body, inst) <= 5
+                && cost_of(self.cx, body, inst) <= INSTRUCTION
         };
         let differing =
             || body.phis(join).filter(|&phi| body.incoming(phi, from_true) != body.incoming(phi, from_false));
@@ -61,11 +86,12 @@ impl Cleaner<'_> {
         }
         let limit = if body.preds(join).len() == 2 { MAX_ARMS_COST } else { MAX_LONE_ARM_COST };
         let cost = work().map(|inst| cost_of(self.cx, body, inst)).sum::<i32>();
-        let is_predictable = || [if_true, if_false].into_iter().any(|edge| weights::is_rare(self.cx, body, edge));
-        if !work().all(is_cheap) || cost > limit || differing().count() > MAX_SELECTS || cost > 0 && is_predictable() {
-            return false;
-        }
+        let is_predictable = || body.out_edges(block).any(|edge| weights::is_rare(self.cx, body, edge));
+        work().all(is_cheap) && cost <= limit && differing().count() <= MAX_SELECTS && (cost == 0 || !is_predictable())
+    }
 
+    fn flatten(&mut self, Diamond { block, arms, from_true, from_false, join }: Diamond) {
+        let body = &*self.body;
         let pairs: SmallVec<[_; 8]> =
             body.phis(join).map(|phi| (body.incoming(phi, from_true), body.incoming(phi, from_false))).collect();
         for &arm in &arms {
@@ -83,6 +109,7 @@ impl Cleaner<'_> {
         let args: SmallVec<[Value; 8]> = pairs.into_iter().map(|(a, b)| emitter.select(condition, a, b)).collect();
         emitter.emitted.iter().for_each(|&select| emitter.body.set_attachments(select, hints));
         emitter.place_before_terminator(block);
+        let if_true = Edge::new(block, 0);
         self.body.keep_only_edge(if_true);
         self.body.redirect(if_true, join, &args);
         arms.into_iter().for_each(|arm| debug::remove_bypassed(self.cx, self.body, arm, branch));
@@ -94,6 +121,5 @@ impl Cleaner<'_> {
         {
             self.body.merge_into_pred(join);
         }
-        true
     }
 }

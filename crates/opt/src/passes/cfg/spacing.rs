@@ -3,10 +3,11 @@
 use phinery_analysis::Range;
 use phinery_ir::{Block, Body, Context, Flags, Opcode, Row, Value};
 
+use super::cases;
 use crate::tools::Emitter;
 use crate::tools::edits::is_unreachable;
 
-/// The cases of a switch are `first`, plus multiples of `stride`.
+/// The cases of a switch are the first number of `range`, plus multiples of `stride`.
 pub(super) struct Spacing {
     range: Range,
     stride: u64,
@@ -15,12 +16,10 @@ pub(super) struct Spacing {
 impl Spacing {
     /// `None` if some cases are next to each other.
     pub fn of(body: &Body, block: Block) -> Option<Self> {
-        let operands = body.operands(body.terminator(block));
-        let width = body.ty(operands[0]).int_width().filter(|&width| width <= 64)?;
-        let numbers = operands[1..].iter().map(|&case| body[case].bits() as u64);
-        let range = numbers.clone().map(|number| Range::full(width).between(number, number)).reduce(Range::union)?;
-        let stride =
-            numbers.map(|number| number.wrapping_sub(range.first()) & range.mask()).fold(0, greatest_common_divisor);
+        let switch = body.terminator(block);
+        let range = cases::hull(body, switch)?;
+        let offsets = cases::numbers(body, switch).map(|number| cases::offset_in(range, number));
+        let stride = offsets.fold(0, greatest_common_divisor);
         (stride > 1).then_some(Self { range, stride })
     }
 
@@ -49,7 +48,7 @@ impl Spacing {
         body.operands_mut(switch)[0] = index;
         for position in 1..body.operands(switch).len() {
             let number = body[body.operands(switch)[position]].bits() as u64;
-            let index = (number.wrapping_sub(self.range.first()) & self.range.mask()) / self.stride;
+            let index = cases::offset_in(self.range, number) / self.stride;
             body.operands_mut(switch)[position] = body.int(ty, index.into());
         }
     }

@@ -2,11 +2,12 @@
 
 use phinery_analysis::{Range, global_offset};
 use phinery_ir::{
-    Block, Body, Const, ConstKind, Edge, Flags, Global, GlobalKind, IntPredicate, Linkage, Module, Opcode, Row,
-    ThreadLocal, Type, UnnamedAddr, Value, Variable, hash_of,
+    Block, Body, Const, ConstKind, Context, Edge, Flags, Global, GlobalKind, IntPredicate, Linkage, Module, Opcode,
+    Row, ThreadLocal, Type, UnnamedAddr, Value, Variable, hash_of,
 };
 use smallvec::SmallVec;
 
+use super::cases;
 use super::spacing::Spacing;
 use super::subject::pass_subject;
 use crate::owners::metadata::weights;
@@ -21,6 +22,8 @@ const MIN_JUMPS: usize = 5;
 const MAX_ENTRIES: u64 = 4096;
 /// At least this share of a table's entries, in percent, are cases.
 const MIN_DENSITY: u64 = 40;
+/// A table whose first case is no higher than this starts at zero, which saves a subtraction.
+const MAX_PADDING: u64 = 2;
 
 pub(crate) fn build_tables(unit: &mut Unit<'_>) -> bool {
     if unit.function_attrs().string(b"no-jump-tables") == Some(b"true") {
@@ -73,33 +76,93 @@ fn close_up(unit: &mut Unit<'_>, block: Block) -> bool {
     is_worth_it
 }
 
+/// What a switch passes to the one block that all its cases lead to.
+struct Table {
+    join: Block,
+    /// The subjects that have an entry.
+    range: Range,
+    /// Some of those are no cases.
+    has_holes: bool,
+    /// No subject outside the range can occur.
+    is_total: bool,
+    /// For each phi of `join`, its input by entry.
+    columns: Vec<Vec<Value>>,
+}
+
+impl Table {
+    fn of(body: &Body, block: Block) -> Option<Self> {
+        let switch = body.terminator(block);
+        let count = body.succs(block).len() - 1;
+        if count < MIN_CASES {
+            return None;
+        }
+        let mut range = cases::hull(body, switch)?;
+        if range.umin() <= MAX_PADDING && range.umin() == range.first() {
+            range = range.between(0, range.umax());
+        }
+        if !is_dense(count, range.span()) {
+            return None;
+        }
+
+        let join = body.target(past_empty(body, Edge::new(block, 1)));
+        let results = |edge| {
+            let onward = past_empty(body, edge);
+            (body.target(onward) == join).then(|| body.edge_args(onward))
+        };
+        let default = Edge::new(block, 0);
+        let has_default = !is_unreachable(body, body.target(default));
+        let has_holes = count as u64 <= range.span();
+        let filler = results(if has_holes && has_default { default } else { Edge::new(block, 1) })?;
+        let mut columns: Vec<Vec<Value>> = filler.iter().map(|&arg| vec![arg; range.span() as usize + 1]).collect();
+        for (edge, number) in body.out_edges(block).skip(1).zip(cases::numbers(body, switch)) {
+            let entry = cases::offset_in(range, number) as usize;
+            columns.iter_mut().zip(results(edge)?).for_each(|(column, arg)| column[entry] = arg);
+        }
+        Some(Self { join, range, has_holes, is_total: !has_default || range.is_full(), columns })
+    }
+
+    /// Ends `block` with a test of the range, and a lookup by one plan for each column.
+    fn replace_switch(&self, cx: &Context, body: &mut Body, block: Block, plans: Vec<Plan>) {
+        let Self { join, range, has_holes, is_total, .. } = *self;
+        let switch = body.terminator(block);
+        let subject = body.operands(switch)[0];
+        let default = Edge::new(block, 0);
+        let otherwise = body.target(default);
+        let otherwise_args = body.edge_args(default);
+        let lookup = body.add_block();
+        let mut emitter = Emitter::like(cx, body, switch);
+        let index = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
+        let last = emitter.body.int(emitter.body.ty(subject), range.span().into());
+        let is_inside = emitter.compare(IntPredicate::Ule, index, last);
+        emitter.place_before_terminator(block);
+        let mut emitter = Emitter::like(cx, body, switch);
+        let args: SmallVec<[Value; 4]> = plans.into_iter().map(|plan| plan.emit(&mut emitter, index)).collect();
+        emitter.body.append_jump(lookup, join, &args);
+        emitter.place_before_terminator(lookup);
+        let answered = body.out_edges(block).filter(|&edge| edge != default || has_holes || is_total);
+        let mut skipped: Vec<Block> =
+            answered.map(|edge| past_empty(body, edge).from).filter(|&case| case != block).collect();
+        skipped.sort_unstable();
+        skipped.dedup();
+        debug::bypass(cx, body, &skipped, body.terminator(lookup));
+        weights::set(cx, body, switch, None);
+        if is_total {
+            body.reset_terminator(block, Row::new(Opcode::Jump, Type::VOID, &[]));
+            body.add_edge(block, lookup, &[]);
+        } else {
+            body.reset_terminator(block, Row::new(Opcode::Branch, Type::VOID, &[is_inside]));
+            body.add_edge(block, lookup, &[]);
+            body.add_edge(block, otherwise, &otherwise_args);
+        }
+    }
+}
+
 fn build_table(unit: &mut Unit<'_>, block: Block) -> Option<()> {
     let module = unit.program.module;
     let body = &mut *unit.body;
     let switch = body.terminator(block);
-    let cases = body.succs(block).len() - 1;
-    let subject = body.operands(switch)[0];
-    let width = body.ty(subject).int_width().filter(|&width| width <= 64 && cases >= MIN_CASES)?;
-    let join = body.target(past_empty(body, Edge::new(block, 1)));
-    let results =
-        |edge| Some(past_empty(body, edge)).filter(|&edge| body.target(edge) == join).map(|edge| body.edge_args(edge));
-    let numbers: Vec<u64> = body.operands(switch)[1..].iter().map(|&case| body[case].bits() as u64).collect();
-    let range = numbers.iter().map(|&number| Range::full(width).between(number, number)).reduce(Range::union)?;
-    let range = if range.umin() <= 2 && range.umin() == range.first() { range.between(0, range.umax()) } else { range };
-    if !is_dense(cases, range.span()) {
-        return None;
-    }
-
-    let default = Edge::new(block, 0);
-    let is_total = is_unreachable(body, body.target(default)) || range.is_full();
-    let first = results(Edge::new(block, 1))?;
-    let has_holes = cases as u64 <= range.span();
-    let filler = if has_holes && !is_unreachable(body, body.target(default)) { results(default)? } else { first };
-    let mut columns: Vec<Vec<Value>> = filler.iter().map(|&arg| vec![arg; range.span() as usize + 1]).collect();
-    for (edge, number) in body.out_edges(block).skip(1).zip(numbers) {
-        let entry = (number.wrapping_sub(range.first()) & range.mask()) as usize;
-        columns.iter_mut().zip(results(edge)?).for_each(|(column, arg)| column[entry] = arg);
-    }
+    let table = Table::of(body, block)?;
+    let columns = &table.columns;
     let has_addresses = |column: &Vec<Value>| {
         let is_address = |&entry: &Value| matches!(body.op(entry), Opcode::Global | Opcode::Const);
         column.iter().any(is_address) && column.iter().any(|&entry| entry != column[0])
@@ -110,38 +173,7 @@ fn build_table(unit: &mut Unit<'_>, block: Block) -> Option<()> {
     if plans.is_empty() {
         return None;
     }
-
-    let otherwise = body.target(default);
-    let otherwise_args = body.edge_args(default);
-    let lookup = body.add_block();
-    let mut emitter = Emitter::like(&module.cx, body, switch);
-    let index = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
-    let last = emitter.body.int(emitter.body.ty(subject), range.span().into());
-    let is_inside = emitter.compare(IntPredicate::Ule, index, last);
-    emitter.place_before_terminator(block);
-    let mut emitter = Emitter::like(&module.cx, body, switch);
-    let args: SmallVec<[Value; 4]> = plans.into_iter().map(|plan| plan.emit(&mut emitter, index)).collect();
-    emitter.body.append_jump(lookup, join, &args);
-    emitter.place_before_terminator(lookup);
-    let answered = body.out_edges(block).filter(|&edge| edge != default || has_holes || is_total);
-    let mut skipped: Vec<Block> =
-        answered.map(|edge| past_empty(body, edge).from).filter(|&case| case != block).collect();
-    skipped.sort_unstable();
-    skipped.dedup();
-    debug::bypass(&module.cx, body, &skipped, body.terminator(lookup));
-    weights::set(&module.cx, body, switch, None);
-    body.reset_terminator(
-        block,
-        if is_total {
-            Row::new(Opcode::Jump, Type::VOID, &[])
-        } else {
-            Row::new(Opcode::Branch, Type::VOID, &[is_inside])
-        },
-    );
-    body.add_edge(block, lookup, &[]);
-    if !is_total {
-        body.add_edge(block, otherwise, &otherwise_args);
-    }
+    table.replace_switch(&module.cx, body, block, plans);
     Some(())
 }
 
