@@ -45,7 +45,7 @@ pub(crate) fn infer(unit: &mut Unit<'_>) -> bool {
 
 /// The attributes of a function with an exact definition, given those that the program shows for its callees.
 pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList {
-    let Subject { body, has_cycle, attrs: mut list, .. } = *subject;
+    let body = subject.body;
     let cx = subject.program.cx();
     let is_traced = |arg| body.ty(arg).is_pointer() && !aliases.captures(body, arg).contains(CaptureParts::PROVENANCE);
     let mut seen = Behaviour {
@@ -57,8 +57,20 @@ pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList 
         returns: false,
     };
     body.all_insts().for_each(|inst| seen.note(subject, inst));
+    let memory = cx.attributes.function(subject.attrs).memory() & seen.memory;
+    let mut list = with_function_attrs(subject, &seen, memory);
+    list = with_param_attrs(subject, &seen, memory, list);
+    if returns_fresh_memory(subject, &seen.aliases) {
+        list = cx.attributes.edit(list, AttrPlace::Return, |attrs| attrs.add(Attr::NoAlias));
+    }
+    list
+}
+
+/// The subject's attributes, with what it does to control, and to `memory`.
+fn with_function_attrs(subject: &Subject<'_>, seen: &Behaviour<'_>, memory: MemoryEffects) -> AttrList {
+    let Subject { body, has_cycle, attrs: mut list, .. } = *subject;
+    let cx = subject.program.cx();
     let own = cx.attributes.function(list);
-    let memory = own.memory() & seen.memory;
     let will_return = own.has(Attr::MustProgress) && !memory.may_write()
         || !seen.may_hang && !has_cycle && body.preds(body.entry()).is_empty();
     let gained = [
@@ -74,6 +86,18 @@ pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList 
             }
         });
     }
+    list
+}
+
+/// `list`, with what the subject does through each pointer parameter.
+fn with_param_attrs(
+    subject: &Subject<'_>,
+    seen: &Behaviour<'_>,
+    memory: MemoryEffects,
+    mut list: AttrList,
+) -> AttrList {
+    let body = subject.body;
+    let cx = subject.program.cx();
     for (index, arg) in body.args().enumerate().filter(|&(_, arg)| body.ty(arg).is_pointer()) {
         let own = cx.attributes.param(list, index);
         let parts = seen.aliases.captures(body, arg);
@@ -95,9 +119,6 @@ pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList 
                 }
             });
         }
-    }
-    if returns_fresh_memory(subject, &seen.aliases) {
-        list = cx.attributes.edit(list, AttrPlace::Return, |attrs| attrs.add(Attr::NoAlias));
     }
     list
 }
@@ -154,7 +175,7 @@ impl Behaviour<'_> {
                     self.memory = MemoryEffects::ANY;
                     self.may_hang = self.may_hang || row.access().volatile;
                 }
-                self.touch(subject, body, row.address(), subject.program.mod_ref(body, inst));
+                self.touch(subject, row.address(), subject.program.mod_ref(body, inst));
             }
             op if op.is_call() && !row.intrinsic().is_lifetime() => {
                 let call = subject.program.call(body, inst);
@@ -170,7 +191,7 @@ impl Behaviour<'_> {
                     | MemoryEffects::only(MemoryKind::Argument, memory.get(MemoryKind::Other));
                 for (index, &arg) in body.operands(inst)[1..].iter().enumerate() {
                     if subject.program.cx().lane_type(body.ty(arg)).is_pointer() {
-                        self.touch(subject, body, arg, call.param_access(index, memory));
+                        self.touch(subject, arg, call.param_access(index, memory));
                     }
                 }
             }
@@ -178,7 +199,8 @@ impl Behaviour<'_> {
         }
     }
 
-    fn touch(&mut self, subject: &Subject<'_>, body: &Body, pointer: Value, access: ModRef) {
+    fn touch(&mut self, subject: &Subject<'_>, pointer: Value, access: ModRef) {
+        let body = subject.body;
         let is_news = ANYWHERE.iter().any(|&kind| !self.memory.get(kind).contains(access));
         let may_spoil_an_argument = access.contains(ModRef::WRITE) && self.may_be_read_only.contains(&true);
         if !is_news && !may_spoil_an_argument {

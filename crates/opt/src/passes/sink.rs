@@ -2,12 +2,17 @@
 //!
 //! It moves only into blocks with a single predecessor, which run no more often than the block that it leaves.
 
-use phinery_ir::{Block, EntityRef, Inst, ModRef, Opcode};
+use phinery_analysis::Program;
+use phinery_analysis::graph::Tree;
+use phinery_ir::{Block, Body, EntityRef, Inst, ModRef, Opcode};
 
+use crate::owners::debug;
 use crate::unit::Unit;
 
 /// How many blocks down one instruction may move.
 const MAX_DEPTH: u32 = 6;
+/// Nothing moves out of a block with more successors, since each instruction would search them all.
+const MAX_SUCCESSORS: usize = 8;
 
 pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
     if unit.body.blocks().len() < 3 {
@@ -37,34 +42,8 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
         let mut is_memory_settled = true;
         for position in (body.phi_prefix(block)..body.insts(block).len()).rev() {
             let inst = body.insts(block)[position];
-            let is_load = body.op(inst) == Opcode::Load && body[inst].is_plain_access();
-            let depth = match body.op(inst) {
-                Opcode::Load => u32::from(is_load && is_memory_settled),
-                Opcode::Call if !program.is_speculatable(body, inst) => 0,
-                op => {
-                    if op.is_pure() || op == Opcode::Call {
-                        MAX_DEPTH
-                    } else {
-                        0
-                    }
-                }
-            };
-            let mut home = block;
-            for _ in 0..depth {
-                let Some(needed) =
-                    needed_in[inst.index()].filter(|&needed| needed != home && body.succs(home).len() <= 8)
-                else {
-                    break;
-                };
-                let leads_there = |&&next: &&Block| {
-                    body.preds(next).len() == 1
-                        && next != home
-                        && tree.dominates(next, needed)
-                        && !body.op(body.leader(next)).is_pad()
-                };
-                let Some(&next) = body.succs(home).iter().find(leads_there) else { break };
-                home = next;
-            }
+            let depth = allowed_depth(program, body, inst, is_memory_settled);
+            let home = needed_in[inst.index()].map_or(block, |needed| descend(body, tree, block, needed, depth));
             is_memory_settled = is_memory_settled && !program.mod_ref(body, inst).contains(ModRef::WRITE);
             for &operand in body.operands(inst) {
                 let operand = if body.op(operand) == Opcode::LocalMetadata { body[operand].first() } else { operand };
@@ -85,7 +64,39 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
     }
     body.tidy();
     if !moved.is_empty() {
-        crate::owners::debug::forget_unavailable(body, &dominators);
+        debug::forget_unavailable(body, &dominators);
     }
     !moved.is_empty()
+}
+
+/// How many blocks down `inst` may move. `is_memory_settled` if nothing after it in its block writes.
+#[inline]
+fn allowed_depth(program: Program<'_>, body: &Body, inst: Inst, is_memory_settled: bool) -> u32 {
+    match body.op(inst) {
+        // A second step would pass the writes of the block in between.
+        Opcode::Load => u32::from(body[inst].is_plain_access() && is_memory_settled),
+        Opcode::Call if program.is_speculatable(body, inst) => MAX_DEPTH,
+        Opcode::Call => 0,
+        op if op.is_pure() => MAX_DEPTH,
+        _ => 0,
+    }
+}
+
+/// The block at most `depth` steps from `home` that is nearest to `needed`, and still dominates it.
+#[inline]
+fn descend(body: &Body, tree: &Tree<Block>, mut home: Block, needed: Block, depth: u32) -> Block {
+    for _ in 0..depth {
+        if home == needed || body.succs(home).len() > MAX_SUCCESSORS {
+            break;
+        }
+        let leads_there = |&&next: &&Block| {
+            body.preds(next).len() == 1
+                && next != home
+                && tree.dominates(next, needed)
+                && !body.op(body.leader(next)).is_pad()
+        };
+        let Some(&next) = body.succs(home).iter().find(leads_there) else { break };
+        home = next;
+    }
+    home
 }

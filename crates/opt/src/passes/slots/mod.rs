@@ -22,9 +22,12 @@ pub(crate) fn promote_only(unit: &mut Unit<'_>) -> bool {
 }
 
 fn run(unit: &mut Unit<'_>, may_split: bool) -> bool {
-    let mut changed = false;
     // After a second return from `setjmp`, a slot holds what was last stored, which no phi could say.
-    for _ in 0..if unit.is_reentrant { 0 } else { MAX_ROUNDS } {
+    if unit.is_reentrant {
+        return false;
+    }
+    let mut changed = false;
+    for _ in 0..MAX_ROUNDS {
         let Some(mut slots) = scan::Slots::find(unit) else { break };
         if may_split && split::split(unit, &mut slots) {
             changed = true;

@@ -5,6 +5,9 @@ use phinery_ir::{Body, Context, EntityRef, Inst, Intrinsic, Opcode, Type, Value,
 
 use crate::unit::Unit;
 
+/// A slot is smaller than this, so that its size in bits fits a `u32`.
+const SIZE_LIMIT: u32 = 1 << 28;
+
 /// A pointer into a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Place {
@@ -68,7 +71,7 @@ fn fixed_size(cx: &Context, body: &Body, inst: Inst) -> Option<u32> {
     let slot = row.stack_slot();
     let count = u64::try_from(body.as_int(row.first())?).ok()?;
     let size = cx.alloc_size(row.element_type())?.checked_mul(count)?;
-    u32::try_from(size).ok().filter(|&size| size < 1 << 28 && !slot.inalloca && !slot.swifterror)
+    u32::try_from(size).ok().filter(|&size| size < SIZE_LIMIT && !slot.inalloca && !slot.swifterror)
 }
 
 impl Slots {

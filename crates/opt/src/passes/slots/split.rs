@@ -102,7 +102,6 @@ impl<'a> Splitter<'a> {
     }
 
     fn rewrite(&mut self, inst: Inst) {
-        let cx = self.emitter.cx;
         let row = self.emitter.body[inst];
         let operands = SmallVec::<[Value; 5]>::from_slice(self.emitter.body.operands(inst));
         match row.op {
@@ -111,41 +110,12 @@ impl<'a> Splitter<'a> {
                 self.emitter.emitted.extend(parts.filter_map(|part| self.emitter.body.as_inst(part.address)));
             }
             Opcode::Load if let Some((place, parts)) = self.place(row.address()) => {
-                let mut whole = self.emitter.body.poison(row.ty);
-                for leaf in pieces::leaves(cx, row.ty, place.offset).into_iter().flatten() {
-                    let member = self.read(parts, leaf.span, leaf.ty);
-                    whole = match leaf.path.is_empty() {
-                        true => member,
-                        false => self.emitter.value(Row::member(
-                            cx,
-                            Opcode::InsertValue,
-                            row.ty,
-                            &[whole, member],
-                            &leaf.path,
-                        )),
-                    };
-                }
+                let whole = self.read_leaves(parts, place.offset, row.ty);
                 return self.emitter.body.replace(inst, whole);
             }
             Opcode::Store if let Some((place, parts)) = self.place(row.address()) => {
                 let whole = self.emitter.body.resolve(row.stored_value());
-                for leaf in pieces::leaves(cx, self.emitter.body.ty(whole), place.offset).into_iter().flatten() {
-                    let member = match leaf.path.is_empty() {
-                        true => whole,
-                        false => {
-                            self.emitter.value(Row::member(cx, Opcode::ExtractValue, leaf.ty, &[whole], &leaf.path))
-                        }
-                    };
-                    for (part, shared) in overlapping(parts, leaf.span) {
-                        let ty = if shared == leaf.span && shared != part.piece.span {
-                            leaf.ty
-                        } else {
-                            type_of(&part, shared)
-                        };
-                        let bytes = self.emitter.extract_bytes(member, (shared.start - leaf.span.start).into(), ty);
-                        self.write(part, shared, bytes);
-                    }
-                }
+                self.write_leaves(parts, place.offset, whole);
             }
             Opcode::Call if row.intrinsic().is_lifetime() => {
                 for part in self.place(operands[1]).into_iter().flat_map(|(_, parts)| parts) {
@@ -158,6 +128,36 @@ impl<'a> Splitter<'a> {
                 .for_each(|transfer| self.rewrite_transfer(inst, &transfer)),
         }
         self.emitter.body.remove(inst);
+    }
+
+    /// The `ty` at `offset`, which is put together leaf by leaf if it is an aggregate.
+    fn read_leaves(&mut self, parts: &[Part], offset: u32, ty: Type) -> Value {
+        let cx = self.emitter.cx;
+        let mut whole = self.emitter.body.poison(ty);
+        for leaf in pieces::leaves(cx, ty, offset).into_iter().flatten() {
+            let member = self.read(parts, leaf.span, leaf.ty);
+            whole = match leaf.path.is_empty() {
+                true => member,
+                false => self.emitter.value(Row::member(cx, Opcode::InsertValue, ty, &[whole, member], &leaf.path)),
+            };
+        }
+        whole
+    }
+
+    fn write_leaves(&mut self, parts: &[Part], offset: u32, whole: Value) {
+        let cx = self.emitter.cx;
+        for leaf in pieces::leaves(cx, self.emitter.body.ty(whole), offset).into_iter().flatten() {
+            let member = match leaf.path.is_empty() {
+                true => whole,
+                false => self.emitter.value(Row::member(cx, Opcode::ExtractValue, leaf.ty, &[whole], &leaf.path)),
+            };
+            for (part, shared) in overlapping(parts, leaf.span) {
+                let is_within_piece = shared == leaf.span && shared != part.piece.span;
+                let ty = if is_within_piece { leaf.ty } else { type_of(&part, shared) };
+                let bytes = self.emitter.extract_bytes(member, (shared.start - leaf.span.start).into(), ty);
+                self.write(part, shared, bytes);
+            }
+        }
     }
 
     fn load(&mut self, part: Part) -> Value {
@@ -271,8 +271,8 @@ impl<'a> Splitter<'a> {
                     self.write(part, clip(span), value);
                 }
                 (_, Region::Register(from, at)) => {
-                    let (value, (address, align)) =
-                        (self.read(&[from], clip(at), type_of(&from, clip(at))), self.address(dest));
+                    let value = self.read(&[from], clip(at), type_of(&from, clip(at)));
+                    let (address, align) = self.address(dest);
                     self.emitter.inst(Row::store(address, value, align));
                 }
                 _ => {
