@@ -6,7 +6,6 @@ use phinery_ir::{
     MemoryEffects, MemoryKind, Module, Opcode, Row, Type, Value,
 };
 use rayon::prelude::*;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -29,6 +28,15 @@ struct Plan<'a> {
     kept: SmallVec<[usize; 8]>,
     result: Option<Row>,
     keeps_result: bool,
+    /// The function's new type.
+    signature: Type,
+}
+
+/// A call of a function that has a plan.
+struct PlannedCall<'a> {
+    caller: GlobalId,
+    inst: Inst,
+    plan: &'a Plan<'a>,
 }
 
 pub(crate) fn specialize_signatures(module: &mut Module, references: &mut References) {
@@ -47,36 +55,39 @@ pub(crate) fn specialize_signatures(module: &mut Module, references: &mut Refere
     let rewritable = functions.iter().filter(|id| is_rewritable[id.index()]);
     let plans: Vec<Plan> =
         rewritable.filter_map(|&id| plan(module, references.of(module, id)?, &flows, id, usage.calls(id))).collect();
-    let signatures: Vec<Type> = plans.iter().map(|plan| plan.signature(module)).collect();
-    // The calls first, since rewriting a body renumbers the calls in it.
-    let mut calls: Vec<_> = plans
-        .iter()
-        .zip(&signatures)
-        .flat_map(|(plan, &signature)| {
-            plan.calls.iter().map(move |&(caller, call)| (caller, call.inst, plan, signature))
-        })
-        .collect();
-    calls.sort_by_key(|call| call.0.as_u32());
-    let own_plans: FxHashMap<GlobalId, _> =
-        plans.iter().zip(&signatures).map(|(plan, &signature)| (plan.id, (plan, signature))).collect();
-    let edited = calls.iter().map(|call| call.0).chain(plans.iter().map(|plan| plan.id));
+    rewrite_bodies(module, references, &plans);
+    plans.iter().for_each(|plan| plan.rewrite_declaration(module));
+}
+
+/// Rewrites the planned functions and their callers, in parallel.
+fn rewrite_bodies(module: &mut Module, references: &mut References, plans: &[Plan<'_>]) {
+    let mut calls = Vec::new();
+    for plan in plans {
+        calls.extend(plan.calls.iter().map(|&(caller, call)| PlannedCall { caller, inst: call.inst, plan }));
+    }
+    calls.sort_by_key(|call| call.caller.as_u32());
+    let own_plans: FxHashMap<GlobalId, &Plan> = plans.iter().map(|plan| (plan.id, plan)).collect();
+    let edited = calls.iter().map(|call| call.caller).chain(plans.iter().map(|plan| plan.id));
+    // A body is lent only once, so each is listed once.
     let mut lent: Vec<_> = edited.filter_map(|id| Some((id, module.lend_body(id)?, None))).collect();
     lent.par_iter_mut().for_each(|(id, body, mentions)| {
-        let first = calls.partition_point(|call| call.0.as_u32() < id.as_u32());
+        // The calls first, since rewriting a body renumbers the calls in it.
+        let first = calls.partition_point(|call| call.caller.as_u32() < id.as_u32());
         let mut insertions = Insertions::default();
-        for &(_, call, plan, signature) in calls[first..].iter().take_while(|call| call.0 == *id) {
-            plan.rewrite_call(&module.cx, body, call, signature, &mut insertions);
+        for call in calls[first..].iter().take_while(|call| call.caller == *id) {
+            call.plan.rewrite_call(&module.cx, body, call.inst, &mut insertions);
         }
         insertions.apply(body);
         body.tidy();
-        own_plans.get(id).into_iter().for_each(|&(plan, signature)| plan.rewrite_body(&module.cx, body, signature));
+        if let Some(plan) = own_plans.get(id) {
+            plan.rewrite_body(&module.cx, body);
+        }
         *mentions = Some(Mentions::of(&module.cx, body));
     });
     for (id, body, mentions) in lent {
         module.set_body(id, body);
         references.set(id, mentions);
     }
-    plans.iter().zip(signatures).for_each(|(plan, signature)| plan.rewrite_declaration(module, signature));
 }
 
 /// May the function get another signature? Its calls must then all be rewritten.
@@ -112,16 +123,15 @@ fn plan<'a>(
     let result = flows.constant(id, Inflow::Result(id));
     let is_used = calls.iter().any(|(_, call)| call.is_result_used);
     let keeps_result = signature.result.is_void() || is_used && result.is_none();
-    (kept.len() < constants.len() || !keeps_result).then_some(Plan { id, calls, constants, kept, result, keeps_result })
+    if kept.len() == constants.len() && keeps_result {
+        return None;
+    }
+    let params: SmallVec<[Type; 8]> = kept.iter().map(|&index| signature.params[index]).collect();
+    let signature = module.cx.function_type(if keeps_result { signature.result } else { Type::VOID }, &params, false);
+    Some(Plan { id, calls, constants, kept, result, keeps_result, signature })
 }
 
 impl Plan<'_> {
-    fn signature(&self, module: &Module) -> Type {
-        let old = module.cx.signature(module.global(self.id).value_type);
-        let params: SmallVec<[Type; 8]> = self.kept.iter().map(|&index| old.params[index]).collect();
-        module.cx.function_type(if self.keeps_result { old.result } else { Type::VOID }, &params, false)
-    }
-
     /// What was reached through an argument may now be reached through a global, which callers' attributes deny.
     fn attrs(&self, cx: &Context, old: AttrList) -> AttrList {
         let at = |place| cx.attributes.set_at(old, place);
@@ -145,7 +155,8 @@ impl Plan<'_> {
         cx.attributes.list(function, result, &self.kept.iter().map(param).collect::<SmallVec<[_; 8]>>())
     }
 
-    fn rewrite_call(&self, cx: &Context, body: &mut Body, call: Inst, signature: Type, insertions: &mut Insertions) {
+    fn rewrite_call(&self, cx: &Context, body: &mut Body, call: Inst, insertions: &mut Insertions) {
+        let signature = self.signature;
         let old = cx.call_site(body[call].call_site());
         let operands = body.operands(call);
         let operands: SmallVec<[Value; 8]> =
@@ -171,7 +182,7 @@ impl Plan<'_> {
         }
     }
 
-    fn rewrite_body(&self, cx: &Context, body: &mut Body, signature: Type) {
+    fn rewrite_body(&self, cx: &Context, body: &mut Body) {
         let values: SmallVec<[Option<Value>; 8]> =
             self.constants.iter().map(|constant| constant.map(|row| body.leaf(row))).collect();
         let substitute =
@@ -187,13 +198,13 @@ impl Plan<'_> {
             }
         }
         let sources: SmallVec<[_; 8]> = self.kept.iter().map(|&index| Some(body.arg(index))).collect();
-        body.compact_with_args(&cx.signature(signature).params, &sources);
+        body.compact_with_args(&cx.signature(self.signature).params, &sources);
     }
 
-    fn rewrite_declaration(&self, module: &mut Module, signature: Type) {
+    fn rewrite_declaration(&self, module: &mut Module) {
         let attrs = module.global(self.id).as_function().map(|function| self.attrs(&module.cx, function.attrs));
         let global = module.global_mut(self.id);
-        global.value_type = signature;
+        global.value_type = self.signature;
         global.as_function_mut().zip(attrs).into_iter().for_each(|(function, attrs)| function.attrs = attrs);
     }
 }
