@@ -86,7 +86,7 @@ passes! {
     STEPS "simplify-steps" Function(loops::simplify_steps) [SAME_OBJECTS FORWARDS] "Simplifies what a back edge passes, by the condition under which it is taken",
     HINTED_UNROLL "unroll-hinted" Function(loops::unroll_hinted) [SAME_OBJECTS] "Unrolls the loops whose hints ask for it, fully or by their count",
     UNROLL "unroll" Function(loops::unroll) [SAME_OBJECTS] "Unrolls loops fully, and peels them",
-    REPEAT "unroll-partly" Function(loops::unroll_partly) [SAME_OBJECTS] "Runs several iterations of a small loop between its tests",
+    PARTIAL_UNROLL "unroll-partly" Function(loops::unroll_partly) [SAME_OBJECTS] "Runs several iterations of a small loop between its tests",
     VECTORIZE "vectorize-loops" Function(vector::vectorize_loops) [SAME_OBJECTS] "Runs several iterations of a loop at once, in the lanes of vectors",
     PACK "pack-lanes" Function(vector::pack_lanes) [SAME_OBJECTS] "Packs like instructions of straight code into vectors",
     TRIP_COUNTS "check-trip-counts" Module(loops::check_trip_counts) [] "Makes the program check each exact trip count as it runs",

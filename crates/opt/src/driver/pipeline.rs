@@ -112,7 +112,7 @@ const LATE: &[Step] = &[
     // Dead code would hide the common ends of two arms, and the cases that only choose a constant.
     run(SWEEP),
     // Packing makes loops small enough to unroll. They have their selects already, and the last walk joins equal loads.
-    Only(Looping, &[run(PACK), run(REPEAT)]),
+    Only(Looping, &[run(PACK), run(PARTIAL_UNROLL)]),
     // Merged code has lost its flags and its line, so it comes after all that use those.
     run(COMMON),
     // A table hides which case was taken, so it comes after the switch has had its chances to be folded.

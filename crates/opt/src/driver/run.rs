@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use phinery_analysis::Target;
@@ -66,23 +66,26 @@ pub fn run(module: &mut Module, pipeline: &Pipeline, options: Options<'_>) -> Re
     if has_strict_code {
         float::finish(module);
     }
-    let times = driver.nanoseconds.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
-    let mut timings: Timings =
-        PASSES.iter().map(|pass| pass.name).zip(times).filter(|(_, time)| !time.is_zero()).collect();
-    timings.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
-    Ok(timings)
+    Ok(driver.timings())
 }
 
 impl Driver<'_> {
+    fn timings(&self) -> Timings {
+        let times = self.nanoseconds.iter().map(|time| Duration::from_nanos(time.load(Ordering::Relaxed)));
+        let mut timings: Timings =
+            PASSES.iter().map(|pass| pass.name).zip(times).filter(|(_, time)| !time.is_zero()).collect();
+        timings.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+        timings
+    }
+
     fn run_on_module(
         &self,
         module: &mut Module,
         references: &mut References,
         pass: &'static Pass,
     ) -> Result<(), Error> {
-        let (Action::Module(action), observer) = (pass.action, self.options.observer) else {
-            unreachable!("a module stage has a module pass")
-        };
+        let Action::Module(action) = pass.action else { unreachable!("a module stage has a module pass") };
+        let observer = self.options.observer;
         // Marks that were left on would be believed of a module that has changed since.
         if observer.is_some_and(|observer| !observer.allows(pass.name, module, None)) && pass.name != UNMARK.name {
             return Ok(());
@@ -140,16 +143,17 @@ impl Driver<'_> {
             }
         }
         let pending = Mutex::new(batches.into_iter());
-        let take_next = || pending.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let take_next = || lock(&pending).next();
         let errors = Mutex::new(Vec::new());
         let shared = &*module;
         let work = || {
             let mut scratch = Box::default();
             while let Some((positions, batch)) = take_next() {
                 let result = self.run_batch(shared, batch, steps, &mut scratch).map_err(|error| {
-                    errors.lock().unwrap_or_else(PoisonError::into_inner).push((positions.start, error));
-                    *pending.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new().into_iter();
+                    lock(&errors).push((positions.start, error));
+                    *lock(&pending) = Vec::new().into_iter();
                 });
+                // Even a batch that has failed fills its slots, since other threads may be waiting for them.
                 let mut done = result.into_iter().flatten();
                 for slot in &schedule.results[positions] {
                     slot.get_or_init(|| done.next());
@@ -163,6 +167,7 @@ impl Driver<'_> {
         }
         drop(pending);
         let errors = errors.into_inner().unwrap_or_else(PoisonError::into_inner);
+        // The first in the line is the one that a single thread would have met.
         if let Some((_, error)) = errors.into_iter().min_by_key(|&(position, _)| position) {
             return Err(error);
         }
@@ -177,6 +182,10 @@ impl Driver<'_> {
         });
         Ok(())
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn give_back(module: &mut Module, references: &mut References, mut done: Done) {

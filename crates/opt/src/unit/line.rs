@@ -56,23 +56,13 @@ impl Line {
         };
         // A call through a pointer may become direct, so a function also waits for the small ones that it names.
         let named = named_heights(module, &is_large, heights_above(&|_| 0));
-        let others = |id| references.of(module, id).into_iter().flat_map(|mentions| &mentions.others);
-        let heights = heights_above(&|id| others(id).map(|other| named[other.index()]).max().unwrap_or(0));
+        let highest_named = |id| named_by(module, references, id).map(|other| named[other.index()]).max();
+        let heights = heights_above(&|id| highest_named(id).unwrap_or(0));
         order.sort_by_key(|id| heights[id.index()]);
 
-        // A forced function that may be called through a pointer moves up too, with its callees, however many tables and
-        // aliases lie on the way to it.
-        let leads_to_forced = |other: &GlobalId| is_forced[other.index()] || contents(module, *other).is_some();
         let may_be_reached = |id: &GlobalId| is_forced[id.index()] && usage.is_mentioned(*id);
         if functions.iter().any(may_be_reached) {
-            order = postorder(&order, module.global_bound(), |id| {
-                let heights = &heights;
-                let lower =
-                    usage.callees(id).iter().filter(move |callee| heights[callee.index()] < heights[id.index()]);
-                let named = others(id).copied().chain(holdings(module, id));
-                lower.copied().chain(named.filter(leads_to_forced))
-            });
-            order.retain(|&id| module.body(id).is_some());
+            order = lift_forced(module, references, usage, &order, &heights, &is_forced);
         }
 
         // Where a cycle was cut at a forced call, the callee moves up to just before its caller.
@@ -83,6 +73,32 @@ impl Line {
         let batch_starts = batch_starts(module, references, &order, &heights, may_be_reached);
         Self { order, batch_starts, is_forced }
     }
+}
+
+/// Moves each forced function that may be called through a pointer ahead of the functions that name it, with its
+/// callees, however many tables and aliases lie on the way to it.
+fn lift_forced(
+    module: &Module,
+    references: &References,
+    usage: &Usage,
+    order: &[GlobalId],
+    heights: &[u32],
+    is_forced: &[bool],
+) -> Vec<GlobalId> {
+    let leads_to_forced = |other: &GlobalId| is_forced[other.index()] || contents(module, *other).is_some();
+    let mut order = postorder(order, module.global_bound(), |id| {
+        let lower = usage.callees(id).iter().filter(move |callee| heights[callee.index()] < heights[id.index()]);
+        let named = named_by(module, references, id).chain(holdings(module, id));
+        lower.copied().chain(named.filter(leads_to_forced))
+    });
+    // The tables and the aliases were only the way there.
+    order.retain(|&id| module.body(id).is_some());
+    order
+}
+
+/// The globals that a function uses in other ways than by calling them.
+fn named_by(module: &Module, references: &References, id: GlobalId) -> impl Iterator<Item = GlobalId> {
+    references.of(module, id).into_iter().flat_map(|mentions| mentions.others.iter().copied())
 }
 
 /// A batch has one height, and ends before a function that names one of its members, as one on a cycle may. It also
