@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use phinery_analysis::{Dominators, Loops, MemoryDef, MemorySsa, MemoryState, PostDominators, Program};
-use phinery_ir::{Block, Body, EntityRef, GlobalId, Inst, Module};
+use phinery_ir::{Block, Body, EntityRef, GlobalId, Module};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
-use crate::failure::Outcome;
+use crate::failure::{INVALID_INPUT, Outcome};
+use crate::place::{line_of, line_of_block};
 use crate::{choice, front_end, output};
 
 /// Show an analysis
@@ -61,7 +62,8 @@ struct Function<'a> {
 pub fn run(arguments: Arguments) -> Outcome {
     let module = front_end::load_with_values(&arguments.input)?;
     let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose();
-    let chosen = chosen.map_err(|failure| failure.with_code(1))?.unwrap_or_else(|| module.functions().collect());
+    let chosen =
+        chosen.map_err(|failure| failure.with_code(INVALID_INPUT))?.unwrap_or_else(|| module.functions().collect());
     let bodies: Vec<_> = chosen.into_iter().map(phinery::Function::as_internal).collect();
     let view = View {
         analysis: arguments.analysis,
@@ -80,7 +82,8 @@ pub fn run(arguments: Arguments) -> Outcome {
 pub fn as_text(module: &phinery::Module, name: &str) -> Vec<u8> {
     let module = module.as_internal();
     let analysis = clap::ValueEnum::from_str(name, false).expect("the name of an analysis");
-    let (mut text, view) = (Vec::new(), View { analysis, as_json: false, as_graph: false, with_compares: false });
+    let view = View { analysis, as_json: false, as_graph: false, with_compares: false };
+    let mut text = Vec::new();
     show(&mut text, module, &module.bodies().collect::<Vec<_>>(), view).expect("a vector takes any write");
     text
 }
@@ -95,7 +98,9 @@ struct View {
 
 fn show(out: &mut impl Write, module: &Module, bodies: &[(GlobalId, &Body)], view: View) -> io::Result<()> {
     let View { analysis, as_json, as_graph, with_compares } = view;
-    let (mut rows, mut irreducible, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut irreducible = Vec::new();
+    let mut values = Vec::new();
     for &(id, body) in bodies {
         let mut labels = Labels::default();
         labels.assign(body);
@@ -151,9 +156,11 @@ impl Function<'_> {
 
     /// The blocks in preorder of the tree, then the unreachable ones.
     fn dominators(&self) -> Vec<Json> {
-        let (body, dominators, post_dominators) =
-            (self.body, Dominators::new(self.body), PostDominators::new(self.body));
-        let (tree, frontiers) = (dominators.snapshot(body), dominators.frontiers(body));
+        let body = self.body;
+        let dominators = Dominators::new(body);
+        let post_dominators = PostDominators::new(body);
+        let tree = dominators.snapshot(body);
+        let frontiers = dominators.frontiers(body);
         let mut blocks = body.blocks().to_vec();
         blocks.sort_by_key(|&block| tree.preorder_number(block));
         let describe = |block: Block| {
@@ -172,7 +179,8 @@ impl Function<'_> {
 
     /// The dominator tree or the control flow, with the rows in their blocks.
     fn draw(&self, is_tree: bool, rows: &[Json], out: &mut impl Write) -> io::Result<()> {
-        let (body, dominators) = (self.body, Dominators::new(self.body));
+        let body = self.body;
+        let dominators = Dominators::new(body);
         let mut notes: HashMap<&str, Vec<String>> = HashMap::new();
         for row in rows {
             if let (Some(block), Some(text)) = (row["block"].as_str(), row["text"].as_str()) {
@@ -185,7 +193,8 @@ impl Function<'_> {
         body.blocks().iter().enumerate().for_each(|(number, block)| numbers[block.index()] = number);
         let mut graph = crate::dot::Graph::start(out, &format!("@{}", self.name))?;
         for &block in body.blocks() {
-            let (name, number) = (self.name(block), numbers[block.index()]);
+            let name = self.name(block);
+            let number = numbers[block.index()];
             graph
                 .node(number, &[vec![format!("%{name}")], notes.remove(name.as_str()).unwrap_or_default()].concat())?;
             let is_reachable = dominators.is_reachable(body, block);
@@ -219,7 +228,8 @@ impl Function<'_> {
 
     /// Version 0 is memory as the caller left it. An access's `position` counts from its block's start.
     fn memory(&self) -> Vec<Json> {
-        let (body, dominators) = (self.body, Dominators::new(self.body));
+        let body = self.body;
+        let dominators = Dominators::new(body);
         let memory = MemorySsa::new(Program::new(self.module), body, &dominators);
         let mut written = vec![None; body.value_bound()];
         for state in memory.states() {
@@ -236,7 +246,15 @@ impl Function<'_> {
                     makes.map_or(String::new(), |version| format!("m{version} = ")),
                     versions.join(", ")
                 );
-                json!({ "function": self.name, "block": self.name(block), "position": position, "line": position.and_then(|at| line_of(self.module, body, body.insts(block)[at])), "sees": sees, "makes": makes, "text": text })
+                json!({
+                    "function": self.name,
+                    "block": self.name(block),
+                    "position": position,
+                    "line": position.and_then(|at| line_of(self.module, body, body.insts(block)[at])),
+                    "sees": sees,
+                    "makes": makes,
+                    "text": text,
+                })
             };
             if let Some(phi) = memory.at_start(block).filter(|&state| memory.def(state) == MemoryDef::Phi(block)) {
                 let inputs = body.preds(block).iter().filter_map(|edge| memory.at_end(edge.from));
@@ -257,7 +275,8 @@ impl Function<'_> {
     }
 
     fn loops(&self, rows: &mut Vec<Json>, irreducible: &mut Vec<Json>) {
-        let (body, loops) = (self.body, Loops::new(self.body, &Dominators::new(self.body)));
+        let body = self.body;
+        let loops = Loops::new(body, &Dominators::new(body));
         rows.extend(loops.all(body).map(|id| {
             json!({
                 "function": self.name,
@@ -300,16 +319,4 @@ fn write_row(out: &mut impl Write, row: &Json) -> io::Result<()> {
         }
     }
     writeln!(out, "{line}")
-}
-
-/// The line in the function's own source, which for inlined code is that of the call.
-pub fn line_of(module: &Module, body: &Body, inst: Inst) -> Option<u32> {
-    let store = &module.cx.metadata;
-    let first = store.as_location(body.location(inst)?);
-    let outermost = std::iter::successors(first, |place| store.as_location(place.inlined_at.expand()?)).last()?;
-    Some(outermost.line).filter(|&line| line != 0)
-}
-
-pub fn line_of_block(module: &Module, body: &Body, block: Block) -> Option<u32> {
-    body.insts(block).iter().find_map(|&inst| line_of(module, body, inst))
 }

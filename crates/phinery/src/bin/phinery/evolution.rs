@@ -1,12 +1,12 @@
 //! The rows of `phinery analyze scev`.
 
-use phinery_analysis::{Dominators, Loops, Program};
-use phinery_ir::{Block, Body, GlobalId, Module, Opcode, Value};
+use phinery_analysis::{Dominators, Loop, Loops, Program};
+use phinery_ir::{Block, Body, GlobalId, Inst, Module, Opcode, Value};
 use phinery_scev::{Evolution, Expr, Place};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
-use crate::analyze::{line_of, line_of_block};
+use crate::place::{line_of, line_of_block};
 
 pub struct Subject<'a> {
     pub name: &'a str,
@@ -31,61 +31,79 @@ impl Subject<'_> {
 
     /// Adds a row for each loop, and for each value that has an expression.
     pub fn describe(&self, with_compares: bool, loop_rows: &mut Vec<Json>, value_rows: &mut Vec<Json>) {
-        let (body, program) = (self.body, Program::new(self.module));
+        let body = self.body;
+        let program = Program::new(self.module);
         let dominators = Dominators::new(body);
         let loops = Loops::new(body, &dominators);
         let mut evolution = Evolution::new(program, program.function_attrs(self.id), body, &dominators, &loops);
-        let show = |evolution: &Evolution<'_, '_>, expr: Expr| {
-            evolution.exprs.display(expr, &|value| self.value(value), &|block| format!("%{}", self.block(block)))
-        };
-        for id in loops.all(body) {
-            let count = evolution.count(id);
-            let show = |expr| show(&evolution, expr);
-            let unless_true = |expr| (!evolution.exprs.is_true(expr)).then(|| show(expr));
-            let exits =
-                count.exits.iter().flat_map(|exit| exit.limits.iter().map(move |limit| (exit.edge.from, limit)));
-            let exits = exits.map(|(from, limit)| {
-                json!({ "from": self.block(from), "count": show(limit.count), "if": unless_true(limit.assumption), "taken if": unless_true(limit.is_reached) })
-            });
-            let (exact, max, header) = (
-                count.exact.map(show),
-                count.max.map(|max| evolution.exprs.unsigned_bounds(max).1.to_string()),
-                self.block(loops.header(body, id)),
-            );
-            let predicated = count.predicated.map(|(count, predicate)| (show(count), show(predicate)));
-            let described =
-                exact.clone().or(predicated.as_ref().map(|(count, predicate)| format!("{count} if {predicate}")));
-            let text = format!(
-                "loop takes {} back edges{}",
-                described.as_deref().unwrap_or("an unknown number of"),
-                max.as_ref().map_or(String::new(), |max| format!(", at most {max}"))
-            );
-            loop_rows.push(json!({
-                "function": self.name, "header": header, "block": header, "exact": exact, "max": max, "text": text,
-                "predicated": predicated.map(|(count, predicate)| json!({ "count": count, "predicate": predicate })),
-                "exits": exits.collect::<Vec<_>>(),
-                "line": line_of_block(self.module, body, loops.header(body, id)),
-            }));
-        }
+        loop_rows.extend(loops.all(body).map(|id| self.loop_row(&mut evolution, id, loops.header(body, id))));
         for &block in dominators.rpo(body) {
-            for inst in body.insts(block).iter().filter(|&&inst| with_compares || body.op(inst) != Opcode::ICmp) {
-                let Some(expr) = evolution.of(inst.value()) else { continue };
-                let (name, expression) = (self.value(inst.value()), show(&evolution, expr));
-                let is_sum = matches!(body.op(*inst), Opcode::Add | Opcode::Sub);
-                let here = is_sum
-                    .then(|| evolution.of_at(inst.value(), Place::In(block)))
-                    .flatten()
-                    .filter(|&here| here != expr)
-                    .map(|here| show(&evolution, here));
-                if expression == name && here.is_none() {
-                    continue;
-                }
-                let text = format!(
-                    "{name} = {expression}{}",
-                    here.as_ref().map_or(String::new(), |here| format!(", here {here}"))
-                );
-                value_rows.push(json!({ "function": self.name, "block": self.block(block), "name": name, "expression": expression, "here": here, "line": line_of(self.module, body, *inst), "text": text }));
-            }
+            let shown = body.insts(block).iter().filter(|&&inst| with_compares || body.op(inst) != Opcode::ICmp);
+            value_rows.extend(shown.filter_map(|&inst| self.value_row(&mut evolution, block, inst)));
         }
+    }
+
+    fn show(&self, evolution: &Evolution<'_, '_>, expr: Expr) -> String {
+        evolution.exprs.display(expr, &|value| self.value(value), &|block| format!("%{}", self.block(block)))
+    }
+
+    fn loop_row(&self, evolution: &mut Evolution<'_, '_>, id: Loop, header: Block) -> Json {
+        let count = evolution.count(id);
+        let show = |expr| self.show(evolution, expr);
+        let unless_true = |expr| (!evolution.exprs.is_true(expr)).then(|| show(expr));
+        let limits = count.exits.iter().flat_map(|exit| exit.limits.iter().map(move |limit| (exit.edge.from, limit)));
+        let exits = limits.map(|(from, limit)| {
+            json!({
+                "from": self.block(from),
+                "count": show(limit.count),
+                "if": unless_true(limit.assumption),
+                "taken if": unless_true(limit.is_reached),
+            })
+        });
+        let exact = count.exact.map(show);
+        let max = count.max.map(|max| evolution.exprs.unsigned_bounds(max).1.to_string());
+        let predicated = count.predicated.map(|(count, predicate)| (show(count), show(predicate)));
+        let described =
+            exact.clone().or(predicated.as_ref().map(|(count, predicate)| format!("{count} if {predicate}")));
+        let text = format!(
+            "loop takes {} back edges{}",
+            described.as_deref().unwrap_or("an unknown number of"),
+            max.as_ref().map_or(String::new(), |max| format!(", at most {max}"))
+        );
+        json!({
+            "function": self.name,
+            "header": self.block(header),
+            "block": self.block(header),
+            "exact": exact,
+            "max": max,
+            "text": text,
+            "predicated": predicated.map(|(count, predicate)| json!({ "count": count, "predicate": predicate })),
+            "exits": exits.collect::<Vec<_>>(),
+            "line": line_of_block(self.module, self.body, header),
+        })
+    }
+
+    /// `None` if nothing is known of the value but its name.
+    fn value_row(&self, evolution: &mut Evolution<'_, '_>, block: Block, inst: Inst) -> Option<Json> {
+        let expr = evolution.of(inst.value())?;
+        let name = self.value(inst.value());
+        let expression = self.show(evolution, expr);
+        let is_sum = matches!(self.body.op(inst), Opcode::Add | Opcode::Sub);
+        let here = is_sum.then(|| evolution.of_at(inst.value(), Place::In(block))).flatten();
+        let here = here.filter(|&here| here != expr).map(|here| self.show(evolution, here));
+        if expression == name && here.is_none() {
+            return None;
+        }
+        let text =
+            format!("{name} = {expression}{}", here.as_ref().map_or(String::new(), |here| format!(", here {here}")));
+        Some(json!({
+            "function": self.name,
+            "block": self.block(block),
+            "name": name,
+            "expression": expression,
+            "here": here,
+            "line": line_of(self.module, self.body, inst),
+            "text": text,
+        }))
     }
 }

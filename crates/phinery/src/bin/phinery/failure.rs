@@ -7,6 +7,9 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+pub const INVALID_INPUT: u8 = 1;
+/// As clap has it.
+const WRONG_CALL: u8 = 2;
 /// `EX_SOFTWARE` of `sysexits.h`.
 const INTERNAL_ERROR: u8 = 70;
 
@@ -22,12 +25,17 @@ pub struct Failure {
 impl Failure {
     /// The input is invalid, or a file cannot be read or written.
     pub fn new(message: impl Display) -> Self {
-        Self { report: render(Group::with_title(Level::ERROR.primary_title(message.to_string()))), code: 1 }
+        Self { report: render(Group::with_title(Level::ERROR.primary_title(message.to_string()))), code: INVALID_INPUT }
+    }
+
+    /// The command line is at fault.
+    pub fn wrong_call(message: impl Display) -> Self {
+        Self::new(message).with_code(WRONG_CALL)
     }
 
     /// The bytes `span` of the file `name` are at fault.
     pub fn at(name: &str, text: &[u8], span: Range<usize>, message: &str, label: &str) -> Self {
-        Self { report: excerpt(Level::ERROR, name, text, span, message, label), code: 1 }
+        Self { report: excerpt(Level::ERROR, name, text, span, message, label), code: INVALID_INPUT }
     }
 
     /// Nobody is listening any more, and that is no error.
@@ -35,7 +43,7 @@ impl Failure {
         Self { report: String::new(), code: 0 }
     }
 
-    /// The same failure with another exit code: 2 for a wrong call.
+    /// The same failure with another exit code.
     pub fn with_code(self, code: u8) -> Self {
         Self { code, ..self }
     }
