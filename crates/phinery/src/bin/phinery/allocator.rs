@@ -16,6 +16,8 @@ const GRAIN: usize = 16;
 /// Larger blocks come from the system, which can give them back.
 const MAX_SMALL: usize = 1 << 20;
 const CLASSES: usize = 60;
+#[cfg(target_os = "linux")]
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 const CHUNK: Layout = chunk(4 * HUGE_PAGE, HUGE_PAGE);
 /// A thread that only waits for clang or for others needs no more, and clearing a huge page would be most of its work.
@@ -55,7 +57,7 @@ fn class_of(layout: Layout) -> Option<(usize, usize)> {
 fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]
     if !block.is_null() && size >= HUGE_PAGE {
-        let lead = block.addr() % 4096;
+        let lead = block.addr() % PAGE;
         // SAFETY: this advice changes neither the contents nor the validity of memory, and failing is harmless.
         unsafe { libc::madvise(block.wrapping_sub(lead).cast(), size + lead, libc::MADV_HUGEPAGE) };
     }
@@ -99,8 +101,8 @@ impl Heap {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are the system allocator's.
         let Some((class, size)) = class_of(layout) else {
+            // SAFETY: the caller's promises are the system allocator's.
             return with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
         };
         HEAP.with(|heap| match heap.free[class].get() {

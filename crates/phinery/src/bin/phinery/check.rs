@@ -75,7 +75,8 @@ fn defined<'a>(module: &'a Module, name: &str) -> Option<Function<'a>> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let (source, target) = (load(&arguments.source)?, arguments.target.as_deref().map(load).transpose()?);
+    let source = load(&arguments.source)?;
+    let target = arguments.target.as_deref().map(load).transpose()?;
     let pairs = match &target {
         Some(target) => namesakes(&source, target, arguments.function.as_deref())?,
         None => {
@@ -86,17 +87,19 @@ pub fn run(arguments: Arguments) -> Outcome {
     let checker = arguments.solver.checker();
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").expect("the template is valid");
     let progress = ProgressBar::new(pairs.len() as u64).with_style(style);
-    let (mut proved, mut refuted, mut unknown) = (0, 0, 0);
+    let mut proved = 0;
+    let mut refuted = 0;
+    let mut unknown = 0;
     for &(source, target) in &pairs {
         let name = target.name();
         progress.set_message(name.to_string());
         let verdict =
             checker.check(source, target).inspect_err(|_| progress.finish_and_clear()).map_err(could_not_check)?;
-        *match verdict {
-            Verdict::Proved => &mut proved,
-            Verdict::Refuted(_) => &mut refuted,
-            Verdict::Unknown(_) => &mut unknown,
-        } += 1;
+        match verdict {
+            Verdict::Proved => proved += 1,
+            Verdict::Refuted(_) => refuted += 1,
+            Verdict::Unknown(_) => unknown += 1,
+        }
         progress.suspend(|| output::write(None, |out| writeln!(out, "@{name}: {verdict}")))?;
         progress.inc(1);
     }

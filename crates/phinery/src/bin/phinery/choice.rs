@@ -39,8 +39,7 @@ pub fn one<'m>(module: &'m Module, name: Option<&str>) -> Outcome<Function<'m>> 
         [only] => Ok(only),
         _ if let Some(name) = name => {
             let symbols: Vec<_> = candidates.into_iter().map(Function::name).collect();
-            Err(Failure::new(format!("`{name}` means several functions; choose among {}", symbols.join(", ")))
-                .with_code(2))
+            Err(Failure::wrong_call(format!("`{name}` means several functions; choose among {}", symbols.join(", "))))
         }
         _ => Err(suggest("choose a function with `--function`".into(), candidates.into_iter(), "")),
     }
@@ -52,5 +51,5 @@ fn suggest<'m>(complaint: String, functions: impl Iterator<Item = Function<'m>>,
     let more = if names.len() > MAX_SUGGESTED { ", and more" } else { "" };
     names.truncate(MAX_SUGGESTED);
     let offer = if names.is_empty() { String::new() } else { format!("; it has {}{more}", names.join(", ")) };
-    Failure::new(complaint + &offer).with_code(2)
+    Failure::wrong_call(complaint + &offer)
 }

@@ -55,7 +55,8 @@ impl Choice {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let (input, output) = (&arguments.input, arguments.output.as_deref());
+    let input = &arguments.input;
+    let output = arguments.output.as_deref();
     let failure = |cause: &dyn std::fmt::Display| Failure::new(format!("{}: {cause}", input.display()));
     let is_source = front_end::Language::of(input).is_some();
     let mut module = if is_source { front_end::load_with_values(input)? } else { crate::input::load(input)? };

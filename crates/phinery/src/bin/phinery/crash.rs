@@ -11,8 +11,8 @@ static ORIGIN: OnceLock<String> = OnceLock::new();
 
 /// Runs a command. The panic hook stays quiet from here on, unless a backtrace is asked for.
 pub fn guard<T>(command: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    let (show, wants_backtrace) =
-        (std::panic::take_hook(), std::env::var("RUST_BACKTRACE").is_ok_and(|how| how != "0"));
+    let show = std::panic::take_hook();
+    let wants_backtrace = std::env::var("RUST_BACKTRACE").is_ok_and(|how| how != "0");
     std::panic::set_hook(Box::new(move |panic| {
         ORIGIN.get_or_init(|| panic.location().map_or_else(String::new, ToString::to_string));
         if wants_backtrace {

@@ -19,7 +19,8 @@ fn option(command: &Command, argument: &str) -> Option<String> {
         return Some(format!("--{bare}"));
     }
     let mut letters = name.chars();
-    let (first, is_alone) = (letters.next()?, letters.as_str().is_empty());
+    let first = letters.next()?;
+    let is_alone = letters.as_str().is_empty();
     let is_level = first == 'O' && name.len() == 2;
     let is_short = (is_alone || is_level) && command.get_arguments().any(|known| known.get_short() == Some(first));
     is_short.then(|| format!("-{bare}"))

@@ -34,7 +34,7 @@ pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Outcome<()> {
     let source = if input == "-" { Handle::stdin().ok() } else { open(input) };
     match output.filter(|&path| path != "-") {
         Some(path) if source.is_some() && source == open(path) => {
-            Err(Failure::new(format!("{} is the input, and would be overwritten", path.display())).with_code(2))
+            Err(Failure::wrong_call(format!("{} is the input, and would be overwritten", path.display())))
         }
         _ => Ok(()),
     }

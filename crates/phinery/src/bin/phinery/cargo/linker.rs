@@ -19,8 +19,7 @@ pub fn run(words: &[OsString]) -> Outcome {
     let threads = Threads::from_make();
     let stand_in = words.first().map(Path::new).and_then(|path| path.parent()?.parent());
     let call = stand_in.and_then(|directory| Some((directory, std::fs::read(directory.join(CALL_FILE)).ok()?)));
-    let (directory, call) =
-        call.ok_or_else(|| Failure::new("only `cargo phinery` can set up this linker").with_code(2))?;
+    let (directory, call) = call.ok_or_else(|| Failure::wrong_call("only `cargo phinery` can set up this linker"))?;
     let call: Vec<OsString> = call.split_str("\0").map(|word| word.to_os_str_lossy().into_owned()).collect();
     let invocation = Invocation::parse(&call);
 

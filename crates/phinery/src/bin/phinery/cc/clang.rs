@@ -135,7 +135,8 @@ impl Plan {
 }
 
 fn quoted_word(text: &mut &[u8]) -> Option<OsString> {
-    let (mut bytes, mut word) = (text.strip_prefix(b" \"")?.iter(), Vec::new());
+    let mut bytes = text.strip_prefix(b" \"")?.iter();
+    let mut word = Vec::new();
     loop {
         match *bytes.next()? {
             b'"' => break,

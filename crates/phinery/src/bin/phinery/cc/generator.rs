@@ -40,7 +40,7 @@ pub fn is_llvm_chosen() -> Outcome<bool> {
     match std::env::var_os(SETTING).unwrap_or_default().to_str() {
         Some("" | "phinery") => Ok(false),
         Some("llvm") => Ok(true),
-        _ => Err(Failure::new(format!("{SETTING} must be `phinery` or `llvm`")).with_code(2)),
+        _ => Err(Failure::wrong_call(format!("{SETTING} must be `phinery` or `llvm`"))),
     }
 }
 

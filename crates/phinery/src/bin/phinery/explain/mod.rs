@@ -37,9 +37,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let level = arguments.level.as_deref().unwrap_or("2");
     let (pipeline, recipe) = match &arguments.passes {
-        Some(list) => {
-            (Pipeline::parse(list).map_err(|error| Failure::new(error).with_code(2))?, format!("-passes={list}"))
-        }
+        Some(list) => (Pipeline::parse(list).map_err(Failure::wrong_call)?, format!("-passes={list}")),
         None => (Pipeline::for_level(Level::from_name(level).expect("it was checked")), format!("-O{level}")),
     };
     output::refuse_to_overwrite(&arguments.input, arguments.output.as_deref())?;
@@ -52,11 +50,14 @@ pub fn run(arguments: Arguments) -> Outcome {
     phinery_opt::run(&mut module, &pipeline, Options { observer: Some(&recorder), ..Options::default() })
         .map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
     let mut record = recorder.finish(&module);
-    (record["file"], record["recipe"]) = (arguments.input.display().to_string().into(), recipe.into());
+    record["file"] = arguments.input.display().to_string().into();
+    record["recipe"] = recipe.into();
     // Only `<` could end the element that holds the record.
     let record = record.to_string().replace('<', "\\u003c");
     output::write(arguments.output.as_deref(), |out| {
-        let (style, graph, page) = (include_str!("page.css"), include_str!("graph.js"), include_str!("page.js"));
+        let style = include_str!("page.css");
+        let graph = include_str!("graph.js");
+        let page = include_str!("page.js");
         out.write_all(
             format!(include_str!("page.html"), style = style, record = record, graph = graph, page = page).as_bytes(),
         )

@@ -105,7 +105,8 @@ impl Recorder {
 
     /// The reachable blocks in reverse postorder, the loops, and perhaps the forms.
     fn describe(&self, module: &Module, body: &Body, with_forms: bool) -> Json {
-        let (dominators, mut labels) = (Dominators::new(body), Labels::default());
+        let dominators = Dominators::new(body);
+        let mut labels = Labels::default();
         let forest = Loops::new(body, &dominators);
         labels.assign(body);
         let mut places = vec![0; body.block_bound()];

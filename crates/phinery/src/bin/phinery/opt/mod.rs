@@ -106,7 +106,8 @@ pub fn run(arguments: Arguments) -> Outcome {
         inputs => input::load_merged(inputs)?,
     };
     let name = arguments.inputs[0].display();
-    let (reading, before) = (start.elapsed(), arguments.stats.then(|| Census::of(&module)));
+    let reading = start.elapsed();
+    let before = arguments.stats.then(|| Census::of(&module));
     if optimizes {
         input::hint_if_unoptimizable(&module);
     }
@@ -149,8 +150,7 @@ impl Arguments {
         if watcher.has_work() {
             pipeline = pipeline.observer(watcher);
         }
-        let with_passes =
-            |pipeline: Pipeline<'p>, names| pipeline.passes(names).map_err(|error| Failure::new(error).with_code(2));
+        let with_passes = |pipeline: Pipeline<'p>, names| pipeline.passes(names).map_err(Failure::wrong_call);
         if self.strip_debug {
             pipeline = with_passes(pipeline, "strip-debug")?;
         }

@@ -5,7 +5,7 @@ use phinery::{Function, Lane, Module};
 use crate::failure::{Failure, Outcome};
 
 fn wrong_call(message: String) -> Failure {
-    Failure::new(message).with_code(2)
+    Failure::wrong_call(message)
 }
 
 /// The lanes of the function's arguments. Words without a name go to the parameters that are left, in order.
