@@ -121,3 +121,16 @@ fn nesting_has_a_limit_and_length_has_none() {
     let text = format!("!n = !{{!0}}\n\n{chain}!100000 = !{{}}\n");
     assert!(print(&load(text.as_bytes()).unwrap().module) == text.as_bytes());
 }
+
+#[test]
+fn weights_that_fit_one_terminator_are_checked_again_for_the_next() {
+    let text = r#"define void @f(ptr %p) {
+          indirectbr ptr %p, [label %a, label %b], !prof !0
+        a:
+          indirectbr ptr %p, [label %b, label %b, label %b], !prof !0
+        b:
+          ret void
+        }
+        !0 = !{!"branch_weights", i32 1, i32 2}"#;
+    assert!(load(text.as_bytes()).is_err_and(|error| error.to_string().contains("takes 3 weights")));
+}

@@ -17,6 +17,12 @@ pub(super) mod role {
     pub const SIZED_TYPE: u8 = 4;
 }
 
+/// Do instructions with this opcode differ in their number of edges, so that weights which fit one may not fit the next?
+#[inline]
+pub(super) fn has_own_weight_count(op: Opcode) -> bool {
+    matches!(op, Opcode::Switch | Opcode::IndirectBr | Opcode::CallBr)
+}
+
 impl<'m> Checker<'m> {
     pub(super) fn tuple(&self, node: Md) -> Check<&'m [MdOperand]> {
         self.cx.metadata.as_tuple(node).or_fault("this metadata must be a tuple")
@@ -48,8 +54,7 @@ impl<'m> Checker<'m> {
         let store = &self.cx.metadata;
         let row = &body[inst];
         let attachments = body.attachments(inst);
-        // A terminator's weights have to match its own edges.
-        if !self.attachments.insert((attachments, row.op, row.ty)) && row.op != Opcode::Switch {
+        if !self.attachments.insert((attachments, row.op, row.ty)) && !has_own_weight_count(row.op) {
             return Ok(());
         }
         for &(kind, node) in store.attached(attachments) {

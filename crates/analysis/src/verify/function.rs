@@ -10,6 +10,7 @@ use phinery_ir::{
     Use, Value,
 };
 
+use super::attachments::has_own_weight_count;
 use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::{Checker, Place, operations};
 use crate::Dominators;
@@ -118,8 +119,7 @@ impl Checker<'_> {
         let way = usize::from(row.op == Opcode::Store);
         if !attachments.is_empty() && self.recent_attachments[recent][way] != (attachments, row.op, row.ty) {
             self.attached(subject, inst)?;
-            // A switch's weights have to match its own edges.
-            if row.op != Opcode::Switch {
+            if !has_own_weight_count(row.op) {
                 self.recent_attachments[recent][way] = (attachments, row.op, row.ty);
             }
         }
