@@ -82,6 +82,20 @@ fn floats_are_reordered_only_by_leave() {
 }
 
 #[test]
+fn the_channels_of_a_pixel_are_summed_side_by_side() {
+    let filter = "void f(float *restrict out, float *pixels, float *weights, long n) {
+        float r = 0, g = 0, b = 0, a = 0;
+        for (long i = 0; i < n; i++, pixels += 4) {
+            float w = weights[i];
+            r += pixels[0] * w, g += pixels[1] * w, b += pixels[2] * w, a += pixels[3] * w;
+        }
+        out[0] = r, out[1] = g, out[2] = b, out[3] = a;
+    }";
+    assert_has("-ffp-contract=off", filter, "fadd <4 x float>");
+    assert_lacks("-ffp-contract=off", filter, "reduce.fadd");
+}
+
+#[test]
 fn a_sum_that_may_add_nothing_lets_its_first_value_be_anything() {
     let sum =
         "float f(float *a, int *b, float s, int n) { for (int i = 0; i < n; i++) if (b[i]) s += a[i]; return s; }";

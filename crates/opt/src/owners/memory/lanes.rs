@@ -11,7 +11,7 @@ use crate::owners::control::always_continues;
 use crate::owners::refusal::{Refusal, require};
 
 /// How many instructions the lanes of one access may be spread over.
-const MAX_SPREAD: usize = 1024;
+pub const MAX_SPREAD: usize = 1024;
 
 impl Memory<'_> {
     /// May every run of `overtaking` come before runs of `overtaken` that the program makes first, whatever their
@@ -82,6 +82,29 @@ impl Memory<'_> {
                 require(access.is_empty(), Refusal::MayBeRead)?;
                 require(always_continues(self.program, body, inst), Refusal::MayNotComeBack)?;
             }
+        }
+        Ok(())
+    }
+
+    /// The same for loads in the place of the first. The `delayed` stores come before `span`, and may be made within it.
+    pub fn may_gather_at_first(
+        &self,
+        body: &Body,
+        loads: &[Inst],
+        span: &[Inst],
+        delayed: impl Iterator<Item = Inst>,
+    ) -> Result<(), Refusal> {
+        require(span.len() <= MAX_SPREAD, Refusal::TooManyQuestions)?;
+        let mut moving: Option<Bytes> = None;
+        for inst in span[1..].iter().rev().copied().filter(|&inst| !body.op(inst).is_pure()).chain(delayed) {
+            if loads.contains(&inst) {
+                let own = self.aliases.accessed(body, inst).untyped();
+                moving = Some(moving.map_or(own, |others| hull(others, own)));
+                continue;
+            }
+            require(moving.is_none_or(|bytes| !self.aliases.may_write(body, inst, &bytes)), Refusal::MayBeWritten)?;
+            // The memory need be there only if the program gets as far as its own load.
+            require(always_continues(self.program, body, inst), Refusal::MayNotComeBack)?;
         }
         Ok(())
     }

@@ -26,6 +26,7 @@ pub use copies::{CopyMemory, FixedCopy, Origin};
 pub use dead_writes::{Write, Writes};
 pub use in_loops::{LoopMemory, Promotion};
 pub use in_place::InPlacePermit;
+pub use lanes::MAX_SPREAD;
 pub use lifetimes::Point;
 pub use permits::{LoadPermit, Location, RemovalPermit, StorePermit};
 pub use sharing::SharingPermit;

@@ -10,6 +10,7 @@ use super::iteration::{Iteration, Scene};
 use super::paths::Runs;
 use super::readable::MAX_TRIPS;
 use super::reason::{Reason, ensure};
+use super::reductions::Term;
 use super::widths::{Pricer, Stage, Trips};
 
 /// The most that the tests before a loop may cost.
@@ -39,6 +40,7 @@ pub struct Plan {
 impl Plan {
     pub fn of(scene: &Scene<'_>, evolution: &mut Evolution<'_, '_>, candidate: Candidate) -> Result<Self, Reason> {
         let mut iteration = Iteration::of(scene, evolution, &candidate)?;
+        ensure(candidate.is_forced() || !has_sums_to_pack(&iteration), Reason::SumsSideBySide)?;
         let dependences =
             Dependences::of(scene.body, scene.memory, &candidate, &iteration.accesses, &iteration.schedule.turns)?;
         ensure(
@@ -81,6 +83,19 @@ impl Plan {
         let is_long = exprs.at_least(iteration.exits.trips, min_trips.into());
         Ok(Self { candidate, iteration, stages: widths.stages, min_trips, is_long, predicate, size })
     }
+}
+
+/// Has the loop a whole vector's worth of like sums that must be added in order, as the channels of a pixel are? Lanes of
+/// iterations would leave every addition scalar, where `pack-lanes` makes one of them all.
+fn has_sums_to_pack(Iteration { graph, carried, .. }: &Iteration) -> bool {
+    let terms = carried.reductions.iter().filter_map(|reduction| match reduction.term {
+        Term::Ordered(term) => Some(&graph[term]),
+        _ => None,
+    });
+    terms.clone().any(|first| {
+        let alike = terms.clone().filter(|other| (other.lane, other.op()) == (first.lane, first.op()));
+        alike.map(|term| i64::from(term.bits / 8)).sum::<i64>() >= PACKED_BYTES
+    })
 }
 
 /// Does each iteration load a whole vector's worth of adjacent places that no group takes, or store like values to as

@@ -27,6 +27,7 @@ pub enum Reason {
     NoInstruction,
     NoGain,
     BetterPacked,
+    SumsSideBySide,
 }
 
 impl From<Refusal> for Reason {
@@ -63,6 +64,7 @@ impl Reason {
             Self::FewTrips => "It runs too few times.",
             Self::NoInstruction => "The target has no vector instruction for one of its operations.",
             Self::BetterPacked => "Each iteration has enough adjacent accesses to fill vectors by itself.",
+            Self::SumsSideBySide => "Its sums must be added in order, and are enough to fill a vector side by side.",
             Self::NoGain => "Vector code would cost about as much, or more.",
         }
     }

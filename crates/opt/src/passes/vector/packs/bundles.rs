@@ -179,7 +179,8 @@ impl Forest<'_> {
             Some(Opcode::Trunc) => sources::in_number(body, &insts),
             _ => None,
         };
-        if let Some(Found { leaf, covered }) = found {
+        if let Some(Found { leaf, covered, anchor: earlier }) = found {
+            let anchor = earlier.unwrap_or(anchor);
             let packed = self.leaf(leaf, body.ty(anchor), &[], anchor);
             return Some(self.record(values, anchor, covered, packed));
         }

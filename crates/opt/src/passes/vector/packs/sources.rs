@@ -2,12 +2,13 @@
 
 use phinery_analysis::VectorUnit;
 use phinery_ir::{Body, Inst, Opcode, Type, Value};
+use rustc_hash::FxHashSet;
 
-use super::elements::Element;
+use super::elements::{Array, Element};
 use super::leaves::{Leaf, Source};
 use super::places::Places;
 use crate::owners::control::always_continues;
-use crate::owners::memory::Memory;
+use crate::owners::memory::{MAX_SPREAD, Memory};
 
 /// One load takes in at most so many registers, and so many elements for each that is wanted.
 const MAX_REGISTERS: u32 = 4;
@@ -19,9 +20,11 @@ const MAX_NEIGHBOURHOOD: usize = 256;
 pub struct Found {
     pub leaf: Leaf,
     pub covered: Vec<Inst>,
+    /// The one of them after which it is made, unless that is the last.
+    pub anchor: Option<Inst>,
 }
 
-/// Loads of one block that one load can stand for, in the place of the last.
+/// Loads of one block that one load can stand for, in the place of the last or else of the first.
 pub fn in_memory(
     body: &Body,
     memory: &Memory<'_>,
@@ -62,12 +65,31 @@ pub fn in_memory(
         let lowest = *loaded.iter().min()?;
         starts.min_by_key(|start| (start - lowest) % len)?
     };
-    memory.may_gather_at_last(body, loads, span).ok()?;
-    let lead = (first - least) * size;
-    let align = body[lowest].align().at_offset(lead.unsigned_abs());
-    let source = Source::Memory { pointer: body[lowest].address(), lead, len: len as u32, align };
+    let is_early = memory.may_gather_at_last(body, loads, span).is_err();
+    if is_early {
+        // `a[0] += x; a[1] += y` stores to the first lane before it loads the second.
+        // Two such updates of integers are an instruction each on x86, which no vector beats.
+        let may_pay = len == spread && (count > 2 || lane.is_float());
+        let delayed = may_pay.then(|| delayed_stores(body, memory, places, span))?;
+        memory.may_gather_at_first(body, loads, span, delayed).ok()?;
+    }
+    let anchor = is_early.then_some(span[0]);
+    // Only its own address is sure to be ready at the first load.
+    let addressed = anchor.unwrap_or(lowest);
+    let align = body[lowest].align().at_offset(((first - least) * size).unsigned_abs());
+    let lead = (first - element(&addressed)?) * size;
+    let source = Source::Memory { pointer: body[addressed].address(), lead, len: len as u32, align };
     let picks = elements.iter().map(|element| (element - first) as u32).collect();
-    Some(Found { leaf: Leaf::Picked { source, picks }, covered: loads.to_vec() })
+    Some(Found { leaf: Leaf::Picked { source, picks }, covered: loads.to_vec(), anchor })
+}
+
+/// The stores before `span` that may be packed with one in it, and so be made there.
+fn delayed_stores(body: &Body, memory: &Memory<'_>, places: &Places<'_>, span: &[Inst]) -> impl Iterator<Item = Inst> {
+    let array_of =
+        |inst: Inst| (body.op(inst) == Opcode::Store).then(|| Element::of(memory.program.cx(), body, inst).array);
+    let arrays: FxHashSet<Array> = span.iter().copied().filter_map(array_of).collect();
+    let earlier = body.insts(body.block_of(span[0]))[..places.position(span[0])].iter().rev().take(MAX_SPREAD);
+    earlier.copied().filter(move |&inst| array_of(inst).is_some_and(|array| arrays.contains(&array)))
 }
 
 /// The loads of `lane` that run whenever `load` does, with nothing between that could free memory or bring it to life.
@@ -98,6 +120,7 @@ pub fn in_vectors(body: &Body, memory: &Memory<'_>, extractions: &[Inst]) -> Opt
     (vectors.len() <= 2).then(|| Found {
         leaf: Leaf::Picked { source: Source::Vectors(vectors), picks },
         covered: extractions.to_vec(),
+        anchor: None,
     })
 }
 
@@ -120,5 +143,5 @@ pub fn in_number(body: &Body, truncations: &[Inst]) -> Option<Found> {
         }
         picks.push((shift / width) as u32);
     }
-    Some(Found { leaf: Leaf::Picked { source: Source::Number(whole?), picks }, covered })
+    Some(Found { leaf: Leaf::Picked { source: Source::Number(whole?), picks }, covered, anchor: None })
 }
