@@ -36,6 +36,8 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     let flags: Vec<_> =
         found.iter().map(|counter| guarded_flags(body, &loops, &readers, &mut evolution, counter)).collect();
     tests.iter().for_each(|test| test.apply(unit.body));
+    // Widening must know of the new tests too.
+    let readers = if tests.is_empty() { readers } else { Readers::new(unit.body, &loops, &found) };
     found.iter().zip(&flags).for_each(|(counter, &flags)| unit.body[counter.next].flags |= flags);
 
     let mut changed = !tests.is_empty() || flags.iter().any(|flags| !flags.is_empty());

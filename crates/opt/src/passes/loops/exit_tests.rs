@@ -1,32 +1,41 @@
-//! Lets a test for the end say `!=`, which the code generator can turn into a count to zero.
+//! Lets a test for the end say `!=` of the counter's next value. The code generator can turn that into a count to zero,
+//! and need not keep the old value beside the new.
 //!
 //! A counter that starts below a fixed bound and rises by one meets the bound before it passes it.
 
 use phinery_analysis::Loops;
-use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row};
+use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Type, Value, low_bits};
 use phinery_scev::Evolution;
 
 use super::induction::Counter;
 
 pub(super) struct EqualityTest {
-    test: Inst,
+    branch: Inst,
     predicate: IntPredicate,
+    next: Value,
+    bound: Bound,
+}
+
+enum Bound {
+    /// That of this test, which is of the next value already.
+    Kept(Inst),
+    /// One more than the constant that the old value is tested against.
+    Raised(u128),
 }
 
 impl EqualityTest {
     pub fn of(body: &Body, loops: &Loops, evolution: &mut Evolution<'_, '_>, counter: &Counter) -> Option<Self> {
         let id = counter.id;
         let back = loops.back_edges(body, id).next()?;
-        let branch = &body[body.terminator(back.from)];
+        let branch = body.terminator(back.from);
         // The test must end the loop when it fails, or the counter could pass the bound.
         let leaves = || !loops.contains(body, id, body.succs(back.from)[1 - back.index as usize]);
-        if branch.op != Opcode::Branch || !leaves() || body.as_int(counter.step) != Some(1) {
+        if body.op(branch) != Opcode::Branch || !leaves() || body.as_int(counter.step) != Some(1) {
             return None;
         }
-        let test = body.as_inst(branch.first())?;
+        let test = body.as_inst(body[branch].first())?;
         let row = &body[test];
-        if row.op != Opcode::ICmp || row.first() != counter.next.value() || !loops.is_invariant(body, id, row.second())
-        {
+        if row.op != Opcode::ICmp || !loops.is_invariant(body, id, row.second()) {
             return None;
         }
         let stays_if_true = back.index == 0;
@@ -34,16 +43,37 @@ impl EqualityTest {
         if !matches!(stays, IntPredicate::Ult | IntPredicate::Slt) {
             return None;
         }
+        let (bound, start_order) = if row.first() == counter.next.value() {
+            (Bound::Kept(test), stays)
+        } else if row.first() == counter.phi.value() {
+            // From zero to the largest signed number no step overflows, so the next value is no poison by its flags.
+            let largest = low_bits(body.ty(counter.phi).int_width()?) >> 1;
+            (Bound::Raised(body.as_int(row.second()).filter(|&last| last < largest)? + 1), IntPredicate::Ule)
+        } else {
+            return None;
+        };
         let header = loops.header(body, id);
         let start = evolution.of_in(counter.start, header)?;
-        let bound = evolution.of_in(row.second(), header)?;
-        let starts_below = evolution.exprs.compare(stays, start, bound);
+        let tested = evolution.of_in(row.second(), header)?;
+        let starts_below = evolution.exprs.compare(start_order, start, tested);
         let predicate = if stays_if_true { IntPredicate::Ne } else { IntPredicate::Eq };
-        evolution.is_known_on_entry(starts_below, id).then_some(Self { test, predicate })
+        let next = counter.next.value();
+        evolution.is_known_on_entry(starts_below, id).then_some(Self { branch, predicate, next, bound })
     }
 
     pub fn apply(&self, body: &mut Body) {
-        let row = body[self.test];
-        body[self.test] = Row::icmp(self.predicate, row.ty, row.first(), row.second());
+        match self.bound {
+            Bound::Kept(test) => {
+                body[test] = Row::icmp(self.predicate, Type::I1, self.next, body[test].second());
+            }
+            Bound::Raised(end) => {
+                let end = body.int(body.ty(self.next), end);
+                // The old test may come before the step.
+                let row = Row::icmp(self.predicate, Type::I1, self.next, end);
+                let test = body.insert_before_terminator(body.block_of(self.branch), row);
+                body.set_location(test, body.location(self.branch));
+                body.operands_mut(self.branch)[0] = test.value();
+            }
+        }
     }
 }
