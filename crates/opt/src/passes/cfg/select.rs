@@ -13,6 +13,8 @@ use crate::tools::{Emitter, cost_of, edits};
 const MAX_ARMS_COST: i32 = 20;
 /// The same where the join has other predecessors, so that the branch's block does not merge with it.
 const MAX_LONE_ARM_COST: i32 = 10;
+/// The arms of a plain choice have at most so many instructions, as those of a magnitude do.
+const MAX_PLAIN_WORK: usize = 1;
 const MAX_SELECTS: usize = 3;
 /// An arm with more entries is not even looked at.
 const MAX_LISTED: usize = 16;
@@ -77,7 +79,7 @@ impl Cleaner<'_> {
             || body.phis(join).filter(|&phi| body.incoming(phi, from_true) != body.incoming(phi, from_false));
         let is_unknown = |phi, edge| !body.is_constant(body.incoming(phi, edge));
         let is_plain_choice = || {
-            work().next().is_none()
+            work().nth(MAX_PLAIN_WORK).is_none()
                 && differing()
                     .all(|phi| body.ty(phi) != Type::I1 && is_unknown(phi, from_true) && is_unknown(phi, from_false))
         };

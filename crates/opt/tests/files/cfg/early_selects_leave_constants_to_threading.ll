@@ -31,3 +31,14 @@ digit:
 out:
   ret void
 }
+define i32 @magnitude(i32 %x) {
+entry:
+  %is.negative = icmp slt i32 %x, 0
+  br i1 %is.negative, label %other, label %out
+other:
+  %minus.x = sub i32 0, %x
+  br label %out
+out:
+  %v = phi i32 [ %x, %entry ], [ %minus.x, %other ]
+  ret i32 %v
+}
