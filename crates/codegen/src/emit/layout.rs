@@ -150,7 +150,7 @@ fn is_worth_copying(function: &Function, from: &Block, block: &Block) -> bool {
         Exit::Indirect => MAX_COPIED_DISPATCH,
         _ if from.frequency < MIN_COPIED_FREQUENCY => return false,
         Exit::Return => MAX_COPIED - 1,
-        Exit::Branch(_) if from.frequency > 1.0 => MAX_COPIED,
+        Exit::Branch(_) if from.frequency > 1.0 || from.innermost_loop.is_some() => MAX_COPIED,
         _ => return false,
     };
     block.insts.len() <= limit && block.insts.iter().all(|inst| is_copyable(&inst.kind))

@@ -84,7 +84,7 @@ impl Lowering<'_> {
             return Err(refusal);
         }
         let value = if row.intrinsic().is_pure() {
-            self.numeric(name, row.ty, &operands)
+            self.unfused_difference(inst, &operands).or_else(|| self.numeric(name, row.ty, &operands))
         } else if let Some(name) = name.strip_prefix("experimental.constrained.") {
             self.constrained(inst, name, &operands)?
         } else if name.starts_with("x86.") {
@@ -102,6 +102,22 @@ impl Lowering<'_> {
                 self.module.name(self.body.direct_callee(inst).expect("a direct call")).escape_ascii()
             )
         })
+    }
+
+    /// Clang writes `a * b - c` and `c - a * b` as `fmuladd` of a negation. Where that is not fused, it is a subtraction.
+    fn unfused_difference(&mut self, inst: Inst, operands: &[Typed]) -> Option<Value> {
+        if self.body[inst].intrinsic() != Intrinsic::FMulAdd || self.settings.features.contains(Features::FMA) {
+            return None;
+        }
+        let args = self.body.call_args(self.cx, inst);
+        let negation = |position: usize| Some((position, self.defined_by(args[position], Opcode::FNeg)?.first()));
+        let (position, negated) = (0..args.len()).find_map(negation)?;
+        let mut operands: [Typed; 3] = operands.try_into().ok()?;
+        operands[position] = self.typed(negated);
+        let [left, right, addend] = operands;
+        let product = Typed::new(addend.ty, self.numeric("fmul", addend.ty, &[left, right])?);
+        let is_addend_negated = position == 2;
+        self.numeric("fsub", addend.ty, &if is_addend_negated { [product, addend] } else { [addend, product] })
     }
 
     /// A constrained operation is the plain one, made of instructions that stay where they are. The processor's own

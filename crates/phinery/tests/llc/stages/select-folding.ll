@@ -13,3 +13,12 @@ define i64 @distance(i64 %a, i64 %b) {
   %result = select i1 %is.same, i64 -1, i64 %difference
   ret i64 %result
 }
+
+; Without fused instructions, no sign needs to be flipped.
+define float @cross(float %a, float %b, float %c) {
+  %minus.c = fneg float %c
+  %first = call float @llvm.fmuladd.f32(float %a, float %b, float %minus.c)
+  %minus.b = fneg float %b
+  %second = call float @llvm.fmuladd.f32(float %c, float %minus.b, float %first)
+  ret float %second
+}
