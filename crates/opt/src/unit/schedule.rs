@@ -107,7 +107,7 @@ impl<'a> Finished<'a> {
         self.schedule.places[id.index()].is_called
     }
 
-    /// Did anything in the module name this function when the stage began? Only then can it come to be called.
+    /// Did anything in the module name this function when the stage began? Any other will hardly get a call.
     pub fn is_used(self, id: GlobalId) -> bool {
         self.schedule.places[id.index()].is_used
     }

@@ -2,6 +2,8 @@
 //!
 //! Every path still runs the same instructions in the same order, so nothing needs to be safe to speculate.
 
+use std::cell::OnceCell;
+
 use phinery_analysis::{Program, UseCounts};
 use phinery_ir::{Block, Body, Edge, Inst, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
@@ -25,7 +27,8 @@ pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
     let body = &mut *unit.body;
     let mut changed = order.iter().fold(false, |changed, &block| hoist(program, body, block) | changed);
     body.tidy();
-    let uses = UseCounts::new(body);
+    // Few functions get as far as needing them.
+    let uses = OnceCell::new();
     for &block in order.iter().rev() {
         changed |= sink(program, body, &uses, block);
     }
@@ -75,7 +78,7 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
     }
 }
 
-fn sink(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block) -> bool {
+fn sink(program: Program<'_>, body: &mut Body, uses: &OnceCell<UseCounts>, join: Block) -> bool {
     let preds = SmallVec::<[Edge; 4]>::from_slice(body.preds(join));
     let jumps = |edge: &Edge| body.op(body.terminator(edge.from)) == Opcode::Jump && edge.from != join;
     if !(2..=MAX_PREDECESSORS).contains(&preds.len()) || !preds.iter().all(jumps) {
@@ -90,7 +93,13 @@ fn sink(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block) ->
 }
 
 /// Sinks the instructions before `ends`, if they differ in one operand at most.
-fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Block, ends: &mut [usize]) -> Option<()> {
+fn sink_last(
+    program: Program<'_>,
+    body: &mut Body,
+    uses: &OnceCell<UseCounts>,
+    join: Block,
+    ends: &mut [usize],
+) -> Option<()> {
     let mut twins = SmallVec::<[Inst; 4]>::new();
     for (edge, end) in body.preds(join).iter().zip(ends.iter_mut()) {
         *end = body.insts(edge.from)[..*end].iter().rposition(|&inst| !body.op(inst).is_gone())?;
@@ -107,6 +116,7 @@ fn sink_last(program: Program<'_>, body: &mut Body, uses: &UseCounts, join: Bloc
     let is_their_phi =
         |&phi: &Inst| body.operands(phi).iter().zip(&twins).all(|(&input, twin)| body.resolve(input) == twin.value());
     let phi = body.phis(join).find(is_their_phi);
+    let uses = uses.get_or_init(|| UseCounts::new(body));
     if twins.iter().any(|&twin| uses.of(twin) != u32::from(phi.is_some())) {
         return None;
     }
