@@ -147,14 +147,14 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    #[inline]
+    #[inline(always)]
     pub fn of(body: &Body, inst: Inst) -> Option<Self> {
         let intrinsic = body[inst].intrinsic();
-        if !matches!(intrinsic, Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset)
-            || body.op(inst) != Opcode::Call
-        {
-            return None;
-        }
+        let is_transfer = matches!(intrinsic, Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset);
+        if is_transfer && body.op(inst) == Opcode::Call { Self::of_call(body, inst, intrinsic) } else { None }
+    }
+
+    fn of_call(body: &Body, inst: Inst, intrinsic: Intrinsic) -> Option<Self> {
         let &[_, dest, source, len, volatile] = body.operands(inst) else { return None };
         let dest = body.resolve(dest);
         let source = body.resolve(source);
@@ -245,27 +245,31 @@ impl<'a> Program<'a> {
     }
 
     /// May it go if nothing uses its result?
-    #[inline]
+    #[inline(always)]
     pub fn is_removable(&self, body: &Body, inst: Inst) -> bool {
         let row = &body[inst];
         match row.op {
             Opcode::Phi | Opcode::Alloca => true,
             Opcode::Load => row.is_plain_access() || !is_ordered(row) && !row.access().volatile,
-            Opcode::Call => match row.intrinsic() {
-                Intrinsic::Assume | Intrinsic::NoAliasScopeDecl => false,
-                Intrinsic::StackSave => true,
-                Intrinsic::Unknown if let Some(operation) = Constrained::of(self.module, body, inst) => {
-                    !operation.constraint.is_strict()
-                }
-                _ => {
-                    let call = self.call(body, inst);
-                    call.will_return()
-                        && !call.memory().may_write()
-                        && !call.may_unwind()
-                        && !call.may_use_float_environment()
-                }
-            },
+            Opcode::Call => self.is_removable_call(body, inst),
             op => op.is_pure(),
+        }
+    }
+
+    fn is_removable_call(&self, body: &Body, inst: Inst) -> bool {
+        match body[inst].intrinsic() {
+            Intrinsic::Assume | Intrinsic::NoAliasScopeDecl => false,
+            Intrinsic::StackSave => true,
+            Intrinsic::Unknown if let Some(operation) = Constrained::of(self.module, body, inst) => {
+                !operation.constraint.is_strict()
+            }
+            _ => {
+                let call = self.call(body, inst);
+                call.will_return()
+                    && !call.memory().may_write()
+                    && !call.may_unwind()
+                    && !call.may_use_float_environment()
+            }
         }
     }
 

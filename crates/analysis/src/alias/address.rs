@@ -2,7 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use phinery_ir::{Body, Const, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, Value, sign_extend};
+use phinery_ir::{
+    Body, Const, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, TypeKind, Value, sign_extend,
+};
 
 /// How many `getelementptr`s one question looks through.
 const MAX_STEPS: usize = 12;
@@ -46,15 +48,19 @@ impl Hash for Address {
 fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
     let mut indices = indices.into_iter();
     let Some(first) = indices.next() else { return Some(0) };
+    // Most indices into arrays are zero, and need no size.
+    let scaled =
+        |index: i64, ty| if index == 0 { Some(0) } else { Some(index.wrapping_mul(cx.alloc_size(ty)? as i64)) };
     let mut ty = element;
-    let mut offset = (first? as i64).wrapping_mul(cx.alloc_size(element)? as i64);
+    let mut offset = scaled(first? as i64, element)?;
     for index in indices {
         let index = index? as i64;
-        let member = cx.member_type(ty, index as u64).filter(|_| !ty.is_vector())?;
-        let step = if ty.is_struct() {
-            cx.field_offset(ty, index as u64)? as i64
-        } else {
-            index.wrapping_mul(cx.alloc_size(member)? as i64)
+        let (member, step) = match cx.type_kind(ty) {
+            TypeKind::Struct(body) => {
+                (*body.fields.get(index as usize)?, *cx.field_offsets(ty)?.get(index as usize)? as i64)
+            }
+            TypeKind::Array { element, .. } => (element, scaled(index, element)?),
+            _ => return None,
         };
         ty = member;
         offset = offset.wrapping_add(step);

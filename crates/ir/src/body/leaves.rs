@@ -18,14 +18,15 @@ impl Body {
     }
 
     pub(super) fn add_leaf(&mut self, row: Row, hash: u64) -> Value {
-        /// Most functions have fewer constants, and so never grow the table.
+        /// Most functions have fewer constants than one of these gives, and so never grow the table.
         const USUAL_LEAVES: usize = 14;
+        const ROWS_PER_LEAF: usize = 12;
         let value = self.push_row(row);
         self.has_wrappers |= row.op == Opcode::LocalMetadata;
         let rows = &self.rows;
         let rehash = |known: &Value| rows[known.index()].fingerprint();
         if self.leaves.capacity() == 0 {
-            self.leaves.reserve(USUAL_LEAVES, rehash);
+            self.leaves.reserve(USUAL_LEAVES.max(rows.capacity() / ROWS_PER_LEAF), rehash);
         }
         self.leaves.insert_unique(hash, value, rehash);
         value

@@ -149,6 +149,9 @@ impl Context {
 
     #[inline]
     fn footprint(&self, ty: Type) -> Option<Footprint> {
+        if ty.is_struct() {
+            return Some(self.struct_layout(ty)?.footprint);
+        }
         self.layout.scalar_footprint(ty).or_else(|| self.compound_footprint(ty))
     }
 

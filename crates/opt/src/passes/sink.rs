@@ -39,12 +39,17 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
     }
     let mut moved: Vec<(Block, Inst)> = Vec::new();
     for &block in tree.rpo().iter().rev() {
-        let mut is_memory_settled = true;
+        let mut last_write = None;
         for position in (body.phi_prefix(block)..body.insts(block).len()).rev() {
             let inst = body.insts(block)[position];
-            let depth = allowed_depth(program, body, inst, is_memory_settled);
-            let home = needed_in[inst.index()].map_or(block, |needed| descend(body, tree, block, needed, depth));
-            is_memory_settled = is_memory_settled && !program.mod_ref(body, inst).contains(ModRef::WRITE);
+            let is_memory_settled =
+                || *last_write.get_or_insert_with(|| last_write_in(program, body, block)) < Some(position);
+            let home = match needed_in[inst.index()] {
+                Some(needed) if needed != block => {
+                    descend(body, tree, block, needed, allowed_depth(program, body, inst, is_memory_settled))
+                }
+                _ => block,
+            };
             for &operand in body.operands(inst) {
                 let operand = if body.op(operand) == Opcode::LocalMetadata { body[operand].first() } else { operand };
                 if !body.op(operand).is_leaf() {
@@ -69,12 +74,16 @@ pub(crate) fn sink(unit: &mut Unit<'_>) -> bool {
     !moved.is_empty()
 }
 
+fn last_write_in(program: Program<'_>, body: &Body, block: Block) -> Option<usize> {
+    body.insts(block).iter().rposition(|&inst| program.mod_ref(body, inst).contains(ModRef::WRITE))
+}
+
 /// How many blocks down `inst` may move. `is_memory_settled` if nothing after it in its block writes.
 #[inline]
-fn allowed_depth(program: Program<'_>, body: &Body, inst: Inst, is_memory_settled: bool) -> u32 {
+fn allowed_depth(program: Program<'_>, body: &Body, inst: Inst, is_memory_settled: impl FnOnce() -> bool) -> u32 {
     match body.op(inst) {
         // A second step would pass the writes of the block in between.
-        Opcode::Load => u32::from(body[inst].is_plain_access() && is_memory_settled),
+        Opcode::Load => u32::from(body[inst].is_plain_access() && is_memory_settled()),
         Opcode::Call if program.is_speculatable(body, inst) => MAX_DEPTH,
         Opcode::Call => 0,
         op if op.is_pure() => MAX_DEPTH,

@@ -109,6 +109,7 @@ impl Copies {
         for &block in region {
             let block_copy = body.add_block();
             self.blocks[block.index()] = Some(block_copy);
+            body.reserve_insts(block_copy, body.insts(block).len());
             for position in 0..body.insts(block).len() {
                 let original = body.insts(block)[position];
                 if !body.op(original).is_gone() {

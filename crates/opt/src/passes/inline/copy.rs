@@ -66,7 +66,6 @@ impl Splice<'_> {
         let insts = source.insts(original);
         self.outcome.size += insts.len();
         self.body.reserve_insts(block, insts.len());
-        let mut operands = Values::new();
         for &inst in insts {
             let mut row = source[inst];
             match row.op {
@@ -80,22 +79,16 @@ impl Splice<'_> {
                 }
                 _ => {}
             }
-            operands.clear();
-            for &operand in source.operands(inst) {
-                operands.push(self.value(operand));
+            let needs_adapting = row.op.is_call() || row.op == Opcode::LandingPad;
+            match row.inline_operands_mut() {
+                Some(operands) if !needs_adapting => {
+                    operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
+                }
+                _ => row = self.adapted_row(inst),
             }
-            if row.op.is_call() {
-                self.adapt_call(&mut row, &mut operands);
-            } else if let (Opcode::LandingPad, Some(unwind)) = (row.op, &self.unwind) {
-                // What this pad resumes goes on to the caller's, so it must stop for all that the caller's does.
-                let outer = self.body.leader(unwind.pad);
-                operands.extend_from_slice(self.body.operands(outer));
-                row = Row::landing_pad(row.ty, row.is_cleanup() || self.body[outer].is_cleanup());
-            }
-            let row = self.body.with_operands(row, &operands);
             let copy = self.append_copy(inst, row, block);
             if row.op.is_pure() || row.op == Opcode::Load {
-                if let Some(value) = self.fold(&row, &operands) {
+                if let Some(value) = self.fold(&row) {
                     self.kept.values.set(inst.value(), value);
                     self.body.replace(copy, value);
                 }
@@ -104,6 +97,22 @@ impl Splice<'_> {
             }
         }
         source.out_edges(original).for_each(|edge| self.copy_edge(edge, block));
+    }
+
+    /// The caller's row for an instruction whose copy may need other changes than its operands' numbers.
+    fn adapted_row(&mut self, inst: Inst) -> Row {
+        let mut row = self.source[inst];
+        let mut operands = Values::from_slice(self.source.operands(inst));
+        operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
+        if row.op.is_call() {
+            self.adapt_call(&mut row, &mut operands);
+        } else if let (Opcode::LandingPad, Some(unwind)) = (row.op, &self.unwind) {
+            // What this pad resumes goes on to the caller's, so it must stop for all that the caller's does.
+            let outer = self.body.leader(unwind.pad);
+            operands.extend_from_slice(self.body.operands(outer));
+            row = Row::landing_pad(row.ty, row.is_cleanup() || self.body[outer].is_cleanup());
+        }
+        self.body.with_operands(row, &operands)
     }
 
     #[inline(always)]
@@ -193,26 +202,25 @@ impl Splice<'_> {
 
     /// What a load or a pure instruction comes to, as far as the estimate of its callee has counted on that.
     #[inline]
-    fn fold(&mut self, row: &Row, operands: &[Value]) -> Option<Value> {
-        let op = |index: usize| operands.get(index).map(|&operand| self.body.op(operand));
-        match (row.op, op(0)?, op(1)) {
-            (Opcode::Select, Opcode::Int, _) => {
-                Some(operands[if self.body.as_int(operands[0]) == Some(0) { 2 } else { 1 }])
-            }
+    fn fold(&mut self, row: &Row) -> Option<Value> {
+        let operands = self.body.operands_of(row);
+        let first = *operands.first()?;
+        match (row.op, self.body.op(first), operands.get(1).map(|&second| self.body.op(second))) {
+            (Opcode::Select, Opcode::Int, _) => Some(operands[if self.body.as_int(first) == Some(0) { 2 } else { 1 }]),
             (Opcode::Load, Opcode::Global | Opcode::Const, _) if row.is_plain_access() => {
-                let constant = constant_at(self.program.module, Address::of(self.cx, self.body, operands[0]), row.ty)?;
+                let constant = constant_at(self.program.module, Address::of(self.cx, self.body, first), row.ty)?;
                 Some(self.body.constant(self.cx, constant))
             }
             (Opcode::Gep, Opcode::Global | Opcode::Const, Some(Opcode::Int)) => {
                 let flags = if row.flags.contains(Flags::INBOUNDS) { row.flags } else { Flags::NONE };
-                constant_address(self.cx, self.body, operands[0], gep_offset(self.cx, self.body, row)?, flags)
+                constant_address(self.cx, self.body, first, gep_offset(self.cx, self.body, row)?, flags)
             }
             (_, Opcode::Int, None | Some(Opcode::Int))
             | (Opcode::ICmp, Opcode::Global | Opcode::Null, Some(Opcode::Null)) => {
                 phinery_semantics::fold(self.program.module, self.body, row)
             }
             (Opcode::ICmp, Opcode::Alloca | Opcode::Gep, Some(Opcode::Null))
-                if row.int_predicate().is_equality() && self.is_within_slot(operands[0]) =>
+                if row.int_predicate().is_equality() && self.is_within_slot(first) =>
             {
                 Some(self.body.bool(!row.int_predicate().holds_when_equal()))
             }

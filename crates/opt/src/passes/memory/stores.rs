@@ -27,7 +27,7 @@ struct Place {
 
 impl WriteCounts {
     fn new(body: &Body, writes: &[Write]) -> Self {
-        let mut counts = FxHashMap::default();
+        let mut counts = FxHashMap::with_capacity_and_hasher(writes.len(), Default::default());
         for write in writes {
             let Address { stem, offset, .. } = write.bytes.address;
             let offset = (body.op(write.inst) == Opcode::Store).then_some(offset);

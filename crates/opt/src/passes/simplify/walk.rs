@@ -150,6 +150,10 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         Mode::FindThreads => Walked::Threaded,
         Mode::InferFlags | Mode::Report => Walked::Not,
     });
+    let focus = Focus::new(unit.body, dominators.snapshot(unit.body), unit.first_unwalked);
+    if focus.on(unit.body.entry()) == Attention::Skip {
+        return Outcome::default();
+    }
     let null_is_valid = unit.function_attrs().has(Attr::NullPointerIsValid);
     let floats = Floats::new(unit);
     let mut buffers = unit.scratch.take::<Buffers>();
@@ -194,7 +198,6 @@ pub(super) fn walk(unit: &mut Unit<'_>, mode: Mode) -> Outcome {
         agreements: Vec::new(),
         outcome: Outcome::default(),
     };
-    let focus = Focus::new(simplifier.body, simplifier.tree, unit.first_unwalked);
     simplifier.run(steps, &focus);
     simplifier.close_exhaustive_switches();
     simplifier.body.tidy();
