@@ -45,12 +45,12 @@ fn a_large_automaton_keeps_the_slots_whose_phis_it_cannot_pay_for() {
     assert!(output.matches(" = phi ").count() < 40 * states);
 }
 
-/// How many of `calls` calls stay, to a callee that makes so many volatile stores.
+/// How many of `calls` calls stay, to a callee that asks to be inlined and makes so many volatile stores.
 fn calls_left(calls: usize, stores: usize) -> usize {
     let callee = "store volatile i32 1, ptr %p\n".repeat(stores);
     let caller = "call void @callee(ptr %p)\n".repeat(calls);
     let source = format!(
-        "define void @callee(ptr %p) {{\n{callee}ret void\n}}\ndefine void @f(ptr %p) {{\n{caller}ret void\n}}"
+        "define void @callee(ptr %p) inlinehint {{\n{callee}ret void\n}}\ndefine void @f(ptr %p) {{\n{caller}ret void\n}}"
     );
     after("inline", &source).matches("call void @callee").count()
 }

@@ -62,6 +62,8 @@ pub(crate) struct Unit<'a> {
     pub has_undecided_calls: bool,
     /// It has calls that are left for its callers to inline.
     pub has_waiting_calls: bool,
+    /// It has calls that were left to save time, and that its own arguments may make worth inlining.
+    pub has_spared_calls: bool,
     /// As in its `Summary`.
     pub nesting: u32,
     pub walked: Walked,
@@ -105,6 +107,7 @@ impl<'a> Unit<'a> {
             has_new_transfers: false,
             has_undecided_calls: false,
             has_waiting_calls: false,
+            has_spared_calls: false,
             nesting: 0,
             walked: Walked::Not,
             first_unwalked: 0,
@@ -142,6 +145,7 @@ impl<'a> Unit<'a> {
         let mut summary = Summary::of(self.program, self.id, self.attrs, self.body);
         summary.nesting = self.nesting;
         summary.has_waiting_calls = self.has_waiting_calls;
+        summary.has_spared_calls = self.has_spared_calls;
         summary
     }
 

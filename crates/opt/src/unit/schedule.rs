@@ -54,6 +54,7 @@ struct Place {
     position: u32,
     /// The one function with all its uses, which are calls.
     only_caller: Option<GlobalId>,
+    first_caller: Option<GlobalId>,
     is_sure_to_vanish: bool,
     travels: bool,
     is_called: bool,
@@ -68,6 +69,7 @@ impl Place {
     const NONE: Self = Self {
         position: u32::MAX,
         only_caller: None,
+        first_caller: None,
         is_sure_to_vanish: false,
         travels: false,
         is_called: false,
@@ -145,6 +147,11 @@ impl<'a> Finished<'a> {
         only_caller == Some(self.schedule.order[self.position])
     }
 
+    /// Did the function at this position have the first call to `callee` when the stage began?
+    pub fn is_first_caller_of(self, callee: GlobalId) -> bool {
+        self.schedule.places[callee.index()].first_caller == Some(self.schedule.order[self.position])
+    }
+
     pub fn precedes(self, first: GlobalId, second: GlobalId) -> bool {
         let position = |id: GlobalId| self.schedule.places.get(id.index()).map_or(u32::MAX, |place| place.position);
         position(first) < position(second)
@@ -182,6 +189,7 @@ impl Schedule {
             places[id.index()] = Place {
                 position: position as u32,
                 only_caller,
+                first_caller,
                 is_sure_to_vanish: module.cx.attributes.function(attrs(id)).has(Attr::AlwaysInline)
                     && usage.lives_by_calls(module, id),
                 travels: is_forced[id.index()] && callers.any(leads_away),

@@ -17,8 +17,9 @@ pub(crate) struct Summary {
     pub is_straight: bool,
     /// How often the most travelled part of it has been copied within a large callee.
     pub nesting: u32,
-    /// As in its `Unit`.
+    /// These two are as in its `Unit`.
     pub has_waiting_calls: bool,
+    pub has_spared_calls: bool,
     /// By block. Empty if there is no cycle.
     positions: Vec<Position>,
     /// For each block that ends in a large switch, the edge of each case.
@@ -45,6 +46,7 @@ impl Summary {
             is_straight: true,
             nesting: 0,
             has_waiting_calls: false,
+            has_spared_calls: false,
             positions: Vec::new(),
             cases: FxHashMap::default(),
         };
@@ -65,6 +67,10 @@ impl Summary {
             summary.positions = positions(body);
         }
         summary
+    }
+
+    pub fn has_cycle(&self) -> bool {
+        !self.positions.is_empty()
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use super::callee::Callee;
 use super::estimate::{Estimate, Estimator, Question};
 use super::limits::{MAX_CALLER_SIZE, MAX_NESTING, MAX_TRIVIAL_SIZE};
 use super::reason::Reason;
+use super::thrift;
 use crate::tools::cost::{CALL, INSTRUCTION};
 use crate::unit::{Level, Unit};
 
@@ -74,9 +75,12 @@ fn judge(
         return Err(Reason::RecursiveFrame);
     }
     let call = unit.program.call(unit.body, inst);
-    let args = unit.body.call_args(unit.cx(), inst);
     // A cold function is kept apart, so that its caller stays small enough to be inlined in turn.
-    let may_merge = finished.is_called_once(callee.done.id) && summary.nesting < MAX_NESTING && !call.has(Attr::Cold);
+    let may_merge = finished.is_called_once(callee.done.id)
+        && summary.nesting < MAX_NESTING
+        && !call.has(Attr::Cold)
+        && thrift::is_worth_merging(unit, inst, callee);
+    let args = unit.body.call_args(unit.cx(), inst);
     let call_cost = CALL + INSTRUCTION * (args.len() as i32 + 1);
     let saved = call_cost + if may_merge { ONLY_CALL_BONUS } else { 0 };
     let fits = |estimate: Estimate| {
@@ -108,7 +112,8 @@ fn judge(
         cost if cost < COLD_THRESHOLD => fits(estimate),
         _ if call.has(Attr::Cold) || call.site.convention == CallingConvention::COLD => Err(seldom),
         _ if is_in_cold_block(unit, inst) => Err(seldom),
-        _ => fits(estimate),
+        _ if may_merge => fits(estimate),
+        cost => thrift::may_copy(unit, inst, summary, cost).and_then(|()| fits(estimate)),
     }
 }
 

@@ -13,6 +13,7 @@ mod prospects;
 mod reason;
 mod scopes;
 mod splice;
+mod thrift;
 mod walk;
 
 use phinery_ir::{Attr, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
@@ -230,6 +231,7 @@ fn inherit(unit: &mut Unit<'_>, call: Inst, summary: &Summary, permit: Permit) {
     unit.nesting = unit.nesting.max(summary.nesting + u32::from(summary.size > MAX_COPIED_SIZE));
     unit.has_undecided_calls |= summary.contents.calls_indirectly;
     unit.has_openings |= summary.contents.calls_indirectly && passes_table(unit, call);
+    thrift::inherit(unit, call, summary);
     // The caller's own caller may lack the features, so what they allow cannot wait for it.
     if permit.has_other_features || summary.has_waiting_calls {
         unit.has_openings = true;

@@ -4,6 +4,7 @@ use phinery_analysis::Base;
 use phinery_ir::{Attr, AttrMask, Opcode};
 
 use super::limits::{MAX_COPIED_SIZE, MAX_NESTING};
+use super::thrift::{LARGE_SIZE, is_thrifty};
 use crate::owners::inlining::exclusions::exclusive_parameters;
 use crate::unit::Unit;
 
@@ -17,7 +18,7 @@ pub(crate) fn is_about_to_merge(unit: &Unit<'_>) -> bool {
     unit.finished.is_some_and(|finished| finished.is_called_once(unit.id) && !finished.is_recursive())
         && !unit.function_attrs().has_any(AttrMask::of(&[Attr::NoInline, Attr::Cold]))
         && unit.nesting < MAX_NESTING
-        && unit.body.inst_count() < MAX_MERGED_SIZE
+        && unit.body.inst_count() < if is_thrifty(unit) { LARGE_SIZE } else { MAX_MERGED_SIZE }
 }
 
 /// Is the function small enough for its callers to copy it, once it is simplified?

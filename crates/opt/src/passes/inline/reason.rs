@@ -15,6 +15,8 @@ pub(super) enum Reason {
     OverBudget,
     RecursiveFrame,
     WouldMixFloats,
+    HasLoop,
+    OutsideLoops { size: usize },
     SeldomRuns { size: usize },
     TooCostly { size: usize },
 }
@@ -38,6 +40,10 @@ impl Reason {
             Self::RecursiveFrame => "The caller is recursive, and the callee has a large frame.".into(),
             Self::WouldMixFloats => {
                 "The callee is strict about floating point, and the caller has plain arithmetic.".into()
+            }
+            Self::HasLoop => "The callee has a loop that a copy would hardly speed up. `-O3` is more eager.".into(),
+            Self::OutsideLoops { size } => {
+                format!("It is in no loop, and the callee has {size} instructions. `-O3` is more eager.")
             }
             Self::SeldomRuns { size } => format!("It seldom runs, and the callee has {size} instructions."),
             Self::TooCostly { size } => format!("The callee is too costly for this level: it has {size} instructions."),
