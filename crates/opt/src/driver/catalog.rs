@@ -98,6 +98,7 @@ passes! {
     CYCLES "infer-cycles" Module(module::infer_cycles) [] "`infer-attributes` for functions that call each other",
     CONSTRUCTORS "run-constructors" Module(module::run_constructors) [] "Runs simple static constructors, and keeps what they store",
     LIBRARY "describe-library" Module(module::describe_library) [] "Gives the C library's declarations their attributes",
+    FAILURE_PATHS "mark-failure-paths" Module(module::mark_failure_paths) [] "Marks as `cold` and `minsize` the functions that only a panic or its like leads to",
     VARIABLES "constant-globals" Module(module::freeze_variables) [] "Knows each field of a local variable by what is stored in it, and drops stores that nothing reads",
     UNMARK "unmark-globals" Module(module::unmark_variables) [] "Takes off the marks that `constant-globals` leaves for other passes",
     SIGNATURES "specialize-signatures" Module(module::specialize_signatures) [] "Propagates constants and ranges into and out of local functions, and drops dead arguments",

@@ -2,7 +2,9 @@
 
 use super::catalog::*;
 use super::steps::Step::{self, Only};
-use super::steps::When::{Expiring, Filling, Kept, Looping, Nesting, Promising, Small, Straight, Undecided};
+use super::steps::When::{
+    Expiring, Failing, Filling, Kept, Looping, Nesting, Promising, Small, Straight, Undecided, Usual,
+};
 use super::steps::{Stage, repeat, run};
 use crate::unit::Level;
 
@@ -45,6 +47,12 @@ const AFTER_INLINING: &[Step] = &[
 /// What callers profit from. Loops keep their shape here, which shows their bounds best.
 const BOTTOM_UP: &[Step] = &[
     repeat(1, INLINE, &[Only(Kept, AFTER_INLINING)]),
+    Only(Usual, FOR_CALLERS),
+    // This comes last, so that callers get the most that is true.
+    Only(Kept, &[run(ATTRIBUTES)]),
+];
+
+const FOR_CALLERS: &[Step] = &[
     // The slots of a copy are still whole, and those that are left may split once it is gone.
     Only(Kept, &[repeat(1, COPIES, &[PROMOTE])]),
     // What a small function saves here, every caller that copies it saves too.
@@ -55,8 +63,6 @@ const BOTTOM_UP: &[Step] = &[
     repeat(1, RECURSION, &[PROMOTE]),
     // The inliner is to judge the function by what will be left of it.
     Only(Small, &[run(STORES), run(SELECTS), run(SWEEP)]),
-    // This comes last, so that callers get the most that is true.
-    Only(Kept, &[run(ATTRIBUTES)]),
 ];
 
 /// Folds the copies' tests, and promotes the arrays whose indices have become constants.
@@ -131,6 +137,9 @@ const LATE: &[Step] = &[
     run(TAIL),
 ];
 
+/// The speed of a failure does not matter, so it gets what the code generator needs, and what makes it smaller at once.
+const LATE_FOR_FAILURES: &[Step] = &[run(SIZES), run(DROP_HINTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+
 /// `-O1` leaves out the passes that cost the most time or copy code.
 const NOT_AT_O1: [&Pass; 5] = [VERSION, LOADS, UNSWITCH, COMMON, PACK];
 
@@ -172,6 +181,8 @@ impl Pipeline {
                 Stage::Module(DEAD_GLOBALS),
                 Stage::Module(VARIABLES),
                 Stage::Module(SIGNATURES),
+                // The inliner is to copy next to nothing into those.
+                Stage::Module(FAILURE_PATHS),
                 Stage::BottomUp(BOTTOM_UP.to_vec()),
                 // A body that was only there to be inlined must not keep alive what it calls.
                 Stage::Module(BORROWED_BODIES),
@@ -183,7 +194,7 @@ impl Pipeline {
                 Stage::Module(SIGNATURES),
                 // Each member of a cycle was judged before one of its callees.
                 Stage::Module(CYCLES),
-                Stage::Functions(LATE.to_vec()),
+                Stage::Functions(vec![Only(Usual, LATE), Only(Failing, LATE_FOR_FAILURES)]),
                 // The marks are true only while nobody but the passes edits the module.
                 Stage::Module(UNMARK),
                 // A borrowed constant can be folded until the last walk.

@@ -1,10 +1,10 @@
 //! What pipelines are made of.
 
-use phinery_ir::Opcode;
+use phinery_ir::{Attr, Opcode};
 
 use super::catalog::{INLINE, Pass};
 use crate::passes::inline;
-use crate::unit::Unit;
+use crate::unit::{Level, Unit};
 
 /// A larger function is not gone over again for the sake of one loop.
 const MAX_REVISITED: usize = 400;
@@ -45,6 +45,10 @@ pub(crate) enum When {
     Nesting,
     /// A small one in which a loop has become a `memset` or a `memcpy`.
     Filling,
+    /// One that runs only once the program has failed, at a level that does not ask for the least size.
+    Failing,
+    /// Any other.
+    Usual,
 }
 
 impl When {
@@ -61,6 +65,11 @@ impl When {
                 let mut loops = body.blocks().iter().filter(|block| body.succs(**block).contains(block));
                 loops.any(|&block| body.insts(block).iter().any(|&inst| body.op(inst) == Opcode::Freeze))
             }
+            Self::Failing => {
+                let attrs = unit.function_attrs();
+                unit.level < Level::Os && attrs.has(Attr::Cold) && attrs.has(Attr::MinSize)
+            }
+            Self::Usual => !Self::Failing.holds(unit),
             Self::Looping => unit.has_cycle(),
             Self::Straight => !unit.has_cycle(),
         }
