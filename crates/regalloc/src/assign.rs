@@ -8,10 +8,38 @@ use crate::liveness::{Segment, Segments};
 use crate::matrix::{Matrix, members};
 use crate::split::Regions;
 use crate::webs::{Mention, Web, Webs};
-use crate::{Class, Function, Location, Machine, OutOfRegisters, Role, Var};
+use crate::{Class, Function, Machine, OutOfRegisters, Role, Var};
 
 /// A register is not worth evicting from if that takes more than this many looks at its owners.
 const MAX_OWNER_VISITS: usize = 400;
+
+/// What it is worth, in moves, for a bundle to have the register that another part of its web has.
+const SIBLING_GAIN: f32 = 0.25;
+
+/// A bundle's place in the queue, where the greatest goes first. Its priority is in the high half. The low half is the
+/// complement of its number, so that the oldest among equals goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(u64);
+
+impl Turn {
+    const MAX_RANK: u32 = (1 << 29) - 1;
+    const GLOBAL: u32 = 1 << 29;
+    const HINTED: u32 = 1 << 30;
+    const UNDELAYED: u32 = 1 << 31;
+
+    fn new(priority: u32, bundle: u32) -> Self {
+        Self(u64::from(Self::UNDELAYED | priority) << 32 | u64::from(!bundle))
+    }
+
+    /// The same turn, but after all that are not delayed.
+    fn delayed(self) -> Self {
+        Self(self.0 & !(u64::from(Self::UNDELAYED) << 32))
+    }
+
+    fn bundle(self) -> u32 {
+        !self.0 as u32
+    }
+}
 
 pub struct Assignment {
     pub bundles: Vec<Bundle>,
@@ -35,8 +63,8 @@ pub struct Assigner<'a> {
     last_registers: Vec<Option<u8>>,
     /// The callee-saved registers that nothing uses yet.
     unsaved: u32,
-    /// Bundles that were evicted or split, with their priorities in the high half.
-    queue: BinaryHeap<u64>,
+    /// Bundles that were evicted or split.
+    queue: BinaryHeap<Turn>,
 }
 
 /// What a bundle would save in each register.
@@ -73,7 +101,7 @@ pub fn assign(function: &Function, machine: &Machine, webs: &Webs) -> Result<Ass
     loop {
         let turn = if assigner.queue.peek() > first_turns.last() { assigner.queue.pop() } else { first_turns.pop() };
         let Some(turn) = turn else { break };
-        assigner.place(!turn as u32)?;
+        assigner.place(turn.bundle())?;
     }
     Ok(Assignment { bundles: assigner.bundles, matrices: assigner.matrices })
 }
@@ -123,19 +151,20 @@ impl<'a> Assigner<'a> {
         self.function.block_at(bundle.hull().start) == self.function.block_at(bundle.hull().end - 1)
     }
 
-    /// A bundle's place in the queue. Long ones are hard to fit, so they go first. Those within a block go in order, which
-    /// is optimal for intervals. One that is copied to or from a named register goes before others can take that.
-    fn turn(&self, id: u32) -> u64 {
-        const MAX_RANK: u32 = (1 << 29) - 1;
+    /// Long bundles are hard to fit, so they go first. Those within a block go in order, which is optimal for intervals.
+    /// One that is copied to or from a named register goes before others can take that.
+    fn turn(&self, id: u32) -> Turn {
         let bundle = &self.bundles[id as usize];
         let is_named = |mention: &Mention| {
             mention.partner != NONE && matches!(self.function.operands[mention.partner as usize].var, Var::Register(_))
         };
-        let is_global = !self.is_in_one_block(bundle);
-        let rank = if is_global { bundle.length.min(MAX_RANK) } else { MAX_RANK.saturating_sub(bundle.hull().start) };
+        let priority = if self.is_in_one_block(bundle) {
+            Turn::MAX_RANK.saturating_sub(bundle.hull().start)
+        } else {
+            Turn::GLOBAL | bundle.length.min(Turn::MAX_RANK)
+        };
         let is_hinted = bundle.mentions(&self.mentions).iter().any(is_named);
-        let priority = 1 << 31 | u32::from(is_hinted) << 30 | u32::from(is_global) << 29 | rank;
-        u64::from(priority) << 32 | u64::from(!id)
+        Turn::new(if is_hinted { Turn::HINTED | priority } else { priority }, id)
     }
 
     /// Makes a bundle of those of the parent's mentions that lie in `segments`. One without any stays at home.
@@ -153,7 +182,8 @@ impl<'a> Assigner<'a> {
             if rest.is_empty() {
                 break;
             }
-            if rest.iter().take(2).any(|segment| (segment.start..segment.end).contains(&mention.point)) {
+            // One segment may end where the instruction has read, and the next start where it writes.
+            if rest.iter().take(2).any(|segment| segment.contains(mention.point)) {
                 self.mentions.push(mention);
             }
         }
@@ -181,7 +211,7 @@ impl<'a> Assigner<'a> {
             }
         }
         if let Some(register) = self.last_registers[bundle.web as usize] {
-            add(register, 0.25 * self.function.frequency_at(bundle.hull().start));
+            add(register, SIBLING_GAIN * self.function.frequency_at(bundle.hull().start));
         }
         hints
     }
@@ -218,7 +248,7 @@ impl<'a> Assigner<'a> {
                 Stage::Minimal => return Err(OutOfRegisters),
                 Stage::New => {
                     self.bundles[id as usize].stage = Stage::Global(0);
-                    self.queue.push(self.turn(id) & !(1 << 63));
+                    self.queue.push(self.turn(id).delayed());
                 }
                 _ => self.split(id, &hints),
             }
@@ -292,11 +322,5 @@ impl Assignment {
         // Without a matrix nothing is known of the vector registers that the instructions name.
         let vectors = if vector.is_unused() { u16::MAX } else { vector.taken_at(point) };
         u32::from(general.taken_at(point)) | u32::from(vectors) << 16
-    }
-}
-
-impl Bundle {
-    pub fn location(&self, class: Class) -> Option<Location> {
-        self.register.map(|number| Location::Register(class.first() + number))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::liveness::{Segment, Segments};
+use crate::liveness::{Segment, Segments, total_length};
 use crate::webs::Mention;
+use crate::{Class, Location};
 
 /// Added to every length, so that very short bundles do not differ wildly in density.
 const LENGTH_BIAS: f32 = 6.0;
@@ -38,7 +39,7 @@ pub struct Bundle {
 impl Bundle {
     pub fn new(web: u32, segments: Segments, mentions: Range<u32>, all: &[Mention], stage: Stage) -> Self {
         let cost = all[mentions.start as usize..mentions.end as usize].iter().map(|mention| mention.cost).sum();
-        let length = segments.iter().map(|segment| segment.len()).sum();
+        let length = total_length(&segments);
         let density = if stage == Stage::Minimal { f32::INFINITY } else { cost / (length as f32 + LENGTH_BIAS) };
         Self { web, segments, mentions, cost, density, length, stage, register: None }
     }
@@ -46,6 +47,10 @@ impl Bundle {
     #[inline]
     pub fn mentions<'a>(&self, all: &'a [Mention]) -> &'a [Mention] {
         &all[self.mentions.start as usize..self.mentions.end as usize]
+    }
+
+    pub fn location(&self, class: Class) -> Option<Location> {
+        self.register.map(|number| Location::Register(class.first() + number))
     }
 
     /// From its first point to its last.

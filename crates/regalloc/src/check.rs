@@ -159,8 +159,7 @@ impl Checker<'_> {
 
     fn run_block(&self, block: u32, state: &mut State) -> Result<(), String> {
         let data = self.function.block(block);
-        let arguments =
-            self.function.edges.get(data.out_edges.clone().start as usize).filter(|_| !data.out_edges.is_empty());
+        let first_edge = data.out_edges.clone().next().map(|index| &self.function.edges[index as usize]);
         // What a block reads from a named register without writing it first was put there from outside.
         let mut written = 0_u32;
         for (operand, location) in data.insts.clone().flat_map(|inst| self.located(inst)) {
@@ -178,7 +177,8 @@ impl Checker<'_> {
             if self.function.insts[inst as usize].is_moves {
                 self.run_copies(inst, operands.step_by(2).map(|source| (source, source + 1)), state)?;
             } else {
-                let own = arguments.map_or(usize::MAX, |edge| edge.first_argument as usize - operands.start);
+                // A terminator's own operands are followed by the arguments of its edges.
+                let own = first_edge.map_or(usize::MAX, |edge| edge.first_argument as usize - operands.start);
                 self.run_inst(inst, self.located(inst).take(own), state)?;
             }
         }

@@ -3,10 +3,15 @@
 //! Instruction `i` has two *points*: `2i`, where it reads, and `2i + 1`, where it writes. Moves go between instructions.
 //! Each block starts with a label, which defines its parameters, and ends with a terminator, which defines no value.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+
+use crate::liveness::Segment;
 
 pub(crate) type Point = u32;
 pub(crate) const NONE: u32 = u32::MAX;
+
+/// What a move costs on an edge that needs a block for it, with a share of that block's jump. Elsewhere it costs 1.
+const CRITICAL_MOVE_COST: f32 = 1.5;
 
 /// A bank of sixteen registers. Register `n` of the second has the index `16 + n`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -153,6 +158,11 @@ impl BlockData {
     #[inline]
     pub fn end(&self) -> Point {
         2 * self.insts.end
+    }
+
+    #[inline]
+    pub fn points(&self) -> Segment {
+        Segment { start: self.start(), end: self.end() }
     }
 }
 
@@ -302,7 +312,7 @@ impl Function {
         })
     }
 
-    /// Ends the description.
+    /// Ends the description, and groups the edges by their targets with a counting sort.
     pub fn finish(&mut self) {
         let mut starts = vec![0; self.blocks.len() + 1];
         self.edges.iter().for_each(|edge| starts[edge.to as usize] += 1);
@@ -345,6 +355,12 @@ impl Function {
         self.insts[point as usize / 2].block
     }
 
+    /// The blocks that have some point of a segment.
+    #[inline]
+    pub(crate) fn blocks_of(&self, segment: Segment) -> RangeInclusive<u32> {
+        self.block_at(segment.start)..=self.block_at(segment.end - 1)
+    }
+
     #[inline]
     pub(crate) fn block(&self, block: u32) -> &BlockData {
         &self.blocks[block as usize]
@@ -365,9 +381,8 @@ impl Function {
         self.block(edge.from).out_edges.len() > 1 && self.in_edges(edge.to).len() > 1
     }
 
-    /// What a move on this edge costs, with a share of the jump that a new block may need.
     #[inline]
     pub(crate) fn move_cost(&self, edge: &EdgeData) -> f32 {
-        edge.frequency * if self.is_critical(edge) { 1.5 } else { 1.0 }
+        edge.frequency * if self.is_critical(edge) { CRITICAL_MOVE_COST } else { 1.0 }
     }
 }

@@ -8,6 +8,7 @@
 //!    or is `split` into bundles that try again. Wherever no bundle has a register, the web is at *home*: in its stack
 //!    slot, or recomputed.
 //! 4. `resolve` adds the moves between a web's bundles, `stores` places the spills, and `parallel` orders them all.
+//!    `hoist` moves those of a likely edge before its branch.
 //!
 //! `check` proves an allocation right by symbolic execution, and shares no code with these steps.
 
@@ -16,6 +17,7 @@ mod assign;
 mod bundle;
 mod check;
 mod function;
+mod hoist;
 mod liveness;
 mod matrix;
 mod min_cut;

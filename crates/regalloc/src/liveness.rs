@@ -22,6 +22,17 @@ impl Segment {
     pub fn len(self) -> u32 {
         self.end - self.start
     }
+
+    #[inline]
+    pub fn contains(self, point: Point) -> bool {
+        self.start <= point && point < self.end
+    }
+
+    /// The points that both have. They must have some.
+    #[inline]
+    pub fn within(self, other: Self) -> Self {
+        Self { start: self.start.max(other.start), end: self.end.min(other.end) }
+    }
 }
 
 /// In order, and not overlapping.
@@ -40,6 +51,11 @@ pub fn append(segments: &mut Segments, start: Point, end: Point) {
 #[inline]
 pub fn covers(segments: &[Segment], point: Point) -> bool {
     segments.get(segments.partition_point(|segment| segment.end <= point)).is_some_and(|segment| segment.start <= point)
+}
+
+#[inline]
+pub fn total_length(segments: &[Segment]) -> u32 {
+    segments.iter().map(|segment| segment.len()).sum()
 }
 
 #[derive(Clone, Default)]

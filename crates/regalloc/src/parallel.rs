@@ -47,7 +47,9 @@ impl<'a> Sequencer<'a> {
         self.readers.clear();
         self.readers.resize(moves.len(), 0);
         for each in moves.iter() {
-            writer_of(moves, each.from).into_iter().for_each(|writer| self.readers[writer] += 1);
+            if let Some(writer) = writer_of(moves, each.from) {
+                self.readers[writer] += 1;
+            }
         }
         self.ready.extend((0..moves.len()).rev().filter(|&index| self.readers[index] == 0));
         while let Some(index) = self.ready.pop() {
@@ -55,7 +57,9 @@ impl<'a> Sequencer<'a> {
             self.readers[index] = DONE;
             if let Some(writer) = writer_of(moves, moves[index].from) {
                 self.readers[writer] -= 1;
-                self.ready.extend((self.readers[writer] == 0).then_some(writer));
+                if self.readers[writer] == 0 {
+                    self.ready.push(writer);
+                }
             }
         }
 
@@ -109,14 +113,16 @@ impl<'a> Sequencer<'a> {
         if from.register().is_some() || to.register().is_some() || is_storable {
             return out(self.sized(each));
         }
-        let scratch = self.scratch(class, taken());
-        let borrowed = class.first() + class.part_of(self.machine.allocatable).trailing_zeros() as u8;
-        let register = Location::Register(scratch.unwrap_or(borrowed));
-        let backup = scratch.is_none().then(|| self.spare(Spare::FreesRegister));
-        backup.into_iter().for_each(|backup| out(self.sized(Move { from: register, to: backup, class, bytes })));
-        out(self.sized(Move { to: register, ..each }));
-        out(self.sized(Move { from: register, ..each }));
-        backup.into_iter().for_each(|backup| out(self.sized(Move { from: backup, to: register, class, bytes })));
+        if let Some(scratch) = self.scratch(class, taken()) {
+            out(self.sized(Move { to: Location::Register(scratch), ..each }));
+            return out(self.sized(Move { from: Location::Register(scratch), ..each }));
+        }
+        let first = class.first() + class.part_of(self.machine.allocatable).trailing_zeros() as u8;
+        let borrowed = Location::Register(first);
+        let backup = self.spare(Spare::FreesRegister);
+        for (from, to) in [(borrowed, backup), (from, borrowed), (borrowed, to), (backup, borrowed)] {
+            out(self.sized(Move { from, to, class, bytes }));
+        }
     }
 
     /// A slot is always accessed whole, so that a load gives back just what was stored.

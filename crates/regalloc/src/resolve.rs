@@ -4,12 +4,13 @@
 //! The moves from a register to its own slot are left to `stores`, since the slot may hold the value already.
 
 use crate::assign::Assignment;
-use crate::function::{EdgeData, Point};
-use crate::liveness::{Segment, covers};
+use crate::function::{Operand, Point};
+use crate::hoist::hoist_edge_moves;
+use crate::liveness::{Segment, covers, total_length};
 use crate::min_cut::MinCut;
 use crate::parallel::{Move, Sequencer};
 use crate::webs::{Web, Webs};
-use crate::{Allocation, Class, Edit, Function, Home, Location, Machine, Var};
+use crate::{Allocation, Class, Function, Home, Location, Machine, Var};
 
 /// A segment in which a web has one register.
 #[derive(Clone, Copy)]
@@ -32,6 +33,20 @@ pub enum Step {
 pub enum Site {
     Before(u32, Step),
     Edge(u32),
+}
+
+impl Site {
+    /// The last point before its moves, and the first after them.
+    fn points_around(self, function: &Function) -> [Point; 2] {
+        match self {
+            Self::Before(inst, Step::Between) => [2 * inst - 1, 2 * inst],
+            Self::Before(inst, Step::Own) => [2 * inst, 2 * inst + 1],
+            Self::Edge(index) => {
+                let edge = &function.edges[index as usize];
+                [function.block(edge.from).end() - 1, function.block(edge.to).start()]
+            }
+        }
+    }
 }
 
 pub struct Resolver<'a> {
@@ -82,11 +97,11 @@ pub fn resolve(function: &Function, machine: &Machine, webs: &Webs, assignment: 
     stays.iter().for_each(|stay| points_in_registers[stay.web as usize] += stay.points.len());
     let mut spilled = Vec::new();
     for (id, web) in webs.all.iter().enumerate().filter(|(_, web)| !web.segments.is_empty()) {
-        let length = || web.segments.iter().map(|segment| segment.len()).sum::<u32>();
         match web.home {
             _ if homes[id] != Location::Nowhere => {}
             Home::Constant(constant) | Home::InMemory(constant) => homes[id] = Location::Constant(constant),
-            Home::Slot if points_in_registers.get(id) == Some(&length()) => {}
+            // It is in some register at every point.
+            Home::Slot if points_in_registers.get(id).is_some_and(|&points| points == total_length(&web.segments)) => {}
             Home::Slot => spilled.push(id as u32),
         }
     }
@@ -117,10 +132,10 @@ impl Resolver<'_> {
             while stays.get(*next as usize).is_some_and(|stay| stay.web == web && stay.points.end <= point & !1) {
                 *next += 1;
             }
-            let holds = |stay: &&Stay| stay.web == web && (stay.points.start..stay.points.end).contains(&point);
+            let holds = |stay: &&Stay| stay.web == web && stay.points.contains(point);
             stays.get(*next as usize..)?.iter().take(2).find(holds).map(|stay| stay.location)
         };
-        let location = |operand: &crate::function::Operand| match (operand.var, self.webs.of(operand.var)) {
+        let location = |operand: &Operand| match (operand.var, self.webs.of(operand.var)) {
             (_, Some(web)) => locate(web, operand.point).unwrap_or(self.homes[web as usize]),
             (Var::Register(index), _) => Location::Register(index),
             (Var::Constant(constant), _) => Location::Constant(constant),
@@ -131,7 +146,8 @@ impl Resolver<'_> {
 
     /// The move from one operand to another, if one is needed.
     pub fn copy(&self, source: usize, destination: usize) -> Option<Move> {
-        let (from, to) = (self.locations[source], self.locations[destination]);
+        let from = self.locations[source];
+        let to = self.locations[destination];
         if from == to || from == Location::Nowhere || matches!(to, Location::Constant(_)) {
             return None;
         }
@@ -186,8 +202,8 @@ impl Resolver<'_> {
     fn add_arrivals(&mut self, itinerary: Itinerary<'_>) {
         let function = self.function;
         for stay in itinerary.stays {
-            let Segment { start, end } = stay.points;
-            let mut blocks = function.block_at(start)..=function.block_at(end - 1);
+            let start = stay.points.start;
+            let mut blocks = function.blocks_of(stay.points);
             if start != function.block(*blocks.start()).start() {
                 blocks.next();
                 if !self.is_defined_at(itinerary.web, start) {
@@ -202,7 +218,7 @@ impl Resolver<'_> {
                 }
                 for &edge in function.in_edges(block) {
                     let exit = function.block(function.edges[edge as usize].from).end() - 1;
-                    if !(start..end).contains(&exit) {
+                    if !stay.points.contains(exit) {
                         self.moves
                             .push((Site::Edge(edge), itinerary.moving(itinerary.location_at(exit), stay.location)));
                     }
@@ -222,14 +238,12 @@ impl Resolver<'_> {
         for group in self.moves.chunk_by(|a, b| a.0 == b.0) {
             moves.clear();
             moves.extend(group.iter().map(|&(_, each)| each));
-            let (before, after, key, edits) = match group[0].0 {
-                Site::Before(inst, Step::Between) => (2 * inst - 1, 2 * inst, inst, &mut before_insts),
-                Site::Before(inst, _) => (2 * inst, 2 * inst + 1, inst, &mut before_insts),
-                Site::Edge(index) => {
-                    let edge = &function.edges[index as usize];
-                    (function.block(edge.from).end() - 1, function.block(edge.to).start(), index, &mut on_edges)
-                }
+            let site = group[0].0;
+            let (key, edits) = match site {
+                Site::Before(inst, _) => (inst, &mut before_insts),
+                Site::Edge(edge) => (edge, &mut on_edges),
             };
+            let [before, after] = site.points_around(function);
             let taken = || assignment.taken_at(before) | assignment.taken_at(after);
             sequencer.sequence(&mut moves, taken, &mut |edit| edits.push((key, edit)));
         }
@@ -237,58 +251,5 @@ impl Resolver<'_> {
             Allocation { locations: self.locations, before_insts, on_edges, slots: sequencer.into_slots() };
         hoist_edge_moves(function, assignment, &mut allocation);
         allocation
-    }
-}
-
-/// The registers that some edits read and write, if they write no memory.
-fn registers_of(edits: &[(u32, Edit)]) -> (u32, Option<u32>) {
-    let mut read = 0;
-    let mut written = Some(0);
-    for &(_, edit) in edits {
-        let (from, to) = match edit {
-            Edit::Move { from, to, .. } => (from.as_set(), to.as_set()),
-            Edit::Swap(first, second) => (1 << first | 1 << second, 1 << first | 1 << second),
-        };
-        read |= from;
-        written = written.filter(|_| to != 0).map(|written| written | to);
-    }
-    (read, written)
-}
-
-/// Puts the moves of a likely critical edge before the branch, where no other edge minds them. That saves a jump.
-fn hoist_edge_moves(function: &Function, assignment: &Assignment, allocation: &mut Allocation) {
-    let edge_of = |edits: &[(u32, Edit)]| -> &EdgeData { &function.edges[edits[0].0 as usize] };
-    let mut kept = Vec::with_capacity(allocation.on_edges.len());
-    let same_block =
-        |a: &(u32, Edit), b: &(u32, Edit)| function.edges[a.0 as usize].from == function.edges[b.0 as usize].from;
-    let before = allocation.before_insts.len();
-    for of_block in allocation.on_edges.chunk_by(same_block) {
-        let block = function.block(edge_of(of_block).from);
-        let terminator = block.insts.end - 1;
-        let groups = || of_block.chunk_by(|a, b| a.0 == b.0);
-        let may_hoist = |edits: &&[(u32, Edit)]| {
-            let edge = edge_of(edits);
-            let count = edits.len() as f32;
-            let is_worthwhile = function.is_critical(edge) && edge.frequency * (count + 1.5) >= block.frequency * count;
-            if !is_worthwhile || block.out_edges.len() != 2 || function.insts[terminator as usize].clobbers != 0 {
-                return false;
-            }
-            let other = block.out_edges.start + block.out_edges.end - 1 - edits[0].0;
-            let other_edits = groups().find(|edits| edits[0].0 == other).unwrap_or_default();
-            let own_operands = function.operands_of(terminator).start
-                ..function.edges[block.out_edges.start as usize].first_argument as usize;
-            let needed = allocation.locations[own_operands].iter().fold(0, |set, location| set | location.as_set())
-                | registers_of(other_edits).0
-                | assignment.taken_at(function.block(function.edges[other as usize].to).start())
-                    & !registers_of(other_edits).1.unwrap_or(0);
-            registers_of(edits).1.is_some_and(|written| written & needed == 0)
-        };
-        let hoisted = groups().find(may_hoist).unwrap_or_default();
-        allocation.before_insts.extend(hoisted.iter().map(|&(_, edit)| (terminator, edit)));
-        kept.extend(of_block.iter().filter(|(edge, _)| hoisted.first().is_none_or(|first| first.0 != *edge)));
-    }
-    allocation.on_edges = kept;
-    if allocation.before_insts.len() > before {
-        allocation.before_insts.sort_by_key(|&(inst, _)| inst);
     }
 }

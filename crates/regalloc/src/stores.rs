@@ -51,7 +51,7 @@ impl Resolver<'_> {
         let function = self.function;
         let mut blocks = Blocks(Vec::new());
         for stay in itinerary.stays {
-            blocks.0.extend(function.block_at(stay.points.start)..=function.block_at(stay.points.end - 1));
+            blocks.0.extend(function.blocks_of(stay.points));
         }
         blocks.0.dedup();
         let ways = self.ways(itinerary, &blocks);
@@ -80,10 +80,9 @@ impl Resolver<'_> {
         // `None` while the web is known to be clean.
         let mut origin: Option<Origin> = None;
         for (index, stay) in itinerary.stays.iter().enumerate() {
-            for block in function.block_at(stay.points.start)..=function.block_at(stay.points.end - 1) {
+            for block in function.blocks_of(stay.points) {
                 let data = function.block(block);
-                let Segment { start, end } =
-                    Segment { start: stay.points.start.max(data.start()), end: stay.points.end.min(data.end()) };
+                let Segment { start, end } = stay.points.within(data.points());
                 let after = |inst: u32, end| {
                     Some(Origin { end, site: Site::Before(inst + 1, Step::Between), source: stay.location })
                 };

@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
-use crate::function::{NONE, Point};
-use crate::liveness::{LiveRange, Segment, Segments};
+use crate::function::{NONE, Point, ValueData};
+use crate::liveness::{LiveRange, Segment, Segments, append};
 use crate::{Class, Constraint, Function, Home, Tie, Var};
 
 /// How many segments the joins may look at or shift, for each instruction of the function.
@@ -81,7 +81,7 @@ impl Copy {
 
 impl Webs {
     pub fn new(function: &Function, ranges: Vec<LiveRange>) -> Self {
-        let web = |(range, value): (LiveRange, &crate::function::ValueData)| Web {
+        let web = |(range, value): (LiveRange, &ValueData)| Web {
             segments: range.segments,
             mentions: 0..0,
             class: value.class,
@@ -146,7 +146,8 @@ impl Webs {
             let other =
                 copies.get(index + 1).filter(|other| other.destination == copy.destination && other.tie.is_some());
             if let Some(other) = other.and_then(|other| value_of(other.source)) {
-                let (other, source) = (self.find(other), self.find(source));
+                let other = self.find(other);
+                let source = self.find(source);
                 if self.all[other as usize].has_parameter && !self.all[source as usize].has_parameter {
                     self.join(destination, other, &mut budget);
                 }
@@ -185,6 +186,26 @@ impl Webs {
         Some(ids[1] as u32)
     }
 
+    /// What an operand allows, now that it is known to be of this web.
+    #[inline]
+    fn constraint_of(&self, function: &Function, index: usize, id: u32) -> Constraint {
+        let operand = &function.operands[index];
+        let web = &self.all[id as usize];
+        match operand.constraint {
+            // Only within one web do a source and its result have the same slot.
+            Constraint::InPlace(_) if self.of(function.operands[index - 1].var) != Some(id) => Constraint::Register,
+            // A load must stay within the slot, and a store must fill it.
+            Constraint::Foldable(bytes) | Constraint::InPlace(bytes)
+                if bytes > web.bytes
+                    || operand.role.is_def() && bytes < web.bytes
+                    || matches!(web.home, Home::Constant(_)) =>
+            {
+                Constraint::Register
+            }
+            constraint => constraint,
+        }
+    }
+
     fn list_mentions(&mut self, function: &Function, copies: &[Copy]) {
         let web_at = |operand: u32| self.of(function.operands[operand as usize].var);
         let mut links = Links::new(function.operands.len());
@@ -198,18 +219,7 @@ impl Webs {
         for (index, operand) in function.operands.iter().enumerate() {
             let Some(id) = self.of(operand.var) else { continue };
             let web = &self.all[id as usize];
-            let constraint = match operand.constraint {
-                Constraint::InPlace(_) if web_at(index as u32 - 1) != Some(id) => Constraint::Register,
-                // A load must stay within the slot, and a store must fill it.
-                Constraint::Foldable(bytes) | Constraint::InPlace(bytes)
-                    if bytes > web.bytes
-                        || operand.role.is_def() && bytes < web.bytes
-                        || matches!(web.home, Home::Constant(_)) =>
-                {
-                    Constraint::Register
-                }
-                constraint => constraint,
-            };
+            let constraint = self.constraint_of(function, index, id);
             let block = function.block(function.block_at(operand.point));
             let is_on_edge = constraint == Constraint::Anywhere
                 && (operand.point == block.start() || operand.point + 1 == block.end());
@@ -237,7 +247,11 @@ impl Webs {
             }
             counts[id as usize] += (unsorted.len() - before) as u32;
         }
+        self.group_by_web(unsorted, counts);
+    }
 
+    /// A counting sort, which keeps each web's mentions in their order.
+    fn group_by_web(&mut self, unsorted: Vec<(u32, Mention)>, counts: Vec<u32>) {
         let mut next = 0;
         for (web, count) in self.all.iter_mut().zip(counts) {
             web.mentions = next..next;
@@ -278,11 +292,11 @@ fn merge(segments: &mut Segments, unmoved: usize, added: &[Segment]) {
     let mut rest = rest.iter().peekable();
     for segment in added {
         while let Some(earlier) = rest.next_if(|other| other.start < segment.start) {
-            crate::liveness::append(segments, earlier.start, earlier.end);
+            append(segments, earlier.start, earlier.end);
         }
-        crate::liveness::append(segments, segment.start, segment.end);
+        append(segments, segment.start, segment.end);
     }
-    rest.for_each(|later| crate::liveness::append(segments, later.start, later.end));
+    rest.for_each(|later| append(segments, later.start, later.end));
 }
 
 /// For each operand, a list of those that it is copied from or to.

@@ -75,6 +75,7 @@ impl Assigner<'_> {
         let first = mentions[0];
         let cost: f32 = mentions.iter().map(|mention| mention.cost).sum();
         let is_single = first.inst() == mentions[mentions.len() - 1].inst();
+        // The margin keeps rounding from making one load seem dearer than another.
         let is_worthwhile = cost > 1.01 * self.function.frequency_at(first.point);
         if !is_single && is_worthwhile && mentions.iter().all(|mention| mention.constraint != Constraint::Memory) {
             let id = self.add_bundle(parent, smallvec![hull(mentions.iter())], Stage::Local);
@@ -98,6 +99,7 @@ impl Assigner<'_> {
             |mention: &&Mention| matches!(mention.constraint, Constraint::Foldable(_) | Constraint::InPlace(_));
         let in_place = mentions.iter().find(|mention| matches!(mention.constraint, Constraint::InPlace(_)));
         let foldable = in_place.or(mentions.iter().find(may_fold)).filter(|_| !self.has_folded[inst]);
+        // An update in place takes the operand before it into memory too.
         let folded =
             foldable.map_or(0..0, |mention| mention.operand - u32::from(in_place.is_some())..mention.operand + 1);
         let needs_register = |mention: &&Mention| {

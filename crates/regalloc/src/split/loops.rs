@@ -51,12 +51,8 @@ impl Assigner<'_> {
         for points in &split.loops {
             let segments = &self.bundles[id as usize].segments;
             let first = segments.partition_point(|segment| segment.end <= points.start);
-            let clip = |segment: &Segment| Segment {
-                start: segment.start.max(points.start),
-                end: segment.end.min(points.end),
-            };
-            let inside: Segments =
-                segments[first..].iter().take_while(|segment| segment.start < points.end).map(clip).collect();
+            let overlapping = segments[first..].iter().take_while(|segment| segment.start < points.end);
+            let inside: Segments = overlapping.map(|segment| segment.within(*points)).collect();
             let piece = self.add_bundle(id, inside, Stage::Global(rounds));
             self.enqueue(piece);
         }

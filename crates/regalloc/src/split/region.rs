@@ -29,6 +29,8 @@ const FEW_SPANS: u32 = 16;
 
 /// What leaving the register costs, beside entering it, if the web's home is kept up to date for little.
 const CHEAP_STORE: f32 = 0.1;
+/// That is so if a bundle's mentions cost this many times as much as the web's definitions.
+const MENTIONS_PER_CHEAP_DEF: f32 = 8.0;
 
 /// The part of one segment in one block.
 struct Span {
@@ -140,9 +142,9 @@ impl Assigner<'_> {
         exits.resize(function.blocks.len(), NONE);
         let mut next = 0;
         for segment in &bundle.segments {
-            for block in function.block_at(segment.start)..=function.block_at(segment.end - 1) {
+            for block in function.blocks_of(*segment) {
                 let data = function.block(block);
-                let points = Segment { start: segment.start.max(data.start()), end: segment.end.min(data.end()) };
+                let points = segment.within(data.points());
                 let first = next;
                 next += mentions[first..].iter().take_while(|mention| mention.point < points.end).count();
                 let is_live_out = points.end == data.end();
@@ -193,14 +195,16 @@ impl Assigner<'_> {
         let Regions { spans, exits, cut, .. } = &mut self.regions;
         let def_cost: f32 =
             self.webs.mentions_of(web).iter().filter(|mention| mention.is_def).map(|mention| mention.cost).sum();
-        let store = if web.home != Home::Slot || 8.0 * def_cost < bundle.cost { CHEAP_STORE } else { 1.0 };
+        let store =
+            if web.home != Home::Slot || MENTIONS_PER_CHEAP_DEF * def_cost < bundle.cost { CHEAP_STORE } else { 1.0 };
 
         cut.reset(2 * spans.len());
         let mut cost_at_home = 0.0;
         for (index, span) in spans.iter_mut().enumerate() {
-            let taken = (span.free >> register & 1 == 0)
-                .then(|| self.matrices[web.class as usize].taken_within(register, span.points));
-            span.taken = taken.flatten().map(|points| points.start / 2..points.end.div_ceil(2));
+            let is_free = span.free >> register & 1 != 0;
+            let taken =
+                if is_free { None } else { self.matrices[web.class as usize].taken_within(register, span.points) };
+            span.taken = taken.map(|points| points.start / 2..points.end.div_ceil(2));
             cost_at_home += add_terms(cut, index, span, &mentions[span.mentions.clone()], store, function);
             for &edge in function.in_edges(span.block).iter().filter(|_| span.is_live_in) {
                 let edge = &function.edges[edge as usize];
@@ -223,8 +227,9 @@ impl Assigner<'_> {
     }
 }
 
-/// The mentions before and after the instructions at which the register is taken.
-fn outside<'a>(mentions: &'a [Mention], taken: &Range<u32>) -> (&'a [Mention], &'a [Mention]) {
+/// The mentions before and after the instructions at which the register is taken. If there are none, all are both.
+fn outside<'a>(mentions: &'a [Mention], span: &Span) -> (&'a [Mention], &'a [Mention]) {
+    let Some(taken) = &span.taken else { return (mentions, mentions) };
     let before = mentions.partition_point(|mention| mention.inst() < taken.start);
     let after = mentions.partition_point(|mention| mention.inst() < taken.end);
     (&mentions[..before], &mentions[after..])
@@ -240,7 +245,8 @@ fn add_terms(
     function: &Function,
 ) -> f32 {
     let frequency = span.frequency;
-    let (entry, exit) = (entry_of(index), exit_of(index));
+    let entry = entry_of(index);
+    let exit = exit_of(index);
     if span.taken.is_none() && mentions.is_empty() {
         if span.is_live_in && span.is_live_out {
             cut.link(entry, exit, store * frequency, frequency);
@@ -248,8 +254,8 @@ fn add_terms(
         return 0.0;
     }
     let insts = &function.block(span.block).insts;
-    let (leading, trailing) = span.taken.as_ref().map_or((mentions, mentions), |taken| outside(mentions, taken));
-    let mut cost = span.taken.as_ref().map_or(0.0, |_| load_cost(&mentions[leading.len()..], frequency));
+    let (leading, trailing) = outside(mentions, span);
+    let mut cost = if span.taken.is_some() { load_cost(&mentions[leading.len()..], frequency) } else { 0.0 };
     if span.is_live_in {
         if span.taken.as_ref().is_some_and(|taken| taken.start == insts.start) {
             cut.repel(entry, f32::MAX);
@@ -281,7 +287,7 @@ fn add_parts(segments: &mut Segments, span: &Span, mentions: &[Mention], at_entr
     if span.taken.is_none() && at_entry && at_exit {
         return append(segments, start, end);
     }
-    let (leading, trailing) = span.taken.as_ref().map_or((mentions, mentions), |taken| outside(mentions, taken));
+    let (leading, trailing) = outside(mentions, span);
     if at_entry {
         let last_inst = leading.last().map_or(start / 2, Mention::inst);
         append(segments, start, end.min(2 * last_inst + 2));
