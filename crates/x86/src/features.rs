@@ -159,13 +159,17 @@ impl Features {
             "sse4a" => "sse3",
             _ => name,
         };
-        NAMED.iter().find(|each| each.0 == known).map_or(self, |each| self | each.1.with_implied())
+        Self::named(known).map_or(self, |feature| self | feature.with_implied())
     }
 
     /// Without the feature of this name, or any that implies it.
     pub fn disabling(self, name: &str) -> Self {
-        let Some(&(_, gone, _)) = NAMED.iter().find(|each| each.0 == name) else { return self };
+        let Some(gone) = Self::named(name) else { return self };
         self.iter().filter(|feature| !feature.with_implied().contains(gone)).collect()
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        NAMED.iter().find(|&&(known, ..)| known == name).map(|&(_, feature, _)| feature)
     }
 
     fn with_implied(self) -> Self {
@@ -178,7 +182,7 @@ impl Features {
 
     /// LLVM's names for the features.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        NAMED.iter().filter(move |each| self.contains(each.1)).map(|each| each.0)
+        NAMED.iter().filter(move |&&(_, feature, _)| self.contains(feature)).map(|&(name, ..)| name)
     }
 }
 

@@ -257,7 +257,7 @@ impl Form {
     }
 
     #[inline]
-    pub fn has_size(&self, size: Size) -> bool {
+    fn has_size(&self, size: Size) -> bool {
         self.sizes & size.bytes() != 0 || self.sizes == 0 && size == Size::Dword
     }
 

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// 0 to 15 are the general registers and 16 to 31 the vector ones, each by its number in the encoding.
+/// 0 to 15 are the general registers, 16 to 31 the vector ones, and those from 32 x87's, each by its number in the encoding.
+/// So the low four bits are that number, and the bits above them tell the bank.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg(u32);
 

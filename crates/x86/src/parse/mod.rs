@@ -68,6 +68,7 @@ pub fn parse(text: &str, syntax: Syntax, evaluate: Evaluator<'_>) -> Option<Pars
     mnemonics::readings(&word, syntax).iter().find_map(|reading| best_fit(reading, &operands))
 }
 
+/// The first form that the operands fit. If others would access memory of another size, the text is in doubt.
 fn best_fit(reading: &Reading, operands: &[Operand]) -> Option<Parsed> {
     let in_each_size = |&op: &Op| op.form().sizes().map(move |size| (op, size));
     let candidates = reading.ops.iter().flat_map(in_each_size).filter(|&(op, size)| reading.allows(op, size));
@@ -122,6 +123,7 @@ fn fit(reading: &Reading, op: Op, size: Size, operands: &[Operand]) -> Option<(I
             }
         }
     }
+    // With a REX prefix, the numbers of `ah` to `bh` mean other registers.
     let has_high_byte = inst.src.iter().chain([&inst.dst]).any(|register| register.is_high_byte());
     let is_valid = operands.next().is_none() && !(has_high_byte && crate::encode(&inst, &mut Vec::new()).has_rex);
     is_valid.then_some((inst, anchor))
@@ -143,6 +145,7 @@ fn register_for(slot: &OperandForm, size: Size, operand: Operand) -> Option<Reg>
     (fits && is_allowed).then_some(register)
 }
 
+/// A narrow immediate may be written as signed or as unsigned, unless the machine extends its sign to 64 bits.
 fn holds(width: Immediate, size: Size, term: Term) -> bool {
     let bits = match width {
         Immediate::Byte => 8,
