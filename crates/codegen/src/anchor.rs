@@ -4,6 +4,9 @@ use phinery_ir::{GlobalId, Module};
 use phinery_x86::Anchor;
 use rustc_hash::FxHashMap;
 
+/// The small code model leaves this much room around every symbol, so a smaller offset still fits the same 32 bits.
+pub const MAX_SYMBOL_OFFSET: u32 = 1 << 24;
+
 /// Something that has an address in the object or beyond it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Symbol {
@@ -91,6 +94,7 @@ impl Anchors {
         self.of(Referent::Symbol(Symbol::Pool(index), Via::Relative))
     }
 
+    /// Anchors count from one, so `Anchor::NONE` has no referent.
     #[inline]
     pub fn get(&self, anchor: Anchor) -> Option<Referent> {
         self.referents.get((anchor.0 as usize).wrapping_sub(1)).copied()

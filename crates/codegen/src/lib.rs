@@ -128,7 +128,8 @@ impl Remark {
         let name = |id| String::from_utf8_lossy(module.name(id));
         match &self.kind {
             RemarkKind::ForbiddenCall { callee, text, is_error } => {
-                let (attribute, text) = (if *is_error { "error" } else { "warning" }, String::from_utf8_lossy(text));
+                let attribute = if *is_error { "error" } else { "warning" };
+                let text = String::from_utf8_lossy(text);
                 format!("call to '{}' declared with '{attribute}' attribute: {text}", name(*callee))
             }
             RemarkKind::LargeFrame { size, limit } => {
@@ -246,7 +247,7 @@ fn compile_function(module: &Module, id: GlobalId, body: &Body, unit: &Unit<'_>)
         Remark { function: id, instruction: Some(call.call), kind }
     };
     let mut remarks: Vec<Remark> = function.low.forbidden_calls.into_iter().map(as_remark).collect();
-    if let Some(limit) = settings.number(b"warn-stack-size").filter(|&limit| code.frame_size > limit) {
+    if let Some(limit) = settings.frame_size_limit().filter(|&limit| code.frame_size > limit) {
         remarks.push(Remark {
             function: id,
             instruction: None,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use object::elf;
-use phinery_codegen::model::{Object, Place, Section, SectionKind};
+use phinery_codegen::model::{Binding, Object, Place, Section, SectionKind};
 
 use crate::Error;
 use crate::mapping::PAGE;
@@ -72,7 +72,7 @@ fn define_common_symbols(object: &mut Object) {
         if let Place::Common(align) = symbol.place {
             symbol.place = Place::At(zeros, object.sections[zeros].reserve(symbol.size, align));
             // Another module may have it too.
-            symbol.binding = phinery_codegen::model::Binding::Weak;
+            symbol.binding = Binding::Weak;
         }
     }
 }

@@ -19,9 +19,11 @@ pub type Exports = Vec<(Vec<u8>, Definition)>;
 pub struct Tables {
     addresses: SectionId,
     stubs: SectionId,
-    /// For a symbol: the offset of its address, that of its pair for `__tls_get_addr`, and that of its stub.
+    /// By symbol, the offset of its address.
     address_of: FxHashMap<SymbolId, u64>,
+    /// The same for its argument for `__tls_get_addr`. `None` stands for the start of this object's variables.
     pair_of: FxHashMap<Option<SymbolId>, u64>,
+    /// The same for the stub that jumps to it.
     stub_of: FxHashMap<SymbolId, u64>,
 }
 
@@ -29,35 +31,28 @@ impl Tables {
     pub fn add_to(object: &mut Object) -> Self {
         let mut addresses = Section::new(".got", SectionKind::READ_ONLY);
         let mut stubs = Section::new(".plt", SectionKind::TEXT);
-        let (mut address_of, mut pair_of, mut stub_of) =
-            <(FxHashMap<_, _>, FxHashMap<_, _>, FxHashMap<_, _>)>::default();
+        let mut address_of = FxHashMap::default();
+        let mut pair_of = FxHashMap::default();
+        let mut stub_of = FxHashMap::default();
         let loaded = object.sections.values().filter(|section| section.kind.has(elf::SHF_ALLOC));
         for &Relocation { kind, symbol, .. } in loaded.flat_map(|section| &section.relocations) {
+            // Whether a callee is within reach is not known until the object has its place.
             let needs_stub = kind == RelocationKind::Plt32 && object.symbols[symbol].local_place().is_none();
             if needs_stub {
                 stub_of.entry(symbol).or_insert_with(|| stubs.reserve(8, 8));
             }
-            if needs_stub || goes_through_table(kind) {
+            if needs_stub || kind.goes_through_got() {
                 address_of.entry(symbol).or_insert_with(|| addresses.reserve(8, 8));
             }
             if kind == RelocationKind::GeneralDynamic || kind == RelocationKind::LocalDynamic {
-                pair_of
-                    .entry((kind == RelocationKind::GeneralDynamic).then_some(symbol))
-                    .or_insert_with(|| addresses.reserve(16, 8));
+                let variable = (kind == RelocationKind::GeneralDynamic).then_some(symbol);
+                pair_of.entry(variable).or_insert_with(|| addresses.reserve(16, 8));
             }
         }
-        Self {
-            addresses: object.sections.push(addresses),
-            stubs: object.sections.push(stubs),
-            address_of,
-            pair_of,
-            stub_of,
-        }
+        let addresses = object.sections.push(addresses);
+        let stubs = object.sections.push(stubs);
+        Self { addresses, stubs, address_of, pair_of, stub_of }
     }
-}
-
-fn goes_through_table(kind: RelocationKind) -> bool {
-    [RelocationKind::Got, RelocationKind::RelaxableGot, RelocationKind::RelaxableGotWithRex].contains(&kind)
 }
 
 pub struct Linker<'a> {
@@ -142,7 +137,9 @@ impl<'a> Linker<'a> {
     }
 
     pub fn fill_tables(&self, memory: &mut Writable) -> Result<(), Error> {
+        /// `jmp [rip + distance]`, before its distance.
         const JUMP_THROUGH: [u8; 2] = [0xff, 0x25];
+        const STUB_LENGTH: usize = JUMP_THROUGH.len() + 4;
         let Tables { addresses, stubs, address_of, pair_of, stub_of } = &self.tables;
         for (&symbol, &offset) in address_of {
             memory.at(self.entry(*addresses, offset))[..8].copy_from_slice(&self.address(symbol)?.to_le_bytes());
@@ -154,8 +151,8 @@ impl<'a> Linker<'a> {
         }
         for (symbol, &offset) in stub_of {
             let stub = self.entry(*stubs, offset);
-            let distance = (self.entry(*addresses, address_of[symbol]) - (stub + 6)) as u32;
-            memory.at(stub)[..6].copy_from_slice(&[&JUMP_THROUGH[..], &distance.to_le_bytes()].concat());
+            let distance = (self.entry(*addresses, address_of[symbol]) - (stub + STUB_LENGTH)) as u32;
+            memory.at(stub)[..STUB_LENGTH].copy_from_slice(&[&JUMP_THROUGH[..], &distance.to_le_bytes()].concat());
         }
         Ok(())
     }
@@ -177,7 +174,7 @@ impl<'a> Linker<'a> {
             }
             RelocationKind::GeneralDynamic => (self.entry(tables.addresses, tables.pair_of[&Some(symbol)]), place),
             RelocationKind::LocalDynamic => (self.entry(tables.addresses, tables.pair_of[&None]), place),
-            _ if goes_through_table(kind) => (self.entry(tables.addresses, tables.address_of[&symbol]), place),
+            _ if kind.goes_through_got() => (self.entry(tables.addresses, tables.address_of[&symbol]), place),
             _ => {
                 return Err(Error::Unsupported(format!(
                     "a reference to `{}` that needs a fixed address",
@@ -186,7 +183,7 @@ impl<'a> Linker<'a> {
             }
         };
         let value = (target as i64).wrapping_add(addend).wrapping_sub(origin as i64);
-        if [RelocationKind::Absolute64, RelocationKind::Relative64, RelocationKind::ModuleOffset64].contains(&kind) {
+        if kind.is_wide() {
             memory.at(place)[..8].copy_from_slice(&value.to_le_bytes());
             return Ok(());
         }

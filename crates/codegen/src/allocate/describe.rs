@@ -73,7 +73,7 @@ pub fn describe(function: &Function, forbidden: impl Fn(usize) -> RegSet) -> reg
         block.params.iter().filter_map(|param| param.as_virtual()).for_each(|param| out.0.add_parameter(param));
         block.insts.iter().for_each(|inst| out.instruction(function, inst));
         for edge in &block.succs {
-            let arguments = &function.arguments[edge.arguments.start as usize..edge.arguments.end as usize];
+            let arguments = function.arguments_of(edge);
             out.0.add_edge(edge.to, edge.frequency + SIZE_COST, arguments.iter().map(|&source| source_var(source)));
         }
     }
@@ -131,7 +131,7 @@ impl Description {
                 self.0.add_moves([(constant_var(function.virtuals[index as usize].constant), Var::Value(index))]);
             }
             Kind::Moves(range) => {
-                let moves = function.moves[range.start as usize..range.end as usize].iter();
+                let moves = function.moves_in(range).iter();
                 self.0.add_moves(moves.map(|&(from, to)| (source_var(from), source_var(Source::Register(to)))));
             }
             Kind::Choose { dst, src, .. } => {
@@ -145,7 +145,7 @@ impl Description {
                 let call = &function.low.calls[*call as usize];
                 self.0.add_inst(call.clobbers.0);
                 target.iter().for_each(|target| self.plain(target, false));
-                self.call(call, &function.operands[operands.start as usize..operands.end as usize]);
+                self.call(call, function.operands_in(operands));
             }
             _ => self.0.add_inst(0),
         }
@@ -217,9 +217,9 @@ impl Description {
         let is_tied = |input: usize| statement.ties[input].is_some() && inputs[input].as_virtual().is_some();
         let first_tied = (0..inputs.len()).find(|&input| is_tied(input));
         let are_late = first_tied.is_some() || !call.clobbers.is_empty() || statement.has_early_result;
-        let add_input = |index: usize| match () {
-            () if Some(index) == first_tied => self.operand(inputs[index], Role::Use, Constraint::Register),
-            () => self.operand(inputs[index], if are_late { Role::LateUse } else { Role::Use }, Constraint::Register),
+        let add_input = |index: usize| {
+            let role = if are_late && Some(index) != first_tied { Role::LateUse } else { Role::Use };
+            self.operand(inputs[index], role, Constraint::Register)
         };
         let input_ids: Vec<_> = (0..inputs.len()).map(add_input).collect();
         let result_ids: Vec<_> =

@@ -70,6 +70,7 @@ fn shorter(inst: &x86::Inst, live: Live) -> Option<x86::Inst> {
         }
         _ if live != Live::Nothing => None,
         Op::MovOi if inst.imm == 0 => Some(x86::Inst::new(Op::Xor, Size::Dword, dst, &[dst, dst])),
+        // A signed byte holds -128, but not 128.
         Op::AddMi if inst.imm == 128 && inst.size > Size::Byte => Some(x86::Inst { op: Op::SubMi, imm: -128, ..*inst }),
         Op::Lea => {
             let address = inst.memory.filter(|address| {

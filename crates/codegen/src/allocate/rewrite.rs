@@ -1,7 +1,7 @@
 //! Puts the allocator's locations and moves into the function.
 
 use phinery_regalloc::{self as regalloc, Allocation, Class, Edit, Location};
-use phinery_x86::{self as x86, Address, Anchor, Features, Prefixes, Reg, Role, Size};
+use phinery_x86::{self as x86, Address, Anchor, Prefixes, Reg, Role, Size};
 
 use super::describe::{can_be_lea, can_exchange, in_place_form};
 use crate::anchor::Referent;
@@ -41,13 +41,12 @@ pub fn rewrite(
     let spill_anchors =
         (0..allocation.slots.len() as u32).map(|slot| function.low.anchors.of(Referent::Spill(slot))).collect();
     let Function { blocks, low, virtuals, operands, .. } = function;
-    let prefixes = if settings.features.contains(Features::AVX) { Prefixes::VEX } else { Prefixes::empty() };
     let mut rewriter = Rewriter {
         low,
         virtuals,
         allocation: &allocation,
         spill_anchors,
-        prefixes,
+        prefixes: settings.prefixes(),
         out: Vec::new(),
         origin: None.into(),
         operand: 0,
@@ -285,6 +284,7 @@ impl Rewriter<'_> {
             {
                 sources.swap(0, 1);
                 bytes.swap(0, 1);
+                // Only `cmov` has a condition, and the others ignore it.
                 inst.cond = inst.cond.inverse();
             }
         }

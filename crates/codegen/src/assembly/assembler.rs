@@ -36,6 +36,7 @@ pub fn assemble(text: &str) -> Result<Object, String> {
     for statement in statements(text) {
         assembler.statement(&statement).ok_or_else(|| statement.trim().to_owned())?;
     }
+    // What is left ahead was never defined. The least is named, since the map has no order.
     if let Some(label) = assembler.numbered.keys().filter(|label| label.ends_with('f')).min() {
         return Err(label.clone());
     }
@@ -132,7 +133,12 @@ impl Assembler {
             self.symbol(label)?
         };
         let here = Place::At(self.section, self.current().size());
-        (std::mem::replace(&mut self.object.symbols[symbol].place, here) == Place::Undefined).then_some(())
+        let place = &mut self.object.symbols[symbol].place;
+        if *place != Place::Undefined {
+            return None;
+        }
+        *place = here;
+        Some(())
     }
 
     fn evaluate(&mut self, text: &str) -> Option<Term> {
@@ -149,6 +155,7 @@ impl Assembler {
         Some(Term { anchor: Anchor(self.anchors.len() as u32), offset: sum.offset })
     }
 
+    /// Anchors count from one, so `Anchor::NONE` gives nothing.
     fn anchored(&self, anchor: Anchor) -> Option<(SymbolId, Option<RelocationKind>)> {
         self.anchors.get((anchor.0 as usize).wrapping_sub(1)).copied()
     }

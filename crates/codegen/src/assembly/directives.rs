@@ -52,7 +52,12 @@ impl Assembler {
         let name = arguments[0];
         let mut kind = SectionKind::by_name(name.as_bytes()).unwrap_or(SectionKind::UNLOADED);
         for letter in arguments.get(1).map_or(Some(""), |flags| flags.strip_prefix('"')?.strip_suffix('"'))?.chars() {
-            kind = kind.with([elf::SHF_ALLOC, elf::SHF_WRITE, elf::SHF_EXECINSTR]["awx".find(letter)?]);
+            kind = kind.with(match letter {
+                'a' => elf::SHF_ALLOC,
+                'w' => elf::SHF_WRITE,
+                'x' => elf::SHF_EXECINSTR,
+                _ => return None,
+            });
         }
         match arguments.get(2..).unwrap_or_default() {
             _ if name.is_empty() || !name.chars().all(|letter| is_in_name(letter) || letter == '-') => return None,

@@ -22,7 +22,8 @@ pub struct Calls(Vec<Value>);
 impl Calls {
     pub fn new(subject: Subject<'_>, subprogram: Md) -> Self {
         const ALL_CALLS_DESCRIBED: i128 = 1 << 29;
-        let (low, metadata) = (&subject.function.low, subject.metadata());
+        let low = &subject.function.low;
+        let metadata = subject.metadata();
         let flags = metadata.field(subprogram, Field::Flags).and_then(|flags| metadata.as_int(flags)).unwrap_or(0);
         let mut nodes = vec![Value::NONE; low.calls.len()];
         for (index, node) in low.nodes.iter().enumerate() {

@@ -58,8 +58,8 @@ pub struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    /// By block, what holds where it starts.
-    pub fn entering(&self) -> Vec<Contents> {
+    /// What holds where the function starts.
+    fn arguments(&self) -> Contents {
         let function = self.subject.function;
         let mut arguments = Contents::default();
         // By way of tail calls, the caller on the stack may be that of an earlier call of this function.
@@ -73,9 +73,16 @@ impl Machine<'_> {
                 arguments.add(value, Cell::AtEntry(index));
             }
         }
+        arguments
+    }
+
+    /// By block, what holds where it starts.
+    pub fn entering(&self) -> Vec<Contents> {
+        let function = self.subject.function;
         let mut entering: Vec<Option<Contents>> = vec![None; function.blocks.len()];
         let mut is_stale = vec![false; function.blocks.len()];
-        (entering[0], is_stale[0]) = (Some(arguments), true);
+        entering[0] = Some(self.arguments());
+        is_stale[0] = true;
         // A copy of an indirect jump lists no successors, and goes where the original does.
         let is_indirect = |block: &&crate::machine::Block| block.exit == Exit::Indirect;
         let labels =
@@ -87,21 +94,16 @@ impl Machine<'_> {
                 pending.push(first);
                 while let Some(index) = pending.pop() {
                     let block = &function.blocks[index];
-                    let Some(mut contents) =
-                        std::mem::take(&mut is_stale[index]).then(|| entering[index].clone()).flatten()
-                    else {
+                    if !std::mem::take(&mut is_stale[index]) {
                         continue;
-                    };
+                    }
+                    let Some(mut contents) = entering[index].clone() else { continue };
                     for inst in &block.insts {
                         self.take_notes(&mut contents, inst);
                         self.run(&mut contents, inst);
                     }
-                    for next in labels
-                        .filter(|_| is_indirect(&block))
-                        .unwrap_or(&block.succs)
-                        .iter()
-                        .map(|edge| edge.to as usize)
-                    {
+                    let succs = labels.filter(|_| is_indirect(&block)).unwrap_or(&block.succs);
+                    for next in succs.iter().map(|edge| edge.to as usize) {
                         let count = entering[next].as_ref().map(|known| known.0.len());
                         let known = entering[next].get_or_insert_with(|| contents.clone());
                         known.0.retain(|held| contents.0.binary_search(held).is_ok());
@@ -146,7 +148,8 @@ impl Machine<'_> {
             return false;
         }
         let function = self.subject.function;
-        let (registers, spill) = match &inst.kind {
+        let (registers, destination) = match &inst.kind {
+            // The probes may take `r11`.
             Kind::Prologue => (RegSet::of(&[Reg::R11, Reg::RBP]), None),
             Kind::Epilogue => (self.subject.frame.saved.with(Reg::RBP), None),
             kind => (
@@ -156,7 +159,7 @@ impl Machine<'_> {
         };
         let mut copies = SmallVec::<[(Value, Cell); 4]>::new();
         if let Kind::Plain(plain) = &inst.kind
-            && let Some((bytes, to)) = bytes_copied(plain).zip(spill)
+            && let Some((bytes, to)) = bytes_copied(plain).zip(destination)
         {
             let from = self.cell(plain, Role::Source(0));
             let is_copied =
@@ -167,7 +170,7 @@ impl Machine<'_> {
         contents.0.retain(|&(_, cell)| match cell {
             Cell::AtEntry(_) => true,
             Cell::Register(index) => !registers.contains(Reg::physical(index)),
-            Cell::Spill(_) => Some(cell) != spill && !matches!(inst.kind, Kind::Epilogue),
+            Cell::Spill(_) => Some(cell) != destination && !matches!(inst.kind, Kind::Epilogue),
         });
         let has_changed = contents.0.len() != count || !copies.is_empty();
         copies.into_iter().for_each(|(value, cell)| contents.add(value, cell));

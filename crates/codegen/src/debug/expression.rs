@@ -13,6 +13,9 @@ use super::records::Claim;
 use crate::anchor::Referent;
 use crate::low::{self, Op, Value, above};
 
+/// Counting the value itself.
+const MAX_STAND_INS: usize = 3;
+
 /// The registers of a value of the source. `NONE` stands for a constant.
 pub fn parts(subject: Subject<'_>, value: ir::Value) -> SmallVec<[Value; 2]> {
     let low = &subject.function.low;
@@ -34,7 +37,7 @@ pub fn stand_ins(low: &low::Function, value: Value) -> impl Iterator<Item = Valu
             && low.constant(node.args[1]).is_some();
         (has_constant || matches!(node.op, Op::SignExtend(_))).then_some(node.args[0])
     };
-    std::iter::successors(Some(value), inner).take(3)
+    std::iter::successors(Some(value), inner).take(MAX_STAND_INS)
 }
 
 /// One register's worth of a record's operand.
@@ -66,12 +69,8 @@ pub fn encode<'a>(
         let mut cells = cells.iter().copied();
         let mut operands = SmallVec::<[Operand; 2]>::new();
         for &source in claim.record.operand.values() {
-            let width = subject
-                .body
-                .ty(source)
-                .int_width()
-                .or(subject.body.ty(source).float_format().map(|format| format.bits()))
-                .unwrap_or(64);
+            let ty = subject.body.ty(source);
+            let width = ty.int_width().or(ty.float_format().map(|format| format.bits())).unwrap_or(64);
             for (part, start) in parts(subject, source).into_iter().zip((0..).step_by(64)) {
                 operands.push(Operand { source: Some(source), part, width: width - start, held: cells.next()? });
             }
@@ -147,6 +146,10 @@ pub fn append_operations(out: &mut Expression, operations: &[ExprOp<'_>]) -> Opt
     Some(())
 }
 
+fn dwarf_register(index: u8) -> Register {
+    Register(Reg::physical(index).dwarf_number())
+}
+
 fn extend(out: &mut Expression, from: u32, is_signed: bool) {
     match from {
         64.. => {}
@@ -202,7 +205,9 @@ impl Writer<'_> {
                 _ => (None, stretch),
             };
             append_operations(&mut self.out, before)?;
-            argument.map_or(Some(()), |argument| self.push(*operands.get(argument as usize)?))?;
+            if let Some(argument) = argument {
+                self.push(*operands.get(argument as usize)?)?;
+            }
         }
         Some(())
     }
@@ -220,9 +225,7 @@ impl Writer<'_> {
         };
         let fills_slot = size <= node.ty.size().bits().into();
         match operand.held.filter(|held| held.0 == operand.part && is_whole).map(|held| held.1) {
-            Some(Cell::Register(index)) if fills_slot || node.ty.is_integer() => {
-                self.out.op_reg(Register(Reg::physical(index).dwarf_number()))
-            }
+            Some(Cell::Register(index)) if fills_slot || node.ty.is_integer() => self.out.op_reg(dwarf_register(index)),
             Some(Cell::Spill(slot)) if fills_slot => self.in_frame(Referent::Spill(slot), 0),
             _ if is_scalar && size <= 64 => {
                 self.push(operand)?;
@@ -236,9 +239,7 @@ impl Writer<'_> {
     /// Pushes an address. It is relative to the canonical frame address, unless realignment lies between.
     fn in_frame(&mut self, referent: Referent, displacement: i32) {
         let Subject { frame, function, .. } = self.subject;
-        let resolve =
-            |referent, displacement| frame.resolve(function, Address::at(Reg::NONE, displacement), referent, true);
-        let address = resolve(referent, displacement);
+        let address = frame.resolve(function, Address::at(Reg::NONE, displacement), referent, true);
         match frame.distance_to_caller(address.base) {
             Some(distance) => self.out.op_fbreg((address.displacement - distance).into()),
             None => self.out.op_breg(Register(address.base.dwarf_number()), address.displacement.into()),
@@ -275,10 +276,10 @@ impl Writer<'_> {
                     _ if !low[held].ty.is_integer() => return None,
                     Cell::AtEntry(index) => {
                         let mut register = Expression::new();
-                        register.op_reg(Register(Reg::physical(index).dwarf_number()));
+                        register.op_reg(dwarf_register(index));
                         self.out.op_entry_value(register);
                     }
-                    Cell::Register(index) => self.out.op_breg(Register(Reg::physical(index).dwarf_number()), 0),
+                    Cell::Register(index) => self.out.op_breg(dwarf_register(index), 0),
                     Cell::Spill(slot) => {
                         self.in_frame(Referent::Spill(slot), 0);
                         self.out.op_deref_size(low[held].ty.size().bytes());

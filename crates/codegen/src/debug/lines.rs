@@ -119,7 +119,8 @@ impl<'a> Scopes<'a> {
         for row in rows {
             let next = self.find(row.location.scope, row.location.inlined_at.expand());
             // A parent has the lower number, so the two climb until they meet.
-            let (mut left, mut entered) = (current, next);
+            let mut left = current;
+            let mut entered = next;
             while left != entered {
                 let Scope { parent, ranges, .. } = &mut self.all[left.max(entered)];
                 if left > entered {

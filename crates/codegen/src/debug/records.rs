@@ -103,20 +103,21 @@ impl<'a> Records<'a> {
                 }
             }
         }
-        spans.resize(scopes.all.len(), 0..0);
-        for (index, scope) in scopes.all.iter().enumerate().skip(1).rev() {
-            let span = spans[index].clone();
-            widen(&mut spans, scope.parent, span);
-        }
+        include_inner_scopes(&mut spans, scopes);
+        records.spread_all(body, &order, &events, &spans);
+        records
+    }
 
+    /// Finds the claims that hold where each block starts. A variable is followed from its first record to its scope's end.
+    fn spread_all(&mut self, body: &Body, order: &[ir::Block], events: &[Vec<(u32, u32)>], spans: &[Range<u32>]) {
         let mut ranks = vec![u32::MAX; body.block_bound()];
         order.iter().zip(0..).for_each(|(block, rank)| ranks[block.index()] = rank);
-        let mut flow = Flow { body, order: &order, ranks: &ranks, budget: STEPS_PER_INST * body.inst_count() };
-        for (variable, events) in events.iter().enumerate().filter(|(_, events)| !events.is_empty()) {
-            let span = events[0].0..spans[records.variables[variable].1].end;
-            flow.spread(&mut records, events, span);
+        let mut flow = Flow { body, order, ranks: &ranks, budget: STEPS_PER_INST * body.inst_count() };
+        for (variable, events) in events.iter().enumerate() {
+            let Some(&(first_rank, _)) = events.first() else { continue };
+            let (_, scope) = self.variables[variable];
+            flow.spread(self, events, first_rank..spans[scope].end);
         }
-        records
     }
 
     /// A claim ends those on any of the same bits.
@@ -129,6 +130,15 @@ impl<'a> Records<'a> {
         });
         claims
             .insert(claims.partition_point(|&old| fragment_of(old).is_some_and(|old| old.offset < new.offset)), claim);
+    }
+}
+
+/// Each scope comes after its parent, so one pass backwards does it.
+fn include_inner_scopes(spans: &mut Vec<Range<u32>>, scopes: &Scopes<'_>) {
+    spans.resize(scopes.all.len(), 0..0);
+    for (index, scope) in scopes.all.iter().enumerate().skip(1).rev() {
+        let span = spans[index].clone();
+        widen(spans, scope.parent, span);
     }
 }
 

@@ -100,7 +100,8 @@ impl Walk<'_> {
 
     /// The source is as far as the latest of its instructions that this block's code has come from.
     fn block(&mut self, block: &Block, offsets: &[u32], mut contents: Contents) {
-        let (body, records) = (self.subject.body, self.records);
+        let body = self.subject.body;
+        let records = self.records;
         let Some(start) = block.start.expand() else { return };
         let source = body.block_of(start);
         records.entering[source.index()].iter().for_each(|&claim| self.apply(claim));

@@ -2,33 +2,30 @@
 
 use gimli::write::CallFrameInstruction;
 use phinery_ir::{GlobalId, Md, MdKind, Module};
-use phinery_x86::{self as x86, Address, Anchor, Op, Prefixes, Reg, Size};
+use phinery_x86::{self as x86, Address, Op, Prefixes, Reg, Size};
 
 use super::buffer::{Buffer, Label, Mark};
+use super::calls::MarkedCall;
 use super::exceptions::{CallSite, ExceptionTable};
 use super::frame::Frame;
 use super::prologue::Unwinding;
 use super::{Code, Inclusion, Reference};
 use crate::anchor::{Referent, Symbol, Via};
 use crate::debug;
-use crate::low::{self, Callee};
 use crate::machine::{Block, Exit, Function, Kind};
 use crate::object::{Object, RelocationKind};
 use crate::settings::Settings;
 
+const FUNCTION_ALIGN: u64 = 16;
 const LOOP_ALIGN: u32 = 16;
 /// A loop is aligned if it runs this often, and is seldom entered through the padding.
 const MIN_ALIGNED_FREQUENCY: f32 = 4.0;
-
-struct MarkedCall {
-    start: Mark,
-    end: Mark,
-    pad: Option<(Label, low::Block)>,
-}
+const MIN_SHARE_REPEATING: f32 = 0.5;
+const MAX_SHARE_FALLING_IN: f32 = 0.2;
 
 pub struct Assembler<'a> {
-    module: &'a Module,
-    id: GlobalId,
+    pub module: &'a Module,
+    pub id: GlobalId,
     pub function: &'a Function,
     pub frame: &'a Frame,
     pub settings: &'a Settings<'a>,
@@ -37,9 +34,9 @@ pub struct Assembler<'a> {
     pub is_framed: bool,
     pub rules: Vec<(Mark, CallFrameInstruction)>,
     references: Vec<(Mark, Reference)>,
-    calls: Vec<MarkedCall>,
-    inclusions: Vec<(Mark, Object, Vec<Label>)>,
-    align: u64,
+    pub calls: Vec<MarkedCall>,
+    pub inclusions: Vec<(Mark, Object, Vec<Label>)>,
+    pub align: u64,
     /// With debug info: the function's subprogram, and where each instruction starts and each block ends.
     debugged: Option<(Md, Vec<Mark>)>,
 }
@@ -52,8 +49,8 @@ pub fn assemble(
     order: &[u32],
     settings: &Settings<'_>,
 ) -> Result<Code, String> {
-    let pool = function.low.anchors.pool.clone();
     let global = module.global(id);
+    let least_align = if settings.prefers_size { 1 } else { FUNCTION_ALIGN };
     let mut assembler = Assembler {
         module,
         id,
@@ -68,10 +65,10 @@ pub fn assemble(
         calls: Vec::new(),
         inclusions: Vec::new(),
         debugged: global.attachment(MdKind::DBG).map(|subprogram| (subprogram, Vec::new())),
-        align: global.align.map_or(1, |align| align.bytes()).max(if settings.prefers_size { 1 } else { 16 }),
+        align: global.align.map_or(1, |align| align.bytes()).max(least_align),
     };
     assembler.blocks(order)?;
-    Ok(assembler.finish(order, pool))
+    Ok(assembler.finish(order))
 }
 
 impl Assembler<'_> {
@@ -99,8 +96,8 @@ impl Assembler<'_> {
             let block = &blocks[index as usize];
             let repeats = repeats[index as usize];
             let is_loop_top = repeats >= MIN_ALIGNED_FREQUENCY
-                && repeats >= 0.5 * block.frequency
-                && falling_in <= 0.2 * block.frequency;
+                && repeats >= MIN_SHARE_REPEATING * block.frequency
+                && falling_in <= MAX_SHARE_FALLING_IN * block.frequency;
             if is_loop_top && self.settings.optimizes && !self.settings.prefers_size {
                 self.buffer.align(LOOP_ALIGN);
             }
@@ -149,7 +146,7 @@ impl Assembler<'_> {
                     self.buffer.bind(after);
                 }
                 Kind::Call { call, target, operands } => {
-                    let operands = &self.function.operands[operands.start as usize..operands.end as usize];
+                    let operands = self.function.operands_in(operands);
                     self.call(
                         &self.function.low.calls[*call as usize],
                         *target,
@@ -200,7 +197,7 @@ impl Assembler<'_> {
         x86::encode(&inst, &mut self.buffer.bytes);
     }
 
-    fn put_with_symbol(&mut self, inst: x86::Inst, address: Address, symbol: Symbol, via: Via) {
+    pub fn put_with_symbol(&mut self, inst: x86::Inst, address: Address, symbol: Symbol, via: Via) {
         let is_relative = Referent::Symbol(symbol, via).is_rip_relative();
         let base = if is_relative { Reg::RIP } else { address.base };
         let fixups =
@@ -225,165 +222,34 @@ impl Assembler<'_> {
         self.refer(fixups.displacement, kind, symbol, i64::from(address.displacement) - distance);
     }
 
-    fn refer(&mut self, field: usize, kind: RelocationKind, symbol: Symbol, addend: i64) {
+    pub fn refer(&mut self, field: usize, kind: RelocationKind, symbol: Symbol, addend: i64) {
         self.references.push((self.buffer.mark_at(field), Reference { offset: 0, kind, symbol, addend }));
     }
 
-    /// Some bytes that end in the opcode of a relative call or jump, and then its distance.
-    fn put_direct(&mut self, bytes: &[u8], symbol: Symbol) {
-        self.buffer.bytes.extend_from_slice(bytes);
-        self.refer(self.buffer.bytes.len(), RelocationKind::Plt32, symbol, -4);
-        self.buffer.bytes.extend_from_slice(&[0; 4]);
-    }
-
-    fn symbol_of(&self, anchor: Anchor) -> (Symbol, Via) {
-        match self.function.low.anchors.get(anchor) {
-            Some(Referent::Symbol(symbol, via)) => (symbol, via),
-            other => unreachable!("{other:?} is no symbol"),
-        }
-    }
-
-    /// `ended` is the block, if the call is its last instruction.
-    fn call(
-        &mut self,
-        call: &low::Call,
-        target: Option<x86::Inst>,
-        operands: &[Reg],
-        ended: Option<&Block>,
-    ) -> Result<(), String> {
-        const CALL: u8 = 0xe8;
-        const JUMP: u8 = 0xe9;
-        let exit = ended.map(|block| block.exit);
-        let start = self.buffer.mark();
-        match &call.callee {
-            Callee::Direct(anchor) => {
-                self.put_direct(&[if exit == Some(Exit::TailCall) { JUMP } else { CALL }], self.symbol_of(*anchor).0)
-            }
-            Callee::Indirect => self.put(target.expect("an indirect call has its instruction")),
-            Callee::Caller => self.put(x86::Inst::bare(Op::Ret)),
-            Callee::Instruction(inst) => {
-                self.put(if self.settings.features.contains(x86::Features::AVX) {
-                    inst.with_prefixes(Prefixes::VEX)
-                } else {
-                    *inst
-                });
-                if let Some((cond, &register)) = call.flag_result.zip(call.results.last()) {
-                    self.put(x86::Inst::new(Op::Set, Size::Dword, register, &[]).with_cond(cond));
-                }
-            }
-            Callee::ThreadLocal(anchor) => self.thread_local(*anchor),
-            Callee::SetJump => self.set_jump(),
-            Callee::LongJump => self.long_jump(),
-            Callee::Assembly(statement) => {
-                let labels =
-                    ended.filter(|block| block.exit == Exit::Invoke(None)).map_or(&[][..], |block| &block.succs[1..]);
-                self.include(statement, operands, labels.iter().map(|edge| Label(edge.to)).collect())?;
-            }
-        }
-        if call.uses_stack() && exit != Some(Exit::TailCall) || matches!(exit, Some(Exit::Invoke(_))) {
-            let pad = if let Some((Exit::Invoke(Some(pad)), block)) = exit.zip(ended) {
-                Some((Label(block.succs[1].to), pad))
-            } else {
-                None
-            };
-            self.calls.push(MarkedCall { start, end: self.buffer.mark(), pad });
-        }
-        // `longjmp` comes back by an indirect jump.
-        if call.returns_twice && self.settings.unit.protects_branches && !matches!(call.callee, Callee::SetJump) {
-            self.put(x86::Inst::bare(Op::Endbr64));
-        }
-        Ok(())
-    }
-
-    /// The general form is padded with prefixes, so that the linker has room for what it puts in its place.
-    fn thread_local(&mut self, anchor: Anchor) {
-        const GET_ADDRESS: Symbol = Symbol::Library("__tls_get_addr");
-        let is_general = self.symbol_of(anchor).1 == Via::GeneralDynamic;
-        if is_general {
-            self.buffer.bytes.push(0x66);
-        }
-        self.put(x86::Inst::new(Op::Lea, Size::Qword, Reg::RDI, &[]).with_memory(Address { anchor, ..Address::ZERO }));
-        if !self.settings.unit.library_uses_got {
-            return self.put_direct(if is_general { &[0x66, 0x66, 0x48, 0xe8] } else { &[0xe8] }, GET_ADDRESS);
-        }
-        if is_general {
-            self.buffer.bytes.extend_from_slice(&[0x66, 0x48]);
-        }
-        self.put_with_symbol(x86::Inst::bare(Op::Call), Address::ZERO, GET_ADDRESS, Via::Got);
-    }
-
-    /// The buffer holds the frame pointer, the place to resume at, and the stack pointer.
-    fn set_jump(&mut self) {
-        let mut rest = Vec::new();
-        x86::encode(&crate::machine::store(Reg::RAX, true, Size::Qword, Address::at(Reg::RDI, 8)), &mut rest);
-        x86::encode(&x86::Inst::new(Op::Xor, Size::Dword, Reg::RAX, &[Reg::RAX, Reg::RAX]), &mut rest);
-        let mut resumed = Vec::new();
-        if self.settings.unit.protects_branches {
-            x86::encode(&x86::Inst::bare(Op::Endbr64), &mut resumed);
-        }
-        x86::encode(&x86::Inst::new(Op::MovOi, Size::Dword, Reg::RAX, &[]).with_imm(1), &mut resumed);
-        x86::encode_jump(None, true, resumed.len() as i32, &mut rest);
-        self.put(
-            x86::Inst::new(Op::Lea, Size::Qword, Reg::RAX, &[]).with_memory(Address::at(Reg::RIP, rest.len() as i32)),
-        );
-        self.buffer.bytes.extend(rest.into_iter().chain(resumed));
-    }
-
-    fn long_jump(&mut self) {
-        for (register, offset) in [(Reg::RBP, 0), (Reg::RAX, 8), (Reg::RSP, 16)] {
-            self.put(crate::machine::load(register, true, Size::Qword, Address::at(Reg::RDI, offset)));
-        }
-        self.put(x86::Inst::new(Op::Jmp, Size::Dword, Reg::NONE, &[Reg::RAX]));
-    }
-
-    fn include(
-        &mut self,
-        statement: &crate::assembly::Statement,
-        registers: &[Reg],
-        labels: Vec<Label>,
-    ) -> Result<(), String> {
-        let resolve = |address: Address| match self.function.low.anchors.get(address.anchor) {
-            Some(referent) => self.frame.resolve(self.function, address, referent, self.is_framed),
-            None => address,
-        };
-        let unique = format!("{}_{}", phinery_ir::EntityRef::index(self.id), self.inclusions.len());
-        let text = statement.fill_in(&crate::assembly::Places {
-            module: self.module,
-            registers,
-            in_frame: &resolve,
-            unique,
-        })?;
-        let object = crate::assembly::assemble(&text, self.settings.unit.options.assembler)?;
-        let code = &object.sections[crate::assembly::TEXT];
-        // Its own padding is right only if it starts aligned as it would have in its own object.
-        if code.align > 1 {
-            self.align = self.align.max(code.align);
-            self.buffer.align(code.align as u32);
-        }
-        let start = self.buffer.mark();
-        self.buffer.bytes.extend_from_slice(&code.data);
-        self.inclusions.push((start, object, labels));
-        Ok(())
-    }
-
-    fn finish(mut self, order: &[u32], pool: Vec<Box<[u8]>>) -> Code {
-        let low = &self.function.low;
-        let blocks = || order.iter().map(|&block| &self.function.blocks[block as usize]);
-        let mut labels: Vec<_> = blocks()
+    /// Where each `blockaddress` points. One that no indirect jump leads to still needs an address of its own.
+    fn place_labels(&mut self, order: &[u32]) -> Vec<(phinery_ir::Symbol, Label)> {
+        let function = self.function;
+        let blocks = order.iter().map(|&block| &function.blocks[block as usize]);
+        let mut labels: Vec<_> = blocks
             .filter(|block| block.exit == Exit::Indirect)
-            .flat_map(|block| low.labels.iter().copied().zip(block.succs.iter().map(|edge| Label(edge.to))))
+            .flat_map(|block| function.low.labels.iter().copied().zip(block.succs.iter().map(|edge| Label(edge.to))))
             .collect();
-        // A label that no indirect jump leads to still needs an address of its own, and so does an empty function.
         let body = self.module.body(self.id).expect("a body");
-        let reached: rustc_hash::FxHashSet<_> = low.labels.iter().collect();
-        for label in
-            body.blocks().iter().filter_map(|&block| body.address_label(block)).filter(|label| !reached.contains(label))
-        {
+        let reached: rustc_hash::FxHashSet<_> = function.low.labels.iter().collect();
+        let all = body.blocks().iter().filter_map(|&block| body.address_label(block));
+        for label in all.filter(|label| !reached.contains(label)) {
             let place = self.buffer.new_label();
             self.buffer.bind(place);
             self.put(x86::Inst::bare(Op::Int3));
             labels.push((label, place));
         }
+        labels
+    }
+
+    fn finish(mut self, order: &[u32]) -> Code {
+        let low = &self.function.low;
+        let labels = self.place_labels(order);
+        // Even an empty function needs an address of its own.
         if self.buffer.bytes.is_empty() {
             self.put(x86::Inst::bare(Op::Ud2));
         }
@@ -424,7 +290,7 @@ impl Assembler<'_> {
                 .then(|| ExceptionTable::new(&low.handlers, self.calls.iter().map(site))),
             jump_tables,
             labels: labels.into_iter().map(|(name, label)| (name, buffer.offset_of(label))).collect(),
-            pool,
+            pool: low.anchors.pool.clone(),
             description,
             inclusions: self.inclusions.into_iter().map(inclusion).collect(),
         }

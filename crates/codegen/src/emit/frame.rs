@@ -13,7 +13,7 @@ use phinery_ir::Attr;
 use phinery_x86::{self as x86, Address, Anchor, Features, Reg, RegSet, Size};
 
 use crate::anchor::Referent;
-use crate::machine::{FramePlan, Function, Kind, STACK_ALIGN};
+use crate::machine::{Exit, FramePlan, Function, Kind, STACK_ALIGN};
 use crate::settings::Settings;
 
 /// Signal handlers leave this much below the stack pointer alone.
@@ -38,7 +38,8 @@ pub struct Frame {
     spills: Vec<i32>,
 }
 
-/// The registers that an instruction writes.
+/// The registers that an instruction writes. `is_last_exit` says that it leaves the function, so that a tail call
+/// counts for none.
 #[inline]
 pub fn written_by(function: &Function, kind: &Kind, is_last_exit: bool) -> RegSet {
     match kind {
@@ -48,8 +49,7 @@ pub fn written_by(function: &Function, kind: &Kind, is_last_exit: bool) -> RegSe
         }
         Kind::Call { call, operands, .. } if !is_last_exit => {
             let call = &function.low.calls[*call as usize];
-            let results =
-                function.operands[operands.start as usize..operands.end as usize].iter().skip(call.args.len());
+            let results = function.operands_in(operands).iter().skip(call.args.len());
             results.chain(&call.results).fold(call.clobbers, |set, &register| set.with(register))
         }
         _ => RegSet::EMPTY,
@@ -63,34 +63,37 @@ pub fn probe_register(function: &Function) -> Reg {
     if takes_argument { Reg::R10 } else { Reg::R11 }
 }
 
+/// The registers that the function writes, and must give back as it got them.
+fn saved_registers(function: &Function, plan: FramePlan, settings: &Settings<'_>) -> RegSet {
+    // A function that never comes back, by a return or by unwinding, owes its caller nothing.
+    let attrs = settings.attrs;
+    if settings.is_naked || attrs.has(Attr::NoReturn) && attrs.has(Attr::NoUnwind) && !attrs.has(Attr::UwTable) {
+        return RegSet::EMPTY;
+    }
+    let needs = &function.low.frame;
+    let mut written = needs.forced_saves;
+    for block in &function.blocks {
+        let leaves = matches!(block.exit, Exit::TailCall | Exit::Return);
+        let each = block
+            .insts
+            .iter()
+            .enumerate()
+            .map(|(index, inst)| written_by(function, &inst.kind, leaves && index + 1 == block.insts.len()));
+        written = each.fold(written, RegSet::union);
+    }
+    if let Some(base_pointer) = plan.base_pointer {
+        written = written.with(base_pointer);
+    }
+    if settings.probe_interval.is_some() {
+        written = written.with(probe_register(function));
+    }
+    settings.preserved(needs.result_registers).intersection(written)
+}
+
 impl Frame {
     pub fn new(function: &Function, plan: FramePlan, settings: &Settings<'_>) -> Result<Self, String> {
         let needs = &function.low.frame;
-        let mut written = needs.forced_saves;
-        for block in &function.blocks {
-            let leaves = matches!(block.exit, crate::machine::Exit::TailCall | crate::machine::Exit::Return);
-            let each = block
-                .insts
-                .iter()
-                .enumerate()
-                .map(|(index, inst)| written_by(function, &inst.kind, leaves && index + 1 == block.insts.len()));
-            written = each.fold(written, RegSet::union);
-        }
-        if let Some(base_pointer) = plan.base_pointer {
-            written = written.with(base_pointer);
-        }
-        if settings.probe_interval.is_some() {
-            written = written.with(probe_register(function));
-        }
-        // A function that never comes back, by a return or by unwinding, owes its caller nothing.
-        let never_returns = settings.attrs.has(Attr::NoReturn)
-            && settings.attrs.has(Attr::NoUnwind)
-            && !settings.attrs.has(Attr::UwTable);
-        let saved = if settings.is_naked || never_returns {
-            RegSet::EMPTY
-        } else {
-            settings.preserved(needs.result_registers).intersection(written)
-        };
+        let saved = saved_registers(function, plan, settings);
         let pushes: Vec<Reg> = saved
             .intersection(RegSet::GENERAL)
             .iter()
@@ -165,6 +168,7 @@ impl Frame {
         let from_frame = Address::at(Reg::RBP, offset - self.size as i32 - 8 * self.pushes.len() as i32);
         match self.plan {
             FramePlan { base_pointer: Some(base_pointer), .. } => Address::at(base_pointer, offset),
+            // Where either pointer would do, the frame pointer is taken unless only the other reaches in one byte.
             FramePlan { has_frame_pointer: true, realignment: None, .. }
                 if has_dynamic_size || from_frame.displacement >= -128 || from_stack.displacement >= 128 =>
             {
@@ -183,6 +187,7 @@ impl Frame {
             Referent::Slot(slot) => local(self.slots[slot as usize]),
             Referent::Spill(slot) => local(self.spills[slot as usize]),
             Referent::Outgoing => Address::at(Reg::RSP, address.displacement),
+            // What is left is the incoming arguments, above the return address.
             _ if !is_framed => Address::at(Reg::RSP, 8 + address.displacement),
             _ if self.plan.has_frame_pointer => Address::at(Reg::RBP, 16 + address.displacement),
             _ => Address::at(Reg::RSP, self.pushed_bytes() + self.adjustment as i32 + address.displacement),

@@ -24,6 +24,7 @@ pub fn lay_out(function: &mut Function, settings: &Settings<'_>) -> Vec<u32> {
     let mut order = chains.order(function);
     if settings.optimizes && !settings.prefers_size {
         copy_short_blocks(function, &order);
+        // A block that has been copied may now be unreached. An indirect jump stays, since its copies do not list the labels.
         let roots: Vec<bool> = function
             .blocks
             .iter()
@@ -117,18 +118,18 @@ impl Chains {
 fn copy_short_blocks(function: &mut Function, order: &[u32]) {
     for (position, &from) in order.iter().enumerate() {
         let block = &function.blocks[from as usize];
-        let Some(to) = (block.exit == Exit::Jump)
-            .then(|| block.succs[0].to)
-            .filter(|&to| to != from && order.get(position + 1) != Some(&to))
-        else {
+        if block.exit != Exit::Jump {
             continue;
-        };
+        }
+        let to = block.succs[0].to;
         let target = &function.blocks[to as usize];
-        if !is_worth_copying(function, block, target) {
+        let falls_through = order.get(position + 1) == Some(&to);
+        if to == from || falls_through || !is_worth_copying(function, block, target) {
             continue;
         }
         let share = block.frequency / target.frequency;
-        let (insts, exit) = (target.insts.clone(), target.exit);
+        let insts = target.insts.clone();
+        let exit = target.exit;
         // The labels stay the first jump's successors, which would be many for each copy to list.
         let succs = if exit == Exit::Indirect { &[][..] } else { &target.succs };
         let succs = succs.iter().map(|edge| Edge { frequency: share * edge.frequency, ..edge.clone() }).collect();

@@ -2,12 +2,14 @@
 
 mod assemble;
 mod buffer;
+mod calls;
+mod empty_blocks;
 mod exceptions;
 mod frame;
+mod high_halves;
 mod layout;
 mod prologue;
 mod tails;
-mod tidy;
 mod wrap;
 
 use gimli::write::CallFrameInstruction;
@@ -64,8 +66,8 @@ pub fn emit(
     settings: &Settings<'_>,
 ) -> Result<(Code, Vec<u32>), String> {
     let frame = Frame::new(function, plan, settings)?;
-    tidy::clear_high_halves(function, settings);
-    tidy::skip_empty_blocks(function);
+    high_halves::clear_high_halves(function, settings);
+    empty_blocks::skip_empty_blocks(function);
     wrap::place_frame(function, &frame);
     tails::merge_tails(function, settings);
     let order = layout::lay_out(function, settings);

@@ -2,7 +2,7 @@
 
 use gimli::Register;
 use gimli::write::CallFrameInstruction as Rule;
-use phinery_x86::{self as x86, Address, Cond, Features, Op, Prefixes, Reg, Size};
+use phinery_x86::{self as x86, Address, Cond, Op, Reg, Size};
 
 use super::assemble::Assembler;
 use crate::machine;
@@ -66,6 +66,7 @@ impl Assembler<'_> {
         if std::mem::replace(&mut self.unwinding.has_saves, has_saves) == has_saves {
             return;
         }
+        // The return address is the first word below the canonical frame address, and the pushes follow it.
         let frame_pointer = self.frame.plan.has_frame_pointer.then_some(Reg::RBP);
         for (register, number) in
             frame_pointer.into_iter().chain(self.frame.pushes.iter().copied()).zip(2..).skip(skipped)
@@ -102,6 +103,7 @@ impl Assembler<'_> {
     fn grow(&mut self, bytes: i32, keeps_flags: bool) {
         match bytes {
             0 => return,
+            // A push is shorter than a subtraction, and keeps the flags.
             8 => return self.push(Reg::RAX),
             _ if keeps_flags => self.put(lea(Reg::RSP, Address::at(Reg::RSP, -bytes))),
             1.. => self.put(with_immediate(Op::SubMi, Reg::RSP, bytes.into())),
@@ -139,7 +141,7 @@ impl Assembler<'_> {
     }
 
     fn move_vector_saves(&mut self, instruction: impl Fn(Reg, Size, Address) -> x86::Inst) {
-        let prefixes = if self.settings.features.contains(Features::AVX) { Prefixes::VEX } else { Prefixes::empty() };
+        let prefixes = self.settings.prefixes();
         for &(register, offset) in &self.frame.vector_saves {
             let address = self.frame.local(offset, self.function.low.frame.has_dynamic_size);
             self.put(instruction(register, self.frame.vector_size, address).with_prefixes(prefixes));

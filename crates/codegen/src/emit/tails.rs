@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::empty_blocks::skip_empty_blocks;
 use crate::low::Callee;
 use crate::machine::{Block, Edge, Exit, Function, Inst, Kind};
 use crate::settings::Settings;
@@ -21,6 +22,16 @@ struct Join {
     host: u32,
     /// In instructions, counting the exit's.
     length: usize,
+}
+
+/// A place at which a block is cut in two. The cuts of a block sort from its end.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Cut {
+    block: u32,
+    /// Of what follows the cut.
+    length: usize,
+    /// Whether another block's end runs in place of that.
+    is_dropped: bool,
 }
 
 pub fn merge_tails(function: &mut Function, settings: &Settings<'_>) {
@@ -121,6 +132,7 @@ fn find_joins(function: &Function, settings: &Settings<'_>) -> Vec<Join> {
     let blocks = &function.blocks;
     let mut keyed: Vec<(u64, u32)> =
         blocks.iter().zip(0..).skip(1).filter_map(|(block, index)| Some((key(function, block)?, index))).collect();
+    // The bits of a positive float sort as it does.
     keyed.sort_unstable_by_key(|&(key, index)| (key, !blocks[index as usize].frequency.to_bits(), index));
     let mut joins = Vec::new();
     // Each with how much of its own end it has given up.
@@ -157,16 +169,17 @@ fn is_worth_a_jump(block: &Block, length: usize, settings: &Settings<'_>) -> boo
 
 fn join(function: &mut Function, joins: &[Join]) {
     let jump = |to, frequency| Block::on_edge(Vec::new(), Edge { to, frequency, arguments: 0..0 });
-    // Where each block is cut, from its end, and whether what follows is dropped.
-    let mut cuts: Vec<(u32, usize, bool)> =
-        joins.iter().flat_map(|join| [(join.host, join.length, false), (join.block, join.length, true)]).collect();
+    let cuts_of = |&Join { block, host, length }: &Join| {
+        [Cut { block: host, length, is_dropped: false }, Cut { block, length, is_dropped: true }]
+    };
+    let mut cuts: Vec<Cut> = joins.iter().flat_map(cuts_of).collect();
     cuts.sort_unstable();
     cuts.dedup();
     let mut tails = FxHashMap::default();
-    for own in cuts.chunk_by(|a, b| a.0 == b.0) {
-        let index = own[0].0;
+    for own in cuts.chunk_by(|a, b| a.block == b.block) {
+        let index = own[0].block;
         let whole = function.blocks[index as usize].insts.len();
-        for &(_, length, is_dropped) in own {
+        for &Cut { length, is_dropped, .. } in own {
             if length == whole && !is_dropped {
                 tails.insert((index, length), index);
                 continue;
@@ -189,6 +202,6 @@ fn join(function: &mut Function, joins: &[Join]) {
         *dropped = Block { is_framed: dropped.is_framed, ..jump(shared, dropped.frequency) };
     }
     if !joins.is_empty() {
-        super::tidy::skip_empty_blocks(function);
+        skip_empty_blocks(function);
     }
 }

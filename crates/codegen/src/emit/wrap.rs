@@ -86,8 +86,9 @@ fn needs(function: &Function, frame: &Frame) -> Option<Vec<bool>> {
             Kind::Call { call, .. } => !matches!(function.low.calls[*call as usize].callee, crate::low::Callee::Caller),
             kind => kind.instruction().is_some_and(|inst| inst.memory.is_some()),
         };
-        for ((is_needed, is_after), block) in needs.clone().iter().zip(function.reached_from(&needs)).zip(0..) {
-            needs[block] = *is_needed || is_after && function.blocks[block].insts.iter().any(may_access);
+        let after = function.reached_from(&needs);
+        for ((is_needed, is_after), block) in needs.iter_mut().zip(after).zip(&function.blocks) {
+            *is_needed = *is_needed || is_after && block.insts.iter().any(may_access);
         }
     }
     Some(needs)
@@ -95,8 +96,9 @@ fn needs(function: &Function, frame: &Frame) -> Option<Vec<bool>> {
 
 fn read_by(function: &Function, kind: &Kind) -> RegSet {
     let named = match kind {
-        Kind::Call { call, operands, .. } => RegSet::of(&function.low.calls[*call as usize].args)
-            .union(RegSet::of(&function.operands[operands.start as usize..operands.end as usize])),
+        Kind::Call { call, operands, .. } => {
+            RegSet::of(&function.low.calls[*call as usize].args).union(RegSet::of(function.operands_in(operands)))
+        }
         _ => RegSet::EMPTY,
     };
     let Some(inst) = kind.instruction() else { return named };

@@ -7,9 +7,8 @@ use phinery_x86::{self as x86, Anchor, Bank, Cond, Features, Size};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::known::above;
-use super::{Access, Block, BlockData, Edge, Function, Node, Op, Origin, Place, Ty, Value, Weight};
-use crate::anchor::{Referent, Symbol};
+use super::{Access, Block, BlockData, Edge, Function, Node, Op, Origin, Place, Ty, Value, Weight, above, signed};
+use crate::anchor::{MAX_SYMBOL_OFFSET, Referent, Symbol};
 
 /// The table of recent nodes forgets on a collision, which costs only a repeated instruction.
 const MAX_REMEMBERED: usize = 1 << 13;
@@ -124,9 +123,9 @@ impl Builder {
     /// Finds or adds a node that has no effect.
     #[inline]
     pub fn pure(&mut self, node: Node) -> Value {
-        let [a, b, c, _] = node.args.map(|arg| arg.index() as u64);
-        let slot =
-            FxBuildHasher.hash_one((node.op, a << 40 ^ b << 20 ^ c, node.imm)) as usize & (self.remembered.len() - 1);
+        let [first, second, third, _] = node.args.map(|arg| arg.index() as u64);
+        let hash = FxBuildHasher.hash_one((node.op, first << 40 ^ second << 20 ^ third, node.imm));
+        let slot = hash as usize & (self.remembered.len() - 1);
         let known = self.remembered[slot];
         if self[known] == node && self.is_available(known) {
             return known;
@@ -152,6 +151,7 @@ impl Builder {
     /// The two results of a `WideMul` or a `DivRem`.
     pub fn pair(&mut self, op: Op, ty: Ty, left: Value, right: Value) -> [Value; 2] {
         let producer = self.pure(Node::new(op, ty, &[left, right]));
+        // One that has been reused is followed by its results already.
         if producer.index() + 1 == self.nodes.len() {
             self.add_results(producer, &[ty, ty]);
         }
@@ -241,14 +241,6 @@ impl Builder {
         }
     }
 
-    /// A count without the mask that the machine applies anyway.
-    pub fn shift_count(&self, count: Value, bits: u32) -> Value {
-        let node = &self[count];
-        let keeps_low_bits =
-            node.op == Op::And && self.constant(node.args[1]).is_some_and(|mask| !mask & u64::from(bits - 1) == 0);
-        if keeps_low_bits { node.args[0] } else { count }
-    }
-
     /// `binary` with a constant on the right.
     pub fn with_constant(&mut self, op: Op, ty: Ty, value: Value, constant: u64) -> Value {
         let mut constant = constant & ty.mask();
@@ -271,6 +263,7 @@ impl Builder {
             Op::Mul if constant.is_power_of_two() => {
                 return self.with_constant(Op::Shl, ty, value, constant.ilog2().into());
             }
+            // One `lea` does the shift and the sum.
             Op::Mul if matches!(constant, 3 | 5 | 9) => {
                 let scaled = self.with_constant(Op::Mul, ty, value, constant - 1);
                 return self.binary(Op::Add, ty, value, scaled);
@@ -304,11 +297,11 @@ impl Builder {
         self.pure(Node::new(op, ty, &[value, constant]))
     }
 
-    /// An address with a larger displacement. The small code model keeps symbols 16 MB from the end of their range.
+    /// An address with a larger displacement.
     fn displaced(&mut self, node: Node, offset: i64) -> Option<Value> {
         let place = node.place();
         let displacement = i64::from(place.displacement).checked_add(offset)?;
-        (node.op == Op::Address && (0..1 << 24).contains(&displacement))
+        (node.op == Op::Address && (0..i64::from(MAX_SYMBOL_OFFSET)).contains(&displacement))
             .then(|| self.address(place.anchor, displacement as i32))
     }
 
@@ -473,10 +466,6 @@ fn fold(op: Op, ty: Ty, left: u64, right: u64) -> u64 {
         _ => unreachable!("{op:?} is not binary"),
     };
     result & ty.mask()
-}
-
-fn signed(value: u64, bits: u32) -> i64 {
-    (value << (64 - bits)) as i64 >> (64 - bits)
 }
 
 fn holds(cond: Cond, size: Size, left: u64, right: u64) -> bool {

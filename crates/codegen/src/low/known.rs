@@ -4,13 +4,7 @@
 
 use phinery_x86::{self as x86, Size};
 
-use super::{Function, Node, Op, Ty};
-
-/// Everything above the low `bits` bits.
-#[inline]
-pub const fn above(bits: u32) -> u64 {
-    if bits >= 64 { 0 } else { u64::MAX << bits }
-}
+use super::{Access, CONDITION_ZEROS, Function, Node, Op, Ty, above};
 
 #[inline]
 pub fn known_zeros(function: &Function, node: &Node) -> u64 {
@@ -23,8 +17,8 @@ pub fn known_zeros(function: &Function, node: &Node) -> u64 {
     let shift = || function.constant(node.args[1]).map(|count| count as u32 % node.ty.size().bits());
     match node.op {
         Op::Const => !node.imm as u64,
-        Op::Load(super::Access { size, .. }) | Op::Fetch(size) => above(size.bits()),
-        Op::Compare(..) | Op::Flags(..) => 0xfe,
+        Op::Load(Access { size, .. }) | Op::Fetch(size) => above(size.bits()),
+        Op::Compare(..) | Op::Flags(..) => CONDITION_ZEROS,
         Op::And => of(0) | of(1),
         Op::Or | Op::Xor => of(0) & of(1),
         Op::Select => of(1) & of(2),

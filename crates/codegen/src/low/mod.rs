@@ -5,6 +5,7 @@
 //! known. Integer arithmetic, conditions and addresses are generic, because selection combines them. Everything else is
 //! already a machine instruction.
 
+mod bits;
 mod build;
 mod known;
 mod node;
@@ -17,9 +18,10 @@ use phinery_analysis::graph::Graph;
 use phinery_x86::{Anchor, Reg, RegSet};
 use smallvec::SmallVec;
 
+pub use bits::{above, of_bytes, signed};
 pub use build::Builder;
-pub use known::{above, known_zeros};
-pub use node::{Access, Mobility, Node, Op, Place, Segment, Ty, Value};
+use known::known_zeros;
+pub use node::{Access, CONDITION_ZEROS, Mobility, Node, Op, Place, Segment, Ty, Value};
 
 use crate::anchor::Anchors;
 use crate::assembly::Statement;
@@ -35,6 +37,18 @@ pub enum Weight {
     Stated(f32),
     /// From the look of the condition. Loops and cold code correct it.
     Guessed(f32),
+}
+
+impl Weight {
+    pub fn amount(self) -> f32 {
+        let (Self::Stated(amount) | Self::Guessed(amount)) = self;
+        amount
+    }
+
+    /// Another amount, from the same kind of evidence.
+    pub fn with(self, amount: f32) -> Self {
+        if let Self::Stated(_) = self { Self::Stated(amount) } else { Self::Guessed(amount) }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -105,11 +119,10 @@ pub struct Call {
 
 impl Call {
     pub fn new(callee: Callee, clobbers: RegSet) -> Self {
-        let (args, results) = Default::default();
         Self {
             callee,
-            args,
-            results,
+            args: SmallVec::new(),
+            results: SmallVec::new(),
             clobbers,
             has_wide_operand: false,
             returns_twice: false,
@@ -274,6 +287,19 @@ impl Function {
     #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         (self[value].op == Op::Const && self[value].ty.is_integer()).then_some(self[value].imm as u64)
+    }
+
+    #[inline]
+    pub fn is_undefined(&self, value: Value) -> bool {
+        self[value].op == Op::Undefined
+    }
+
+    /// The count of a shift of `bits` bits, without the mask that the machine applies anyway.
+    pub fn shift_count(&self, count: Value, bits: u32) -> Value {
+        let node = &self[count];
+        let keeps_low_bits =
+            node.op == Op::And && self.constant(node.args[1]).is_some_and(|mask| !mask & u64::from(bits - 1) == 0);
+        if keeps_low_bits { node.args[0] } else { count }
     }
 
     pub fn call(&self, value: Value) -> &Call {

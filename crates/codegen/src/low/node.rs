@@ -27,6 +27,12 @@ impl Value {
     pub fn result(self, number: usize) -> Self {
         Self(self.0 + 1 + number as u32)
     }
+
+    /// The results of a node that has `count`.
+    #[inline]
+    pub fn results(self, count: usize) -> impl Iterator<Item = Self> {
+        (0..count).map(move |number| self.result(number))
+    }
 }
 
 impl fmt::Debug for Value {
@@ -143,6 +149,9 @@ impl Place {
         Self { displacement: self.displacement + bytes as i32, ..self }
     }
 }
+
+/// The bits of a condition that are zero.
+pub const CONDITION_ZEROS: u64 = 0xfe;
 
 /// A *condition* is 0 or 1 in its low byte, with anything above. Selection tests it anew wherever flags are needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -288,6 +297,18 @@ impl Node {
         matches!(self.op, Op::Load(_) | Op::Store(_) | Op::Memory(..) | Op::Atomic(..) | Op::CompareExchange(_))
     }
 
+    /// The operands of a node with a place, after the base and the index.
+    #[inline]
+    pub fn after_place(&self) -> [Value; 2] {
+        [self.args[2], self.args[3]]
+    }
+
+    #[inline]
+    pub fn stored_value(&self) -> Value {
+        self.after_place()[0]
+    }
+
+    /// From its lowest bit, `imm` has 32 bits of displacement, 2 for the scale, 2 for the segment, and the anchor.
     #[inline]
     pub fn place(&self) -> Place {
         let segment = [Segment::None, Segment::Fs, Segment::Gs, Segment::None][(self.imm >> 34 & 3) as usize];

@@ -108,7 +108,7 @@ impl Printer<'_> {
             _ => {}
         }
         if node.has_place() {
-            words.extend([format!("[{}]", self.place(node.place())), self.list(&node.args[2..])]);
+            words.extend([format!("[{}]", self.place(node.place())), self.list(&node.after_place())]);
         } else {
             words.push(self.list(self.function.operands(value)));
         }

@@ -3,6 +3,7 @@
 
 mod frame;
 mod print;
+mod wrapping;
 
 use std::ops::Range;
 
@@ -145,6 +146,30 @@ pub struct Function {
     pub notes: Vec<crate::debug::Note>,
     /// What it was made from, for the constants, the calls, the anchors and the tables.
     pub low: low::Function,
+}
+
+impl Function {
+    #[inline]
+    pub fn moves_in(&self, range: &Range<u32>) -> &[(Source, Reg)] {
+        &self.moves[range.start as usize..range.end as usize]
+    }
+
+    #[inline]
+    pub fn operands_in(&self, range: &Range<u32>) -> &[Reg] {
+        &self.operands[range.start as usize..range.end as usize]
+    }
+
+    #[inline]
+    pub fn arguments_of(&self, edge: &Edge) -> &[Source] {
+        &self.arguments[edge.arguments.start as usize..edge.arguments.end as usize]
+    }
+
+    /// Is it a call that pushes a return address?
+    #[inline]
+    pub fn is_stack_call(&self, block: &Block, kind: &Kind) -> bool {
+        let is_tail = || block.exit == Exit::TailCall && std::ptr::eq(kind, &block.insts[block.insts.len() - 1].kind);
+        matches!(kind, Kind::Call { call, .. } if self.low.calls[*call as usize].uses_stack() && !is_tail())
+    }
 }
 
 impl Block {

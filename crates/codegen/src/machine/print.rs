@@ -20,7 +20,7 @@ impl Function {
                 _ = writeln!(text, "  {}", self.print_inst(module, &inst.kind));
             }
             let edge = |edge: &super::Edge| {
-                let arguments = self.arguments[edge.arguments.start as usize..edge.arguments.end as usize].iter();
+                let arguments = self.arguments_of(edge).iter();
                 format!("b{}{}", edge.to, list(arguments.map(|&source| self.print_source(module, source)).collect()))
             };
             let succs = block.succs.iter().map(edge).collect::<Vec<_>>().join(", ");
@@ -55,7 +55,7 @@ impl Function {
                 format!("{register:?} = {}", self.low.print_operand(module, leaf))
             }
             Kind::Moves(range) => {
-                let moves = self.moves[range.start as usize..range.end as usize].iter();
+                let moves = self.moves_in(range).iter();
                 moves
                     .map(|&(from, to)| format!("{to:?} = {}", self.print_source(module, from)))
                     .collect::<Vec<_>>()
@@ -66,7 +66,7 @@ impl Function {
                 Callee::Direct(target) | Callee::ThreadLocal(target) => format!("call {}", anchor(*target)),
                 Callee::Instruction(inst) => inst.display(&anchor).to_string(),
                 Callee::Assembly(_) => {
-                    format!("asm {:?}", &self.operands[operands.start as usize..operands.end as usize])
+                    format!("asm {:?}", self.operands_in(operands))
                 }
                 Callee::Caller => "ret".into(),
                 other => format!("{other:?}").to_lowercase(),

@@ -99,9 +99,7 @@ impl Listing<'_> {
     fn reference(&self, relocation: &Relocation, to_end: u64) -> String {
         let (suffix, is_relative) = match relocation.kind {
             RelocationKind::Relative32 | RelocationKind::Relative64 | RelocationKind::Plt32 => ("", true),
-            RelocationKind::Got | RelocationKind::RelaxableGot | RelocationKind::RelaxableGotWithRex => {
-                ("@GOTPCREL", true)
-            }
+            kind if kind.goes_through_got() => ("@GOTPCREL", true),
             RelocationKind::GotThreadOffset => ("@GOTTPOFF", true),
             RelocationKind::GeneralDynamic => ("@TLSGD", true),
             RelocationKind::LocalDynamic => ("@TLSLD", true),
@@ -168,8 +166,7 @@ impl Listing<'_> {
         while offset < self.section.size() {
             self.write_labels(offset, out)?;
             if let Some(relocation) = self.relocations.get(&offset) {
-                let is_wide = [RelocationKind::Absolute64, RelocationKind::Relative64, RelocationKind::ModuleOffset64]
-                    .contains(&relocation.kind);
+                let is_wide = relocation.kind.is_wide();
                 writeln!(out, "\t{} {}", if is_wide { ".quad" } else { ".long" }, self.reference(relocation, 0))?;
                 offset += if is_wide { 8 } else { 4 };
                 continue;

@@ -3,13 +3,15 @@
 use object::elf;
 use phinery_ir::{GlobalId, MdKind};
 
-use super::{Linker, Place, RelocationKind, SectionId, SectionKind, SymbolId, SymbolKind};
+use super::sections::merged_constants;
+use super::{Linker, Place, RelocationKind, SectionKind, SymbolId, SymbolKind};
 use crate::anchor::Symbol;
 use crate::emit::{Code, ExceptionTable};
 
 impl Linker<'_> {
     pub fn add_function(&mut self, mut code: Code) -> Result<(), String> {
-        let (cx, global) = (&self.module.cx, self.module.global(code.id));
+        let cx = &self.module.cx;
+        let global = self.module.global(code.id);
         let function = global.as_function().expect("a function");
         for (kind, name) in [
             (MdKind::FUNC_SANITIZE, "func_sanitize"),
@@ -91,11 +93,8 @@ impl Linker<'_> {
             return known;
         }
         let size = bytes.len() as u64;
-        let section = self.section(
-            format!(".rodata.cst{size}"),
-            SectionKind { entry_size: size, ..SectionKind::READ_ONLY.with(elf::SHF_MERGE) },
-            None,
-        );
+        let (name, kind) = merged_constants(size);
+        let section = self.section(name, kind, None);
         let offset = self.object.sections[section].append(bytes, size);
         let symbol = self.object.add_mark(section, offset);
         *self.pooled.entry(bytes.into()).or_insert(symbol)
@@ -107,6 +106,7 @@ impl Linker<'_> {
         let is_relative = self.unit.is_position_independent;
         let (size, kind) = if is_relative { (4, RelocationKind::Relative32) } else { (8, RelocationKind::Absolute64) };
         let table = section.reserve(size * targets.len() as u64, size);
+        // A relative entry counts from the table's start, but its relocation from the entry itself.
         for (&target, entry) in targets.iter().zip((0..).step_by(size as usize)) {
             section.relocate(
                 table + entry,
@@ -119,7 +119,7 @@ impl Linker<'_> {
     }
 
     fn add_exception_table(&mut self, function: GlobalId, table: ExceptionTable) -> Result<SymbolId, String> {
-        let section: SectionId = self.section_for(function, ".gcc_except_table", SectionKind::READ_ONLY)?;
+        let section = self.section_for(function, ".gcc_except_table", SectionKind::READ_ONLY)?;
         let start = self.object.sections[section].append(&table.bytes, 4);
         for (offset, info) in table.types {
             let pointer = self.pointer_to(info);

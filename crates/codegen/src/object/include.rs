@@ -14,28 +14,37 @@ pub struct Host {
     pub labels: Vec<u64>,
 }
 
+impl Host {
+    /// Where the block is that a symbol stands for, if it is one of those of `asm goto`.
+    fn label_named(&self, name: &[u8]) -> Option<(SectionId, u64)> {
+        let number: usize = std::str::from_utf8(name.strip_prefix(LABEL_PREFIX.as_bytes())?).ok()?.parse().ok()?;
+        Some((self.section, *self.labels.get(number)?))
+    }
+}
+
+/// Adds what the assembly says of a symbol to the module's `own`. `place` is where its definition has ended up.
+fn merge_symbol(own: &mut Symbol, symbol: &Symbol, place: Place) -> Result<(), String> {
+    // Each statement is assembled alone, so one that defines a weak symbol only once does so each time.
+    let is_repeated = own.place != Place::Undefined && own.binding == Binding::Weak && symbol.binding == Binding::Weak;
+    if place != Place::Undefined && !is_repeated {
+        own.define(place, symbol.size)?;
+    }
+    if place != Place::Undefined || symbol.binding == Binding::Weak {
+        own.binding = symbol.binding;
+    }
+    if symbol.kind != SymbolKind::Unknown {
+        own.kind = symbol.kind;
+    }
+    if symbol.visibility != elf::STV_DEFAULT {
+        own.visibility = symbol.visibility;
+    }
+    Ok(())
+}
+
 impl Linker<'_> {
     pub fn include(&mut self, object: Object, host: Option<Host>) -> Result<(), String> {
         self.object.demands.extend_from_slice(&object.demands);
-        let mut symbols: SecondaryMap<SymbolId, Option<SymbolId>> = SecondaryMap::new();
-        for (id, symbol) in &object.symbols {
-            let label = symbol
-                .name
-                .strip_prefix(LABEL_PREFIX.as_bytes())
-                .and_then(|number| std::str::from_utf8(number).ok()?.parse::<usize>().ok());
-            symbols[id] = Some(
-                match label
-                    .zip(host.as_ref())
-                    .and_then(|(number, host)| Some((host.section, *host.labels.get(number)?)))
-                {
-                    Some((section, offset)) => self.object.add_mark(section, offset),
-                    None if symbol.name.is_empty() => {
-                        self.object.symbols.push(Symbol::new([], Binding::Temporary, Place::Undefined))
-                    }
-                    None => self.symbol_named(&symbol.name),
-                },
-            );
-        }
+        let symbols = self.look_up_symbols(&object, host.as_ref());
         let symbol_of = |id: SymbolId| symbols[id].expect("every symbol has been looked up");
 
         let mut places = SecondaryMap::new();
@@ -74,38 +83,36 @@ impl Linker<'_> {
         }
 
         for (id, symbol) in &object.symbols {
-            let own = &mut self.object.symbols[symbol_of(id)];
             let place = match symbol.place {
                 Place::At(section, offset) => {
                     places[section].map_or(Place::Undefined, |(section, start)| Place::At(section, start + offset))
                 }
                 other => other,
             };
-            // Each statement is assembled alone, so one that defines a weak symbol only once does so each time.
-            let is_repeated =
-                own.place != Place::Undefined && own.binding == Binding::Weak && symbol.binding == Binding::Weak;
-            if place != Place::Undefined && !is_repeated {
-                if std::mem::replace(&mut own.place, place) != Place::Undefined {
-                    return Err(format!("a second definition of the symbol `{}`", own.name.escape_ascii()));
-                }
-                own.size = symbol.size;
-            }
-            if place != Place::Undefined || symbol.binding == Binding::Weak {
-                own.binding = symbol.binding;
-            }
-            if symbol.kind != SymbolKind::Unknown {
-                own.kind = symbol.kind;
-            }
-            if symbol.visibility != elf::STV_DEFAULT {
-                own.visibility = symbol.visibility;
-            }
+            merge_symbol(&mut self.object.symbols[symbol_of(id)], symbol, place)?;
         }
         Ok(())
+    }
+
+    /// For each symbol of the assembly, the module's own.
+    fn look_up_symbols(&mut self, object: &Object, host: Option<&Host>) -> SecondaryMap<SymbolId, Option<SymbolId>> {
+        let mut symbols = SecondaryMap::new();
+        for (id, symbol) in &object.symbols {
+            symbols[id] = Some(match host.and_then(|host| host.label_named(&symbol.name)) {
+                Some((section, offset)) => self.object.add_mark(section, offset),
+                None if symbol.name.is_empty() => {
+                    self.object.symbols.push(Symbol::new([], Binding::Temporary, Place::Undefined))
+                }
+                None => self.symbol_named(&symbol.name),
+            });
+        }
+        symbols
     }
 
     /// Once every symbol has its place.
     pub fn meet_demands(&mut self) -> Result<(), String> {
         let mut demands = std::mem::take(&mut self.object.demands);
+        // An alias is local until `.globl` says otherwise, and a version copies the binding that results.
         demands.sort_by_key(|demand| match demand {
             Demand::Alias { .. } => 0,
             Demand::Global(_) => 1,
@@ -135,7 +142,9 @@ impl Linker<'_> {
                     if place == Place::Undefined || alias.place != Place::Undefined {
                         return Err(format!("`.set {name}, {target}` in assembly"));
                     }
-                    (alias.place, alias.size, alias.kind) = (place, size, kind);
+                    alias.place = place;
+                    alias.size = size;
+                    alias.kind = kind;
                     if alias.binding != Binding::Weak {
                         alias.binding = Binding::Local;
                     }

@@ -1,7 +1,7 @@
 //! The last stage: joins the functions and the data into sections and symbols, and writes those as an ELF object.
 
 mod compress;
-mod data;
+mod constants;
 mod disassembly;
 mod dwarf;
 mod elf;
@@ -14,6 +14,7 @@ mod notes;
 mod outline;
 mod sections;
 mod symbols;
+mod variables;
 
 use phinery_ir::{self as ir, GlobalId, GlobalKind, Module};
 use rustc_hash::FxHashMap;
@@ -45,7 +46,7 @@ struct Linker<'a> {
     /// For a global, a pointer to it.
     pointers: FxHashMap<GlobalId, SymbolId>,
     sections: sections::Sections,
-    differences: Vec<data::Difference>,
+    differences: Vec<constants::Difference>,
     frames: frames::Frames,
     described: Vec<dwarf::Described>,
 }

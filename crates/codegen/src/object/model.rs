@@ -196,6 +196,15 @@ impl Symbol {
         }
     }
 
+    pub(super) fn define(&mut self, place: Place, size: u64) -> Result<(), String> {
+        if self.place != Place::Undefined {
+            return Err(format!("a second definition of the symbol `{}`", self.name.escape_ascii()));
+        }
+        self.place = place;
+        self.size = size;
+        Ok(())
+    }
+
     /// Where a reference to it from this object leads, if that is sure.
     pub fn local_place(&self) -> Option<(SectionId, u64)> {
         let is_local = self.binds_locally || matches!(self.binding, Binding::Temporary | Binding::Local);
@@ -238,6 +247,16 @@ impl RelocationKind {
     pub const ModuleOffset64: Self = Self(elf::R_X86_64_DTPOFF64);
     pub const GeneralDynamic: Self = Self(elf::R_X86_64_TLSGD);
     pub const LocalDynamic: Self = Self(elf::R_X86_64_TLSLD);
+
+    /// Has its field eight bytes, and not four?
+    pub fn is_wide(self) -> bool {
+        [Self::Absolute64, Self::Relative64, Self::ModuleOffset64].contains(&self)
+    }
+
+    /// Is it the distance to its symbol's entry in the global offset table?
+    pub fn goes_through_got(self) -> bool {
+        [Self::Got, Self::RelaxableGot, Self::RelaxableGotWithRex].contains(&self)
+    }
 
     /// Does it depend on nothing of its symbol but the address?
     pub fn needs_only_address(self) -> bool {

@@ -25,6 +25,7 @@ impl Linker<'_> {
         }
         let features = u32::from(self.unit.protects_branches) | u32::from(self.unit.protects_returns) << 1;
         if features != 0 {
+            // A note's two sizes, its type and its owner; then one property, with its size and its padding.
             let words = [4, 16, GNU_PROPERTIES, u32::from_le_bytes(*b"GNU\0"), X86_FEATURES, 4, features, 0];
             let section =
                 self.section(".note.gnu.property", SectionKind { ty: elf::SHT_NOTE, ..SectionKind::READ_ONLY }, None);

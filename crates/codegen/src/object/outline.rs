@@ -2,7 +2,7 @@
 
 use phinery_ir::{Linkage, Module, ThreadLocal};
 
-use super::symbols::bare_symbol;
+use super::symbols::{bare_symbol, is_defined_here};
 use super::{Binding, Object, Place, Section, SectionKind, Symbol, SymbolKind};
 
 /// The size of every symbol that an outline defines, by which it is known in the linker's result.
@@ -52,7 +52,7 @@ pub fn outline(module: &Module, mark: &str) -> Object {
             continue;
         }
         let mut symbol = bare_symbol(module, id);
-        if global.is_declaration() || global.linkage == Linkage::AvailableExternally {
+        if !is_defined_here(module, id) {
             // A linker insists on a definition of a hidden symbol, though the code that names it may yet go.
             symbol.visibility = object::elf::STV_DEFAULT;
             wanted.push(object.symbols.push(symbol));

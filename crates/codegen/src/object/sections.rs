@@ -22,6 +22,11 @@ impl Sections {
     }
 }
 
+/// The name and the kind of the section in which the linker keeps one of each constant of this size.
+pub fn merged_constants(size: u64) -> (String, SectionKind) {
+    (format!(".rodata.cst{size}"), SectionKind { entry_size: size, ..SectionKind::READ_ONLY.with(elf::SHF_MERGE) })
+}
+
 impl Linker<'_> {
     pub fn section(&mut self, name: impl Into<Vec<u8>>, kind: SectionKind, group: Option<Group>) -> SectionId {
         let entry = self.sections.by_key.entry((name.into(), kind, group));
@@ -58,6 +63,10 @@ impl Linker<'_> {
         ))
     }
 
+    fn own_section_name(&self, stem: &str, id: GlobalId) -> Vec<u8> {
+        [stem.as_bytes(), b".", &super::symbol_name(self.module, id)].concat()
+    }
+
     /// The section for a global, or for something that belongs to it. `stem` is the section's name if it is shared.
     pub fn section_for(&mut self, id: GlobalId, stem: &str, kind: SectionKind) -> Result<SectionId, String> {
         let group = self.group_of(id)?;
@@ -68,7 +77,7 @@ impl Linker<'_> {
         if group.is_none() && !is_separate {
             return Ok(self.section(stem, kind, None));
         }
-        Ok(self.section([stem.as_bytes(), b".", &super::symbol_name(self.module, id)].concat(), kind, group))
+        Ok(self.section(self.own_section_name(stem, id), kind, group))
     }
 
     /// The section of a global itself. `named` is the one that a pragma has chosen for its kind.
@@ -112,8 +121,8 @@ impl Linker<'_> {
                 self.section_for(id, stem, kind)
             };
         }
-        let name = named
-            .map_or_else(|| [stem.as_bytes(), b".", &super::symbol_name(self.module, id)].concat(), <[u8]>::to_vec);
+        // The linker keeps or drops whole sections, so this one holds nothing else.
+        let name = named.map_or_else(|| self.own_section_name(stem, id), <[u8]>::to_vec);
         let mut section = Section::new(name, if is_retained { kind.with(elf::SHF_GNU_RETAIN) } else { kind });
         section.group = self.group_of(id)?;
         section.companion = companion.map(|id| self.symbol_of(id));

@@ -17,6 +17,12 @@ pub fn symbol_name(module: &Module, id: GlobalId) -> Vec<u8> {
     }
 }
 
+/// Does this object get a definition of the global?
+pub(super) fn is_defined_here(module: &Module, id: GlobalId) -> bool {
+    let global = module.global(id);
+    !global.is_declaration() && global.linkage != Linkage::AvailableExternally
+}
+
 /// A global's symbol, not yet defined.
 pub(super) fn bare_symbol(module: &Module, id: GlobalId) -> Symbol {
     let global = module.global(id);
@@ -79,17 +85,14 @@ impl Linker<'_> {
             .or_insert_with(|| self.object.symbols.push(Symbol::new([], Binding::Temporary, Place::Absolute(1))))
     }
 
-    pub fn define(&mut self, id: GlobalId, place: Place, size: u64, kind: SymbolKind) -> Result<SymbolId, String> {
+    pub fn define(&mut self, id: GlobalId, place: Place, size: u64, kind: SymbolKind) -> Result<(), String> {
         let symbol = self.symbol_of(id);
         let data = &mut self.object.symbols[symbol];
-        if std::mem::replace(&mut data.place, place) != Place::Undefined {
-            return Err(format!("a second definition of the symbol `{}`", data.name.escape_ascii()));
-        }
-        data.size = size;
+        data.define(place, size)?;
         if data.kind != SymbolKind::ThreadLocal {
             data.kind = kind;
         }
-        Ok(symbol)
+        Ok(())
     }
 
     /// An alias or an ifunc.
@@ -110,7 +113,7 @@ impl Linker<'_> {
         };
         let aliasee = self.symbol_of(aliasee);
         let size = self.module.cx.alloc_size(global.value_type).unwrap_or(self.object.symbols[aliasee].size);
-        self.define(id, Place::At(section, offset), size, kind).map(drop)
+        self.define(id, Place::At(section, offset), size, kind)
     }
 
     /// Where a constant points, through any aliases, and the function, variable or ifunc that is there.

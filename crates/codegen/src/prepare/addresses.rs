@@ -6,15 +6,14 @@
 use phinery_x86::{Anchor, Size};
 
 use super::Flow;
-use crate::anchor::{Referent, Via};
+use crate::anchor::{MAX_SYMBOL_OFFSET, Referent, Via};
 use crate::low::{Block, Builder, Node, Op, Place, Segment, Ty, Value};
 use crate::settings::Unit;
 
+/// How many operations deep an address is taken apart.
 const MAX_DEPTH: u32 = 5;
 /// The frame's offsets are added later, and the sum must fit 32 bits.
 const MAX_DISPLACEMENT: i64 = 1 << 30;
-/// The small code model leaves this much room around every symbol.
-const MAX_SYMBOL_OFFSET: i32 = 1 << 24;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
@@ -92,9 +91,9 @@ impl Matcher<'_> {
             Op::Const => {
                 let sum =
                     node.imm.checked_mul(1 << shift).and_then(|offset| offset.checked_add(place.displacement.into()));
-                sum.filter(|sum| sum.unsigned_abs() < MAX_DISPLACEMENT as u64)
-                    .map(|sum| place.displacement = sum as i32)
-                    .is_some()
+                let Some(sum) = sum.filter(|sum| sum.unsigned_abs() < MAX_DISPLACEMENT as u64) else { return false };
+                place.displacement = sum as i32;
+                true
             }
             // A narrower operation wraps where the address would not.
             _ if node.ty != Ty::I64 => false,
@@ -106,6 +105,7 @@ impl Matcher<'_> {
                 Some(count) if count + u64::from(shift) <= 3 => self.add(place, left, shift + count as u32, depth),
                 _ => false,
             },
+            // A constant that does not fit the displacement would take a register, and then nothing is gained.
             Op::Add if self.low.constant(right).is_some() => {
                 self.needs[value.index()] != Need::AsArgument
                     && self.add(place, right, shift, 1)
@@ -150,7 +150,7 @@ fn with_anchor(low: &mut Builder, mut place: Place, unit: &Unit<'_>) -> Place {
     };
     let displacement = place.displacement.saturating_add(base.place().displacement);
     let anchor = match referent {
-        Referent::Symbol(..) if displacement.unsigned_abs() >= MAX_SYMBOL_OFFSET as u32 => return place,
+        Referent::Symbol(..) if displacement.unsigned_abs() >= MAX_SYMBOL_OFFSET => return place,
         Referent::Symbol(symbol, Via::Relative) if place.index != Value::NONE => {
             if unit.is_position_independent {
                 // All accesses to the symbol then share one register.

@@ -3,10 +3,12 @@
 use phinery_x86::{self as x86, Size};
 use smallvec::SmallVec;
 
-use crate::low::{Access, Block, Builder, Mobility, Node, Op, Place, Ty, Value};
+use crate::low::{Access, Block, Builder, Mobility, Node, Op, Place, Ty, Value, of_bytes};
 
 /// How many stores in a row are looked at together.
 const MAX_RUN: usize = 64;
+/// How many nodes of one tree of `or`s and shifts are looked at.
+const MAX_UNION_NODES: usize = 32;
 
 struct Joiner<'a> {
     low: &'a mut Builder,
@@ -18,7 +20,8 @@ struct Joiner<'a> {
 
 pub fn join_accesses(low: &mut Builder, blocks: &[Block], may_use_vectors: bool) {
     let mut joiner = Joiner { low, block: Block::ENTRY, may_use_vectors, added: Vec::new() };
-    let (mut unions, mut run) = (Vec::new(), Vec::new());
+    let mut unions = Vec::new();
+    let mut run = Vec::new();
     for &block in blocks {
         joiner.block = block;
         let mut nodes = std::mem::take(&mut joiner.low[block].nodes);
@@ -45,13 +48,7 @@ pub fn join_accesses(low: &mut Builder, blocks: &[Block], may_use_vectors: bool)
             joiner.join_loads(union, last_effect);
         }
         if !joiner.added.is_empty() {
-            joiner.added.sort_unstable();
-            let added = &joiner.added;
-            let before = |user: Value| {
-                added[added.partition_point(|pair| pair.0 < user)..].iter().take_while(move |pair| pair.0 == user)
-            };
-            nodes = nodes.into_iter().flat_map(|user| before(user).map(|pair| pair.1).chain([user])).collect();
-            joiner.added.clear();
+            nodes = joiner.with_added(nodes);
         }
         joiner.low[block].nodes = nodes;
     }
@@ -80,6 +77,19 @@ impl Joiner<'_> {
         value
     }
 
+    /// A block's nodes, with the new ones in their places.
+    fn with_added(&mut self, nodes: Vec<Value>) -> Vec<Value> {
+        self.added.sort_unstable();
+        let added = &self.added;
+        let before = |user: Value| {
+            let rest = &added[added.partition_point(|&(other, _)| other < user)..];
+            rest.iter().take_while(move |&&(other, _)| other == user).map(|&(_, new)| new)
+        };
+        let nodes = nodes.into_iter().flat_map(|user| before(user).chain([user])).collect();
+        self.added.clear();
+        nodes
+    }
+
     /// A node for the low bytes of a number in reverse order, with zeros above.
     fn reversed(&mut self, user: Value, number: Value, size: Size) -> Node {
         let ty = Ty::of_size(size);
@@ -99,17 +109,17 @@ impl Joiner<'_> {
         let mut shared = None;
         // Each with its shift, and the bytes that the operations on the way have kept.
         let mut pending: SmallVec<[(Value, u64, u64); 8]> = smallvec::smallvec![(union, 0, 8)];
-        for _ in 0..32 {
+        for _ in 0..MAX_UNION_NODES {
             let Some((value, shift, end)) = pending.pop() else { break };
             let node = &low[value];
             let end = end.min(shift + u64::from(node.ty.size().bytes()));
             match node.op {
                 Op::Or => pending.extend([node.args[0], node.args[1]].map(|operand| (operand, shift, end))),
-                Op::Shl => pending.push((
-                    node.args[0],
-                    shift + low.constant(node.args[1]).filter(|count| count % 8 == 0)? / 8,
-                    end,
-                )),
+                Op::Shl => {
+                    let count = low.constant(node.args[1]).filter(|count| count % 8 == 0)?;
+                    pending.push((node.args[0], shift + count / 8, end));
+                }
+                // Within a block, nodes are numbered in the order in which they run.
                 Op::Load(Access { size, .. })
                     if !node.is_strict && value > last_effect && low.homes[value.index()] == Some(self.block) =>
                 {
@@ -156,21 +166,27 @@ impl Joiner<'_> {
         let mut rest =
             if run.is_sorted_by(|&a, &b| self.bytes_of(a).end <= self.bytes_of(b).start) { &run[..] } else { &[] };
         while rest.len() > 1 {
-            let start = self.bytes_of(rest[0]).start;
-            let mut attempt = |size: Size| {
-                let count = 1 + rest
-                    .iter()
-                    .take(16)
-                    .position(|&store| self.bytes_of(store).end - start == size.bytes().into())?;
-                let has_no_gap = rest[..count].is_sorted_by(|&a, &b| self.bytes_of(a).end == self.bytes_of(b).start);
-                (count > 1 && has_no_gap).then(|| self.join_adjacent(&rest[..count], size).map(|()| count))?
-            };
-            rest = &rest
-                [[Size::Xmm, Size::Qword, Size::Dword, Size::Word].into_iter().find_map(&mut attempt).unwrap_or(1)..];
+            let mut sizes = [Size::Xmm, Size::Qword, Size::Dword, Size::Word].into_iter();
+            let joined = sizes.find_map(|size| self.join_leading(rest, size));
+            rest = &rest[joined.unwrap_or(1)..];
         }
         run.clear();
     }
 
+    /// Joins the first of some sorted stores, if they fill `size` without a gap. Returns how many they were.
+    fn join_leading(&mut self, stores: &[Value], size: Size) -> Option<usize> {
+        let start = self.bytes_of(stores[0]).start;
+        let ends_there = |&store: &Value| self.bytes_of(store).end - start == size.bytes().into();
+        let count = 1 + stores.iter().take(Size::Xmm.bytes().into()).position(ends_there)?;
+        let stores = &stores[..count];
+        if count == 1 || !stores.is_sorted_by(|&a, &b| self.bytes_of(a).end == self.bytes_of(b).start) {
+            return None;
+        }
+        self.join_adjacent(stores, size)?;
+        Some(count)
+    }
+
+    /// The joined store stands where the last one did, since all that it needs is available there.
     fn join_adjacent(&mut self, stores: &[Value], size: Size) -> Option<()> {
         let last = *stores.iter().max()?;
         let joined = self.joined_constant(stores, size).or_else(|| self.joined_number(stores, size, last))?;
@@ -184,20 +200,20 @@ impl Joiner<'_> {
         let mut bytes = SmallVec::<[u8; 16]>::new();
         for &store in stores {
             bytes.extend_from_slice(
-                self.low.constant(self.low[store].args[2])?.to_le_bytes().get(..self.bytes_of(store).len())?,
+                self.low.constant(self.low[store].stored_value())?.to_le_bytes().get(..self.bytes_of(store).len())?,
             );
         }
         if size == Size::Xmm {
             return (self.may_use_vectors && bytes.iter().all(|&byte| byte == 0)).then(|| self.low.zero(Ty::V128));
         }
-        Some(self.low.int(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))))
+        Some(self.low.int(of_bytes(&bytes)))
     }
 
     fn joined_number(&mut self, stores: &[Value], size: Size, last: Value) -> Option<Value> {
         let mut shared = None;
         let mut positions = SmallVec::<[u64; 16]>::new();
         for &store in stores {
-            let stored = self.low[store].args[2];
+            let stored = self.low[store].stored_value();
             let node = &self.low[stored];
             let shift = self
                 .low

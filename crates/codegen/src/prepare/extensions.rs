@@ -12,6 +12,9 @@ const GROUPS: [u64; 4] = [0xfe, 0xff00, 0xffff_0000, above(32)];
 /// Chains of parameters settle in one round for each level of loops that they go back through.
 const MAX_ROUNDS: usize = 8;
 
+/// A header with more predecessors than this keeps its extension.
+const MAX_PREDS: usize = 8;
+
 fn whole_groups(zeros: u64) -> u64 {
     GROUPS.iter().filter(|&&group| group & !zeros == 0).sum()
 }
@@ -58,7 +61,7 @@ fn extend_before_loops(low: &mut Builder, flow: &Flow, extensions: &[Value]) {
         if low[param].ty != Ty::I32
             || low.constant(mask) != Some(u32::MAX.into())
             || !is_inside
-            || low[header].preds.len() > 8
+            || low[header].preds.len() > MAX_PREDS
         {
             continue;
         }

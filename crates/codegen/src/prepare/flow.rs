@@ -21,6 +21,14 @@ const TRIPS_OF_TALL_LOOP: f32 = 2.0;
 const MIN_FREQUENCY: f32 = 1e-6;
 const MAX_FREQUENCY: f32 = 1e15;
 
+/// No edge is taken to be impossible, whatever its stated weight.
+const MIN_WEIGHT: f32 = 1e-6;
+/// What is left of the weight of an edge to code that unwinds or never comes back.
+const EXCEPTIONAL_SHARE_OF_STATED: f32 = 0.01;
+const EXCEPTIONAL_SHARE_OF_GUESSED: f32 = 1e-5;
+/// An edge to cold code is guessed to be this many times less likely.
+const COLD_ODDS: f32 = 16.0;
+
 pub struct Flow {
     pub tree: Tree<Block>,
     pub forest: Forest<Block>,
@@ -134,19 +142,20 @@ impl Flow {
             let innermost = self.forest.innermost(block);
             let leaves = |to| innermost.is_some_and(|id| !self.forest.contains(id, to));
             let has_exit = succs.iter().any(|edge| leaves(edge.to) && heats[edge.to.index()] == Heat::Ordinary);
-            self.probabilities.extend(succs.iter().map(|edge| match (edge.weight, heats[edge.to.index()]) {
-                (Weight::Stated(weight), Heat::Exceptional) => (weight * 0.01).max(1e-6),
-                (Weight::Stated(weight), _) => weight.max(1e-6),
-                (Weight::Guessed(weight), Heat::Exceptional) => weight * 1e-5,
-                (Weight::Guessed(weight), Heat::Cold) => weight / 16.0 / if leaves(edge.to) { TRIPS } else { 1.0 },
-                (Weight::Guessed(_), _) if has_exit && succs.len() == 2 => {
-                    if leaves(edge.to) {
-                        1.0
-                    } else {
-                        TRIPS
+            let is_loop_test = has_exit && succs.len() == 2;
+            self.probabilities.extend(succs.iter().map(|edge| {
+                let leaving_odds = || if leaves(edge.to) { TRIPS } else { 1.0 };
+                match (edge.weight, heats[edge.to.index()]) {
+                    (Weight::Stated(weight), Heat::Exceptional) => {
+                        (weight * EXCEPTIONAL_SHARE_OF_STATED).max(MIN_WEIGHT)
                     }
+                    (Weight::Stated(weight), _) => weight.max(MIN_WEIGHT),
+                    (Weight::Guessed(weight), Heat::Exceptional) => weight * EXCEPTIONAL_SHARE_OF_GUESSED,
+                    (Weight::Guessed(weight), Heat::Cold) => weight / COLD_ODDS / leaving_odds(),
+                    // That a branch ends a loop says more than the look of its condition.
+                    (Weight::Guessed(_), _) if is_loop_test => TRIPS / leaving_odds(),
+                    (Weight::Guessed(weight), _) => weight / leaving_odds(),
                 }
-                (Weight::Guessed(weight), _) => weight / if leaves(edge.to) { TRIPS } else { 1.0 },
             }));
             let own = &mut self.probabilities[start..];
             let total = own.iter().sum::<f32>().max(f32::MIN_POSITIVE);

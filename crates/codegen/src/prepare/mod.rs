@@ -2,6 +2,7 @@
 
 mod addresses;
 mod bytes;
+mod dead;
 mod extensions;
 mod flow;
 mod lower;

@@ -1,13 +1,20 @@
-//! Drops dead nodes, and moves the others to where they run least often, after Click's "Global code motion" (1995).
+//! Moves the nodes to where they run least often, after Click's "Global code motion" (1995).
 //!
 //! The optimizer has placed the source's own instructions. What moves here is mostly what lowering has made of them, and
 //! what is left of an address once the accesses have taken their parts.
 
 use super::Flow;
+use super::dead::drop_dead_nodes;
 use crate::low::{Block, Function, Mobility, Op, Value};
 
 /// How far up the dominator tree a better block than the latest possible one is looked for.
 const MAX_CLIMB: usize = 24;
+
+/// A node is hoisted, or sunk, only into a block that runs less than this share as often.
+const HOISTING_SHARE: f32 = 0.9;
+const SINKING_SHARE: f32 = 0.95;
+/// The same for one that is better late, and so sinks into a block that runs just as often too.
+const LATE_SHARE: f32 = 1.01;
 
 pub struct Schedule {
     /// By value, how many operands and arguments name it.
@@ -20,7 +27,7 @@ pub struct Schedule {
 }
 
 pub fn schedule(function: &mut Function, flow: &Flow, moves_code: bool) -> Schedule {
-    let uses = count_uses(function);
+    let uses = drop_dead_nodes(function);
     let mut scheduler = Scheduler {
         flow,
         schedule: Schedule { uses, epochs: vec![0; function.nodes.len()], last_epochs: vec![0; function.blocks.len()] },
@@ -36,53 +43,6 @@ pub fn schedule(function: &mut Function, flow: &Flow, moves_code: bool) -> Sched
         scheduler.sink();
     }
     scheduler.schedule
-}
-
-/// Counts the uses by live nodes. A parameter that is dead loses its arguments.
-fn count_uses(function: &mut Function) -> Vec<u32> {
-    let mut uses = vec![0_u32; function.nodes.len()];
-    // For each parameter, a list of its arguments: the place in `passed` of the last, which names the one before it.
-    let mut last_passed = vec![u32::MAX; function.nodes.len()];
-    let mut passed: Vec<(Value, u32)> = Vec::new();
-    for edge in function.blocks.iter().flat_map(|block| &block.succs) {
-        for (param, &argument) in function[edge.to].params.iter().zip(function.list(&edge.args)) {
-            passed.push((argument, std::mem::replace(&mut last_passed[param.index()], passed.len() as u32)));
-        }
-    }
-    let mut pending: Vec<Value> = Vec::with_capacity(64);
-    for root in
-        (0..function.nodes.len()).map(Value::from_index).filter(|&value| function[value].mobility() == Mobility::Pinned)
-    {
-        pending.push(root);
-        while let Some(user) = pending.pop() {
-            let mut note = |operand: Value| {
-                uses[operand.index()] += 1;
-                if uses[operand.index()] == 1
-                    && matches!(function[operand].mobility(), Mobility::Free | Mobility::Removable)
-                {
-                    pending.push(operand);
-                }
-            };
-            function.operands(user).iter().copied().for_each(&mut note);
-            let mut next = last_passed[user.index()];
-            while let Some(&(argument, earlier)) = passed.get(next as usize) {
-                note(argument);
-                next = earlier;
-            }
-        }
-    }
-    let Function { blocks, lists, nodes, .. } = function;
-    for edge in blocks.iter().flat_map(|block| &block.succs) {
-        for (param, argument) in blocks[edge.to.index()].params.iter().zip(&mut lists[edge.args.start as usize..]) {
-            if uses[param.index()] == 0 {
-                *argument = Value::NONE;
-            }
-        }
-    }
-    for block in blocks {
-        block.nodes.retain(|value| uses[value.index()] > 0 || nodes[value.index()].mobility() == Mobility::Pinned);
-    }
-    uses
 }
 
 struct Scheduler<'a> {
@@ -129,12 +89,10 @@ impl Scheduler<'_> {
             let mut nodes = std::mem::take(&mut self.function[block].nodes);
             nodes.retain(|&value| {
                 let node = self.function[value];
-                let Some(target) = (node.mobility() == Mobility::Free && !node.is_condition())
-                    .then(|| self.outside_loops(value, block))
-                    .flatten()
-                else {
+                if node.mobility() != Mobility::Free || node.is_condition() {
                     return true;
-                };
+                }
+                let Some(target) = self.outside_loops(value, block) else { return true };
                 self.function.homes[value.index()] = Some(target);
                 let nodes = &mut self.function[target].nodes;
                 nodes.insert(nodes.len() - 1, value);
@@ -151,7 +109,7 @@ impl Scheduler<'_> {
         let invariant = loops.take_while(|&id| homes.iter().flatten().all(|&home| !flow.forest.contains(id, home)));
         let candidates = invariant
             .map(|id| flow.before_loop(id))
-            .filter(|&before| flow.frequency(before) < 0.9 * flow.frequency(block));
+            .filter(|&before| flow.frequency(before) < HOISTING_SHARE * flow.frequency(block));
         candidates.min_by(|&a, &b| flow.frequency(a).total_cmp(&flow.frequency(b)))
     }
 
@@ -216,8 +174,8 @@ impl Scheduler<'_> {
             .filter(|&epoch| epoch == self.schedule.epochs[value.index()]);
 
         let mut best = home;
-        let mut limit =
-            flow.frequency(home) * if node.is_condition() || self.is_better_late(value) { 1.01 } else { 0.95 };
+        let mut limit = flow.frequency(home)
+            * if node.is_condition() || self.is_better_late(value) { LATE_SHARE } else { SINKING_SHARE };
         for block in std::iter::successors(Some(latest), |&block| flow.tree.idom(block))
             .take(MAX_CLIMB)
             .take_while(|&block| block != home)
@@ -227,7 +185,7 @@ impl Scheduler<'_> {
                 && epoch.is_none_or(|epoch| self.first_epochs[block.index()] == epoch)
             {
                 best = block;
-                limit = 0.95 * flow.frequency(block);
+                limit = SINKING_SHARE * flow.frequency(block);
             }
         }
         best

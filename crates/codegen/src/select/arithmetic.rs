@@ -4,9 +4,8 @@ use phinery_x86::{self as x86, Anchor, Features, Reg, Size, Traits};
 
 use super::Selector;
 use super::flags::Operand;
-use crate::anchor::Referent;
-use crate::low::{Node, Op, Place, Ty, Value};
-use crate::machine::Source;
+use crate::anchor::{MAX_SYMBOL_OFFSET, Referent};
+use crate::low::{Node, Op, Place, Ty, Value, above};
 
 /// The form of the same operation that takes an immediate.
 fn with_immediate(op: x86::Op) -> Option<x86::Op> {
@@ -35,6 +34,7 @@ impl Selector<'_> {
         }
         match (self.immediate(right, size), with_immediate(op)) {
             (Some(imm), Some(op)) => x86::Inst::new(op, size, dst, &[self.expendable(left)]).with_imm(imm),
+            // Only a product has no such form. It has one with three operands instead.
             (Some(imm), None) => self.with_operand(x86::Inst::new(x86::Op::ImulI, size, dst, &[]).with_imm(imm), left),
             _ => {
                 let left =
@@ -118,6 +118,7 @@ impl Selector<'_> {
             let mut place = Place::at(Value::NONE);
             let fits = self.add_term(&mut place, node.args[1], node.ty, depths[1])
                 && self.add_term(&mut place, node.args[0], node.ty, depths[0]);
+            // The frame's own pointer will take the place of the base.
             let is_frame = self.low.anchors.get(place.anchor).is_some_and(Referent::is_in_frame);
             if is_frame && place.index == Value::NONE {
                 place.index = std::mem::replace(&mut place.base, Value::NONE);
@@ -127,6 +128,7 @@ impl Selector<'_> {
                 is_new(place.base) || is_new(place.index) || place.scale != Size::Byte || place.anchor != Anchor::NONE;
             (fits && gains && (!is_frame || place.base == Value::NONE)).then_some(place)
         };
+        // Both operands are taken apart, or else only one.
         [[2, 2], [0, 2], [2, 0]].into_iter().find_map(attempt)
     }
 
@@ -140,14 +142,14 @@ impl Selector<'_> {
             Op::Const
                 if let Some(sum) =
                     self.immediate(term, ty.size()).and_then(|imm| place.displacement.checked_add(imm as i32))
-                    && (ty == Ty::I32 || sum.unsigned_abs() < 1 << 24 || place.anchor == Anchor::NONE) =>
+                    && (ty == Ty::I32 || sum.unsigned_abs() < MAX_SYMBOL_OFFSET || place.anchor == Anchor::NONE) =>
             {
                 place.displacement = sum;
                 return true;
             }
             Op::Address
                 if place.anchor == Anchor::NONE
-                    && place.displacement.unsigned_abs() < 1 << 24
+                    && place.displacement.unsigned_abs() < MAX_SYMBOL_OFFSET
                     && !self.low.anchors.get(node.place().anchor).is_some_and(Referent::is_rip_relative) =>
             {
                 place.anchor = node.place().anchor;
@@ -235,7 +237,11 @@ impl Selector<'_> {
                 return self.condition_as_number(dst, left);
             }
             Some(mask @ (0xff | 0xffff | 0xffff_ffff)) if !is_tested || mask > 0xffff => {
-                let op = [x86::Op::MovzxB, x86::Op::MovzxW, x86::Op::Mov][mask.count_ones() as usize / 16];
+                let op = match mask {
+                    0xff => x86::Op::MovzxB,
+                    0xffff => x86::Op::MovzxW,
+                    _ => x86::Op::Mov,
+                };
                 self.with_operand(x86::Inst::new(op, Size::Dword, dst, &[]), left)
             }
             Some(mask) if size == Size::Qword && (!mask).is_power_of_two() && self.immediate(right, size).is_none() => {
@@ -276,8 +282,9 @@ impl Selector<'_> {
         None
     }
 
+    /// Is the low byte of a count known to be less than the width?
     fn is_clean_count(&self, count: Value, size: Size) -> bool {
-        let beyond = 0xff & crate::low::above(size.bits().ilog2());
+        let beyond = 0xff & above(size.bits().ilog2());
         self.low.zeros[count.index()] & beyond == beyond
     }
 
@@ -371,13 +378,8 @@ impl Selector<'_> {
         let [mut left, mut right, ..] = node.args;
         let size = node.ty.size();
         let op = match node.op {
-            Op::WideMul { is_signed } => {
-                if is_signed {
-                    x86::Op::ImulWide
-                } else {
-                    x86::Op::Mul
-                }
-            }
+            Op::WideMul { is_signed: true } => x86::Op::ImulWide,
+            Op::WideMul { is_signed: false } => x86::Op::Mul,
             Op::DivRem { is_signed: true } => x86::Op::Idiv,
             _ => x86::Op::Div,
         };
@@ -393,11 +395,6 @@ impl Selector<'_> {
             _ => {}
         }
         self.push(inst);
-        let results =
-            [Reg::RAX, Reg::RDX].into_iter().enumerate().filter(|&(index, _)| self.is_needed(value.result(index)));
-        let results: smallvec::SmallVec<[_; 2]> = results
-            .map(|(index, register)| (Source::Register(register), self.registers[value.result(index).index()]))
-            .collect();
-        self.push_moves(results);
+        self.take_results(value, &[Reg::RAX, Reg::RDX]);
     }
 }

@@ -11,17 +11,7 @@ use crate::machine::{self, Exit, Kind, Source};
 impl Selector<'_> {
     pub fn call(&mut self, value: Value) {
         self.push_call(value);
-        let results = self
-            .low
-            .call(value)
-            .results
-            .iter()
-            .enumerate()
-            .filter(|&(index, &register)| register != Reg::NONE && self.is_needed(value.result(index)));
-        let results: SmallVec<[_; 2]> = results
-            .map(|(index, &register)| (Source::Register(register), self.registers[value.result(index).index()]))
-            .collect();
-        self.push_moves(results);
+        self.take_results(value, &self.low.call(value).results);
     }
 
     pub fn final_call(&mut self, value: Value) -> Exit {

@@ -5,7 +5,7 @@ use phinery_x86::{self as x86, Cond, Reg, Size, Traits};
 use super::Selector;
 use super::flags::{Operand, Test};
 use crate::low::{Op, Ty, Value, above};
-use crate::machine::{Kind, Source};
+use crate::machine::Kind;
 
 impl Selector<'_> {
     #[inline]
@@ -84,7 +84,7 @@ impl Selector<'_> {
         {
             return (test, if cond == Cond::E { Cond::Ae } else { Cond::B });
         }
-        // A mask that fits a byte has a shorter encoding, and leaves the sign alone.
+        // A mask that fits a byte has a shorter encoding. That changes the sign flag, so only equality may use it.
         let size = match self.low.constant(and.args[1]) {
             Some(mask) if mask & !above(size.bits()) < 0x100 && matches!(cond, Cond::E | Cond::Ne) => Size::Byte,
             _ => size,
@@ -139,13 +139,19 @@ impl Selector<'_> {
         cond
     }
 
-    /// `ops` are the forms with an immediate and with a register on the right.
-    fn push_comparison(&mut self, ops: [x86::Op; 2], size: Size, left: Value, right: Operand) {
+    /// It takes the forms with an immediate and with a register on the right.
+    fn push_comparison(
+        &mut self,
+        [with_immediate, with_register]: [x86::Op; 2],
+        size: Size,
+        left: Value,
+        right: Operand,
+    ) {
         let inst = match right {
             Operand::Immediate(imm) => {
-                self.with_operand(x86::Inst::new(ops[0], size, Reg::NONE, &[]).with_imm(imm), left)
+                self.with_operand(x86::Inst::new(with_immediate, size, Reg::NONE, &[]).with_imm(imm), left)
             }
-            Operand::Value(right) if self.can_fold(right, size.bytes(), false) && ops[1] == x86::Op::CmpMr => {
+            Operand::Value(right) if self.can_fold(right, size.bytes(), false) && with_register == x86::Op::CmpMr => {
                 let left = self.register(left);
                 self.with_operand(x86::Inst::new(x86::Op::Cmp, size, Reg::NONE, &[left]), right)
             }
@@ -153,7 +159,7 @@ impl Selector<'_> {
                 let (left, right) =
                     if self.can_fold(right, size.bytes(), false) { (right, left) } else { (left, right) };
                 let right = self.register(right);
-                self.with_operand(x86::Inst::new(ops[1], size, Reg::NONE, &[Reg::NONE, right]), left)
+                self.with_operand(x86::Inst::new(with_register, size, Reg::NONE, &[Reg::NONE, right]), left)
             }
         };
         self.push(inst);
@@ -223,6 +229,23 @@ impl Selector<'_> {
         self.push(x86::Inst::new(x86::Op::SetMerge, Size::Dword, dst, &[zero]).with_cond(cond));
     }
 
+    /// A select on the `and` or the `or` of two conditions, of which each can settle it with a move.
+    fn choose_by_two(&mut self, value: Value, dst: Reg) {
+        let node = &self.low[value];
+        let [condition, if_true, if_false, _] = node.args;
+        let compound = &self.low[condition];
+        let is_and = compound.op == Op::And;
+        let (kept, moved) = if is_and { (if_true, if_false) } else { (if_false, if_true) };
+        let moved = self.register(moved);
+        let mut current = self.expendable(kept);
+        for (&part, next) in compound.args[..2].iter().zip([self.temporary(node.ty), dst]) {
+            let holds = self.condition(part, true);
+            let settles = if is_and { holds.inverse() } else { holds };
+            self.push(x86::Inst::new(x86::Op::Cmov, node.ty.size(), next, &[current, moved]).with_cond(settles));
+            current = next;
+        }
+    }
+
     pub fn choose(&mut self, value: Value) {
         let node = &self.low[value];
         let [condition, if_true, if_false, _] = node.args;
@@ -232,22 +255,7 @@ impl Selector<'_> {
         let has_two_parts = matches!(compound.op, Op::And | Op::Or)
             && compound.args[..2].iter().all(|&part| self.low[part].is_condition() && !self.low[part].is_strict);
         if has_two_parts && self.has_one_use(condition) && node.ty.is_integer() {
-            let is_and = compound.op == Op::And;
-            let (kept, moved) = if is_and { (if_true, if_false) } else { (if_false, if_true) };
-            let moved = self.register(moved);
-            let mut current = self.expendable(kept);
-            for (part, next) in compound.args[..2].iter().zip([self.temporary(node.ty), dst]) {
-                let cond = self.condition(*part, true);
-                self.push(
-                    x86::Inst::new(x86::Op::Cmov, node.ty.size(), next, &[current, moved]).with_cond(if is_and {
-                        cond.inverse()
-                    } else {
-                        cond
-                    }),
-                );
-                current = next;
-            }
-            return;
+            return self.choose_by_two(value, dst);
         }
         if !node.ty.is_integer() {
             let src = [self.expendable(if_false), self.register(if_true)];
@@ -266,11 +274,5 @@ impl Selector<'_> {
         let inst = self.with_operand(x86::Inst::new(x86::Op::Cmov, size, dst, &[kept]), moved);
         let cond = self.condition(condition, true);
         self.push(inst.with_cond(if is_exchanged { cond.inverse() } else { cond }));
-    }
-
-    /// Copies a value into a register that the instruction after it names.
-    pub fn move_to(&mut self, register: Reg, value: Value) {
-        let source: Source = self.source(value);
-        self.push_moves([(source, register)]);
     }
 }

@@ -11,6 +11,8 @@ use crate::machine::{Kind, Virtual};
 
 /// A constant leaves a loop only from a block that runs in at least this share of its iterations.
 const MIN_SHARE: f32 = 0.2;
+/// And only for a block that runs at most this share as often.
+const MAX_SHARE_OUTSIDE: f32 = 0.5;
 
 pub struct Constants {
     /// By leaf, its register and the stretch of code for which that is good.
@@ -61,7 +63,7 @@ impl Selector<'_> {
         while let Some(id) = flow.forest.innermost(at).filter(|_| self.settings.optimizes) {
             let before = flow.before_loop(id);
             if flow.frequency(at) < MIN_SHARE * flow.frequency(flow.forest.header(id))
-                || flow.frequency(before) > 0.5 * flow.frequency(at)
+                || flow.frequency(before) > MAX_SHARE_OUTSIDE * flow.frequency(at)
             {
                 break;
             }
@@ -109,8 +111,7 @@ impl Selector<'_> {
     #[inline]
     pub fn immediate(&self, value: Value, size: Size) -> Option<i64> {
         let node = &self.low[value];
-        let spare = 64 - size.bits().min(64);
-        let extended = node.imm << spare >> spare;
+        let extended = low::signed(node.imm as u64, size.bits().min(64));
         (node.op == Op::Const && matches!(node.ty, Ty::I32 | Ty::I64) && i32::try_from(extended).is_ok())
             .then_some(extended)
     }

@@ -63,11 +63,10 @@ pub struct Flags {
 
 impl Flags {
     pub fn new(blocks: usize) -> Self {
-        let (current, effect, wanted) = Default::default();
         Self {
-            current,
-            effect,
-            wanted,
+            current: None,
+            effect: Effect::default(),
+            wanted: None,
             wanted_by_block: vec![None; blocks],
             inherited: vec![false; blocks],
             is_needless: Vec::new(),
@@ -126,8 +125,8 @@ impl Selector<'_> {
     }
 
     fn keep_last_flags(&mut self) {
-        let writes = |selected: &&mut super::Selected| matches!(&selected.inst.kind, Kind::Plain(inst) if inst.op.form().has(Traits::FLAGS));
-        if let Some(writer) = self.pending.iter_mut().rev().find(writes) {
+        let writes = |kind: &Kind| matches!(kind, Kind::Plain(inst) if inst.op.form().has(Traits::FLAGS));
+        if let Some(writer) = self.pending.iter_mut().rfind(|selected| writes(&selected.inst.kind)) {
             writer.inst.keeps_flags = true;
         }
     }

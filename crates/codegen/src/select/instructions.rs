@@ -44,21 +44,13 @@ impl Selector<'_> {
             }
         }
         if let Some((index, register)) = form.fixed {
-            self.move_to(register, self.without_count_mask(operands[usize::from(index)], register, size));
+            let operand = operands[usize::from(index)];
+            let is_count = register == Reg::RCX;
+            self.move_to(register, if is_count { self.low.shift_count(operand, size.bits()) } else { operand });
         }
         // With `rep` it is `tzcnt`, which is quicker where it exists and the same for all but zero.
         inst.prefixes.set(Prefixes::REP, op == x86::Op::Bsf);
         self.push(inst);
-    }
-
-    fn without_count_mask(&self, count: Value, register: Reg, size: Size) -> Value {
-        let node = &self.low[count];
-        let covers = |mask: u64| !mask & u64::from(size.bits() - 1) == 0;
-        if register == Reg::RCX && node.op == Op::And && self.low.constant(node.args[1]).is_some_and(covers) {
-            node.args[0]
-        } else {
-            count
-        }
     }
 
     /// Another instruction that does the same with a load, or with fewer copies.
@@ -82,6 +74,7 @@ impl Selector<'_> {
             {
                 (op, [moved.args[0], second, third])
             }
+            // The top two bits pick a lane of the source, and the form for memory has only the first.
             x86::Op::Insertps if node.imm & 0xc0 == 0 && folds(second, x86::Op::InsertpsM) => {
                 (x86::Op::InsertpsM, [first, second, third])
             }

@@ -43,6 +43,7 @@ impl Selector<'_> {
         }
     }
 
+    /// Can it be the source in ModRM.rm of this instruction? Without VEX, 16 bytes there must be aligned.
     pub fn can_fold_into(&self, value: Value, op: x86::Op, size: Size) -> bool {
         let form = op.form();
         let is_legacy = !form.has(Traits::VEX) && (form.has(Traits::LEGACY) || !self.has(Features::AVX));
@@ -71,7 +72,7 @@ impl Selector<'_> {
 
     pub fn store(&mut self, value: Value, Access { size, .. }: Access) {
         let node = &self.low[value];
-        let stored = node.args[2];
+        let stored = node.stored_value();
         let inst = if let Some(imm) = self.immediate(stored, size) {
             x86::Inst::new(x86::Op::MovMi, size, Reg::NONE, &[]).with_imm(imm)
         } else if let Some(inst) = self.update_in_place(node, size).or_else(|| self.compute_into_memory(stored, size)) {
@@ -86,16 +87,16 @@ impl Selector<'_> {
     /// The instruction for a store of what was loaded from the same place and changed.
     fn update_in_place(&mut self, store: &Node, size: Size) -> Option<x86::Inst> {
         use x86::Op::*;
-        let change = self
-            .own(store.args[2], self.low[store.args[2]].op)
-            .filter(|change| !store.is_strict && change.ty.size() >= size)?;
+        let stored = store.stored_value();
+        let change =
+            self.own(stored, self.low[stored].op).filter(|change| !store.is_strict && change.ty.size() >= size)?;
         let is_old = |value: Value| {
             matches!(self.low[value].op, Op::Load(_))
                 && self.low[value].place() == store.place()
                 && self.can_fold(value, size.bytes(), false)
         };
         let [left, right, ..] = change.args;
-        let ops = match change.op {
+        let [with_immediate, with_register] = match change.op {
             Op::Add => [AddMi, AddMr],
             Op::And => [AndMi, AndMr],
             Op::Or => [OrMi, OrMr],
@@ -104,10 +105,16 @@ impl Selector<'_> {
             Op::Shl if is_old(left) && self.low.constant(right).is_some() => [ShlI, ShlI],
             _ => return None,
         };
-        let other = if is_old(left) { right } else { is_old(right).then_some(left)? };
+        let other = if is_old(left) {
+            right
+        } else if is_old(right) {
+            left
+        } else {
+            return None;
+        };
         Some(match self.operand(other, size) {
-            Operand::Immediate(imm) => x86::Inst::new(ops[0], size, Reg::NONE, &[]).with_imm(imm),
-            Operand::Value(other) => x86::Inst::new(ops[1], size, Reg::NONE, &[Reg::NONE, self.register(other)]),
+            Operand::Immediate(imm) => x86::Inst::new(with_immediate, size, Reg::NONE, &[]).with_imm(imm),
+            Operand::Value(other) => x86::Inst::new(with_register, size, Reg::NONE, &[Reg::NONE, self.register(other)]),
         })
     }
 
@@ -147,7 +154,7 @@ impl Selector<'_> {
         }
         let is_in_place = form.modifies && form.rm_role == Role::Destination;
         let free = (u8::from(is_in_place)..3).filter(|&index| form.rm_role != Role::Source(index));
-        for (index, &operand) in free.zip(&node.args[2..]) {
+        for (index, operand) in free.zip(node.after_place()) {
             inst.src[usize::from(index)] =
                 if form.modifies && index == 0 { self.expendable(operand) } else { self.register(operand) };
         }
@@ -159,9 +166,10 @@ impl Selector<'_> {
 
     pub fn compare_exchange(&mut self, value: Value, size: Size) {
         let node = &self.low[value];
-        let inst = x86::Inst::new(x86::Op::Cmpxchg, size, Reg::NONE, &[Reg::NONE, self.register(node.args[3])]);
+        let [expected, new] = node.after_place();
+        let inst = x86::Inst::new(x86::Op::Cmpxchg, size, Reg::NONE, &[Reg::NONE, self.register(new)]);
         let inst = self.at_place(inst.with_prefixes(Prefixes::LOCK), node.place());
-        self.move_to(Reg::RAX, node.args[2]);
+        self.move_to(Reg::RAX, expected);
         self.push(inst);
         let old = self.destination(value.result(0));
         self.push_moves([(Source::Register(Reg::RAX), old)]);

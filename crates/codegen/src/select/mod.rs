@@ -128,6 +128,7 @@ impl Selector<'_> {
         self.flush();
         for &value in nodes.iter().rev() {
             let node = &self.low[value];
+            // A `WideMul` or a `DivRem` is never asked for itself, but only for its results.
             if node.mobility() == Mobility::Pinned {
                 self.epoch = self.schedule.epochs[value.index()];
             } else if !self.is_needed(value) && !matches!(node.op, Op::WideMul { .. } | Op::DivRem { .. }) {
@@ -237,10 +238,7 @@ impl Selector<'_> {
                 let dst = self.destination(value);
                 self.push_moves([(Source::Register(register), dst)]);
             }
-            Op::WriteStackPointer => {
-                let source = self.source(node.args[0]);
-                self.push_moves([(source, Reg::RSP)]);
-            }
+            Op::WriteStackPointer => self.move_to(Reg::RSP, node.args[0]),
             Op::Call => self.call(value),
             Op::Result | Op::Barrier => {}
             op => unreachable!("{op:?} is in no block's list"),
@@ -313,9 +311,7 @@ impl Selector<'_> {
 
     #[inline]
     fn push(&mut self, mut inst: x86::Inst) {
-        if self.has(Features::AVX) {
-            inst.prefixes |= x86::Prefixes::VEX;
-        }
+        inst.prefixes |= self.settings.prefixes();
         if inst.op.form().has(Traits::FLAGS) {
             self.note_flags_written();
         }
@@ -328,6 +324,22 @@ impl Selector<'_> {
             self.note_flags_written();
         }
         self.pending.push(Selected { inst: Inst::new(kind, self.origin), test: None });
+    }
+
+    /// Copies a value into a register that the instruction after it names.
+    fn move_to(&mut self, register: Reg, value: Value) {
+        let source = self.source(value);
+        self.push_moves([(source, register)]);
+    }
+
+    /// Copies those results of a node that are needed out of the named registers in which it has left them.
+    fn take_results(&mut self, producer: Value, registers: &[Reg]) {
+        let results = registers.iter().copied().zip(producer.results(registers.len()));
+        let moves: SmallVec<[_; 2]> = results
+            .filter(|&(register, result)| register != Reg::NONE && self.is_needed(result))
+            .map(|(register, result)| (Source::Register(register), self.registers[result.index()]))
+            .collect();
+        self.push_moves(moves);
     }
 
     fn push_moves(&mut self, moves: impl IntoIterator<Item = (Source, Reg)>) {

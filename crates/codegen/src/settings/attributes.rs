@@ -78,7 +78,7 @@ pub(super) fn check_attributes(attrs: &Attrs) -> Result<(), String> {
         is_among(OBEYED_ATTRIBUTES, key)
             || is_among(IDLE_ATTRIBUTES, key)
             || key.starts_with(b"no-builtin")
-            || FIXED_ATTRIBUTES.iter().any(|known| (known.0.as_bytes(), known.1.as_bytes()) == (key, value))
+            || FIXED_ATTRIBUTES.iter().any(|(name, only)| name.as_bytes() == key && only.as_bytes() == value)
     };
     match attrs.strings().find(|attribute| !is_known(attribute)) {
         Some((key, b"")) => Err(format!("the attribute `\"{}\"`", key.escape_ascii())),

@@ -91,19 +91,17 @@ pub(super) fn features_of(attrs: &Attrs, options: &Options<'_>) -> Result<Featur
         "native" => Features::of_host(),
         name => Features::of_processor(name).ok_or_else(|| format!("for the processor `{name}`"))?,
     };
-    for word in [own(b"target-features"), options.features]
-        .into_iter()
-        .flatten()
-        .flat_map(|list| list.split(','))
-        .filter(|word| !word.is_empty())
-    {
+    let lists = [own(b"target-features"), options.features].into_iter().flatten();
+    for word in lists.flat_map(|list| list.split(',')).filter(|word| !word.is_empty()) {
         let name = word.trim_start_matches(['+', '-']);
         let is_off = word.starts_with('-');
         let is_known = || {
             Features::all().names().any(|known| known == name)
                 || PERMITTING_FEATURES.iter().any(|known| name.starts_with(known))
         };
-        if BASIC_FEATURES.contains(&name) == is_off && (is_off || !is_known()) {
+        let is_basic = BASIC_FEATURES.contains(&name);
+        let is_refused = if is_off { is_basic } else { !is_basic && !is_known() };
+        if is_refused {
             return Err(format!("the feature `{word}`"));
         }
         features = if is_off { features.disabling(name) } else { features.enabling(name) };

@@ -8,7 +8,7 @@ mod features;
 mod unit;
 
 use phinery_ir::{Attr, Attrs, GlobalId, Module};
-use phinery_x86::{Features, Reg, RegSet};
+use phinery_x86::{Features, Prefixes, Reg, RegSet};
 
 use attributes::check_attributes;
 use features::features_of;
@@ -95,6 +95,7 @@ impl<'a> Settings<'a> {
             },
             protector: protector.map_or(Protector::None, |(_, protector)| protector),
             protected_buffer_size: number_in(attrs, b"stack-protector-buffer-size").unwrap_or(8),
+            // Each step must keep the stack aligned, and fit an immediate.
             probe_interval: probes_stack.then_some((probe_interval & !15).clamp(16, 1 << 30)),
         })
     }
@@ -103,8 +104,15 @@ impl<'a> Settings<'a> {
         self.attrs.string(b"no-builtins").is_some() || self.attrs.string(&[b"no-builtin-", name].concat()).is_some()
     }
 
-    pub fn number(&self, key: &[u8]) -> Option<u64> {
-        number_in(self.attrs, key)
+    /// The largest frame that is not worth a warning.
+    pub fn frame_size_limit(&self) -> Option<u64> {
+        number_in(self.attrs, b"warn-stack-size")
+    }
+
+    /// What every instruction carries. With AVX that asks for the VEX twins, since mixing the two encodings is slow.
+    #[inline]
+    pub fn prefixes(&self) -> Prefixes {
+        if self.features.contains(Features::AVX) { Prefixes::VEX } else { Prefixes::empty() }
     }
 
     /// The registers that the function must give back as it got them.

@@ -1,6 +1,6 @@
 //! What a module's target and flags ask of the code.
 
-use phinery_ir::{ConstKind, Md, Module};
+use phinery_ir::Module;
 
 use super::is_among;
 use crate::low::Segment;
@@ -68,40 +68,21 @@ pub struct Unit<'a> {
 
 /// The value of a module flag that is a number.
 pub fn flag_number(module: &Module, name: &str) -> Option<u128> {
-    number_of(module, module.flag(name.as_bytes())?)
-}
-
-fn number_of(module: &Module, flag: Md) -> Option<u128> {
-    if let ConstKind::Int(number) = module.cx.constant(module.cx.metadata.as_const(flag)?).kind {
-        Some(number)
-    } else {
-        None
-    }
+    module.cx.int_in_metadata(module.flag(name.as_bytes())?)
 }
 
 impl<'a> Unit<'a> {
     pub fn new(module: &Module, options: &'a Options<'a>) -> Result<Self, String> {
-        const SMALL_CODE_MODEL: u128 = 1;
+        /// Where the C library keeps the stack protector's secret in a thread's control block.
+        const GUARD_OFFSET: i32 = 0x28;
+        const PAGE_SIZE: u64 = 4096;
         check_target(module)?;
+        check_flags(module)?;
         let metadata = &module.cx.metadata;
-        for &flag in module.named_nodes(b"llvm.module.flags") {
-            let name = metadata.operand(flag, 1).and_then(|name| metadata.as_string(name)).unwrap_or_default();
-            let number = metadata.operand(flag, 2).and_then(|value| number_of(module, value));
-            if name == b"Code Model" && number != Some(SMALL_CODE_MODEL) {
-                return Err("a code model other than the small one".into());
-            }
-            if !is_among(IDLE_FLAGS, name)
-                && !is_among(OBEYED_FLAGS, name)
-                && name != b"Code Model"
-                && number != Some(0)
-            {
-                return Err(format!("the module flag `{}`", name.escape_ascii()));
-            }
-        }
         let is_set = |name| flag_number(module, name).is_some_and(|number| number != 0);
         let text = |name: &str| module.flag(name.as_bytes()).and_then(|flag| metadata.as_string(flag));
         let segment = if text("stack-protector-guard-reg") == Some(b"gs") { Segment::Gs } else { Segment::Fs };
-        let offset = flag_number(module, "stack-protector-guard-offset").map_or(0x28, |offset| offset as i32);
+        let offset = flag_number(module, "stack-protector-guard-offset").map_or(GUARD_OFFSET, |offset| offset as i32);
         let is_position_independent = options.relocation_model == RelocationModel::Pic;
         Ok(Self {
             options,
@@ -110,7 +91,7 @@ impl<'a> Unit<'a> {
             library_uses_got: is_set("RtLibUseGOT"),
             protects_branches: is_set("cf-protection-branch"),
             protects_returns: is_set("cf-protection-return"),
-            probe_interval: flag_number(module, "stack-probe-size").map_or(4096, |bytes| bytes as u64),
+            probe_interval: flag_number(module, "stack-probe-size").map_or(PAGE_SIZE, |bytes| bytes as u64),
             probes_stack: text("probe-stack").is_some(),
             guard: if text("stack-protector-guard") == Some(b"global") {
                 Guard::Global
@@ -119,6 +100,25 @@ impl<'a> Unit<'a> {
             },
         })
     }
+}
+
+/// A flag that is not known may still be zero, which asks for nothing.
+fn check_flags(module: &Module) -> Result<(), String> {
+    const SMALL_CODE_MODEL: u128 = 1;
+    let metadata = &module.cx.metadata;
+    for &flag in module.named_nodes(b"llvm.module.flags") {
+        // A flag is its rule for merging, its name and its value.
+        let name = metadata.operand(flag, 1).and_then(|name| metadata.as_string(name)).unwrap_or_default();
+        let number = metadata.operand(flag, 2).and_then(|value| module.cx.int_in_metadata(value));
+        if name == b"Code Model" {
+            if number != Some(SMALL_CODE_MODEL) {
+                return Err("a code model other than the small one".into());
+            }
+        } else if !is_among(IDLE_FLAGS, name) && !is_among(OBEYED_FLAGS, name) && number != Some(0) {
+            return Err(format!("the module flag `{}`", name.escape_ascii()));
+        }
+    }
+    Ok(())
 }
 
 /// Does the code generator serve this target?

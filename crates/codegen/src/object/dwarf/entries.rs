@@ -25,18 +25,17 @@ pub struct Entries<'a> {
 impl<'a> Entries<'a> {
     pub fn new(module: &'a Module, node: Md, unit: Unit, dwarf: &'a mut Dwarf, is_full: bool) -> Self {
         let metadata = &module.cx.metadata;
-        let (known, files, declarations, unfilled) = Default::default();
         Self {
             module,
             metadata,
             unit,
             dwarf,
             is_full,
-            known,
-            files,
-            declarations,
+            known: FxHashMap::default(),
+            files: FxHashMap::default(),
+            declarations: FxHashMap::default(),
             own_file: metadata.field(node, Field::File),
-            unfilled,
+            unfilled: Vec::new(),
         }
     }
 

@@ -31,7 +31,8 @@ impl Entries<'_> {
             self.add_function(function, is_abstract);
         }
         if !ranges.is_empty() {
-            let (root, ranges) = (self.unit.root(), self.unit.ranges.add(RangeList(ranges)));
+            let root = self.unit.root();
+            let ranges = self.unit.ranges.add(RangeList(ranges));
             self.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
             self.set(root, gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
         }
@@ -76,6 +77,7 @@ impl Entries<'_> {
     fn add_function(&mut self, Described { start, mut description }: Described, is_abstract: bool) {
         let variables = &mut description.variables;
         variables.retain(|_| self.is_full);
+        // Parameters count from one and go first. Any other variable has zero.
         variables.sort_by_key(|variable| self.number(variable.declaration, Field::Arg).unwrap_or(0).wrapping_sub(1));
         let mut has_variables = vec![false; description.scopes.len()];
         variables.iter().for_each(|variable| has_variables[variable.scope] = true);

@@ -2,12 +2,13 @@
 
 use gimli::write::{AttributeValue, Expression};
 use phinery_ir::dwarf::op;
-use phinery_ir::{Field, GlobalKind, Linkage, Md, MdKind, ThreadLocal, expression_ops};
+use phinery_ir::{Field, GlobalKind, Md, MdKind, ThreadLocal, expression_ops};
 use rustc_hash::FxHashMap;
 
 use super::entries::Entries;
 use crate::debug::append_operations;
 use crate::object::frames::address_of;
+use crate::object::symbols::is_defined_here;
 use crate::object::{Linker, SymbolId};
 
 /// A global that holds a variable or a part of it.
@@ -27,10 +28,7 @@ impl Linker<'_> {
         let mut addresses = Addresses::default();
         for &id in module.globals() {
             let global = module.global(id);
-            if !matches!(global.kind, GlobalKind::Variable(_))
-                || global.is_declaration()
-                || global.linkage == Linkage::AvailableExternally
-            {
+            if !matches!(global.kind, GlobalKind::Variable(_)) || !is_defined_here(module, id) {
                 continue;
             }
             for &(_, pair) in global.attachments.iter().filter(|(kind, _)| *kind == MdKind::DBG) {

@@ -1,4 +1,5 @@
-//! DWARF 4 and 5. Each compile unit describes for itself all that it needs, so no reference leaves a unit.
+//! DWARF, in the version that the module names. Each compile unit describes for itself all that it needs, so no
+//! reference leaves a unit.
 
 mod attributes;
 mod entries;
@@ -24,6 +25,7 @@ pub struct Described {
 impl Linker<'_> {
     pub fn add_debug_info(&mut self) -> Result<(), String> {
         const NO_DEBUG: i128 = 0;
+        const FULL_DEBUG: i128 = 1;
         let module = self.module;
         let metadata = &module.cx.metadata;
         let emission = |unit: Md| {
@@ -44,8 +46,8 @@ impl Linker<'_> {
         let mut dwarf = Dwarf::new();
         for node in units {
             let functions = functions.remove(&Some(node)).unwrap_or_default();
-            let mut entries =
-                Entries::new(module, node, new_unit(&mut dwarf, self, node, version), &mut dwarf, emission(node) == 1);
+            let unit = new_unit(&mut dwarf, self, node, version);
+            let mut entries = Entries::new(module, node, unit, &mut dwarf, emission(node) == FULL_DEBUG);
             entries.add_functions(functions);
             entries.add_globals(node, &addresses);
             let unit = entries.finish();

@@ -7,6 +7,7 @@ use object::elf;
 
 use super::SymbolKind;
 
+/// In the order of `SymbolKind`, by which the writer indexes it.
 const TYPES: [(SymbolKind, elf::SymbolType); 5] = [
     (SymbolKind::Unknown, elf::STT_NOTYPE),
     (SymbolKind::Function, elf::STT_FUNC),

@@ -32,6 +32,7 @@ impl Object {
     /// addend is always the start of a string.
     fn referent(&self, relocation: &Relocation) -> Referent {
         let symbol = &self.symbols[relocation.symbol];
+        // An address in data may name a symbol that others can override, and then all modules agree on it.
         let is_in_data = relocation.kind == RelocationKind::Absolute64 && symbol.binds_locally;
         let is_merged = |kind: SectionKind| kind.has(elf::SHF_MERGE) && kind.has(elf::SHF_ALLOC);
         match symbol.local_place().filter(|_| relocation.kind.needs_only_address() && !is_in_data) {
@@ -105,8 +106,15 @@ struct SectionLayout {
     name: object::write::StringId,
     offset: u64,
     symbol: SymbolIndex,
-    /// The index, the name and the offset of its relocations' section.
-    relocations: Option<(SectionIndex, object::write::StringId, u64)>,
+    relocations: Option<RelocationsLayout>,
+}
+
+/// The section that holds another's relocations.
+#[derive(Clone, Copy)]
+struct RelocationsLayout {
+    index: SectionIndex,
+    name: object::write::StringId,
+    offset: u64,
 }
 
 struct GroupLayout {
@@ -156,8 +164,11 @@ impl<'a> Layout<'a> {
         let mut sections = Vec::with_capacity(object.sections.len());
         for (section, relocation_name) in object.sections.values().zip(relocation_names) {
             let index = writer.reserve_section_index();
-            let relocations = (!relocation_name.is_empty())
-                .then(|| (writer.reserve_section_index(), writer.add_section_name(relocation_name), 0));
+            let relocations = (!relocation_name.is_empty()).then(|| RelocationsLayout {
+                index: writer.reserve_section_index(),
+                name: writer.add_section_name(relocation_name),
+                offset: 0,
+            });
             let offset = writer.reserve(section.data.len() as u64, file_align(section));
             sections.push(SectionLayout {
                 index,
@@ -204,10 +215,9 @@ impl<'a> Layout<'a> {
         writer.reserve_strtab_section_index();
         writer.reserve_strtab()?;
         for (section, layout) in object.sections.values().zip(&mut sections) {
-            layout
-                .relocations
-                .iter_mut()
-                .for_each(|(_, _, offset)| *offset = writer.reserve_relocations(section.relocations.len(), true));
+            if let Some(relocations) = &mut layout.relocations {
+                relocations.offset = writer.reserve_relocations(section.relocations.len(), true);
+            }
         }
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab()?;
@@ -233,7 +243,7 @@ impl<'a> Layout<'a> {
             writer.write(&u32::from(group.group.is_comdat).to_le_bytes());
             for member in group.members.iter().map(|member| &self.sections[member.index()]) {
                 writer.write_comdat_entry(member.index);
-                member.relocations.iter().for_each(|relocations| writer.write_comdat_entry(relocations.0));
+                member.relocations.iter().for_each(|relocations| writer.write_comdat_entry(relocations.index));
             }
         }
         for section in object.sections.values() {
@@ -345,7 +355,7 @@ impl<'a> Layout<'a> {
                 sh_entsize: section.kind.entry_size,
             };
             writer.write_section_header(&header);
-            if let Some((_, name, offset)) = layout.relocations {
+            if let Some(RelocationsLayout { name, offset, .. }) = layout.relocations {
                 let entry_size = size_of::<elf::Rela64<LittleEndian>>() as u64;
                 writer.write_section_header(&SectionHeader {
                     sh_name: writer.section_name_offset(Some(name)),
@@ -361,6 +371,7 @@ impl<'a> Layout<'a> {
                 });
             }
         }
+        // The null symbol and the file's stand before the other local ones.
         writer.write_symtab_section_header((2 + self.listed.sections.len() + self.listed.local_count) as u32);
         writer.write_symtab_shndx_section_header();
         writer.write_strtab_section_header();

@@ -8,6 +8,7 @@ use phinery_x86::{Features, Reg, RegSet, Size};
 use smallvec::SmallVec;
 
 use super::calls::Passing;
+use super::format::is_short;
 use super::types::{float_ty, scalar_kind};
 use super::vector::{Lane, Vector};
 use super::{Lowered, Lowering, Typed, Values};
@@ -135,6 +136,7 @@ impl Spots {
         // `preserve_none` has its own rule only for whole words and their halves, and leaves the rest to C's.
         let candidates = if matches!(piece, Piece::Integer(..=16)) { &INTEGER_ARGUMENTS } else { self.registers };
         let free = candidates.iter().copied().find(|&register| !self.taken.contains(register));
+        // Unlike C's convention, `preserve_none` lets a pair start in its last register.
         let needed_by_pair = if self.registers == INTEGER_ARGUMENTS { 2 } else { 1 };
         match piece {
             Piece::Pair if free_integers < needed_by_pair => {
@@ -213,7 +215,7 @@ impl Lowering<'_> {
     /// Appends the value of each piece.
     pub fn push_piece_values(&mut self, typed: Typed, values: &mut Values) {
         let Typed { ty, value } = typed;
-        if ty.float_format().is_some_and(super::float::is_short) {
+        if ty.float_format().is_some_and(is_short) {
             values.push(self.float_of_bits(value, FloatFormat::Single));
         } else if ty.is_scalar() || self.travels_whole(ty) {
             self.push_parts(typed, values);
@@ -228,7 +230,7 @@ impl Lowering<'_> {
     /// The value that these pieces make up.
     pub fn of_pieces(&mut self, ty: Type, values: &mut impl Iterator<Item = Value>) -> Value {
         let mut next = |_: &mut Self, _| values.next().expect("a value for each piece");
-        if ty.float_format().is_some_and(super::float::is_short) {
+        if ty.float_format().is_some_and(is_short) {
             let register = next(self, Ty::F32);
             return self.extract_lane(register, Lane::I32, 0);
         }

@@ -98,7 +98,7 @@ impl Lowering<'_> {
             };
             operands.push(operand);
         }
-        // The results' registers are listed after the inputs'.
+        // The results' registers are listed after the inputs'. Outputs are the first operands, so the lists stay in step.
         let mut flags = Vec::new();
         for ((operand, output), each) in operands.iter_mut().zip(&outputs).zip(&given) {
             match (operand, output) {
@@ -132,7 +132,7 @@ impl Lowering<'_> {
             self.append_invoke(call, &plan.inputs, &plan.result_tys)
         } else {
             let node = self.append_call(call, &plan.inputs, &plan.result_tys);
-            (0..plan.result_tys.len()).map(|index| node.result(index)).collect()
+            node.results(plan.result_tys.len()).collect()
         };
         Ok(self.collect_outputs(self.body.ty(inst), &given, &outputs, &results))
     }
@@ -297,11 +297,8 @@ impl Lowering<'_> {
         if let Some(signed) = self.body.as_signed(argument) {
             let is_unsigned = constraint.is_unsigned || self.body.ty(argument) == Type::I1;
             let number = if is_unsigned { self.body.as_int(argument)? as i64 } else { signed as i64 };
-            let fits = if constraint.is_unsigned {
-                (0..32).contains(&number)
-            } else {
-                i8::try_from(number).is_ok() || !constraint.is_unsigned && i32::try_from(number).is_ok()
-            };
+            // The unsigned constraints are not told apart, and that for a shift's count has the least range.
+            let fits = if constraint.is_unsigned { (0..32).contains(&number) } else { i32::try_from(number).is_ok() };
             return (fits || !has_choice).then_some(Operand::Number(number));
         }
         if matches!(self.cx.constant(self.body.to_const(self.cx, argument)?).kind, ConstKind::Null) {

@@ -8,6 +8,7 @@ use phinery_x86::{self as x86, Address, Cond, Features, Prefixes, Reg, RegSet, S
 use smallvec::smallvec;
 
 use super::memory::Manner;
+use super::types::scalar_kind;
 use super::{Kind, Lowered, Lowering, Operation, Typed};
 use crate::low::{Call, Callee, Node, Op, Place, Segment, Ty, Value};
 
@@ -50,14 +51,9 @@ impl Lowering<'_> {
         if access.ordering == Ordering::SeqCst && access.scope != SyncScope::SINGLE_THREAD {
             self.low.effect(x86::Op::Mfence);
         } else {
-            self.compiler_barrier();
+            self.low.append(Node::new(Op::Barrier, Ty::Void, &[]));
         }
         Value::NONE
-    }
-
-    /// No load moves across it, and it takes no instruction.
-    pub fn compiler_barrier(&mut self) {
-        self.low.append(Node::new(Op::Barrier, Ty::Void, &[]));
     }
 
     pub fn atomic_load(&mut self, row: &Row, place: Place) -> Lowered<Value> {
@@ -68,9 +64,7 @@ impl Lowering<'_> {
 
     fn read_cell(&mut self, cell: Cell) -> Value {
         match cell.means {
-            Means::Register(size) => {
-                self.load_part(Ty::of_size(size), size, cell.place, Manner { is_strict: true, ..Manner::default() })
-            }
+            Means::Register(size) => self.load_part(Ty::of_size(size), size, cell.place, Manner::STRICT),
             // A processor with AVX does this at once, and the memory may be read-only.
             Means::Pair if self.low.has(Features::AVX) => {
                 let load =
@@ -166,7 +160,7 @@ impl Lowering<'_> {
     fn update(&mut self, cell: Cell, change: impl FnOnce(&mut Self, Value) -> Value) -> Value {
         let ty = Type::int(cell.width);
         // The first guess may be torn, since the exchange checks it.
-        let guess = self.load_integer(cell.width, cell.place, Manner { is_strict: true, ..Manner::default() });
+        let guess = self.load_integer(cell.width, cell.place, Manner::STRICT);
         let initial = self.typed_parts(Typed::new(ty, guess));
         let last = self.repeat(&initial, |lowering, words| {
             let expected = lowering.of_words(words);
@@ -217,9 +211,6 @@ impl Lowering<'_> {
 
     /// What `atomicrmw` stores.
     fn combine(&mut self, rmw: RmwOp, old: Typed, operand: Typed) -> Value {
-        let width = super::types::scalar_kind(old.ty).bits();
-        let kind = Kind::Int(width);
-        let both = [old.value, operand.value];
         let operation = match rmw {
             RmwOp::Xchg => return operand.value,
             RmwOp::Add => Operation::Add,
@@ -236,18 +227,17 @@ impl Lowering<'_> {
             RmwOp::UIncWrap => Operation::UincWrap,
             RmwOp::UDecWrap => Operation::UdecWrap,
             RmwOp::USubCond => Operation::UsubCond,
-            RmwOp::FAdd | RmwOp::FSub => {
-                return self.numeric(rmw.name(), old.ty, &[old, operand]).expect("a sum of floats");
-            }
-            RmwOp::FMax | RmwOp::FMin | RmwOp::FMaximum | RmwOp::FMinimum => {
-                let name = match rmw {
-                    RmwOp::FMax => "maxnum",
-                    RmwOp::FMin => "minnum",
-                    _ => &rmw.name()[1..],
-                };
-                return self.numeric(name, old.ty, &[old, operand]).expect("an extreme of floats");
-            }
+            RmwOp::FAdd => return self.combine_floats("fadd", old, operand),
+            RmwOp::FSub => return self.combine_floats("fsub", old, operand),
+            RmwOp::FMax => return self.combine_floats("maxnum", old, operand),
+            RmwOp::FMin => return self.combine_floats("minnum", old, operand),
+            RmwOp::FMaximum => return self.combine_floats("maximum", old, operand),
+            RmwOp::FMinimum => return self.combine_floats("minimum", old, operand),
         };
-        self.op(operation, kind, &both)
+        self.op(operation, Kind::Int(scalar_kind(old.ty).bits()), &[old.value, operand.value])
+    }
+
+    fn combine_floats(&mut self, name: &str, old: Typed, operand: Typed) -> Value {
+        self.numeric(name, old.ty, &[old, operand]).expect("an operation on floats")
     }
 }

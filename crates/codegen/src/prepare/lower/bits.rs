@@ -2,13 +2,9 @@
 
 use phinery_ir::IntPredicate;
 
+use super::types::padded;
 use super::{Kind, Lowering, Operation, Values};
 use crate::low::{Op, Ty, Value};
-
-/// The width of the register, or of the words, that hold an integer.
-fn padded(width: u32) -> u32 {
-    if width <= 32 { 32 } else { width.next_multiple_of(64) }
-}
 
 impl Lowering<'_> {
     pub fn count_ones(&mut self, width: u32, value: Value) -> Value {
@@ -26,15 +22,15 @@ impl Lowering<'_> {
         let full = padded(width);
         // A set bit just beyond the far end stops the count at the width.
         if full != width {
-            let is_marked = !std::mem::replace(&mut is_nonzero, true);
             let mark = if is_leading { full - width - 1 } else { width };
             value = self.resize(value, width, full);
             if is_leading {
                 value = self.binary_with(Op::Shl, full, value, (full - width).into());
             }
-            if is_marked {
+            if !is_nonzero {
                 let mark = self.integer_of_words(full, |index| if index == mark / 64 { 1 << (mark % 64) } else { 0 });
                 value = self.binary(Op::Or, full, value, mark);
+                is_nonzero = true;
             }
         }
         let (plain, nonzero) = if is_leading {

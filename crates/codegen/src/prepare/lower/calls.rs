@@ -4,7 +4,7 @@ use phinery_analysis::Program;
 use phinery_ir::{
     self as ir, Attr, AttrMask, Attrs, CallingConvention, ConstKind, Inst, Intrinsic, Opcode, TailKind, Type,
 };
-use phinery_x86::{self as x86, Reg, RegSet};
+use phinery_x86::{Reg, RegSet};
 use smallvec::SmallVec;
 
 use super::abi::{self, Piece, Spot, Spots};
@@ -12,7 +12,7 @@ use super::memory::Manner;
 use super::types::Tys;
 use super::{Lowered, Lowering, Typed, Values};
 use crate::anchor::{Referent, Symbol, Via};
-use crate::low::{Call, Callee, Heat, Node, Op, Place, Ty, Value};
+use crate::low::{CONDITION_ZEROS, Call, Callee, ForbiddenCall, Heat, Node, Op, Place, Ty, Value};
 
 /// They change where an argument travels in ways that only other languages and targets need.
 const UNSUPPORTED: AttrMask = AttrMask::of(&[
@@ -92,8 +92,14 @@ struct Placement {
     registers: SmallVec<[Reg; 6]>,
     values: SmallVec<[Value; 8]>,
     on_stack: SmallVec<[(u64, Piece, Value); 2]>,
-    /// The offset, the address to copy from, and the size.
-    copies: SmallVec<[(u64, Value, u64); 1]>,
+    copies: SmallVec<[ByValue; 1]>,
+}
+
+/// A `byval` argument, which is copied from an address to an offset among the arguments on the stack.
+struct ByValue {
+    offset: u64,
+    source: Value,
+    size: u64,
 }
 
 impl Lowering<'_> {
@@ -142,7 +148,7 @@ impl Lowering<'_> {
         {
             return Ok(value);
         }
-        self.note_call(inst, &call)?;
+        self.note_call(inst, &call);
         abi::callee_saved(call.site.convention)?;
 
         let direct =
@@ -172,14 +178,12 @@ impl Lowering<'_> {
         request.is_untracked = call.has(Attr::NoCfCheck);
         request.result_is_clean_bit = row.ty == Type::I1 && result.extension == Some(false);
         request.is_tail = !request.returns_twice && !call.has(Attr::NoReturn) && self.is_in_tail_position(inst, result);
-        match self.refusal.take() {
-            Some(refusal) => Err(refusal),
-            None => Ok(self.call(request)),
-        }
+        self.check_refusal()?;
+        Ok(self.call(request))
     }
 
     /// What a call says about its block and its function.
-    fn note_call(&mut self, inst: Inst, call: &phinery_analysis::Call<'_>) -> Lowered<()> {
+    fn note_call(&mut self, inst: Inst, call: &phinery_analysis::Call<'_>) {
         let block = self.low.block;
         if call.has(Attr::NoReturn) {
             self.low[block].heat = Heat::Exceptional;
@@ -190,17 +194,12 @@ impl Lowering<'_> {
         } else if call.has(Attr::Cold) {
             self.low[block].heat = self.low[block].heat.min(Heat::Cold);
         }
+        let [_, callee_attrs] = call.function_attrs();
         for (key, is_error) in [(&b"dontcall-error"[..], true), (b"dontcall-warn", false)] {
-            if let Some((text, callee)) = call.function_attrs()[1].string(key).zip(call.callee) {
-                self.low.forbidden_calls.push(crate::low::ForbiddenCall {
-                    call: inst,
-                    callee,
-                    text: text.into(),
-                    is_error,
-                });
+            if let Some((text, callee)) = callee_attrs.string(key).zip(call.callee) {
+                self.low.forbidden_calls.push(ForbiddenCall { call: inst, callee, text: text.into(), is_error });
             }
         }
-        Ok(())
     }
 
     /// Is the call marked `tail`, and its result returned as it is with nothing else left to do?
@@ -238,7 +237,7 @@ impl Lowering<'_> {
         let mut placement = Placement::default();
         for &Argument { mut value, passing } in arguments {
             if let Some((size, align)) = passing.copy {
-                placement.copies.push((spots.on_stack(size, align), value.value, size));
+                placement.copies.push(ByValue { offset: spots.on_stack(size, align), source: value.value, size });
                 continue;
             }
             let pieces = self.pieces(value.ty);
@@ -281,9 +280,9 @@ impl Lowering<'_> {
         spots
     }
 
-    fn store_arguments(&mut self, placement: &mut Placement, area: Referent) {
+    fn store_arguments(&mut self, placement: &Placement, area: Referent) {
         let area = Place::anchored(self.low.anchors.of(area));
-        for &(offset, source, size) in &placement.copies {
+        for &ByValue { offset, source, size } in &placement.copies {
             self.copy_inline(area.plus(offset), Place::at(source), size);
         }
         for &(offset, piece, value) in &placement.on_stack {
@@ -305,6 +304,7 @@ impl Lowering<'_> {
         let result_registers = result_registers.unwrap_or_default();
         let mut spots = Spots::new(request.convention, request.is_variadic);
         let mut placement = self.place_arguments(&request.arguments, &mut spots);
+        // `al` tells a variadic callee how many vector registers have arguments.
         if request.is_variadic {
             let forwarded = if request.must_be_tail {
                 self.entry.forwarded.clone()
@@ -324,6 +324,7 @@ impl Lowering<'_> {
         call.is_untracked = request.is_untracked;
         call.returns_twice = request.returns_twice;
 
+        // After a jump nothing of this function runs, to take down arguments, fetch a result or restore a register.
         let leaves_nothing =
             spots.stack_size == 0 && buffer.is_none() && !result_registers.iter().any(|register| register.is_x87());
         let keeps_enough = self.settings.callee_saved.without(saved).is_empty()
@@ -338,7 +339,7 @@ impl Lowering<'_> {
         if spots.stack_size > 0 {
             self.low.frame.outgoing_size = self.low.frame.outgoing_size.max(spots.stack_size);
             self.low.frame.outgoing_align = self.low.frame.outgoing_align.max(spots.stack_align);
-            self.store_arguments(&mut placement, Referent::Outgoing);
+            self.store_arguments(&placement, Referent::Outgoing);
         }
         let in_registers = || pieces.iter().zip(&result_registers).filter(|(_, register)| !register.is_x87());
         call.results = in_registers().map(|(_, &register)| register).collect();
@@ -347,22 +348,19 @@ impl Lowering<'_> {
             self.append_invoke(call, &placement.values, &tys)
         } else {
             let node = self.append_call(call, &placement.values, &tys);
-            (0..tys.len()).map(|index| node.result(index)).collect()
+            node.results(tys.len()).collect()
         }
         .into_iter();
 
         if let Some(buffer) = buffer {
             return self.load(request.result, buffer, Manner::default());
         }
-        let receive = |(piece, register): (&Piece, &Reg)| match piece.ty() {
-            _ if !register.is_x87() => results.next().expect("a result"),
-            Ty::F32 => self.x87_result(x86::Op::FstpS, Ty::F32),
-            Ty::F64 => self.x87_result(x86::Op::FstpD, Ty::F64),
-            ty => self.x87_result(x86::Op::Fstp, ty),
+        let receive = |(piece, register): (&Piece, &Reg)| {
+            if register.is_x87() { self.x87_pop(piece.ty()) } else { results.next().expect("a result") }
         };
         let values: Values = pieces.iter().zip(&result_registers).map(receive).collect();
         if request.result_is_clean_bit {
-            self.low.zeros[values[0].index()] = 0xfe;
+            self.low.zeros[values[0].index()] = CONDITION_ZEROS;
         }
         if request.result.is_void() { Value::NONE } else { self.of_pieces(request.result, &mut values.into_iter()) }
     }
@@ -389,12 +387,12 @@ impl Lowering<'_> {
     /// The caller's own arguments on the stack are overwritten. Those that are values have been loaded at its entry, and
     /// those that are copies move aside first.
     fn tail_call(&mut self, call: Call, mut placement: Placement) {
-        for (_, source, size) in &mut placement.copies {
+        for ByValue { source, size, .. } in &mut placement.copies {
             let aside = self.scratch_slot(*size, 16);
             self.copy_inline(aside, Place::at(*source), *size);
             *source = self.address_of(aside);
         }
-        self.store_arguments(&mut placement, Referent::Incoming);
+        self.store_arguments(&placement, Referent::Incoming);
         self.check_guard();
         self.append_listing(Op::TailCall, call, &placement.values);
         self.has_left = true;

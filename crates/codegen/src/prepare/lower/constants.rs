@@ -1,15 +1,12 @@
-//! Constants, and the addresses of globals.
+//! Constants of every type.
 
-use phinery_ir::{
-    self as ir, Const, ConstKind, EntityRef, FloatFormat, GlobalId, GlobalKind, Opcode, Row, ThreadLocal, Type,
-};
-use phinery_x86::{Reg, RegSet};
+use phinery_ir::{self as ir, Const, ConstKind, EntityRef, FloatFormat, Opcode, Row, Type};
 use smallvec::SmallVec;
 
 use super::types::float_ty;
-use super::{Lowering, Typed, Values, abi};
-use crate::anchor::{Referent, Symbol, Via};
-use crate::low::{Call, Callee, Node, Op, Place, Ty, Value};
+use super::{Lowering, Typed, Values};
+use crate::anchor::Symbol;
+use crate::low::{Ty, Value, above};
 
 impl Lowering<'_> {
     /// A value that is not known yet: a constant, or a result that waits in the frame.
@@ -39,12 +36,17 @@ impl Lowering<'_> {
     }
 
     pub fn integer_of_words(&mut self, width: u32, word: impl Fn(u32) -> u64) -> Value {
-        let mut masked = |index| self.low.int(word(index) & !crate::low::above(width - 64 * index));
+        let mut masked = |index| self.low.int(word(index) & !above(width - 64 * index));
         if width <= 64 {
             return masked(0);
         }
         let words: Values = (0..width.div_ceil(64)).map(masked).collect();
         self.low.tuple(&words)
+    }
+
+    /// The integer of this width whose lowest `count` bits are set.
+    pub fn low_ones(&mut self, width: u32, count: u32) -> Value {
+        self.integer_of_words(width, |index| !above(count.saturating_sub(64 * index)))
     }
 
     pub fn float_constant(&mut self, format: FloatFormat, bits: u128) -> Value {
@@ -97,81 +99,9 @@ impl Lowering<'_> {
     }
 
     /// Notes what cannot be compiled, and gives a stand-in.
-    fn refuse(&mut self, refusal: String) -> Value {
+    pub fn refuse(&mut self, refusal: String) -> Value {
         self.refusal.get_or_insert(refusal);
         self.low.int(0)
-    }
-
-    pub fn anchored(&mut self, symbol: Symbol, via: Via) -> Place {
-        Place::anchored(self.low.anchors.of(Referent::Symbol(symbol, via)))
-    }
-
-    pub fn relative_address(&mut self, symbol: Symbol) -> Value {
-        let place = self.anchored(symbol, Via::Relative);
-        self.low.address(place.anchor, 0)
-    }
-
-    pub fn address_from_got(&mut self, symbol: Symbol) -> Value {
-        let entry = self.anchored(symbol, Via::Got);
-        self.low.fetch(Ty::I64, entry)
-    }
-
-    /// Is the definition sure to be in the same executable or library?
-    pub fn is_local(&self, id: GlobalId) -> bool {
-        let global = self.module.global(id);
-        global.dso_local || global.is_implicitly_dso_local()
-    }
-
-    pub fn global_address(&mut self, id: GlobalId) -> Value {
-        let global = self.module.global(id);
-        if global.attachment(ir::MdKind::ABSOLUTE_SYMBOL).is_some() {
-            self.refuse("a symbol with `!absolute_symbol`".into())
-        } else if global.thread_local != ThreadLocal::None {
-            self.thread_local_address(id)
-        } else if self.is_local(id) && !matches!(global.kind, GlobalKind::IFunc(_)) {
-            self.relative_address(Symbol::Global(id))
-        } else {
-            self.address_from_got(Symbol::Global(id))
-        }
-    }
-
-    /// The sequences are those of Drepper's "ELF handling for thread-local storage", which linkers relax.
-    fn thread_local_address(&mut self, id: GlobalId) -> Value {
-        let is_in_library = self.settings.unit.may_be_shared_library;
-        let cheapest = match (is_in_library, self.is_local(id)) {
-            (true, false) => ThreadLocal::GeneralDynamic,
-            (true, true) => ThreadLocal::LocalDynamic,
-            (false, false) => ThreadLocal::InitialExec,
-            (false, true) => ThreadLocal::LocalExec,
-        };
-        let stated = self.module.global(id).thread_local;
-        let model = if stated as u8 > cheapest as u8 { stated } else { cheapest };
-        let symbol = Symbol::Global(id);
-        let base = match model {
-            ThreadLocal::LocalExec | ThreadLocal::InitialExec => self.thread_pointer(),
-            ThreadLocal::LocalDynamic => self.thread_local_call(symbol, Via::LocalDynamic),
-            _ => return self.thread_local_call(symbol, Via::GeneralDynamic),
-        };
-        let offset = if model == ThreadLocal::InitialExec {
-            let entry = self.anchored(symbol, Via::GotThreadOffset);
-            self.low.fetch(Ty::I64, entry)
-        } else {
-            let place = self
-                .anchored(symbol, if model == ThreadLocal::LocalExec { Via::ThreadOffset } else { Via::ModuleOffset });
-            self.low.address(place.anchor, 0)
-        };
-        self.low.binary(Op::Add, Ty::I64, base, offset)
-    }
-
-    pub fn thread_pointer(&mut self) -> Value {
-        self.low.pure(Node::new(Op::ThreadPointer, Ty::I64, &[]))
-    }
-
-    fn thread_local_call(&mut self, symbol: Symbol, via: Via) -> Value {
-        let anchor = self.anchored(symbol, via).anchor;
-        let mut call = Call::new(Callee::ThreadLocal(anchor), RegSet::ALL.without(abi::C_SAVED));
-        call.results.push(Reg::RAX);
-        self.append_call(call, &[], &[Ty::I64]).result(0)
     }
 
     pub fn typed_int(&mut self, ty: Type, number: i128) -> Typed {

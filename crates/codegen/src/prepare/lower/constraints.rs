@@ -82,6 +82,7 @@ fn parse_operand(text: &str) -> Option<Constraint> {
     if let Some((_, name)) = codes.strip_suffix('}').and_then(|codes| codes.split_once('{')) {
         match name.strip_prefix("@cc") {
             Some(cond) => constraint.flag = Some(Cond::from_name(cond)?),
+            // An operand is always the low part of its register, so `ah` cannot be one.
             None if name.ends_with('h') => return None,
             None => constraint.registers = RegSet::of(&[named_register(name)?]),
         }
@@ -96,9 +97,12 @@ fn parse_operand(text: &str) -> Option<Constraint> {
             'r' | 'q' | 'l' => allow(RegSet::GENERAL),
             'Q' => allow(WITH_HIGH_BYTE),
             'R' => allow(LEGACY),
-            'a' | 'b' | 'c' | 'd' | 'S' | 'D' => {
-                allow(RegSet::of(&[[Reg::RAX, Reg::RBX, Reg::RCX, Reg::RDX, Reg::RSI, Reg::RDI]["abcdSD".find(code)?]]))
-            }
+            'a' => allow(RegSet::of(&[Reg::RAX])),
+            'b' => allow(RegSet::of(&[Reg::RBX])),
+            'c' => allow(RegSet::of(&[Reg::RCX])),
+            'd' => allow(RegSet::of(&[Reg::RDX])),
+            'S' => allow(RegSet::of(&[Reg::RSI])),
+            'D' => allow(RegSet::of(&[Reg::RDI])),
             'x' | 'v' => allow(RegSet::VECTOR),
             'z' => allow(RegSet::of(&[Reg::XMM0])),
             'A' => constraint.is_pair = true,
@@ -106,7 +110,8 @@ fn parse_operand(text: &str) -> Option<Constraint> {
             'p' => constraint.is_address = true,
             'i' | 'n' | 's' | 'e' | 'K' => constraint.allows_constant = true,
             'I' | 'J' | 'L' | 'M' | 'N' | 'O' | 'Z' => {
-                (constraint.allows_constant, constraint.is_unsigned) = (true, true)
+                constraint.allows_constant = true;
+                constraint.is_unsigned = true;
             }
             'X' | 'g' => {
                 allow(RegSet::ALL);

@@ -1,6 +1,6 @@
 //! Blocks, edges, and the terminators that need no file of their own.
 
-use phinery_ir::{self as ir, ConstKind, EntityRef, FloatPredicate, Inst, IntPredicate, MdKind, Opcode};
+use phinery_ir::{self as ir, EntityRef, FloatPredicate, Inst, IntPredicate, MdKind, Opcode};
 use smallvec::SmallVec;
 
 use super::{Lowered, Lowering, Values};
@@ -20,17 +20,6 @@ pub struct Destination {
 impl Destination {
     pub fn plain(block: Block) -> Self {
         Self { block, args: Values::new() }
-    }
-}
-
-impl Weight {
-    pub fn amount(self) -> f32 {
-        let (Self::Stated(amount) | Self::Guessed(amount)) = self;
-        amount
-    }
-
-    pub fn with(self, amount: f32) -> Self {
-        if let Self::Stated(_) = self { Self::Stated(amount) } else { Self::Guessed(amount) }
     }
 }
 
@@ -125,11 +114,9 @@ impl Lowering<'_> {
     pub fn stated_weights(&self, inst: Inst) -> Option<SmallVec<[f32; 2]>> {
         let metadata = &self.cx.metadata;
         let operands = metadata.as_tuple(metadata.attachment(self.body.attachments(inst), MdKind::PROF)?)?;
-        let numbers = operands.iter().filter_map(|operand| metadata.as_const(operand.expand()?));
-        let weight = |number| {
-            if let ConstKind::Int(weight) = self.cx.constant(number).kind { Some(weight as f32) } else { None }
-        };
-        let weights: SmallVec<[f32; 2]> = numbers.map(weight).collect::<Option<_>>()?;
+        // Among the numbers stand strings, which say what they are and where they come from.
+        let numbers = operands.iter().filter_map(|operand| self.cx.int_in_metadata(operand.expand()?));
+        let weights: SmallVec<[f32; 2]> = numbers.map(|weight| weight as f32).collect();
         let is_weights = metadata.as_string(operands.first()?.expand()?) == Some(b"branch_weights");
         (is_weights && weights.len() == self.body.succs(self.block).len()).then_some(weights)
     }

@@ -4,7 +4,7 @@ use phinery_ir::FloatFormat::{self, BFloat, Double, Half, Quad, Single, X87};
 use phinery_ir::{FloatPredicate, IntPredicate, Type};
 use phinery_x86::{self as x86, Features, Size};
 
-use super::float::{Layout, is_short};
+use super::format::{Layout, is_short};
 use super::types::float_ty;
 use super::{Kind, Lowering, Operation, Typed};
 use crate::low::{Op, Ty, Value};
@@ -16,17 +16,14 @@ fn typed(value: Value, format: FloatFormat) -> Typed {
 impl Lowering<'_> {
     pub fn convert_float(&mut self, value: Value, from: FloatFormat, to: FloatFormat) -> Value {
         const CURRENT_ROUNDING: i64 = 4;
+        const CLEAR_OTHER_LANES: i64 = 0b1110;
         let name = match (from, to) {
             _ if from == to => return value,
             (Single, Double) => return self.low.machine_as(Ty::F64, x86::Op::Cvtss2sd, Size::Xmm, &[value, value], 0),
             (Double, Single) => return self.low.machine_as(Ty::F32, x86::Op::Cvtsd2ss, Size::Xmm, &[value, value], 0),
-            (Single | Double, X87) => {
-                self.x87(if from == Single { x86::Op::FldS } else { x86::Op::FldD }, Some(value));
-                return self.x87_result(x86::Op::Fstp, Ty::V128);
-            }
-            (X87, Single | Double) => {
-                self.x87(x86::Op::Fld, Some(value));
-                return self.x87_result(if to == Single { x86::Op::FstpS } else { x86::Op::FstpD }, float_ty(to));
+            (Single | Double, X87) | (X87, Single | Double) => {
+                self.x87_push(float_ty(from), value);
+                return self.x87_pop(float_ty(to));
             }
             (BFloat, Single) => {
                 let bits = self.low.with_constant(Op::Shl, Ty::I32, value, 16);
@@ -39,7 +36,7 @@ impl Lowering<'_> {
                 return self.low.machine_as(Ty::F32, x86::Op::Vcvtph2ps, Size::Xmm, &[lanes], 0);
             }
             (Single, Half) if self.low.has(Features::F16C) => {
-                let lanes = self.low.machine_with(x86::Op::Insertps, Size::Xmm, &[value, value], 0x0e);
+                let lanes = self.low.machine_with(x86::Op::Insertps, Size::Xmm, &[value, value], CLEAR_OTHER_LANES);
                 let halves = self.low.machine_with(x86::Op::Vcvtps2ph, Size::Xmm, &[lanes], CURRENT_ROUNDING);
                 return self.low.machine(x86::Op::MovdMr, Size::Xmm, &[halves]);
             }
@@ -78,6 +75,7 @@ impl Lowering<'_> {
             bits = self.binary(Op::Sub, 32, bits, is_beyond);
             bits = self.binary(Op::Or, 32, bits, is_inexact);
         }
+        // Adding just under a half, and one more to an odd number, rounds ties to even. A NaN is only made quiet.
         let high = self.binary_with(Op::LShr, 32, bits, 16);
         let is_odd = self.binary_with(Op::And, 32, high, 1);
         let half = self.binary_with(Op::Add, 32, is_odd, 0x7fff);
@@ -308,7 +306,7 @@ impl Lowering<'_> {
             let clamped = self.op(Operation::Less, Kind::Float(from), &[raised, most]);
             result = self.float_to_int(clamped, from, width, is_signed);
         } else {
-            let maximum = self.integer_of_words(width, |index| !crate::low::above(digits.saturating_sub(64 * index)));
+            let maximum = self.low_ones(width, digits);
             let minimum = self.op(Operation::Not, Kind::Int(width), &[maximum]);
             result = self.float_to_int(value, from, width, is_signed);
             // The machine's own conversions give the minimum for all that is out of range.

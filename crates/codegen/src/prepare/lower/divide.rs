@@ -4,8 +4,9 @@
 use phinery_ir::{Flags, IntPredicate, Opcode, Type};
 use phinery_x86::Size;
 
+use super::types::padded;
 use super::{Kind, Lowering, Operation, Typed};
-use crate::low::{Op, Ty, Value, above};
+use crate::low::{Op, Ty, Value, above, signed};
 
 impl Lowering<'_> {
     /// One of the four divisions. Lanes can be divided only by a uniform constant.
@@ -18,12 +19,13 @@ impl Lowering<'_> {
             }
             _ => kind.bits(),
         };
-        let padded = if width <= 32 { 32 } else { width.next_multiple_of(64) };
+        let padded = padded(width);
         let [dividend, divisor] = [dividend, divisor].map(|operand| self.extend(operand, width, padded, is_signed));
         let low_words = [dividend, divisor].map(|operand| match self.low.untuple(operand)[..] {
             [low, ref rest @ ..] if rest.iter().all(|&word| self.low.constant(word) == Some(0)) => low,
             _ => Value::NONE,
         });
+        // Numbers whose other words are zero are not negative, and one word holds the result.
         if padded > 64 && !low_words.contains(&Value::NONE) {
             let op = if wants_remainder { Opcode::URem } else { Opcode::UDiv };
             let result = self.divide(op, flags, Kind::Int(64), low_words[0], low_words[1])?;
@@ -47,7 +49,7 @@ impl Lowering<'_> {
 
     fn by_constant(&mut self, op: Opcode, flags: Flags, kind: Kind, dividend: Value, divisor: u64) -> Option<Value> {
         let bits = kind.bits();
-        let signed_divisor = (divisor << (64 - bits)) as i64 >> (64 - bits);
+        let signed_divisor = signed(divisor, bits);
         let is_signed = matches!(op, Opcode::SDiv | Opcode::SRem)
             && !(signed_divisor > 0 && matches!(kind, Kind::Int(_)) && self.low.are_zero(dividend, 1 << (bits - 1)));
         let wants_remainder = matches!(op, Opcode::URem | Opcode::SRem);
@@ -132,6 +134,7 @@ impl Lowering<'_> {
             let biased = self.op(Operation::Add, kind, &[dividend, bias]);
             self.op_with(Operation::Ashr, kind, biased, log.into())
         } else {
+            // As for unsigned numbers, but the magnitude of a dividend has one bit less, which allows twice the error.
             let (multiplier, shift) = (0..=magnitude.ilog2()).find_map(|shift| {
                 let scale = 1_u128 << (bits + shift);
                 let multiplier = scale / u128::from(magnitude) + 1;
@@ -188,8 +191,12 @@ impl Lowering<'_> {
             };
         }
         if width == 128 {
-            let name = [["__udivti3", "__umodti3"], ["__divti3", "__modti3"]][usize::from(is_signed)]
-                [usize::from(wants_remainder)];
+            let name = match (is_signed, wants_remainder) {
+                (false, false) => "__udivti3",
+                (false, true) => "__umodti3",
+                (true, false) => "__divti3",
+                (true, true) => "__modti3",
+            };
             return self.call_library(name, ty, &[Typed::new(ty, dividend), Typed::new(ty, divisor)]);
         }
         let zero = self.integer(width, 0);

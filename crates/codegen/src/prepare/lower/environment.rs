@@ -38,6 +38,7 @@ impl Lowering<'_> {
         let word = self.scratch_slot(4, 4);
         self.low.access(x86::Op::Fnstcw, word);
         let control = self.low.load(Ty::I32, Size::Word, word);
+        // The mode is in bits 10 and 11, and is wanted doubled.
         let field = self.binary_with(Op::LShr, 32, control, 9);
         self.two_bits_of(LLVM_NUMBERS, field)
     }
@@ -55,9 +56,8 @@ impl Lowering<'_> {
         let doubled = self.binary(Op::Add, 32, mode, mode);
         let bits = self.two_bits_of(MACHINE_NUMBERS, doubled);
         let word = self.scratch_slot(4, 4);
-        for (save, restore, size, position) in
-            [(x86::Op::Fnstcw, x86::Op::Fldcw, Size::Word, 10), (x86::Op::Stmxcsr, x86::Op::Ldmxcsr, Size::Dword, 13)]
-        {
+        // x87 and SSE each have a control word, with the mode at its own position.
+        let mut set = |[save, restore]: [x86::Op; 2], size: Size, position: i64| {
             self.low.access(save, word);
             let control = self.low.load(Ty::I32, size, word);
             let others = self.binary_with(Op::And, 32, control, !(3 << position));
@@ -65,6 +65,8 @@ impl Lowering<'_> {
             let changed = self.binary(Op::Or, 32, others, field);
             self.low.store(size, word, changed);
             self.low.access(restore, word);
-        }
+        };
+        set([x86::Op::Fnstcw, x86::Op::Fldcw], Size::Word, 10);
+        set([x86::Op::Stmxcsr, x86::Op::Ldmxcsr], Size::Dword, 13);
     }
 }

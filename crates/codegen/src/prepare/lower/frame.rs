@@ -5,10 +5,9 @@ use phinery_x86::{self as x86, Reg, RegSet, Size};
 use smallvec::smallvec;
 
 use super::memory::Manner;
-use super::types::scalar_kind;
 use super::{Lowered, Lowering, Values, abi};
 use crate::anchor::{Referent, Symbol};
-use crate::low::{Call, Callee, Danger, Heat, Node, Op, Place, Segment, Slot, Ty, Value};
+use crate::low::{Call, Callee, Danger, Heat, Node, Op, Place, Slot, Ty, Value};
 use crate::settings::Guard;
 
 /// The arguments of the calls that lowering adds, of which three `long double`s are the largest.
@@ -45,7 +44,7 @@ impl Lowering<'_> {
         }
         let row = &self.body[inst];
         let count = self.typed(row.first());
-        let count = self.resize(count.value, scalar_kind(count.ty).bits(), 64);
+        let count = self.unsigned_word(count);
         let element_size = self.cx.alloc_size(row.element_type()).ok_or("an `alloca` of a type of no fixed size")?;
         let size = self.low.with_constant(Op::Mul, Ty::I64, count, element_size);
         let (area_size, area_align) = self.area_for_all_calls();
@@ -73,7 +72,7 @@ impl Lowering<'_> {
     }
 
     fn probe(&mut self, address: Value) {
-        self.load_part(Ty::I64, Size::Qword, Place::at(address), Manner { is_strict: true, ..Manner::default() });
+        self.load_part(Ty::I64, Size::Qword, Place::at(address), Manner::STRICT);
     }
 
     /// Reserves room for the arguments of every call in the function, and gives its size and alignment.
@@ -102,11 +101,11 @@ impl Lowering<'_> {
                     Some(id) => self.global_address(id),
                     None => self.address_from_got(Symbol::Library(NAME)),
                 };
-                Place { segment: Segment::None, ..Place::at(address) }
+                Place::at(address)
             }
         };
         // It is read anew each time, so that no copy lies in the frame for an overflow to match.
-        self.load_part(Ty::I64, Size::Qword, place, Manner { is_strict: true, ..Manner::default() })
+        self.load_part(Ty::I64, Size::Qword, place, Manner::STRICT)
     }
 
     pub fn set_guard(&mut self) {
@@ -189,6 +188,6 @@ impl Lowering<'_> {
         call.results = results.iter().map(|&(_, register)| register).collect();
         let values: Values = operands.iter().map(|&(value, _)| value).collect();
         let node = self.append_call(call, &values, &results.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
-        (0..results.len()).map(|index| node.result(index)).collect()
+        node.results(results.len()).collect()
     }
 }

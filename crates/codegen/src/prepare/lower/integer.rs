@@ -5,7 +5,8 @@
 use phinery_ir::{Flags, IntPredicate, Opcode};
 use phinery_x86::{Cond, Size};
 
-use super::{Kind, Lowering, Operation};
+use super::types::scalar_kind;
+use super::{Kind, Lowering, Operation, Typed};
 use crate::low::{Op, Ty, Value, above};
 
 pub fn cond_of(predicate: IntPredicate) -> Cond {
@@ -16,7 +17,7 @@ impl Lowering<'_> {
     /// One of the operations that are built in.
     #[inline]
     pub fn integer_operation(&mut self, operation: Operation, width: u32, operands: &[Value]) -> Option<Value> {
-        let (left, right) = (operands[0], *operands.get(1)?);
+        let &[left, right, ..] = operands else { return None };
         let predicate = match operation {
             Operation::Add => return Some(self.binary(Op::Add, width, left, right)),
             Operation::Sub => return Some(self.binary(Op::Sub, width, left, right)),
@@ -65,6 +66,7 @@ impl Lowering<'_> {
                 _ => {}
             }
             if matches!(op, Op::Shl | Op::LShr | Op::AShr) {
+                // The machine reads up to six bits of a count.
                 right = self.low.zero_extend(right, width, 6);
             }
         }
@@ -102,6 +104,16 @@ impl Lowering<'_> {
 
     pub fn sign_extend(&mut self, value: Value, from: u32, to: u32) -> Value {
         self.extend(value, from, to, true)
+    }
+
+    /// An integer of any width, such as a length, in 64 bits.
+    pub fn unsigned_word(&mut self, number: Typed) -> Value {
+        self.resize(number.value, scalar_kind(number.ty).bits(), 64)
+    }
+
+    /// The same for one with a sign, such as an index.
+    pub fn signed_word(&mut self, number: Typed) -> Value {
+        self.sign_extend(number.value, scalar_kind(number.ty).bits(), 64)
     }
 
     /// Extends or truncates.
@@ -155,6 +167,7 @@ impl Lowering<'_> {
     pub fn three_way(&mut self, is_signed: bool, width: u32, left: Value, right: Value, result_width: u32) -> Value {
         let greater = if is_signed { IntPredicate::Sgt } else { IntPredicate::Ugt };
         let [greater, less] = [greater, greater.swapped()].map(|predicate| self.compare(predicate, width, left, right));
+        // Only the low byte of a condition counts, and so only that of their difference.
         let difference = self.low.binary(Op::Sub, Ty::I32, greater, less);
         self.sign_extend(difference, 8, result_width)
     }

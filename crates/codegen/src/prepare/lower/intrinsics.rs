@@ -80,9 +80,7 @@ impl Lowering<'_> {
             return Ok(value);
         }
         let operands = self.all_typed(self.body.call_args(self.cx, inst));
-        if let Some(refusal) = self.refusal.take() {
-            return Err(refusal);
-        }
+        self.check_refusal()?;
         let value = if row.intrinsic().is_pure() {
             self.unfused_difference(inst, &operands).or_else(|| self.numeric(name, row.ty, &operands))
         } else if let Some(name) = name.strip_prefix("experimental.constrained.") {
@@ -147,11 +145,11 @@ impl Lowering<'_> {
         .expect("floats can be compared")
     }
 
+    /// The intrinsics that concern the frame, the machine or the environment. `None` for any other.
     fn system_intrinsic(&mut self, inst: Inst, name: &str, operands: &[Typed]) -> Lowered<Option<Value>> {
         let args = self.body.call_args(self.cx, inst);
         let ty = self.body.ty(inst);
         let number = |index: usize| self.body.as_int(args[index]).unwrap_or(0) as u64;
-        let block = self.low.block;
         Ok(Some(match name {
             "is.constant"
             | "allow.sanitize.address"
@@ -185,7 +183,7 @@ impl Lowering<'_> {
                 self.low.int(number.into())
             }
             "load.relative" => {
-                let offset = self.sign_extend(operands[1].value, super::types::scalar_kind(operands[1].ty).bits(), 64);
+                let offset = self.signed_word(operands[1]);
                 let place = self.place_of(args[0]);
                 let entry = self.indexed(place, offset, 1);
                 let distance = self.low.load(Ty::I32, Size::Dword, entry);
@@ -204,36 +202,38 @@ impl Lowering<'_> {
             "get.fpmode" => self.read_state("fegetmode", ty),
             "experimental.vector.compress" => self.compress(operands[0], operands[1], operands[2]),
             "experimental.vector.extract.last.active" => self.last_active(operands[0], operands[1], operands[2]),
-            _ => {
-                match name {
-                    "trap" | "debugtrap" | "ubsantrap" => self.trap(inst, name)?,
-                    "stackrestore" => self.set_stack_pointer(operands[0].value),
-                    "write_register" if self.register_name(args[0]) == Some(b"rsp") => {
-                        self.set_stack_pointer(operands[1].value)
-                    }
-                    "eh.sjlj.longjmp" => self.long_jump(operands[0].value),
-                    "eh.unwind.init" => self.save_all_registers(),
-                    "set.rounding" => self.set_rounding_mode(operands[0].value),
-                    "set.fpenv" | "reset.fpenv" => self.write_state("fesetenv", operands.first().copied()),
-                    "set.fpmode" | "reset.fpmode" => self.write_state("fesetmode", operands.first().copied()),
-                    "experimental.memset.pattern" => self.fill_with_pattern(operands[0], operands[1], operands[2]),
-                    "prefetch" => self.prefetch(args[0], number(1) != 0, number(2)),
-                    "va_start" => {
-                        let list = self.place_of(args[0]);
-                        self.start_list(list)?;
-                    }
-                    "va_copy" => {
-                        let [to, from] = [args[0], args[1]].map(|list| self.place_of(list));
-                        self.copy_list(to, from);
-                    }
-                    _ => return Ok(None),
-                }
-                if matches!(name, "trap" | "ubsantrap") {
-                    self.low[block].heat = Heat::Exceptional;
-                }
-                Value::NONE
-            }
+            _ => return Ok(self.effect_intrinsic(inst, name, operands)?.then_some(Value::NONE)),
         }))
+    }
+
+    /// The same for those that give no value. Returns whether it is one of them.
+    fn effect_intrinsic(&mut self, inst: Inst, name: &str, operands: &[Typed]) -> Lowered<bool> {
+        let args = self.body.call_args(self.cx, inst);
+        let number = |index: usize| self.body.as_int(args[index]).unwrap_or(0) as u64;
+        match name {
+            "trap" | "debugtrap" | "ubsantrap" => self.trap(inst, name)?,
+            "stackrestore" => self.set_stack_pointer(operands[0].value),
+            "write_register" if self.register_name(args[0]) == Some(b"rsp") => {
+                self.set_stack_pointer(operands[1].value)
+            }
+            "eh.sjlj.longjmp" => self.long_jump(operands[0].value),
+            "eh.unwind.init" => self.save_all_registers(),
+            "set.rounding" => self.set_rounding_mode(operands[0].value),
+            "set.fpenv" | "reset.fpenv" => self.write_state("fesetenv", operands.first().copied()),
+            "set.fpmode" | "reset.fpmode" => self.write_state("fesetmode", operands.first().copied()),
+            "experimental.memset.pattern" => self.fill_with_pattern(operands[0], operands[1], operands[2]),
+            "prefetch" => self.prefetch(args[0], number(1) != 0, number(2)),
+            "va_start" => {
+                let list = self.place_of(args[0]);
+                self.start_list(list)?;
+            }
+            "va_copy" => {
+                let [to, from] = [args[0], args[1]].map(|list| self.place_of(list));
+                self.copy_list(to, from);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     fn register_name(&self, operand: phinery_ir::Value) -> Option<&[u8]> {
@@ -253,6 +253,11 @@ impl Lowering<'_> {
             None => x86::Inst::bare(if name == "trap" { x86::Op::Ud2 } else { x86::Op::Int3 }),
         };
         self.fixed_instruction(instruction, &[], &[]);
+        // A debugger goes on after its breakpoint.
+        if name != "debugtrap" {
+            let block = self.low.block;
+            self.low[block].heat = Heat::Exceptional;
+        }
         Ok(())
     }
 

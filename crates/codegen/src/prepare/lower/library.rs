@@ -104,7 +104,7 @@ impl Lowering<'_> {
 
     /// The library is needed only to set `errno`, for a negative number.
     fn square_root(&mut self, call: Inst) -> Value {
-        let operand = self.typed(self.body.operands(call)[1]);
+        let operand = self.typed(self.body.call_args(self.cx, call)[0]);
         let format = operand.ty.float_format().expect("a float");
         let zero = self.real(format, 0.0);
         let root = self.op(Operation::Sqrt, Kind::Float(format), &[operand.value]);
@@ -120,16 +120,18 @@ impl Lowering<'_> {
         tests && self.body.as_int(next.second()) == Some(0) && self.has_one_use(call)
     }
 
+    /// 1 if the memory that a call compares differs, and else 0.
     fn memory_differs(&mut self, call: Inst) -> Option<Value> {
-        let operands = self.body.operands(call);
-        let length = u64::try_from(self.body.as_int(operands[3])?).ok().filter(|&length| length > 0)?;
-        let part = 1 << length.ilog2().min(if self.settings.avoids_vectors { 3 } else { 4 });
+        let &[left, right, length] = self.body.call_args(self.cx, call) else { return None };
+        let length = u64::try_from(self.body.as_int(length)?).ok().filter(|&length| length > 0)?;
+        let widest = if self.settings.avoids_vectors { Size::Qword } else { Size::Xmm };
+        let part = (1_u64 << length.ilog2()).min(widest.bytes().into());
         if length > part * MAX_COMPARED_PARTS {
             return None;
         }
         let size = Size::holding(part as u32);
         let kind = if size.is_vector() { Kind::Lanes(Lane::I8, size) } else { Kind::Int(size.bits()) };
-        let places = [operands[1], operands[2]].map(|pointer| self.place_of(pointer));
+        let places = [left, right].map(|pointer| self.place_of(pointer));
         // The last part overlaps the one before it.
         let offsets = (0..length.div_ceil(part)).map(|index| (index * part).min(length - part));
         let pairs: SmallVec<[[Value; 2]; 4]> = offsets

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::types::{float_ty, scalar_kind, segment_of};
 use super::{Lowered, Lowering, Typed, Values};
-use crate::low::{Access, Node, Op, Place, Ty, Value};
+use crate::low::{Access, Node, Op, Place, Ty, Value, above};
 
 /// What is known of an access, and what is asked of it.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +17,8 @@ pub struct Manner {
 }
 
 impl Manner {
+    pub const STRICT: Self = Self { align: Align::ONE, is_strict: true };
+
     pub fn of(row: &ir::Row) -> Self {
         Self { align: row.align(), is_strict: !row.is_plain_access() }
     }
@@ -58,8 +60,8 @@ impl Lowering<'_> {
     /// The same for operands that are lowered already.
     pub fn offset_by_indices(&mut self, mut ty: Type, operands: &[Typed]) -> Value {
         let mut offset = Offset::default();
-        for (depth, index) in operands[1..].iter().enumerate() {
-            let index = self.sign_extend(index.value, scalar_kind(index.ty).bits(), 64);
+        for (depth, &index) in operands[1..].iter().enumerate() {
+            let index = self.signed_word(index);
             if let Some(stride) = self.step_into(&mut ty, depth, self.low.constant(index), &mut offset) {
                 offset.terms.push((index, stride));
             }
@@ -108,7 +110,7 @@ impl Lowering<'_> {
             return (self.extend(rest, width, 64, is_signed), addend as u64);
         }
         let index = self.typed(index);
-        (self.sign_extend(index.value, scalar_kind(index.ty).bits(), 64), 0)
+        (self.signed_word(index), 0)
     }
 
     fn add_offset(&mut self, base: Value, offset: &Offset) -> Value {
@@ -138,9 +140,7 @@ impl Lowering<'_> {
         let row = &self.body[inst];
         let place = self.place_of(row.address());
         let value = self.typed(row.stored_value());
-        if let Some(refusal) = self.refusal.take() {
-            return Err(refusal);
-        }
+        self.check_refusal()?;
         if row.access().ordering != Ordering::NotAtomic {
             self.atomic_store(row, place, value)?;
         } else if !self.store_around_cache(inst, place, value) {
@@ -177,7 +177,7 @@ impl Lowering<'_> {
 
     #[inline]
     pub fn store_part(&mut self, size: Size, place: Place, value: Value, manner: Manner) {
-        if self.low[value].op != Op::Undefined || manner.is_strict {
+        if !self.low.is_undefined(value) || manner.is_strict {
             let access = Access { size, is_aligned: manner.align.bytes() >= size.bytes().into() };
             self.low.append(Node {
                 is_strict: manner.is_strict,
@@ -251,7 +251,7 @@ impl Lowering<'_> {
         if let Some(bytes) = self.low.as_bytes(value).filter(|_| !size.is_vector()) {
             let bits = u64::from_le_bytes(*bytes.first_chunk().expect("eight bytes"));
             if size != Size::Qword || i32::try_from(bits as i64).is_ok() {
-                value = self.low.int(bits & !crate::low::above(size.bits()));
+                value = self.low.int(bits & !above(size.bits()));
             }
         }
         self.store_part(size, place, value, manner);

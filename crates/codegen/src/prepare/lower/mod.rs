@@ -16,6 +16,8 @@ mod assembly;
 mod atomics;
 mod bits;
 mod calls;
+mod classes;
+mod comparisons;
 mod constants;
 mod constraints;
 mod control;
@@ -24,7 +26,9 @@ mod divide;
 mod entry;
 mod environment;
 mod float;
+mod format;
 mod frame;
+mod globals;
 mod integer;
 mod intrinsics;
 mod library;
@@ -36,6 +40,7 @@ mod switch;
 mod transfer;
 mod types;
 mod unwind;
+mod variadic;
 mod vector;
 mod wide;
 mod x86;
@@ -172,9 +177,7 @@ impl Lowering<'_> {
             if value != Value::NONE {
                 self.values[inst.index()] = value;
             }
-            if let Some(refusal) = self.refusal.take() {
-                return Err(refusal);
-            }
+            self.check_refusal()?;
             if self.has_left {
                 break;
             }
@@ -200,6 +203,12 @@ impl Lowering<'_> {
             op if op.is_terminator() => self.terminator(inst)?,
             op => return Err(format!("`{}`", op.name())),
         })
+    }
+
+    /// Fails if a constant has been refused. Its stand-in need not have the shape of its type, and so must go no further.
+    #[inline]
+    fn check_refusal(&mut self) -> Lowered<()> {
+        self.refusal.take().map_or(Ok(()), Err)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use phinery_ir::{FloatClasses, FloatFormat, IntPredicate, Type};
 use phinery_x86::{self as x86, Size};
 use smallvec::SmallVec;
 
-use super::float::is_short;
+use super::format::is_short;
 use super::library::is_maths;
 use super::memory::Manner;
 use super::types::scalar_kind;
@@ -33,7 +33,8 @@ impl Lowering<'_> {
     fn integer_numeric(&mut self, name: &str, ty: Type, width: u32, operands: &[Value]) -> Option<Value> {
         let kind = Kind::Int(width);
         let is_signed = name.starts_with('s');
-        let (first, second) = (operands[0], operands.get(1).copied().unwrap_or(Value::NONE));
+        let first = operands[0];
+        let second = operands.get(1).copied().unwrap_or(Value::NONE);
         Some(match name {
             "ctpop" => self.count_ones(width, first),
             "ctlz" | "cttz" => self.count_zeros(width, first, name == "ctlz", self.low.constant(second) == Some(1)),
@@ -89,7 +90,7 @@ impl Lowering<'_> {
         };
         if name.ends_with(".sat") {
             let digits = width - u32::from(is_signed);
-            let most = self.integer_of_words(wide, |index| !crate::low::above(digits.saturating_sub(64 * index)));
+            let most = self.low_ones(wide, digits);
             let least = if is_signed { self.op(Operation::Not, kind, &[most]) } else { self.number(kind, 0) };
             result = self.op(Operation::Smin, kind, &[result, most]);
             result = self.op(Operation::Smax, kind, &[result, least]);
@@ -179,16 +180,11 @@ impl Lowering<'_> {
             widened(ty)
         };
         let wide = self.numeric(name, wide_ty, &wide_operands)?;
-        let mut narrow =
-            |ty, value| if ty == short { self.convert_float(value, FloatFormat::Single, format) } else { value };
-        if !ty.is_struct() {
-            return Some(narrow(ty, wide));
-        }
-        let members = self.low.untuple(wide);
+        let members = if ty.is_struct() { self.low.untuple(wide) } else { smallvec::smallvec![wide] };
         let narrow =
             |(&ty, value)| if ty == short { self.convert_float(value, FloatFormat::Single, format) } else { value };
         let members: Values = types.iter().zip(members).map(narrow).collect();
-        Some(self.low.tuple(&members))
+        Some(if ty.is_struct() { self.low.tuple(&members) } else { members[0] })
     }
 
     fn clamp_to_int(&mut self, exponent: Typed) -> Value {

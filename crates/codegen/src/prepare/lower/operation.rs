@@ -43,10 +43,8 @@ impl Lowering<'_> {
             }
         }
         let operands = self.all_typed(self.body.operands(inst));
-        match self.refusal.take() {
-            Some(refusal) => Err(refusal),
-            None => self.operation(row, &operands),
-        }
+        self.check_refusal()?;
+        self.operation(row, &operands)
     }
 
     /// What `row` computes from these operands, whatever its own are.
@@ -132,7 +130,7 @@ impl Lowering<'_> {
     }
 
     /// A `bitcast`.
-    pub fn reinterpret(&mut self, from: Typed, to: Type) -> Value {
+    fn reinterpret(&mut self, from: Typed, to: Type) -> Value {
         if from.ty == to {
             return from.value;
         }

@@ -36,6 +36,7 @@ enum Expr {
 }
 
 bitflags::bitflags! {
+    /// The bit of an integer's domain is its size in bytes, and the lanes' are in the order of `Lane::ALL`.
     #[derive(Clone, Copy, PartialEq)]
     struct Domains: u16 {
         const I8 = 1;
@@ -51,11 +52,11 @@ bitflags::bitflags! {
         const V64 = 1 << 10;
         const VF32 = 1 << 11;
         const VF64 = 1 << 12;
-        const INT = 0x1f;
-        const FLOAT = 0x60;
-        const VINT = 0x780;
-        const VFLOAT = 0x1800;
-        const ANY = 0x1fff;
+        const INT = Self::I8.bits() | Self::I16.bits() | Self::I32.bits() | Self::I64.bits() | Self::OTHER_WIDTH.bits();
+        const FLOAT = Self::F32.bits() | Self::F64.bits();
+        const VINT = Self::V8.bits() | Self::V16.bits() | Self::V32.bits() | Self::V64.bits();
+        const VFLOAT = Self::VF32.bits() | Self::VF64.bits();
+        const ANY = Self::INT.bits() | Self::FLOAT.bits() | Self::VINT.bits() | Self::VFLOAT.bits();
     }
 }
 
@@ -144,6 +145,7 @@ impl Lowering<'_> {
             TABLE[operation as usize].patterns.iter().filter(|pattern| pattern.domains.intersects(kind.domain()));
         patterns.find_map(|pattern| {
             let mut variables = Variables::from_slice(operands);
+            // The operands `a` to `d` come first, and then what the pattern binds.
             variables.resize(4, Value::NONE);
             for binding in pattern.bindings {
                 let value = self.evaluate(binding, kind, &variables)?;

@@ -57,6 +57,13 @@ impl Cluster<'_> {
     }
 }
 
+/// The values of a cluster that have one destination, as bits.
+struct BitTest {
+    destination: usize,
+    bits: u64,
+    weight: f32,
+}
+
 struct Switch {
     /// Extended to `size`.
     value: Value,
@@ -87,6 +94,7 @@ impl Lowering<'_> {
             return self.switch_by_chain(value, width, cases);
         }
         let stated = self.stated_weights(inst).filter(|weights| weights.iter().any(|&weight| weight > 0.0));
+        // Edge 0 is the default. No weight is zero, so that each can be divided by a sum of others.
         let weight_of = |index: usize| stated.as_ref().map_or(1.0, |weights| weights[index] + 0.01);
         let span = |read: &dyn Fn(phinery_ir::Value) -> i128| {
             cases.iter().map(|&case| read(case)).max().unwrap_or(0)
@@ -94,28 +102,10 @@ impl Lowering<'_> {
         };
         let signed = |case| body.as_signed(case).unwrap_or(0);
         let unsigned = |case| body.as_int(case).unwrap_or(0) as i128;
+        // The cases are read in the way that leaves them closer together.
         let is_signed = span(&signed) < span(&unsigned);
-
-        let mut destinations = Vec::new();
-        let mut numbers = FxHashMap::default();
-        let mut ranges = Vec::with_capacity(cases.len());
-        for (index, &case) in cases.iter().enumerate() {
-            let destination = *numbers.entry(self.destination(index + 1)?).or_insert_with_key(|destination| {
-                destinations.push(destination.clone());
-                destinations.len() - 1
-            });
-            let key = if is_signed { signed(case) } else { unsigned(case) };
-            ranges.push(Range { low: key, high: key, destination, weight: weight_of(index + 1) });
-        }
-        ranges.sort_unstable_by_key(|range| range.low);
-        ranges.dedup_by(|next, range| {
-            let continues = next.low == range.high + 1 && next.destination == range.destination;
-            if continues {
-                range.high = next.high;
-                range.weight += next.weight;
-            }
-            continues
-        });
+        let key = |case| if is_signed { signed(case) } else { unsigned(case) };
+        let (mut ranges, destinations) = self.ranges_of(cases, key, weight_of)?;
 
         let size = Ty::of_width(width).size();
         let is_exhaustive = body.op(body.leader(body.succs(self.block)[0])) == Opcode::Unreachable;
@@ -139,6 +129,36 @@ impl Lowering<'_> {
             Scope { low, high, default_weight: if is_exhaustive { 0.0 } else { weight_of(0) } },
         );
         Ok(())
+    }
+
+    /// The cases as ranges in order, and the destinations that those name by number.
+    fn ranges_of(
+        &mut self,
+        cases: &[phinery_ir::Value],
+        key: impl Fn(phinery_ir::Value) -> i128,
+        weight_of: impl Fn(usize) -> f32,
+    ) -> Lowered<(Vec<Range>, Vec<Destination>)> {
+        let mut destinations = Vec::new();
+        let mut numbers = FxHashMap::default();
+        let mut ranges = Vec::with_capacity(cases.len());
+        for (&case, edge) in cases.iter().zip(1..) {
+            let destination = *numbers.entry(self.destination(edge)?).or_insert_with_key(|destination| {
+                destinations.push(destination.clone());
+                destinations.len() - 1
+            });
+            let key = key(case);
+            ranges.push(Range { low: key, high: key, destination, weight: weight_of(edge) });
+        }
+        ranges.sort_unstable_by_key(|range| range.low);
+        ranges.dedup_by(|next, range| {
+            let continues = next.low == range.high + 1 && next.destination == range.destination;
+            if continues {
+                range.high = next.high;
+                range.weight += next.weight;
+            }
+            continues
+        });
+        Ok((ranges, destinations))
     }
 
     fn switch_by_chain(&mut self, value: Value, width: u32, cases: &[phinery_ir::Value]) -> Lowered<()> {
@@ -219,6 +239,7 @@ impl Lowering<'_> {
         let mut clusters = clusters.to_vec();
         clusters.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         let covered: i128 = clusters.iter().map(|cluster| cluster.high().min(scope.high) - cluster.low() + 1).sum();
+        // If the clusters leave no value out, the last needs no test.
         let default = switch.default.as_ref().filter(|_| covered <= scope.high - scope.low);
         let mut weight_left = clusters.iter().map(Cluster::weight).sum::<f32>() + scope.default_weight;
         for (position, cluster) in clusters.iter().enumerate() {
@@ -318,23 +339,28 @@ impl Lowering<'_> {
     }
 
     fn test_bits(&mut self, switch: &Switch, cluster: &Cluster<'_>, index: Value, origin: i128, scope: Scope) {
-        let mut tests: Vec<(usize, u64, f32)> = Vec::new();
-        for range in cluster.ranges {
-            let bits = above((range.low - origin) as u32) & !above((range.high - origin) as u32 + 1);
-            match tests.iter_mut().find(|test| test.0 == range.destination) {
-                Some(test) => *test = (test.0, test.1 | bits, test.2 + range.weight),
-                None => tests.push((range.destination, bits, range.weight)),
+        let mut tests: Vec<BitTest> = Vec::new();
+        for &Range { low, high, destination, weight } in cluster.ranges {
+            let bits = above((low - origin) as u32) & !above((high - origin) as u32 + 1);
+            match tests.iter_mut().find(|test| test.destination == destination) {
+                Some(test) => {
+                    test.bits |= bits;
+                    test.weight += weight;
+                }
+                None => tests.push(BitTest { destination, bits, weight }),
             }
         }
-        tests.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let has_gaps = tests.iter().fold(0, |all, test| all | test.1) != !above((cluster.high() - origin) as u32 + 1);
+        tests.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let covered = tests.iter().fold(0, |all, test| all | test.bits);
+        let has_gaps = covered != !above((cluster.high() - origin) as u32 + 1);
+        // Unless some value goes to the default, the least likely destination needs no test.
         let last = match switch.default.as_ref().filter(|_| has_gaps) {
             Some(default) => default,
-            None => &switch.destinations[tests.pop().expect("a test").0],
+            None => &switch.destinations[tests.pop().expect("a test").destination],
         };
         let size = if cluster.high() - origin < 32 { Size::Dword } else { Size::Qword };
         let mut weight_left = cluster.weight() + scope.default_weight / 2.0;
-        for (destination, bits, weight) in tests {
+        for BitTest { destination, bits, weight } in tests {
             let is_it = if bits.is_power_of_two() {
                 self.low.compare_with(Cond::E, Size::Dword, index, bits.ilog2().into())
             } else {
@@ -357,6 +383,7 @@ impl Lowering<'_> {
 
 /// How many of the first ranges lie within one word and have so few destinations that bit tests beat comparisons.
 fn ranges_for_bit_tests(ranges: &[Range]) -> usize {
+    /// For one, two and three destinations.
     const COMPARISONS_TO_BEAT: [usize; 3] = [3, 5, 6];
     let mut destinations = smallvec::SmallVec::<[usize; 4]>::new();
     let mut comparisons = 0;

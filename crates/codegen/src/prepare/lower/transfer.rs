@@ -5,46 +5,50 @@ use phinery_x86::{self as x86, Features, Prefixes, Reg, RegSet, Size};
 use smallvec::{SmallVec, smallvec};
 
 use super::memory::Manner;
-use super::types::scalar_kind;
+use super::types::segment_of;
 use super::vector::Lane;
 use super::{Lowering, Typed};
-use crate::low::{Call, Callee, Op, Place, Segment, Ty, Value};
+use crate::low::{Call, Callee, Op, Place, Segment, Ty, Value, above, of_bytes};
 
 /// The most stores that stand in for a call that copies. Twice as many do for one that fills.
 const MAX_COPIED_PARTS: u64 = 8;
 
 #[derive(Clone, Copy)]
-pub struct End {
-    pub place: Place,
-    pub manner: Manner,
+struct End {
+    place: Place,
+    manner: Manner,
 }
 
 impl End {
-    pub fn plain(place: Place) -> Self {
+    fn plain(place: Place) -> Self {
         Self { place, manner: Manner::default() }
     }
 }
 
 impl Lowering<'_> {
     pub fn transfer(&mut self, inst: Inst, intrinsic: Intrinsic, is_tail: bool) -> Value {
-        let operands = self.body.operands(inst);
-        let is_strict = self.body.as_int(operands[4]) != Some(0);
+        // In a fill, `source` is the byte, and so is the base of `from`.
+        let &[_, destination, source, length, is_volatile, ..] = self.body.operands(inst) else {
+            unreachable!("a callee and four arguments")
+        };
+        let is_strict = self.body.as_int(is_volatile) != Some(0);
         let attrs = self.cx.call_site(self.body[inst].call_site()).attrs;
-        let end = |lowering: &mut Self, index: usize| {
+        let end = |lowering: &mut Self, index: usize, pointer: ir::Value| {
             let align =
                 lowering.cx.attributes.param(attrs, index).int(Attr::Align).and_then(Align::new).unwrap_or(Align::ONE);
-            End { place: lowering.place_of(operands[index + 1]), manner: Manner { align, is_strict } }
+            End { place: lowering.place_of(pointer), manner: Manner { align, is_strict } }
         };
-        let [to, from] = [end(self, 0), end(self, 1)];
-        let length = self.typed(operands[3]);
-        let length = self.resize(length.value, scalar_kind(length.ty).bits(), 64);
+        let to = end(self, 0, destination);
+        let from = end(self, 1, source);
+        let length = self.typed(length);
+        let length = self.unsigned_word(length);
 
         let is_fill = matches!(intrinsic, Intrinsic::Memset | Intrinsic::MemsetInline);
         let limit = MAX_COPIED_PARTS * (1 + u64::from(is_fill)) / (1 + u64::from(self.settings.prefers_size));
         if let Some(parts) = self.low.constant(length).and_then(|length| self.parts_of(length, limit, is_strict)) {
             if is_fill {
                 self.fill_parts(to, from.place.base, &parts);
-            } else if !self.copy_constant(to, operands[2], length) {
+            } else if !self.copy_constant(to, source, length) {
                 self.copy_parts(to, from, &parts, intrinsic == Intrinsic::Memmove);
             }
             return Value::NONE;
@@ -117,6 +121,7 @@ impl Lowering<'_> {
     }
 
     fn copy_parts(&mut self, to: End, from: End, parts: &[(u64, Size)], may_overlap: bool) {
+        // Where the two may overlap, all is read before anything is written.
         for group in parts.chunks(if may_overlap { parts.len().max(1) } else { 1 }) {
             let load = |&(offset, size): &(u64, Size)| {
                 self.load_part(Ty::of_size(size), size, from.place.plus(offset), from.manner.at_offset(offset))
@@ -139,9 +144,9 @@ impl Lowering<'_> {
             bytes.get(..self.low.constant(length).filter(|&length| length < 8)? as usize)
         };
         let Some(bytes) = constant() else { return false };
-        for (offset, size) in self.parts_of(bytes.len() as u64, 2, false).unwrap_or_default() {
+        for (offset, size) in self.parts_of(bytes.len() as u64, 2, false).expect("two parts cover seven bytes") {
             let part = &bytes[offset as usize..][..size.bytes().into()];
-            let value = self.low.int(part.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            let value = self.low.int(of_bytes(part));
             self.store_part(size, to.place.plus(offset), value, to.manner);
         }
         true
@@ -153,7 +158,7 @@ impl Lowering<'_> {
                 self.splat(Lane::I8, size, byte)
             } else {
                 let byte = self.resize(byte, 8, size.bits());
-                self.low.with_constant(Op::Mul, Ty::of_size(size), byte, !crate::low::above(size.bits()) / 0xff)
+                self.low.with_constant(Op::Mul, Ty::of_size(size), byte, !above(size.bits()) / 0xff)
             };
             self.store_part(size, to.place.plus(offset), value, to.manner.at_offset(offset));
         }
@@ -189,15 +194,15 @@ impl Lowering<'_> {
     /// Stores `count` copies of a value, one after another.
     pub fn fill_with_pattern(&mut self, start: Typed, pattern: Typed, count: Typed) {
         let stride = self.cx.alloc_size(pattern.ty).unwrap_or(0) as i64;
-        let segment = super::types::segment_of(start.ty);
-        let count = self.resize(count.value, super::types::scalar_kind(count.ty).bits(), 64);
+        let segment = segment_of(start.ty);
+        let count = self.unsigned_word(count);
         let has_any = self.compare_with(IntPredicate::Ne, 64, count, 0);
         self.when(has_any, 0.9, &[], |lowering| {
             lowering.repeat(&[(Ty::I64, start.value), (Ty::I64, count)], |lowering, state| {
                 lowering.store(Place { segment, ..Place::at(state[0]) }, pattern, Manner::default());
                 let next = lowering.binary_with(Op::Add, 64, state[0], stride);
                 let left = lowering.binary_with(Op::Sub, 64, state[1], 1);
-                (smallvec::smallvec![next, left], lowering.compare_with(IntPredicate::Ne, 64, left, 0))
+                (smallvec![next, left], lowering.compare_with(IntPredicate::Ne, 64, left, 0))
             });
             super::Values::new()
         });

@@ -36,6 +36,11 @@ pub fn scalar_kind(ty: Type) -> Kind {
     ty.float_format().map_or(Kind::Int(ty.int_width().unwrap_or(64)), Kind::Float)
 }
 
+/// The width of the register, or of the words, that hold an integer.
+pub fn padded(width: u32) -> u32 {
+    if width <= 32 { 32 } else { width.next_multiple_of(64) }
+}
+
 /// The register of a scalar that takes just one.
 #[inline]
 pub fn single_ty(ty: Type) -> Option<Ty> {

@@ -19,7 +19,7 @@ impl Lowering<'_> {
     }
 
     /// The words, with the last one extended to its full 64 bits.
-    pub fn clean_words(&mut self, value: Value, width: u32, is_signed: bool) -> Values {
+    fn clean_words(&mut self, value: Value, width: u32, is_signed: bool) -> Values {
         let mut words = self.low.untuple(value);
         let last = words.len() - 1;
         words[last] = self.extend(words[last], width - 64 * last as u32, 64, is_signed);

@@ -4,9 +4,10 @@ use phinery_ir::{Inst, IntPredicate, Type};
 use phinery_x86::{self as x86, Cond, Features, Reg, Size};
 
 use super::memory::Manner;
+use super::types::scalar_kind;
 use super::vector::Lane;
 use super::{Kind, Lowering, Operation, Typed, Values};
-use crate::low::{Node, Op, Place, Ty, Value};
+use crate::low::{CONDITION_ZEROS, Node, Op, Place, Ty, Value};
 
 const WITHOUT_OPERANDS: &[(&str, x86::Op)] = &[
     ("sse.sfence", x86::Op::Sfence),
@@ -132,7 +133,7 @@ impl Lowering<'_> {
 
     /// A byte that stands for a flag.
     fn as_condition(&mut self, byte: Value) -> Value {
-        let is_bit = self.low.are_zero(byte, 0xfe) && !self.low[byte].is_condition();
+        let is_bit = self.low.are_zero(byte, CONDITION_ZEROS) && !self.low[byte].is_condition();
         if is_bit {
             return byte;
         }
@@ -160,7 +161,8 @@ impl Lowering<'_> {
         let operands: Vec<(Value, Reg)> = values.iter().copied().zip(registers.iter().copied()).collect();
         let instruction = x86::Inst::new(op, Size::Xmm, Reg::NONE, &[Reg::xmm(1), Reg::xmm(2)])
             .with_imm(self.low.constant(control)? as i64);
-        let cond = match family.strip_prefix("sse42.pcmp")?.get(5..)? {
+        // After `estri` and its kin, a letter asks for a flag in place of the result.
+        let cond = match family.get("sse42.pcmpestri".len()..)? {
             "" => return Some(self.fixed_instruction(instruction, &operands, &[result])[0]),
             "a" => Cond::A,
             "c" => Cond::B,
@@ -203,7 +205,7 @@ impl Lowering<'_> {
             let index = self.sign_extend(index, index_width, 64);
             let place = self.indexed(Place::at(base.value), index, self.low.constant(scale.value)?);
             let mask = self.bits_of(Typed::new(element, mask));
-            let is_wanted = self.compare_with(IntPredicate::Slt, super::types::scalar_kind(element).bits(), mask, 0);
+            let is_wanted = self.compare_with(IntPredicate::Slt, scalar_kind(element).bits(), mask, 0);
             *lane = self.load_if(is_wanted, place, Typed::new(element, *lane));
         }
         Some(self.vector_of(ty, &lanes))

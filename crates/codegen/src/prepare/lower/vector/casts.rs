@@ -5,7 +5,7 @@ use phinery_x86::{self as x86, Features, Size};
 
 use super::super::{Kind, Lowering, Operation, Typed, Values};
 use super::{Lane, Shape, Vector};
-use crate::low::{Op, Ty, Value};
+use crate::low::{Ty, Value};
 
 /// The instruction that widens the first lanes of a register or of memory.
 pub fn widening(from: Lane, to: Lane, is_signed: bool) -> x86::Op {
@@ -75,7 +75,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn with_uniform(&mut self, operation: Operation, vector: &Vector, number: i64) -> Vector {
+    fn with_uniform(&mut self, operation: Operation, vector: &Vector, number: i64) -> Vector {
         let kind = vector.shape.kind();
         Vector {
             shape: vector.shape,
@@ -238,7 +238,7 @@ impl Lowering<'_> {
         let part = |offset: u32| {
             let low = self.window(vector, 2 * offset, size);
             let high = self.window(vector, 2 * offset + bytes, size);
-            let high = if self.low[high].op == Op::Undefined { low } else { high };
+            let high = if self.low.is_undefined(high) { low } else { high };
             let packed = self.op(pack, Kind::Lanes(vector.shape.lane, size), &[low, high]);
             // Each 128 bits are packed by themselves, which leaves the middle quarters exchanged.
             if size == Size::Ymm { self.exact(x86::Op::Vpermq, size, &[packed], 0xd8) } else { packed }

@@ -5,16 +5,17 @@ use phinery_ir::{self as ir, ConstKind, Flags, Inst, Intrinsic, Opcode, Row};
 use phinery_x86::{self as x86, Features};
 
 use super::super::memory::Manner;
-use super::super::operation::operation_of;
 use super::super::{Lowering, Operation, Values};
 use super::casts::widening;
 use super::{Lane, Vector};
-use crate::low::Value;
+use crate::low::{Value, signed};
 
 /// How many instructions back a load is looked for, to be done again in pieces.
 const MAX_LOAD_DISTANCE: usize = 16;
 /// How long a chain of `insertelement`s is followed.
 const MAX_CHAIN: usize = 64;
+/// How many instructions deep the size of a lane's number is looked into.
+const MAX_DEPTH: u32 = 5;
 
 /// A narrower vector, and how it was extended.
 #[derive(Clone, Copy)]
@@ -173,13 +174,12 @@ impl Lowering<'_> {
     }
 
     fn fits_unsigned(&self, value: ir::Value, bits: u32) -> bool {
-        self.significant_bits(value, 5) <= bits
+        self.significant_bits(value, MAX_DEPTH) <= bits
     }
 
     fn fits_signed(&self, value: ir::Value, bits: u32) -> bool {
         let width = self.cx.lane_type(self.body.ty(value)).int_width().unwrap_or(64);
-        let is_small =
-            |number: u64| (-1_i64 << (bits - 1)..0).contains(&((number << (64 - width)) as i64 >> (64 - width)));
+        let is_small = |number: u64| (-1_i64 << (bits - 1)..0).contains(&signed(number, width));
         let shift = self.defined_by(value, Opcode::AShr).and_then(|shift| self.splat_constant(shift.second()));
         self.as_extended(value).is_some_and(|extended| extended.is_signed && extended.lane.bits() <= bits)
             || self.fits_unsigned(value, bits - 1)
@@ -203,10 +203,10 @@ impl Lowering<'_> {
             Lane::I32 => return self.product_of_words(factors),
             _ => return None,
         };
-        let factors = op
-            .form()
-            .is_available(shape.size, self.low.features)
-            .then(|| factors.map(|factor| self.vector_at(factor)))?;
+        if !op.form().is_available(shape.size, self.low.features) {
+            return None;
+        }
+        let factors = factors.map(|factor| self.vector_at(factor));
         self.map_registers(&factors.each_ref(), |lowering, pair| Some(lowering.low.machine(op, shape.size, pair)))
     }
 
@@ -265,17 +265,17 @@ impl Lowering<'_> {
         };
         let mask = self.vector_at(self.body[bits].first());
         let operands = [self.vector_at(counter), self.resize_mask(mask, lane)];
-        self.try_vector_op(
-            operation_of(if row.op == Opcode::Add { Opcode::Sub } else { Opcode::Add })?,
-            &operands.each_ref(),
-        )
+        self.try_vector_op(if row.op == Opcode::Add { Operation::Sub } else { Operation::Add }, &operands.each_ref())
     }
 
     /// The high half of a product, or an average, that was computed in wider lanes.
     fn narrow_arithmetic(&mut self, truncation: &Row) -> Option<Vector> {
         let lane = self.integer_lane(truncation.ty).filter(|lane| lane.bits() <= 16)?;
         let shift = self.body[truncation.first()];
-        let count = matches!(shift.op, Opcode::LShr | Opcode::AShr).then(|| self.splat_constant(shift.second()))??;
+        if !matches!(shift.op, Opcode::LShr | Opcode::AShr) {
+            return None;
+        }
+        let count = self.splat_constant(shift.second())?;
         let inner = self.body[shift.first()];
         if inner.op == Opcode::Mul && count == 16 && lane == Lane::I16 {
             let (operands, is_signed) = self.narrow_operands([inner.first(), inner.second()], lane)?;
@@ -295,9 +295,9 @@ impl Lowering<'_> {
     /// The operand and the constant of a call to this minimum or maximum.
     fn bounded(&self, value: ir::Value, intrinsic: Intrinsic) -> Option<(ir::Value, i64)> {
         let row = Some(&self.body[value]).filter(|row| row.intrinsic() == intrinsic)?;
-        let operands = self.body.operands_of(row);
-        let spare = 64 - self.cx.lane_type(row.ty).int_width().filter(|&width| width <= 64)?;
-        Some((operands[1], (self.splat_constant(operands[2])? << spare) as i64 >> spare))
+        let &[_, operand, bound, ..] = self.body.operands_of(row) else { return None };
+        let width = self.cx.lane_type(row.ty).int_width().filter(|&width| width <= 64)?;
+        Some((operand, signed(self.splat_constant(bound)?, width)))
     }
 
     /// A truncation of what was clamped to the narrower range, which packing does by itself.

@@ -5,9 +5,9 @@ use phinery_x86::Size;
 
 use super::super::memory::Manner;
 use super::super::types::scalar_kind;
-use super::super::{Lowering, Operation, Typed, Values};
+use super::super::{Kind, Lowering, Operation, Typed, Values};
 use super::{Lane, Shape, Vector};
-use crate::low::{Op, Value};
+use crate::low::{Op, Place, Value};
 
 impl Lowering<'_> {
     pub fn lane_of(&mut self, vector: &Vector, index: u32) -> Value {
@@ -31,7 +31,7 @@ impl Lowering<'_> {
         let mut scalars = Values::from_slice(scalars);
         if self.is_mask(ty) {
             for bit in &mut scalars {
-                if self.low[*bit].op != Op::Undefined {
+                if !self.low.is_undefined(*bit) {
                     *bit = self.sign_extend(*bit, 1, shape.lane.bits());
                 }
             }
@@ -45,7 +45,7 @@ impl Lowering<'_> {
         let register = |scalars: &[Value]| {
             if scalars.len() > 1
                 && scalars.iter().all(|&other| other == scalars[0])
-                && self.low[scalars[0]].op != Op::Undefined
+                && !self.low.is_undefined(scalars[0])
             {
                 return self.splat(shape.lane, shape.size, scalars[0]);
             }
@@ -62,14 +62,15 @@ impl Lowering<'_> {
     }
 
     /// Puts the lanes in the frame, and gives the place of the first and that of the one at `index`.
-    fn lanes_in_frame(&mut self, vector: &Vector, index: Typed) -> [crate::low::Place; 2] {
+    fn lanes_in_frame(&mut self, vector: &Vector, index: Typed) -> [Place; 2] {
         let shape = vector.shape;
         let padded = shape.len.next_power_of_two();
         let place = self.scratch_slot((padded * shape.lane.bytes()).max(shape.size.bytes().into()).into(), 16);
         for (&register, offset) in vector.registers.iter().zip((0..).step_by(shape.size.bytes().into())) {
             self.low.store(shape.size, place.plus(offset), register);
         }
-        let index = self.resize(index.value, scalar_kind(index.ty).bits(), 64);
+        let index = self.unsigned_word(index);
+        // An index out of range makes poison, but must not reach beyond the slot.
         let index = self.binary_with(Op::And, 64, index, i64::from(padded) - 1);
         [place, self.indexed(place, index, shape.lane.bytes().into())]
     }
@@ -145,7 +146,7 @@ impl Lowering<'_> {
     }
 
     /// The first `bits` bits of a vector, as an integer.
-    pub fn registers_to_bits(&mut self, vector: &Vector, bits: u32) -> Value {
+    fn registers_to_bits(&mut self, vector: &Vector, bits: u32) -> Value {
         let lane = if bits <= 32 { Lane::I32 } else { Lane::I64 };
         let words = Vector {
             shape: Shape { lane, len: bits.div_ceil(lane.bits()), ..vector.shape },
@@ -189,7 +190,7 @@ impl Lowering<'_> {
         if mask.shape.lane == Lane::I16 {
             mask = self.resize_mask(mask, Lane::I8);
         }
-        let kind = super::super::Kind::Lanes(mask.shape.lane.as_integer(), mask.shape.size);
+        let kind = Kind::Lanes(mask.shape.lane.as_integer(), mask.shape.size);
         (
             mask.registers.iter().map(|&register| self.op(Operation::SignBits, kind, &[register])).collect(),
             mask.shape.lanes_per_register(),

@@ -4,7 +4,7 @@ use phinery_ir::{Inst, Type};
 use phinery_x86::{Features, Size};
 
 use super::super::memory::Manner;
-use super::super::types::segment_of;
+use super::super::types::{scalar_kind, segment_of};
 use super::super::{Lowering, Operation, Typed, Values};
 use super::{Lane, Vector};
 use crate::low::{Op, Place, Ty, Value};
@@ -100,7 +100,7 @@ impl Lowering<'_> {
         }
         let element = self.cx.lane_type(data.ty);
         // The lanes of a vector in memory have no padding between them.
-        let bits = super::super::types::scalar_kind(element).bits();
+        let bits = scalar_kind(element).bits();
         let stride = Some(u64::from(bits / 8)).filter(|_| bits.is_multiple_of(8) || pointer.ty.is_vector())?;
         let pointers = pointer.ty.is_vector().then(|| self.lanes(pointer));
         let mut next = pointer.value;
@@ -151,7 +151,7 @@ impl Lowering<'_> {
         let keeps_nothing = data_vector
             .registers
             .iter()
-            .all(|&kept| self.low[kept].op == Op::Undefined || self.uniform(kept, Lane::I8, shape.size) == Some(0));
+            .all(|&kept| self.low.is_undefined(kept) || self.uniform(kept, Lane::I8, shape.size) == Some(0));
         let result =
             if keeps_nothing { loaded } else { self.vector_op(Operation::Select, &[&mask, &loaded, &data_vector]) };
         Some(self.vector_value(data.ty, result))

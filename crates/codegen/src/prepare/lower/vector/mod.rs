@@ -13,6 +13,7 @@ mod idioms;
 mod lanes;
 mod memory;
 mod permute;
+mod rearrange;
 mod reduce;
 mod registers;
 mod shuffle;
@@ -311,6 +312,7 @@ impl Lowering<'_> {
             predicate = predicate.swapped();
             vectors.reverse();
         }
+        // In the order of the machine's numbers. `False` stands for those that are not used here.
         let mut code = [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord, Ueq, False, False, False, One]
             .iter()
             .position(|&known| known == predicate)? as u64;

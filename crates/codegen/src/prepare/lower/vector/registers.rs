@@ -5,7 +5,7 @@ use phinery_x86::{self as x86, Features, Size};
 
 use super::super::{Kind, Lowering, Operation, Values};
 use super::{Lane, Vector};
-use crate::low::{Op, Ty, Value, above};
+use crate::low::{Op, Ty, Value, above, of_bytes};
 
 impl Lowering<'_> {
     /// A constant with these bits in every lane.
@@ -19,7 +19,7 @@ impl Lowering<'_> {
         let bytes = self.low.as_bytes(value)?;
         let mut lanes = bytes[..size.bytes().into()].chunks(lane.bytes() as usize);
         let first = lanes.next()?;
-        lanes.all(|other| other == first).then(|| first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        lanes.all(|other| other == first).then(|| of_bytes(first))
     }
 
     /// The operand of an `xor` with all ones.
@@ -120,7 +120,8 @@ impl Lowering<'_> {
         if let Some(bytes) = self.low.as_bytes(value) {
             return self.low.bytes(Ty::V128, &bytes[16..]);
         }
-        if self.low[value].ty != Ty::V256 || self.low[value].op == Op::Undefined {
+        // A narrower value stands for a register whose high half may be anything.
+        if self.low[value].ty != Ty::V256 || self.low.is_undefined(value) {
             return self.low.undefined(Ty::V128);
         }
         let op = if self.low.has(Features::AVX2) { x86::Op::Vextracti128 } else { x86::Op::Vextractf128 };
@@ -132,7 +133,7 @@ impl Lowering<'_> {
         if let (Some(low), Some(high)) = (self.low.as_bytes(low), self.low.as_bytes(high)) {
             return self.low.bytes(Ty::V256, &[&low[..16], &high[..16]].concat());
         }
-        if self.low[high].op == Op::Undefined {
+        if self.low.is_undefined(high) {
             return low;
         }
         let op = if self.low.has(Features::AVX2) { x86::Op::Vinserti128 } else { x86::Op::Vinsertf128 };
@@ -168,7 +169,7 @@ impl Lowering<'_> {
             return self.low.bytes(Ty::V128, &bytes[offset as usize..][..16]);
         }
         match offset {
-            _ if self.low[register].op == Op::Undefined => register,
+            _ if self.low.is_undefined(register) => register,
             0 => register,
             4 => self.exact(x86::Op::Pshufd, Size::Xmm, &[register], 0xf9),
             8 => self.exact(x86::Op::Pshufd, Size::Xmm, &[register], 0xee),
@@ -208,11 +209,7 @@ impl Lowering<'_> {
         let scalar_ty = [Ty::I32, Ty::I32, Ty::I32, Ty::I64, Ty::F32, Ty::F64][lane as usize];
         if let Some(bytes) = self.low.as_bytes(register) {
             let bytes = &bytes[offset as usize..][..lane.bytes() as usize];
-            return if lane.is_float() {
-                self.low.bytes(scalar_ty, bytes)
-            } else {
-                self.low.int(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-            };
+            return if lane.is_float() { self.low.bytes(scalar_ty, bytes) } else { self.low.int(of_bytes(bytes)) };
         }
         let node = self.low[register];
         let has_extracts = self.low.has(Features::SSE4_1);
@@ -244,10 +241,10 @@ impl Lowering<'_> {
 
     /// 128 bits with one lane replaced.
     pub fn insert_lane(&mut self, register: Value, lane: Lane, index: u32, scalar: Value) -> Value {
-        if self.low[scalar].op == Op::Undefined {
+        if self.low.is_undefined(scalar) {
             return register;
         }
-        if self.low[register].op == Op::Undefined && index == 0 {
+        if self.low.is_undefined(register) && index == 0 {
             return self.in_first_lane(lane, scalar);
         }
         let has_inserts = self.low.has(Features::SSE4_1);
@@ -280,7 +277,7 @@ impl Lowering<'_> {
     }
 
     fn word_of(&mut self, low_byte: Value, high_byte: Value) -> Value {
-        if self.low[high_byte].op == Op::Undefined {
+        if self.low.is_undefined(high_byte) {
             return low_byte;
         }
         let low = self.resize(low_byte, 8, 16);
@@ -290,8 +287,7 @@ impl Lowering<'_> {
 
     /// A register of up to 128 bits from its first lanes.
     pub fn build_register(&mut self, lane: Lane, scalars: &[Value]) -> Value {
-        let is_undefined = |scalar: &Value| self.low[*scalar].op == Op::Undefined;
-        let defined: Values = scalars.iter().copied().filter(|scalar| !is_undefined(scalar)).collect();
+        let defined: Values = scalars.iter().copied().filter(|&scalar| !self.low.is_undefined(scalar)).collect();
         let Some(&first) = defined.first() else { return self.low.undefined(Ty::V128) };
         // A constant is uniform beyond its length too, so that a short vector's is seen to be.
         if defined.iter().all(|&other| other == first) && (defined.len() > 1 || self.constant_bits(first).is_some()) {
@@ -324,7 +320,7 @@ impl Lowering<'_> {
         let mut width = lane;
         while parts.len() > 1 {
             let zip = |pair: &[Value]| match *pair {
-                [low, high] if self.low[high].op != Op::Undefined => {
+                [low, high] if !self.low.is_undefined(high) => {
                     self.op(Operation::ZipLow, Kind::Lanes(width, Size::Xmm), &[low, high])
                 }
                 _ => pair[0],

@@ -31,6 +31,18 @@ fn sources_of(picks: &[Pick]) -> Values {
     sources
 }
 
+/// The register and the offset of a lane, counting through the sources in turn.
+fn locate(sources: &[Vector], mut index: u32) -> Option<(Value, u32)> {
+    for Vector { shape, registers } in sources {
+        if index < shape.len {
+            let per_register = shape.lanes_per_register();
+            return Some((registers[(index / per_register) as usize], index % per_register * shape.lane.bytes()));
+        }
+        index -= shape.len;
+    }
+    None
+}
+
 /// A register and a position in it, or `None` if any will do.
 type Unit = Option<(Value, u8)>;
 
@@ -84,21 +96,16 @@ impl Lowering<'_> {
             return stepwise;
         }
         let lane_bytes = shape.lane.bytes();
-        let mut picks = Vec::with_capacity(shape.registers() * usize::from(shape.size.bytes()));
+        let padded_bytes = shape.registers() * usize::from(shape.size.bytes());
+        let mut picks = Vec::with_capacity(padded_bytes);
         for &index in mask {
-            let located = index.and_then(|mut index| {
-                let source = sources
-                    .iter()
-                    .find(|source| index.checked_sub(source.shape.len).map(|rest| index = rest).is_none())?;
-                let per_register = source.shape.lanes_per_register();
-                Some((source.registers[(index / per_register) as usize], index % per_register * lane_bytes))
-            });
+            let located = index.and_then(|index| locate(sources, index));
             picks.extend(
                 (0..lane_bytes)
                     .map(|byte| located.map_or(Pick::Any, |(register, offset)| self.pick(register, offset + byte))),
             );
         }
-        picks.resize(picks.capacity().min(shape.registers() * usize::from(shape.size.bytes())), Pick::Any);
+        picks.resize(padded_bytes, Pick::Any);
         let registers = picks.chunks(shape.size.bytes().into()).map(|picks| self.gather(picks, shape.lane)).collect();
         Vector { shape, registers }
     }
@@ -229,7 +236,8 @@ impl Lowering<'_> {
             let bytes: Bytes = std::array::from_fn(code);
             return self.permute([first, sources[sources.len() - 1]], &bytes, size);
         }
-        let is_early = |pick: &Pick| !matches!(pick, Pick::From(register, _) if sources[sources.len().div_ceil(2)..].contains(register));
+        let late = &sources[sources.len().div_ceil(2)..];
+        let is_early = |pick: &Pick| !matches!(pick, Pick::From(register, _) if late.contains(register));
         let parts = [true, false].map(|early| {
             let own: SmallVec<[Pick; 16]> =
                 picks.iter().map(|pick| if is_early(pick) == early { *pick } else { Pick::Any }).collect();
@@ -307,7 +315,7 @@ impl Lowering<'_> {
     }
 
     fn permute_wide(&mut self, source: Value, picks: &[Pick]) -> Option<Value> {
-        let number = |unit: &Option<(Value, u8)>| unit.map_or(0, |unit| unit.1);
+        let number = |unit: &Unit| unit.map_or(0, |(_, number)| number);
         if let Some(qwords) = as_units(picks, 8) {
             let order = qwords.iter().rev().fold(0, |bits, unit| bits << 2 | i64::from(number(unit)));
             return Some(self.exact(x86::Op::Vpermq, Size::Ymm, &[source], order));

@@ -1,37 +1,14 @@
-//! Small repairs to allocated code, before it is laid out.
+//! Adds `vzeroupper` before the calls and returns that may follow the use of a 256-bit register. SSE code runs slowly on
+//! many processors while the high halves hold anything.
+//!
+//! Nothing is lost by it: no vector register outlives a call, and a call or a return that passes 256 bits gets none.
 
 use phinery_x86::{self as x86, Features, RegSet, Size};
 
 use crate::low::Callee;
-use crate::machine::{Block, Exit, Function, Inst, Kind};
+use crate::machine::{Function, Inst, Kind};
 use crate::settings::Settings;
 
-/// Leads each edge past the blocks that only jump.
-pub fn skip_empty_blocks(function: &mut Function) {
-    let blocks = &mut function.blocks;
-    let next = |block: &Block| (block.exit == Exit::Jump && block.insts.len() == 1).then(|| block.succs[0].to);
-    // Backwards, so that a chain that runs forwards is followed in one step. A cycle of empty blocks keeps one of them.
-    let mut targets: Vec<u32> = (0..blocks.len() as u32).collect();
-    for index in (1..blocks.len()).rev() {
-        if let Some(next) = next(&blocks[index]) {
-            targets[index] = targets[next as usize];
-        }
-    }
-    for block in blocks.iter_mut() {
-        block.succs.iter_mut().for_each(|edge| edge.to = targets[edge.to as usize]);
-    }
-    // What nothing reaches any more must not count as a predecessor.
-    let mut entry = vec![false; blocks.len()];
-    entry[0] = true;
-    for (is_reached, block) in function.reached_from(&entry).into_iter().zip(&mut function.blocks) {
-        if !is_reached {
-            block.clear();
-        }
-    }
-}
-
-/// Adds `vzeroupper` before the calls and returns that may follow the use of a 256-bit register. SSE code runs slowly on
-/// many processors while the high halves hold anything.
 pub fn clear_high_halves(function: &mut Function, settings: &Settings<'_>) {
     if !settings.features.contains(Features::AVX) || !settings.callee_saved.intersection(RegSet::VECTOR).is_empty() {
         return;
