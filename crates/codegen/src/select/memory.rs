@@ -95,6 +95,8 @@ impl Selector<'_> {
                 && self.low[value].place() == store.place()
                 && self.can_fold(value, size.bytes(), false)
         };
+        // The shift may be wider than the store, and below 64 bits the machine takes a count modulo 32.
+        let is_whole_count = |count: u64| count < 32 || size == Size::Qword;
         let [left, right, ..] = change.args;
         let [with_immediate, with_register] = match change.op {
             Op::Add => [AddMi, AddMr],
@@ -102,7 +104,7 @@ impl Selector<'_> {
             Op::Or => [OrMi, OrMr],
             Op::Xor => [XorMi, XorMr],
             Op::Sub if is_old(left) => [SubMi, SubMr],
-            Op::Shl if is_old(left) && self.low.constant(right).is_some() => [ShlI, ShlI],
+            Op::Shl if is_old(left) && self.low.constant(right).is_some_and(is_whole_count) => [ShlI, ShlI],
             _ => return None,
         };
         let other = if is_old(left) {

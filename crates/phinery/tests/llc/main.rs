@@ -4,6 +4,7 @@ mod assembly;
 mod command;
 mod conventions;
 mod debug;
+mod faults;
 mod intrinsics;
 mod operations;
 mod programs;

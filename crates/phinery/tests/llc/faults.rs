@@ -1,0 +1,40 @@
+//! Small functions that tempt a wrong instruction.
+
+use crate::shell::Project;
+
+const MAIN: &str = r#"
+    @format = constant [4 x i8] c"%lx\00"
+    declare i32 @printf(ptr, ...)
+    define i32 @main() {
+      %result = call i64 @test()
+      call i32 (ptr, ...) @printf(ptr @format, i64 %result)
+      ret i32 0
+    }"#;
+
+/// The function `@test` in `text` must return this number, whether the code is optimized or not.
+#[track_caller]
+fn check(text: &str, expected: u64) {
+    let project = Project::new();
+    project.add("in.ll", &format!("{text}{MAIN}"));
+    for level in ["-O0", "-O2"] {
+        let line = format!("phinery llc -verify-each {level} -filetype=obj in.ll && clang++-22 in.o && ./a.out");
+        assert_eq!(project.quietly(&line), format!("{expected:x}"), "{level}");
+    }
+}
+
+#[test]
+fn a_wide_shift_of_a_narrow_variable_clears_it() {
+    let text = "
+        @variable = global i32 1
+        define i64 @test() {
+          %old = load i32, ptr @variable
+          %wide = zext i32 %old to i64
+          %shifted = shl i64 %wide, 40
+          %new = trunc i64 %shifted to i32
+          store i32 %new, ptr @variable
+          %stored = load volatile i32, ptr @variable
+          %result = zext i32 %stored to i64
+          ret i64 %result
+        }";
+    check(text, 0);
+}
