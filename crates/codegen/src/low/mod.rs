@@ -289,6 +289,12 @@ impl Function {
         (self[value].op == Op::Const && self[value].ty.is_integer()).then_some(self[value].imm as u64)
     }
 
+    /// In either class of register. A vector's other constant is all ones, which a `bitcast` can make a float.
+    #[inline]
+    pub fn is_zero(&self, value: Value) -> bool {
+        self[value].op == Op::Const && self[value].imm == 0
+    }
+
     #[inline]
     pub fn is_undefined(&self, value: Value) -> bool {
         self[value].op == Op::Undefined

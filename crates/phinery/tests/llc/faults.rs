@@ -38,3 +38,19 @@ fn a_wide_shift_of_a_narrow_variable_clears_it() {
         }";
     check(text, 0);
 }
+
+#[test]
+fn a_float_of_all_ones_is_a_nan() {
+    let text = "
+        define i64 @choose(double %left, double %right) {
+          %nan = bitcast <2 x i32> splat (i32 -1) to double
+          %is_less = fcmp olt double %left, %right
+          %chosen = select i1 %is_less, double %left, double %nan
+          %bits = bitcast double %chosen to i64
+          %is_unordered = fcmp uno double %left, %nan
+          %result = select i1 %is_unordered, i64 %bits, i64 7
+          ret i64 %result
+        }
+        define i64 @test() { %result = call i64 @choose(double 2.0, double 1.0)  ret i64 %result }";
+    check(text, u64::MAX);
+}

@@ -64,7 +64,7 @@ impl Lowering<'_> {
             }
         };
         // Whether a number is ordered with a constant that is no NaN depends on the number alone.
-        let right = if matches!(predicate, Ord | Uno) && self.low[right].op == Op::Const { left.value } else { right };
+        let right = if matches!(predicate, Ord | Uno) && self.low.is_zero(right) { left.value } else { right };
         self.low.flags(op, Size::Xmm, cond, &[left.value, right])
     }
 
@@ -146,7 +146,7 @@ impl Lowering<'_> {
         let [left, right, if_true, if_false] =
             [comparison.first(), comparison.second(), row.second(), row.third()].map(|value| self.value(value));
         let mask = self.float_mask(comparison.float_predicate(), kind, left, right);
-        Some(match [if_true, if_false].map(|arm| self.low[arm].op == Op::Const) {
+        Some(match [if_true, if_false].map(|arm| self.low.is_zero(arm)) {
             [_, true] => self.op(Operation::And, kind, &[mask, if_true]),
             [true, _] => self.op(Operation::Andn, kind, &[mask, if_false]),
             _ => self.op(Operation::Select, kind, &[mask, if_true, if_false]),
