@@ -36,7 +36,7 @@ fn clear_before_comparing(block: &mut Block) {
 
 pub fn shorten(block: &mut Block) {
     clear_before_comparing(block);
-    // A successor may read more than the branch does, but only of a comparison, which has no shorter form.
+    // A successor may read more than the branch does, but never of an instruction that has a shorter form.
     let mut live = if let Exit::Branch(cond) = block.exit { read_by(cond) } else { Live::Nothing };
     for inst in block.insts.iter_mut().rev() {
         match &mut inst.kind {

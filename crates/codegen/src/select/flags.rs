@@ -133,6 +133,10 @@ impl Selector<'_> {
 
     /// Lets the successors that start with the test of this block's branch do without it.
     pub fn share_flags_with_successors(&mut self) {
+        // A sum may become `inc` or `dec` if its own block does not read the carry, and those leave it as it was.
+        if matches!(self.flags.effect.last, Some(Test::Instruction(x86::Op::Add, ..))) {
+            return;
+        }
         for edge in &self.low[self.block].succs {
             let wanted = self.flags.wanted_by_block[edge.to.index()].filter(|_| self.low[edge.to].preds.len() == 1);
             if let Some(wanted) = wanted.filter(|wanted| Some(wanted.test) == self.flags.effect.last) {

@@ -54,3 +54,28 @@ fn a_float_of_all_ones_is_a_nan() {
         define i64 @test() { %result = call i64 @choose(double 2.0, double 1.0)  ret i64 %result }";
     check(text, u64::MAX);
 }
+
+#[test]
+fn a_carry_is_found_after_a_test_for_signed_overflow() {
+    let text = "
+        define i64 @carry(i32 %number) {
+          %signed = call { i32, i1 } @llvm.sadd.with.overflow(i32 %number, i32 1)
+          %overflows = extractvalue { i32, i1 } %signed, 1
+          br i1 %overflows, label %no, label %next
+        next:
+          %unsigned = call { i32, i1 } @llvm.uadd.with.overflow(i32 %number, i32 1)
+          %carries = extractvalue { i32, i1 } %unsigned, 1
+          br i1 %carries, label %yes, label %no
+        yes:
+          ret i64 1
+        no:
+          ret i64 0
+        }
+        define i64 @test() {
+          %first = call i64 @carry(i32 -1)
+          %second = call i64 @carry(i32 0)
+          %result = sub i64 %first, %second
+          ret i64 %result
+        }";
+    check(text, 1);
+}
