@@ -79,3 +79,30 @@ fn a_carry_is_found_after_a_test_for_signed_overflow() {
         }";
     check(text, 1);
 }
+
+#[test]
+fn lanes_of_odd_widths_keep_their_own_arithmetic() {
+    let text = "
+        define i64 @compute(<8 x i16> %words, <2 x i128> %pairs) {
+          %wide = zext <8 x i16> %words to <8 x i24>
+          %square = mul <8 x i24> %wide, %wide
+          %top = lshr <8 x i24> %square, splat (i24 16)
+          %narrow = trunc <8 x i24> %top to <8 x i16>
+          %word = extractelement <8 x i16> %narrow, i32 0
+          %first = zext i16 %word to i64
+
+          %masked = and <2 x i128> %pairs, splat (i128 -18446744073709551616)
+          %shifted = lshr <2 x i128> %masked, splat (i128 64)
+          %high = trunc <2 x i128> %shifted to <2 x i64>
+          %tripled = mul <2 x i64> %high, splat (i64 3)
+          %second = extractelement <2 x i64> %tripled, i32 0
+          %result = or i64 %first, %second
+          ret i64 %result
+        }
+        define i64 @test() {
+          ; The wide lanes are 2^96.
+          %result = call i64 @compute(<8 x i16> splat (i16 -1), <2 x i128> splat (i128 79228162514264337593543950336))
+          ret i64 %result
+        }";
+    check(text, 0x3_0000_00fe);
+}

@@ -90,13 +90,13 @@ impl Lowering<'_> {
         Some(self.vector_of(ty, &lanes))
     }
 
-    /// The number in every lane of a constant.
+    /// The number in every lane of a constant, if it fits 64 bits.
     fn splat_constant(&self, value: ir::Value) -> Option<u64> {
         if self.body.op(value) == Opcode::Null {
             return Some(0);
         }
         let ConstKind::Splat(lane) = self.cx.constant(self.body[value].as_const()?).kind else { return None };
-        if let ConstKind::Int(number) = self.cx.constant(lane).kind { Some(number as u64) } else { None }
+        if let ConstKind::Int(number) = self.cx.constant(lane).kind { number.try_into().ok() } else { None }
     }
 
     /// The scalar in every lane, as front ends spell that.
@@ -272,6 +272,8 @@ impl Lowering<'_> {
     fn narrow_arithmetic(&mut self, truncation: &Row) -> Option<Vector> {
         let lane = self.integer_lane(truncation.ty).filter(|lane| lane.bits() <= 16)?;
         let shift = self.body[truncation.first()];
+        // The machine's next lane has twice the bits, in which no product wraps. One of `i24` would.
+        self.integer_lane(shift.ty)?;
         if !matches!(shift.op, Opcode::LShr | Opcode::AShr) {
             return None;
         }
