@@ -106,3 +106,25 @@ fn lanes_of_odd_widths_keep_their_own_arithmetic() {
         }";
     check(text, 0x3_0000_00fe);
 }
+
+#[test]
+fn a_landing_pad_computes_its_own_constants() {
+    let text = "
+        @numbers = global [2 x i64] [i64 1, i64 2]
+        declare void @_ZSt16__throw_bad_castv()
+        declare i32 @__gxx_personality_v0(...)
+        define ptr @find(i1 %throws) personality ptr @__gxx_personality_v0 {
+        entry:
+          br i1 %throws, label %try, label %done
+        try:
+          invoke void @_ZSt16__throw_bad_castv() to label %done unwind label %pad
+        pad:
+          landingpad { ptr, i32 } catch ptr null
+          ret ptr getelementptr (i8, ptr @numbers, i64 8)
+        done:
+          %found = phi ptr [ getelementptr (i8, ptr @numbers, i64 8), %try ], [ null, %entry ]
+          ret ptr %found
+        }
+        define i64 @test() { %at = call ptr @find(i1 true)  %result = load i64, ptr %at  ret i64 %result }";
+    check(text, 2);
+}

@@ -19,14 +19,14 @@ impl Lowering<'_> {
 
     /// Ends the block with a call, and goes on in the block to which it returns. Gives the results.
     pub fn append_invoke(&mut self, call: Call, operands: &[Value], results: &[Ty]) -> Values {
-        let before = self.low.block;
         let registers = call.results.clone();
         self.append_listing(Op::Invoke, call, operands);
         let normal = self.add_successor(Weight::Stated(1.0));
         if let Some(pad) = self.unwinds_to.take() {
             self.low.add_edge(pad.block, &pad.args, Weight::Stated(0.0));
         }
-        self.low.continue_in(normal, before);
+        // It does not stand for the rest of this block, since the pad is reached without it and may reuse nothing of it.
+        self.low.block = normal;
         results.iter().zip(registers).map(|(&ty, register)| self.low.arrival(ty, register)).collect()
     }
 
