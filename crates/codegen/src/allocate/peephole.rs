@@ -36,7 +36,7 @@ fn clear_before_comparing(block: &mut Block) {
 
 pub fn shorten(block: &mut Block) {
     clear_before_comparing(block);
-    // A successor may read more than the branch does, but only of a comparison, which has no shorter form.
+    // A successor may read more than the branch does, but never of an instruction that has a shorter form.
     let mut live = if let Exit::Branch(cond) = block.exit { read_by(cond) } else { Live::Nothing };
     for inst in block.insts.iter_mut().rev() {
         match &mut inst.kind {
@@ -70,6 +70,7 @@ fn shorter(inst: &x86::Inst, live: Live) -> Option<x86::Inst> {
         }
         _ if live != Live::Nothing => None,
         Op::MovOi if inst.imm == 0 => Some(x86::Inst::new(Op::Xor, Size::Dword, dst, &[dst, dst])),
+        // A signed byte holds -128, but not 128.
         Op::AddMi if inst.imm == 128 && inst.size > Size::Byte => Some(x86::Inst { op: Op::SubMi, imm: -128, ..*inst }),
         Op::Lea => {
             let address = inst.memory.filter(|address| {

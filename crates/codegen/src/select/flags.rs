@@ -63,11 +63,10 @@ pub struct Flags {
 
 impl Flags {
     pub fn new(blocks: usize) -> Self {
-        let (current, effect, wanted) = Default::default();
         Self {
-            current,
-            effect,
-            wanted,
+            current: None,
+            effect: Effect::default(),
+            wanted: None,
             wanted_by_block: vec![None; blocks],
             inherited: vec![false; blocks],
             is_needless: Vec::new(),
@@ -126,14 +125,18 @@ impl Selector<'_> {
     }
 
     fn keep_last_flags(&mut self) {
-        let writes = |selected: &&mut super::Selected| matches!(&selected.inst.kind, Kind::Plain(inst) if inst.op.form().has(Traits::FLAGS));
-        if let Some(writer) = self.pending.iter_mut().rev().find(writes) {
+        let writes = |kind: &Kind| matches!(kind, Kind::Plain(inst) if inst.op.form().has(Traits::FLAGS));
+        if let Some(writer) = self.pending.iter_mut().rfind(|selected| writes(&selected.inst.kind)) {
             writer.inst.keeps_flags = true;
         }
     }
 
     /// Lets the successors that start with the test of this block's branch do without it.
     pub fn share_flags_with_successors(&mut self) {
+        // A sum may become `inc` or `dec` if its own block does not read the carry, and those leave it as it was.
+        if matches!(self.flags.effect.last, Some(Test::Instruction(x86::Op::Add, ..))) {
+            return;
+        }
         for edge in &self.low[self.block].succs {
             let wanted = self.flags.wanted_by_block[edge.to.index()].filter(|_| self.low[edge.to].preds.len() == 1);
             if let Some(wanted) = wanted.filter(|wanted| Some(wanted.test) == self.flags.effect.last) {

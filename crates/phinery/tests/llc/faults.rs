@@ -1,0 +1,130 @@
+//! Small functions that tempt a wrong instruction.
+
+use crate::shell::Project;
+
+const MAIN: &str = r#"
+    @format = constant [4 x i8] c"%lx\00"
+    declare i32 @printf(ptr, ...)
+    define i32 @main() {
+      %result = call i64 @test()
+      call i32 (ptr, ...) @printf(ptr @format, i64 %result)
+      ret i32 0
+    }"#;
+
+/// The function `@test` in `text` must return this number, whether the code is optimized or not.
+#[track_caller]
+fn check(text: &str, expected: u64) {
+    let project = Project::new();
+    project.add("in.ll", &format!("{text}{MAIN}"));
+    for level in ["-O0", "-O2"] {
+        let line = format!("phinery llc -verify-each {level} -filetype=obj in.ll && clang++-22 in.o && ./a.out");
+        assert_eq!(project.quietly(&line), format!("{expected:x}"), "{level}");
+    }
+}
+
+#[test]
+fn a_wide_shift_of_a_narrow_variable_clears_it() {
+    let text = "
+        @variable = global i32 1
+        define i64 @test() {
+          %old = load i32, ptr @variable
+          %wide = zext i32 %old to i64
+          %shifted = shl i64 %wide, 40
+          %new = trunc i64 %shifted to i32
+          store i32 %new, ptr @variable
+          %stored = load volatile i32, ptr @variable
+          %result = zext i32 %stored to i64
+          ret i64 %result
+        }";
+    check(text, 0);
+}
+
+#[test]
+fn a_float_of_all_ones_is_a_nan() {
+    let text = "
+        define i64 @choose(double %left, double %right) {
+          %nan = bitcast <2 x i32> splat (i32 -1) to double
+          %is_less = fcmp olt double %left, %right
+          %chosen = select i1 %is_less, double %left, double %nan
+          %bits = bitcast double %chosen to i64
+          %is_unordered = fcmp uno double %left, %nan
+          %result = select i1 %is_unordered, i64 %bits, i64 7
+          ret i64 %result
+        }
+        define i64 @test() { %result = call i64 @choose(double 2.0, double 1.0)  ret i64 %result }";
+    check(text, u64::MAX);
+}
+
+#[test]
+fn a_carry_is_found_after_a_test_for_signed_overflow() {
+    let text = "
+        define i64 @carry(i32 %number) {
+          %signed = call { i32, i1 } @llvm.sadd.with.overflow(i32 %number, i32 1)
+          %overflows = extractvalue { i32, i1 } %signed, 1
+          br i1 %overflows, label %no, label %next
+        next:
+          %unsigned = call { i32, i1 } @llvm.uadd.with.overflow(i32 %number, i32 1)
+          %carries = extractvalue { i32, i1 } %unsigned, 1
+          br i1 %carries, label %yes, label %no
+        yes:
+          ret i64 1
+        no:
+          ret i64 0
+        }
+        define i64 @test() {
+          %first = call i64 @carry(i32 -1)
+          %second = call i64 @carry(i32 0)
+          %result = sub i64 %first, %second
+          ret i64 %result
+        }";
+    check(text, 1);
+}
+
+#[test]
+fn lanes_of_odd_widths_keep_their_own_arithmetic() {
+    let text = "
+        define i64 @compute(<8 x i16> %words, <2 x i128> %pairs) {
+          %wide = zext <8 x i16> %words to <8 x i24>
+          %square = mul <8 x i24> %wide, %wide
+          %top = lshr <8 x i24> %square, splat (i24 16)
+          %narrow = trunc <8 x i24> %top to <8 x i16>
+          %word = extractelement <8 x i16> %narrow, i32 0
+          %first = zext i16 %word to i64
+
+          %masked = and <2 x i128> %pairs, splat (i128 -18446744073709551616)
+          %shifted = lshr <2 x i128> %masked, splat (i128 64)
+          %high = trunc <2 x i128> %shifted to <2 x i64>
+          %tripled = mul <2 x i64> %high, splat (i64 3)
+          %second = extractelement <2 x i64> %tripled, i32 0
+          %result = or i64 %first, %second
+          ret i64 %result
+        }
+        define i64 @test() {
+          ; The wide lanes are 2^96.
+          %result = call i64 @compute(<8 x i16> splat (i16 -1), <2 x i128> splat (i128 79228162514264337593543950336))
+          ret i64 %result
+        }";
+    check(text, 0x3_0000_00fe);
+}
+
+#[test]
+fn a_landing_pad_computes_its_own_constants() {
+    let text = "
+        @numbers = global [2 x i64] [i64 1, i64 2]
+        declare void @_ZSt16__throw_bad_castv()
+        declare i32 @__gxx_personality_v0(...)
+        define ptr @find(i1 %throws) personality ptr @__gxx_personality_v0 {
+        entry:
+          br i1 %throws, label %try, label %done
+        try:
+          invoke void @_ZSt16__throw_bad_castv() to label %done unwind label %pad
+        pad:
+          landingpad { ptr, i32 } catch ptr null
+          ret ptr getelementptr (i8, ptr @numbers, i64 8)
+        done:
+          %found = phi ptr [ getelementptr (i8, ptr @numbers, i64 8), %try ], [ null, %entry ]
+          ret ptr %found
+        }
+        define i64 @test() { %at = call ptr @find(i1 true)  %result = load i64, ptr %at  ret i64 %result }";
+    check(text, 2);
+}
