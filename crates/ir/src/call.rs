@@ -3,7 +3,7 @@
 use cranelift_entity::entity_impl;
 
 use crate::modifier::keyword_enum;
-use crate::{AttrList, Context, Symbol, Type};
+use crate::{AttrList, Context, Symbol, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallSite(u32);
@@ -48,6 +48,12 @@ impl CallSiteData {
 
     pub fn bundle_operand_count(&self) -> usize {
         self.bundles.iter().map(|bundle| bundle.len as usize).sum()
+    }
+
+    /// The arguments among a call's operands, and the operands of its bundles. The callee comes before both.
+    #[inline]
+    pub fn split_operands<'a>(&self, operands: &'a [Value]) -> (&'a [Value], &'a [Value]) {
+        operands[1..].split_at(operands.len() - 1 - self.bundle_operand_count())
     }
 }
 

@@ -93,6 +93,13 @@ pub fn wrap_to_width(value: BigInt, width: u32) -> BigUint {
     (value & ((BigInt::from(1) << width) - 1_u8)).into_parts().1
 }
 
+/// `sign_extend` for any width.
+pub fn sign_extend_wide(bits: BigUint, width: u32) -> BigInt {
+    let is_negative = bits.bits() == width.into();
+    let value = BigInt::from(bits);
+    if is_negative { value - (BigInt::from(1) << width) } else { value }
+}
+
 /// The size of `element` in a `Data` constant, if arrays of it are stored so.
 pub fn data_element_size(element: Type) -> Option<usize> {
     let bits = element.int_width().or(element.float_format().map(|format| format.bits()))?;
@@ -171,7 +178,7 @@ impl Context {
     /// `value`, cut to the integer type `ty`.
     pub fn big_int_const(&self, ty: Type, value: BigUint) -> Const {
         let width = ty.int_width().expect("an integer type");
-        let value = if value.bits() > width.into() { value & ((BigUint::from(1u8) << width) - 1u8) } else { value };
+        let value = wrap_to_width(value.into(), width);
         match u128::try_from(&value) {
             Ok(small) => self.int_const(ty, small),
             Err(_) => self.intern_const(ty, ConstKind::WideInt(value)),
@@ -202,7 +209,9 @@ impl Context {
         if kinds().all(ConstKind::is_zero) {
             return self.intern_const(ty, ConstKind::Null);
         }
-        if let Some(kind) = [ConstKind::Undef, ConstKind::Poison].into_iter().find(|all| kinds().all(|k| k == all)) {
+        if let Some(kind) =
+            [ConstKind::Undef, ConstKind::Poison].into_iter().find(|all| kinds().all(|kind| kind == all))
+        {
             return self.intern_const(ty, kind);
         }
         if ty.is_vector() && members.iter().all(|&member| member == members[0]) {
@@ -232,6 +241,7 @@ impl Context {
         })
     }
 
+    /// The aggregate whose members are all `member`, if it needs no list of them.
     fn uniform_const(&self, ty: Type, member: Const) -> Option<Const> {
         match &self.constant(member).kind {
             kind @ (ConstKind::Undef | ConstKind::Poison) => Some(self.intern_const(ty, kind.clone())),
@@ -239,6 +249,7 @@ impl Context {
         }
     }
 
+    /// The bytes of a `Data` constant, if this is an array that is stored so.
     fn pack_numbers(&self, ty: Type, members: &[Const]) -> Option<Box<[u8]>> {
         let TypeKind::Array { element, .. } = self.type_kind(ty) else { return None };
         let size = data_element_size(element)?;

@@ -62,33 +62,47 @@ impl Constrained {
 
     fn decode(module: &Module, body: &Body, call: Inst) -> Option<Self> {
         let cx = &module.cx;
-        let ty = body.ty(call);
         let name = module.name(body.direct_callee(call)?).strip_prefix(Self::PREFIX.as_bytes())?;
         let stem = name.split(|&byte| byte == b'.').next()?;
-        let text = |value: &Value| cx.metadata.as_string(body[*value].as_metadata()?);
-        let site = cx.call_site(body[call].call_site());
-        let (last, args) = body.operands(call)[1..].split_last().filter(|_| site.bundles.is_empty())?;
-        let mut constraint =
-            Constraint::dynamic(ExceptionBehaviour::from_name(text(last)?.strip_prefix(b"fpexcept.")?)?);
-        let (word, operands) =
-            args.split_last().map(|(last, rest)| text(last).map_or((None, args), |word| (Some(word), rest)))?;
+        if !cx.call_site(body[call].call_site()).bundles.is_empty() {
+            return None;
+        }
+        // The arguments are the operands, perhaps a word for the mode or the predicate, and a word for the exceptions.
+        let as_word = |&value: &Value| cx.metadata.as_string(body[value].as_metadata()?);
+        let mut operands = &body.operands(call)[1..];
+        let exceptions = as_word(operands.split_off_last()?)?.strip_prefix(b"fpexcept.")?;
+        let word = as_word(operands.last()?);
+        if word.is_some() {
+            operands.split_off_last();
+        }
+        if !(1..=Row::INLINE_OPERANDS).contains(&operands.len()) {
+            return None;
+        }
+
+        let ty = body.ty(call);
+        let mut constraint = Constraint::dynamic(ExceptionBehaviour::from_name(exceptions)?);
         let mut row = if let b"fcmp" | b"fcmps" = stem {
             constraint.is_signalling = stem == b"fcmps";
             Row::fcmp(FloatPredicate::from_name(word?)?, ty, *operands.first()?, *operands.get(1)?)
         } else {
-            if let Some(word) = word.filter(|word| *word != b"round.dynamic") {
-                constraint.rounding = Some(Rounding::from_name(word.strip_prefix(b"round.")?)?);
+            if let Some(mode) = word.filter(|word| *word != b"round.dynamic") {
+                constraint.rounding = Some(Rounding::from_name(mode.strip_prefix(b"round.")?)?);
             }
-            use Opcode::*;
-            let opcodes = [FAdd, FMul, FSub, FDiv, FRem, FpExt, FpTrunc, SiToFp, UiToFp, FpToSi, FpToUi];
-            match opcodes.iter().find(|op| op.name().as_bytes() == stem) {
-                Some(&op) => Row::new(op, ty, &[]),
-                None => Row::call(Opcode::Call, ty, CallSite::from_u32(0), Intrinsic::of_stem(stem)),
-            }
+            Self::plain_operation(stem, ty)
         };
-        row.set_inline_operands(Some(operands).filter(|all| (1..=Row::INLINE_OPERANDS).contains(&all.len()))?);
+        row.set_inline_operands(operands);
         row.inline_operands_mut()?.iter_mut().for_each(|operand| *operand = body.resolve(*operand));
         Some(Self { row: row.with_flags(body[call].flags), constraint })
+    }
+
+    /// The instruction or the intrinsic that is called `stem`, without operands.
+    fn plain_operation(stem: &[u8], ty: Type) -> Row {
+        use Opcode::*;
+        let opcodes = [FAdd, FMul, FSub, FDiv, FRem, FpExt, FpTrunc, SiToFp, UiToFp, FpToSi, FpToUi];
+        match opcodes.iter().find(|op| op.name().as_bytes() == stem) {
+            Some(&op) => Row::new(op, ty, &[]),
+            None => Row::call(Call, ty, CallSite::from_u32(0), Intrinsic::of_stem(stem)),
+        }
     }
 
     /// The constrained form of the operation that is called `name`, such as `fadd` or `sqrt`.

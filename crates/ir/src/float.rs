@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use crate::modifier::keyword_enum;
-use crate::{Attrs, Opcode, Row, Type};
+use crate::{Attrs, Flags, Opcode, Row, Type};
 
 keyword_enum! {
     /// An IEEE 754 rounding direction, in the order of `llvm.get.rounding`.
@@ -66,14 +66,15 @@ bitflags! {
 impl FloatClasses {
     /// The classes of the values with their signs flipped.
     pub fn negated(self) -> Self {
+        // The eight classes after the two NaNs run from negative infinity to positive, so negation mirrors them.
         let numbers = ((self.bits() >> 2) as u8).reverse_bits();
         self & Self::NAN | Self::from_bits_retain(u16::from(numbers) << 2)
     }
 
     /// Those that `nnan` and `ninf` turn into poison.
-    pub fn forbidden_by(flags: crate::Flags) -> Self {
+    pub fn forbidden_by(flags: Flags) -> Self {
         let when = |flag, classes| if flags.contains(flag) { classes } else { Self::empty() };
-        when(crate::Flags::NNAN, Self::NAN) | when(crate::Flags::NINF, Self::INF)
+        when(Flags::NNAN, Self::NAN) | when(Flags::NINF, Self::INF)
     }
 }
 

@@ -107,7 +107,7 @@ pub enum GlobalKind {
     IFunc(Const),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Variable {
     pub initializer: Option<Const>,
     pub is_constant: bool,
@@ -115,19 +115,6 @@ pub struct Variable {
     pub code_model: Option<CodeModel>,
     pub sanitizers: Sanitizers,
     pub attrs: AttrSet,
-}
-
-impl Default for Variable {
-    fn default() -> Self {
-        Self {
-            initializer: None,
-            is_constant: false,
-            externally_initialized: false,
-            code_model: None,
-            sanitizers: Sanitizers::empty(),
-            attrs: AttrSet::EMPTY,
-        }
-    }
 }
 
 #[derive(Clone, Default)]

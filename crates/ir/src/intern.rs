@@ -22,6 +22,7 @@ struct Slot {
     hash: u32,
 }
 
+/// The table takes its position from the low bits of a hash and its tag from the high ones, so both halves are filled.
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

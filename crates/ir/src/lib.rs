@@ -1,5 +1,6 @@
 //! Internal to phinery: types, constants, attributes, metadata, functions, and the edits on them.
 
+mod access;
 mod attribute;
 mod body;
 mod call;
@@ -21,6 +22,7 @@ pub mod spelling;
 mod strip;
 mod types;
 
+pub use access::*;
 pub use attribute::*;
 pub use body::*;
 pub use call::*;
@@ -30,7 +32,8 @@ pub use context::*;
 pub use cranelift_entity::EntityRef;
 pub use float::*;
 pub use global::*;
-pub use intern::*;
+pub(crate) use intern::Interner;
+pub use intern::hash_of;
 pub use intrinsic::*;
 pub use layout::*;
 pub use metadata::*;

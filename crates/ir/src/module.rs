@@ -196,9 +196,12 @@ impl Module {
 
     /// The value of a module flag.
     pub fn flag(&self, key: &[u8]) -> Option<Md> {
+        // A flag is a behaviour, a key and a value.
+        const KEY: usize = 1;
+        const VALUE: usize = 2;
         let store = &self.cx.metadata;
-        let has_key = |&&flag: &&Md| store.operand(flag, 1).and_then(|name| store.as_string(name)) == Some(key);
-        store.operand(*self.named_nodes(b"llvm.module.flags").iter().find(has_key)?, 2)
+        let has_key = |&&flag: &&Md| store.operand(flag, KEY).and_then(|name| store.as_string(name)) == Some(key);
+        store.operand(*self.named_nodes(b"llvm.module.flags").iter().find(has_key)?, VALUE)
     }
 
     /// Notes what the module's flags mean for its definitions.

@@ -207,6 +207,7 @@ impl Opcode {
         }
     }
 
+    /// The leaves come first in the table, so this needs no lookup.
     #[inline]
     pub const fn is_leaf(self) -> bool {
         self as u8 <= Self::LocalMetadata as u8

@@ -153,9 +153,8 @@ pub trait Output {
         &mut self,
         packed: bool,
         members: &[T],
-        write: impl for<'o> FnMut(&'o mut Self, &T) -> &'o mut Self,
+        mut write: impl for<'o> FnMut(&'o mut Self, &T) -> &'o mut Self,
     ) -> &mut Self {
-        let mut write = write;
         self.put_if(packed, "<")
             .put("{")
             .put_if(!members.is_empty(), " ")

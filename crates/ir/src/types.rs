@@ -189,6 +189,11 @@ impl Type {
     pub fn can_be_element(self) -> bool {
         self.can_be_field() && self != Self::X86_AMX
     }
+
+    /// May a vector hold it?
+    pub fn can_be_lane(self) -> bool {
+        self.is_scalar() || self.is_target()
+    }
 }
 
 impl fmt::Debug for Type {
@@ -370,7 +375,19 @@ impl Context {
         }
     }
 
-    /// The parts of `ty`, which must be a function type.
+    /// The types that `ty` is directly made of. A function's result comes before its parameters.
+    pub fn type_parts(&self, ty: Type) -> impl Iterator<Item = Type> {
+        let (first, others): (Option<Type>, &[Type]) = match self.type_kind(ty) {
+            TypeKind::Array { element, .. } | TypeKind::Vector(VectorType { element, .. }) => (Some(element), &[]),
+            TypeKind::Function(function) => (Some(function.result), &function.params),
+            TypeKind::Struct(body) => (None, &body.fields),
+            TypeKind::Target(target) => (None, &target.types),
+            _ => (None, &[]),
+        };
+        first.into_iter().chain(others.iter().copied())
+    }
+
+    /// The result and the parameters of `ty`, which must be a function type.
     pub fn signature(&self, ty: Type) -> &FunctionType {
         assert!(ty.is_function());
         &self.types.functions[ty.payload()]

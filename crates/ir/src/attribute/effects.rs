@@ -31,6 +31,14 @@ bitflags::bitflags! {
     }
 }
 
+/// The payload of `uwtable`.
+pub mod unwind_table {
+    /// Right at calls.
+    pub const SYNC: u64 = 1;
+    /// Right at every instruction. A bare `uwtable` means this.
+    pub const ASYNC: u64 = 2;
+}
+
 /// The kinds of memory that `memory(…)` tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryKind {
@@ -47,7 +55,7 @@ impl MemoryKind {
         [Self::Argument, Self::Inaccessible, Self::Errno, Self::Other, Self::Target0, Self::Target1];
 }
 
-/// The payload of `memory`: an [`ModRef`] for each [`MemoryKind`]. `|` joins two effects, and `&` keeps what both allow.
+/// The payload of `memory`: a [`ModRef`] for each [`MemoryKind`]. `|` joins two effects, and `&` keeps what both allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MemoryEffects(u16);
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use num_bigint::BigUint;
 
-pub use effects::{AllocKind, CaptureParts, Captures, MemoryEffects, MemoryKind, ModRef};
+pub use effects::{AllocKind, CaptureParts, Captures, MemoryEffects, MemoryKind, ModRef, unwind_table};
 pub use table::{Attr, AttrMask, AttrShape, Places};
 
 use crate::{Interner, Type};
@@ -23,6 +23,13 @@ pub struct AttrRange {
     pub end: BigUint,
 }
 
+impl AttrRange {
+    /// Only the empty range, from 0 to 0, may start where it ends.
+    pub fn is_well_formed(&self) -> bool {
+        self.start != self.end || self.start.bits() == 0
+    }
+}
+
 /// What an attribute carries. Its variant follows the attribute's [`AttrShape`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Payload {
@@ -32,6 +39,14 @@ pub enum Payload {
     Range(Box<AttrRange>),
     /// The sorted, disjoint byte ranges of `initializes`.
     Intervals(Box<[(i64, i64)]>),
+}
+
+impl Payload {
+    /// The payload of `initializes`, if there are intervals, none is empty, and each starts beyond the end of the last.
+    pub fn of_intervals(intervals: Box<[(i64, i64)]>) -> Option<Self> {
+        let bounds_rise = intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b);
+        (bounds_rise && !intervals.is_empty()).then_some(Self::Intervals(intervals))
+    }
 }
 
 type StringAttr = (Box<[u8]>, Box<[u8]>);

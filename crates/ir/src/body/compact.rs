@@ -16,6 +16,32 @@ struct Renumbering<'a> {
 }
 
 impl Renumbering<'_> {
+    /// Copies the instructions in layout order, with their operands as they were, and the columns.
+    fn copy_rows(&mut self, sources: &[Option<Value>]) {
+        let Self { old, ref mut new, ref mut values } = *self;
+        // What each argument and instruction was. An unused argument was no value of the old body.
+        let mut origins = Vec::with_capacity(new.rows.capacity());
+        origins.resize(new.args().len(), Value::new(old.value_bound()));
+        for (arg, &source) in new.args().zip(sources) {
+            if let Some(source) = source {
+                values[source.index()] = arg.into();
+                origins[arg.index()] = source;
+            }
+        }
+        for (position, &block) in old.layout.iter().enumerate() {
+            for &inst in old.insts(block) {
+                let renumbered = new.create(old[inst]);
+                new.set_home(renumbered, Block::new(position));
+                values[inst.index()] = renumbered.value().into();
+                origins.push(inst.value());
+            }
+        }
+        let room = new.rows.capacity();
+        new.attachments = old.attachments.gather(&origins, room);
+        new.locations = old.locations.gather(&origins, room);
+        new.value_names = old.value_names.gather(&origins, room);
+    }
+
     /// Renumbers the operands of a row that has been copied as it was.
     #[inline]
     fn operands(&mut self, inst: Inst) {
@@ -80,29 +106,7 @@ impl Body {
         let mut new = Body::with_capacity(params, values + values / 4);
         new.leaves = HashTable::with_capacity(self.leaves.len());
         let mut map = Renumbering { old: self, new, values: vec![None.into(); self.value_bound()] };
-        // What each argument and instruction was. An unused argument was no value of this body.
-        let mut origins = Vec::with_capacity(map.new.rows.capacity());
-        origins.resize(params.len(), Value::new(self.value_bound()));
-        for (arg, &source) in map.new.args().zip(sources) {
-            if let Some(source) = source {
-                map.values[source.index()] = arg.into();
-                origins[arg.index()] = source;
-            }
-        }
-        let mut blocks = vec![Block::new(0); self.block_bound()];
-        for (position, &block) in self.layout.iter().enumerate() {
-            blocks[block.index()] = Block::new(position);
-            for &inst in self.insts(block) {
-                let renumbered = map.new.create(self[inst]);
-                map.new.set_home(renumbered, Block::new(position));
-                map.values[inst.index()] = renumbered.value().into();
-                origins.push(inst.value());
-            }
-        }
-        let room = map.new.rows.capacity();
-        map.new.attachments = self.attachments.gather(&origins, room);
-        map.new.locations = self.locations.gather(&origins, room);
-        map.new.value_names = self.value_names.gather(&origins, room);
+        map.copy_rows(sources);
         for arg in self.args() {
             if map.values[arg.index()].is_none() {
                 map.values[arg.index()] = map.new.poison(self.ty(arg)).into();
@@ -118,6 +122,17 @@ impl Body {
             }
         }
         let Renumbering { mut new, values, .. } = map;
+        self.move_blocks_to(&mut new, &values);
+        new.names = std::mem::take(&mut self.names);
+        *self = new;
+    }
+
+    /// Gives `new` the blocks, renumbered in layout order. `values` has each instruction's new number.
+    fn move_blocks_to(&mut self, new: &mut Body, values: &[PackedOption<Value>]) {
+        let mut blocks = vec![Block::new(0); self.block_bound()];
+        for (position, &block) in self.layout.iter().enumerate() {
+            blocks[block.index()] = Block::new(position);
+        }
         new.blocks.reserve_exact(self.layout.len());
         for &block in &self.layout {
             let mut data: BlockData = std::mem::take(&mut self.blocks[block]);
@@ -127,7 +142,5 @@ impl Body {
             new.blocks.push(data);
         }
         new.layout = new.blocks.keys().collect();
-        new.names = std::mem::take(&mut self.names);
-        *self = new;
     }
 }

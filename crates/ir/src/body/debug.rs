@@ -63,6 +63,12 @@ pub struct DebugRecord {
 }
 
 impl DebugRecord {
+    /// The operand, and the address of a `#dbg_assign`.
+    #[inline]
+    pub fn operands(&self) -> impl Iterator<Item = &DebugOperand> {
+        std::iter::once(&self.operand).chain(self.link.as_deref().map(|link| &link.address))
+    }
+
     pub fn values(&self) -> impl Iterator<Item = Value> {
         self.operand.values().iter().chain(self.link.iter().flat_map(|link| link.address.values())).copied()
     }

@@ -274,10 +274,10 @@ impl Body {
 
 #[test]
 fn replacing_with_a_replaced_value_makes_no_chain() {
-    let mut body = Body::new(&[crate::Type::I32]);
+    let mut body = Body::new(&[Type::I32]);
     let block = body.add_block();
     let arg = Value::from_u32(0);
-    let [first, second] = [(); 2].map(|()| body.append(block, Row::new(Opcode::Freeze, crate::Type::I32, &[arg])));
+    let [first, second] = [(); 2].map(|()| body.append(block, Row::new(Opcode::Freeze, Type::I32, &[arg])));
     body.replace(first, arg);
     body.replace(second, first.value());
     assert_eq!(body[second].first(), arg);

@@ -3,6 +3,8 @@
 //! Here each edge passes its own values, but LLVM's phis have one value for each predecessor. So before LLVM's formats are
 //! written, a twin that differs from the first gets a block of its own.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::{Block, Body, Edge};
@@ -22,6 +24,15 @@ impl Body {
 
     pub fn twin_edges_differ(&self) -> bool {
         self.blocks().iter().any(|&block| !self.differing_twins(block).is_empty())
+    }
+
+    /// The body as LLVM's formats can hold it.
+    pub fn with_separate_twin_edges(&self) -> Cow<'_, Self> {
+        let mut body = Cow::Borrowed(self);
+        if self.twin_edges_differ() {
+            body.to_mut().separate_twin_edges();
+        }
+        body
     }
 
     /// Makes all twin edges pass the same values.

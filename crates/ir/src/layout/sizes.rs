@@ -59,11 +59,13 @@ impl DataLayout {
         self.structs[usize::from(ty.is_named_struct())].get(ty.payload() as usize)?.get()
     }
 
+    /// Threads may race to do this, and all have the same layout, so it does not matter whose is kept.
     fn remember_struct(&self, ty: Type, layout: StructLayout) {
         let table = &self.structs[usize::from(ty.is_named_struct())];
         loop {
             match table.get(ty.payload() as usize) {
                 Some(slot) => return drop(slot.set(layout)),
+                // Another thread is still adding the slot.
                 None if table.count() > ty.payload() as usize => std::thread::yield_now(),
                 None => drop(table.push(OnceLock::new())),
             }
@@ -213,7 +215,10 @@ impl Context {
 
     #[inline]
     fn struct_layout(&self, ty: Type) -> Option<&StructLayout> {
-        ty.is_struct().then(|| self.layout.known_struct(ty).or_else(|| self.lay_out_nest(ty)))?
+        if !ty.is_struct() {
+            return None;
+        }
+        self.layout.known_struct(ty).or_else(|| self.lay_out_nest(ty))
     }
 
     /// Lays out a struct after the structs inside it. Failure is not remembered, because an opaque

@@ -82,6 +82,10 @@ impl MdKind {
     pub fn is_fixed(self) -> bool {
         (self.0 as usize) < Self::FIXED.len()
     }
+
+    pub fn is_alias_scope(self) -> bool {
+        matches!(self, Self::ALIAS_SCOPE | Self::NOALIAS)
+    }
 }
 
 /// The kinds that a module brings itself.
@@ -110,12 +114,6 @@ impl Attachments {
     /// A dense index, for side tables.
     pub fn index(self) -> usize {
         self.0 as usize
-    }
-}
-
-impl MdKind {
-    pub fn is_alias_scope(self) -> bool {
-        matches!(self, Self::ALIAS_SCOPE | Self::NOALIAS)
     }
 }
 

@@ -23,6 +23,7 @@ impl Names {
     pub fn largest(&self) -> u32 {
         match self.entries.iter().map(|&(_, value)| value).max().unwrap_or(0) {
             largest @ ..=3 => largest,
+            // The names of languages so far fit a byte, but their field has two.
             ..=0xff if self.prefix != "DW_LNAME_" => 0xff,
             _ => 0xffff,
         }

@@ -19,7 +19,10 @@ use num_bigint::BigInt;
 
 pub use attachments::{Attachments, MdKind};
 pub use debug::{ExprOp, Fragment, Location, expression_ops};
-pub use schema::{Field, FieldInfo, FieldType, NodeKind, Presence, SP_FLAG_DEFINITION, Target};
+pub use schema::{
+    Field, FieldInfo, FieldType, NodeKind, Presence, SP_FLAG_DEFINITION, SP_FLAG_LOCAL, SP_FLAG_OPTIMIZED,
+    SP_FLAG_VIRTUALITY, Target,
+};
 
 use uniqued::UniquedNodes;
 
@@ -37,6 +40,7 @@ const INDEX_BITS: u32 = 28;
 /// How many tables share the nodes, and how many the locations.
 const NEIGHBOURHOODS: usize = 512;
 
+/// The tables of nodes and locations come first: `is_node` and `NodeMap` rely on that.
 mod table {
     pub const UNIQUED_NODE: u32 = 0;
     pub const RESERVED_NODE: u32 = 1;
@@ -229,8 +233,10 @@ impl MetadataStore {
     /// A number for a field of a debug-info node.
     #[inline]
     pub fn int(&self, value: impl Into<i128>) -> Md {
+        /// A number below this is its own index.
+        const SMALL_LIMIT: i128 = Md::TABLE_SIZE as i128;
         match value.into() {
-            small @ 0..0x1000_0000 => Md::at(table::SMALL_INT, small as u32),
+            small @ 0..SMALL_LIMIT => Md::at(table::SMALL_INT, small as u32),
             big => Md::at(table::BIG_INT, self.big_ints.intern(big.into())),
         }
     }
@@ -308,7 +314,7 @@ impl MetadataStore {
 /// A table with an entry for each node and location, kept in arrays.
 #[derive(Clone, Default)]
 pub struct NodeMap<T> {
-    tables: [Vec<T>; 4],
+    tables: [Vec<T>; table::DISTINCT_LOCATION as usize + 1],
 }
 
 impl<T: Copy + Default> NodeMap<T> {

@@ -272,8 +272,12 @@ nodes! {
     Generic "GenericDINode" { Required[Tag: TAG] [Header: Text] [Operands: Rest] }
 }
 
+/// The two bits of `spFlags` that hold a `DW_VIRTUALITY_*`.
+pub const SP_FLAG_VIRTUALITY: u64 = 3;
+pub const SP_FLAG_LOCAL: u64 = 4;
 /// The bit of `spFlags` that marks a subprogram as a definition.
 pub const SP_FLAG_DEFINITION: u64 = 8;
+pub const SP_FLAG_OPTIMIZED: u64 = 16;
 
 static POSITIONS: [[u8; Field::NAMES.len()]; NodeKind::ALL.len()] = {
     let mut positions = [[u8::MAX; Field::NAMES.len()]; NodeKind::ALL.len()];

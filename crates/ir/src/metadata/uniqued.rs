@@ -35,15 +35,17 @@ pub(super) struct UniquedNodes(Interner<Entry, NEIGHBOURHOODS>);
 
 impl UniquedNodes {
     pub fn intern(&self, node: Node) -> u32 {
-        let operands = node.operands.iter().filter_map(|operand| operand.expand()).map(|md| md.split());
-        let newest = operands.filter(|&(table, _)| table == table::UNIQUED_NODE).map(|(_, index)| index).max();
-        let mut entry = Some(Entry { node, first_user: OnceLock::new() });
-        let add = || self.0.push_distinct(entry.take().expect("it is added once"));
-        let first_user = newest.map(|newest| *self.0[newest].first_user.get_or_init(add));
-        match entry.filter(|entry| first_user.is_none_or(|first| self.0[first] != *entry)) {
-            Some(entry) => self.0.intern_near(newest_distinct(&entry.node).map(Md::neighbourhood), entry),
-            None => first_user.expect("it is the first user, or equals that"),
+        let newest = newest_uniqued(&node);
+        let mut unadded = Some(Entry { node, first_user: OnceLock::new() });
+        if let Some(newest) = newest {
+            let add = || self.0.push_distinct(unadded.take().expect("it is added once"));
+            let first_user = *self.0[newest].first_user.get_or_init(add);
+            if unadded.as_ref().is_none_or(|entry| self.0[first_user] == *entry) {
+                return first_user;
+            }
         }
+        let entry = unadded.expect("only a first user has been added");
+        self.0.intern_near(newest_distinct(&entry.node).map(Md::neighbourhood), entry)
     }
 
     #[inline]
@@ -54,6 +56,11 @@ impl UniquedNodes {
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
         (0..self.0.len() as u32).map(|index| self.get(index))
     }
+}
+
+fn newest_uniqued(node: &Node) -> Option<u32> {
+    let operands = node.operands.iter().filter_map(|operand| operand.expand()).map(Md::split);
+    operands.filter(|&(table, _)| table == table::UNIQUED_NODE).map(|(_, index)| index).max()
 }
 
 fn newest_distinct(node: &Node) -> Option<Md> {
