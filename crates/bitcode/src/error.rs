@@ -4,29 +4,36 @@ use std::fmt;
 
 /// Why bitcode was refused. It is boxed, so that the reader's results fit in registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(Option<usize>, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    offset: Option<usize>,
+    message: String,
+}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     #[cold]
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new((None, message.to_string())))
+        Self(Box::new(Details { offset: None, message: message.to_string() }))
     }
 
     /// Places the error at a byte of the file, unless it has a place.
     #[cold]
     pub(crate) fn at(mut self, offset: usize) -> Self {
-        self.0.0.get_or_insert(offset);
+        self.0.offset.get_or_insert(offset);
         self
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0 {
-            (Some(offset), message) => write!(f, "invalid bitcode at byte {offset}: {message}"),
-            (None, message) => f.write_str(message),
+        let Details { offset, message } = &*self.0;
+        match offset {
+            Some(offset) => write!(f, "invalid bitcode at byte {offset}: {message}"),
+            None => f.write_str(message),
         }
     }
 }

@@ -74,7 +74,7 @@ macro_rules! layouts {
             }
 
             /// Tuples and locations have records of their own.
-            pub fn of_kind(kind: NodeKind) -> Option<&'static Self> {
+            pub const fn of_kind(kind: NodeKind) -> Option<&'static Self> {
                 const USUAL: Layout =
                     Layout { kind: NodeKind::Tuple, version: 0, extent_bit: 0, flag: None, code: 0, slots: &[] };
                 match kind {

@@ -30,7 +30,8 @@ impl Draft {
         match self {
             Self::Node(node) => node.operands.iter_mut().for_each(|operand| *operand = operand.map(&map).into()),
             Self::Location { location, .. } => {
-                (location.scope, location.inlined_at) = (map(location.scope), location.inlined_at.map(&map).into());
+                location.scope = map(location.scope);
+                location.inlined_at = location.inlined_at.map(&map).into();
             }
             Self::Finished(_) | Self::Elsewhere => {}
         }
@@ -61,16 +62,7 @@ pub fn finish_all(drafts: &mut [Draft], nodes: &mut [MdOperand], store: &Metadat
             let Some(operand) = drafts[*slot].operand(*next) else {
                 let slot = *slot;
                 stack.pop();
-                let mut draft = std::mem::replace(&mut drafts[slot], Draft::Elsewhere);
-                draft.map_operands(|md| md.as_placeholder().map_or(md, |slot| nodes[slot as usize].unwrap()));
-                match (nodes[slot].expand(), draft) {
-                    (Some(reserved), Draft::Node(mut node)) => {
-                        // LLVM cannot unique a node that is its own operand.
-                        node.distinct |= node.operands.contains(&reserved.into());
-                        store.define(reserved, node);
-                    }
-                    (_, draft) => nodes[slot] = draft.finish(store).into(),
-                }
+                finish_one(std::mem::replace(&mut drafts[slot], Draft::Elsewhere), slot, nodes, store);
                 continue;
             };
             *next += 1;
@@ -81,9 +73,24 @@ pub fn finish_all(drafts: &mut [Draft], nodes: &mut [MdOperand], store: &Metadat
             } else if let Draft::Node(_) = drafts[operand] {
                 nodes[operand] = store.reserve().into();
             } else {
+                // A location cannot be reserved.
                 return Err(root);
             }
         }
     }
     Ok(())
+}
+
+/// Makes the node for `slot` from its draft, whose operands all have their ids.
+#[inline]
+fn finish_one(mut draft: Draft, slot: usize, nodes: &mut [MdOperand], store: &MetadataStore) {
+    draft.map_operands(|md| md.as_placeholder().map_or(md, |slot| nodes[slot as usize].unwrap()));
+    match (nodes[slot].expand(), draft) {
+        (Some(reserved), Draft::Node(mut node)) => {
+            // LLVM cannot unique a node that is its own operand.
+            node.distinct |= node.operands.contains(&reserved.into());
+            store.define(reserved, node);
+        }
+        (_, draft) => nodes[slot] = draft.finish(store).into(),
+    }
 }

@@ -59,14 +59,15 @@ impl PhiMatcher {
         Ok(())
     }
 
-    /// Puts the inputs in `operands`, in the order of the edges.
+    /// Puts the inputs in `operands`, in the order of the edges. Success leaves every count at zero for the next phi.
     fn follow_edges(&mut self, edges: &[Edge], inputs: &[PhiInput]) -> Result<(), Mismatch> {
         for (index, input) in inputs.iter().enumerate() {
             let tally = &mut self.tallies[input.from.index()];
             if tally.inputs > 0 && inputs[tally.input as usize].value != input.value {
                 return Err(Mismatch::Conflict(*input));
             }
-            (tally.inputs, tally.input) = (tally.inputs + 1, index as u32);
+            tally.inputs += 1;
+            tally.input = index as u32;
         }
         self.operands.clear();
         for edge in edges {

@@ -7,23 +7,29 @@ use phinery_reader::Diagnostic;
 
 /// Why a text was refused. It is boxed, so that the reader's results fit in registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(Range<usize>, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    span: Range<usize>,
+    message: String,
+}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     #[cold]
     pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self(Box::new((span, message.into())))
+        Self(Box::new(Details { span, message: message.into() }))
     }
 
     /// The bytes of the text that are at fault.
     pub fn span(&self) -> Range<usize> {
-        self.0.0.clone()
+        self.0.span.clone()
     }
 
     pub fn message(&self) -> &str {
-        &self.0.1
+        &self.0.message
     }
 }
 

@@ -6,12 +6,13 @@ use phinery_ir::FloatFormat;
 const FRACTION_BITS: u32 = 52;
 const MAX_EXPONENT: u64 = 0x7ff;
 const BIAS: i32 = 1023;
+const SINGLE_FRACTION_BITS: u32 = 23;
 
 /// The bits of `double` in a format no wider, unless that would change its value.
 pub fn narrow(double: u64, format: FloatFormat) -> Option<u64> {
     let (exponent_bits, fraction_bits) = match format {
         FloatFormat::Double => return Some(double),
-        FloatFormat::Single => (8, 23),
+        FloatFormat::Single => (8, SINGLE_FRACTION_BITS),
         FloatFormat::Half => (5, 10),
         FloatFormat::BFloat => (8, 7),
         _ => return None,
@@ -20,6 +21,7 @@ pub fn narrow(double: u64, format: FloatFormat) -> Option<u64> {
     let fraction = double & ((1 << FRACTION_BITS) - 1);
     let max_exponent = (1 << exponent_bits) - 1;
     let dropped = FRACTION_BITS - fraction_bits;
+    // An infinity or a NaN, a zero, a number that is subnormal in the narrow format, and a normal one.
     let (exponent, fraction, dropped) = match exponent as i32 - BIAS + max_exponent / 2 {
         _ if exponent == MAX_EXPONENT => (max_exponent, fraction, dropped),
         _ if exponent == 0 && fraction == 0 => (0, 0, 0),
@@ -27,15 +29,20 @@ pub fn narrow(double: u64, format: FloatFormat) -> Option<u64> {
         rebiased if rebiased < max_exponent => (rebiased, fraction, dropped),
         _ => return None,
     };
-    (fraction.trailing_zeros() >= dropped)
-        .then(|| (double >> 63 << exponent_bits | exponent as u64) << fraction_bits | fraction >> dropped)
+    if fraction.trailing_zeros() < dropped {
+        return None;
+    }
+    let sign = double >> 63;
+    Some((sign << exponent_bits | exponent as u64) << fraction_bits | fraction >> dropped)
 }
 
 /// The bits of the `double` that has the value of a `float`.
 pub fn widen(single: u32) -> u64 {
     match f32::from_bits(single) {
         nan if nan.is_nan() => {
-            u64::from(single >> 31) << 63 | MAX_EXPONENT << FRACTION_BITS | u64::from(single & 0x7f_ffff) << 29
+            let sign = u64::from(single >> 31);
+            let payload = u64::from(single) & ((1 << SINGLE_FRACTION_BITS) - 1);
+            sign << 63 | MAX_EXPONENT << FRACTION_BITS | payload << (FRACTION_BITS - SINGLE_FRACTION_BITS)
         }
         number => f64::from(number).to_bits(),
     }

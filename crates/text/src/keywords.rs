@@ -1,6 +1,6 @@
 //! The keywords that stand for numbers and bits, for the reader and the printer alike.
 
-use phinery_ir::{AllocKind, CaptureParts, Flags, MemoryKind, ModRef, Sanitizers};
+use phinery_ir::{AllocKind, CaptureParts, Flags, FloatClasses, MemoryKind, ModRef, Sanitizers};
 
 macro_rules! table {
     ($($name:literal $value:expr),* $(,)?) => { &[$(($name, $value)),*] };
@@ -34,9 +34,11 @@ pub const GEP_FLAGS: &[(&str, Flags)] =
     table! { "inbounds" Flags::INBOUNDS.union(Flags::NSW), "nusw" Flags::NSW, "nuw" Flags::NUW };
 
 /// Each group comes before its members.
-pub const FLOAT_CLASSES: &[(&str, u64)] = table! {
-    "all" 1023, "nan" 3, "snan" 1, "qnan" 2, "inf" 516, "ninf" 4, "pinf" 512, "zero" 96, "nzero" 32, "pzero" 64,
-    "sub" 144, "nsub" 16, "psub" 128, "norm" 264, "nnorm" 8, "pnorm" 256,
+pub const FLOAT_CLASSES: &[(&str, FloatClasses)] = table! {
+    "all" FloatClasses::all(), "nan" FloatClasses::NAN, "snan" FloatClasses::SNAN, "qnan" FloatClasses::QNAN,
+    "inf" FloatClasses::INF, "ninf" FloatClasses::NINF, "pinf" FloatClasses::PINF, "zero" FloatClasses::ZERO,
+    "nzero" FloatClasses::NZERO, "pzero" FloatClasses::PZERO, "sub" FloatClasses::SUB, "nsub" FloatClasses::NSUB,
+    "psub" FloatClasses::PSUB, "norm" FloatClasses::NORM, "nnorm" FloatClasses::NNORM, "pnorm" FloatClasses::PNORM,
 };
 
 pub const MOD_REFS: &[(&str, ModRef)] =
@@ -62,6 +64,11 @@ pub const SANITIZERS: &[(&str, Sanitizers)] = table! {
     "no_sanitize_address" Sanitizers::NO_ADDRESS, "no_sanitize_hwaddress" Sanitizers::NO_HWADDRESS,
     "sanitize_memtag" Sanitizers::MEMTAG, "sanitize_address_dyninit" Sanitizers::ADDRESS_DYNINIT,
 };
+
+#[inline]
+pub fn value_of<T: Copy>(table: &[(&str, T)], word: &[u8]) -> Option<T> {
+    table.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, value)| value)
+}
 
 pub fn name_of<T: PartialEq>(table: &[(&'static str, T)], value: T) -> Option<&'static str> {
     table.iter().find(|(_, known)| *known == value).map(|&(name, _)| name)

@@ -4,9 +4,9 @@ use phinery_ir::{Align, DebugKind, Flags, FloatFormat, Linkage, Opcode, Type, Un
 
 use super::inst;
 use crate::Result;
-use crate::error::{ensure, unknown};
+use crate::error::{ensure, look_up, unknown};
 
-/// Pairs each of a set of things with its number.
+/// What messages call a set of things, and each of them with its number.
 pub struct Table<T: 'static>(&'static str, &'static [(u32, T)]);
 
 impl<T: Copy + PartialEq> Table<T> {
@@ -84,11 +84,7 @@ pub const FIRST_INT_PREDICATE: u64 = 32;
 
 #[inline]
 pub fn binary_of(code: u64, lane: Type) -> Result<Opcode> {
-    if lane.is_float() {
-        FLOAT_OPERATIONS.decode(code)
-    } else {
-        crate::error::look_up(&INTEGER_OPERATIONS, code, "operation")
-    }
+    if lane.is_float() { FLOAT_OPERATIONS.decode(code) } else { look_up(&INTEGER_OPERATIONS, code, "operation") }
 }
 
 /// The number of a cast or a binary operation.
@@ -136,6 +132,7 @@ pub fn align_of(code: u64) -> Result<Option<Align>> {
     Ok(code.checked_sub(1).map(|log2| Align::from_log2(log2 as u32)))
 }
 
+/// One more than the logarithm, since zero means that there is none.
 #[inline]
 pub fn align_code(align: Align) -> u64 {
     u64::from(align.log2()) + 1

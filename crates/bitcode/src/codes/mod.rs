@@ -62,6 +62,13 @@ pub mod module {
     pub const IFUNC: u32 = 18;
 }
 
+/// The first field after a variable's type.
+pub mod variable {
+    pub const IS_CONSTANT: u64 = 1;
+    pub const HAS_VALUE_TYPE: u64 = 2;
+    pub const ADDRESS_SPACE_SHIFT: u32 = 2;
+}
+
 /// The type table.
 pub mod ty {
     pub const COUNT: u32 = 1;
@@ -138,6 +145,8 @@ pub mod metadata {
     pub const ARG_LIST: u32 = 46;
 
     pub const EXPRESSION_VERSION: u64 = 3;
+    /// The width of the chunks of the lengths in `STRINGS`.
+    pub const LENGTH_WIDTH: u32 = 6;
 }
 
 /// A function's instructions, and what stands between them.

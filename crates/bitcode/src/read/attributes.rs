@@ -1,8 +1,8 @@
 //! Attributes. A group is a set together with its place in a signature, and a list names its groups.
 
 use phinery_ir::{
-    Align, AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CaptureParts, Captures, Context, MemoryEffects,
-    MemoryKind, ModRef, Payload, Places, Type, wrap_to_width,
+    Align, AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CaptureParts, Captures, Context, FloatClasses,
+    MemoryEffects, MemoryKind, Payload, Places, Type, unwind_table, wrap_to_width,
 };
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,8 @@ impl Tables<'_> {
         for block in outline.blocks(block::ATTRIBUTE_GROUPS) {
             self.stream.records(block, &mut buffer, |code, mut fields, _| {
                 ensure!(code == attribute::GROUP, "this is not a group of attributes");
-                let (number, (slot, place)) = (fields.next()?, slot_of(fields.next()?)?);
+                let number = fields.next()?;
+                let (slot, place) = slot_of(fields.next()?)?;
                 let mut attrs = Attrs::default();
                 while !fields.is_empty() {
                     self.attribute(&mut fields, place, &mut attrs)?;
@@ -73,7 +74,7 @@ impl Tables<'_> {
             (attribute::TYPE, AttrShape::Type) => Some(self.ty(fields)?).filter(|ty| !ty.is_void()).map(Payload::Type),
             (attribute::RANGE, AttrShape::Range) => {
                 let range = range(fields)?;
-                (range.start != range.end || range.start.bits() == 0).then(|| Payload::Range(range.into()))
+                range.is_well_formed().then(|| Payload::Range(range.into()))
             }
             (attribute::INTERVALS, AttrShape::Intervals) => intervals(fields)?,
             _ => None,
@@ -99,14 +100,16 @@ fn int_payload(attr: Attr, value: u64) -> Option<u64> {
         Attr::Memory => return memory_effects(value).map(MemoryEffects::bits),
         Attr::Align | Attr::AlignStack => Align::new(value).is_some(),
         Attr::AllocKind => u8::try_from(value).ok().and_then(AllocKind::from_bits).is_some_and(|kind| !kind.is_empty()),
+        // Its halves name two parameters, which must differ.
         Attr::AllocSize => value >> 32 != value & 0xffff_ffff,
         Attr::Captures => {
+            // Each pair of bits has the weaker form in its low bit, and the stronger one sets both.
             let includes_weaker = |parts: CaptureParts| parts.bits() >> 1 & !parts.bits() & 0b101 == 0;
             let Captures { ret, other } = Captures::from_bits(value);
             value <= Captures::ALL.bits() && includes_weaker(ret) && includes_weaker(other)
         }
-        Attr::NoFpClass => (1..1024).contains(&value),
-        Attr::UwTable => matches!(value, 1 | 2),
+        Attr::NoFpClass => (1..=u64::from(FloatClasses::all().bits())).contains(&value),
+        Attr::UwTable => matches!(value, unwind_table::SYNC | unwind_table::ASYNC),
         _ => value != 0,
     };
     is_valid.then_some(value)
@@ -116,14 +119,13 @@ fn memory_effects(value: u64) -> Option<MemoryEffects> {
     let effects = MemoryEffects::from_bits(value);
     match value >> attribute::MEMORY_VERSION_SHIFT {
         // Before LLVM 21, `errno` was part of the other memory, whose bits stood in its place.
-        0 => Some(MemoryEffects::from_bits(value & 0x3f) | MemoryEffects::only(MemoryKind::Other, errno(effects))),
+        0 => {
+            const THREE_KINDS: u64 = 0b11_11_11;
+            Some(MemoryEffects::from_bits(value & THREE_KINDS).with(MemoryKind::Other, effects.get(MemoryKind::Errno)))
+        }
         1 => Some(effects),
         _ => None,
     }
-}
-
-fn errno(effects: MemoryEffects) -> ModRef {
-    effects.get(MemoryKind::Errno)
 }
 
 /// A width and two bounds.
@@ -144,6 +146,5 @@ fn intervals(fields: &mut Fields) -> Result<Option<Payload>> {
     let [count, bits] = fields.array()?;
     let mut bounds = fields.take(count.saturating_mul(2))?;
     let intervals = (0..count).map(|_| Ok((bounds.signed()?, bounds.signed()?))).collect::<Result<Box<[_]>>>()?;
-    let is_ordered = intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b);
-    Ok((bits == 64 && count > 0 && is_ordered).then_some(Payload::Intervals(intervals)))
+    Ok(Payload::of_intervals(intervals).filter(|_| bits == u64::from(i64::BITS)))
 }

@@ -159,6 +159,7 @@ fn simple(cx: &Context, tables: &Tables, ty: Type, code: u32, mut fields: Fields
         (FLOAT, _, Some(format)) => {
             let first = u128::from(fields.next()?);
             let second = u128::from(fields.or_zero());
+            // An `x86_fp80` has its high 64 bits first, and the formats of 128 bits their low half.
             let bits = if format == FloatFormat::X87 { first << 16 | second & 0xffff } else { first | second << 64 };
             in_each_lane(cx.intern_const(lane, ConstKind::Float(bits & low_bits(format.bits()))))
         }
@@ -277,6 +278,7 @@ impl Resolver<'_, '_> {
             NO_CFI => ConstKind::NoCfi(id),
             _ => {
                 let index = fields.next()?;
+                // No block's name contains a NUL, so only this block has the label.
                 let label = self.cx.symbol(format!("\0{index}"));
                 self.block_addresses.push(BlockAddress { function: id, index, label, offset: self.block.offset() });
                 ConstKind::BlockAddress { function: id, label }
@@ -326,6 +328,7 @@ impl Resolver<'_, '_> {
             let bound = |bits| u128::try_from(bits).ok().map(|bits| sign_extend(bits, range.bits));
             bound(&range.start).zip(bound(&range.end)).filter(|(start, end)| start < end)
         });
+        // The rest is a type and a number for each operand.
         ensure!(!fields.is_empty() && fields.0.len().is_multiple_of(2), "an operand lacks its type");
         let row = Row::gep(ty, element, &[]).with_flags(flags_of(Opcode::Gep, flags));
         Ok(Operation { row, operands: fields.0.iter().copied().skip(1).step_by(2).collect(), in_range })
@@ -339,6 +342,7 @@ fn aggregate(cx: &Context, ty: Type, members: &[Const]) -> Result<Const> {
 }
 
 fn signed_pointer(cx: &Context, mut operands: Vec<Const>) -> Result<Const> {
+    // The older record has no deactivation symbol.
     if operands.len() == 4 {
         operands.push(cx.zero_const(Type::PTR));
     }

@@ -3,6 +3,7 @@
 use num_bigint::BigInt;
 use phinery_ir::{
     ConstKind, Field, FieldInfo, FieldType, Md, MdData, Node, NodeKind, Presence, SP_FLAG_DEFINITION, Target, Type,
+    sign_extend_wide,
 };
 
 use super::metadata::MetadataReader;
@@ -30,6 +31,7 @@ impl MetadataReader<'_, '_> {
         for &slot in layout.slots {
             if let Slot::References = slot {
                 let mut operands = std::mem::take(&mut node.operands).into_vec();
+                // The list takes the place of the last field.
                 operands.pop();
                 fields.rest().0.iter().try_for_each(|&each| self.reference(each).map(|md| operands.push(md.into())))?;
                 node.operands = operands.into();
@@ -136,14 +138,15 @@ impl MetadataReader<'_, '_> {
 
     /// An integer of any size, whose sign depends on the node's other fields.
     fn wide(&self, node: &mut Node, field: Field, width: u64, words: Fields) -> Result<()> {
+        /// `DW_ATE_signed_fixed`
         const SIGNED_FIXED: u64 = 0x0d;
         ensure!((1..=Type::MAX_INT_WIDTH.into()).contains(&width), "an integer cannot have {width} bits");
         let is_signed = match node.kind {
             NodeKind::Enumerator => node.get(Field::IsUnsigned).is_none(),
             _ => self.cx.metadata.int_field(node, Field::Encoding) == Some(SIGNED_FIXED),
         };
-        let bits = BigInt::from(words.wide(width as u32));
-        let value = if is_signed && bits.bit(width - 1) { bits - (BigInt::from(1) << width) } else { bits };
+        let bits = words.wide(width as u32);
+        let value = if is_signed { sign_extend_wide(bits, width as u32) } else { BigInt::from(bits) };
         node.set(field, (value.bits() != 0).then(|| self.cx.metadata.big_int(value)));
         Ok(())
     }

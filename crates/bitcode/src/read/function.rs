@@ -5,8 +5,11 @@
 
 use std::ops::Range;
 
-use phinery_ir::{Attachments, Block, Body, Context, EntityRef, GlobalId, Inst, Md, MdKind, Module, Row, Type, Value};
+use phinery_ir::{
+    Attachments, Block, Body, Context, EntityRef, GlobalId, Inst, Md, MdKind, Module, Opcode, Row, Type, Value,
+};
 use phinery_reader::phis::{PhiInput, PhiMatcher};
+use phinery_reader::upgrade;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -56,6 +59,7 @@ pub(super) struct FunctionReader<'r, 'a> {
     pub metadata: Entries,
     pub calls: Calls<'r>,
     pub records: Records,
+    /// The lists of one attachment, by the numbers of its kind and its node.
     lone_attachments: FxHashMap<(u64, u64), Attachments>,
     buffer: Vec<u64>,
 }
@@ -156,6 +160,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
             block::NAMES => tables.stream.records(inner, buffer, |code, fields, _| self.name(code, fields)),
             block::ATTACHMENTS => tables.stream.records(inner, buffer, |code, mut fields, _| {
                 ensure!(code == codes::metadata::ATTACHMENT, "this is not an attachment");
+                // Pairs of a kind and a node are the function's own, unless an instruction's index comes first.
                 if fields.0.len().is_multiple_of(2) {
                     own.extend(metadata::attachments(tables, fields, |number| self.node(number))?);
                 } else if let Some(inst) = look_up(&self.insts, fields.next()?, "instruction")? {
@@ -197,7 +202,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         self.insts.push(Some(inst));
         self.block_insts.push(inst);
         self.hand_records_to(inst);
-        if row.op == phinery_ir::Opcode::Phi {
+        if row.op == Opcode::Phi {
             self.phis.push((inst, self.phis.last().map_or(0, |(_, inputs)| inputs.end)..self.phi_inputs.len()));
         } else if row.op.is_terminator() {
             self.body.set_insts(Block::new(self.block), &self.block_insts);
@@ -239,12 +244,15 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         (self.tables.values.len() + self.values.len()) as u32
     }
 
+    /// The value with this number, unless it is yet to come.
     #[inline]
     fn known(&mut self, number: u32) -> Option<Value> {
         match self.shared_values.get_mut(number as usize) {
             Some(&mut Some((function, value))) if function == self.function => Some(value),
             Some(last) => {
-                Some(last.insert((self.function, self.body.constant(self.cx, self.tables.values[number as usize]))).1)
+                let value = self.body.constant(self.cx, self.tables.values[number as usize]);
+                *last = Some((self.function, value));
+                Some(value)
             }
             None => self.values.get(number as usize - self.tables.values.len()).copied(),
         }
@@ -332,6 +340,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
             return Ok(known);
         }
         let attachments = self.attachment_list(inst, fields)?;
+        // A higher number means something else in the next function.
         if node < self.tables.metadata.len() as u64 {
             self.lone_attachments.insert((kind, node), attachments);
         }
@@ -340,10 +349,10 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
 
     fn attachment_list(&mut self, inst: Inst, fields: Fields) -> Result<Attachments> {
         let list = metadata::attachments(self.tables, fields, |number| self.node(number))?;
-        let upgrade = |&(kind, node)| {
-            (kind, if kind == MdKind::TBAA { phinery_reader::upgrade::access_tag(self.cx, node) } else { node })
-        };
-        let attachments = self.cx.metadata.attachments(&list.iter().map(upgrade).collect::<SmallVec<[_; 4]>>());
+        let upgraded: SmallVec<[_; 4]> =
+            list.iter().map(|&(kind, node)| upgrade::attachment(self.cx, kind, node)).collect();
+        let attachments = self.cx.metadata.attachments(&upgraded);
+        // The list is sorted. A location is not an attachment here, and `DBG` is the least kind, so this refuses it too.
         let kinds = self.cx.metadata.attached(attachments).iter().map(|&(kind, _)| kind);
         if !std::iter::once(MdKind::DBG).chain(kinds).is_sorted_by(|a, b| a < b) {
             return Err(Error::new(format_args!("a `{}` has two attachments of one kind", self.body.op(inst).name())));

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::types::pointer_type;
 use super::{Outline, Tables};
-use crate::codes::{self, LINKAGES, MODULE_VERSION, UNNAMED_ADDRS, align_of, call};
+use crate::codes::{self, LINKAGES, MODULE_VERSION, UNNAMED_ADDRS, align_of, call, variable};
 use crate::error::{ensure, look_up, unknown};
 use crate::stream::Fields;
 use crate::{Error, Result};
@@ -87,7 +87,9 @@ impl Waiting {
         match &mut module.global_mut(self.id).kind {
             GlobalKind::Variable(variable) => variable.initializer = first,
             GlobalKind::Function(function) => {
-                (function.personality, function.prefix, function.prologue) = (first, second?, third?);
+                function.personality = first;
+                function.prefix = second?;
+                function.prologue = third?;
             }
             GlobalKind::Alias(slot) | GlobalKind::IFunc(slot) => {
                 *slot = target.ok_or_else(|| Error::new("an alias must have the type of what it stands for"))?;
@@ -181,7 +183,8 @@ impl GlobalReader<'_, '_> {
         let ty = if is_function { self.tables.function_type(&mut fields) } else { self.tables.ty(&mut fields) }?;
         ensure!(!ty.is_void(), "a global cannot be `void`");
         let mut global = Global::new(name, ty, GlobalKind::Variable(Variable::default()));
-        let is_definition = is_function && fields.0.get(1) == Some(&0);
+        const IS_DEFINED: u64 = 0;
+        let is_definition = is_function && matches!(*fields.0, [_convention, IS_DEFINED, ..]);
         let constants = match code {
             codes::module::VARIABLE => [self.variable(&mut global, fields)?, 0, 0],
             codes::module::FUNCTION => self.function(&mut global, fields)?,
@@ -198,12 +201,13 @@ impl GlobalReader<'_, '_> {
         Ok(())
     }
 
+    /// This and the next two return what `Waiting::constants` holds.
     fn variable(&self, global: &mut Global, mut fields: Fields) -> Result<u64> {
-        const IS_CONSTANT: u64 = 1;
         let [bits, initializer, linkage, align, section] = fields.array()?;
-        global.address_space = address_space(bits >> 2)?;
-        (global.linkage, global.align, global.section) =
-            (LINKAGES.decode(linkage)?, align_of(align)?, self.section(section)?);
+        global.address_space = address_space(bits >> variable::ADDRESS_SPACE_SHIFT)?;
+        global.linkage = LINKAGES.decode(linkage)?;
+        global.align = align_of(align)?;
+        global.section = self.section(section)?;
         global.visibility = visibility(fields.or_zero())?;
         global.thread_local = thread_local(fields.or_zero())?;
         global.unnamed_addr = UNNAMED_ADDRS.decode(fields.or_zero())?;
@@ -216,7 +220,7 @@ impl GlobalReader<'_, '_> {
         global.partition = self.partition(&mut fields)?;
         global.kind = GlobalKind::Variable(Variable {
             initializer: None,
-            is_constant: bits & IS_CONSTANT != 0,
+            is_constant: bits & variable::IS_CONSTANT != 0,
             externally_initialized,
             sanitizers: Sanitizers::from_bits_truncate(fields.or_zero() as u8),
             code_model: optional(CodeModel::ALL, fields.or_zero(), "code model")?,
@@ -229,11 +233,15 @@ impl GlobalReader<'_, '_> {
         let [convention, _is_declaration, linkage, attrs, align, section, seen_by, collector] = fields.array()?;
         let [unnamed_addr, prologue, dll, comdat, prefix, personality, dso_local, space] = fields.array()?;
         ensure!(convention <= call::CONVENTION_MASK, "there is no such calling convention");
-        (global.linkage, global.align, global.section) =
-            (LINKAGES.decode(linkage)?, align_of(align)?, self.section(section)?);
-        (global.visibility, global.dll_storage) = (visibility(seen_by)?, dll_storage(dll)?);
-        (global.unnamed_addr, global.dso_local) = (UNNAMED_ADDRS.decode(unnamed_addr)?, dso_local != 0);
-        (global.comdat, global.address_space) = (optional(&self.comdats, comdat, "comdat")?, address_space(space)?);
+        global.linkage = LINKAGES.decode(linkage)?;
+        global.align = align_of(align)?;
+        global.section = self.section(section)?;
+        global.visibility = visibility(seen_by)?;
+        global.dll_storage = dll_storage(dll)?;
+        global.unnamed_addr = UNNAMED_ADDRS.decode(unnamed_addr)?;
+        global.dso_local = dso_local != 0;
+        global.comdat = optional(&self.comdats, comdat, "comdat")?;
+        global.address_space = address_space(space)?;
         global.partition = self.partition(&mut fields)?;
         global.kind = GlobalKind::Function(Function {
             attrs: self.tables.attribute_list(attrs)?,
@@ -247,7 +255,8 @@ impl GlobalReader<'_, '_> {
     /// An alias, or else an ifunc.
     fn alias(&self, global: &mut Global, is_alias: bool, mut fields: Fields) -> Result<u64> {
         let [space, target, linkage, seen_by] = fields.array()?;
-        (global.address_space, global.linkage) = (address_space(space)?, LINKAGES.decode(linkage)?);
+        global.address_space = address_space(space)?;
+        global.linkage = LINKAGES.decode(linkage)?;
         global.visibility = visibility(seen_by)?;
         if is_alias {
             global.dll_storage = dll_storage(fields.or_zero())?;

@@ -163,20 +163,19 @@ impl FunctionReader<'_, '_> {
         let value = self.typed_value(&mut fields)?;
         let ty = self.body.ty(value);
         if code == ATOMIC_RMW {
-            (access.rmw, access.volatile) = (look_up(RmwOp::ALL, fields.next()?, "operation")?, fields.next()? != 0);
-            access = Access { align: alignment(fields.0.get(2).copied().unwrap_or(0))?, ..access };
-            return Ok(Row::memory(
-                Opcode::AtomicRmw,
-                ty,
-                self.with_atomicity(access, &mut fields)?,
-                &[address, value],
-            ));
+            access.rmw = look_up(RmwOp::ALL, fields.next()?, "operation")?;
+            access.volatile = fields.next()? != 0;
+            access = self.with_atomicity(access, &mut fields)?;
+            access.align = alignment(fields.or_zero())?;
+            return Ok(Row::memory(Opcode::AtomicRmw, ty, access, &[address, value]));
         }
         let new = self.value(&mut fields, ty)?;
         access.volatile = fields.next()? != 0;
         access = self.with_atomicity(access, &mut fields)?;
         let [failure, weak, align] = fields.array()?;
-        (access.failure_ordering, access.weak, access.align) = (ordering(failure)?, weak != 0, alignment(align)?);
+        access.failure_ordering = ordering(failure)?;
+        access.weak = weak != 0;
+        access.align = alignment(align)?;
         ensure!(ty.is_scalar(), "`cmpxchg` cannot work on this type");
         Ok(Row::memory(Opcode::CmpXchg, self.cx.struct_type(&[ty, Type::I1], false), access, &[address, value, new]))
     }

@@ -146,7 +146,8 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
 
     #[inline]
     fn add(&mut self, draft: Draft) {
-        let (store, Entries { nodes, drafts, .. }) = (&self.cx.metadata, &mut *self.entries);
+        let store = &self.cx.metadata;
+        let Entries { nodes, drafts, .. } = &mut *self.entries;
         if !std::mem::take(&mut self.is_waiting) {
             return nodes.push(draft.finish(store).into());
         }
@@ -177,7 +178,8 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
     fn wait_for(&mut self, index: u64) -> Result<Md> {
         let is_local = self.entries.locals.get(index as usize).is_some_and(Option::is_some);
         ensure!(!is_local && index < Md::TABLE_SIZE as u64, "a node names a function's value, or nothing");
-        (self.named_count, self.is_waiting) = (self.named_count.max(index + 1), true);
+        self.named_count = self.named_count.max(index + 1);
+        self.is_waiting = true;
         Ok(Md::placeholder(index as u32))
     }
 
@@ -189,7 +191,6 @@ impl<'r, 'a> MetadataReader<'r, 'a> {
 
     /// The blob has the strings' lengths, and from an offset on their characters.
     fn strings(&mut self, mut fields: Fields, blob: &[u8]) -> Result<()> {
-        const LENGTH_WIDTH: u32 = 6;
         let [count, offset] = fields.array()?;
         let outside = || Error::new("a string lies outside its record");
         let (lengths, mut text) = blob.split_at_checked(offset as usize).ok_or_else(outside)?;
@@ -210,6 +211,7 @@ pub(super) fn location(line: u64, column: u64, scope: Md, inlined_at: Option<Md>
         is_implicit_code: rest.or_zero() != 0,
         atom_group: rest.or_zero(),
         atom_rank: rest.or_zero() as u8,
+        // As in LLVM, a column that does not fit is unknown.
         ..Location::new(line as u32, column.try_into().unwrap_or(0), scope, inlined_at)
     }
 }

@@ -15,11 +15,14 @@ mod function;
 mod globals;
 mod instructions;
 mod metadata;
+mod outline;
 mod records;
+mod tables;
 mod types;
 
 use phinery_analysis::reach::{self, Reach};
-use phinery_ir::{AttrList, Const, Context, Definition, GlobalId, Md, MdKind, Module, Symbol, SyncScope, Type};
+use phinery_ir::{Definition, GlobalId, Module};
+use phinery_reader::{least_share, upgrade};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -29,10 +32,11 @@ pub use container::is_bitcode;
 use function::FunctionReader;
 use globals::Globals;
 use metadata::MetadataReader;
+use outline::Outline;
+use tables::Tables;
 
-use crate::codes::{self, block};
-use crate::error::{ensure, look_up, unknown};
-use crate::stream::{BLOCK_INFO, Block, Fields, Item, Stream};
+use crate::codes::block;
+use crate::stream::{BLOCK_INFO, Block};
 use crate::{Error, Result};
 
 /// Reads bitcode. The module still has to be verified.
@@ -82,26 +86,34 @@ pub(crate) fn read(bytes: &[u8], extent: Extent) -> Result<Module> {
     };
     match extent {
         Extent::All => read_among(&mut module, &globals.definitions)?,
-        Extent::Reached => {
-            // A function counts as defined before its body is there.
-            for &id in &globals.definitions {
-                module.global_mut(id).as_function_mut().expect("a function").definition = Definition::Lent;
-            }
-            let mut search = Reach::new(&module);
-            while !search.frontier().is_empty() {
-                read_among(&mut module, search.frontier())?;
-                search.advance(&module, |id, mut note| {
-                    let Some(body) = module.body(id) else { return };
-                    body.leaves().for_each(|leaf| reach::in_leaf(&module.cx, &body[leaf], &mut note));
-                });
-            }
-            search.remove_the_rest(&mut module);
-        }
+        Extent::Reached => read_reached(&mut module, &globals.definitions, read_among)?,
     }
     constants.block_addresses.retain(|address| !module.is_removed(address.function));
     constants.block_addresses.iter().try_for_each(|address: &BlockAddress| address.label_block(&mut module))?;
-    phinery_reader::upgrade::module(&mut module);
+    upgrade::module(&mut module);
     Ok(module)
+}
+
+/// Reads the bodies that are reached, a wave at a time, and removes the globals that are not.
+fn read_reached(
+    module: &mut Module,
+    definitions: &[GlobalId],
+    mut read_among: impl FnMut(&mut Module, &[GlobalId]) -> Result<()>,
+) -> Result<()> {
+    // A function counts as defined before its body is there.
+    for &id in definitions {
+        module.global_mut(id).as_function_mut().expect("a function").definition = Definition::Lent;
+    }
+    let mut search = Reach::new(module);
+    while !search.frontier().is_empty() {
+        read_among(module, search.frontier())?;
+        search.advance(module, |id, mut note| {
+            let Some(body) = module.body(id) else { return };
+            body.leaves().for_each(|leaf| reach::in_leaf(&module.cx, &body[leaf], &mut note));
+        });
+    }
+    search.remove_the_rest(module);
+    Ok(())
 }
 
 fn read_bodies(
@@ -110,10 +122,7 @@ fn read_bodies(
     functions: &[(GlobalId, Block)],
     block_addresses: &mut Vec<BlockAddress>,
 ) -> Result<()> {
-    // A reader gets faster as it learns, so each thread should need few.
-    let threads = rayon::current_num_threads();
-    let share = functions.len() / if threads == 1 { 1 } else { 8 * threads };
-    let definitions: Vec<_> = (functions.par_iter().with_min_len(share.max(1)))
+    let definitions: Vec<_> = (functions.par_iter().with_min_len(least_share(functions.len())))
         .map_init(
             || FunctionReader::new(module, tables),
             |reader, &(id, block)| module.while_busy("reading", id, || reader.read(id, block)),
@@ -126,119 +135,4 @@ fn read_bodies(
         block_addresses.append(&mut definition.block_addresses);
     }
     Ok(())
-}
-
-/// The items of the module's own block.
-struct Outline {
-    blocks: Vec<Block>,
-    /// Each with its place in the file, its code, and where its fields end.
-    records: Vec<(usize, u32, usize)>,
-    fields: Vec<u64>,
-}
-
-impl Outline {
-    fn scan(bytes: &[u8], module: Block) -> Result<Self> {
-        let mut outline = Self { blocks: Vec::new(), records: Vec::new(), fields: Vec::new() };
-        let stream = Stream::new(bytes);
-        let mut buffer = Vec::new();
-        let mut cursor = stream.enter(module);
-        loop {
-            match cursor.next(&mut buffer)? {
-                Item::Block(block) => outline.blocks.push(block),
-                Item::Record(code, fields) => {
-                    outline.fields.extend_from_slice(fields.0);
-                    outline.records.push((cursor.offset(), code, outline.fields.len()));
-                }
-                Item::End => return Ok(outline),
-            }
-        }
-    }
-
-    fn blocks(&self, id: u32) -> impl Iterator<Item = Block> {
-        self.blocks.iter().copied().filter(move |block| block.id == id)
-    }
-
-    /// Each with its place in the file and its code.
-    fn records(&self) -> impl Iterator<Item = (usize, u32, Fields<'_>)> {
-        let mut start = 0;
-        let fields = move |end| Fields(&self.fields[std::mem::replace(&mut start, end)..end]);
-        self.records.iter().scan(fields, |fields, &(offset, code, end)| Some((offset, code, fields(end))))
-    }
-}
-
-/// What the numbers in records stand for, throughout the module.
-struct Tables<'a> {
-    stream: Stream<'a>,
-    types: Vec<Type>,
-    /// The first is the empty list.
-    attribute_lists: Vec<AttrList>,
-    /// The globals, and then the constants.
-    values: Vec<Const>,
-    metadata: Vec<Md>,
-    kinds: FxHashMap<u64, MdKind>,
-    bundle_tags: Vec<Symbol>,
-    sync_scopes: Vec<SyncScope>,
-}
-
-impl<'a> Tables<'a> {
-    fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            stream: Stream::new(bytes),
-            types: Vec::new(),
-            attribute_lists: vec![AttrList::EMPTY],
-            values: Vec::new(),
-            metadata: Vec::new(),
-            kinds: FxHashMap::default(),
-            bundle_tags: Vec::new(),
-            sync_scopes: Vec::new(),
-        }
-    }
-
-    /// The type that the next field names.
-    #[inline]
-    fn ty(&self, fields: &mut Fields) -> Result<Type> {
-        look_up(&self.types, fields.next()?, "type")
-    }
-
-    fn function_type(&self, fields: &mut Fields) -> Result<Type> {
-        let ty = self.ty(fields)?;
-        ensure!(ty.is_function(), "a signature is not a function type");
-        Ok(ty)
-    }
-
-    fn attribute_list(&self, number: u64) -> Result<AttrList> {
-        look_up(&self.attribute_lists, number, "list of attributes")
-    }
-
-    #[inline]
-    fn kind(&self, number: u64) -> Result<MdKind> {
-        self.kinds.get(&number).copied().ok_or_else(|| unknown("kind of attachment", number))
-    }
-
-    /// Reads the blocks that only list names.
-    fn read_names(&mut self, cx: &Context, outline: &Outline) -> Result<()> {
-        for &names in &outline.blocks {
-            if ![block::METADATA_KINDS, block::BUNDLE_TAGS, block::SYNC_SCOPES].contains(&names.id) {
-                continue;
-            }
-            self.stream.records(names, &mut Vec::new(), |code, mut fields, _| {
-                match (names.id, code) {
-                    (block::METADATA_KINDS, codes::metadata::KIND) => {
-                        let number = fields.next()?;
-                        let name = fields.text();
-                        ensure!(!name.is_empty(), "a kind of attachment has no name");
-                        self.kinds.insert(number, cx.metadata.kind(&name, number as usize));
-                    }
-                    (block::BUNDLE_TAGS, codes::ENTRY) => self.bundle_tags.push(cx.symbol(fields.text())),
-                    (block::SYNC_SCOPES, codes::ENTRY) => {
-                        let scope = cx.sync_scope(cx.symbol(fields.text()));
-                        self.sync_scopes.push(scope.ok_or_else(|| Error::new("too many synchronization scopes"))?);
-                    }
-                    _ => return Err(unknown("record", code)),
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
 }

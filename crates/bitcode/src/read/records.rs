@@ -35,7 +35,8 @@ impl FunctionReader<'_, '_> {
             let location = metadata::location(line, column, scope, inlined_at, fields);
             self.records.last_location = Some(self.cx.metadata.location(location));
         }
-        let (last, Records { last_location, unlocated, located }) = (self.last_instruction()?, &mut self.records);
+        let last = self.last_instruction()?;
+        let Records { last_location, unlocated, located } = &mut self.records;
         match last {
             Some(inst) => self.body.set_location(inst, *last_location),
             None => located.extend(

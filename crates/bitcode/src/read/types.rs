@@ -64,7 +64,7 @@ impl TypeReader<'_> {
             ty::VECTOR => {
                 let len = fields.small()?;
                 ensure!(len > 0, "a vector needs at least one lane");
-                let lane = self.part(fields.next()?, |ty| ty.is_scalar() || ty.is_target())?;
+                let lane = self.part(fields.next()?, Type::can_be_lane)?;
                 cx.vector_type(lane, len, fields.or_zero() != 0)
             }
             ty::STRUCT => {

@@ -24,12 +24,24 @@ const OUTER_ID_WIDTH: u32 = 2;
 /// The width of the chunks of a number that no abbreviation describes.
 const PLAIN_WIDTH: u32 = 6;
 
+/// The widths of the chunks in a block's header and in the definition of an abbreviation.
+mod chunk_width {
+    pub const BLOCK_ID: u32 = 8;
+    pub const ID_WIDTH: u32 = 4;
+    pub const FIELD_COUNT: u32 = 5;
+    pub const LITERAL: u32 = 8;
+    pub const FIELD_WIDTH: u32 = 5;
+}
+
 /// The block that defines abbreviations for all blocks of a kind, and its record that says which kind.
 pub const BLOCK_INFO: u32 = 0;
 const SELECT_BLOCK: u32 = 1;
 
 /// How an abbreviation packs a field.
 mod encoding {
+    /// The bits that one of these takes.
+    pub const WIDTH: u32 = 3;
+
     pub const FIXED: u64 = 1;
     pub const VARIABLE: u64 = 2;
     pub const ARRAY: u64 = 3;

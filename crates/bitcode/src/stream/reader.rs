@@ -293,8 +293,8 @@ impl<'a> Cursor<'a, '_> {
     }
 
     fn inner_block(&self, bits: &mut Bits) -> Result<Block> {
-        let id = bits.variable(8);
-        let id_width = bits.variable(4);
+        let id = bits.variable(chunk_width::BLOCK_ID);
+        let id_width = bits.variable(chunk_width::ID_WIDTH);
         bits.align_after(0);
         let words = bits.fixed(32);
         let start = bits.position();
@@ -308,22 +308,27 @@ impl Recipe {
     fn read(bits: &mut Bits) -> Result<Self> {
         /// Literals take no bits, so without a limit a short file could stand for endless fields.
         const MOST_FIELDS: u64 = 256;
-        let mut left = bits.variable(5);
+        let mut left = bits.variable(chunk_width::FIELD_COUNT);
         ensure!(left <= MOST_FIELDS, "an abbreviation has {left} fields");
         let mut numbers = Vec::new();
         let mut array = None;
         let mut has_blob = false;
         while let Some(after) = left.checked_sub(1) {
             left = after;
-            match (Self::packing(bits)?, left) {
-                (Ok(packing), _) => numbers.push(packing),
-                (Err(encoding::BLOB), 0) => has_blob = true,
-                (Err(encoding::ARRAY), 1) => {
-                    array = Self::packing(bits)?.ok().filter(|element| element.width > 0);
+            match (Operand::read(bits)?, left) {
+                (Operand::Number(packing), _) => numbers.push(packing),
+                (Operand::Other(encoding::BLOB), 0) => has_blob = true,
+                (Operand::Other(encoding::ARRAY), 1) => {
+                    // Else the file's length would not bound the array's.
+                    array = match Operand::read(bits)? {
+                        Operand::Number(element) if element.width > 0 => Some(element),
+                        _ => return Err(Error::new("an array's elements must take some bits")),
+                    };
                     left = 0;
-                    ensure!(array.is_some(), "an array's elements must take some bits");
                 }
-                (Err(other), _) => return Err(Error::new(format_args!("the encoding {other} cannot stand here"))),
+                (Operand::Other(other), _) => {
+                    return Err(Error::new(format_args!("the encoding {other} cannot stand here")));
+                }
             }
         }
         ensure!(!numbers.is_empty(), "an abbreviation has no code");
@@ -331,20 +336,30 @@ impl Recipe {
         let simple_code = (is_simple && numbers[0].width == 0).then_some(numbers[0].literal);
         Ok(Self { numbers: numbers.into(), array, has_blob, simple_code })
     }
+}
 
-    /// One field of an abbreviation, or the encoding if that is not of a single number.
-    fn packing(bits: &mut Bits) -> Result<Result<Packing, u64>> {
-        if bits.fixed(1) == 1 {
-            return Ok(Ok(Packing { literal: bits.variable(8), ..Packing::default() }));
+/// One part of an abbreviation's definition.
+enum Operand {
+    Number(Packing),
+    /// With its encoding, which is not that of a single number.
+    Other(u64),
+}
+
+impl Operand {
+    fn read(bits: &mut Bits) -> Result<Self> {
+        let is_literal = bits.fixed(1) == 1;
+        if is_literal {
+            return Ok(Self::Number(Packing { literal: bits.variable(chunk_width::LITERAL), ..Packing::default() }));
         }
-        Ok(match bits.fixed(3) {
-            encoding::FIXED => Ok(Packing::fixed(bits.variable(5))?),
+        Ok(match bits.fixed(encoding::WIDTH) {
+            encoding::FIXED => Self::Number(Packing::fixed(bits.variable(chunk_width::FIELD_WIDTH))?),
             encoding::VARIABLE => {
-                let chunk = Packing::fixed(bits.variable(5))?;
-                Ok(Packing { more: chunk.mask ^ chunk.mask >> 1, ..chunk })
+                let chunk = Packing::fixed(bits.variable(chunk_width::FIELD_WIDTH))?;
+                let highest_bit = chunk.mask ^ chunk.mask >> 1;
+                Self::Number(Packing { more: highest_bit, ..chunk })
             }
-            encoding::CHAR6 => Ok(Packing { is_char6: true, ..Packing::fixed(6)? }),
-            other => Err(other),
+            encoding::CHAR6 => Self::Number(Packing { is_char6: true, ..Packing::fixed(6)? }),
+            other => Self::Other(other),
         })
     }
 }

@@ -194,9 +194,10 @@ impl Writer {
 
     pub fn open(&mut self, format: &'static BlockFormat) -> OpenBlock {
         self.id(ENTER_BLOCK);
-        self.variable(format.id.into(), 8);
-        self.variable(format.id_width.into(), 4);
+        self.variable(format.id.into(), chunk_width::BLOCK_ID);
+        self.variable(format.id_width.into(), chunk_width::ID_WIDTH);
         self.align();
+        // `close` puts the length here.
         self.bytes.extend_from_slice(&[0; 4]);
         let opened =
             OpenBlock { start: self.bytes.len(), elsewhere: 0, outer: std::mem::replace(&mut self.format, format) };
@@ -257,14 +258,17 @@ impl Writer {
             Tail::Blob => &[(encoding::BLOB, None)],
         };
         self.id(DEFINE_ABBREVIATION);
-        self.variable((1 + widths.len() + tail.len()) as u64, 5);
+        self.variable((1 + widths.len() + tail.len()) as u64, chunk_width::FIELD_COUNT);
+        // Each part starts with a bit that says whether it is a literal, which only the code is.
         self.fixed(1, 1);
-        self.variable(code.into(), 8);
+        self.variable(code.into(), chunk_width::LITERAL);
         let fields = widths.iter().map(|&width| (encoding::VARIABLE, Some(width.into())));
         for (encoding, width) in fields.chain(tail.iter().copied()) {
             self.fixed(0, 1);
-            self.fixed(encoding, 3);
-            width.into_iter().for_each(|width| self.variable(width.into(), 5));
+            self.fixed(encoding, encoding::WIDTH);
+            if let Some(width) = width {
+                self.variable(width.into(), chunk_width::FIELD_WIDTH);
+            }
         }
     }
 

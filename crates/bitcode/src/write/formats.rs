@@ -3,12 +3,19 @@
 //! Each number is the width of a field's chunks. One bit of a chunk says whether another follows, so a field that is
 //! nearly always 0 or 1 gets two bits, and the distance to an operand six.
 
+use phinery_ir::NodeKind;
+
 use crate::codes::{ENTRY, block, constant, inst, metadata, module, name, ty};
+use crate::nodes::Layout;
 use crate::stream::Tail::{self, Blob, Bytes, Char6, Numbers};
 use crate::stream::{Abbreviation, BlockFormat, Shape};
 
 const fn exactly(code: u32, widths: &'static [u8]) -> Abbreviation {
     Abbreviation(code, widths, Tail::None)
+}
+
+const fn node(kind: NodeKind, widths: &'static [u8]) -> Abbreviation {
+    exactly(Layout::of_kind(kind).expect("a debug-info node").code, widths)
 }
 
 pub static IDENTIFICATION: BlockFormat = BlockFormat::new(block::IDENTIFICATION, &[]);
@@ -55,10 +62,9 @@ pub static METADATA: BlockFormat = BlockFormat::shared(
         Abbreviation(metadata::TUPLE, &[], Numbers),
         Abbreviation(metadata::DISTINCT_TUPLE, &[], Numbers),
         exactly(metadata::LOCATION, &[2, 7, 7, 10, 7]),
-        // The commonest nodes: subprograms, lexical blocks and local variables.
-        exactly(21, &[4, 10, 10, 10, 10, 7, 10, 7, 2, 6, 2, 5, 6, 7, 4, 7, 2, 2, 2, 2, 2]),
-        exactly(22, &[2, 10, 10, 7, 7]),
-        exactly(28, &[3, 10, 9, 10, 7, 10, 3, 2, 3, 2]),
+        node(NodeKind::Subprogram, &[4, 10, 10, 10, 10, 7, 10, 7, 2, 6, 2, 5, 6, 7, 4, 7, 2, 2, 2, 2, 2]),
+        node(NodeKind::LexicalBlock, &[2, 10, 10, 7, 7]),
+        node(NodeKind::LocalVariable, &[3, 10, 9, 10, 7, 10, 3, 2, 3, 2]),
     ],
 );
 

@@ -67,12 +67,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
     }
 
     pub fn function(&mut self, id: GlobalId, body: &Body) {
-        let separated = body.twin_edges_differ().then(|| {
-            let mut body = body.clone();
-            body.separate_twin_edges();
-            body
-        });
-        let body = separated.as_ref().unwrap_or(body);
+        let body: &Body = &body.with_separate_twin_edges();
         self.find_values(id, body);
         self.number_values(body);
         let opened = self.out.open(&formats::FUNCTION);
@@ -101,6 +96,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
             self.positions[block.index()] = position;
             for &inst in body.insts(block) {
                 self.numbers[inst.index()] = SEEN;
+                // Taking it back needs no branch on whether there is a result, which a processor cannot predict.
                 self.results.push(inst.value());
                 self.results.truncate(self.results.len() - usize::from(body.ty(inst).is_void()));
                 if body.has_records() {
@@ -135,7 +131,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
             return;
         }
         self.wrapped.extend(record.values());
-        for operand in [&record.operand].into_iter().chain(record.link.as_deref().map(|link| &link.address)) {
+        for operand in record.operands() {
             if let DebugOperand::List(values) = operand {
                 self.lists.push(values.clone());
             }

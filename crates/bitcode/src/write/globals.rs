@@ -5,7 +5,7 @@ use phinery_ir::{ComdatId, Const, Function, Global, GlobalKind, Symbol, Variable
 use super::numbering::{Item, Numbering};
 use super::plan::Plan;
 use crate::codes::module::*;
-use crate::codes::{LINKAGES, UNNAMED_ADDRS, align_code};
+use crate::codes::{LINKAGES, UNNAMED_ADDRS, align_code, variable};
 use crate::stream::Writer;
 
 struct GlobalWriter<'w, 'm> {
@@ -27,8 +27,14 @@ impl Plan<'_> {
             (SOURCE_FILENAME, module.source_filename.as_ref().unwrap_or(&module.identifier)),
         ];
         settings.into_iter().filter(|(_, text)| !text.is_empty()).for_each(|(code, text)| out.text(code, &[], text));
-        let (sections, collectors, comdats) = Default::default();
-        let mut writer = GlobalWriter { plan: self, out, strings, sections, collectors, comdats };
+        let mut writer = GlobalWriter {
+            plan: self,
+            out,
+            strings,
+            sections: Numbering::default(),
+            collectors: Numbering::default(),
+            comdats: Numbering::default(),
+        };
         self.globals.iter().for_each(|&id| writer.global(module.global(id)));
     }
 }
@@ -97,9 +103,9 @@ impl GlobalWriter<'_, '_> {
     }
 
     fn variable(&self, fields: &mut Vec<u64>, global: &Global, variable: &Variable, placement: Placement) -> u32 {
-        const HAS_VALUE_TYPE: u64 = 2;
+        let constancy = if variable.is_constant { variable::IS_CONSTANT } else { 0 };
         fields.extend([
-            u64::from(global.address_space) << 2 | HAS_VALUE_TYPE | u64::from(variable.is_constant),
+            u64::from(global.address_space) << variable::ADDRESS_SPACE_SHIFT | variable::HAS_VALUE_TYPE | constancy,
             self.constant(variable.initializer),
             LINKAGES.encode(global.linkage).into(),
             placement.align,

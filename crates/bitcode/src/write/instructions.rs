@@ -145,6 +145,7 @@ impl FunctionWriter<'_, '_> {
             (Select, &[condition, if_true, if_false]) => {
                 self.typed(body, if_true).value(if_false).typed(body, condition).flags(row).emit(SELECT);
             }
+            // Negation is the unary operation with the number 0.
             (FNeg, _) => self.all_typed(body, operands).number(0_u8).flags(row).emit(NEGATE),
             (Freeze, _) => self.all_typed(body, operands).emit(FREEZE),
             (ExtractValue | InsertValue, _) => {
@@ -245,7 +246,7 @@ impl FunctionWriter<'_, '_> {
         let row = &body[inst];
         let site = plan.cx.call_site(row.call_site());
         let operands = body.operands_of(row);
-        let (arguments, mut bundled) = operands[1..].split_at(operands.len() - 1 - site.bundle_operand_count());
+        let (arguments, mut bundled) = site.split_operands(operands);
         for bundle in &site.bundles {
             self.number(plan.bundle_tags.number(bundle.tag));
             for &operand in bundled.split_off(..bundle.len as usize).unwrap_or_default() {

@@ -12,6 +12,9 @@ use super::plan::Plan;
 use crate::codes::metadata::*;
 use crate::stream::Writer;
 
+/// In place of a number, for a node that has been met. It only has to differ from zero.
+const MET: u32 = 1;
+
 #[derive(Default)]
 pub(super) struct MetadataNumbers {
     strings: Numbering<Md>,
@@ -40,11 +43,12 @@ impl MetadataNumbers {
                     continue;
                 }
                 if !cx.metadata.is_distinct(md) {
-                    if std::mem::replace(numbers.node_numbers.entry(md), 1) != 0 {
+                    if std::mem::replace(numbers.node_numbers.entry(md), MET) != 0 {
                         continue;
                     }
                     stack.push((md, true));
                 }
+                // Only encoding finds all of its operands, since it makes some. The fields are not used.
                 encode(cx, md, &mut fields, |operand| {
                     numbers.meet(module, operand, &mut stack, &mut waiting);
                     1
@@ -66,13 +70,14 @@ impl MetadataNumbers {
                 MdData::Const(constant) if module.names_removed_global(constant) => {}
                 _ => _ = self.leaves.add(md),
             }
-        } else if self.node_numbers.get(md) != 0 {
-        } else if store.is_distinct(md) {
-            *self.node_numbers.entry(md) = 1;
-            self.nodes.push(md);
-            waiting.push(md);
-        } else {
-            stack.push((md, false));
+        } else if self.node_numbers.get(md) == 0 {
+            if store.is_distinct(md) {
+                *self.node_numbers.entry(md) = MET;
+                self.nodes.push(md);
+                waiting.push(md);
+            } else {
+                stack.push((md, false));
+            }
         }
     }
 
@@ -162,7 +167,7 @@ impl Plan<'_> {
     fn write_strings(&self, out: &mut Writer) {
         let strings = || self.metadata.strings.items().iter().filter_map(|&md| self.cx.metadata.as_string(md));
         let mut lengths = Writer::default();
-        strings().for_each(|text| lengths.variable(text.len() as u64, 6));
+        strings().for_each(|text| lengths.variable(text.len() as u64, LENGTH_WIDTH));
         let mut blob = lengths.finish();
         let offset = blob.len() as u64;
         strings().for_each(|text| blob.extend_from_slice(text));

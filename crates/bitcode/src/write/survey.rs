@@ -77,10 +77,10 @@ impl Survey {
                 if body.location(inst) != last_location {
                     last_location = body.location(inst);
                     if let Some(location) = last_location.and_then(|md| cx.metadata.as_location(md)) {
-                        [location.scope]
-                            .into_iter()
-                            .chain(location.inlined_at.expand())
-                            .for_each(|md| self.metadata(md));
+                        self.metadata(location.scope);
+                        if let Some(call) = location.inlined_at.expand() {
+                            self.metadata(call);
+                        }
                     }
                 }
                 if body.has_records() {
@@ -121,6 +121,7 @@ impl Survey {
         }
     }
 
+    /// Keeps the recursion out of `value` and `leaf`, so that they can be inlined.
     #[cold]
     fn wrapped(&mut self, body: &Body, value: Value) {
         self.value(body, value);
@@ -135,9 +136,11 @@ impl Survey {
     fn record(&mut self, body: &Body, record: &DebugRecord) {
         record.values().for_each(|value| self.value(body, value));
         [record.location, record.variable].into_iter().chain(record.expression).for_each(|md| self.metadata(md));
-        let link = record.link.as_deref();
-        link.into_iter().flat_map(|link| [link.id, link.address_expression]).for_each(|md| self.metadata(md));
-        for operand in [&record.operand].into_iter().chain(link.map(|link| &link.address)) {
+        if let Some(link) = &record.link {
+            self.metadata(link.id);
+            self.metadata(link.address_expression);
+        }
+        for operand in record.operands() {
             if let DebugOperand::Node(md) = operand {
                 self.metadata(*md);
             }

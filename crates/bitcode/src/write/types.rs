@@ -12,16 +12,7 @@ impl Plan<'_> {
         if self.types.get(ty).is_some() {
             return;
         }
-        match self.cx.type_kind(ty) {
-            TypeKind::Vector(vector) => self.add_type(vector.element),
-            TypeKind::Array { element, .. } => self.add_type(element),
-            TypeKind::Struct(body) => body.fields.iter().for_each(|&field| self.add_type(field)),
-            TypeKind::Target(target) => target.types.iter().for_each(|&part| self.add_type(part)),
-            TypeKind::Function(function) => {
-                [function.result].iter().chain(&function.params).for_each(|&part| self.add_type(part));
-            }
-            _ => {}
-        }
+        self.cx.type_parts(ty).for_each(|part| self.add_type(part));
         self.types.add(ty);
     }
 

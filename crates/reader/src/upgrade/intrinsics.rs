@@ -5,7 +5,7 @@
 
 use phinery_ir::{
     Attr, AttrPlace, AttrSet, Body, CallSiteData, Function, Global, GlobalId, GlobalKind, Inst, IntrinsicSignature,
-    Module, Opcode, Row, Type, Value,
+    Module, Opcode, Row, Symbol, Type, Value,
 };
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -49,6 +49,14 @@ impl Change {
     }
 }
 
+/// What takes the place of a declaration that is out of date.
+#[derive(Clone, Copy)]
+enum Replacement {
+    /// The readers have made debug records of its calls.
+    Records,
+    Intrinsic(GlobalId, Change),
+}
+
 /// An intrinsic's declaration as LLVM 22 has it, and how calls must change to fit it.
 fn current_declaration(module: &Module, name: &[u8], old: Type) -> Result<(Global, Change), String> {
     let cx = &module.cx;
@@ -90,38 +98,15 @@ pub fn declare_intrinsic(module: &Module, name: &[u8], signature: Type) -> Resul
 
 /// Upgrades the module's intrinsics and the calls to them.
 pub(super) fn all(module: &mut Module) {
-    let mut replacements = FxHashMap::default();
     let is_intrinsic = |&id: &GlobalId| {
         module.name(id).starts_with(b"llvm.")
             && module.global(id).as_function().is_some()
             && module.global(id).is_declaration()
     };
-    for id in module.globals().iter().copied().filter(is_intrinsic).collect::<Vec<_>>() {
-        let name = module.global(id).name;
-        let old = module.global(id).value_type;
-        if record_kind(module.name(id)).is_some() {
-            replacements.insert(id, None);
-            continue;
-        }
-        // The verifier refuses a declaration that fits no version.
-        let Ok((current, change)) = current_declaration(module, module.name(id), old) else { continue };
-        if (current.name, current.value_type) == (name, old) {
-            if let (Some(function), GlobalKind::Function(known)) =
-                (module.global_mut(id).as_function_mut(), current.kind)
-            {
-                function.attrs = known.attrs;
-            }
-            continue;
-        }
-        let renamed = Global { name: phinery_ir::Symbol::EMPTY, ..module.global(id).clone() };
-        module.set_global(id, renamed);
-        let new = match module.find_symbol(current.name) {
-            Some(existing) if module.global(existing).value_type == current.value_type => existing,
-            _ => module.add_global(current),
-        };
-        replacements.insert(id, Some((new, change)));
-    }
-    if replacements.values().any(Option::is_some) {
+    let intrinsics: Vec<GlobalId> = module.globals().iter().copied().filter(is_intrinsic).collect();
+    let replacements: FxHashMap<GlobalId, Replacement> =
+        intrinsics.into_iter().filter_map(|id| Some((id, upgrade_declaration(module, id)?))).collect();
+    if replacements.values().any(|replacement| matches!(replacement, Replacement::Intrinsic(..))) {
         let ids = module.globals().to_vec();
         let mut bodies: Vec<_> = ids.into_iter().filter_map(|id| Some((id, module.lend_body(id)?))).collect();
         bodies.par_iter_mut().for_each(|(_, body)| redirect_calls(module, body, &replacements));
@@ -132,11 +117,34 @@ pub(super) fn all(module: &mut Module) {
     }
 }
 
-fn redirect_calls(module: &Module, body: &mut Body, replacements: &FxHashMap<GlobalId, Option<(GlobalId, Change)>>) {
+/// Gives a declaration its current attributes, or says what replaces it if its name or its type has changed.
+fn upgrade_declaration(module: &mut Module, id: GlobalId) -> Option<Replacement> {
+    if record_kind(module.name(id)).is_some() {
+        return Some(Replacement::Records);
+    }
+    let old = module.global(id);
+    // The verifier refuses a declaration that fits no version.
+    let (current, change) = current_declaration(module, module.name(id), old.value_type).ok()?;
+    if current.name == old.name && current.value_type == old.value_type {
+        module.global_mut(id).as_function_mut()?.attrs = current.as_function()?.attrs;
+        return None;
+    }
+    // The new declaration may need the old one's name.
+    let nameless = Global { name: Symbol::EMPTY, ..old.clone() };
+    module.set_global(id, nameless);
+    let new = match module.find_symbol(current.name) {
+        Some(existing) if module.global(existing).value_type == current.value_type => existing,
+        _ => module.add_global(current),
+    };
+    Some(Replacement::Intrinsic(new, change))
+}
+
+fn redirect_calls(module: &Module, body: &mut Body, replacements: &FxHashMap<GlobalId, Replacement>) {
     let calls: Vec<Inst> = body.all_insts().filter(|&inst| body.op(inst).is_call()).collect();
     for call in calls {
         let Some(old) = body.direct_callee(call) else { continue };
-        if let Some(&Some((new, change))) = replacements.get(&old)
+        // The module is not verified yet, so a call need not fit its callee.
+        if let Some(&Replacement::Intrinsic(new, change)) = replacements.get(&old)
             && module.cx.call_site(body[call].call_site()).signature == module.global(old).value_type
             && body.call_args(&module.cx, call).len() >= module.cx.signature(module.global(old).value_type).params.len()
         {
@@ -152,15 +160,16 @@ fn redirect_call(module: &Module, body: &mut Body, call: Inst, callee: GlobalId,
     let global = module.global(callee);
     let store = &cx.attributes;
     let site = cx.call_site(old.call_site());
-    let mut args = body.call_args(cx, call).to_vec();
-    let bundled = body.operands(call)[1 + args.len()..].to_vec();
+    let (args, bundled) = site.split_operands(body.operands(call));
+    let mut args = args.to_vec();
+    let bundled = bundled.to_vec();
     let mut sets: Vec<_> = (0..args.len()).map(|index| store.set_at(site.attrs, AttrPlace::Param(index))).collect();
     if let Change::Alignment(index, pointers) = change
         && let Some(bytes) = body.as_int(args[index]).filter(|bytes| bytes.is_power_of_two())
     {
-        pointers
-            .iter()
-            .for_each(|&at| sets[at] = store.edit_set(sets[at], |attrs| attrs.set_int(Attr::Align, bytes as u64)));
+        for &pointer in pointers {
+            sets[pointer] = store.edit_set(sets[pointer], |attrs| attrs.set_int(Attr::Align, bytes as u64));
+        }
     }
     change.apply(&mut sets, |_| AttrSet::EMPTY);
     change.apply(&mut args, |ty| body.zero(cx, ty));
@@ -175,6 +184,7 @@ fn redirect_call(module: &Module, body: &mut Body, call: Inst, callee: GlobalId,
     }
     let [function, ret] = [AttrPlace::Function, AttrPlace::Return].map(|place| store.set_at(site.attrs, place));
     let site = match change {
+        // LLVM makes these calls afresh, without the attributes of the old ones.
         Change::Drop(_) | Change::Pad(..) => {
             CallSiteData { bundles: site.bundles.clone(), ..CallSiteData::plain(global.value_type) }
         }

@@ -1,7 +1,7 @@
 //! Debug intrinsics, which have become records, and the first form of type tags.
 
 use phinery_ir::dwarf::op;
-use phinery_ir::{Context, DebugKind, Md, Type};
+use phinery_ir::{Context, DebugKind, ExprOp, Md, MdKind, Type};
 
 /// The record that replaced the intrinsic `name`.
 pub fn record_kind(name: &[u8]) -> Option<DebugKind> {
@@ -17,12 +17,20 @@ pub fn record_kind(name: &[u8]) -> Option<DebugKind> {
 /// The expression that reads the memory that `expression` describes.
 pub fn dereferenced(cx: &Context, expression: Md) -> Md {
     let Some(words) = cx.metadata.as_expression(expression) else { return expression };
-    let (body, fragment) = words.split_at(words.len() - cx.metadata.fragment(expression).map_or(0, |_| 3));
+    // A fragment must stay last.
+    let fragment_words = cx.metadata.fragment(expression).map_or(0, |_| 1 + ExprOp::arity(op::LLVM_FRAGMENT));
+    let (body, fragment) = words.split_at(words.len() - fragment_words);
     cx.metadata.expression(&[body, &[op::DEREF], fragment].concat())
 }
 
+/// An instruction's attachment in its current form.
+#[inline]
+pub fn attachment(cx: &Context, kind: MdKind, node: Md) -> (MdKind, Md) {
+    (kind, if kind == MdKind::TBAA { access_tag(cx, node) } else { node })
+}
+
 /// A `!tbaa` tag in the form with a base type, an access type and an offset.
-pub fn access_tag(cx: &Context, tag: Md) -> Md {
+fn access_tag(cx: &Context, tag: Md) -> Md {
     let store = &cx.metadata;
     let zero = || store.constant(cx.zero_const(Type::I64)).into();
     match store.as_tuple(tag) {

@@ -8,7 +8,7 @@ use phinery_ir::Module;
 
 pub use attributes::OldAttr;
 pub use intrinsics::declare_intrinsic;
-pub use metadata::{access_tag, dereferenced, record_kind};
+pub use metadata::{attachment, dereferenced, record_kind};
 
 /// The last step of reading, once every global and every body is there.
 pub fn module(module: &mut Module) {

@@ -3,16 +3,17 @@
 use std::sync::LazyLock;
 
 use phinery_ir::{
-    AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CallingConvention, CaptureParts, Captures, MemoryEffects,
-    Payload, Places, wrap_to_width,
+    AllocKind, Attr, AttrRange, AttrSet, AttrShape, Attrs, CallingConvention, CaptureParts, Captures, FloatClasses,
+    MemoryEffects, Module, Payload, Places, unwind_table, wrap_to_width,
 };
 use phinery_reader::upgrade::OldAttr;
 use rustc_hash::FxHashMap;
 
-use super::Parser;
+use super::{Cursor, Parser, Symbols};
 use crate::Result;
 use crate::keywords::{
     ALLOC_KINDS, CALLING_CONVENTIONS, CAPTURE_PARTS, FLOAT_CLASSES, MEMORY_KINDS, MOD_REFS, RISCV_VLS_CONVENTIONS,
+    value_of,
 };
 
 static BY_NAME: LazyLock<FxHashMap<&[u8], Attr>> =
@@ -43,10 +44,10 @@ fn old_attribute(word: &[u8]) -> Option<OldAttr> {
 
 /// Reads a text that is nothing but attributes, of a function or else of a parameter. Any type in them means nothing.
 pub fn parse_attributes(text: &[u8]) -> Result<Attrs> {
-    let module = phinery_ir::Module::default();
-    let symbols = super::Symbols::default();
+    let module = Module::default();
+    let symbols = Symbols::default();
     let read = |place| {
-        let mut parser = Parser::new(super::cursor::Cursor::new(text, 0), &module, &symbols);
+        let mut parser = Parser::new(Cursor::new(text, 0), &module, &symbols);
         let mut attrs = Attrs::default();
         while parser.attribute(place, &mut attrs)? {}
         if parser.rest().is_empty() { Ok(attrs) } else { Err(parser.expected("an attribute")) }
@@ -154,8 +155,11 @@ impl Parser<'_, '_> {
         let Some(&attr) = BY_NAME.get(word) else { return Ok(false) };
         // A function's alignment is written among its attributes.
         if !attr.places().intersects(place) && (attr, place) != (Attr::Align, Places::FUNCTION) {
-            let places = [(Places::FUNCTION, "functions"), (Places::PARAM, "parameters")];
-            let what = crate::keywords::name_of(&places.map(|(place, name)| (name, place)), place).unwrap_or("results");
+            let what = match place {
+                Places::FUNCTION => "functions",
+                Places::PARAM => "parameters",
+                _ => "results",
+            };
             return Err(self.error_at(start, format!("`{}` does not apply to {what}", attr.name())));
         }
         self.advance(word.len());
@@ -164,7 +168,7 @@ impl Parser<'_, '_> {
             AttrShape::Type => attrs.set(attr, Payload::Type(self.in_parens(Self::ty)?)),
             AttrShape::Int => attrs.set_int(attr, self.int_payload(attr)?),
             AttrShape::Range => attrs.set(attr, Payload::Range(self.in_parens(Self::range)?.into())),
-            AttrShape::Intervals => attrs.set(attr, Payload::Intervals(self.intervals()?.into())),
+            AttrShape::Intervals => attrs.set(attr, self.intervals()?),
         }
         Ok(true)
     }
@@ -176,9 +180,10 @@ impl Parser<'_, '_> {
                 self.eat(b'=');
                 Ok(self.alignment()?.bytes())
             }
-            Attr::UwTable if self.peek() != b'(' => Ok(2),
+            Attr::UwTable if self.peek() != b'(' => Ok(unwind_table::ASYNC),
             Attr::UwTable => self.in_parens(|parser| {
-                parser.one_of(&[("sync", 1), ("async", 2)]).ok_or_else(|| parser.expected("`sync` or `async`"))
+                let kind = parser.one_of(&[("sync", unwind_table::SYNC), ("async", unwind_table::ASYNC)]);
+                kind.ok_or_else(|| parser.expected("`sync` or `async`"))
             }),
             Attr::AllocSize => match self.in_parens(Self::one_or_two_numbers)? {
                 (size, Some(count)) if size == count => {
@@ -207,7 +212,7 @@ impl Parser<'_, '_> {
 
     fn alloc_kind(&mut self) -> Result<u64> {
         let start = self.offset();
-        let kind = |name: &[u8]| ALLOC_KINDS.iter().find(|(known, _)| known.as_bytes() == name).map(|&(_, kind)| kind);
+        let kind = |name: &[u8]| value_of(ALLOC_KINDS, name);
         let kinds: Option<AllocKind> = self.string()?.split(|&byte| byte == b',').map(kind).collect();
         kinds.map(|kinds| kinds.bits().into()).ok_or_else(|| self.error_at(start, "this is not a kind of allocation"))
     }
@@ -217,7 +222,7 @@ impl Parser<'_, '_> {
         let mut ret = None;
         loop {
             if ret.is_none() && self.letters() == b"ret" {
-                self.advance(3);
+                self.advance("ret".len());
                 self.expect(b':')?;
                 ret = Some(CaptureParts::empty());
             }
@@ -237,18 +242,19 @@ impl Parser<'_, '_> {
         loop {
             let start = self.offset();
             let word = self.letters();
-            let kind = MEMORY_KINDS.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, kind)| kind);
+            let kind = value_of(MEMORY_KINDS, word);
             if kind.is_some() {
                 self.advance(word.len());
                 self.expect(b':')?;
             }
             let access =
                 self.one_of(MOD_REFS).ok_or_else(|| self.expected("`none`, `read`, `write` or `readwrite`"))?;
-            (effects, has_kind) = match kind {
-                Some(kind) => (effects.with(kind, access), true),
+            effects = match kind {
+                Some(kind) => effects.with(kind, access),
                 None if has_kind => return Err(self.error_at(start, "the access to all memory must come first")),
-                None => (MemoryEffects::everywhere(access), false),
+                None => MemoryEffects::everywhere(access),
             };
+            has_kind = kind.is_some();
             if !self.eat(b',') {
                 return Ok(effects.bits());
             }
@@ -257,13 +263,14 @@ impl Parser<'_, '_> {
 
     fn float_classes(&mut self) -> Result<u64> {
         let start = self.offset();
-        let mask = match self.peek() {
+        let mask: u64 = match self.peek() {
             b'0'..=b'9' => self.number()?,
-            _ => std::iter::from_fn(|| self.one_of(FLOAT_CLASSES)).fold(0, |mask, class| mask | class),
+            _ => std::iter::from_fn(|| self.one_of(FLOAT_CLASSES)).collect::<FloatClasses>().bits().into(),
         };
-        Some(mask)
-            .filter(|mask| (1..1024).contains(mask))
-            .ok_or_else(|| self.error_at(start, "expected classes of floats"))
+        if mask == 0 || mask > u64::from(FloatClasses::all().bits()) {
+            return Err(self.error_at(start, "expected classes of floats"));
+        }
+        Ok(mask)
     }
 
     fn range(&mut self) -> Result<AttrRange> {
@@ -275,22 +282,20 @@ impl Parser<'_, '_> {
         };
         let start = bound(self)?;
         self.expect(b',')?;
-        let end = bound(self)?;
-        if start == end && start.bits() != 0 {
+        let range = AttrRange { bits, start, end: bound(self)? };
+        if !range.is_well_formed() {
             return Err(self.error_at(at, "only the empty range, from 0 to 0, may start where it ends"));
         }
-        Ok(AttrRange { bits, start, end })
+        Ok(range)
     }
 
-    fn intervals(&mut self) -> Result<Vec<(i64, i64)>> {
+    fn intervals(&mut self) -> Result<Payload> {
         let start = self.offset();
         let mut intervals = Vec::new();
         self.expect(b'(')?;
         self.list(b')', |parser| parser.interval().map(|interval| intervals.push(interval)))?;
-        if intervals.is_empty() || !intervals.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b) {
-            return Err(self.error_at(start, "the ranges must be in order, apart, and not empty"));
-        }
-        Ok(intervals)
+        Payload::of_intervals(intervals.into())
+            .ok_or_else(|| self.error_at(start, "the ranges must be in order, apart, and not empty"))
     }
 
     #[inline]
@@ -298,17 +303,18 @@ impl Parser<'_, '_> {
         const LARGEST: u16 = 1023;
         let start = self.offset();
         let word = self.letters();
+        // The commonest words here are no conventions, and are spared the search.
         if matches!(word, b"" | b"void" | b"ptr" | b"noundef" | [b'i', b'0'..=b'9', ..]) {
             return Ok(CallingConvention::C);
         }
         let number = if let [b'c', b'c'] | [b'c', b'c', b'0'..=b'9', ..] = word {
-            self.advance(2);
+            self.advance("cc".len());
             Some(self.number()?).filter(|&number| number <= LARGEST)
         } else if self.eat_word("riscv_vls_cc") {
             let bits: u64 = if self.peek() == b'(' { self.number_in_parens()? } else { 128 };
-            RISCV_VLS_CONVENTIONS.zip(5..).find(|&(_, log2)| bits == 1 << log2).map(|(number, _)| number)
+            RISCV_VLS_CONVENTIONS.zip(32_u64.ilog2()..).find(|&(_, log2)| bits == 1 << log2).map(|(number, _)| number)
         } else {
-            self.one_of(CALLING_CONVENTIONS).or(Some(0))
+            self.one_of(CALLING_CONVENTIONS).or(Some(CallingConvention::C.0))
         };
         number.map(CallingConvention).ok_or_else(|| self.error_at(start, "there is no such calling convention"))
     }

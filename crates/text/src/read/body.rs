@@ -1,8 +1,8 @@
-//! A function's body: its blocks, its debug records, and the matching of phi inputs to edges.
+//! A function's body: its blocks, their statements, and the matching of phi inputs to edges.
 
 use std::ops::Range;
 
-use phinery_ir::{AssignmentLink, Block, DebugKind, DebugOperand, DebugRecord, Inst, Md, Opcode, Type, Value};
+use phinery_ir::{Block, DebugRecord, Inst, Opcode, Value};
 use phinery_reader::phis::{Mismatch, PhiInput, PhiMatcher};
 
 use super::Parser;
@@ -71,21 +71,6 @@ impl<'a> Parser<'a, '_> {
         self.state.is_variadic = is_variadic;
     }
 
-    /// `, { 1, 0 }`. Phinery has no use lists, so it checks the permutation and forgets it.
-    pub(super) fn use_list_order(&mut self) -> Result<()> {
-        self.expect(b',')?;
-        let start = self.offset();
-        let mut order = Vec::<u32>::new();
-        self.expect(b'{')?;
-        self.list(b'}', |parser| parser.number().map(|index| order.push(index)))?;
-        let changes_nothing = order.is_sorted();
-        order.sort_unstable();
-        if changes_nothing || !order.into_iter().zip(0..).all(|(index, expected)| index == expected) {
-            return Err(self.error_at(start, "these indices are not a new order of the uses"));
-        }
-        Ok(())
-    }
-
     /// `name:`, if that is next.
     fn block_label(&mut self) -> Result<Option<Name<'a>>> {
         let before = self.cursor;
@@ -102,10 +87,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn basic_block(&mut self) -> Result<()> {
+        const USUAL_BLOCK_SIZE: usize = 8;
         let start = self.offset();
         let name = self.block_label()?;
         let block = self.define_block(start, name)?;
-        self.body.reserve_insts(block, 8);
+        self.body.reserve_insts(block, USUAL_BLOCK_SIZE);
         loop {
             if self.peek() == b'#' {
                 self.debug_records()?;
@@ -166,14 +152,6 @@ impl<'a> Parser<'a, '_> {
         Ok(())
     }
 
-    /// Puts the records that were just read before `inst`.
-    #[inline]
-    pub fn hand_records_to(&mut self, inst: Inst) {
-        if !self.state.records.is_empty() {
-            self.state.records.drain(..).for_each(|record| self.body.add_record(inst, record));
-        }
-    }
-
     /// Notes that `inst` stands from `start` to here.
     #[inline]
     pub fn track(&mut self, inst: Inst, start: usize) {
@@ -187,73 +165,6 @@ impl<'a> Parser<'a, '_> {
     pub fn add_edges(&mut self, block: Block) {
         for successor in self.state.successors.drain(..) {
             self.body.add_bare_edge(block, successor);
-        }
-    }
-
-    /// Reads the records that are next, for the instruction that follows them.
-    #[inline]
-    pub fn debug_records(&mut self) -> Result<()> {
-        while self.peek() == b'#' {
-            let start = self.offset();
-            self.skip_sigil();
-            let kind = self.keyword(DebugKind::from_name);
-            let kind = kind.ok_or_else(|| self.error_at(start, "expected a debug record, such as `#dbg_value`"))?;
-            self.expect(b'(')?;
-            let mut record = self.record_operands(kind, |_| Ok(()))?;
-            self.expect(b',')?;
-            record.location = self.node()?;
-            self.expect(b')')?;
-            self.state.records.push(record);
-        }
-        Ok(())
-    }
-
-    /// A record but for its location. `prefix` reads what stands before each operand.
-    pub(super) fn record_operands(
-        &mut self,
-        kind: DebugKind,
-        prefix: fn(&mut Self) -> Result<()>,
-    ) -> Result<DebugRecord> {
-        let next_node = |parser: &mut Self| -> Result<Md> {
-            parser.expect(b',')?;
-            prefix(parser)?;
-            parser.node()
-        };
-        prefix(self)?;
-        let (operand, variable, expression) = match kind {
-            DebugKind::Label => (DebugOperand::None, self.node()?, None),
-            _ => (self.debug_operand()?, next_node(self)?, Some(next_node(self)?)),
-        };
-        let mut link = None;
-        if kind == DebugKind::Assign {
-            let id = next_node(self)?;
-            self.expect(b',')?;
-            prefix(self)?;
-            link = Some(
-                AssignmentLink { id, address: self.debug_operand()?, address_expression: next_node(self)? }.into(),
-            );
-        }
-        Ok(DebugRecord { kind, operand, variable, expression, location: variable, link })
-    }
-
-    fn debug_operand(&mut self) -> Result<DebugOperand> {
-        if self.peek() != b'!' {
-            return self.wrapped_value().map(DebugOperand::Value);
-        }
-        if !self.eat_symbol("!DIArgList") {
-            return self.metadata().map(DebugOperand::Node);
-        }
-        let mut values = Vec::new();
-        self.expect(b'(')?;
-        self.list(b')', |parser| parser.wrapped_value().map(|value| values.push(value)))?;
-        Ok(DebugOperand::List(values.into()))
-    }
-
-    /// A typed value where metadata is expected.
-    pub(super) fn wrapped_value(&mut self) -> Result<Value> {
-        match (self.offset(), self.ty()?) {
-            (start, Type::METADATA) => Err(self.error_at(start, "metadata cannot wrap metadata")),
-            (_, ty) => self.value(ty),
         }
     }
 

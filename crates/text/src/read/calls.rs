@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use phinery_ir::{
     AttrSet, Bundle, CallSite, CallSiteData, CallingConvention, ConstKind, DebugKind, GlobalId, InlineAsm, Intrinsic,
-    MdKind, Opcode, Places, Row, TailKind, Type, Value,
+    Opcode, Places, Row, TailKind, Type, Value,
 };
 use phinery_reader::upgrade;
 use rustc_hash::FxHashMap;
@@ -62,6 +62,7 @@ impl<'a> Parser<'a, '_> {
         let mut args = std::mem::take(&mut self.call_cache.spare_args);
         args.clear();
         operands.clear();
+        // The callee's place. It may get its value only once the signature is known.
         operands.push(Value::from_u32(0));
         let passes_dots = self.parameter_list(|parser| {
             let ty = parser.ty()?;
@@ -91,15 +92,20 @@ impl<'a> Parser<'a, '_> {
         let row = self.body.with_operands(Row::call(op, result, site, intrinsic).with_flags(flags), &operands);
         self.state.operands = operands;
         if op != Opcode::Call {
-            self.expect_word("to")?;
-            self.successor()?;
-            if op == Opcode::Invoke {
-                self.expect_word("unwind").and_then(|()| self.successor())?
-            } else {
-                self.successor_list()?
-            }
+            self.call_successors(op)?;
         }
         Ok(Some(row))
+    }
+
+    /// What follows the arguments of an `invoke` or a `callbr`.
+    fn call_successors(&mut self, op: Opcode) -> Result<()> {
+        self.expect_word("to")?;
+        self.successor()?;
+        if op == Opcode::CallBr {
+            return self.successor_list();
+        }
+        self.expect_word("unwind")?;
+        self.successor()
     }
 
     #[inline]
@@ -124,15 +130,6 @@ impl<'a> Parser<'a, '_> {
             }
             _ => Err(error),
         })
-    }
-
-    /// Steps over the name of an `llvm.dbg.*` intrinsic, if that is next.
-    fn debug_intrinsic(&mut self) -> Option<DebugKind> {
-        let mut after = self.cursor;
-        after.skip_sigil();
-        let kind = after.keyword(upgrade::record_kind)?;
-        self.cursor = after;
-        Some(kind)
     }
 
     #[inline]
@@ -207,32 +204,5 @@ impl<'a> Parser<'a, '_> {
         });
         self.call_cache.sites.insert(written.clone(), site);
         Ok(site)
-    }
-
-    /// The rest of a call to an `llvm.dbg.*` intrinsic.
-    fn record_from_call(&mut self, start: usize, kind: DebugKind) -> Result<()> {
-        self.expect(b'(')?;
-        let mut record = self.record_operands(kind, |parser| {
-            // Before LLVM 6, `llvm.dbg.value` also took an offset, which was always zero.
-            if parser.eat_word("i64") {
-                parser.number::<u64>()?;
-                parser.expect(b',')?;
-            }
-            parser.expect_word("metadata")
-        })?;
-        self.expect(b')')?;
-        self.function_attrs()?;
-        let mut location = None;
-        while self.eat(b',') {
-            if let (MdKind::DBG, node) = self.attachment()? {
-                location = Some(node);
-            }
-        }
-        if self.text()[start..].starts_with(b"@llvm.dbg.addr") {
-            record.expression = record.expression.map(|expression| upgrade::dereferenced(self.cx, expression));
-        }
-        // Without a location the record means nothing, and LLVM drops it.
-        self.state.records.extend(location.map(|location| phinery_ir::DebugRecord { location, ..record }));
-        Ok(())
     }
 }

@@ -1,24 +1,20 @@
 //! Constants. Each is read against the type that stands before it.
 
-use num_bigint::{BigInt, BigUint};
-use phinery_ir::{
-    Const, ConstExpr, ConstKind, Flags, FloatFormat, GlobalId, InlineAsm, Opcode, Symbol, Type, TypeKind, Value,
-    wrap_to_width,
-};
+use phinery_ir::{Const, ConstExpr, ConstKind, Flags, GlobalId, InlineAsm, Opcode, Symbol, Type, TypeKind, Value};
 
 use super::Parser;
 use super::cursor::Name;
 use super::instructions::opcode_named;
 use crate::keywords::GEP_FLAGS;
-use crate::{Error, Result, float};
+use crate::{Error, Result};
 
-impl<'a> Parser<'a, '_> {
-    pub fn typed_constant(&mut self) -> Result<Const> {
+impl Parser<'_, '_> {
+    pub(super) fn typed_constant(&mut self) -> Result<Const> {
         let ty = self.ty()?;
         self.constant(ty)
     }
 
-    pub fn constant(&mut self, ty: Type) -> Result<Const> {
+    pub(super) fn constant(&mut self, ty: Type) -> Result<Const> {
         let start = self.offset();
         let cx = self.cx;
         let constant = match self.peek() {
@@ -41,7 +37,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     #[cold]
-    fn not_of_type(&self, start: usize, ty: Type) -> Error {
+    pub(super) fn not_of_type(&self, start: usize, ty: Type) -> Error {
         self.error_at(start, format!("`{}` is not a value of type `{}`", self.token_at(start), self.type_name(ty)))
     }
 
@@ -63,92 +59,13 @@ impl<'a> Parser<'a, '_> {
     }
 
     #[inline]
-    pub(super) fn global_of_type(&mut self, ty: Type) -> Result<GlobalId> {
+    fn global_of_type(&mut self, ty: Type) -> Result<GlobalId> {
         let start = self.offset();
         let id = self.global()?;
         match self.address_type(id, ty) {
             found if found == ty => Ok(id),
             found => Err(self.mismatch(start, found, ty)),
         }
-    }
-
-    /// A decimal integer that fits in 64 bits and a sign, if that is next.
-    #[inline]
-    pub fn short_integer(&mut self) -> Option<i128> {
-        let mut digits = self.cursor;
-        let negative = digits.peek() == b'-';
-        if negative {
-            digits.skip_sigil();
-        }
-        let (size, length) = digits.digits().filter(|&(_, length)| !matches!(digits.peek_at(length), b'.' | b'x'))?;
-        digits.advance(length);
-        self.cursor = digits;
-        Some(if negative { -i128::from(size) } else { size.into() })
-    }
-
-    /// An integer of any size, in any spelling.
-    pub fn big_integer(&mut self) -> Result<BigInt> {
-        if let Some(value) = self.short_integer() {
-            return Ok(value.into());
-        }
-        let token = self.name_bytes();
-        let value = match token {
-            [b'u', b'0', b'x', hex @ ..] => BigUint::parse_bytes(hex, 16).map(BigInt::from),
-            // The highest bit that is set is the sign.
-            [b's', b'0', b'x', hex @ ..] => {
-                BigUint::parse_bytes(hex, 16).map(BigInt::from).map(|bits| match bits.bits() {
-                    0 => bits,
-                    width => bits - (BigInt::from(1) << width),
-                })
-            }
-            _ => BigInt::parse_bytes(token, 10),
-        };
-        let value = value.filter(|_| !token.contains(&b'_')).ok_or_else(|| self.expected("an integer"))?;
-        self.advance(token.len());
-        Ok(value)
-    }
-
-    fn number_constant(&mut self, ty: Type) -> Result<Const> {
-        match (ty.int_width(), ty.float_format()) {
-            (Some(width), _) => Ok(match (width <= 128).then(|| self.short_integer()).flatten() {
-                Some(value) => self.cx.int_const(ty, value as u128),
-                None => self.cx.big_int_const(ty, wrap_to_width(self.big_integer()?, width)),
-            }),
-            (_, Some(format)) => Ok(self.cx.intern_const(ty, ConstKind::Float(self.float_bits(format)?))),
-            _ => Err(self.not_of_type(self.offset(), ty)),
-        }
-    }
-
-    fn float_bits(&mut self, format: FloatFormat) -> Result<u128> {
-        let start = self.offset();
-        let rest = self.rest();
-        let hex = |digits: &[u8]| match digits {
-            [] => Some(0),
-            _ => u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok(),
-        };
-        // The formats of 128 bits are written with their low half first.
-        let halves = |digits: &[u8]| match digits.split_at_checked(16) {
-            Some((low, high)) => Some(hex(low)? | u128::from(u64::try_from(hex(high)?).ok()?) << 64),
-            None => Some(hex(digits)? << 64),
-        };
-        let from_double = |bits: u64| float::narrow(bits, format).map(u128::from);
-        let token = if rest.starts_with(b"0x") { self.letters() } else { &rest[..decimal_length(rest)] };
-        let bits = match (token, format) {
-            ([b'0', b'x'] | [b'0', b'x', b'H'..=b'R'], _) => None,
-            ([b'0', b'x', b'H', digits @ ..], FloatFormat::Half)
-            | ([b'0', b'x', b'R', digits @ ..], FloatFormat::BFloat) => hex(digits).filter(|bits| bits >> 16 == 0),
-            ([b'0', b'x', b'K', digits @ ..], FloatFormat::X87) if digits.len() <= 20 => {
-                let (high, low) = digits.split_at(digits.len().min(4));
-                hex(high).zip(hex(low)).map(|(high, low)| high << 64 | low)
-            }
-            ([b'0', b'x', b'L', digits @ ..], FloatFormat::Quad)
-            | ([b'0', b'x', b'M', digits @ ..], FloatFormat::PpcDoubleDouble) => halves(digits),
-            ([b'0', b'x', digits @ ..], _) => hex(digits).and_then(|bits| from_double(bits.try_into().ok()?)),
-            _ => str::from_utf8(token).ok().and_then(|text| from_double(text.parse::<f64>().ok()?.to_bits())),
-        };
-        let bits = bits.ok_or_else(|| self.not_of_type(start, Type::float(format)))?;
-        self.advance(token.len());
-        Ok(bits)
     }
 
     fn keyword_constant(&mut self, ty: Type) -> Result<Const> {
@@ -215,6 +132,7 @@ impl<'a> Parser<'a, '_> {
         }
         match members.len() as u64 {
             found if found != count => Err(wrong_count(self)),
+            // LLVM reads `[]` so.
             0 if ty.is_array() => Ok(cx.intern_const(ty, ConstKind::Poison)),
             _ => Ok(cx.aggregate_const(ty, &members)),
         }
@@ -253,11 +171,11 @@ impl<'a> Parser<'a, '_> {
         if !(2..=5).contains(&operands.len()) {
             return Err(self.error_at(start, "`ptrauth` takes from two to five operands"));
         }
-        operands.extend([Type::I64, Type::PTR, Type::PTR][operands.len() - 2..].iter().map(|&ty| cx.zero_const(ty)));
-        Ok(cx.intern_const(
-            cx.constant(operands[0]).ty,
-            ConstKind::PtrAuth(Box::new(std::array::from_fn(|i| operands[i]))),
-        ))
+        // The pointer and the key come first. The discriminators and the deactivation symbol are zero unless written.
+        let defaults = [Type::I64, Type::PTR, Type::PTR];
+        operands.extend(defaults[operands.len() - 2..].iter().map(|&ty| cx.zero_const(ty)));
+        let ty = cx.constant(operands[0]).ty;
+        Ok(cx.intern_const(ty, ConstKind::PtrAuth(Box::new(std::array::from_fn(|index| operands[index])))))
     }
 
     /// An expression, from its keyword on. The verifier checks its operands' types.
@@ -280,7 +198,10 @@ impl<'a> Parser<'a, '_> {
             ConstExpr { op, flags: Flags::NONE, operands: [].into(), source_type: Type::VOID, in_range: None };
         match op {
             Add | Sub => expr.flags = self.flags(op),
-            Gep => (expr.flags, expr.in_range) = (self.gep_flags(), self.in_range()?),
+            Gep => {
+                expr.flags = self.gep_flags();
+                expr.in_range = self.in_range()?;
+            }
             _ => {}
         }
         self.expect(b'(')?;
@@ -298,7 +219,9 @@ impl<'a> Parser<'a, '_> {
         let mut operands = Vec::new();
         self.list(b')', |parser| {
             // Before LLVM 19, `inrange` marked an index. It is a hint, and LLVM drops that form too.
-            let _ = op == Gep && parser.eat_word("inrange");
+            if op == Gep {
+                parser.eat_word("inrange");
+            }
             parser.typed_constant().map(|operand| operands.push(operand))
         })?;
         if !arity.contains(&operands.len()) {
@@ -372,14 +295,15 @@ impl<'a> Parser<'a, '_> {
 
     /// A constant as a value of the function that is being read. The commonest kinds take no lock.
     #[inline]
-    pub fn constant_value(&mut self, ty: Type) -> Result<Value> {
+    pub(super) fn constant_value(&mut self, ty: Type) -> Result<Value> {
         if self.peek() == b'@' {
             let id = self.global_of_type(ty)?;
             return Ok(self.body.global(id, ty));
         }
         if let Some(..=128) = ty.int_width() {
-            let truth = |parser: &mut Self| parser.one_of(&[("false", 0), ("true", 1)]);
-            if let Some(value) = self.short_integer().or_else(|| (ty == Type::I1).then(|| truth(self))?) {
+            let truth =
+                |parser: &mut Self| if ty == Type::I1 { parser.one_of(&[("false", 0), ("true", 1)]) } else { None };
+            if let Some(value) = self.short_integer().or_else(|| truth(self)) {
                 return Ok(self.body.int(ty, value as u128));
             }
         } else if ty.is_pointer() && self.eat_word("null") {
@@ -387,20 +311,5 @@ impl<'a> Parser<'a, '_> {
         }
         let constant = self.constant(ty)?;
         Ok(self.body.constant(self.cx, constant))
-    }
-}
-
-/// The length of the decimal float that starts `text`, which must have a point; zero if there is none.
-pub fn decimal_length(text: &[u8]) -> usize {
-    let digits = |from: usize| from + text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let sign = |at: usize| at + usize::from(matches!(text.get(at), Some(b'+' | b'-')));
-    let point = digits(sign(0));
-    if point == sign(0) || text.get(point) != Some(&b'.') {
-        return 0;
-    }
-    let end = digits(point + 1);
-    match text.get(end) {
-        Some(b'e' | b'E') if digits(sign(end + 1)) > sign(end + 1) => digits(sign(end + 1)),
-        _ => end,
     }
 }

@@ -9,12 +9,14 @@ use std::ops::Range;
 use memchr::{memchr, memchr2};
 use phinery_ir::spelling::is_name_byte;
 
+use crate::keywords::value_of;
 use crate::{Error, Result};
 
 /// The bytes of a keyword.
 const WORD: u8 = 1;
 /// The bytes of an unquoted name or label.
 const NAME: u8 = 2;
+/// The bytes that start a blank or a comment.
 const BLANK: u8 = 4;
 
 static CLASSES: [u8; 256] = {
@@ -106,7 +108,7 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the first token after the line feed at `line_end`.
     #[inline(always)]
-    pub fn start_line_after(&mut self, line_end: usize) {
+    pub(super) fn start_line_after(&mut self, line_end: usize) {
         self.at = line_end;
         match self.rest() {
             [_, b' ', b' ', b'%' | b'a'..=b'z', ..] => self.at += 3,
@@ -116,12 +118,13 @@ impl<'a> Cursor<'a> {
 
     /// Steps over a byte that is part of the next token.
     #[inline]
-    pub fn skip_sigil(&mut self) {
+    pub(super) fn skip_sigil(&mut self) {
         self.at += 1;
     }
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
+        // Most blanks are the indentation of the next instruction.
         if let [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] = self.rest() {
             self.at += 3;
             return;
@@ -189,7 +192,7 @@ impl<'a> Cursor<'a> {
 
     /// The bytes of a name that are next, whatever follows them.
     #[inline]
-    pub fn name_bytes(&self) -> &'a [u8] {
+    pub(super) fn name_bytes(&self) -> &'a [u8] {
         self.run(NAME)
     }
 
@@ -226,7 +229,7 @@ impl<'a> Cursor<'a> {
 
     /// Steps over the next keyword if it is the name of one of `choices`.
     pub fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.keyword(|word| choices.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, choice)| choice))
+        self.keyword(|word| value_of(choices, word))
     }
 
     /// The value and the length of the digits that are next, unless there are none or too many.
@@ -273,7 +276,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// `(number)`
-    pub fn number_in_parens<T: TryFrom<u64>>(&mut self) -> Result<T> {
+    pub(super) fn number_in_parens<T: TryFrom<u64>>(&mut self) -> Result<T> {
         self.expect(b'(')?;
         let value = self.number()?;
         self.expect(b')')?;
@@ -282,7 +285,7 @@ impl<'a> Cursor<'a> {
 
     /// The bytes between a pair of quotes, escapes and all.
     #[inline]
-    pub fn raw_string(&mut self) -> Result<&'a [u8]> {
+    pub(super) fn raw_string(&mut self) -> Result<&'a [u8]> {
         if self.peek() != b'"' {
             return Err(self.expected("a string"));
         }
@@ -317,7 +320,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn quoted_name(&mut self) -> Result<Name<'a>> {
+    pub(super) fn quoted_name(&mut self) -> Result<Name<'a>> {
         let start = self.at;
         let name = self.string()?;
         if memchr(0, &name).is_some() {
@@ -339,7 +342,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn at_metadata_name(&self) -> bool {
+    pub(super) fn at_metadata_name(&self) -> bool {
         let first = self.peek_at(1);
         self.peek() == b'!' && (is_name_byte(first) || first == b'\\') && !first.is_ascii_digit()
     }
@@ -366,13 +369,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// The bytes of the token that starts at `start`.
-    pub fn token_span(&self, start: usize) -> Range<usize> {
+    pub(super) fn token_span(&self, start: usize) -> Range<usize> {
         let mut token = Self { text: self.text, at: start.min(self.text.len()) };
         if matches!(token.peek(), b'%' | b'@' | b'!' | b'$' | b'#' | b'^') {
             token.skip_sigil();
         }
         token.at += match token.peek() {
             b'"' => memchr(b'"', &token.rest()[1..]).map_or(1, |length| length + 2),
+            // One character of UTF-8.
             0x80.. => 1 + token.rest()[1..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count(),
             _ => token.run(NAME).len(),
         };
@@ -421,7 +425,9 @@ fn unescape(mut raw: &[u8]) -> Cow<'_, [u8]> {
     while let Some((&first, rest)) = raw.split_first() {
         let (byte, length) = match (first, rest) {
             (b'\\', [b'\\', ..]) => (b'\\', 2),
-            (b'\\', [high, low, ..]) => hex(high).zip(hex(low)).map_or((b'\\', 1), |(h, l)| ((h << 4 | l) as u8, 3)),
+            (b'\\', [high, low, ..]) => {
+                hex(high).zip(hex(low)).map_or((b'\\', 1), |(high, low)| ((high << 4 | low) as u8, 3))
+            }
             _ => (first, 1),
         };
         bytes.push(byte);

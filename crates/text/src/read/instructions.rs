@@ -56,7 +56,8 @@ impl Parser<'_, '_> {
             Phi => self.phi(),
             ExtractValue | InsertValue => self.member_access(op),
             CmpXchg | AtomicRmw | Fence => self.atomic(op),
-            LandingPad | CatchPad | CleanupPad | CatchSwitch | CatchRet | CleanupRet => self.unwinding(op),
+            LandingPad => self.landing_pad(),
+            CatchPad | CleanupPad | CatchSwitch | CatchRet | CleanupRet => self.funclet(op),
             _ if op.is_binary() => self.binary(op),
             _ if op.is_cast() => self.cast(op),
             _ if op.is_terminator() => self.terminator(op),
@@ -390,20 +391,22 @@ impl Parser<'_, '_> {
         if self.eat_word("to") { self.expect_word("caller").map(|()| false) } else { self.successor().map(|()| true) }
     }
 
-    fn unwinding(&mut self, op: Opcode) -> Result<Row> {
-        let mut operands = SmallVec::<[Value; 4]>::new();
-        if op == Opcode::LandingPad {
-            let row = Row::landing_pad(self.ty()?, self.eat_word("cleanup"));
-            while let Some(is_filter) = self.one_of(&[("catch", false), ("filter", true)]) {
-                let start = self.offset();
-                let clause = self.typed_value()?;
-                if self.body.ty(clause).is_array() != is_filter {
-                    return Err(self.error_at(start, "a `filter` takes an array, and a `catch` does not"));
-                }
-                operands.push(clause);
+    fn landing_pad(&mut self) -> Result<Row> {
+        let row = Row::landing_pad(self.ty()?, self.eat_word("cleanup"));
+        let mut clauses = SmallVec::<[Value; 4]>::new();
+        while let Some(is_filter) = self.one_of(&[("catch", false), ("filter", true)]) {
+            let start = self.offset();
+            let clause = self.typed_value()?;
+            if self.body.ty(clause).is_array() != is_filter {
+                return Err(self.error_at(start, "a `filter` takes an array, and a `catch` does not"));
             }
-            return Ok(self.body.with_operands(row, &operands));
+            clauses.push(clause);
         }
+        Ok(self.body.with_operands(row, &clauses))
+    }
+
+    /// The pads and the terminators of Windows's exceptions.
+    fn funclet(&mut self, op: Opcode) -> Result<Row> {
         self.expect_word(if op.is_pad() { "within" } else { "from" })?;
         let pad = self.value(Type::TOKEN)?;
         match op {
@@ -417,7 +420,7 @@ impl Parser<'_, '_> {
                 return Ok(Row::catch_switch(pad, self.unwind_destination()?));
             }
             _ => {
-                operands.push(pad);
+                let mut operands = SmallVec::<[Value; 4]>::from_slice(&[pad]);
                 self.expect(b'[')?;
                 self.list(b']', |parser| parser.ty().and_then(|ty| parser.argument(ty)).map(|arg| operands.push(arg)))?;
                 return Ok(self.body.with_operands(Row::new(op, Type::TOKEN, &[]), &operands));

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const MANY_NAMES: usize = 4096;
 const SHORT_LINE: usize = 40;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Local {
     #[default]
     Unknown,
@@ -29,6 +29,7 @@ pub(super) struct Locals<'a> {
     /// The low numbers. Text is longer than the numbers it defines in order, so this stays in proportion to it.
     numbered: Vec<Local>,
     sparse: FxHashMap<u32, Local>,
+    /// The length of the function's text. A number from here on is kept in `sparse`.
     pub dense_limit: usize,
     named: FxHashMap<Cow<'a, [u8]>, Local>,
     /// The names of blocks, if they are kept apart from those of values.
@@ -52,7 +53,8 @@ impl<'a> Locals<'a> {
         if self.named.capacity() > length {
             self.named.shrink_to(length / 8);
         }
-        (self.dense_limit, self.next_number) = (length, 0);
+        self.dense_limit = length;
+        self.next_number = 0;
         self.early_uses.clear();
         self.is_placed.clear();
     }
@@ -149,17 +151,13 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    /// The value, or else the block, that has this name.
-    pub(super) fn local_named(&self, name: &Name) -> Option<Result<Value, Block>> {
+    /// What `name` stands for so far.
+    pub(super) fn local_named(&self, name: &Name) -> Local {
         let local = match name {
             Name::Numbered(number) => self.locals.numbered.get(*number as usize),
             Name::Named(name) => self.locals.named.get(&**name),
         };
-        match *local? {
-            Local::Value(value) => Some(Ok(value)),
-            Local::Block(block) => Some(Err(block)),
-            Local::Unknown => None,
-        }
+        local.copied().unwrap_or_default()
     }
 
     /// `label %name`
@@ -218,7 +216,7 @@ impl<'a> Parser<'a, '_> {
         self.error_at(start, format!("`{}` is already defined in this function", self.token_at(start)))
     }
 
-    pub fn define_argument(&mut self, start: usize, name: Option<Name<'a>>, argument: Value) -> Result<()> {
+    pub(super) fn define_argument(&mut self, start: usize, name: Option<Name<'a>>, argument: Value) -> Result<()> {
         let name = self.definition_name(start, name)?;
         if let Name::Named(name) = &name {
             self.body.set_name(argument, name);
@@ -255,7 +253,8 @@ impl<'a> Parser<'a, '_> {
                 if number == *next_number && !row.ty.is_void() =>
             {
                 let inst = self.body.append(block, row);
-                (*local, *next_number) = (Local::Value(inst.value()), number + 1);
+                *local = Local::Value(inst.value());
+                *next_number = number + 1;
                 Ok(inst)
             }
             (name, _) => self.define_by_name(start, name, block, row),
@@ -298,7 +297,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Fails at the first name that was used and never defined.
-    pub fn check_all_defined(&self) -> Result<()> {
+    pub(super) fn check_all_defined(&self) -> Result<()> {
         let undefined = self.locals.early_uses.iter().find(|(_, local)| match *local {
             Local::Value(value) => self.body.op(value) == Opcode::Removed,
             Local::Block(block) => !self.locals.is_placed(block),

@@ -9,35 +9,41 @@ mod body;
 mod calls;
 mod constants;
 mod cursor;
+mod debug_nodes;
 mod globals;
+mod hints;
 mod instructions;
 mod locals;
 mod metadata;
+mod numbers;
 mod outline;
 mod parser;
 mod preamble;
+mod records;
 mod slots;
 mod source_map;
 mod syntax;
 mod templates;
 mod types;
 
-use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, NamedMetadata, Opcode, Type};
-use phinery_reader::upgrade;
+use phinery_ir::{Block, Body, EntityRef, GlobalId, Module, Opcode, Type};
+use phinery_reader::{least_share, upgrade};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use attributes::parse_attributes;
-pub use constants::decimal_length;
 pub use cursor::{Cursor, Name};
 pub use instructions::opcode_named;
-pub use parser::{Parser, Symbols};
+pub use numbers::decimal_length;
+pub use parser::Parser;
 pub use source_map::SourceMap;
-pub use syntax::{Heading, Llvm, Syntax};
+pub(crate) use syntax::Llvm;
+pub use syntax::{Heading, Syntax};
 
 use crate::{Error, Result};
 use globals::Tail;
 use outline::{Item, ItemKind};
+use parser::Symbols;
 
 /// Reads LLVM's text. The module still has to be verified.
 pub fn parse(text: &[u8]) -> Result<Module> {
@@ -46,12 +52,17 @@ pub fn parse(text: &[u8]) -> Result<Module> {
 
 /// Reads a module whose bodies are written in `syntax`. Tracking places costs memory, so it is for explaining an error.
 pub fn parse_as(text: &[u8], syntax: &dyn Syntax, tracks_places: bool) -> Result<(Module, SourceMap)> {
-    let start = Cursor::new(text, if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
+    const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+    let start = Cursor::new(text, if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
     let read = |items, guesses| Reader::new(text, items, tracks_places, guesses).read_module(syntax);
-    outline::by_lines(start)
-        .and_then(|items| read(items, true).ok())
-        .map_or_else(|| read(outline::by_tokens(start, syntax)?, false), Ok)
+    // A wrong guess looks like an error in the text, so only the second reading may report one.
+    match outline::by_lines(start).map(|items| read(items, true)) {
+        Some(Ok(guessed)) => Ok(guessed),
+        _ => read(outline::by_tokens(start, syntax)?, false),
+    }
 }
+
+type NamedBlocks<'a> = Vec<(Name<'a>, Block)>;
 
 struct Reader<'a> {
     text: &'a [u8],
@@ -93,7 +104,20 @@ impl<'a> Reader<'a> {
         let mut tails: Vec<_> = tails.collect();
         self.read_metadata(nodes)?;
         self.read_own_headings(&mut tails, syntax)?;
+        let blocks = self.read_tails(tails, syntax)?;
+        self.items_of(ItemKind::Hint).iter().try_for_each(|item| self.read(item, Parser::hint))?;
+        self.label_blocks(blocks)?;
+        self.module.settle();
+        upgrade::module(&mut self.module);
+        Ok((self.module, self.places))
+    }
 
+    /// Reads the initializers and the bodies. Returns, by global, the blocks that a `blockaddress` may name.
+    fn read_tails(
+        &mut self,
+        tails: Vec<(GlobalId, Item, Tail<'a>)>,
+        syntax: &dyn Syntax,
+    ) -> Result<Vec<NamedBlocks<'a>>> {
         let finished = self.read_all(&tails, |parser, (id, item, tail)| {
             parser.seek(tail.start);
             let head = self.module.global(*id).clone();
@@ -112,11 +136,7 @@ impl<'a> Reader<'a> {
             blocks.push(labels);
             self.places.add_instructions(id, places);
         }
-        self.items_of(ItemKind::Hint).iter().try_for_each(|item| self.read(item, Parser::hint))?;
-        self.label_blocks(blocks)?;
-        self.module.settle();
-        upgrade::module(&mut self.module);
-        Ok((self.module, self.places))
+        Ok(blocks)
     }
 
     fn items_of(&self, kind: ItemKind) -> Vec<Item> {
@@ -140,11 +160,11 @@ impl<'a> Reader<'a> {
         items: &[I],
         read: impl Fn(&mut Parser<'a, '_>, &I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        // A parser gets faster as it learns, so each thread should need few.
-        let threads = rayon::current_num_threads();
-        let share = items.len() / if threads == 1 { 1 } else { 8 * threads };
-        let results: Vec<_> =
-            items.par_iter().with_min_len(share.max(1)).map_init(|| self.parser_at(self.text.len()), &read).collect();
+        let results: Vec<_> = items
+            .par_iter()
+            .with_min_len(least_share(items.len()))
+            .map_init(|| self.parser_at(self.text.len()), &read)
+            .collect();
         results.into_iter().collect()
     }
 
@@ -236,7 +256,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Marks the blocks that `blockaddress` constants name.
-    fn label_blocks(&mut self, blocks: Vec<Vec<(Name<'a>, Block)>>) -> Result<()> {
+    fn label_blocks(&mut self, blocks: Vec<NamedBlocks<'a>>) -> Result<()> {
         let references = self.symbols.block_references.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut references = std::mem::take(references);
         references.sort_by_key(|&(start, ..)| start);
@@ -251,45 +271,6 @@ impl<'a> Reader<'a> {
                 _ => return Err(Cursor::new(self.text, start).error("the function has no such block")),
             }
         }
-        Ok(())
-    }
-}
-
-impl Parser<'_, '_> {
-    /// `!name = !{!0, !1}`
-    fn named_metadata(&mut self) -> Result<NamedMetadata> {
-        let mut list = NamedMetadata { name: self.cx.symbol(self.metadata_name()?), operands: Vec::new() };
-        b"=!{".iter().try_for_each(|&byte| self.expect(byte))?;
-        self.list(b'}', |parser| {
-            if !parser.rest().starts_with(b"!DIExpression") && (parser.at_metadata_name() || parser.peek_at(1) == b'{')
-            {
-                return Err(parser.expected("a numbered node, such as `!0`"));
-            }
-            parser.node().map(|node| list.operands.push(node))
-        })?;
-        Ok(list)
-    }
-
-    /// An item that changes no meaning and is not kept: the order of a use list, or an entry of a ThinLTO summary.
-    fn hint(&mut self) -> Result<()> {
-        if self.eat_word("uselistorder") {
-            self.typed_constant()?;
-        } else if self.eat_word("uselistorder_bb") {
-            self.global()?;
-            self.expect(b',')?;
-            self.name(b'%')?;
-        } else {
-            return self.summary_entry();
-        }
-        self.use_list_order()
-    }
-
-    fn summary_entry(&mut self) -> Result<()> {
-        self.name(b'^')?;
-        self.expect(b'=')?;
-        self.skip_token();
-        self.expect(b':')?;
-        self.skip_group();
         Ok(())
     }
 }

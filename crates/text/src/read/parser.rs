@@ -19,18 +19,18 @@ use crate::{Error, Result};
 
 /// What the module's top-level names stand for.
 #[derive(Default)]
-pub struct Symbols<'a> {
-    pub(super) types: FxHashMap<Name<'a>, Type>,
-    pub(super) comdats: FxHashMap<Cow<'a, [u8]>, ComdatId>,
-    pub(super) globals: FxHashMap<Name<'a>, GlobalId>,
-    pub(super) attribute_groups: FxHashMap<u32, AttrSet>,
-    pub(super) metadata: Slots,
+pub(super) struct Symbols<'a> {
+    pub types: FxHashMap<Name<'a>, Type>,
+    pub comdats: FxHashMap<Cow<'a, [u8]>, ComdatId>,
+    pub globals: FxHashMap<Name<'a>, GlobalId>,
+    pub attribute_groups: FxHashMap<u32, AttrSet>,
+    pub metadata: Slots,
     /// The `blockaddress` constants, to be checked once every body is read.
-    pub(super) block_references: Mutex<Vec<(usize, GlobalId, Name<'a>)>>,
+    pub block_references: Mutex<Vec<(usize, GlobalId, Name<'a>)>>,
     /// Whether to record where each instruction stands.
-    pub(super) tracks_places: bool,
+    pub tracks_places: bool,
     /// Whether to take the short cuts that can make valid text fail. After any error, the text is read again without them.
-    pub(super) guesses: bool,
+    pub guesses: bool,
 }
 
 /// A cursor that knows the grammar.
@@ -69,7 +69,7 @@ impl DerefMut for Parser<'_, '_> {
 }
 
 impl<'a, 'm> Parser<'a, 'm> {
-    pub fn new(cursor: Cursor<'a>, module: &'m Module, symbols: &'m Symbols<'a>) -> Self {
+    pub(super) fn new(cursor: Cursor<'a>, module: &'m Module, symbols: &'m Symbols<'a>) -> Self {
         Self {
             cursor,
             module,
@@ -116,7 +116,7 @@ impl<'a, 'm> Parser<'a, 'm> {
     }
 
     /// `(inner)`
-    pub fn in_parens<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn in_parens<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.expect(b'(')?;
         let value = inner(self)?;
         self.expect(b')')?;

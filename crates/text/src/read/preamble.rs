@@ -9,25 +9,42 @@ use super::outline::{Item, ItemKind};
 use super::{Parser, Reader, check_end};
 use crate::Result;
 
+/// `%name = type body`
+struct TypeDefinition<'a> {
+    start: usize,
+    name: Name<'a>,
+    body: Item,
+    /// The struct that it defines, unless it is an abbreviation.
+    named_struct: Option<Type>,
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn read_preamble(&mut self) -> Result<()> {
         self.read_settings()?;
         self.read_types()?;
+        self.read_comdats()?;
+        self.read_attribute_groups()
+    }
+
+    fn read_comdats(&mut self) -> Result<()> {
         for item in self.items_of(ItemKind::Comdat) {
             let (name, kind) = self.read(&item, |parser| {
                 let name = parser.comdat_name()?;
                 parser.expect(b'=')?;
                 parser.expect_word("comdat")?;
-                Ok((
-                    name,
-                    parser.keyword(ComdatKind::from_name).ok_or_else(|| parser.expected("a kind, such as `any`"))?,
-                ))
+                let kind = parser.keyword(ComdatKind::from_name);
+                Ok((name, kind.ok_or_else(|| parser.expected("a kind, such as `any`"))?))
             })?;
             let id = self.module.comdats.push(Comdat { name: self.module.cx.symbol(&name), kind });
             if self.symbols.comdats.insert(name, id).is_some() {
                 return Err(self.redefined(item.start));
             }
         }
+        Ok(())
+    }
+
+    /// A number that is defined twice has the attributes of both.
+    fn read_attribute_groups(&mut self) -> Result<()> {
         for item in self.items_of(ItemKind::Attributes) {
             let (number, set) = self.read(&item, Parser::attribute_group)?;
             let group = self.symbols.attribute_groups.entry(number).or_default();
@@ -60,23 +77,31 @@ impl<'a> Reader<'a> {
             let is_struct = parser.is_word("opaque") || parser.open_struct().is_some();
             let cx = &self.module.cx;
             let symbol = if let Name::Named(name) = &name { cx.symbol(name) } else { Symbol::EMPTY };
-            let named = is_struct.then(|| cx.new_named_struct(symbol));
-            if named.is_some_and(|ty| self.symbols.types.insert(name.clone(), ty).is_some()) {
+            let named_struct = is_struct.then(|| cx.new_named_struct(symbol));
+            if named_struct.is_some_and(|ty| self.symbols.types.insert(name.clone(), ty).is_some()) {
                 return Err(self.redefined(item.start));
             }
-            definitions.push((Item { start: body, ..item }, item.start, name, named));
+            definitions.push(TypeDefinition {
+                start: item.start,
+                name,
+                body: Item { start: body, ..item },
+                named_struct,
+            });
         }
-        for (item, start, name, named) in &definitions {
-            if let &Some(ty) = named {
-                let body =
-                    self.read(item, |parser| if parser.eat_word("opaque") { Ok(None) } else { parser.struct_body() })?;
-                body.map(|(fields, packed)| self.module.cx.set_struct_body(ty, &fields, packed));
-            } else if self.symbols.types.insert(name.clone(), self.read(item, Parser::ty)?).is_some() {
+        for TypeDefinition { start, name, body, named_struct } in &definitions {
+            if let &Some(ty) = named_struct {
+                let fields = |parser: &mut Parser<'a, '_>| {
+                    if parser.eat_word("opaque") { Ok(None) } else { parser.struct_body() }
+                };
+                if let Some((fields, packed)) = self.read(body, fields)? {
+                    self.module.cx.set_struct_body(ty, &fields, packed);
+                }
+            } else if self.symbols.types.insert(name.clone(), self.read(body, Parser::ty)?).is_some() {
                 return Err(self.redefined(*start));
             }
         }
         let mut depths = FxHashMap::default();
-        for (_, start, name, _) in &definitions {
+        for TypeDefinition { start, name, .. } in &definitions {
             depth(&self.module.cx, self.symbols.types[name], MAX_NESTING, &mut depths)
                 .map_err(|message| Cursor::new(self.text, *start).error(message))?;
         }

@@ -70,7 +70,8 @@ impl Slots {
             |draft: &Draft| matches!(draft, Draft::Node(Node { distinct: true, .. })).then(|| store.reserve());
         let mut nodes: Vec<MdOperand> = drafts.iter().map(|draft| reserve(draft).into()).collect();
         drafts::finish_all(&mut drafts, &mut nodes, store).map_err(|root| root.min(self.count as usize - 1))?;
-        (self.nodes, self.is_finished) = (nodes, true);
+        self.nodes = nodes;
+        self.is_finished = true;
         Ok(())
     }
 }

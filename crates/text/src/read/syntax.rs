@@ -42,7 +42,7 @@ pub trait Syntax: Sync {
 }
 
 /// LLVM's own syntax.
-pub struct Llvm;
+pub(crate) struct Llvm;
 
 impl Syntax for Llvm {
     fn body(&self, parser: &mut Parser, _: Type) -> Result<()> {
@@ -66,11 +66,14 @@ impl<'a> Parser<'a, '_> {
     /// Runs `read` on an empty body that knows no names, for a text of `length` bytes. The real body is left as it was.
     pub fn on_scratch_body<T>(&mut self, length: Option<usize>, read: impl FnOnce(&mut Self) -> T) -> T {
         let length = length.unwrap_or(self.locals.dense_limit);
-        let is_variadic = self.state.is_variadic;
-        let saved = (std::mem::take(&mut self.body), std::mem::take(&mut self.locals), std::mem::take(&mut self.state));
-        self.start_body(length, is_variadic);
+        let body = std::mem::take(&mut self.body);
+        let locals = std::mem::take(&mut self.locals);
+        let state = std::mem::take(&mut self.state);
+        self.start_body(length, state.is_variadic);
         let result = read(self);
-        (self.body, self.locals, self.state) = saved;
+        self.body = body;
+        self.locals = locals;
+        self.state = state;
         result
     }
 

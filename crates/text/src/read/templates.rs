@@ -16,6 +16,7 @@ use phinery_ir::spelling::is_name_byte;
 use phinery_ir::{Attachments, Inst, Md, Opcode, Row, TailKind, Type, Value};
 use smallvec::SmallVec;
 
+use super::locals::Local;
 use super::{Name, Parser};
 use crate::Result;
 
@@ -114,13 +115,15 @@ impl Line {
     fn scan<const HAS_LOCATIONS: bool>(&mut self, text: &[u8], start: usize) -> Option<()> {
         /// Follows a `%` or a `!` that starts no hole. No other word has anything after such a byte.
         const NO_HOLE: u64 = u64::from_le_bytes(*b"%no hole");
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         let mut rest = text.get(start..)?;
         let mut count = 0;
         let mut holes = 0;
         let mut hash = 0_u64;
         let mut push = |word: u64| {
             *self.words.get_mut(count)? = word;
-            (count, hash) = (count + 1, (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
+            count += 1;
+            hash = (hash ^ word).wrapping_mul(GOLDEN_RATIO).rotate_left(29);
             Some(())
         };
         self.location = None;
@@ -134,12 +137,16 @@ impl Line {
                 rest = after;
                 continue;
             }
+            // The mask keeps the bytes up to the first stop, and the stop itself.
             push(word & (stops ^ (stops - 1)))?;
             let (&stop, after) = rest.get(stops.trailing_zeros() as usize / 8..)?.split_first()?;
             let at = text.len() - after.len() - 1;
             let length = match (stop, after) {
                 (b'\n', _) => {
-                    (self.word_count, self.hole_count, self.hash, self.end) = (count, holes, hash, at);
+                    self.word_count = count;
+                    self.hole_count = holes;
+                    self.hash = hash;
+                    self.end = at;
                     return Some(());
                 }
                 (b'!', [b'd', b'b', b'g', b' ', b'!', digits @ ..]) if self.location.is_none() => {
@@ -159,7 +166,10 @@ impl Line {
                     holes += 1;
                     length
                 }
-                _ => push(NO_HOLE).map(|()| 0)?,
+                _ => {
+                    push(NO_HOLE)?;
+                    0
+                }
             };
             rest = after.get(length..)?;
         }
@@ -183,8 +193,9 @@ impl Parser<'_, '_> {
     /// Scans the line from the cursor on, and looks it up.
     #[inline]
     pub(super) fn recall(&mut self) -> Recall {
-        let (text, start, Templates { line, table, templates, words, .. }) =
-            (self.text(), self.offset(), &mut *self.templates);
+        let text = self.text();
+        let start = self.offset();
+        let Templates { line, table, templates, words, .. } = &mut *self.templates;
         let scanned =
             if self.state.has_locations { line.scan::<true>(text, start) } else { line.scan::<false>(text, start) };
         if scanned.is_none() {
@@ -207,6 +218,7 @@ impl Parser<'_, '_> {
         let mut value = |parser: &mut Self, at: usize| match parser.templates.operands[at] {
             Operand::Constant(row) => Ok(parser.body.leaf(row)),
             Operand::Hole(ty) => {
+                // The remainder only spares a check of the bounds.
                 let hole = parser.templates.line.holes[next_hole % MOST_HOLES];
                 next_hole += 1;
                 match hole.number.and_then(|number| parser.numbered_value(number, ty)) {
@@ -220,6 +232,7 @@ impl Parser<'_, '_> {
             for (slot, at) in slots.iter_mut().zip(operands) {
                 *slot = value(self, at)?;
             }
+            // The text has the value first, and the row the address.
             if is_store {
                 slots.swap(0, 1);
             }
@@ -232,12 +245,8 @@ impl Parser<'_, '_> {
             let block = self.named_block(hole.start, hole.name(text))?;
             self.state.successors.push(block);
         }
-        let location = self
-            .templates
-            .line
-            .location
-            .map(|number| self.symbols.metadata.get(number).ok_or_else(|| self.undefined(self.offset())));
-        let location = location.transpose()?;
+        let node = |number| self.symbols.metadata.get(number).ok_or_else(|| self.undefined(self.offset()));
+        let location = self.templates.line.location.map(node).transpose()?;
         let end = self.templates.line.end;
         self.cursor.start_line_after(end);
         Ok((row, attachments, location))
@@ -267,6 +276,7 @@ impl Parser<'_, '_> {
         table.insert_unique(line.hash, templates.len() as u32 - 1, |&index| templates[index as usize].hash);
     }
 
+    /// The operands of `inst` in the order of the text, if the line's holes are just its locals and its successors.
     fn template_operands(&self, inst: Inst) -> Option<SmallVec<[Operand; 8]>> {
         let body = &self.body;
         let line = &self.templates.line;
@@ -283,10 +293,9 @@ impl Parser<'_, '_> {
             return None;
         }
         let holes = &line.holes[..line.hole_count];
-        let mut locals = holes
-            .iter()
-            .map(|hole| hole.name(text))
-            .map(|name| self.local_named(&name).filter(|_| self.named_type(&name).is_none()));
+        // A name that is also a type's may have been read as the type.
+        let meaning = |name| if self.named_type(&name).is_some() { Local::Unknown } else { self.local_named(&name) };
+        let mut locals = holes.iter().map(|hole| meaning(hole.name(text)));
         let mut values = SmallVec::<[Value; 8]>::from_slice(body.operands(inst));
         if row.op == Opcode::Store {
             values.reverse();
@@ -294,9 +303,9 @@ impl Parser<'_, '_> {
         let operand = |&value: &Value| match body.op(value) {
             Opcode::Metadata | Opcode::LocalMetadata => None,
             op if op.is_constant() => Some(Operand::Constant(body[value])),
-            _ => (locals.next()?? == Ok(value)).then(|| Operand::Hole(body.ty(value))),
+            _ => (locals.next()? == Local::Value(value)).then(|| Operand::Hole(body.ty(value))),
         };
         let operands = values.iter().map(operand).collect::<Option<_>>()?;
-        locals.eq(self.state.successors.iter().map(|&block| Some(Err(block)))).then_some(operands)
+        locals.eq(self.state.successors.iter().map(|&block| Local::Block(block))).then_some(operands)
     }
 }

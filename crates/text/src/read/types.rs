@@ -155,7 +155,7 @@ impl Parser<'_, '_> {
         let len = Some(self.number()?).filter(|&len| len != 0);
         let len = len.ok_or_else(|| self.error_at(start, "a vector needs at least one lane"))?;
         self.expect_word("x")?;
-        let element = self.part_type("a vector", |ty| ty.is_scalar() || ty.is_target())?;
+        let element = self.part_type("a vector", Type::can_be_lane)?;
         self.expect(b'>')?;
         Ok(self.cx.vector_type(element, len, scalable))
     }

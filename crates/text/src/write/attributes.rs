@@ -1,9 +1,9 @@
 //! Attributes and calling conventions.
 
-use num_bigint::{BigInt, BigUint};
 use phinery_ir::spelling::Output;
 use phinery_ir::{
     AllocKind, Attr, Attrs, CallingConvention, CaptureParts, Captures, Context, MemoryEffects, MemoryKind, Payload,
+    sign_extend_wide, unwind_table,
 };
 
 use crate::keywords::{
@@ -28,13 +28,14 @@ pub(super) fn spell_known(out: &mut Vec<u8>, cx: &Context, attrs: &Attrs, is_gro
     for attr in attrs.known().iter() {
         out.put(" ").put(attr.name());
         match (attr, attrs.payload(attr)) {
-            (_, None) | (Attr::UwTable, Some(Payload::Int(2))) => continue,
+            (_, None) | (Attr::UwTable, Some(Payload::Int(unwind_table::ASYNC))) => continue,
             (Attr::Align | Attr::AlignStack, Some(&Payload::Int(bytes))) if is_group => out.put("=").number(bytes),
             (Attr::Align, Some(&Payload::Int(bytes))) => out.put(" ").number(bytes),
             (_, Some(&Payload::Int(bits))) => int_payload(out.put("("), attr, bits).put(")"),
             (_, Some(&Payload::Type(ty))) => out.put("(").spell_type(cx, ty).put(")"),
             (_, Some(Payload::Range(range))) => {
-                let [start, end] = [&range.start, &range.end].map(|bound| signed(bound, range.bits).to_string());
+                let [start, end] =
+                    [&range.start, &range.end].map(|bound| sign_extend_wide(bound.clone(), range.bits).to_string());
                 out.put("(i").number(range.bits).put(" ").put(&start).put(", ").put(&end).put(")")
             }
             (_, Some(Payload::Intervals(intervals))) => out
@@ -43,12 +44,6 @@ pub(super) fn spell_known(out: &mut Vec<u8>, cx: &Context, attrs: &Attrs, is_gro
                 .put(")"),
         };
     }
-}
-
-/// `bits` as a two's complement number of this width.
-pub(super) fn signed(bits: &BigUint, width: u32) -> BigInt {
-    let value = BigInt::from(bits.clone());
-    if bits.bits() == width.into() { value - (BigInt::from(1) << width) } else { value }
 }
 
 fn int_payload(out: &mut Vec<u8>, attr: Attr, bits: u64) -> &mut Vec<u8> {
@@ -64,7 +59,10 @@ fn int_payload(out: &mut Vec<u8>, attr: Attr, bits: u64) -> &mut Vec<u8> {
                 ALLOC_KINDS.iter().filter(|(_, kind)| AllocKind::from_bits_truncate(bits as u8).contains(*kind));
             out.quoted(kinds.map(|&(name, _)| name).collect::<Vec<_>>().join(",").as_bytes())
         }
-        Attr::NoFpClass => out.put(&cover(FLOAT_CLASSES.iter().copied(), bits).join(" ")),
+        Attr::NoFpClass => {
+            let classes = FLOAT_CLASSES.iter().map(|&(name, classes)| (name, classes.bits().into()));
+            out.put(&cover(classes, bits).join(" "))
+        }
         Attr::Captures => {
             let Captures { ret, other } = Captures::from_bits(bits);
             let parts = |parts: CaptureParts| match parts.bits() {
@@ -85,13 +83,14 @@ fn int_payload(out: &mut Vec<u8>, attr: Attr, bits: u64) -> &mut Vec<u8> {
 
 /// The names that make up `bits`, taking each that fits in turn.
 fn cover(names: impl Iterator<Item = (&'static str, u64)>, mut bits: u64) -> Vec<&'static str> {
-    let take = |(name, mask): (&'static str, u64)| {
-        (bits & mask == mask).then(|| {
+    let mut taken = Vec::new();
+    for (name, mask) in names {
+        if bits & mask == mask {
             bits &= !mask;
-            name
-        })
-    };
-    names.filter_map(take).collect()
+            taken.push(name);
+        }
+    }
+    taken
 }
 
 fn memory(out: &mut Vec<u8>, effects: MemoryEffects) -> &mut Vec<u8> {

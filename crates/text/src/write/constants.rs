@@ -3,6 +3,7 @@
 use phinery_ir::spelling::Output;
 use phinery_ir::{
     Const, ConstExpr, ConstKind, Flags, FloatFormat, InlineAsm, Opcode, Type, TypeKind, data_element_size,
+    sign_extend_wide,
 };
 
 use super::Printer;
@@ -10,7 +11,7 @@ use crate::float;
 use crate::keywords::{FLAGS, GEP_FLAGS};
 
 impl Printer<'_> {
-    pub fn typed_constant(&mut self, constant: Const) -> &mut Self {
+    pub(super) fn typed_constant(&mut self, constant: Const) -> &mut Self {
         self.ty(self.cx.constant(constant).ty).put(" ").constant(constant)
     }
 
@@ -22,7 +23,7 @@ impl Printer<'_> {
         match kind {
             ConstKind::Int(bits) => self.integer(ty, *bits),
             ConstKind::WideInt(bits) => {
-                self.put(&super::attributes::signed(bits, ty.int_width().unwrap_or(0)).to_string())
+                self.put(&sign_extend_wide(bits.clone(), ty.int_width().unwrap_or(0)).to_string())
             }
             ConstKind::Float(bits) => self.float(ty, *bits),
             ConstKind::Null => self.zero(ty),
@@ -52,6 +53,7 @@ impl Printer<'_> {
                 None => self.put("inttoptr (i32 1 to ").ty(ty).put(")"),
             },
             ConstKind::PtrAuth(operands) => {
+                // Zeros at the end are left out, but never the pointer or the key.
                 let last =
                     operands.iter().rposition(|&operand| !cx.constant(operand).kind.is_zero()).unwrap_or(0).max(1);
                 self.put("ptrauth (").list(operands[..=last].iter().copied(), Self::typed_constant).put(")")

@@ -81,6 +81,7 @@ impl Printer<'_> {
                 return self.put(", ").typed_value(body, row.address()).put(", align ").number(row.align().bytes());
             }
             Call | Invoke | CallBr => return self.call(body, inst),
+            // A literal is copied without a call.
             Gep => self.put("getelementptr"),
             op => self.put(op.name()),
         };
@@ -218,8 +219,9 @@ impl Printer<'_> {
         let operands = body.operands(inst);
         let site = cx.call_site(row.call_site());
         let store = &cx.attributes;
-        let (args, mut bundled) = operands[1..].split_at(operands.len() - 1 - site.bundle_operand_count());
+        let (args, mut bundled) = site.split_operands(operands);
         self.keyword(site.tail.name());
+        // A literal is copied without a call.
         if row.op == Opcode::Call { self.put("call") } else { self.put(row.op.name()) }.flags(row.op, row.flags);
         super::attributes::convention(&mut self.out, site.convention);
         self.value_attrs(store.set_at(site.attrs, AttrPlace::Return));

@@ -12,6 +12,13 @@ use rustc_hash::FxBuildHasher;
 
 use super::snippets::{Snippet, Snippets};
 
+/// What a label belongs to.
+#[derive(Clone, Copy)]
+enum Owner {
+    Value(Value),
+    Block(Block),
+}
+
 #[derive(Default)]
 pub struct Labels {
     pub(super) text: Snippets,
@@ -21,8 +28,8 @@ pub struct Labels {
     /// Each block's place in the layout.
     pub(super) positions: Vec<u32>,
     taken: HashTable<Snippet>,
-    /// The values, or else blocks, whose names were taken.
-    clashes: Vec<Result<Value, Block>>,
+    /// Those whose names were taken.
+    clashes: Vec<Owner>,
     next_number: u32,
 }
 
@@ -39,6 +46,7 @@ impl Labels {
         self.blocks.clear();
         self.blocks.resize(body.block_bound(), Snippet::default());
         self.positions.resize(body.block_bound(), 0);
+        // Clearing costs as much as the table is large, so one huge function must not tax the others.
         if self.taken.capacity() > 16 * (body.value_bound() + 64) {
             self.taken = HashTable::new();
         }
@@ -46,14 +54,14 @@ impl Labels {
         self.next_number = 0;
 
         for arg in body.args() {
-            self.values[arg.index()] = self.label(body.name(arg), Ok(arg));
+            self.values[arg.index()] = self.label(body.name(arg), Owner::Value(arg));
         }
         for (position, &block) in body.blocks().iter().enumerate().filter(|&(_, &block)| !body.is_removed(block)) {
             self.positions[block.index()] = position as u32;
-            self.blocks[block.index()] = self.label(body.block_name(block), Err(block));
+            self.blocks[block.index()] = self.label(body.block_name(block), Owner::Block(block));
             for &inst in body.insts(block) {
                 if !body.ty(inst).is_void() && !body.op(inst).is_gone() && !is_hidden(inst) {
-                    self.values[inst.index()] = self.label(body.name(inst), Ok(inst.value()));
+                    self.values[inst.index()] = self.label(body.name(inst), Owner::Value(inst.value()));
                 }
             }
         }
@@ -61,7 +69,7 @@ impl Labels {
     }
 
     #[inline]
-    fn label(&mut self, name: Option<&[u8]>, owner: Result<Value, Block>) -> Snippet {
+    fn label(&mut self, name: Option<&[u8]>, owner: Owner) -> Snippet {
         let Some(name) = name else {
             self.next_number += 1;
             return self.text.add(|out| out.put("%").number(self.next_number - 1));
@@ -85,17 +93,20 @@ impl Labels {
         let mut suffix = 0_u32;
         let mut name = Vec::new();
         for owner in std::mem::take(&mut self.clashes) {
-            let stem = owner.map_or_else(|block| body.block_name(block), |value| body.name(value)).unwrap_or_default();
+            let stem = match owner {
+                Owner::Value(value) => body.name(value),
+                Owner::Block(block) => body.block_name(block),
+            };
             let label = loop {
                 suffix += 1;
                 name.clear();
-                if let Some(label) = self.claim(name.bytes(stem).number(suffix)) {
+                if let Some(label) = self.claim(name.bytes(stem.unwrap_or_default()).number(suffix)) {
                     break label;
                 }
             };
             match owner {
-                Ok(value) => self.values[value.index()] = label,
-                Err(block) => self.blocks[block.index()] = label,
+                Owner::Value(value) => self.values[value.index()] = label,
+                Owner::Block(block) => self.blocks[block.index()] = label,
             }
         }
     }

@@ -4,7 +4,7 @@ use phinery_ir::dwarf::{self, Names, op};
 use phinery_ir::spelling::Output;
 use phinery_ir::{
     Body, DebugOperand, DebugRecord, Field, FieldInfo, FieldType, Inst, Location, Md, MdData, MdKind, Node, NodeKind,
-    Presence, expression_ops,
+    Presence, SP_FLAG_VIRTUALITY, Value, expression_ops,
 };
 
 use super::Printer;
@@ -59,15 +59,16 @@ impl Printer<'_> {
     }
 
     fn flag_set(&mut self, names: &Names, flags: u64) -> &mut Self {
+        /// The access and the kind of inheritance, which are numbers among the bits of `flags`.
         const TWO_BIT_FIELDS: [u64; 2] = [3, 3 << 16];
+        /// Two flags that have a name of their own together.
         const INDIRECT_VIRTUAL_BASE: u64 = 0x24;
         let groups: &[u64] = if names.prefix == dwarf::FLAGS.prefix { &TWO_BIT_FIELDS } else { &[] };
         let compound = Some(INDIRECT_VIRTUAL_BASE).filter(|&both| !groups.is_empty() && flags & both == both);
         let mut rest = flags;
         let mut separator = "";
-        for mask in
-            groups.iter().copied().chain(compound).chain((0..u64::BITS - flags.leading_zeros()).map(|bit| 1 << bit))
-        {
+        let single_bits = (0..u64::BITS - flags.leading_zeros()).map(|bit| 1 << bit);
+        for mask in groups.iter().copied().chain(compound).chain(single_bits) {
             if let Some(name) = Some(rest & mask).filter(|&bits| bits != 0).and_then(|bits| names.name(bits)) {
                 self.put(separator).put(names.prefix).put(name);
                 rest &= !mask;
@@ -112,9 +113,8 @@ impl Printer<'_> {
     }
 
     fn debug_node(&mut self, node: &Node) -> &mut Self {
-        const VIRTUALITY: u64 = 3;
         let store = &self.cx.metadata;
-        let is_virtual = || store.int_field(node, Field::SpFlags).is_some_and(|flags| flags & VIRTUALITY != 0);
+        let is_virtual = || store.int_field(node, Field::SpFlags).is_some_and(|flags| flags & SP_FLAG_VIRTUALITY != 0);
         let is_shown = |&(at, info): &(usize, &FieldInfo)| match info.ty {
             FieldType::Rest => at < node.operands.len(),
             _ => {
@@ -201,7 +201,7 @@ impl Printer<'_> {
     }
 
     /// A record does not keep a global alive.
-    fn debug_value(&mut self, body: &Body, value: phinery_ir::Value) -> &mut Self {
+    fn debug_value(&mut self, body: &Body, value: Value) -> &mut Self {
         let row = &body[value];
         let is_gone = row.as_global().is_some_and(|id| self.module.is_removed(id))
             || row.as_const().is_some_and(|constant| self.module.names_removed_global(constant));

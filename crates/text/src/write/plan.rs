@@ -5,9 +5,8 @@
 
 use phinery_ir::spelling::Output;
 use phinery_ir::{
-    AttrList, AttrPlace, AttrSet, Attrs, Body, ComdatId, Const, ConstKind, Context, DebugOperand, EntityRef, Field,
-    GlobalId, GlobalKind, Md, MdData, MdKind, Module, NodeKind, NodeMap, Opcode, Payload, Symbol, Type, TypeKind,
-    Value,
+    AttrList, AttrPlace, AttrSet, Body, ComdatId, Const, ConstKind, Context, DebugOperand, DebugRecord, EntityRef,
+    Field, GlobalId, GlobalKind, Md, MdData, MdKind, Module, NodeKind, NodeMap, Opcode, Symbol, Type, TypeKind, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -105,13 +104,13 @@ impl<'m> Plan<'m> {
     fn label_globals(&mut self) {
         let module = self.module;
         for &id in module.globals() {
-            self.globals[match module.global(id).kind {
-                GlobalKind::Variable(_) => 0,
-                GlobalKind::Alias(_) => 1,
-                GlobalKind::IFunc(_) => 2,
-                GlobalKind::Function(_) => 3,
-            }]
-            .push(id);
+            let [variables, aliases, ifuncs, functions] = &mut self.globals;
+            match module.global(id).kind {
+                GlobalKind::Variable(_) => variables.push(id),
+                GlobalKind::Alias(_) => aliases.push(id),
+                GlobalKind::IFunc(_) => ifuncs.push(id),
+                GlobalKind::Function(_) => functions.push(id),
+            }
         }
         let mut numbers = 0_u32..;
         for &id in self.globals.iter().flatten() {
@@ -132,6 +131,7 @@ impl<'m> Plan<'m> {
         module.named_metadata.iter().flat_map(|list| &list.operands).for_each(|&node| self.metadata(node));
         functions.iter().for_each(|&id| self.function_group(id));
         functions.iter().for_each(|&id| self.global(id, bodies(id)));
+        // Numbered structs come first, in their order, and the named ones stay in the order of first use.
         self.structs.sort_by_key(|&ty| module.cx.struct_number(ty).unwrap_or(u32::MAX));
     }
 
@@ -160,18 +160,7 @@ impl<'m> Plan<'m> {
         let cx = self.cx;
         for inst in body.all_insts() {
             if body.has_records() {
-                for record in body.records(inst) {
-                    self.debug_operand(body, &record.operand);
-                    [Some(record.variable), record.expression, Some(record.location)]
-                        .into_iter()
-                        .flatten()
-                        .for_each(|md| self.metadata(md));
-                    if let Some(link) = &record.link {
-                        self.metadata(link.id);
-                        self.debug_operand(body, &link.address);
-                        self.metadata(link.address_expression);
-                    }
-                }
+                body.records(inst).for_each(|record| self.record(body, record));
             }
             let row = &body[inst];
             self.ty(row.ty);
@@ -192,6 +181,11 @@ impl<'m> Plan<'m> {
                 self.attachments(cx.metadata.attached(attachments));
             }
         }
+        self.label_addressed_blocks(id, body);
+    }
+
+    /// A `blockaddress` may be printed before its function, or by another thread, so its label is settled here.
+    fn label_addressed_blocks(&mut self, id: GlobalId, body: &Body) {
         let mut labelled =
             body.blocks().iter().filter_map(|&block| Some((block, body.address_label(block)?))).peekable();
         if labelled.peek().is_some() {
@@ -200,6 +194,21 @@ impl<'m> Plan<'m> {
             for (block, label) in labelled {
                 self.block_labels.insert((id, label), self.labels.add(|out| out.bytes(labels.block(block))));
             }
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, body: &Body, record: &DebugRecord) {
+        self.debug_operand(body, &record.operand);
+        self.metadata(record.variable);
+        if let Some(expression) = record.expression {
+            self.metadata(expression);
+        }
+        self.metadata(record.location);
+        if let Some(link) = &record.link {
+            self.metadata(link.id);
+            self.debug_operand(body, &link.address);
+            self.metadata(link.address_expression);
         }
     }
 
@@ -238,7 +247,8 @@ impl<'m> Plan<'m> {
         let store = &self.cx.attributes;
         for &set in [store.set_at(list, AttrPlace::Function)].iter().chain(store.param_sets(list)) {
             if self.seen_sets.is_new(set.index()) {
-                named_types(store.get(set)).for_each(|ty| self.ty(ty));
+                let attrs = store.get(set);
+                attrs.known().iter().filter_map(|attr| attrs.ty(attr)).for_each(|ty| self.ty(ty));
             }
         }
     }
@@ -327,8 +337,4 @@ impl<'m> Plan<'m> {
     pub fn global_label(&self, id: GlobalId) -> Option<&[u8]> {
         self.global_labels.get(id.index()).filter(|label| !label.is_empty()).map(|&label| self.labels.get(label))
     }
-}
-
-fn named_types(attrs: &Attrs) -> impl Iterator<Item = Type> {
-    attrs.known().iter().filter_map(|attr| if let Payload::Type(ty) = attrs.payload(attr)? { Some(*ty) } else { None })
 }
