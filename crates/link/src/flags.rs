@@ -49,11 +49,9 @@ impl NamedLists {
                     [0, 1, 2].map(|at| cx.metadata.operand(node, at).expect("it was verified"));
                 let flag = Flag { behaviour, key, value, origin, count: 1 };
                 // One key may have many requirements.
-                let is_requirement = |flag: &Flag<'_>| cx.int_in_metadata(flag.behaviour) == Some(behaviour::REQUIRE);
-                match flags
-                    .iter_mut()
-                    .find(|known| known.key == key && !is_requirement(known) && !is_requirement(&flag))
-                {
+                let is_rival =
+                    |known: &Flag<'_>| known.key == key && !known.is_requirement(cx) && !flag.is_requirement(cx);
+                match flags.iter_mut().find(|known| is_rival(known)) {
                     Some(known) => known.meet(cx, flag)?,
                     None => flags.push(flag),
                 }
@@ -69,6 +67,11 @@ impl NamedLists {
 }
 
 impl<'a> Flag<'a> {
+    fn is_requirement(&self, cx: &Context) -> bool {
+        cx.int_in_metadata(self.behaviour) == Some(behaviour::REQUIRE)
+    }
+
+    /// Takes in what a later module says under the same key.
     fn meet(&mut self, cx: &Context, other: Flag<'a>) -> Result<(), Conflict> {
         let store = &cx.metadata;
         let behaviours = [self.behaviour, other.behaviour].map(|behaviour| cx.int_in_metadata(behaviour).unwrap_or(0));
@@ -107,7 +110,7 @@ impl<'a> Flag<'a> {
     }
 
     fn node(&self, cx: &Context, modules: usize) -> Md {
-        // Such a flag claims something of all the code, as that it marks its branch targets.
+        // A `Min` flag claims something of all the code, as that it marks its branch targets. Lacking it counts as zero.
         let is_lacking = cx.int_in_metadata(self.behaviour) == Some(behaviour::MIN) && self.count < modules;
         let zero = |value| cx.metadata.constant(cx.zero_const(cx.constant(value).ty));
         let value = cx.metadata.as_const(self.value).filter(|_| is_lacking).map_or(self.value, zero);

@@ -1,14 +1,14 @@
 //! Gives the globals that stay their names and ids in the merged module, and then their contents.
 
 use phinery_ir::{
-    Comdat, ComdatId, Const, ConstKind, Definition, DllStorage, EntityRef, Function, Global, GlobalId, GlobalKind,
-    Linkage, Module, Type, TypeKind, Variable, Visibility,
+    Comdat, ComdatId, ComdatKind, Const, DllStorage, EntityRef, Function, Global, GlobalId, GlobalKind, Linkage,
+    Module, Type, TypeKind, Variable, Visibility,
 };
 use rustc_hash::FxHashMap;
 
 use crate::flags::NamedLists;
 use crate::import::{Importer, Structs};
-use crate::resolve::{Resolution, Strength, Symbol, base_object};
+use crate::resolve::{Resolution, Strength, Symbol, aliasees, base_object};
 
 pub struct Placement<'a> {
     resolution: &'a Resolution,
@@ -40,6 +40,16 @@ fn reserve(merged: &mut Module, name: &[u8], address_space: u32, clashes: &mut u
     merged.add_global(Global { address_space, ..global })
 }
 
+/// Puts `global` in the place that was reserved for it, under the name that it was given there.
+fn fill_in(merged: &mut Module, id: GlobalId, mut global: Global) {
+    global.name = merged.global(id).name;
+    global.dso_local |= global.is_implicitly_dso_local();
+    if global.linkage.is_local() {
+        global.dll_storage = DllStorage::None;
+    }
+    merged.set_global(id, global);
+}
+
 impl<'a> Placement<'a> {
     pub fn new(merged: &mut Module, modules: &[Module], resolution: &'a Resolution) -> Self {
         let mut clashes = 0;
@@ -55,13 +65,10 @@ impl<'a> Placement<'a> {
             for &id in module.globals() {
                 let symbol = resolution.symbol_of[index][id.index()];
                 ids[id.index()] = Some(symbol.map_or_else(|| reserve(module, id), |symbol| shared[symbol]));
-                let mut alias = id;
-                let is_kept = placement.keeps_definition(index, id);
-                while let Some(target) = aliasee(module, alias).filter(|_| is_kept) {
-                    if !placement.keeps_definition(index, target) {
-                        copies.entry(target).or_insert_with(|| reserve(module, target));
+                if placement.keeps_definition(index, id) {
+                    for loser in aliasees(module, id).filter(|&target| !placement.keeps_definition(index, target)) {
+                        copies.entry(loser).or_insert_with(|| reserve(module, loser));
                     }
-                    alias = target;
                 }
             }
             placement.ids.push(ids);
@@ -74,12 +81,14 @@ impl<'a> Placement<'a> {
         self.resolution.symbol_of[index][id.index()].map(|symbol| &self.resolution.symbols[symbol])
     }
 
+    /// Is the global `id` of module `index` local, or the definition that prevails?
     fn keeps_definition(&self, index: usize, id: GlobalId) -> bool {
         let prevails =
             |symbol: &Symbol| symbol.module == index && symbol.id == id && symbol.strength > Strength::Borrowed;
         self.symbol(index, id).is_none_or(prevails)
     }
 
+    /// Fills in the globals that module `index` supplies.
     pub fn import(
         &mut self,
         merged: &mut Module,
@@ -115,24 +124,13 @@ impl<'a> Placement<'a> {
             };
             global.comdat = module.global(id).comdat.and_then(|comdat| comdats[comdat.index()]).filter(|_| !is_dropped);
             if let Some(symbol) = symbol {
-                global.linkage = symbol.linkage;
-                global.visibility = symbol.visibility;
-                global.unnamed_addr = symbol.unnamed_addr;
-                global.dso_local = symbol.dso_local;
-                global.align = symbol.align;
+                symbol.apply_to(&mut global);
             }
             imported.push((new, global));
         }
         named.add(&mut importer, module);
         importer.finish();
-        for (id, mut global) in imported {
-            global.name = merged.global(id).name;
-            global.dso_local |= global.is_implicitly_dso_local();
-            if global.linkage.is_local() {
-                global.dll_storage = DllStorage::None;
-            }
-            merged.set_global(id, global);
-        }
+        imported.into_iter().for_each(|(id, global)| fill_in(merged, id, global));
     }
 
     /// After the last link no comdat has a rival, and without one each member can be dropped by itself.
@@ -140,7 +138,8 @@ impl<'a> Placement<'a> {
         let import = |(id, comdat): (ComdatId, &Comdat)| {
             let is_kept = !self.resolution.is_final && !self.resolution.is_discarded[index][id.index()];
             let name = merged.cx.symbol(module.cx.text(comdat.name));
-            let may_be_known = comdat.kind == phinery_ir::ComdatKind::NoDeduplicate;
+            // Any other kind of comdat has been discarded if its name came before.
+            let may_be_known = comdat.kind == ComdatKind::NoDeduplicate;
             let known =
                 may_be_known.then(|| merged.comdats.keys().find(|&id| merged.comdats[id].name == name)).flatten();
             is_kept.then(|| known.unwrap_or_else(|| merged.comdats.push(Comdat { name, ..*comdat })))
@@ -189,24 +188,13 @@ impl<'a> Placement<'a> {
     }
 }
 
-/// The global that an alias itself names.
-fn aliasee(module: &Module, id: GlobalId) -> Option<GlobalId> {
-    let GlobalKind::Alias(mut target) = module.global(id).kind else { return None };
-    loop {
-        match &module.cx.constant(target).kind {
-            ConstKind::Expr(expr) => target = expr.operands[0],
-            kind => return kind.global(),
-        }
-    }
-}
-
 /// What is left of a definition that has lost to one outside the modules.
 fn declaration(importer: &mut Importer<'_>, module: &Module, id: GlobalId) -> Global {
     let old = module.global(id);
     let kind = if old.value_type.is_function() {
         let convention = module.global(base_object(module, id)).as_function().map(|function| function.convention);
         let convention = convention.unwrap_or_default();
-        GlobalKind::Function(Function { convention, definition: Definition::Declared, ..Function::default() })
+        GlobalKind::Function(Function { convention, ..Function::default() })
     } else {
         GlobalKind::Variable(Variable::default())
     };

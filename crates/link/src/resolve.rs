@@ -1,6 +1,9 @@
 //! Decides which definition of each symbol prevails, as an ELF linker does.
 
-use phinery_ir::{Align, ComdatKind, EntityRef, Global, GlobalId, Linkage, Module, UnnamedAddr, Visibility};
+use phinery_ir::{
+    Align, ComdatKind, Const, Context, EntityRef, Global, GlobalId, GlobalKind, Linkage, Module, ThreadLocal,
+    UnnamedAddr, Visibility,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Conflict, Demand, Demands};
@@ -21,11 +24,11 @@ pub struct Symbol {
     pub module: usize,
     pub id: GlobalId,
     pub strength: Strength,
-    pub linkage: Linkage,
-    pub visibility: Visibility,
-    pub unnamed_addr: UnnamedAddr,
-    pub dso_local: bool,
-    pub align: Option<Align>,
+    linkage: Linkage,
+    visibility: Visibility,
+    unnamed_addr: UnnamedAddr,
+    dso_local: bool,
+    align: Option<Align>,
 }
 
 pub struct Resolution {
@@ -74,19 +77,28 @@ impl Resolution {
     }
 }
 
-/// The object that an alias leads to in the end, or any other global itself.
-pub fn base_object(module: &Module, mut id: GlobalId) -> GlobalId {
-    // The verifier allows no circle of aliases.
-    while let phinery_ir::GlobalKind::Alias(mut target) = module.global(id).kind {
-        while let [first, ..] = *module.cx.constant(target).kind.parts() {
-            target = first;
-        }
-        match module.cx.constant(target).kind.global() {
-            Some(next) => id = next,
-            None => break,
-        }
+/// The constant that an expression starts from, such as the global to which it adds an offset.
+pub fn base_of(cx: &Context, mut constant: Const) -> Const {
+    while let [first, ..] = *cx.constant(constant).kind.parts() {
+        constant = first;
     }
-    id
+    constant
+}
+
+/// The global that an alias itself names.
+fn aliasee(module: &Module, id: GlobalId) -> Option<GlobalId> {
+    let GlobalKind::Alias(target) = module.global(id).kind else { return None };
+    module.cx.constant(base_of(&module.cx, target)).kind.global()
+}
+
+/// The globals that an alias leads to, one through another. The verifier allows no circle of aliases.
+pub fn aliasees(module: &Module, id: GlobalId) -> impl Iterator<Item = GlobalId> {
+    std::iter::successors(aliasee(module, id), move |&alias| aliasee(module, alias))
+}
+
+/// The object that an alias leads to in the end, or any other global itself.
+pub fn base_object(module: &Module, id: GlobalId) -> GlobalId {
+    aliasees(module, id).last().unwrap_or(id)
 }
 
 fn comdat_of(module: &Module, id: GlobalId) -> Option<usize> {
@@ -131,26 +143,37 @@ impl Symbol {
         }
     }
 
-    /// Takes in what a later module says of the same name.
-    fn meet(&mut self, mut later: Self, modules: &[Module]) -> Result<(), Conflict> {
-        let [first, second] = [&*self, &later].map(|symbol| &modules[symbol.module]);
+    fn size(&self, modules: &[Module]) -> Option<u64> {
+        let module = &modules[self.module];
+        module.cx.alloc_size(module.global(self.id).value_type)
+    }
+
+    /// Fails unless the two can be one symbol.
+    fn check_agreement(&self, later: &Self, modules: &[Module]) -> Result<(), Conflict> {
+        let first = &modules[self.module];
+        let second = &modules[later.module];
         let name = first.name(self.id).escape_ascii();
         if self.strength == Strength::Strong && later.strength == Strength::Strong {
             return Err(Conflict::between(first, second, format!("both define `{name}`")));
         }
-        let [old, new] = [first.global(self.id), second.global(later.id)];
+        let old = first.global(self.id);
+        let new = second.global(later.id);
         let is_list = |global: &Global| global.linkage == Linkage::Appending;
-        let is_per_thread = |global: &Global| global.thread_local != phinery_ir::ThreadLocal::None;
+        let is_per_thread = |global: &Global| global.thread_local != ThreadLocal::None;
         if old.address_space != new.address_space
             || is_list(old) != is_list(new)
             || is_per_thread(old) != is_per_thread(new)
         {
             return Err(Conflict::between(first, second, format!("disagree on what kind of thing `{name}` is")));
         }
+        Ok(())
+    }
 
+    /// Takes in what a later module says of the same name.
+    fn meet(&mut self, mut later: Self, modules: &[Module]) -> Result<(), Conflict> {
+        self.check_agreement(&later, modules)?;
         let are_common = self.strength == Strength::Common && later.strength == Strength::Common;
-        let is_larger = second.cx.alloc_size(new.value_type) > first.cx.alloc_size(old.value_type);
-        if later.strength > self.strength || are_common && is_larger {
+        if later.strength > self.strength || are_common && later.size(modules) > self.size(modules) {
             std::mem::swap(self, &mut later);
         }
         let loser = later;
@@ -172,8 +195,18 @@ impl Symbol {
             (Linkage::LinkOnceOdr, Linkage::Weak | Linkage::WeakOdr) => Linkage::WeakOdr,
             (own, _) => own,
         };
+        // Without a definition here, it is known to be local only if every module says so.
         self.dso_local &= loser.dso_local || self.strength > Strength::Borrowed;
         Ok(())
+    }
+
+    /// Gives the global that prevails what all the modules say of it.
+    pub fn apply_to(&self, global: &mut Global) {
+        global.linkage = self.linkage;
+        global.visibility = self.visibility;
+        global.unnamed_addr = self.unnamed_addr;
+        global.dso_local = self.dso_local;
+        global.align = self.align;
     }
 
     /// Gives a definition the linkage that the rest of the program allows.

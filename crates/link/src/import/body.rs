@@ -1,14 +1,14 @@
 //! Function bodies.
 
 use phinery_ir::{
-    Access, Block, Body, DebugOperand, DebugRecord, Edge, EntityRef, Inst, Opcode, Row, SyncScope, Type, Value,
+    Access, Block, Body, DebugOperand, DebugRecord, Edge, EntityRef, Inst, Md, Opcode, Row, SyncScope, Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::Importer;
 
 /// A body and its copy.
-struct Copy<'a> {
+struct BodyCopy<'a> {
     old: &'a Body,
     new: Body,
     values: Vec<Option<Value>>,
@@ -18,7 +18,7 @@ impl Importer<'_> {
     pub(super) fn body(&mut self, old: &Body) -> Body {
         let params: SmallVec<[Type; 8]> = old.args().map(|arg| self.ty(old.ty(arg))).collect();
         let new = Body::with_capacity(&params, old.value_bound());
-        let mut copy = Copy { old, new, values: vec![None; old.value_bound()] };
+        let mut copy = BodyCopy { old, new, values: vec![None; old.value_bound()] };
         for arg in old.args() {
             copy.values[arg.index()] = Some(arg);
             copy.new.set_name(arg, old.name(arg).unwrap_or_default());
@@ -31,7 +31,7 @@ impl Importer<'_> {
         copy.new
     }
 
-    fn blocks(&self, Copy { old, new, .. }: &mut Copy<'_>, mut insts: &[Inst]) {
+    fn blocks(&self, BodyCopy { old, new, .. }: &mut BodyCopy<'_>, mut insts: &[Inst]) {
         let mut blocks = vec![Block::new(0); old.block_bound()];
         new.reserve_blocks(old.blocks().len());
         for &block in old.blocks() {
@@ -42,7 +42,9 @@ impl Importer<'_> {
             new.set_address_label(copy, old.address_label(block).map(|label| self.symbol(label)));
         }
         for &block in old.blocks() {
-            old.succs(block).iter().for_each(|next| _ = new.add_bare_edge(blocks[block.index()], blocks[next.index()]));
+            for next in old.succs(block) {
+                new.add_bare_edge(blocks[block.index()], blocks[next.index()]);
+            }
         }
         // The phis have kept their inputs in the old order.
         for &block in old.blocks().iter().filter(|&&block| old.preds(block).len() > 1) {
@@ -52,7 +54,7 @@ impl Importer<'_> {
         }
     }
 
-    fn instruction(&mut self, copy: &mut Copy<'_>, old: Inst, new: Inst) {
+    fn instruction(&mut self, copy: &mut BodyCopy<'_>, old: Inst, new: Inst) {
         let source = copy.old;
         let operands: SmallVec<[Value; 8]> = source.operands(old).iter().map(|&each| self.value(copy, each)).collect();
         let row = self.operation(&source[old], &operands);
@@ -92,14 +94,14 @@ impl Importer<'_> {
     }
 
     #[inline]
-    fn value(&mut self, copy: &mut Copy<'_>, old: Value) -> Value {
+    fn value(&mut self, copy: &mut BodyCopy<'_>, old: Value) -> Value {
         copy.values[old.index()].unwrap_or_else(|| {
             let new = self.leaf_value(copy, old);
             *copy.values[old.index()].insert(new)
         })
     }
 
-    fn leaf_value(&mut self, copy: &mut Copy<'_>, old: Value) -> Value {
+    fn leaf_value(&mut self, copy: &mut BodyCopy<'_>, old: Value) -> Value {
         let row = copy.old[old];
         if let Some(md) = row.as_metadata() {
             return copy.new.metadata(self.metadata(md));
@@ -122,10 +124,10 @@ impl Importer<'_> {
         }
     }
 
-    fn record(&mut self, copy: &mut Copy<'_>, old: &DebugRecord) -> DebugRecord {
+    fn record(&mut self, copy: &mut BodyCopy<'_>, old: &DebugRecord) -> DebugRecord {
         let mut record = old.clone();
         record.values_mut().for_each(|value| *value = self.value(copy, *value));
-        let mut import = |md: &mut phinery_ir::Md| *md = self.metadata(*md);
+        let mut import = |md: &mut Md| *md = self.metadata(*md);
         [&mut record.variable, &mut record.location].into_iter().chain(&mut record.expression).for_each(&mut import);
         if let DebugOperand::Node(node) = &mut record.operand {
             import(node);

@@ -4,23 +4,22 @@ use phinery_ir::{Const, ConstExpr, ConstKind, GlobalId, InlineAsm};
 use rustc_hash::FxHashMap;
 
 use super::Importer;
+use crate::resolve::base_of;
 
 impl Importer<'_> {
     pub fn constant(&mut self, root: Const) -> Const {
         self.constants.get(&root).copied().unwrap_or_else(|| self.new_constant(root))
     }
 
-    /// The constant, with `substitutes` in the place of some of the old globals.
+    /// What an alias stands for, with `substitutes` in the place of some of the old globals.
     pub fn constant_with(&mut self, root: Const, substitutes: &FxHashMap<GlobalId, GlobalId>) -> Const {
+        let base = base_of(self.from, root);
+        let data = self.from.constant(base);
         let mut seeded = FxHashMap::default();
-        let mut pending = vec![root];
-        while let Some(constant) = pending.pop() {
-            let data = self.from.constant(constant);
-            if let Some(&substitute) = data.kind.global().and_then(|id| substitutes.get(&id)) {
-                seeded.insert(constant, self.to.intern_const(data.ty, ConstKind::Global(substitute)));
-            }
-            pending.extend(data.kind.parts().first());
+        if let Some(&substitute) = data.kind.global().and_then(|id| substitutes.get(&id)) {
+            seeded.insert(base, self.to.intern_const(data.ty, ConstKind::Global(substitute)));
         }
+        // Other uses of these constants must not get the substitute.
         let usual = std::mem::replace(&mut self.constants, seeded);
         let new = self.constant(root);
         self.constants = usual;

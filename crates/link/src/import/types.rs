@@ -26,8 +26,7 @@ impl Importer<'_> {
         let mut pending = vec![root];
         while let Some(&ty) = pending.last() {
             let waiting = pending.len();
-            pending
-                .extend(self.parts(ty).into_iter().filter(|part| !part.is_scalar() && !self.types.contains_key(part)));
+            pending.extend(self.from.type_parts(ty).filter(|part| !part.is_scalar() && !self.types.contains_key(part)));
             if pending.len() == waiting {
                 pending.pop();
                 let new = self.types.get(&ty).copied().unwrap_or_else(|| self.rebuild(ty));
@@ -37,19 +36,8 @@ impl Importer<'_> {
         self.types[&root]
     }
 
-    fn parts(&self, ty: Type) -> Vec<Type> {
-        match self.from.type_kind(ty) {
-            TypeKind::Vector(vector) => vec![vector.element],
-            TypeKind::Array { element, .. } => vec![element],
-            TypeKind::Struct(body) => body.fields.to_vec(),
-            TypeKind::Function(function) => [&[function.result], &*function.params].concat(),
-            TypeKind::Target(target) => target.types.to_vec(),
-            _ => Vec::new(),
-        }
-    }
-
     fn rebuild(&mut self, ty: Type) -> Type {
-        let parts: Vec<Type> = self.parts(ty).into_iter().map(|part| self.ty(part)).collect();
+        let parts: Vec<Type> = self.from.type_parts(ty).map(|part| self.ty(part)).collect();
         match self.from.type_kind(ty) {
             TypeKind::Vector(vector) => self.to.vector_type(parts[0], vector.len, vector.scalable),
             TypeKind::Array { len, .. } => self.to.array_type(parts[0], len),
@@ -76,7 +64,9 @@ impl Importer<'_> {
                 number += 1;
             }
             let new = self.to.new_named_struct(unique);
-            body.iter().for_each(|body| _ = self.to.set_struct_body(new, &body.fields, body.packed));
+            if let Some(body) = body {
+                self.to.set_struct_body(new, &body.fields, body.packed);
+            }
             new
         })
     }
