@@ -49,10 +49,14 @@ impl Classes {
         let mut uses: FxHashMap<Value, Vec<(Block, u32)>> = values.iter().map(|&value| (value, Vec::new())).collect();
         for inst in body.all_insts() {
             let block = body.block_of(inst);
-            let recorded = body.records(inst).flat_map(|record| record.values());
-            for (index, operand) in body.operands(inst).iter().copied().chain(recorded).enumerate() {
-                let from = (body.op(inst) == Opcode::Phi).then(|| body.preds(block)[index].from);
-                let place = from.map_or((block, numbering.definition(body, inst)), |from| (from, numbering.end(from)));
+            for (index, operand) in crate::uses(body, inst).enumerate() {
+                // A phi uses its input at the end of the predecessor.
+                let place = if body.op(inst) == Opcode::Phi {
+                    let from = body.preds(block)[index].from;
+                    (from, numbering.end(from))
+                } else {
+                    (block, numbering.definition(body, inst))
+                };
                 uses.entry(operand).and_modify(|uses| uses.push(place));
             }
         }
@@ -118,7 +122,8 @@ impl Numbering {
         self.bounds[block.index()].1
     }
 
-    /// Walks up from each use to the definition.
+    /// Walks up from each use, a block and a position in it, to the definition. `visited` has the last value that was
+    /// found live at the start of each block.
     fn live_range(
         &self,
         body: &Body,
@@ -128,10 +133,10 @@ impl Numbering {
     ) -> LiveRange {
         let mut range = LiveRange::default();
         let Some(inst) = body.as_inst(value) else { return range };
-        let is_copy = |&value: &Value| body.op(value) == Opcode::Copy;
-        let held = std::iter::successors(Some(value), |copy| is_copy(copy).then(|| body[*copy].first()))
-            .last()
-            .unwrap_or(value);
+        let mut held = value;
+        while body.op(held) == Opcode::Copy {
+            held = body[held].first();
+        }
         // Even a value that is never used overwrites its register.
         let defined = self.definition(body, inst);
         range.add(defined, defined + 1, held);

@@ -4,7 +4,7 @@
 //! and so the phi is an ordinary one. [`introduce`] writes only such phis, adding proxies to make them so, and [`lower`]
 //! recognises them, which makes the round trip lossless. Any other is a variable that each operand's definition assigns.
 
-use phinery_ir::{Block, Body, EntityRef, Inst, Opcode, Row, Type, Value};
+use phinery_ir::{Block, Body, Edge, EntityRef, Inst, Opcode, Row, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{landing_block, rebuild_blocks};
@@ -13,6 +13,11 @@ use crate::{landing_block, rebuild_blocks};
 /// after another, so none can be the input of another.
 fn is_own_proxy(body: &Body, value: Value, pred: Block, block: Block) -> bool {
     body.home(value) == Some(pred) && !(pred == block && matches!(body.op(value), Opcode::Phi | Opcode::Latest))
+}
+
+/// Is `value` assigned when control leaves its block along `edge`? An `invoke` has a result only on its first edge.
+fn is_assigned_along(body: &Body, value: Value, edge: Edge) -> bool {
+    body.op(value) != Opcode::Invoke || edge.index == 0
 }
 
 /// Turns every phi into one without labels.
@@ -55,12 +60,12 @@ fn inputs_by_edge(body: &Body, latest: Inst) -> Option<Vec<Value>> {
     let operands = body.operands(latest);
     let by_home: FxHashMap<Block, Value> =
         operands.iter().filter_map(|&value| Some((body.home(value)?, value))).collect();
-    let input = |edge: &phinery_ir::Edge| {
+    let input = |edge: &Edge| {
         let &value = by_home.get(&edge.from)?;
-        let has_unwound = body.op(value) == Opcode::Invoke && edge.index == 1;
-        (is_own_proxy(body, value, edge.from, block) && !has_unwound).then_some(value)
+        (is_own_proxy(body, value, edge.from, block) && is_assigned_along(body, value, *edge)).then_some(value)
     };
     let inputs: Vec<Value> = body.preds(block).iter().map(input).collect::<Option<_>>()?;
+    // An operand that no edge supplies could still be the most recent.
     (block != body.entry() && inputs.iter().collect::<FxHashSet<_>>().len() == operands.len()).then_some(inputs)
 }
 
@@ -71,11 +76,9 @@ pub fn lower(body: &mut Body) {
         let mut can_be_phi = true;
         for inst in body.insts(block).to_vec() {
             if body.op(inst) == Opcode::Latest {
-                match can_be_phi
-                    .then(|| inputs_by_edge(body, inst))
-                    .flatten()
-                    .filter(|_| body.records(inst).next().is_none())
-                {
+                // Only other phis can stand before an ordinary one, and no debug record.
+                can_be_phi &= body.records(inst).next().is_none();
+                match can_be_phi.then(|| inputs_by_edge(body, inst)).flatten() {
                     Some(inputs) => {
                         body.set_operands(inst, &inputs);
                         body[inst].op = Opcode::Phi;
@@ -105,8 +108,10 @@ fn lower_to_registers(body: &mut Body, phis: &[Inst]) {
             match body.as_inst(operand) {
                 None => at_start.entry(body.entry()).or_default().push(assign(body)),
                 Some(call) if body.op(call).is_terminator() => {
-                    let reached = if body.op(call) == Opcode::Invoke { 1 } else { usize::MAX };
-                    for edge in body.out_edges(body.block_of(call)).take(reached) {
+                    for edge in body.out_edges(body.block_of(call)) {
+                        if !is_assigned_along(body, operand, edge) {
+                            continue;
+                        }
                         at_start.entry(landing_block(body, edge)).or_default().push(assign(body));
                     }
                 }
@@ -135,13 +140,14 @@ pub fn first_unassigned(body: &Body) -> Option<Inst> {
         if operands.iter().any(|&operand| body.op(operand).is_leaf()) || inputs_by_edge(body, latest).is_some() {
             return false;
         }
-        let earlier = body.insts(block).iter().take_while(|&&inst| inst != latest);
-        if earlier.into_iter().any(|inst| operands.contains(&inst.value())) {
+        let mut earlier = body.insts(block).iter().take_while(|&&inst| inst != latest);
+        if earlier.any(|inst| operands.contains(&inst.value())) {
             return false;
         }
-        let assigns = |edge: &phinery_ir::Edge| {
-            let runs = |&operand: &Value| body.op(operand) != Opcode::Invoke || edge.index == 0;
-            operands.iter().any(|operand| body.home(*operand) == Some(edge.from) && runs(operand))
+        let assigns = |edge: &Edge| {
+            operands
+                .iter()
+                .any(|&operand| body.home(operand) == Some(edge.from) && is_assigned_along(body, operand, *edge))
         };
         let mut work = vec![block];
         while let Some(block) = work.pop() {

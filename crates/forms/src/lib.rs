@@ -11,7 +11,7 @@ mod names;
 mod notation;
 mod variables;
 
-use phinery_ir::{Block, Body, GlobalId, Inst, Module};
+use phinery_ir::{Block, Body, Edge, GlobalId, Inst, Module, Opcode, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -101,6 +101,7 @@ pub fn print_function_in_form(module: &Module, id: GlobalId, body: &Body, form: 
         .then(|| phinery_text::write::print_function_as(module, id, &body, &notation::function))
 }
 
+/// Returns whether `form` can express the body.
 fn convert_body(module: &Module, body: &mut Body, form: Form) -> bool {
     memory::slots_to_registers(body);
     body_to_ssa(body);
@@ -124,6 +125,24 @@ fn edit_bodies<T: Send>(
     results
 }
 
+/// The operands of `inst`, and then the values in the debug records before it.
+fn uses(body: &Body, inst: Inst) -> impl Iterator<Item = Value> {
+    body.operands(inst).iter().copied().chain(body.records(inst).flat_map(|record| record.values()))
+}
+
+/// The value that `value` wraps as metadata, or else `value` itself.
+fn unwrapped(body: &Body, value: Value) -> Value {
+    if body.op(value) == Opcode::LocalMetadata { body[value].first() } else { value }
+}
+
+/// Puts what `replace` gives in the place of each value in the debug records before `inst`.
+fn map_recorded_values(body: &mut Body, inst: Inst, mut replace: impl FnMut(&mut Body, Value) -> Value) {
+    body.edit_records(inst, |body, record| {
+        record.values_mut().for_each(|value| *value = replace(body, *value));
+        true
+    });
+}
+
 /// Rebuilds each block from what `expand` places for each of its instructions.
 fn rebuild_blocks(body: &mut Body, mut expand: impl FnMut(&mut Body, Block, Inst)) {
     let mut insts = Vec::new();
@@ -134,7 +153,7 @@ fn rebuild_blocks(body: &mut Body, mut expand: impl FnMut(&mut Body, Block, Inst
 }
 
 /// A block on `edge`, which only that edge leads to, so that something can follow the terminator that it leaves.
-fn landing_block(body: &mut Body, edge: phinery_ir::Edge) -> Block {
+fn landing_block(body: &mut Body, edge: Edge) -> Block {
     let target = body.target(edge);
     if body.only_pred(target).is_some() && body.phis(target).next().is_none() { target } else { body.split_edge(edge) }
 }

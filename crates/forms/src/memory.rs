@@ -3,6 +3,8 @@
 use phinery_ir::{Body, Context, Flags, Inst, Opcode, Row, StackSlot, Type, Value};
 use rustc_hash::FxHashSet;
 
+use crate::{unwrapped, uses};
+
 /// Makes a register of each slot that the notation declared as a variable and that is only loaded and stored whole. A
 /// slot written as LLVM writes it is part of the program, not of its form, and stays.
 pub fn slots_to_registers(body: &mut Body) {
@@ -21,10 +23,9 @@ pub fn slots_to_registers(body: &mut Body) {
             Opcode::Store if row.is_plain_access() => Some(body.ty(row.stored_value())),
             _ => None,
         };
-        let recorded = body.records(inst).flat_map(|record| record.values());
-        for (index, operand) in body.operands(inst).iter().copied().chain(recorded).enumerate() {
-            let operand = if body.op(operand) == Opcode::LocalMetadata { body[operand].first() } else { operand };
-            if slots.contains(&operand) && (index != 0 || accessed != Some(body[operand].element_type())) {
+        for (index, operand) in uses(body, inst).map(|value| unwrapped(body, value)).enumerate() {
+            let is_address = index == 0;
+            if slots.contains(&operand) && (!is_address || accessed != Some(body[operand].element_type())) {
                 slots.remove(&operand);
             }
         }

@@ -5,11 +5,11 @@
 //! the swap and the lost-copy problems without splitting an edge. Coalescing then removes each copy that is not needed.
 
 use phinery_analysis::Dominators;
-use phinery_ir::{Attr, Block, Body, Inst, Module, Opcode, Row, Type, Value};
+use phinery_ir::{Attr, Block, Body, Edge, Inst, Module, Opcode, Row, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::coalesce::Classes;
-use crate::rebuild_blocks;
+use crate::{map_recorded_values, rebuild_blocks, uses};
 
 /// Replaces every phi with a mutable register.
 pub fn introduce(module: &Module, body: &mut Body) {
@@ -38,13 +38,8 @@ pub fn introduce(module: &Module, body: &mut Body) {
 fn prepare(body: &mut Body) {
     let dominators = Dominators::new(body);
     for inst in body.all_insts().collect::<Vec<_>>() {
-        body.edit_records(inst, |body, record| {
-            for value in record.values_mut() {
-                if !dominators.dominates_inst(body, *value, inst) {
-                    *value = body.poison(body.ty(*value));
-                }
-            }
-            true
+        map_recorded_values(body, inst, |body, value| {
+            if dominators.dominates_inst(body, value, inst) { value } else { body.poison(body.ty(value)) }
         });
     }
     let unreachable: Vec<Block> =
@@ -52,6 +47,7 @@ fn prepare(body: &mut Body) {
     unreachable.into_iter().for_each(|block| body.remove_block(block));
     body.tidy();
     body.separate_twin_edges();
+    // A terminator's result does not exist yet where its block's copies go.
     for block in body.blocks().to_vec() {
         let result = body.terminator(block).value();
         for edge in body.out_edges(block) {
@@ -73,7 +69,7 @@ fn isolate(body: &mut Body) -> (Vec<Inst>, Vec<Inst>) {
         for &result in &old {
             let ty = body.ty(result);
             let mut copies = FxHashMap::default();
-            let mut copy = |body: &mut Body, edge: phinery_ir::Edge| {
+            let mut copy = |body: &mut Body, edge: Edge| {
                 *copies.entry(edge.from).or_insert_with(|| {
                     let copy = body.insert_before_terminator(
                         edge.from,
@@ -91,6 +87,7 @@ fn isolate(body: &mut Body) -> (Vec<Inst>, Vec<Inst>) {
             body.set_attachments(result, Default::default());
             phis.push(phi);
         }
+        // A pad must follow the phis directly, so the copies of their results come after it.
         let rest = &body.insts(block)[old.len()..];
         let (pad, rest) = rest.split_at(usize::from(body.op(rest[0]).is_pad() && !body.op(rest[0]).is_terminator()));
         body.set_insts(block, &[&phis[first_new..], pad, &old, rest].concat());
@@ -110,9 +107,7 @@ fn pinned_values(body: &Body) -> FxHashSet<Value> {
         let wrapped = body.operands(inst).iter().filter(|&&operand| body.op(operand) == Opcode::LocalMetadata);
         pinned.extend(wrapped.map(|&operand| body[operand].first()));
         if body.op(inst).is_pad() {
-            pinned.extend(
-                body.operands(inst).iter().copied().chain(body.records(inst).flat_map(|record| record.values())),
-            );
+            pinned.extend(uses(body, inst));
         }
     }
     pinned
@@ -133,8 +128,9 @@ fn declare_registers(body: &mut Body, phis: &[Inst], classes: &Classes) -> FxHas
     let mut declarations = Vec::new();
     for &phi in phis {
         let register = *registers.entry(classes.find(phi.value())).or_insert_with(|| {
-            declarations.push(body.create(Row::new(Opcode::Mutable, body.ty(phi), &[])));
-            declarations[declarations.len() - 1].value()
+            let declaration = body.create(Row::new(Opcode::Mutable, body.ty(phi), &[]));
+            declarations.push(declaration);
+            declaration.value()
         });
         if body.name(register).is_none() {
             body.copy_name(phi, register);
@@ -150,6 +146,7 @@ fn rewrite(body: &mut Body, register_of: impl Fn(Value) -> Option<Value>) {
         let row = body[inst];
         let own = register_of(inst.value());
         let source = (row.op == Opcode::Copy).then(|| register_of(row.first())).flatten();
+        // A phi shares its register with its inputs, and a copy within one register does nothing.
         if row.op == Opcode::Phi || own.is_some() && source == own {
             return;
         }
@@ -161,10 +158,7 @@ fn rewrite(body: &mut Body, register_of: impl Fn(Value) -> Option<Value>) {
             Some(register) => body.append(block, Row::new(Opcode::Read, body.ty(value), &[register])).value(),
             None => value,
         };
-        body.edit_records(inst, |body, record| {
-            record.values_mut().for_each(|value| *value = read(body, *value));
-            true
-        });
+        map_recorded_values(body, inst, read);
         for index in 0..body.operands(inst).len() {
             body.operands_mut(inst)[index] = read(body, body.operands(inst)[index]);
         }

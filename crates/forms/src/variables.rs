@@ -28,11 +28,16 @@ fn register_of(body: &Body, inst: Inst) -> Option<Value> {
 pub fn promote_registers(body: &mut Body) {
     let mut registers = FxHashMap::<Value, Register>::default();
     for inst in body.all_insts() {
-        let (Some(register), block) = (register_of(body, inst), body.block_of(inst)) else { continue };
+        let Some(register) = register_of(body, inst) else { continue };
+        let block = body.block_of(inst);
         let register = registers.entry(register).or_default();
-        if register.assigned_in.last() != Some(&block) {
-            if body.op(inst) == Opcode::Read { &mut register.read_first_in } else { &mut register.assigned_in }
-                .push(block);
+        // The instructions of a block come together, so this says whether it has assigned the register yet.
+        if register.assigned_in.last() == Some(&block) {
+            continue;
+        }
+        match body.op(inst) {
+            Opcode::Read => register.read_first_in.push(block),
+            _ => register.assigned_in.push(block),
         }
     }
     if !registers.is_empty() {
@@ -55,7 +60,7 @@ pub fn promote_registers(body: &mut Body) {
 /// Adds the phis, with poison for inputs. Returns each block's, with their registers.
 fn place_phis(body: &mut Body, dominators: &Dominators, registers: &[(Value, Register)]) -> Vec<Vec<(Inst, Value)>> {
     let mut phis = vec![Vec::new(); body.block_bound()];
-    // For each block, the last register that it was found to assign, and to need at its start.
+    // For each block, the last register that it was found to assign, to need at its start, and to join.
     let mut assigns = vec![None; body.block_bound()];
     let mut needs = vec![None; body.block_bound()];
     let mut joins = vec![None; body.block_bound()];
@@ -126,7 +131,9 @@ fn rename(body: &mut Body, dominators: &Dominators, phis: &[Vec<(Inst, Value)>])
                 Opcode::Assign => body.resolve(body[inst].second()),
                 _ => body.undef(body.ty(inst)),
             };
-            body.as_inst(value).into_iter().for_each(|definition| inherit_name(body, definition, register));
+            if let Some(definition) = body.as_inst(value) {
+                inherit_name(body, definition, register);
+            }
             steps.push(Step::Restore(register, current[register.index()].replace(value)));
         }
         for edge in body.out_edges(block) {

@@ -3,16 +3,19 @@
 //! Names go through LLVM's parser, so that both spellings share them. A mutable register is at first an operand like any
 //! other, since it may be declared further down; the reads are put in at the end.
 
-use phinery_ir::{Block, Body, CallSiteData, Edge, Flags, Inst, Intrinsic, Opcode, Row, StackSlot, Type, Value};
+use phinery_ir::{
+    Block, Body, CallSiteData, Edge, Flags, FloatPredicate, GlobalId, Inst, Intrinsic, Opcode, Row, StackSlot, Type,
+    Value,
+};
 use phinery_text::Result;
 use phinery_text::read::{Cursor, Parser};
 use rustc_hash::FxHashMap;
 
 use super::expression::{Kind, NodeId};
 use super::infer::{Guess, Types};
-use super::sketch::{self, Sketch, Statement};
+use super::sketch::{self, Register, Sketch, Statement};
 use super::tokens::Operation;
-use crate::{latest, rebuild_blocks};
+use crate::{latest, map_recorded_values, rebuild_blocks};
 
 struct Builder<'a, 'm, 'p> {
     parser: &'p mut Parser<'a, 'm>,
@@ -84,8 +87,8 @@ impl<'a> Builder<'a, '_, '_> {
         parser.seek(param.start);
         parser.skip_token();
         parser.track(phi, param.start);
-        if let Some(notes) = param.notes {
-            parser.seek(notes);
+        if let Some(qualifiers) = param.qualifiers {
+            parser.seek(qualifiers);
             parser.body[phi].flags = parser.flags(Opcode::Phi);
             if parser.eat(b',') || parser.peek() == b'!' {
                 parser.attachments(phi)?;
@@ -101,7 +104,7 @@ impl<'a> Builder<'a, '_, '_> {
 
     fn statement(&mut self, block: Block, statement: &Statement) -> Result<()> {
         let sketch = self.sketch;
-        let root = statement.nodes.end - 1;
+        let root = statement.root();
         self.parser.seek(statement.records);
         self.parser.debug_records()?;
         for id in statement.nodes.start..root {
@@ -110,20 +113,7 @@ impl<'a> Builder<'a, '_, '_> {
         let result = statement.result.map(|id| &sketch.registers[id]);
         let is_declaration = matches!(sketch.nodes[root].kind, Kind::Mutable(_));
         let inst = match result {
-            Some(register) if register.is_mutable && !is_declaration => {
-                if matches!(sketch.nodes[root].kind, Kind::Llvm(op, _) if op.is_terminator() || op == Opcode::Phi) {
-                    return Err(self
-                        .parser
-                        .error_at(statement.start, "this instruction's result cannot go in a mutable register"));
-                }
-                let value = self.value(block, root, statement)?;
-                let register =
-                    self.parser.named_value(statement.start, register.name.clone(), self.types.node(root))?;
-                let assign = self.parser.body.append(block, Row::new(Opcode::Assign, Type::VOID, &[register, value]));
-                self.parser.seek(statement.end);
-                self.parser.track(assign, statement.start);
-                self.parser.body.as_inst(value).filter(|_| !is_leaf(sketch.nodes[root].kind)).unwrap_or(assign)
-            }
+            Some(register) if register.is_mutable && !is_declaration => self.assignment(block, statement, register)?,
             _ => {
                 let row = match self.leaf(root)? {
                     Some(value) => Row::new(Opcode::Copy, self.types.node(root), &[value]),
@@ -140,6 +130,22 @@ impl<'a> Builder<'a, '_, '_> {
         }
         self.parser.seek(statement.end);
         self.parser.finish_instruction(statement.start, inst)
+    }
+
+    /// A statement whose result goes in a mutable register. Returns the instruction that its attachments belong to.
+    fn assignment(&mut self, block: Block, statement: &Statement, register: &Register<'a>) -> Result<Inst> {
+        let root = statement.root();
+        let kind = self.sketch.nodes[root].kind;
+        if matches!(kind, Kind::Llvm(op, _) if op.is_terminator() || op == Opcode::Phi) {
+            let message = "this instruction's result cannot go in a mutable register";
+            return Err(self.parser.error_at(statement.start, message));
+        }
+        let value = self.value(block, root, statement)?;
+        let register = self.parser.named_value(statement.start, register.name.clone(), self.types.node(root))?;
+        let assign = self.parser.body.append(block, Row::new(Opcode::Assign, Type::VOID, &[register, value]));
+        self.parser.seek(statement.end);
+        self.parser.track(assign, statement.start);
+        Ok(self.parser.body.as_inst(value).filter(|_| !is_leaf(kind)).unwrap_or(assign))
     }
 
     /// Evaluates a node that has no name.
@@ -191,7 +197,7 @@ impl<'a> Builder<'a, '_, '_> {
             }
             (Kind::Operation(Operation::Compare(int, float)), &[left, right]) => match (int, float) {
                 (Some(predicate), _) if !is_float || float.is_none() => Row::icmp(predicate, ty, left, right),
-                (_, predicate) => Row::fcmp(predicate.unwrap_or(phinery_ir::FloatPredicate::False), ty, left, right),
+                (_, predicate) => Row::fcmp(predicate.unwrap_or(FloatPredicate::False), ty, left, right),
             },
             (Kind::Negate, _) if is_float => Row::new(Opcode::FNeg, ty, &[]),
             (Kind::Negate, _) => {
@@ -204,37 +210,35 @@ impl<'a> Builder<'a, '_, '_> {
             (Kind::Mutable(_), _) => Row::new(Opcode::Mutable, ty, &[]),
             (Kind::Load, &[address]) => Row::load(ty, address, cx.abi_align(ty)),
             (Kind::Store, &[address, value]) => Row::store(address, value, cx.abi_align(body.ty(value))),
-            (Kind::Alloca(_), count) => {
-                let cell = statement.result.map_or(Type::I64, |register| self.types.cell(register));
-                let count = count
-                    .first()
-                    .copied()
-                    .filter(|&count| body.as_int(count) != Some(1))
-                    .unwrap_or_else(|| body.int(Type::I32, 1));
-                return Ok(Row::alloca(ty, cell, count, StackSlot::aligned(cx.preferred_align(cell)))
-                    .with_flags(Flags::VARIABLE));
-            }
-            (Kind::Call(id), _) => {
-                let callee = self.parser.module.global(id);
-                let (convention, intrinsic) = callee
-                    .as_function()
-                    .map_or((Default::default(), Intrinsic::None), |callee| (callee.convention, callee.intrinsic));
-                operands.insert(0, body.global(id, callee.pointer_type()));
-                Row::call(
-                    Opcode::Call,
-                    ty,
-                    cx.intern_call_site(CallSiteData { convention, ..CallSiteData::plain(callee.value_type) }),
-                    intrinsic,
-                )
-            }
+            (Kind::Alloca(_), count) => return Ok(self.variable_slot(ty, count.first().copied(), statement)),
+            (Kind::Call(callee), args) => return Ok(self.direct_call(ty, callee, args)),
             _ => {
-                return self
-                    .parser
-                    .instruction()?
-                    .ok_or_else(|| self.parser.error_at(node.start, "expected an instruction"));
+                let row = self.parser.instruction()?;
+                return row.ok_or_else(|| self.parser.error_at(node.start, "expected an instruction"));
             }
         };
         Ok(body.with_operands(row.with_flags(node.flags), &operands))
+    }
+
+    fn variable_slot(&mut self, ty: Type, count: Option<Value>, statement: &Statement) -> Row {
+        let cell = statement.result.map_or(Type::I64, |register| self.types.cell(register));
+        let slot = StackSlot::aligned(self.parser.cx.preferred_align(cell));
+        let body = &mut self.parser.body;
+        // LLVM's text leaves a count of one out only if it is an `i32`.
+        let count = count.filter(|&count| body.as_int(count) != Some(1)).unwrap_or_else(|| body.int(Type::I32, 1));
+        Row::alloca(ty, cell, count, slot).with_flags(Flags::VARIABLE)
+    }
+
+    fn direct_call(&mut self, ty: Type, id: GlobalId, args: &[Value]) -> Row {
+        let callee = self.parser.module.global(id);
+        let function = callee.as_function();
+        let convention = function.map(|function| function.convention).unwrap_or_default();
+        let intrinsic = function.map_or(Intrinsic::None, |function| function.intrinsic);
+        let site =
+            self.parser.cx.intern_call_site(CallSiteData { convention, ..CallSiteData::plain(callee.value_type) });
+        let body = &mut self.parser.body;
+        let operands = [&[body.global(id, callee.pointer_type())], args].concat();
+        body.with_operands(Row::call(Opcode::Call, ty, site, intrinsic), &operands)
     }
 
     fn pass_arguments(&mut self) {
@@ -278,17 +282,17 @@ impl<'a> Builder<'a, '_, '_> {
                 places.extend(spans.get(&inst).map(|span| (read, span.clone())));
                 read.value()
             };
-            let first = match body.op(inst) {
-                Opcode::Phi => usize::MAX,
-                op => usize::from(op == Opcode::Assign),
+            let count = body.operands(inst).len();
+            let read_here = match body.op(inst) {
+                Opcode::Phi => 0..0,
+                // Its first operand is the register that it writes.
+                Opcode::Assign => 1..count,
+                _ => 0..count,
             };
-            for index in first..body.operands(inst).len() {
+            for index in read_here {
                 body.operands_mut(inst)[index] = read(body, body.operands(inst)[index]);
             }
-            body.edit_records(inst, |body, record| {
-                record.values_mut().for_each(|value| *value = read(body, *value));
-                true
-            });
+            map_recorded_values(body, inst, &mut read);
             let is_last = body.op(inst).is_terminator();
             for edge in body.out_edges(block).filter(|_| is_last) {
                 for phi in body.phis(body.target(edge)).collect::<Vec<_>>() {

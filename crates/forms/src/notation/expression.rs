@@ -110,9 +110,11 @@ impl Sketcher<'_, '_, '_> {
         if has_operands || op != Opcode::Phi {
             args.push(self.expression()?);
         }
-        while args.len() < count && self.parser.expect(b',').map(|()| true)?
-            || op == Opcode::Phi && self.parser.eat_operand_comma()
-        {
+        while args.len() < count {
+            self.parser.expect(b',')?;
+            args.push(self.expression()?);
+        }
+        while op == Opcode::Phi && self.parser.eat_operand_comma() {
             args.push(self.expression()?);
         }
         let node = self.node(start, kind, &args);
@@ -135,6 +137,13 @@ impl Sketcher<'_, '_, '_> {
 
     pub(super) fn expression(&mut self) -> Result<NodeId> {
         self.binding_tighter_than(0)
+    }
+
+    /// The expressions after a `(`, and the `)`.
+    pub(super) fn arguments(&mut self) -> Result<Vec<NodeId>> {
+        let mut args = Vec::new();
+        self.separated(b')', |sketcher| sketcher.expression().map(|arg| args.push(arg)))?;
+        Ok(args)
     }
 
     fn binding_tighter_than(&mut self, floor: u8) -> Result<NodeId> {
@@ -177,8 +186,7 @@ impl Sketcher<'_, '_, '_> {
         let word = self.parser.bare_name();
         if let Some((callee, arguments)) = self.callee(self.parser.cursor) {
             self.parser.seek(arguments);
-            let mut args = Vec::new();
-            self.separated(b')', |sketcher| sketcher.expression().map(|arg| args.push(arg)))?;
+            let args = self.arguments()?;
             return Ok(self.node(start, Kind::Call(callee), &args));
         }
         let kind = match self.parser.rest() {

@@ -3,16 +3,16 @@
 //! Every register and every node of an expression has a variable, and each operation says which of them are equal. What
 //! nothing settles is an `i64`; or a `double` if a literal with a point, and a `ptr` if its use as an address, suggests so.
 
-use phinery_ir::{GlobalId, Opcode, Type};
-use phinery_text::Result;
+use phinery_ir::{Flags, GlobalId, Opcode, Type};
 use phinery_text::read::{Heading, Parser};
+use phinery_text::{Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::expression::{Kind, NodeId};
-use super::sketch::{RegisterId, Sketch};
+use super::sketch::{RegisterId, Sketch, Statement};
 use super::tokens::Operation;
 
-/// What a type is if nothing says otherwise.
+/// What a type is if nothing says otherwise. Of two guesses, the later in this list wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guess {
     Integer,
@@ -88,12 +88,7 @@ pub fn headings<'a>(parser: &Parser<'a, '_>, drafts: &[Draft<'a>]) -> Result<Vec
     let mut solver = Solver { parser, states: Vec::new(), signatures: FxHashMap::default() };
     let mut frames = Vec::new();
     for Draft { id, sketch, result, .. } in drafts {
-        let returned = sketch.nodes.iter().find_map(|node| match node.kind {
-            Kind::Terminator(Opcode::Ret) => Some(node.args.is_empty().then_some(Type::VOID)),
-            Kind::Llvm(Opcode::Ret, _) => Some(returned_type(parser, node.start)),
-            _ => None,
-        });
-        let frame = solver.frame(sketch, result.or(returned.unwrap_or(Some(Type::VOID))));
+        let frame = solver.frame(sketch, result.or_else(|| evident_result(parser, sketch)));
         solver
             .signatures
             .insert(*id, (frame.result, sketch.params.iter().map(|param| frame.registers + param).collect()));
@@ -113,10 +108,16 @@ pub fn headings<'a>(parser: &Parser<'a, '_>, drafts: &[Draft<'a>]) -> Result<Vec
     Ok(drafts.iter().zip(frames).map(heading).collect())
 }
 
-/// The type in the `ret` that LLVM's spelling has at `start`.
-fn returned_type(parser: &Parser, start: usize) -> Option<Type> {
-    let mut parser = parser.at(start + "ret".len());
-    parser.plain_type().ok()
+/// The result that the first `ret` shows without inference: `void`, or the type in LLVM's spelling.
+fn evident_result(parser: &Parser, sketch: &Sketch) -> Option<Type> {
+    for node in &sketch.nodes {
+        match node.kind {
+            Kind::Terminator(Opcode::Ret) => return node.args.is_empty().then_some(Type::VOID),
+            Kind::Llvm(Opcode::Ret, _) => return parser.at(node.start + "ret".len()).plain_type().ok(),
+            _ => {}
+        }
+    }
+    Some(Type::VOID)
 }
 
 impl Solver<'_, '_, '_> {
@@ -166,7 +167,8 @@ impl Solver<'_, '_, '_> {
             (State::Open(a), State::Open(b)) => State::Open(a.max(b)),
             (State::Open(_), known) | (known, _) => known,
         };
-        (self.states[found], self.states[expected]) = (State::Same(expected), merged);
+        self.states[found] = State::Same(expected);
+        self.states[expected] = merged;
         Ok(())
     }
 
@@ -177,10 +179,9 @@ impl Solver<'_, '_, '_> {
 
     fn constrain(&mut self, sketch: &Sketch, frame: Frame) -> Result<()> {
         for &(start, register, ty) in &sketch.stated_types {
-            let stated = self.var(State::Known(ty));
-            self.unify(start, frame.registers + register, stated)?;
+            self.require(start, frame.registers + register, State::Known(ty))?;
         }
-        let is_slot = |statement: &&super::sketch::Statement| matches!(sketch.root(statement).kind, Kind::Alloca(_));
+        let is_slot = |statement: &&Statement| matches!(sketch.root(statement).kind, Kind::Alloca(_));
         let mut slots = vec![false; sketch.registers.len()];
         sketch
             .statements()
@@ -190,7 +191,8 @@ impl Solver<'_, '_, '_> {
         for block in &sketch.blocks {
             for statement in &block.statements {
                 statement.nodes.clone().try_for_each(|id| self.node(sketch, frame, &slots, id))?;
-                let (Some(register), root) = (statement.result, statement.nodes.end - 1) else { continue };
+                let Some(register) = statement.result else { continue };
+                let root = statement.root();
                 if self.solution(frame.nodes + root).is_void() {
                     return Err(self.parser.error_at(statement.start, "this instruction has no result to name"));
                 }
@@ -209,6 +211,8 @@ impl Solver<'_, '_, '_> {
         Ok(())
     }
 
+    /// Adds what one node says of its own type and of those of its arguments. `slots` has the registers that an `alloca`
+    /// defines.
     fn node(&mut self, sketch: &Sketch, frame: Frame, slots: &[bool], id: NodeId) -> Result<()> {
         let node = &sketch.nodes[id];
         let own = frame.nodes + id;
@@ -229,7 +233,7 @@ impl Solver<'_, '_, '_> {
                 is(self, args[0], State::Open(if int.is_some() { Guess::Integer } else { Guess::Float }))?;
                 all_have(self, args, frame.nodes + args[0]).and_then(|()| gives(self, Type::I1))
             }
-            (Kind::Operation(Operation::Binary(op, _)), args) if op.allowed_flags() == phinery_ir::Flags::FAST => {
+            (Kind::Operation(Operation::Binary(op, _)), args) if op.allowed_flags() == Flags::FAST => {
                 all_have(self, args, own).and_then(|()| is(self, id, State::Open(Guess::Float)))
             }
             (Kind::Operation(_) | Kind::Negate | Kind::Latest | Kind::Mutable(None), args) => all_have(self, args, own),
@@ -246,18 +250,10 @@ impl Solver<'_, '_, '_> {
             (Kind::Call(callee), args) => {
                 let (result, params, variadic) = self.signature(callee);
                 if args.len() < params.len() || args.len() > params.len() && !variadic {
-                    let name = self.parser.token_at(node.start);
-                    let count = params.len();
-                    let noun = if count == 1 { "argument" } else { "arguments" };
-                    return Err(self.parser.error_at(
-                        node.start,
-                        format!("`{name}` takes {count} {noun}, but this call passes {}", args.len()),
-                    ));
+                    return Err(self.wrong_count(node.start, params.len(), args.len()));
                 }
-                args.iter()
-                    .zip(params)
-                    .try_for_each(|(&arg, param)| has(self, arg, param))
-                    .and_then(|()| has(self, id, result))
+                args.iter().zip(params).try_for_each(|(&arg, param)| has(self, arg, param))?;
+                has(self, id, result)
             }
             (Kind::Terminator(op), args) => {
                 match op {
@@ -268,6 +264,12 @@ impl Solver<'_, '_, '_> {
                 gives(self, Type::VOID)
             }
         }
+    }
+
+    fn wrong_count(&self, call: usize, wanted: usize, given: usize) -> Error {
+        let name = self.parser.token_at(call);
+        let noun = if wanted == 1 { "argument" } else { "arguments" };
+        self.parser.error_at(call, format!("`{name}` takes {wanted} {noun}, but this call passes {given}"))
     }
 
     /// A function's result, its parameters, and whether it takes more.

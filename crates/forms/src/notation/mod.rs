@@ -6,6 +6,7 @@
 
 mod build;
 mod expression;
+mod folding;
 mod infer;
 mod print;
 mod sketch;
@@ -48,7 +49,10 @@ fn after_block(mut cursor: Cursor) -> Option<Cursor> {
         cursor.skip_group();
     }
     for open in [b'{', b'['] {
-        (cursor.peek() == open).then(|| cursor.skip_group())?;
+        if cursor.peek() != open {
+            return None;
+        }
+        cursor.skip_group();
     }
     Some(cursor)
 }
@@ -113,6 +117,7 @@ impl Syntax for Notation {
             let mut params = Vec::new();
             let mut result = None;
             if !is_bare {
+                // `fn` and the name.
                 parser.skip_token();
                 parser.skip_token();
                 parser.expect(b'(')?;

@@ -7,12 +7,13 @@ use std::io::{self, Write};
 
 use phinery_ir::spelling::Output;
 use phinery_ir::{
-    AttrList, Block, Body, CallSiteData, Edge, EntityRef, Flags, Global, GlobalId, Inst, Linkage, Module, Opcode, Row,
-    Type, Value,
+    AttrList, Block, Body, CallSiteData, CallingConvention, DllStorage, Edge, EntityRef, Flags, Global, GlobalId, Inst,
+    Linkage, Module, Opcode, Type, UnnamedAddr, Value, Visibility,
 };
 use phinery_text::write::{Bodies, Printer, write_as};
 
-use super::tokens::{OPERATORS, Operation, can_be_bare};
+use super::folding::folded;
+use super::tokens::{can_be_bare, operator_for};
 
 /// Writes the module's text, with each function in the form that it has.
 pub fn write(module: &Module, out: &mut dyn Write) -> io::Result<()> {
@@ -36,79 +37,26 @@ pub fn function(out: &mut Printer, id: GlobalId, body: &Body) {
     Function { out, body, is_folded, is_written }.print(id);
 }
 
-/// The instructions that are printed as part of the next one: a register's read, a branch's comparison, and what is assigned.
-fn folded(body: &Body) -> Vec<bool> {
-    let mut uses = vec![0_u32; body.value_bound()];
-    for inst in body.all_insts() {
-        let used = body.operands(inst).iter().copied().chain(body.records(inst).flat_map(|record| record.values()));
-        used.map(|value| if body.op(value) == Opcode::LocalMetadata { body[value].first() } else { value })
-            .for_each(|value| uses[value.index()] += 1);
-    }
-    let mut is_folded = vec![false; body.value_bound()];
-    for &block in body.blocks() {
-        let mut next = body.terminator(block);
-        for &inst in body.insts(block).iter().rev().skip(1) {
-            let row = &body[inst];
-            let user = &body[next];
-            let is_bare = |inst| {
-                body.location(inst).is_none()
-                    && body.attachments(inst).is_empty()
-                    && body.records(inst).next().is_none()
-            };
-            let is_used_next = || {
-                body.operands(next).contains(&inst.value())
-                    || body.records(next).any(|record| record.values().any(|value| value == inst.value()))
-            };
-            let can_fold = match (row.op, user.op) {
-                (Opcode::Read, _) => is_bare(inst),
-                (Opcode::Phi | Opcode::Latest | Opcode::Mutable | Opcode::Alloca, _) => false,
-                (_, Opcode::Assign) => is_bare(next) && user.second() == inst.value(),
-                (_, Opcode::Branch) => {
-                    is_bare(inst)
-                        && body.records(next).next().is_none()
-                        && operator(body, row).is_some()
-                        && row.ty == Type::I1
-                }
-                _ => false,
-            };
-            is_folded[inst.index()] =
-                can_fold && body.name(inst).is_none() && uses[inst.index()] == 1 && is_used_next();
-            if !is_folded[inst.index()] || row.op != Opcode::Read {
-                next = inst;
-            }
-        }
-    }
-    is_folded
-}
-
-/// The infix operator that spells `row`.
-fn operator(body: &Body, row: &Row) -> Option<&'static str> {
-    let spells = |operation: &Operation| match (*operation, row.op) {
-        (Operation::Binary(int, float), op) => op == int || op == float,
-        (Operation::Compare(predicate, _), Opcode::ICmp) => predicate == Some(row.int_predicate()),
-        (Operation::Compare(_, predicate), Opcode::FCmp) => predicate == Some(row.float_predicate()),
-        _ => false,
-    };
-    let symbol = OPERATORS.iter().find(|(_, _, operation)| spells(operation))?.0;
-    (row.flags.is_empty() && !body.ty(row.first()).is_vector()).then_some(symbol)
-}
-
 /// Is there nothing to say of a function but its name and its signature?
 fn is_plain(module: &Module, global: &Global) -> bool {
-    let plain = Global::new(global.name, global.value_type, phinery_ir::GlobalKind::Function(Default::default()));
-    let linking =
-        |global: &Global| (global.visibility, global.dll_storage, global.unnamed_addr, global.dso_local, global.comdat);
-    let placing = |global: &Global| {
-        (global.address_space, global.align, global.section, global.partition, global.attachments.len())
-    };
-    let is_plain = |function: &phinery_ir::Function| {
-        (function.attrs, function.convention, function.gc) == (AttrList::EMPTY, Default::default(), None)
-    };
-    (global.linkage, linking(global), placing(global)) == (Linkage::External, linking(&plain), placing(&plain))
-        && global.as_function().is_some_and(is_plain)
-        && global.constants().next().is_none()
-        && !module.cx.signature(global.value_type).variadic
+    let Some(function) = global.as_function() else { return false };
+    let is_linked_plainly = global.linkage == Linkage::External
+        && global.visibility == Visibility::Default
+        && global.dll_storage == DllStorage::None
+        && global.unnamed_addr == UnnamedAddr::None
+        && !global.dso_local
+        && global.comdat.is_none();
+    let is_placed_plainly = global.address_space == 0
         && module.cx.layout.program_address_space() == 0
+        && global.align.is_none()
+        && global.section.is_none()
+        && global.partition.is_none();
+    let is_called_plainly = function.attrs == AttrList::EMPTY
+        && function.convention == CallingConvention::C
+        && function.gc.is_none()
+        && !module.cx.signature(global.value_type).variadic;
+    let holds_nothing = global.attachments.is_empty() && global.constants().next().is_none();
+    is_linked_plainly && is_placed_plainly && is_called_plainly && holds_nothing
 }
 
 struct Function<'f, 'p> {
@@ -149,6 +97,11 @@ impl Function<'_, '_> {
         if can_be_bare(&write(self.out).out[start + 1..]) {
             self.out.out.remove(start);
         }
+        self
+    }
+
+    fn ty(&mut self, ty: Type) -> &mut Self {
+        self.out.ty(ty);
         self
     }
 
@@ -210,10 +163,10 @@ impl Function<'_, '_> {
         self.is_written[phi.index()] = true;
         let body = self.body;
         let start = self.declaration(phi.value(), false).out.out.len();
-        let notes = self.out.flags(Opcode::Phi, body[phi].flags).attachments_of(body, phi).out.split_off(start);
-        match notes.strip_prefix(b",").unwrap_or(&notes).trim_ascii() {
+        let qualifiers = self.out.flags(Opcode::Phi, body[phi].flags).attachments_of(body, phi).out.split_off(start);
+        match qualifiers.strip_prefix(b",").unwrap_or(&qualifiers).trim_ascii() {
             [] => self,
-            notes => self.put(" [").bytes(notes).put("]"),
+            qualifiers => self.put(" [").bytes(qualifiers).put("]"),
         }
     }
 
@@ -255,6 +208,7 @@ impl Function<'_, '_> {
         (row.op == Opcode::Alloca && row.flags.contains(Flags::VARIABLE)).then(|| row.element_type())
     }
 
+    /// Does reading its light spelling give the same instruction back?
     fn is_light(&self, inst: Inst) -> bool {
         let body = self.body;
         let row = &self.body[inst];
@@ -309,25 +263,10 @@ impl Function<'_, '_> {
         let operands = self.body.operands(inst);
         let predicate = match row.op {
             Opcode::Copy | Opcode::Read => return self.operand(row.first(), true),
-            Opcode::Mutable | Opcode::Alloca => {
-                let (ty, count) =
-                    if row.op == Opcode::Mutable { (row.ty, None) } else { (row.element_type(), Some(row.first())) };
-                self.put(row.op.name()).put(" ");
-                match count.filter(|&count| body.as_int(count) != Some(1)) {
-                    Some(count) => return self.operand(count, false),
-                    None => self.out.ty(ty),
-                };
-                return self;
-            }
-            Opcode::Call => {
-                let fixed = self.out.cx.signature(self.out.cx.call_site(row.call_site()).signature).params.len();
-                self.register(operands[0]).put("(");
-                return self
-                    .list(operands[1..].iter().enumerate(), |function, (index, &arg)| {
-                        function.operand(arg, index < fixed)
-                    })
-                    .put(")");
-            }
+            Opcode::Mutable => return self.put("mutable ").ty(row.ty),
+            Opcode::Alloca if body.as_int(row.first()) == Some(1) => return self.put("alloca ").ty(row.element_type()),
+            Opcode::Alloca => return self.put("alloca ").operand(row.first(), false),
+            Opcode::Call => return self.call(inst),
             Opcode::Load => return self.put("load ").operand(row.address(), false),
             Opcode::Store => {
                 let is_known = self.cell(row.address()).is_some();
@@ -343,13 +282,23 @@ impl Function<'_, '_> {
         };
         // A comparison's operands are the only ones whose type its result does not give.
         let is_known = predicate.is_empty() || operands.iter().any(|&operand| !body.is_constant(operand));
-        if let Some(symbol) = operator(body, row) {
+        if let Some(symbol) = operator_for(body, row) {
             return self.operand(row.first(), is_known).put(" ").put(symbol).put(" ").operand(row.second(), is_known);
         }
         self.out.put(if row.op == Opcode::Latest { "phi" } else { row.op.name() }).flags(row.op, row.flags);
         self.put_if(!operands.is_empty(), " ")
             .keyword(predicate)
             .list(operands, |function, &operand| function.operand(operand, is_known))
+    }
+
+    fn call(&mut self, call: Inst) -> &mut Self {
+        let body = self.body;
+        let cx = self.out.cx;
+        // The signature gives the types of the arguments, but for those that go to `...`.
+        let fixed = cx.signature(cx.call_site(body[call].call_site()).signature).params.len();
+        let args = body.call_args(cx, call).iter().enumerate();
+        self.register(body.callee(call)).put("(");
+        self.list(args, |function, (index, &arg)| function.operand(arg, index < fixed)).put(")")
     }
 
     /// `(arguments)`, if the edge has any.

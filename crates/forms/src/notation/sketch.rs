@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use phinery_ir::{Opcode, Type};
 use phinery_text::Result;
-use phinery_text::read::{Name, Parser};
+use phinery_text::read::{Name, Parser, opcode_named};
 use rustc_hash::FxHashMap;
 
 use super::expression::{Kind, Node, NodeId};
@@ -41,11 +41,18 @@ pub struct Statement {
     pub nodes: Range<NodeId>,
 }
 
+impl Statement {
+    /// The node that is the statement's own.
+    pub fn root(&self) -> NodeId {
+        self.nodes.end - 1
+    }
+}
+
 pub struct Param {
     pub start: usize,
     pub register: RegisterId,
     /// Where its flags and attachments start, if it has any.
-    pub notes: Option<usize>,
+    pub qualifiers: Option<usize>,
 }
 
 pub struct Block<'a> {
@@ -122,7 +129,7 @@ impl<'a> Sketch<'a> {
     }
 
     pub fn root(&self, statement: &Statement) -> &Node {
-        &self.nodes[statement.nodes.end - 1]
+        &self.nodes[statement.root()]
     }
 }
 
@@ -142,7 +149,8 @@ impl<'a> Sketcher<'a, '_, '_> {
         let has_braces = self.parser.eat(b'{');
         loop {
             self.block()?;
-            if if has_braces { self.parser.eat(b'}') } else { !super::at_block(self.parser.cursor) } {
+            let is_last = if has_braces { self.parser.eat(b'}') } else { !super::at_block(self.parser.cursor) };
+            if is_last {
                 break;
             }
         }
@@ -238,11 +246,11 @@ impl<'a> Sketcher<'a, '_, '_> {
         let start = self.parser.offset();
         let register = self.sketch.register(start, self.parser.local_name()?);
         self.sketch.stated_types.extend(tokens::annotation(self.parser)?.map(|ty| (start, register, ty)));
-        let notes = (self.parser.peek() == b'[').then_some(self.parser.offset() + 1);
-        if notes.is_some() {
+        let qualifiers = (self.parser.peek() == b'[').then_some(self.parser.offset() + 1);
+        if qualifiers.is_some() {
             self.parser.skip_group();
         }
-        Ok(Param { start, register, notes })
+        Ok(Param { start, register, qualifiers })
     }
 
     /// `name: type ←` or `%name =`, if that is next. The latter is followed by LLVM's spelling.
@@ -251,7 +259,8 @@ impl<'a> Sketcher<'a, '_, '_> {
         let mut after = self.parser.cursor;
         let Ok(name) = after.local_name() else { return Ok((None, false)) };
         let is_llvm = self.parser.peek() == b'%' && after.eat(b'=');
-        if !is_llvm && after.peek() != b':' && !{ after }.eat_arrow() {
+        let mut ahead = after;
+        if !is_llvm && after.peek() != b':' && !ahead.eat_arrow() {
             return Ok((None, false));
         }
         self.parser.cursor = after;
@@ -291,6 +300,7 @@ impl<'a> Sketcher<'a, '_, '_> {
         if let (Kind::Mutable(_), Some(register)) = (&root.kind, result) {
             self.sketch.registers[register].is_mutable = true;
         }
+        // The attachments are only stepped over here.
         let scratch = self.parser.body.reserve(Type::VOID);
         self.parser.attach_to(scratch)?;
         Ok(Statement { records, start, end, result, nodes: first_node..self.sketch.nodes.len() })
@@ -315,10 +325,7 @@ impl<'a> Sketcher<'a, '_, '_> {
     fn target(&mut self) -> Result<()> {
         let start = self.parser.offset();
         let name = self.parser.local_name()?;
-        let mut args = Vec::new();
-        if self.parser.eat(b'(') {
-            self.separated(b')', |sketcher| sketcher.expression().map(|arg| args.push(arg)))?;
-        }
+        let args = if self.parser.eat(b'(') { self.arguments()? } else { Vec::new() };
         self.targets.push(Target { start, name, args });
         Ok(())
     }
@@ -329,11 +336,12 @@ impl<'a> Sketcher<'a, '_, '_> {
         let keywords =
             [("jmp", Opcode::Jump), ("branch", Opcode::Branch), ("switch", Opcode::Switch), ("ret", Opcode::Ret)];
         let op = self.parser.one_of(&keywords);
+        // LLVM has `switch` and `ret` too, but with a type after them.
         let Some(op) = op.filter(|op| {
             matches!(op, Opcode::Jump | Opcode::Branch) || !tokens::at_type(self.parser, tokens::is_value)
         }) else {
             self.parser.cursor = before;
-            if phinery_text::read::opcode_named(before.word()).is_none() {
+            if opcode_named(before.word()).is_none() {
                 return Err(before.expected("a terminator, such as `jmp`, `branch` or `ret`"));
             }
             return self.llvm_instruction();
@@ -348,11 +356,12 @@ impl<'a> Sketcher<'a, '_, '_> {
         } else if op != Opcode::Ret || !matches!(self.parser.peek(), b']' | b',') {
             operands.push(self.expression()?);
         }
-        for _ in 0..match op {
+        let fixed_targets = match op {
             Opcode::Branch => 2,
             Opcode::Switch => 1,
             _ => 0,
-        } {
+        };
+        for _ in 0..fixed_targets {
             self.parser.expect(b',')?;
             self.target()?;
         }

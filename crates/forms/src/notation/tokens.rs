@@ -1,7 +1,7 @@
 //! The tokens that the notation adds to LLVM's: bare names, arrows and operators.
 
 use phinery_ir::spelling::is_name_byte;
-use phinery_ir::{Attr, FloatFormat, FloatPredicate, IntPredicate, Opcode, Type};
+use phinery_ir::{Attr, Body, FloatFormat, FloatPredicate, IntPredicate, Opcode, Row, Type};
 use phinery_text::Result;
 use phinery_text::read::{Cursor, Name, Parser, opcode_named};
 
@@ -17,7 +17,7 @@ const fn compare(int: IntPredicate, float: FloatPredicate) -> Operation {
 }
 
 /// Each operator with how tightly it binds. One that starts another comes after it; of two spellings, the first is printed.
-pub const OPERATORS: &[(&str, u8, Operation)] = {
+const OPERATORS: &[(&str, u8, Operation)] = {
     use {FloatPredicate as F, IntPredicate as I, Opcode::*, Operation::Binary};
     &[
         ("*", 7, Binary(Mul, FMul)),
@@ -42,6 +42,18 @@ pub const OPERATORS: &[(&str, u8, Operation)] = {
         (">", 1, compare(I::Sgt, F::Ogt)),
     ]
 };
+
+/// The infix operator that spells `row`.
+pub fn operator_for(body: &Body, row: &Row) -> Option<&'static str> {
+    let spells = |operation: &Operation| match (*operation, row.op) {
+        (Operation::Binary(int, float), op) => op == int || op == float,
+        (Operation::Compare(predicate, _), Opcode::ICmp) => predicate == Some(row.int_predicate()),
+        (Operation::Compare(_, predicate), Opcode::FCmp) => predicate == Some(row.float_predicate()),
+        _ => false,
+    };
+    let symbol = OPERATORS.iter().find(|(_, _, operation)| spells(operation))?.0;
+    (row.flags.is_empty() && !body.ty(row.first()).is_vector()).then_some(symbol)
+}
 
 /// The constants that are words and have no type of their own.
 pub const LITERALS: [&str; 5] = ["null", "undef", "poison", "zeroinitializer", "none"];
