@@ -84,6 +84,8 @@ fn empty_like(modules: &[Module]) -> Result<Module, Conflict> {
             return Err(Conflict::between(first, other, "are for different processors"));
         }
         merged.triple = first.triple.clone();
+        // Unless a module states a layout, the one that the target implies is in force.
+        merged.cx.layout = first.cx.layout.for_another_context();
     }
     let mut laid_out = modules.iter().filter(|module| !module.data_layout.is_empty());
     if let Some(first) = laid_out.next() {
@@ -91,7 +93,7 @@ fn empty_like(modules: &[Module]) -> Result<Module, Conflict> {
             return Err(Conflict::between(first, other, "have different data layouts"));
         }
         merged.data_layout = first.data_layout.clone();
-        merged.cx.layout = phinery_ir::DataLayout::parse(&first.data_layout).expect("its reader has parsed it");
+        merged.cx.layout = first.cx.layout.for_another_context();
     }
     for module in modules.iter().filter(|module| !module.inline_asm.is_empty()) {
         merged.inline_asm.extend(module.inline_asm.trim_ascii_end().iter().chain(b"\n"));

@@ -78,6 +78,21 @@ impl Default for DataLayout {
 }
 
 impl DataLayout {
+    /// The same layout, without what it remembers of this context's structs.
+    pub fn for_another_context(&self) -> Self {
+        Self {
+            pointers: self.pointers.clone(),
+            ints: self.ints.clone(),
+            floats: self.floats.clone(),
+            vectors: self.vectors.clone(),
+            legal_int_widths: self.legal_int_widths.clone(),
+            non_integral_spaces: self.non_integral_spaces.clone(),
+            space_names: self.space_names.clone(),
+            structs: Default::default(),
+            ..*self
+        }
+    }
+
     pub fn is_big_endian(&self) -> bool {
         self.big_endian
     }
