@@ -28,6 +28,8 @@ fn syntax() {
     refuses("@g = global ptr »@h", "`@h` is not defined");
     refuses("@g = global i64 »mul (i64 1, i64 2)", "no `mul` constant");
     refuses("»%t = type { [1 x %t] }", "contains itself");
+    refuses("»%t = type { target(\"x\", void (%t)) }", "contains itself");
+    refuses("»%t = type { <1 x target(\"x\", %t)> }", "contains itself");
     refuses("declare void @f(i32 »nounwind)", "does not apply to parameters");
     refuses("!0 = »!DILocation(line: 1)", "needs a `scope` field");
     refuses("!0 = !{»!1}", "`!1` is not defined");

@@ -133,25 +133,19 @@ fn setting(cursor: &mut Cursor, module: &mut Module, layout: &mut (usize, Vec<u8
 /// are being measured.
 fn depth(cx: &Context, ty: Type, room: u32, known: &mut FxHashMap<Type, Option<u32>>) -> Result<u32, String> {
     let too_deep = || format!("this type is nested more than {MAX_NESTING} deep, which is phinery's limit");
-    let element;
-    let parts: &[Type] = match cx.type_kind(ty) {
-        TypeKind::Struct(body) => &body.fields,
-        TypeKind::Target(target) => &target.types,
-        TypeKind::Array { element: ty, .. } => {
-            element = [ty];
-            &element
-        }
-        _ => return Ok(0),
-    };
+    if ty.is_scalar() || ty.is_void() || matches!(cx.type_kind(ty), TypeKind::Opaque) {
+        return Ok(0);
+    }
     match known.get(&ty) {
         Some(&Some(depth)) => return if depth <= room { Ok(depth) } else { Err(too_deep()) },
         Some(None) => return Err(format!("`{}` contains itself", cx.type_name(ty))),
         None => known.insert(ty, None),
     };
     let inner_room = room.checked_sub(1).ok_or_else(too_deep)?;
-    let deepest = parts
-        .iter()
-        .try_fold(0, |deepest, &part| depth(cx, part, inner_room, known).map(|depth| depth.max(deepest)))?;
+    let mut deepest = 0;
+    for part in cx.type_parts(ty) {
+        deepest = deepest.max(depth(cx, part, inner_room, known)?);
+    }
     known.insert(ty, Some(deepest + 1));
     Ok(deepest + 1)
 }
