@@ -101,6 +101,11 @@ fn output_is_the_same_at_any_number_of_threads() {
 }
 
 #[test]
+fn a_struct_that_only_a_vector_names_is_defined() {
+    agrees_with_llvm("%T = type { i8 }\ndeclare void @f(<2 x target(\"llvm.test.vectorelement\", %T)>)");
+}
+
+#[test]
 fn old_attributes_are_upgraded() {
     agrees_with_llvm(
         "declare void @f(ptr nocapture readonly) argmemonly readonly\ndeclare void @g() #0\nattributes #0 = { readnone }",

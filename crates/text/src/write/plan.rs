@@ -6,7 +6,7 @@
 use phinery_ir::spelling::Output;
 use phinery_ir::{
     AttrList, AttrPlace, AttrSet, Body, ComdatId, Const, ConstKind, Context, DebugOperand, DebugRecord, EntityRef,
-    Field, GlobalId, GlobalKind, Md, MdData, MdKind, Module, NodeKind, NodeMap, Opcode, Symbol, Type, TypeKind, Value,
+    Field, GlobalId, GlobalKind, Md, MdData, MdKind, Module, NodeKind, NodeMap, Opcode, Symbol, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -264,15 +264,7 @@ impl<'m> Plan<'m> {
         if ty.is_named_struct() {
             self.structs.push(ty);
         }
-        match self.cx.type_kind(ty) {
-            TypeKind::Array { element, .. } => self.ty(element),
-            TypeKind::Struct(body) => body.fields.iter().for_each(|&field| self.ty(field)),
-            TypeKind::Target(target) => target.types.iter().for_each(|&part| self.ty(part)),
-            TypeKind::Function(function) => {
-                [function.result].iter().chain(&function.params).for_each(|&part| self.ty(part))
-            }
-            _ => {}
-        }
+        self.cx.type_parts(ty).for_each(|part| self.ty(part));
     }
 
     fn constant(&mut self, constant: Const) {
