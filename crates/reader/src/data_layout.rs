@@ -14,6 +14,9 @@ pub fn set_data_layout(module: &mut Module, text: &[u8]) -> Result<(), String> {
 fn implied_data_layout(triple: &[u8]) -> &'static str {
     let mut parts = triple.split(|&byte| byte == b'-');
     match parts.next().unwrap_or_default() {
+        b"x86_64" | b"amd64" if triple.ends_with(b"x32") => {
+            "e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+        }
         b"x86_64" | b"amd64" => "e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
         [b'i', b'3'..=b'6', b'8', b'6'] => {
             match parts.find(|part| part.starts_with(b"win") || part.starts_with(b"darwin")) {

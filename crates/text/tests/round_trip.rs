@@ -106,6 +106,11 @@ fn a_struct_that_only_a_vector_names_is_defined() {
 }
 
 #[test]
+fn x32_implies_pointers_of_32_bits() {
+    assert_eq!(read("target triple = \"x86_64-unknown-linux-gnux32\"").cx.layout.pointer_width(0), 32);
+}
+
+#[test]
 fn old_attributes_are_upgraded() {
     agrees_with_llvm(
         "declare void @f(ptr nocapture readonly) argmemonly readonly\ndeclare void @g() #0\nattributes #0 = { readnone }",
