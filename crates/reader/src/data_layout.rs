@@ -6,7 +6,7 @@ use phinery_ir::{DataLayout, Module};
 pub fn set_data_layout(module: &mut Module, text: &[u8]) -> Result<(), String> {
     module.data_layout = String::from_utf8_lossy(text).into_owned();
     let in_force = if text.is_empty() { implied_data_layout(&module.triple) } else { &module.data_layout };
-    module.cx.layout = DataLayout::parse(in_force).map_err(|error| format!("invalid data layout: {error}"))?;
+    module.cx.layout = DataLayout::parse(in_force).map_err(|error| error.to_string())?;
     Ok(())
 }
 

@@ -37,6 +37,12 @@ fn syntax() {
 }
 
 #[test]
+fn a_wrong_layout_is_called_invalid_once() {
+    let error = load(b"target datalayout = \"i8:3\"").err().unwrap();
+    assert!(error.message.starts_with("invalid data layout at `i8:3`"), "{error}");
+}
+
+#[test]
 fn names_in_a_body() {
     refuses_body("%y = add i64 »%x, 1\nret void", "`%x` has type `i32`, but `i64` is expected");
     refuses_body("call void »@llvm.trapp()\nret void", "this intrinsic is not declared");
