@@ -28,10 +28,18 @@ fn syntax() {
     refuses("@g = global ptr »@h", "`@h` is not defined");
     refuses("@g = global i64 »mul (i64 1, i64 2)", "no `mul` constant");
     refuses("»%t = type { [1 x %t] }", "contains itself");
+    refuses("»%t = type { target(\"x\", void (%t)) }", "contains itself");
+    refuses("»%t = type { <1 x target(\"x\", %t)> }", "contains itself");
     refuses("declare void @f(i32 »nounwind)", "does not apply to parameters");
     refuses("!0 = »!DILocation(line: 1)", "needs a `scope` field");
     refuses("!0 = !{»!1}", "`!1` is not defined");
     refuses("target datalayout = »\"i8:3\"", "invalid data layout");
+}
+
+#[test]
+fn a_wrong_layout_is_called_invalid_once() {
+    let error = load(b"target datalayout = \"i8:3\"").err().unwrap();
+    assert!(error.message.starts_with("invalid data layout at `i8:3`"), "{error}");
 }
 
 #[test]

@@ -101,6 +101,16 @@ fn output_is_the_same_at_any_number_of_threads() {
 }
 
 #[test]
+fn a_struct_that_only_a_vector_names_is_defined() {
+    agrees_with_llvm("%T = type { i8 }\ndeclare void @f(<2 x target(\"llvm.test.vectorelement\", %T)>)");
+}
+
+#[test]
+fn x32_implies_pointers_of_32_bits() {
+    assert_eq!(read("target triple = \"x86_64-unknown-linux-gnux32\"").cx.layout.pointer_width(0), 32);
+}
+
+#[test]
 fn old_attributes_are_upgraded() {
     agrees_with_llvm(
         "declare void @f(ptr nocapture readonly) argmemonly readonly\ndeclare void @g() #0\nattributes #0 = { readnone }",
