@@ -71,6 +71,10 @@ impl MetadataReader<'_, '_> {
             _ => has(Field::Scope) || !matches!(scope, Some(FieldType::Ref(Target::LocalScope))),
         };
         ensure!(is_whole, "this `!{}` lacks a field that it needs", node.kind.name());
+        // As in LLVM, only a language that goes by its name has a version.
+        if has(Field::Language) {
+            node.set(Field::SourceLanguageVersion, None);
+        }
         node.distinct |= matches!(node.kind, NodeKind::CompileUnit | NodeKind::AssignId)
             || self.cx.metadata.int_field(&node, Field::SpFlags).is_some_and(|flags| flags & SP_FLAG_DEFINITION != 0);
         Ok(node)

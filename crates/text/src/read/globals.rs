@@ -246,7 +246,9 @@ impl<'a> Parser<'a, '_> {
             }
         }
         if let Some(variable) = global.as_variable_mut() {
-            variable.attrs = self.function_attrs()?;
+            // LLVM takes `align` here, where it means nothing, and bitcode has no place for it.
+            let attrs = self.function_attrs()?;
+            variable.attrs = self.cx.attributes.edit_set(attrs, |attrs| attrs.remove(Attr::Align));
         }
         Ok(global)
     }
