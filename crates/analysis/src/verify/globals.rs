@@ -213,7 +213,7 @@ impl Checker<'_> {
     /// The aliases that `constant` names directly.
     fn aliasees(&self, alias: &Global, constant: Const, found: &mut Vec<GlobalId>) -> Check {
         let kind = &self.cx.constant(constant).kind;
-        if let ConstKind::Global(id) = *kind {
+        if let Some(id) = kind.global() {
             let target = self.module.global(id);
             let is_borrowed = |global: &Global| global.linkage == Linkage::AvailableExternally;
             ensure!(
