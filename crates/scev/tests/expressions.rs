@@ -112,3 +112,34 @@ fn at_least_agrees_with_the_comparison_for_every_input() {
         }
     }
 }
+
+/// Does a loop that goes on while `%x << i` is not zero have a count, if `i` starts at 100 and moves by `step`?
+fn shifting_loop_has_count(step: i32) -> bool {
+    let source = format!(
+        "define void @f(i128 %x) {{
+         entry:
+           br label %loop
+         loop:
+           %i = phi i128 [ 100, %entry ], [ %next, %loop ]
+           %shifted = shl i128 %x, %i
+           %next = add i128 %i, {step}
+           %more = icmp ne i128 %shifted, 0
+           br i1 %more, label %loop, label %done
+         done:
+           ret void
+         }}"
+    );
+    let module = phinery_text::parse(source.as_bytes()).unwrap();
+    let (id, body) = module.bodies().next().unwrap();
+    let program = Program::new(&module);
+    let dominators = Dominators::new(body);
+    let loops = Loops::new(body, &dominators);
+    let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
+    evolution.count_by_exits(loops.all(body).next().unwrap()).exact.is_some()
+}
+
+#[test]
+fn a_shift_by_a_falling_counter_does_not_empty_its_value() {
+    assert!(shifting_loop_has_count(1));
+    assert!(!shifting_loop_has_count(-1));
+}

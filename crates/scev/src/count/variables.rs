@@ -42,7 +42,7 @@ impl Evolution<'_, '_> {
         let exprs = &mut self.exprs;
         let width = exprs.width(symbol);
         let Recurrence { start, step, .. } = exprs.as_recurrence(amount, id)?;
-        let step = exprs.as_constant(step).filter(|&step| step + 1 < width.into())?;
+        let step = exprs.as_constant(step).filter(|&step| step < u128::from(width - 1))?;
         let power = exprs.constant(width, 1 << step);
         let next = match row.op {
             Opcode::Shl => exprs.flagged(Opcode::Mul, row.flags & (Flags::NUW | Flags::NSW), symbol, power),
