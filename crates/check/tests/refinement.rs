@@ -196,6 +196,13 @@ fn what_is_not_modelled_is_never_proved() {
 }
 
 #[test]
+fn a_call_may_come_to_capture_more_but_not_less() {
+    let call = |parts| format!("call void @effect(ptr captures({parts}) %p); ret void");
+    unknown("void(ptr %p)", &call("address"), &call("none"), "adds attributes");
+    proved("void(ptr %p)", &call("address_is_null"), &call("address"));
+}
+
+#[test]
 fn names_never_reach_the_solver() {
     let name = "%\"x|) (assert false) (\"";
     assert!(refuted(&format!("i8(i8 noundef {name})"), &format!("ret i8 {name}"), "ret i8 0").contains("assert false"));

@@ -47,6 +47,11 @@ impl<'a> Described<'a> {
         self.lists.map(|list| self.cx.attributes.param(list, index))
     }
 
+    fn captures(self, index: usize) -> Captures {
+        let [site, callee] = self.param(index).map(Attrs::captures);
+        Captures { ret: site.ret & callee.ret, other: site.other & callee.other }
+    }
+
     fn has(self, attr: Attr) -> bool {
         self.function().iter().any(|attrs| attrs.has(attr))
     }
@@ -251,6 +256,7 @@ impl<'a> Encoder<'a, '_> {
             reads,
             effects,
             claims,
+            captures: (0..args.len()).map(|index| described.captures(index)).collect(),
             is_tail,
             is_reorderable,
         };

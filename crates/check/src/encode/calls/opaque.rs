@@ -55,6 +55,7 @@ impl Encoder<'_, '_> {
             reads: reach.clone(),
             effects: MemoryEffects::ANY,
             claims: Vec::new(),
+            captures: Vec::new(),
             is_tail: false,
             is_reorderable: true,
         };
