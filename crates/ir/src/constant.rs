@@ -79,6 +79,21 @@ pub const fn low_bits(width: u32) -> u128 {
     u128::MAX >> (128 - width)
 }
 
+/// The largest signed or unsigned number of `width` bits, for widths from 1 to 128.
+#[inline]
+pub const fn max_value(width: u32, signed: bool) -> u128 {
+    low_bits(width) >> signed as u32
+}
+
+/// The greatest common divisor. That of a number and zero is the number.
+#[inline]
+pub const fn gcd(mut a: u64, mut b: u64) -> u64 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
+
 /// The low `width` bits read as a signed number, for widths from 1 to 128.
 #[inline]
 pub const fn sign_extend(bits: u128, width: u32) -> i128 {
