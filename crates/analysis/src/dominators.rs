@@ -207,7 +207,7 @@ impl Dominators {
     }
 
     /// Is `def` available on `edge`, as an input for the phis at its end?
-    pub fn dominates_edge(&self, body: &Body, def: Value, edge: Edge) -> bool {
+    fn dominates_edge(&self, body: &Body, def: Value, edge: Edge) -> bool {
         let tree = self.snapshot(body);
         let Some(def) = body.as_inst(def).filter(|_| tree.is_reachable(edge.from)) else { return true };
         match normal_edge(body, def) {

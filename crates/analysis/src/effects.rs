@@ -5,6 +5,9 @@ use phinery_ir::{
     MemoryEffects, MemoryKind, ModRef, Module, Opcode, Ordering, Row, Value,
 };
 
+/// No object is this large. Below it, a size can be added to an offset without overflow.
+const MAX_TRANSFER_SIZE: u64 = 1 << 62;
+
 /// Attributes that were inferred for functions and are not in the module yet.
 pub trait Inferred {
     fn attrs(&self, function: GlobalId) -> Option<AttrList>;
@@ -28,6 +31,7 @@ pub struct Call<'a> {
     /// It is a `memcpy`, a `memmove` or a `memset` that counts as a volatile access.
     pub is_volatile: bool,
     callee_attrs: AttrList,
+    /// Those of the site, and those of the callee. What either says holds.
     function_attrs: [&'a Attrs; 2],
 }
 
@@ -93,6 +97,7 @@ impl<'a> Call<'a> {
     pub fn memory(&self) -> MemoryEffects {
         match self.intrinsic {
             Intrinsic::Assume | Intrinsic::NoAliasScopeDecl | Intrinsic::Expect => MemoryEffects::NONE,
+            // The attributes speak of the callee, and a bundle may do more.
             _ if !self.site.bundles.is_empty() || self.is_volatile => MemoryEffects::ANY,
             intrinsic if intrinsic.is_pure() => MemoryEffects::NONE,
             _ => {
@@ -106,6 +111,7 @@ impl<'a> Call<'a> {
     pub fn param_access(&self, index: usize, memory: MemoryEffects) -> ModRef {
         let mut access = memory.get(MemoryKind::Argument);
         for attrs in self.param_attrs(index) {
+            // The call itself reads the original, and the callee sees only the copy.
             if attrs.has(Attr::ByVal) {
                 return ModRef::READ;
             }
@@ -168,7 +174,7 @@ impl Transfer {
 
     /// The number of bytes, if it is constant and no object is too small for it.
     pub fn size(&self, body: &Body) -> Option<u64> {
-        body.as_int(self.len).and_then(|len| u64::try_from(len).ok()).filter(|&len| len < 1 << 62)
+        body.as_int(self.len).and_then(|len| u64::try_from(len).ok()).filter(|&len| len < MAX_TRANSFER_SIZE)
     }
 }
 
@@ -236,6 +242,7 @@ impl<'a> Program<'a> {
     fn call_mod_ref(&self, body: &Body, inst: Inst) -> ModRef {
         let call = self.call(body, inst);
         let memory = call.memory();
+        // Passing an argument `byval` reads it, whatever the callee does.
         let copies = || (0..body.operands(inst).len() - 1).any(|index| call.param_has(index, Attr::ByVal));
         if memory.may_read() || call.intrinsic != Intrinsic::None || !copies() {
             memory.access()
@@ -280,6 +287,7 @@ impl<'a> Program<'a> {
         let row = &body[inst];
         match row.op {
             Opcode::UDiv | Opcode::URem => body.as_int(body.resolve(row.second())).is_some_and(|divisor| divisor != 0),
+            // Dividing the least number by -1 overflows, which is undefined behaviour too.
             Opcode::SDiv | Opcode::SRem => {
                 body.as_signed(body.resolve(row.second())).is_some_and(|divisor| divisor != 0 && divisor != -1)
             }

@@ -17,7 +17,7 @@ mod verify;
 
 pub use alias::{
     Address, Aliases, Base, Bytes, EscapePlaces, Escapes, Extent, Index, SharedEscapes, TypeAnswers, UNADDRESSED,
-    gep_offset, global_offset, lasts_whole_call, listed_scopes, new_scope,
+    gep_offset, global_offset, lasts_whole_call, listed_scopes, new_scope, pointer_sources,
 };
 pub use cache::Analyses;
 pub use dominators::{Dominators, PostDominators};

@@ -38,8 +38,11 @@ impl Reach {
         let named_by = |&id: &GlobalId| {
             let global = module.global(id);
             let mut named = Vec::new();
-            let mut note =
-                |found: GlobalId| named.extend((self.is_live.get(found.index()) == Some(&false)).then_some(found));
+            let mut note = |found: GlobalId| {
+                if self.is_live.get(found.index()) == Some(&false) {
+                    named.push(found);
+                }
+            };
             global.constants().for_each(|constant| in_constant(cx, constant, &mut note));
             in_body(id, &mut note);
             let ties =
@@ -74,6 +77,7 @@ fn comdat_of(module: &Module, mut id: GlobalId) -> Option<usize> {
     module.global(id).comdat.map(|comdat| comdat.index())
 }
 
+/// Calls `found` for each global that a constant row names.
 #[inline]
 pub fn in_leaf(cx: &Context, leaf: &Row, found: &mut impl FnMut(GlobalId)) {
     leaf.as_global().into_iter().for_each(&mut *found);
@@ -86,7 +90,8 @@ pub fn in_constant(cx: &Context, root: Const, found: &mut impl FnMut(GlobalId)) 
     if kind.parts().is_empty() {
         return kind.global().into_iter().for_each(found);
     }
-    let (mut pending, mut seen): (SmallVec<[Const; 16]>, _) = (smallvec![root], FxHashSet::default());
+    let mut pending: SmallVec<[Const; 16]> = smallvec![root];
+    let mut seen = FxHashSet::default();
     while let Some(constant) = pending.pop() {
         let kind = &cx.constant(constant).kind;
         kind.global().into_iter().for_each(&mut *found);

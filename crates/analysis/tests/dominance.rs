@@ -50,7 +50,8 @@ fn inst(body: &Body, name: &str) -> Inst {
 #[test]
 fn a_value_dominates_where_it_is_available() {
     let body = &body_of(EXAMPLE);
-    let (tree, value) = (Dominators::new(body), |name| inst(body, name).value());
+    let tree = Dominators::new(body);
+    let value = |name| inst(body, name).value();
     let at_inst = |def, user| tree.dominates_inst(body, value(def), inst(body, user));
     let at_input = |def, index| tree.dominates(body, value(def), Use { user: inst(body, "p"), index });
     assert!(tree.dominates_inst(body, body.arg(0), inst(body, "r")));
@@ -94,8 +95,11 @@ fn other_roots_and_loops() {
 
 #[test]
 fn a_tree_follows_instructions_and_is_replaced_with_the_edges() {
-    let (mut body, mut analyses) = (body_of(EXAMPLE), Analyses::default());
-    let (tree, head, q) = (analyses.dominators(&body), block(&body, "head"), inst(&body, "q"));
+    let mut body = body_of(EXAMPLE);
+    let mut analyses = Analyses::default();
+    let tree = analyses.dominators(&body);
+    let head = block(&body, "head");
+    let q = inst(&body, "q");
     assert!(tree.dominates_inst(&body, q.value(), body.terminator(head)));
     let early = body.create(body[q]);
     body.place_at(head, 1, &[early]);
@@ -138,7 +142,8 @@ fn random_function(rng: &mut fastrand::Rng) -> String {
 
 #[test]
 fn llvm_accepts_just_the_functions_whose_uses_are_dominated() {
-    let (mut rng, mut accepted) = (fastrand::Rng::with_seed(3), 0);
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut accepted = 0;
     for _ in 0..120 {
         let text = random_function(&mut rng);
         let body = &body_of(&text);

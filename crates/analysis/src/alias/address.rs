@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use phinery_ir::{
-    Body, Const, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, TypeKind, Value, sign_extend,
+    Body, Const, ConstData, ConstKind, Context, Flags, GlobalId, Inst, Opcode, Row, Type, TypeKind, Value, sign_extend,
 };
 
 /// How many `getelementptr`s one question looks through.
@@ -44,7 +44,8 @@ impl Hash for Address {
     }
 }
 
-/// The offset that constant indices into `element` give.
+/// The offset that constant indices into `element` give. Unlike `Context::field_offset`, it lets an array's index be
+/// negative, and wraps.
 fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Item = Option<i128>>) -> Option<i64> {
     let mut indices = indices.into_iter();
     let Some(first) = indices.next() else { return Some(0) };
@@ -57,7 +58,8 @@ fn offset_of_indices(cx: &Context, element: Type, indices: impl IntoIterator<Ite
         let index = index? as i64;
         let (member, step) = match cx.type_kind(ty) {
             TypeKind::Struct(body) => {
-                (*body.fields.get(index as usize)?, *cx.field_offsets(ty)?.get(index as usize)? as i64)
+                let field = index as usize;
+                (*body.fields.get(field)?, *cx.field_offsets(ty)?.get(field)? as i64)
             }
             TypeKind::Array { element, .. } => (element, scaled(index, element)?),
             _ => return None,
@@ -93,7 +95,7 @@ pub fn gep_offset(cx: &Context, body: &Body, row: &Row) -> Option<i64> {
 /// The global that a constant points into, and how far.
 pub fn global_offset(cx: &Context, mut pointer: Const) -> Option<(GlobalId, i64)> {
     let signed = |&index: &Const| match cx.constant(index) {
-        &phinery_ir::ConstData { ty, kind: ConstKind::Int(bits) } => Some(sign_extend(bits, ty.int_width()?)),
+        &ConstData { ty, kind: ConstKind::Int(bits) } => Some(sign_extend(bits, ty.int_width()?)),
         _ => None,
     };
     let mut offset = 0i64;
@@ -166,6 +168,7 @@ impl Address {
                 let mut value = body.resolve(value);
                 let stride = stride as i64;
                 flags = row.flags;
+                // `a[i + 1]` is `a[i]`, one stride on. The flags spoke of the sum, and say nothing of `i` alone.
                 let sum = &body[value];
                 if (sum.op == Opcode::Add || sum.flags.contains(Flags::DISJOINT))
                     && let Some(addend) = body.as_signed(body.resolve(sum.second()))
@@ -182,6 +185,7 @@ impl Address {
         }
         let (stem, lead) = Base::of(cx, body, pointer);
         let width = body.ty(pointer).address_space().map_or(64, |space| cx.layout.index_width(space)).clamp(1, 64);
+        // Narrower offsets wrap at their own width, to which an index of 64 bits is cut before the flags apply.
         let offset = offset.wrapping_add(lead) << (64 - width) >> (64 - width);
         (Self { stem, index, offset }, if width == 64 { flags } else { Flags::NONE })
     }

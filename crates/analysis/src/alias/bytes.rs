@@ -1,6 +1,6 @@
 //! The bytes that an access touches, and whether two such stretches overlap when their addresses have one stem.
 
-use phinery_ir::{Attachments, Flags, Md};
+use phinery_ir::{Attachments, Flags, Md, gcd};
 
 use super::{Address, Base};
 
@@ -85,6 +85,7 @@ pub(super) fn lie_apart_whatever_the_indices(a: &Bytes, b: &Bytes) -> bool {
     let Some(distance) = b.address.offset.checked_sub(a.address.offset) else { return false };
     let only_grows = |bytes: &Bytes| bytes.index_flags.contains(Flags::NUW | Flags::NSW);
     let (earlier, later) = if distance >= 0 { (a, b) } else { (b, a) };
+    // An index that cannot be negative only takes the later access further away.
     if earlier.address.index.is_none() && only_grows(later) && !overlap_at(a.extent, b.extent, distance) {
         return true;
     }
@@ -97,13 +98,7 @@ pub(super) fn lie_apart_whatever_the_indices(a: &Bytes, b: &Bytes) -> bool {
     // Whatever the indices, the distance between the two stays the same modulo this.
     let period = gcd(period(a), period(b));
     let (Extent::Exactly(first), Extent::Exactly(second)) = (a.extent, b.extent) else { return false };
+    // Within one period, `b` must start past the end of `a`, and end before `a` starts again.
     let lead = i128::from(distance).rem_euclid(period.into()) as u64;
     lead >= first && period - lead >= second
-}
-
-fn gcd(mut a: u64, mut b: u64) -> u64 {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }

@@ -39,7 +39,7 @@ impl Escapes {
                 if !known.contains(parts) {
                     *known |= parts;
                     let parts = parts_of_source(&body[pointer], parts);
-                    pending.extend(sources(body, pointer).iter().map(|&source| (source, parts)));
+                    pending.extend(pointer_sources(body, pointer).iter().map(|&source| (source, parts)));
                 }
             }
         });
@@ -61,9 +61,9 @@ fn parts_of_source(derived: &Row, parts: CaptureParts) -> CaptureParts {
     if may_reach_null && parts.contains(CaptureParts::ADDRESS_IS_NULL) { parts | CaptureParts::ADDRESS } else { parts }
 }
 
-/// The pointers that `pointer` is directly derived from.
+/// The pointers that `pointer` is directly derived from: the base of an offset, or the alternatives of a choice.
 #[inline]
-pub fn sources(body: &Body, pointer: Value) -> &[Value] {
+pub fn pointer_sources(body: &Body, pointer: Value) -> &[Value] {
     let row = &body[pointer];
     match row.op {
         Opcode::Gep => &body.operands_of(row)[..1],
@@ -73,6 +73,7 @@ pub fn sources(body: &Body, pointer: Value) -> &[Value] {
     }
 }
 
+/// Calls `capture` with each pointer of which `inst` itself learns or keeps something.
 #[inline]
 pub(super) fn for_each_capture(
     program: Program<'_>,
@@ -87,6 +88,7 @@ pub(super) fn for_each_capture(
         row.ty.is_pointer() && !row.op.is_constant()
     });
     match row.op {
+        // These pass their operands on, which escape when the result does.
         Opcode::Gep | Opcode::Select | Opcode::Phi if row.ty.is_pointer() => {}
         Opcode::Forward => {}
         Opcode::ICmp => {
@@ -95,6 +97,7 @@ pub(super) fn for_each_capture(
             pointers.for_each(|(_, pointer)| capture(pointer, parts));
         }
         op if op.is_access() => {
+            // The address comes first. That of a volatile access can be seen from outside the program.
             let is_only_accessed = |index| index == 0 && !row.access().volatile;
             pointers
                 .filter(|&(index, _)| !is_only_accessed(index))

@@ -23,7 +23,7 @@ use std::rc::Rc;
 
 pub use address::{Address, Base, Index, gep_offset, global_offset};
 pub use bytes::{Bytes, Extent};
-pub use escape::Escapes;
+pub use escape::{Escapes, pointer_sources};
 pub use objects::UNADDRESSED;
 use phinery_ir::{
     Attachments, Attr, AttrList, Body, CaptureParts, Inst, Intrinsic, Md, MdKind, MemoryKind, ModRef, Opcode, Value,
@@ -149,6 +149,7 @@ impl<'a> Aliases<'a> {
             Opcode::Load if !is_ordered(row) => return if_aliased(self.accessed(body, inst), ModRef::READ),
             Opcode::Store if !is_ordered(row) => if_aliased(self.accessed(body, inst), ModRef::WRITE),
             Opcode::Fence => self.shared_access(body, bytes.object),
+            // An ordered access may make the writes of other threads visible, to whatever those can reach.
             op if op.is_access() => {
                 self.shared_access(body, bytes.object) | if_aliased(self.accessed(body, inst), ModRef::all())
             }
@@ -161,8 +162,10 @@ impl<'a> Aliases<'a> {
                     if_aliased(self.transferred(body, &copy, copy.dest), ModRef::WRITE)
                         | if_aliased(self.transferred(body, &copy, copy.source), ModRef::READ)
                 }
+                // A marker makes the contents of its slot undefined.
                 None if row.intrinsic().is_lifetime() => {
-                    if_aliased(self.bytes(body, body.operands(inst)[1], Extent::Anywhere), ModRef::WRITE)
+                    let slot = body.operands(inst)[1];
+                    if_aliased(self.bytes(body, slot, Extent::Anywhere), ModRef::WRITE)
                 }
                 None => self.call_mod_ref(body, inst, bytes),
             },
@@ -182,6 +185,7 @@ impl<'a> Aliases<'a> {
 
     fn call_mod_ref(&self, body: &Body, inst: Inst, bytes: &Bytes) -> ModRef {
         let call = self.program.call(body, inst);
+        // It ends stack slots that it is not handed, even those that never escape.
         if call.intrinsic == Intrinsic::StackRestore {
             return ModRef::all();
         }

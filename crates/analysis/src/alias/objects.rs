@@ -5,7 +5,7 @@ use phinery_ir::{
 };
 use smallvec::{SmallVec, smallvec};
 
-use super::{Address, Aliases, Base, escape};
+use super::{Address, Aliases, Base, pointer_sources};
 
 /// How many phis and selects, and objects behind them, one question looks at.
 const MAX_OBJECTS: usize = 8;
@@ -17,10 +17,13 @@ pub const UNADDRESSED: &[u8] = b"phinery-unaddressed";
 pub(super) enum Origin {
     /// A stack slot, a fresh allocation, or a `noalias` or `byval` argument.
     Local,
+    /// A global variable.
     Global,
+    /// It was there before the function ran, so it is not based on a local object.
     Argument,
     /// Loaded, returned or made from an integer: it can be based on a local object only if that has escaped.
     Found,
+    /// A null at which there is no object.
     Null,
     Unknown,
 }
@@ -164,7 +167,7 @@ impl<'a> Aliases<'a> {
         let mut next = 0;
         while let Some(&base) = seen.get(next) {
             next += 1;
-            let sources = merged(base).map_or(&[][..], |value| escape::sources(body, value));
+            let sources = merged(base).map_or(&[][..], |value| pointer_sources(body, value));
             if sources.len() > MAX_OBJECTS {
                 return smallvec![object];
             }
@@ -189,6 +192,7 @@ impl<'a> Aliases<'a> {
             Base::Global(id) if matches!(self.program.module.global(id).kind, GlobalKind::Variable(_)) => {
                 return Origin::Global;
             }
+            // An alias may stand for any other global.
             Base::Global(_) => return Origin::Argument,
         };
         match body.op(value) {

@@ -11,12 +11,20 @@ use super::{Aliases, Base, Origin};
 /// For how many objects the blocks are searched.
 const MAX_OBJECTS: usize = 32;
 
+/// An instruction that gives a local object away.
+#[derive(Clone, Copy)]
+struct Capture {
+    /// `None` stands for any object.
+    object: Option<Value>,
+    block: Block,
+    position: u32,
+}
+
 /// It describes one state of the control flow.
 pub struct EscapePlaces {
     /// For each instruction, its position in its block.
     positions: Vec<u32>,
-    /// The instructions that give a local object away. `None` stands for any object.
-    captures: Vec<(Option<Value>, Block, u32)>,
+    captures: Vec<Capture>,
     /// For each object so far, and each block: the position from which it has escaped.
     escaped_from: FxHashMap<Value, Vec<u32>>,
 }
@@ -39,9 +47,9 @@ impl EscapePlaces {
                         let Base::Value(value) = object else { continue };
                         // The search for the objects behind the pointer has given up.
                         if matches!(body.op(value), Opcode::Phi | Opcode::Select | Opcode::Gep) {
-                            captures.push((None, block, position));
+                            captures.push(Capture { object: None, block, position });
                         } else if aliases.origin(body, object) == Origin::Local {
-                            captures.push((Some(value), block, position));
+                            captures.push(Capture { object: Some(value), block, position });
                         }
                     }
                 });
@@ -62,10 +70,11 @@ impl EscapePlaces {
         self.positions.get(inst.index()).is_some_and(|&position| position < first)
     }
 
+    /// For each block, the position from which `object` has escaped; `u32::MAX` if it never has there.
     fn spread(&self, body: &Body, object: Value) -> Vec<u32> {
         let mut escaped_from = vec![u32::MAX; body.block_bound()];
         let mut pending = Vec::new();
-        for &(captured, block, position) in &self.captures {
+        for &Capture { object: captured, block, position } in &self.captures {
             let first = &mut escaped_from[block.index()];
             if captured.is_none_or(|captured| captured == object) && position < *first {
                 *first = position;

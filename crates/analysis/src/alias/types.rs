@@ -23,8 +23,8 @@ fn field_at(cx: &Context, ty: Md, offset: u128) -> Option<(Md, u128)> {
     let (fields, _) = operands.as_chunks::<2>();
     let start = |[_, start]: &[MdOperand; 2]| cx.int_in_metadata(start.expand()?);
     let after = fields.partition_point(|field| start(field).is_some_and(|start| start <= offset));
-    let field = &fields[after.checked_sub(1)?];
-    field[0].expand().zip(start(field))
+    let field @ [member, _] = &fields[after.checked_sub(1)?];
+    member.expand().zip(start(field))
 }
 
 impl Tag {
@@ -38,6 +38,7 @@ impl Tag {
 
     /// If `inner` may access a part of what this tag accesses or lies in: do they overlap?
     fn encloses(self, cx: &Context, inner: Self, common: Md) -> Option<bool> {
+        // An access to a whole object of the common type, such as `char`, may touch any part of it.
         if self.access == self.base && self.access == common {
             return Some(true);
         }
@@ -55,6 +56,7 @@ impl Tag {
     }
 }
 
+/// A scalar type, its parent, and so on up to the root.
 fn ancestors(cx: &Context, ty: Md) -> SmallVec<[Md; 8]> {
     std::iter::successors(Some(ty), |&ty| cx.metadata.operand(ty, 1)).take(MAX_DEPTH).collect()
 }
@@ -63,6 +65,7 @@ fn ancestors(cx: &Context, ty: Md) -> SmallVec<[Md; 8]> {
 pub fn may_alias(cx: &Context, first: Md, second: Md) -> bool {
     let (Some(first), Some(second)) = (Tag::read(cx, first), Tag::read(cx, second)) else { return true };
     let others = ancestors(cx, second.access);
+    // Types under different roots belong to different languages, and say nothing of each other.
     let Some(common) = ancestors(cx, first.access).into_iter().find(|ty| others.contains(ty)) else { return true };
     first.encloses(cx, second, common).or_else(|| second.encloses(cx, first, common)).unwrap_or(false)
 }

@@ -16,7 +16,9 @@ pub use stated::stated_facts;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Facts {
+    /// The bits that are known to be clear.
     pub zeros: u64,
+    /// The bits that are known to be set.
     pub ones: u64,
     pub range: Range,
 }
@@ -44,7 +46,8 @@ impl Facts {
     #[inline]
     pub fn new(zeros: u64, ones: u64, mut range: Range) -> Self {
         let mask = range.mask();
-        let (ones, zeros) = (ones & mask, zeros & !ones & mask);
+        let ones = ones & mask;
+        let zeros = zeros & !ones & mask;
         if zeros | ones != 0 {
             let by_bits = range.between(ones, !zeros & mask);
             range = range.intersect(by_bits).unwrap_or(by_bits);

@@ -154,6 +154,7 @@ impl Range {
             return Some(self);
         }
         match (self.contains(other.start), other.contains(self.start)) {
+            // They overlap at both ends, in two pieces that either of them covers.
             (true, true) => Some(if self.span <= other.span { self } else { other }),
             (true, false) => Some(self.between(other.start, self.last())),
             (false, true) => Some(self.between(self.start, other.last())),
@@ -164,6 +165,7 @@ impl Range {
     /// A smallest range with the numbers of both.
     #[inline]
     pub fn union(self, other: Self) -> Self {
+        // The span from the start of one that takes in both.
         let reach = |from: Self, to: Self| {
             from.span.max((to.start.wrapping_sub(from.start) & self.mask).saturating_add(to.span))
         };

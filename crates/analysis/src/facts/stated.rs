@@ -1,6 +1,6 @@
 //! The facts that attributes and metadata state.
 
-use phinery_ir::{Attachments, Attr, AttrList, Attrs, Body, Context, MdKind, MdOperand, Value};
+use phinery_ir::{Attachments, Attr, AttrList, Attrs, Body, Context, MdKind, MdOperand, Type, Value};
 
 use super::{Facts, Range};
 use crate::Program;
@@ -28,9 +28,10 @@ impl Facts {
         let stated = |&(kind, node): &(MdKind, _)| match kind {
             MdKind::NONNULL => Some(Self::non_zero(width)),
             MdKind::RANGE => {
-                let pairs = cx.metadata.as_tuple(node)?.chunks_exact(2);
+                let (pairs, _) = cx.metadata.as_tuple(node)?.as_chunks::<2>();
                 let ranges = pairs
-                    .map(|pair| Some(Range::full(width).between(bound(&pair[0])?, bound(&pair[1])?.wrapping_sub(1))));
+                    .iter()
+                    .map(|[start, end]| Some(Range::full(width).between(bound(start)?, bound(end)?.wrapping_sub(1))));
                 ranges.reduce(|all, each| Some(all?.union(each?)))?.map(Self::in_range)
             }
             _ => None,
@@ -42,8 +43,8 @@ impl Facts {
 /// What is stated of an argument, a load or a call's result, in a function with the attributes `attrs`.
 pub fn stated_facts(program: Program<'_>, attrs: AttrList, body: &Body, value: Value, width: u32) -> Facts {
     let cx = program.cx();
-    let null_is_valid =
-        || body.ty(value) != phinery_ir::Type::PTR || cx.attributes.function(attrs).has(Attr::NullPointerIsValid);
+    // In other address spaces an object may live at null.
+    let null_is_valid = || body.ty(value) != Type::PTR || cx.attributes.function(attrs).has(Attr::NullPointerIsValid);
     match (body[value].as_arg(), body.as_inst(value)) {
         (Some(position), _) => Facts::of_attrs(cx.attributes.param(attrs, position), width, null_is_valid()),
         (_, Some(inst)) => {

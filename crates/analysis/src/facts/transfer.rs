@@ -15,14 +15,19 @@ fn signed(range: Range) -> Bounds {
     (range.smin().into(), range.smax().into())
 }
 
+/// The bounds of a sum, a difference or else a product.
 #[inline]
-fn exact_bounds(op: Opcode, (a, b): Bounds, (c, d): Bounds) -> Bounds {
+fn exact_bounds(op: Opcode, (a_least, a_most): Bounds, (b_least, b_most): Bounds) -> Bounds {
     match op {
-        Opcode::Add => (a + c, b + d),
-        Opcode::Sub => (a - d, b - c),
+        Opcode::Add => (a_least + b_least, a_most + b_most),
+        Opcode::Sub => (a_least - b_most, a_most - b_least),
         _ => {
-            let [p, q, r, s] = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
-            (p.min(q).min(r).min(s), p.max(q).max(r).max(s))
+            // A product is extreme where both factors are. One that saturates is beyond every width anyway.
+            let of_least = [a_least.saturating_mul(b_least), a_least.saturating_mul(b_most)];
+            let of_most = [a_most.saturating_mul(b_least), a_most.saturating_mul(b_most)];
+            let least = |[first, second]: [i128; 2]| first.min(second);
+            let most = |[first, second]: [i128; 2]| first.max(second);
+            (least(of_least).min(least(of_most)), most(of_least).max(most(of_most)))
         }
     }
 }
@@ -31,6 +36,7 @@ fn exact_bounds(op: Opcode, (a, b): Bounds, (c, d): Bounds) -> Bounds {
 #[inline]
 fn unwrapped(op: Opcode, a: &Facts, b: &Facts) -> [Bounds; 2] {
     if op == Opcode::Shl {
+        // A shift is a product with a power of two. One by the width or more is poison, and need not be covered.
         let power = |shift: u64| 1i128 << shift.min(u64::from(a.width() - 1));
         let factor = (power(b.range.umin()), power(b.range.umax()));
         return [exact_bounds(op, unsigned(a.range), factor), exact_bounds(op, signed(a.range), factor)];
@@ -48,6 +54,7 @@ fn fits((least, most): Bounds, (floor, ceiling): Bounds) -> bool {
     least >= floor && most <= ceiling
 }
 
+/// The low `count` bits, for any count.
 fn low_mask(count: u32) -> u64 {
     !u64::MAX.checked_shl(count).unwrap_or(0)
 }
@@ -84,6 +91,7 @@ impl Facts {
         flags
     }
 
+    /// The facts of `a op b`. Division by zero is undefined behaviour, so a divisor is taken to be at least one.
     #[inline]
     pub fn binary(op: Opcode, flags: Flags, a: &Self, b: &Self) -> Self {
         let any = a.range.widened();
@@ -97,6 +105,7 @@ impl Facts {
                 Self::new(a.zeros & b.zeros, a.ones | b.ones, least)
             }
             Opcode::Xor => {
+                // `!a` is `-a - 1`.
                 let range = if b.ones == any.mask() { a.range.negated().plus(b.range) } else { any };
                 Self::new(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, range)
             }
@@ -107,8 +116,10 @@ impl Facts {
                     Opcode::SRem if a.is_non_negative() => any.between(0, divisor - 1),
                     Opcode::SRem => any.between((divisor - 1).wrapping_neg(), divisor - 1),
                     _ if b.range.smin() > 0 => {
-                        let by = b.range.smin();
-                        any.between((a.range.smin() / by).min(0) as u64, (a.range.smax() / by).max(0) as u64)
+                        let least_divisor = b.range.smin();
+                        let least = (a.range.smin() / least_divisor).min(0);
+                        let most = (a.range.smax() / least_divisor).max(0);
+                        any.between(least as u64, most as u64)
                     }
                     _ => any,
                 })
@@ -143,6 +154,7 @@ impl Facts {
                 None => (low_mask(a.trailing_zeros() + b.range.umin().min(64) as u32), 0, a.range.widened()),
             },
         };
+        // A flag makes poison of whatever wraps, which leaves the exact results that fit.
         if flags.intersects(Flags::NUW | Flags::NSW) {
             let bounds = unwrapped(op, a, b);
             let limits = limits(a.range);
@@ -213,8 +225,10 @@ impl Facts {
         let x = a.range;
         let y = b.range;
         let either = |range| a.or_else(b).and_also(&Self::in_range(range));
+        // The flag of `abs`, `ctlz` and `cttz`, by which the least number or zero gives poison.
+        let is_flagged = || b.as_constant() == Some(1);
         let count_up_to = |most: u32| {
-            let is_never_zero = !a.may_be(0) || b.as_constant() == Some(1);
+            let is_never_zero = !a.may_be(0) || is_flagged();
             Self::in_range(any.between(0, most.min(width - u32::from(is_never_zero)).into()))
         };
         match intrinsic {
@@ -227,7 +241,7 @@ impl Facts {
             }
             Intrinsic::UAddSat => Self::in_range(any.between(x.umin().max(y.umin()), any.mask())),
             Intrinsic::Abs => {
-                let limit = any.sign_bit() - u64::from(b.as_constant() == Some(1));
+                let limit = any.sign_bit() - u64::from(is_flagged());
                 Self::in_range(any.between(0, x.smin().unsigned_abs().max(x.smax().unsigned_abs()).min(limit)))
             }
             Intrinsic::CtPop => {

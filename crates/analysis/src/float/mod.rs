@@ -68,11 +68,12 @@ impl FloatSetting {
         let seen = [0, 1, 2].map(|index| operands.get(index).map_or(NONE, |&each| self.operand(row.flags, each)));
         let [a, b, c] = seen.map(|classes| classes & NUMBERS);
         let all = seen[0] | seen[1] | seen[2];
+        // An operand that can be in no class is poison.
         if seen[..operands.len().min(3)].contains(&NONE) {
             return FloatOutcome::exact(NONE);
         }
         let finite = a & FINITE_NON_ZERO;
-        let signs = signs_of(a & FINITE_NON_ZERO);
+        let signs = signs_of(finite);
         let numbers = match (row.op, row.intrinsic()) {
             (Opcode::FNeg, _) => return self.moved(row, seen[0].negated()),
             (_, FAbs) => return self.moved(row, magnitudes(seen[0])),
@@ -158,11 +159,13 @@ impl FloatSetting {
     /// The ways in which values of these classes may compare, as a predicate.
     pub fn comparisons(self, flags: Flags, a: Classes, b: Classes) -> FloatPredicate {
         let [a, b] = [a, b].map(|classes| self.operand(flags, classes));
+        // One bit for each rank that the operand may have.
         let [left, right] = [a, b].map(|classes| {
             (0..).zip(RANKS).map(|(rank, each)| u32::from(classes.intersects(each)) << rank).sum::<u32>()
         });
         let share_a_range = (a & b).intersects(FINITE_NON_ZERO);
         let may_be_below = |low: u32, high: u32| share_a_range || high != 0 && low.trailing_zeros() < high.ilog2();
+        // Equal, greater, less and unordered, as the bits of a predicate.
         let outcomes =
             [left & right != 0, may_be_below(right, left), may_be_below(left, right), (a | b).intersects(Classes::NAN)];
         FloatPredicate::ALL[(0..).zip(outcomes).map(|(bit, may)| usize::from(may) << bit).sum::<usize>()]
@@ -197,6 +200,7 @@ fn product(a: Classes, b: Classes) -> FloatOutcome {
     FloatOutcome { classes: rounded | absorbed(a, b) | absorbed(b, a), may_signal: !rounded.is_empty() }
 }
 
+/// As far as classes go, dividing is multiplying by the reciprocal.
 fn quotient(a: Classes, b: Classes) -> FloatOutcome {
     let reciprocals =
         b & FINITE_NON_ZERO | signs_of(b & Classes::ZERO) & Classes::INF | signs_of(b & Classes::INF) & Classes::ZERO;

@@ -8,21 +8,33 @@ use super::vectors::{Level, VectorUnit};
 /// Each of these x86 extensions needs all that come before it.
 const X86_VECTOR_LEVELS: [&str; 9] = ["sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "avx", "avx2", "avx512f"];
 
-/// The x86 vector levels from the highest down, each with the processors that stop there. Rust names only the processor.
-const X86_PROCESSORS: [(Level, &str, &str); 6] = [
-    (
-        Level::Avx2,
-        "avx2",
-        "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake cannonlake \
-         icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids alderlake \
-         raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake sierraforest \
-         znver1 znver2 znver3 znver4 znver5",
-    ),
-    (Level::Avx, "avx", "sandybridge corei7-avx ivybridge core-avx-i"),
-    (Level::Sse42, "sse4.2", "x86-64-v2 nehalem corei7 westmere silvermont goldmont tremont"),
-    (Level::Sse41, "sse4.1", "penryn"),
-    (Level::Ssse3, "ssse3", "core2"),
-    (Level::Sse2, "sse2", ""),
+/// A level of x86 vectors.
+struct Generation {
+    level: Level,
+    extension: &'static str,
+    /// The processors that stop at this level. Rust names only the processor.
+    processors: &'static str,
+}
+
+/// From the highest down.
+const X86_GENERATIONS: [Generation; 6] = [
+    Generation {
+        level: Level::Avx2,
+        extension: "avx2",
+        processors: "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake \
+            cannonlake icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids \
+            alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake sierraforest \
+            znver1 znver2 znver3 znver4 znver5",
+    },
+    Generation { level: Level::Avx, extension: "avx", processors: "sandybridge corei7-avx ivybridge core-avx-i" },
+    Generation {
+        level: Level::Sse42,
+        extension: "sse4.2",
+        processors: "x86-64-v2 nehalem corei7 westmere silvermont goldmont tremont",
+    },
+    Generation { level: Level::Sse41, extension: "sse4.1", processors: "penryn" },
+    Generation { level: Level::Ssse3, extension: "ssse3", processors: "core2" },
+    Generation { level: Level::Sse2, extension: "sse2", processors: "" },
 ];
 
 #[derive(Debug)]
@@ -74,10 +86,12 @@ impl Features {
             }
             Architecture::X86_64 => {
                 let is_named = |names: &str| names.split_whitespace().any(|name| *name.as_bytes() == *self.processor);
-                let implied = X86_PROCESSORS.iter().find(|row| is_named(row.2)).map_or(Level::Sse2, |row| row.0);
-                let &(level, ..) = X86_PROCESSORS
-                    .iter()
-                    .find(|&&(level, name, _)| self.has(name) || level <= implied && !self.disabled.contains(name))?;
+                let named = X86_GENERATIONS.iter().find(|generation| is_named(generation.processors));
+                let implied = named.map_or(Level::Sse2, |generation| generation.level);
+                let is_there = |&&Generation { level, extension, .. }: &&Generation| {
+                    self.has(extension) || level <= implied && !self.disabled.contains(extension)
+                };
+                let level = X86_GENERATIONS.iter().find(is_there)?.level;
                 let has_fma = self.has("fma") || level == Level::Avx2 && !self.disabled.contains("fma");
                 // AVX alone has no wide integers.
                 Some(VectorUnit { bits: if level == Level::Avx2 { 256 } else { 128 }, has_fma, level })

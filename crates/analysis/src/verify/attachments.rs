@@ -1,21 +1,14 @@
 //! What each kind of attachment may be attached to, and what its node must hold.
 
 use phinery_ir::{
-    Align, ConstData, ConstKind, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, sign_extend,
+    Align, ConstData, ConstKind, GlobalId, Inst, Md, MdKind, MdOperand, NodeKind, Opcode, Row, Type, low_bits,
+    sign_extend,
 };
 
 use super::fault::{Blame, Check, OrFault, ensure};
 use super::function::Subject;
-use super::{Checker, Place};
-
-/// The roles in which a node is remembered as valid.
-pub(super) mod role {
-    pub const SCOPE_LIST: u8 = 0;
-    pub const SCALAR_TYPE: u8 = 1;
-    pub const BASE_TYPE: u8 = 2;
-    pub const EXPRESSION: u8 = 3;
-    pub const SIZED_TYPE: u8 = 4;
-}
+use super::types::holds_floats;
+use super::{Checker, Place, Role};
 
 /// Do instructions with this opcode differ in their number of edges, so that weights which fit one may not fit the next?
 #[inline]
@@ -115,7 +108,7 @@ impl<'m> Checker<'m> {
                 let accuracy = self.only_constant(node)?;
                 let is_positive =
                     |data: &ConstData| data.ty == Type::FLOAT && matches!(data.kind, ConstKind::Float(1..INFINITY));
-                ensure!(super::operations::holds_floats(self.cx, row.ty), "only a floating-point result can have it");
+                ensure!(holds_floats(self.cx, row.ty), "only a floating-point result can have it");
                 ensure!(accuracy.is_some_and(is_positive), "it must hold one positive `float`");
             }
             MdKind::INVARIANT_GROUP => ensure!(matches!(row.op, Load | Store), "only a load or a store can have it"),
@@ -163,14 +156,14 @@ impl<'m> Checker<'m> {
         let bounds: Option<Vec<u128>> = self
             .tuple(node)?
             .iter()
-            .map(|bound| self.integer(bound).filter(|bound| bound.0 == ty).map(|bound| bound.1))
+            .map(|bound| self.integer(bound).filter(|&(own, _)| own == ty).map(|(_, number)| number))
             .collect();
         let bounds = bounds
             .filter(|bounds| !bounds.is_empty() && bounds.len() % 2 == 0)
             .or_fault("it must hold pairs of integers of the value's type")?;
         let Some(width @ ..=128) = ty.int_width() else { return Ok(()) };
         let ranges = bounds.as_chunks::<2>().0;
-        let mask = phinery_ir::low_bits(width);
+        let mask = low_bits(width);
         ensure!(
             ranges.iter().all(|&[start, end]| start != end || may_be_full && start == mask),
             "a range cannot be empty or full"
@@ -190,7 +183,7 @@ impl<'m> Checker<'m> {
     }
 
     pub(super) fn scope_list(&mut self, list: Md) -> Check {
-        if !self.nodes.insert((list, role::SCOPE_LIST)) {
+        if !self.nodes.insert((list, Role::ScopeList)) {
             return Ok(());
         }
         // A scope or a domain is itself or a name, then its `others`, then perhaps a description.

@@ -3,8 +3,8 @@
 use phinery_ir::{AllocKind, Attr, AttrList, AttrMask, AttrPlace, AttrSet, Attrs, MemoryKind, ModRef, Places, Type};
 
 use super::Checker;
-use super::fault::{Check, ensure};
-use super::operations::{TypeTraits, holds_floats};
+use super::fault::{Check, ensure, refuse};
+use super::types::{TypeTraits, holds_floats};
 
 use Attr::*;
 
@@ -32,7 +32,7 @@ const FOR_POINTERS: AttrMask = AttrMask::of(&[
     AllocPtr,
 ]);
 
-/// A parameter or a result has at most one of each of these.
+/// A parameter or a result has at most one attribute of each of these groups.
 const EXCLUSIVE_ON_VALUES: [AttrMask; 7] = [
     AttrMask::of(&[ByVal, InAlloca, Preallocated, SRet, Nest, ByRef]),
     AttrMask::of(&[ByVal, InAlloca, Preallocated, InReg, Nest, ByRef]),
@@ -58,7 +58,7 @@ fn exclusive(attrs: &Attrs, groups: &[AttrMask]) -> Check {
     for &group in groups {
         let mut present = attrs.known().intersection(group).iter();
         if let (Some(first), Some(second)) = (present.next(), present.next()) {
-            ensure!(false, "`{}` and `{}` exclude each other", first.name(), second.name());
+            refuse!("`{}` and `{}` exclude each other", first.name(), second.name());
         }
     }
     Ok(())
@@ -127,7 +127,7 @@ impl Checker<'_> {
             let attrs = store.get(set);
             self.value_set(set, Places::PARAM, ty)?;
             if let Some(repeated) = attrs.known().intersection(earlier).intersection(ONCE_PER_SIGNATURE).iter().next() {
-                ensure!(false, "only one parameter can be `{}`", repeated.name());
+                refuse!("only one parameter can be `{}`", repeated.name());
             }
             earlier = earlier.union(attrs.known());
             ensure!(!attrs.has(ImmArg) || is_intrinsic, "only an intrinsic's parameter can be `immarg`");
@@ -211,7 +211,10 @@ fn function_attributes(attrs: &Attrs, params: &[Type]) -> Check {
             "memory cannot be both zeroed and uninitialized"
         );
     }
-    if let Some((min, max)) = attrs.int(VScaleRange).map(|range| ((range >> 32) as u32, range as u32)) {
+    if let Some(range) = attrs.int(VScaleRange) {
+        let min = (range >> 32) as u32;
+        // Zero stands for no limit.
+        let max = range as u32;
         let is_valid = min.is_power_of_two() && (max == 0 || max.is_power_of_two() && min <= max);
         ensure!(is_valid, "`vscale_range` takes powers of two, the smaller first");
     }

@@ -1,25 +1,20 @@
-//! Calls: signatures, operand bundles, guaranteed tail calls, inline assembly and `swifterror`.
+//! Calls: their signatures, their arguments, their operand bundles, and guaranteed tail calls.
 
 use phinery_ir::{
-    Attr, AttrList, AttrMask, Attrs, Body, CallSiteData, ConstKind, GlobalId, InlineAsm, Inst, Intrinsic,
-    IntrinsicSignature, Opcode, TailKind, Type, TypeKind, Use, Value,
+    Attr, AttrList, AttrMask, Attrs, Body, CallSiteData, ConstKind, Context, GlobalId, Inst, Intrinsic,
+    IntrinsicSignature, Opcode, TailKind, Type, Use, Value,
 };
 use smallvec::SmallVec;
 
-use super::Checker;
-use super::fault::{Check, OrFault, ensure, fault};
+use super::fault::{Check, OrFault, ensure, fault, refuse};
 use super::function::Subject;
+use super::{Checker, conventions};
 
 /// The attributes that change how an argument is passed.
 const ABI: AttrMask = {
     use Attr::*;
     AttrMask::of(&[SRet, ByVal, InAlloca, InReg, AlignStack, SwiftSelf, SwiftAsync, SwiftError, Preallocated, ByRef])
 };
-
-/// The conventions of GPU kernels and shaders, which only the host can start.
-const NOT_CALLABLE: [u16; 11] = [76, 87, 88, 89, 90, 91, 93, 95, 96, 104, 105];
-/// `tailcc` and `swifttailcc`.
-const TAIL_CONVENTIONS: [u16; 2] = [18, 20];
 
 /// The bundles of which a call may have only one.
 const SINGLE_BUNDLES: [&str; 9] = [
@@ -36,7 +31,7 @@ const SINGLE_BUNDLES: [&str; 9] = [
 
 /// Each bundle's tag and operands.
 pub(super) fn bundles<'a>(
-    cx: &'a phinery_ir::Context,
+    cx: &'a Context,
     body: &'a Body,
     call: Inst,
 ) -> impl Iterator<Item = (&'a [u8], &'a [Value])> + Clone {
@@ -67,7 +62,7 @@ impl Checker<'_> {
             args.len()
         );
         if let Some(position) = args.iter().zip(&signature.params).position(|(&arg, &param)| body.ty(arg) != param) {
-            ensure!(false, "argument {} does not have the type of its parameter", position + 1);
+            refuse!("argument {} does not have the type of its parameter", position + 1);
         }
 
         let function = callee.as_global().and_then(|id| Some((id, self.module.global(id).as_function()?)));
@@ -119,7 +114,10 @@ impl Checker<'_> {
 
     fn call_site(&mut self, site: &CallSiteData, args: &[Type], intrinsic: Option<GlobalId>, is_asm: bool) -> Check {
         self.attribute_list(site.attrs, site.signature, args, intrinsic.is_some(), is_asm)?;
-        ensure!(!NOT_CALLABLE.contains(&site.convention.0), "a function of this calling convention cannot be called");
+        ensure!(
+            !conventions::NOT_CALLABLE.contains(&site.convention),
+            "a function of this calling convention cannot be called"
+        );
         match intrinsic {
             Some(id) => {
                 ensure!(
@@ -253,7 +251,7 @@ impl Checker<'_> {
             |&value: &Value| value == result.value() || matches!(body.op(value), Opcode::Undef | Opcode::Poison);
         ensure!(body.operands(ret).iter().all(is_result), "the result of a `musttail` call must be returned");
 
-        if TAIL_CONVENTIONS.contains(&site.convention.0) {
+        if conventions::FOR_TAIL_CALLS.contains(&site.convention) {
             let barred =
                 AttrMask::of(&[Attr::InAlloca, Attr::InReg, Attr::SwiftError, Attr::Preallocated, Attr::ByRef]);
             let mut sets = store.param_sets(site.attrs).iter().chain(store.param_sets(subject.function.attrs));
@@ -279,100 +277,6 @@ impl Checker<'_> {
             (0..caller.params.len()).all(is_same),
             "a `musttail` call must pass each argument as its caller received it"
         );
-        Ok(())
-    }
-
-    fn inline_asm(&self, body: &Body, call: Inst, asm: &InlineAsm) -> Check {
-        let cx = self.cx;
-        let site = self.cx.call_site(body[call].call_site());
-        let text = cx.text(asm.constraints);
-        let signature = cx.signature(site.signature);
-        let args = body.call_args(cx, call);
-        ensure!(asm.signature == site.signature, "inline assembly must be called with its own signature");
-        ensure!(!signature.variadic, "inline assembly cannot take `...`");
-        let mut results = 0;
-        let mut arguments = 0;
-        let mut labels = 0;
-        let mut has_input = false;
-        let mut has_clobber = false;
-        for constraint in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {
-            let kind = constraint.first().filter(|kind| b"=~!".contains(kind));
-            let codes = &constraint[usize::from(kind.is_some())..];
-            let is_indirect = codes.starts_with(b"*");
-            let is_closed =
-                codes.iter().rposition(|&byte| byte == b'{') <= codes.iter().rposition(|&byte| byte == b'}');
-            ensure!(
-                is_closed && codes.iter().any(|byte| !b"*&%".contains(byte)),
-                "`{}` is not a constraint",
-                constraint.escape_ascii()
-            );
-            let is_in_order = match kind {
-                Some(b'=') => !has_input && !has_clobber && labels == 0,
-                Some(b'~') => codes.starts_with(b"{"),
-                _ => !has_clobber,
-            };
-            ensure!(
-                is_in_order,
-                "the constraints must list the outputs, the inputs and labels, and then the clobbered registers"
-            );
-            match kind {
-                Some(b'~') => has_clobber = true,
-                Some(b'!') => labels += 1,
-                Some(_) if !is_indirect => results += 1,
-                _ => {
-                    let is_pointer = args.get(arguments).is_none_or(|&arg| body.ty(arg).is_pointer());
-                    ensure!(!is_indirect || is_pointer, "an indirect constraint takes a pointer");
-                    let has_type = cx.attributes.param(site.attrs, arguments).has(Attr::ElementType);
-                    ensure!(
-                        has_type == is_indirect,
-                        "an argument has `elementtype` just if its constraint is indirect"
-                    );
-                    (arguments, has_input) = (arguments + 1, has_input || kind.is_none());
-                }
-            }
-        }
-        let fits = match cx.type_kind(signature.result) {
-            TypeKind::Struct(body) => results > 1 && body.fields.len() == results,
-            _ => results == usize::from(!signature.result.is_void()),
-        };
-        ensure!(fits, "the result's type does not fit the {results} output constraints");
-        ensure!(arguments == args.len(), "the constraints ask for {arguments} arguments");
-        let is_callbr = body.op(call) == Opcode::CallBr;
-        let targets = if is_callbr { body.succs(body.block_of(call)).len() - 1 } else { 0 };
-        ensure!(labels == targets, "there must be one label constraint for each indirect target of a `callbr`");
-        ensure!(!is_callbr || !asm.unwinds, "a `callbr` cannot unwind");
-        Ok(())
-    }
-
-    fn is_swifterror(&self, subject: &Subject, value: Value) -> bool {
-        match subject.body[value].as_arg() {
-            Some(position) => {
-                self.is_unfinished || self.cx.attributes.param(subject.function.attrs, position).has(Attr::SwiftError)
-            }
-            None => subject.body.op(value) == Opcode::Alloca && subject.body[value].stack_slot().swifterror,
-        }
-    }
-
-    pub(super) fn swifterror_uses(&self, subject: &Subject, inst: Inst) -> Check {
-        let body = subject.body;
-        let store = &self.cx.attributes;
-        for (index, _) in
-            body.operands(inst).iter().enumerate().filter(|&(_, &operand)| self.is_swifterror(subject, operand))
-        {
-            let is_allowed = match (body.op(inst), index.checked_sub(1)) {
-                (Opcode::Load | Opcode::Store, None) => true,
-                (Opcode::Call | Opcode::Invoke, Some(position)) => {
-                    let declared = body
-                        .direct_callee(inst)
-                        .and_then(|id| self.module.global(id).as_function())
-                        .map(|callee| callee.attrs);
-                    let mut lists = declared.into_iter().chain([self.cx.call_site(body[inst].call_site()).attrs]);
-                    lists.any(|list| store.param(list, position).has(Attr::SwiftError))
-                }
-                _ => false,
-            };
-            ensure!(is_allowed, "a `swifterror` value can only be loaded from, stored to, or passed as `swifterror`");
-        }
         Ok(())
     }
 }

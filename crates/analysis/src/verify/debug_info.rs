@@ -6,11 +6,12 @@ use phinery_ir::{
     Opcode, SP_FLAG_DEFINITION, Target, expression_ops,
 };
 
-use super::Checker;
-use super::attachments::role;
 use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::function::Subject;
+use super::{Checker, Place, Role};
 
+/// `DIFlagArtificial`: the compiler has made the variable up.
+const FLAG_ARTIFICIAL: u64 = 1 << 6;
 /// The length of a file's checksum, by its kind: none, MD5, SHA-1 and SHA-256.
 const CHECKSUM_DIGITS: [usize; 4] = [0, 32, 40, 64];
 
@@ -118,7 +119,7 @@ impl Checker<'_> {
 
     pub(super) fn expression_node(&mut self, expression: Md) -> Check {
         let words = self.cx.metadata.as_expression(expression).or_fault("a `!DIExpression` is expected here")?;
-        if !words.is_empty() && self.nodes.insert((expression, role::EXPRESSION)) {
+        if !words.is_empty() && self.nodes.insert((expression, Role::Expression)) {
             ensure!(is_valid_expression(words), "this `!DIExpression` is not a valid sequence of operations");
         }
         Ok(())
@@ -220,7 +221,7 @@ impl Checker<'_> {
                 ensure!(has(Field::File) || !has(Field::Line), "a subprogram with a `line` needs a `file`");
             }
             NodeKind::LexicalBlock | NodeKind::LexicalBlockFile => {
-                self.owner(md, super::Place::Node(md))?;
+                self.owner(md, Place::Node(md))?;
             }
             NodeKind::File => {
                 let digits = store.int_field(node, Field::ChecksumKind).map(|kind| CHECKSUM_DIGITS[kind as usize & 3]);
@@ -254,7 +255,7 @@ impl Checker<'_> {
     }
 
     /// The subprogram that encloses a scope, or whose function a location's code was inlined into.
-    fn owner(&mut self, start: Md, user: super::Place) -> Check<Md> {
+    fn owner(&mut self, start: Md, user: Place) -> Check<Md> {
         let store = &self.cx.metadata;
         let mut at = start;
         let mut path = smallvec::SmallVec::<[Md; 16]>::new();
@@ -348,9 +349,8 @@ impl Checker<'_> {
         }
         if let Some(expression) = record.expression {
             self.expression_node(expression)?;
-            const ARTIFICIAL: u64 = 1 << 6;
             let flags = store.as_node(record.variable).and_then(|variable| store.int_field(variable, Field::Flags));
-            if flags.is_none_or(|flags| flags & ARTIFICIAL == 0) {
+            if flags.is_none_or(|flags| flags & FLAG_ARTIFICIAL == 0) {
                 self.fragment(record.variable, expression)?;
             }
         }

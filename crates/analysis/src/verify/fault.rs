@@ -49,12 +49,20 @@ pub(super) fn fault(message: impl fmt::Display) -> Box<Fault> {
     Box::new(Fault { message: message.to_string(), note: String::new(), places: Vec::new(), is_in_debug_info: false })
 }
 
+/// Fails with the message.
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::verify::fault::fault(format_args!($($message)+)))
+    };
+}
+pub(super) use refuse;
+
 /// Fails with the message unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         match $condition {
             true => {}
-            false => return Err($crate::verify::fault::fault(format_args!($($message)+))),
+            false => $crate::verify::fault::refuse!($($message)+),
         }
     };
 }

@@ -11,8 +11,9 @@ use phinery_ir::{
 };
 
 use super::attachments::has_own_weight_count;
-use super::fault::{Blame, Check, OrFault, ensure, fault};
-use super::{Checker, Place, operations};
+use super::fault::{Blame, Check, Fault, OrFault, ensure, fault};
+use super::types::holds_floats;
+use super::{Checker, Place};
 use crate::Dominators;
 
 /// Later than the turn of any block.
@@ -74,6 +75,7 @@ impl Checker<'_> {
                 let row = &body[inst];
                 self.instruction(&subject, block, turn, inst, row).at(subject.place(inst))?;
                 match row.op {
+                    // These are not plainly available after their definitions, so each use is looked at.
                     Opcode::Invoke | Opcode::CallBr | Opcode::Mutable => continue,
                     Opcode::CatchPad | Opcode::CleanupPad | Opcode::CatchSwitch => has_funclets = true,
                     Opcode::Alloca => has_swifterror |= row.stack_slot().swifterror,
@@ -108,7 +110,7 @@ impl Checker<'_> {
         }
         if !row.flags.is_empty() {
             ensure!(row.op.allowed_flags().contains(row.flags), "`{}` cannot have these flags", row.op.name());
-            let has_floats = || row.op == Opcode::FCmp || operations::holds_floats(self.cx, row.ty);
+            let has_floats = || row.op == Opcode::FCmp || holds_floats(self.cx, row.ty);
             ensure!(!row.flags.intersects(Flags::FAST) || has_floats(), "fast-math flags need a floating-point result");
         }
         if !is_plain_scalar_access(body, row, operands) {
@@ -149,24 +151,7 @@ impl Checker<'_> {
         if user == Opcode::Latest || subject.dominators().dominates(body, operand, at) {
             return Ok(());
         }
-        let mut unavailable = fault("this value is not available here");
-        unavailable.note = match body.op(definition) {
-            _ if definition == at.user && user != Opcode::Phi => "only a phi can use its own result",
-            Opcode::Invoke
-                if subject.dominators().block_dominates(body, body.block_of(definition), body.block_of(at.user)) =>
-            {
-                "an invoke's result exists only in its normal destination"
-            }
-            _ if user == Opcode::Phi => "its definition does not dominate the edge that this input arrives on",
-            _ if body.block_of(definition) == body.block_of(at.user) => "it is defined later in the block",
-            _ => "a path from the entry gets here without passing its definition",
-        }
-        .into();
-        // In the block notation, a phi's input is written as an argument of the edge.
-        let edge = (user == Opcode::Phi).then(|| body.preds(body.block_of(at.user)).get(at.index as usize)).flatten();
-        let users = [Some(at.user), edge.map(|edge| body.terminator(edge.from))].into_iter().flatten();
-        unavailable.places.extend(users.map(|user| Place::Use { function: subject.id, user, definition }));
-        Err(unavailable)
+        Err(unavailable(subject, at, definition))
     }
 
     fn leaf(&mut self, subject: &Subject, at: Use, leaf: Value) -> Check {
@@ -192,6 +177,31 @@ impl Checker<'_> {
         self.available_until[leaf.index()] = EVERYWHERE;
         Ok(())
     }
+}
+
+/// The fault of a use that its definition does not dominate.
+#[cold]
+fn unavailable(subject: &Subject, at: Use, definition: Inst) -> Box<Fault> {
+    let body = subject.body;
+    let is_phi = body.op(at.user) == Opcode::Phi;
+    let home = body.block_of(definition);
+    let here = body.block_of(at.user);
+    let mut unavailable = fault("this value is not available here");
+    unavailable.note = match body.op(definition) {
+        _ if definition == at.user && !is_phi => "only a phi can use its own result",
+        Opcode::Invoke if subject.dominators().block_dominates(body, home, here) => {
+            "an invoke's result exists only in its normal destination"
+        }
+        _ if is_phi => "its definition does not dominate the edge that this input arrives on",
+        _ if home == here => "it is defined later in the block",
+        _ => "a path from the entry gets here without passing its definition",
+    }
+    .into();
+    // In the block notation, a phi's input is written as an argument of the edge.
+    let edge = body.preds(here).get(at.index as usize).filter(|_| is_phi);
+    let users = std::iter::once(at.user).chain(edge.map(|edge| body.terminator(edge.from)));
+    unavailable.places.extend(users.map(|user| Place::Use { function: subject.id, user, definition }));
+    unavailable
 }
 
 /// Half of a front end's instructions are such loads and stores, and they need no further check.

@@ -2,13 +2,13 @@
 
 use phinery_ir::{
     Attr, Const, ConstKind, DllStorage, Function, FunctionType, Global, GlobalId, GlobalKind, Intrinsic, Linkage,
-    MdKind, NodeKind, Opcode, Type, TypeKind, UnnamedAddr, Variable, Visibility,
+    MdKind, NodeKind, Type, TypeKind, UnnamedAddr, Variable, Visibility,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fault::{Blame, Check, OrFault, ensure, fault};
-use super::operations::{TypeTraits, is_first_class};
-use super::{Checker, Place};
+use super::types::{TypeTraits, is_first_class};
+use super::{Checker, Place, conventions};
 
 /// Only an intrinsic can take or return what is not an ordinary value.
 pub(super) fn ordinary_signature(signature: &FunctionType) -> Check {
@@ -116,23 +116,15 @@ impl Checker<'_> {
             );
         } else {
             let code = Type::pointer(cx.layout.program_address_space());
-            let is_entry = matches!(cx.type_kind(element), TypeKind::Struct(body) if matches!(*body.fields, [Type::I32, function, data] if function == code && data.is_pointer()));
+            let is_entry = match cx.type_kind(element) {
+                TypeKind::Struct(body) => {
+                    matches!(*body.fields, [Type::I32, function, data] if function == code && data.is_pointer())
+                }
+                _ => false,
+            };
             ensure!(is_entry, "each entry of this variable must be `{{ i32, ptr, ptr }}`");
         }
         Ok(())
-    }
-
-    /// The global that `constant` is, through casts and offsets of zero.
-    fn base_global(&self, constant: Const) -> Option<GlobalId> {
-        match &self.cx.constant(constant).kind {
-            ConstKind::Global(id) => Some(*id),
-            ConstKind::Expr(expr) if matches!(expr.op, Opcode::BitCast | Opcode::AddrSpaceCast | Opcode::Gep) => expr
-                .operands[1..]
-                .iter()
-                .all(|&index| self.cx.constant(index).kind.is_zero())
-                .then(|| self.base_global(expr.operands[0]))?,
-            _ => None,
-        }
     }
 
     fn function(&mut self, global: &Global, function: &Function) -> Check {
@@ -163,21 +155,18 @@ impl Checker<'_> {
             "a declaration cannot have a `personality`"
         );
 
-        const X86_INTERRUPT: u16 = 83;
-        const KERNELS: [u16; 4] = [76, 91, 104, 105];
-        const WITHOUT_DOTS: [u16; 14] = [8, 9, 71, 72, 76, 77, 87, 88, 89, 90, 91, 93, 104, 105];
-        let convention = function.convention.0;
+        let convention = function.convention;
         let takes_frame = signature.params.is_empty() || store.param(function.attrs, 0).has(Attr::ByVal);
         ensure!(
-            convention != X86_INTERRUPT || takes_frame,
+            convention != conventions::X86_INTERRUPT || takes_frame,
             "the first parameter of an interrupt handler must be `byval`"
         );
         ensure!(
-            !KERNELS.contains(&convention) || signature.result.is_void(),
+            !conventions::WITHOUT_RESULT.contains(&convention) || signature.result.is_void(),
             "this calling convention must return `void`"
         );
         ensure!(
-            !WITHOUT_DOTS.contains(&convention) || !signature.variadic,
+            !conventions::NOT_VARIADIC.contains(&convention) || !signature.variadic,
             "this calling convention cannot take `...`"
         );
 
@@ -188,64 +177,6 @@ impl Checker<'_> {
         );
         if count(MdKind::DBG) > 1 {
             return Err(fault("a function can have only one `!dbg`")).in_debug_info();
-        }
-        Ok(())
-    }
-
-    fn ifunc(&self, global: &Global, resolver: Const) -> Check {
-        ensure!(!matches!(global.linkage, Linkage::AvailableExternally), "an ifunc cannot be `available_externally`");
-        let aliasee = |&id: &GlobalId| {
-            if let GlobalKind::Alias(target) = self.module.global(id).kind { self.base_global(target) } else { None }
-        };
-        let last =
-            std::iter::successors(self.base_global(resolver), aliasee).take(self.module.global_bound() + 1).last();
-        let resolver = last.map(|id| self.module.global(id)).filter(|resolver| resolver.as_function().is_some());
-        let resolver =
-            resolver.filter(|resolver| !resolver.is_declaration() && resolver.linkage != Linkage::AvailableExternally);
-        let resolver = resolver.or_fault("an ifunc's resolver must be a function that is defined here")?;
-        ensure!(
-            self.cx.signature(resolver.value_type).result.is_pointer(),
-            "an ifunc's resolver must return a pointer"
-        );
-        Ok(())
-    }
-
-    /// The aliases that `constant` names directly.
-    fn aliasees(&self, alias: &Global, constant: Const, found: &mut Vec<GlobalId>) -> Check {
-        let kind = &self.cx.constant(constant).kind;
-        if let Some(id) = kind.global() {
-            let target = self.module.global(id);
-            let is_borrowed = |global: &Global| global.linkage == Linkage::AvailableExternally;
-            ensure!(
-                !target.is_declaration() && is_borrowed(target) == is_borrowed(alias),
-                "an alias must stand for a definition"
-            );
-            if let GlobalKind::Alias(_) = target.kind {
-                ensure!(!self.module.is_interposable(id), "an alias cannot stand for an alias that may be replaced");
-                found.push(id);
-            }
-        }
-        kind.parts().iter().try_for_each(|&part| self.aliasees(alias, part, found))
-    }
-
-    /// Checks the aliases that `root` leads to. `is_finished` is false for those on the path to the one at hand.
-    pub(super) fn aliases_from(&self, root: GlobalId, is_finished: &mut FxHashMap<GlobalId, bool>) -> Check {
-        let mut stack = vec![(root, false)];
-        while let Some((id, is_leaving)) = stack.pop() {
-            let global = self.module.global(id);
-            let state = is_finished.get(&id).copied();
-            ensure!(is_leaving || state != Some(false), "aliases cannot stand for each other in a circle");
-            is_finished.insert(id, state.is_some());
-            if let (GlobalKind::Alias(target), None) = (&global.kind, state) {
-                ensure!(
-                    matches!(self.cx.constant(*target).kind, ConstKind::Global(_) | ConstKind::Expr(_)),
-                    "an alias must stand for a global or an expression"
-                );
-                let mut next = Vec::new();
-                self.aliasees(global, *target, &mut next).at(Place::Global(id))?;
-                stack.push((id, true));
-                stack.extend(next.into_iter().map(|id| (id, false)));
-            }
         }
         Ok(())
     }

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::Checker;
 use super::fault::{Check, OrFault, ensure, fault};
 use super::function::Subject;
-use super::operations::{self, TypeTraits, is_first_class, same_shape};
+use super::operations;
+use super::types::{TypeTraits, is_first_class, same_shape};
 
 impl Checker<'_> {
     #[inline]

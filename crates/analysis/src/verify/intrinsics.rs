@@ -1,15 +1,15 @@
 //! What single intrinsics ask of their calls, beyond their signatures.
 
 use phinery_ir::{
-    Attr, Body, ExceptionBehaviour, FloatClasses, FloatPredicate, GlobalId, Inst, Intrinsic, IntrinsicSignature,
-    Opcode, Rounding, Type, Value,
+    Attr, AttrShape, Body, ExceptionBehaviour, FloatClasses, FloatPredicate, GlobalId, Inst, Intrinsic,
+    IntrinsicSignature, Opcode, Places, Rounding, ThreadLocal, Type, Value,
 };
 
 use super::Checker;
 use super::calls::bundles;
 use super::fault::{Blame, Check, OrFault, ensure, fault};
 use super::function::Subject;
-use super::operations::same_shape;
+use super::types::same_shape;
 
 /// The intrinsics that may unwind, by the start of their names.
 const INVOCABLE: [&str; 11] = [
@@ -53,7 +53,9 @@ impl Checker<'_> {
                 "this intrinsic can only be called with `call`"
             );
         }
-        if let (true, &[slot]) = (body[call].intrinsic().is_lifetime(), args) {
+        if body[call].intrinsic().is_lifetime()
+            && let &[slot] = args
+        {
             ensure!(matches!(body.op(slot), Opcode::Alloca | Opcode::Poison), "a lifetime marker takes an `alloca`");
             return Ok(());
         }
@@ -101,7 +103,7 @@ impl Checker<'_> {
                 );
             }
             ("threadlocal.address", &[global]) => {
-                let is_thread_local = |id| self.module.global(id).thread_local != phinery_ir::ThreadLocal::None;
+                let is_thread_local = |id| self.module.global(id).thread_local != ThreadLocal::None;
                 ensure!(
                     body[global].as_global().is_some_and(is_thread_local),
                     "this intrinsic takes a thread-local global"
@@ -132,9 +134,8 @@ impl Checker<'_> {
                 };
                 ensure!(sizes.iter().all(fits), "the matrices do not have these dimensions and one element type");
             }
-            ("matrix.column.major.load" | "matrix.column.major.store", &[first, .., rows, columns]) => {
+            ("matrix.column.major.load" | "matrix.column.major.store", &[first, .., stride, _, rows, columns]) => {
                 let matrix = if result.is_void() { ty(first) } else { result };
-                let stride = args[args.len() - 4];
                 ensure!(lanes(matrix) == number(rows) * number(columns), "the matrix does not have these dimensions");
                 ensure!(
                     body.as_int(stride).is_none_or(|stride| stride >= number(rows)),
@@ -293,12 +294,11 @@ impl Checker<'_> {
                 (b"dereferenceable", [pointer, size]) => is_pointer(pointer) && are_integers(&[*size]),
                 _ => match Attr::ALL.iter().find(|attr| attr.name().as_bytes() == tag) {
                     None => return Err(fault("the tag of an assumption's bundle must be an attribute's name")),
-                    Some(attr) if attr.shape() == phinery_ir::AttrShape::Int => {
+                    Some(attr) if attr.shape() == AttrShape::Int => {
                         matches!(operands, &[_, number] if body.op(number) == Opcode::Int)
                     }
                     Some(attr) => {
-                        operands.len() == usize::from(attr.places().contains(phinery_ir::Places::PARAM))
-                            || operands.is_empty()
+                        operands.len() == usize::from(attr.places().contains(Places::PARAM)) || operands.is_empty()
                     }
                 },
             };

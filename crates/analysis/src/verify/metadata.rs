@@ -73,6 +73,7 @@ impl Checker<'_> {
     /// Checks each node that the roots reach. Unless `is_whole`, it stays out of the compile units' lists.
     pub(super) fn metadata_graph(&mut self, is_whole: bool) -> Check {
         let store = &self.cx.metadata;
+        let can_be_invalid = |md: &Md| md.is_node() || md.is_expression() || md.is_constant();
         let mut is_visited = NodeMap::<bool>::default();
         let mut stack = Vec::new();
         for (root, user) in std::mem::take(&mut self.roots) {
@@ -81,26 +82,23 @@ impl Checker<'_> {
                 if md.is_node() && std::mem::replace(is_visited.entry(md), true) {
                     continue;
                 }
-                let checked =
-                    match store.get(md) {
-                        MdData::Location(location) => {
-                            stack.extend(location.inlined_at.expand().into_iter().chain([location.scope]));
-                            self.location_node(location)
-                        }
-                        MdData::Expression(_) => self.expression_node(md),
-                        MdData::Const(constant) => {
-                            self.mentioned_constant(constant).at(user)?;
-                            continue;
-                        }
-                        MdData::Node(node) if is_whole || node.kind != NodeKind::CompileUnit => {
-                            let operands = node.operands.iter().filter_map(|operand| operand.expand());
-                            stack.extend(operands.filter(|&operand| {
-                                operand.is_node() || operand.is_expression() || operand.is_constant()
-                            }));
-                            self.debug_node(md, node)
-                        }
-                        _ => Ok(()),
-                    };
+                let checked = match store.get(md) {
+                    MdData::Location(location) => {
+                        stack.extend(location.inlined_at.expand().into_iter().chain([location.scope]));
+                        self.location_node(location)
+                    }
+                    MdData::Expression(_) => self.expression_node(md),
+                    MdData::Const(constant) => {
+                        self.mentioned_constant(constant).at(user)?;
+                        continue;
+                    }
+                    MdData::Node(node) if is_whole || node.kind != NodeKind::CompileUnit => {
+                        let operands = node.operands.iter().filter_map(|operand| operand.expand());
+                        stack.extend(operands.filter(can_be_invalid));
+                        self.debug_node(md, node)
+                    }
+                    _ => Ok(()),
+                };
                 checked.in_debug_info().at(Place::Node(md)).at(user)?;
             }
         }

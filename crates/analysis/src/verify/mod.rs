@@ -4,18 +4,24 @@
 //! interned (a constant, a call site, a list of attachments, a scope) is checked once, and remembered by its id. The
 //! metadata graph is walked once at the end, from the nodes that the functions turned out to use.
 
+mod aliases;
 mod attachments;
 mod attributes;
 mod calls;
+mod constants;
+mod conventions;
 mod debug_info;
 mod fault;
 mod function;
 mod globals;
+mod inline_asm;
 mod instructions;
 mod intrinsics;
 mod metadata;
 mod operations;
+mod swifterror;
 mod tbaa;
+mod types;
 mod unwinding;
 
 use phinery_ir::{
@@ -31,6 +37,7 @@ use function::Subject;
 /// Checks a module. Of several faults, it reports the same one at any number of threads.
 pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
     let threads = rayon::current_num_threads();
+    // Each share checks the interned things anew, so there are just enough of them to even out the threads' work.
     let share = module.globals().len().div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(1);
     let check_share = |globals: &[GlobalId]| {
         let mut checker = Checker::new(module);
@@ -88,6 +95,18 @@ pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> R
     checker.operation(&subject, body.block_of(inst), inst, &body[inst], body.operands(inst))
 }
 
+/// What a metadata node has been checked as.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    ScopeList,
+    /// In a `!tbaa` tag, as are the next two.
+    ScalarType,
+    BaseType,
+    /// A base type in the format that has sizes.
+    SizedType,
+    Expression,
+}
+
 /// What one thread has found valid so far.
 struct Checker<'m> {
     module: &'m Module,
@@ -103,9 +122,8 @@ struct Checker<'m> {
     call_sites: FxHashSet<(CallSite, Option<GlobalId>)>,
     /// With the opcode and the result type of an instruction that has them.
     attachments: FxHashSet<(Attachments, Opcode, Type)>,
-    /// Nodes that were valid in some role, such as a type in an access tag.
-    nodes: FxHashSet<(Md, u8)>,
-    type_traits: FxHashMap<Type, operations::TypeTraits>,
+    nodes: FxHashSet<(Md, Role)>,
+    type_traits: FxHashMap<Type, types::TypeTraits>,
     intrinsics: FxHashMap<GlobalId, Option<&'static str>>,
     /// For a scope or a location, the subprogram of the function whose code it describes.
     subprograms: NodeMap<MdOperand>,

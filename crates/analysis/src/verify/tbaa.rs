@@ -6,9 +6,8 @@
 use phinery_ir::{Md, MdOperand};
 use rustc_hash::FxHashSet;
 
-use super::attachments::role;
 use super::fault::{Blame, Check, OrFault, ensure, fault};
-use super::{Checker, Place};
+use super::{Checker, Place, Role};
 
 impl Checker<'_> {
     fn type_node(&self, operand: &MdOperand) -> Option<Md> {
@@ -50,6 +49,7 @@ impl Checker<'_> {
             let next = match (self.tuple(ty)?, has_sizes) {
                 ([_, parent], _) | ([parent, _, _], true) => parent,
                 (operands, _) => {
+                    // After a parent, a size and a name come fields with sizes; after a name alone, fields without.
                     let field = match has_sizes {
                         true => self.field_at::<3>(&operands[3..], offset),
                         false => self.field_at::<2>(&operands[1..], offset),
@@ -77,7 +77,7 @@ impl Checker<'_> {
     fn is_scalar_type(&mut self, ty: Md) -> bool {
         let mut path = FxHashSet::default();
         let mut at = ty;
-        while !self.nodes.contains(&(at, role::SCALAR_TYPE)) {
+        while !self.nodes.contains(&(at, Role::ScalarType)) {
             at = match self.cx.metadata.as_tuple(at) {
                 Some([] | [_]) if at != ty => break,
                 Some([name, parent, offset @ ..])
@@ -94,7 +94,7 @@ impl Checker<'_> {
                 _ => return false,
             };
         }
-        self.nodes.extend(path.into_iter().map(|ty| (ty, role::SCALAR_TYPE)));
+        self.nodes.extend(path.into_iter().map(|ty| (ty, Role::ScalarType)));
         true
     }
 
@@ -102,7 +102,7 @@ impl Checker<'_> {
         let operands = self.tuple(ty)?;
         if operands.len() == 2 {
             ensure!(self.is_scalar_type(ty), "a scalar type needs a name and a parent");
-        } else if self.nodes.insert((ty, if has_sizes { role::SIZED_TYPE } else { role::BASE_TYPE })) {
+        } else if self.nodes.insert((ty, if has_sizes { Role::SizedType } else { Role::BaseType })) {
             let (header, stride) = if has_sizes { (3, 3) } else { (1, 2) };
             let is_named =
                 if has_sizes { self.integer(&operands[1]).is_some() } else { self.string(&operands[0]).is_some() };

@@ -160,7 +160,8 @@ impl Checker<'_> {
             ensure!(Some(left) != to, "a pad cannot handle the exceptions that are raised within it");
             ensure!(depth < body.block_bound(), "these pads are within each other in a circle");
             ensure!(*exits.entry(left).or_insert(to) == to, "all unwind edges out of a pad must lead to one place");
-            (pad, depth) = (parent(body, left), depth + 1);
+            pad = parent(body, left);
+            depth += 1;
         }
         Ok(())
     }
