@@ -81,7 +81,10 @@ impl Fenv {
     /// need not have ties away from zero.
     pub fn mode_set_by(fenv: Option<Self>, intrinsic: Intrinsic, number: u128) -> Option<Rounding> {
         match intrinsic {
-            Intrinsic::SetRounding => Rounding::ALL[..4].get(usize::try_from(number).ok()?).copied(),
+            Intrinsic::SetRounding => {
+                let mode = *Rounding::ALL.get(usize::try_from(number).ok()?)?;
+                (mode != Rounding::NearestAway).then_some(mode)
+            }
             _ => fenv?.mode(number),
         }
     }

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
+use phinery_ir::low_bits;
 use rustc_apfloat::ieee::{BFloat, Double, Half, IeeeFloat, Quad, Semantics, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
@@ -69,7 +70,7 @@ fn in_software<F: Float>(op: FloatOp, format: Format, round: Round, operands: [u
 where
     Quad: FloatConvert<F>,
 {
-    let floats = operands.map(|bits| F::from_bits(bits & u128::MAX >> (128 - format.width())));
+    let floats = operands.map(|bits| F::from_bits(bits & low_bits(format.width())));
     apply(op, format, round, floats, operands[0]).to_bits()
 }
 
@@ -108,7 +109,7 @@ impl<F: Float> Semantics for Unbounded<F> {
 pub(super) fn range(op: FloatOp, format: Format, rounding: Rounding, operands: [u128; 3]) -> [bool; 2] {
     with_format!(format, F => {
         let unbounded = |bits: u128| -> IeeeFloat<Unbounded<F>> {
-            F::from_bits(bits & u128::MAX >> (128 - format.width())).convert(&mut false).value
+            F::from_bits(bits & low_bits(format.width())).convert(&mut false).value
         };
         let result = apply(op, format, round(rounding), operands.map(unbounded), operands[0]).abs();
         [result > unbounded(format.largest()), result < unbounded(format.smallest_normal())]
@@ -130,6 +131,7 @@ fn square_root<F: Float>(a: F, format: Format, round: Round) -> F {
     }
     let (significand, exponent) = format.decompose(a.to_bits());
     let shift = 2 * (F::PRECISION as i32 + 2) - (128 - significand.leading_zeros() as i32);
+    // The exponent that is left must be even, to be halved.
     let shift = shift + (exponent - shift).rem_euclid(2);
     let radicand = BigUint::from(significand) << shift;
     let root = radicand.sqrt();
@@ -138,7 +140,7 @@ fn square_root<F: Float>(a: F, format: Format, round: Round) -> F {
     F::from_u128_r(root, round).value.scalbn((exponent - shift) / 2)
 }
 
-/// Rounds an integer of any size.
+/// Rounds an integer of any size. Its top 126 bits round as it does, if the last says whether any were dropped.
 pub(super) fn from_big(format: Format, rounding: Rounding, negative: bool, magnitude: &BigUint) -> u128 {
     let shift = magnitude.bits().saturating_sub(126);
     let inexact = magnitude.trailing_zeros().is_some_and(|zeros| zeros < shift);

@@ -102,6 +102,11 @@ impl Format {
         self.power_of_two(self.bias()) | ((1 << self.fraction_width()) - 1)
     }
 
+    #[inline]
+    pub fn is_subnormal(self, bits: u128) -> bool {
+        (1..self.smallest_normal()).contains(&(bits & !self.sign_bit()))
+    }
+
     /// One over `bits`, if both are normal and a power of two apart from their sign.
     pub fn exact_reciprocal(self, bits: u128) -> Option<u128> {
         let sign = bits & self.sign_bit();

@@ -144,7 +144,7 @@ pub trait Domain {
             Ok(small) => self.constant(width, small),
             Err(_) => {
                 let split = width / 2;
-                let high = value >> (width / 2);
+                let high = value >> split;
                 let low = value - (&high << split);
                 self.concat(self.big_constant(width - split, &high), self.big_constant(split, &low))
             }

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use phinery_ir::{low_bits, sign_extend};
+
 use super::{BitOp, Concrete, Domain, FloatOp, Format, Rounding, float};
 
 /// A number of 1 to 128 bits. The bits above its width are zero.
@@ -16,7 +18,7 @@ impl Word {
     #[inline]
     pub fn new(width: u32, value: u128) -> Word {
         debug_assert!((1..=128).contains(&width));
-        Word { value: value & u128::MAX >> (128 - width), width }
+        Word { value: value & low_bits(width), width }
     }
 
     #[inline]
@@ -26,8 +28,7 @@ impl Word {
 
     #[inline]
     pub fn signed(self) -> i128 {
-        let spare = 128 - self.width;
-        (self.value << spare) as i128 >> spare
+        sign_extend(self.value, self.width)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use num_bigint::{BigInt, BigUint, Sign};
-use num_traits::{One, ToPrimitive, Zero};
+use num_traits::{ToPrimitive, Zero};
+use phinery_ir::{sign_extend_wide, wrap_to_width};
 
 use super::{BitOp, Concrete, Domain, FloatOp, Format, Narrow, Rounding, Word, float};
 
@@ -24,12 +25,8 @@ pub struct Wide {
 impl Wide {
     /// `value` modulo 2 to the power of `width`.
     pub fn wrap(&self, width: u32, value: impl Into<BigInt>) -> Number {
-        let mut value: BigInt = value.into();
-        if value.sign() == Sign::Minus || value.bits() > width.into() {
-            value &= (BigInt::one() << width) - 1;
-        }
         let mut numbers = self.numbers.borrow_mut();
-        numbers.push(value.into_parts().1);
+        numbers.push(wrap_to_width(value.into(), width));
         Number { index: numbers.len() - 1, width }
     }
 
@@ -38,8 +35,7 @@ impl Wide {
     }
 
     pub fn signed(&self, a: Number) -> BigInt {
-        let value = BigInt::from(self.unsigned(a));
-        if value.bits() == a.width.into() { value - (BigInt::one() << a.width) } else { value }
+        sign_extend_wide(self.unsigned(a), a.width)
     }
 
     fn word(&self, a: Number) -> Word {

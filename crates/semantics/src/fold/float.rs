@@ -1,14 +1,11 @@
 //! Folds floating-point arithmetic in every mode in which it may run, and tells whether it would signal.
 
-use phinery_ir::{Const, ConstKind, Constraint, Context, Flags, Flushing, Intrinsic, Row, SubnormalMode};
+use phinery_ir::{Const, ConstKind, Constraint, Context, Flags, Flushing, Intrinsic, Opcode, Row, SubnormalMode};
 use smallvec::SmallVec;
 
 use super::{assemble, number, scalars};
-use crate::domain::{Domain, Format, Narrow, Word};
-use crate::meaning::{Lane, LaneOp, intrinsic_row};
-
-const INVALID: u128 = 1;
-const UNDERFLOW: u128 = 1 << 3;
+use crate::domain::{Domain, Format, Narrow};
+use crate::meaning::{INVALID, Lane, LaneOp, UNDERFLOW, intrinsic_row};
 
 pub struct FoldedFloat {
     pub value: Result<Const, Unfoldable>,
@@ -37,7 +34,8 @@ pub fn fold_float(
     op.row.ty = cx.lane_type(row.ty);
     let width = |ty| cx.size_in_bits(ty).filter(|&bits| bits <= 128).map(|bits| bits as u32);
     let operand_width = width(op.operand)?;
-    let _ = width(op.row.ty)?;
+    // The result must be narrow too.
+    width(op.row.ty)?;
     let columns = operands.iter().map(|&operand| scalars(cx, operand)).collect::<Option<SmallVec<[_; 3]>>>()?;
     let mut results = SmallVec::<[_; 4]>::new();
     let mut may_signal = false;
@@ -56,10 +54,6 @@ pub fn fold_float(
     Some(FoldedFloat { value, may_signal })
 }
 
-fn is_subnormal(format: Format, bits: Word) -> bool {
-    (1..format.smallest_normal()).contains(&(bits.unsigned() & !format.sign_bit()))
-}
-
 /// The result, and whether it signals.
 fn fold_lane(
     d: &Narrow,
@@ -70,10 +64,11 @@ fn fold_lane(
 ) -> Option<(Result<Lane<Narrow>, Unfoldable>, bool)> {
     let input = Format::of(op.operand);
     let output = Format::of(op.row.ty);
+    // A subnormal operand that is flushed keeps at most its sign.
     for (lane, format) in lanes.iter_mut().filter_map(|lane| Some((lane, input?))) {
         let kept = match of_operands.input {
             _ if !format.is_canonical(lane.bits.unsigned()) => return None,
-            _ if !is_subnormal(format, lane.bits) => continue,
+            _ if !format.is_subnormal(lane.bits.unsigned()) => continue,
             Flushing::Ieee => continue,
             Flushing::PreserveSign => format.sign_bit(),
             Flushing::PositiveZero => 0,
@@ -95,17 +90,17 @@ fn fold_lane(
         let result = op.apply(d, &lanes)?;
         let raised = op.raised(d, constraint.is_signalling, &lanes)?;
         let possible = if raised.is_excused { 0 } else { raised.allowed(d).unsigned() };
-        let is_tiny = possible & UNDERFLOW != 0 || output.is_some_and(|format| is_subnormal(format, result.bits));
-        let fused = LaneOp { row: intrinsic_row(Intrinsic::Fma, op.row.ty).with_flags(op.row.flags), ..op };
+        let is_tiny =
+            possible & UNDERFLOW != 0 || output.is_some_and(|format| format.is_subnormal(result.bits.unsigned()));
         signals |= possible != 0;
         if is_tiny && of_result.output != Flushing::Ieee {
             return Some((Err(Unfoldable::DependsOnFlushing), true));
-        } else if possible & INVALID != 0
-            && constraint.is_strict()
-            && !keeps_nan
-            && op.row.op != phinery_ir::Opcode::FCmp
-            || op.row.intrinsic() == Intrinsic::FMulAdd && !agree(result, fused.apply(d, &lanes)?)
-        {
+        }
+        // The result of an invalid operation is the processor's own, unless it is an operand's NaN or a truth value.
+        let is_up_to_processor =
+            possible & INVALID != 0 && constraint.is_strict() && !keeps_nan && op.row.op != Opcode::FCmp;
+        let fused = LaneOp { row: intrinsic_row(Intrinsic::Fma, op.row.ty).with_flags(op.row.flags), ..op };
+        if is_up_to_processor || op.row.intrinsic() == Intrinsic::FMulAdd && !agree(result, fused.apply(d, &lanes)?) {
             outcome = Some(Err(Unfoldable::DependsOnTarget));
         } else if outcome.get_or_insert(Ok(result)).is_ok_and(|first| !agree(first, result)) {
             outcome = Some(Err(Unfoldable::DependsOnRounding));

@@ -1,7 +1,7 @@
 //! Folds a load from a constant: finds the member that is loaded, or else reads the bytes.
 
 use num_bigint::BigUint;
-use phinery_ir::{Const, ConstKind, Context, Flags, Module, Opcode, Type, data_element_size};
+use phinery_ir::{Const, ConstKind, Context, Flags, FloatFormat, Module, Opcode, Type, data_element_size};
 
 use super::pointer::{expression, from_number};
 
@@ -44,9 +44,10 @@ fn load(cx: &Context, whole: Const, offset: u64, ty: Type, depth: u32) -> Option
         if cx.layout.is_big_endian() { BigUint::from_bytes_be(&bytes) } else { BigUint::from_bytes_le(&bytes) };
     match ty.float_format() {
         // The halves of this pair of doubles are not in the order of an integer's.
-        Some(phinery_ir::FloatFormat::PpcDoubleDouble) => None,
+        Some(FloatFormat::PpcDoubleDouble) => None,
         Some(_) => Some(cx.intern_const(ty, ConstKind::Float(number.try_into().ok()?))),
         None if ty.is_pointer() => from_number(cx, ty, number.try_into().ok()?),
+        // No store of this type can have set the bits above its width.
         None => (number.bits() <= ty.int_width()?.into()).then(|| cx.big_int_const(ty, number)),
     }
 }
@@ -89,7 +90,7 @@ fn byte_at(cx: &Context, mut whole: Const, mut offset: u64) -> Option<u8> {
         match &data.kind {
             _ if offset >= size => return Some(0),
             ConstKind::Null | ConstKind::Undef | ConstKind::Poison => return Some(0),
-            _ if data.ty.float_format() == Some(phinery_ir::FloatFormat::PpcDoubleDouble) => return None,
+            _ if data.ty.float_format() == Some(FloatFormat::PpcDoubleDouble) => return None,
             ConstKind::Int(bits) | ConstKind::Float(bits) => {
                 return Some((bits >> (8 * significance(offset, size))) as u8);
             }

@@ -49,12 +49,14 @@ pub fn fold(module: &Module, body: &mut Body, row: &Row) -> Option<Value> {
         op if op.is_pure() => operands,
         _ => return None,
     };
+    // The usual case, small integers throughout, interns no constant.
     if matches!(row.ty.int_width(), Some(..=128)) && operands.len() <= 3 {
         let d = Narrow::default();
         let mut lanes = [Lane::poison(&d, 1); 3];
         let all_ints = lanes.iter_mut().zip(operands).all(|(lane, &operand)| {
-            let number = body.as_int(operand).zip(body.ty(operand).int_width());
-            number.map(|(value, width)| *lane = Lane::defined(&d, Word::new(width, value))).is_some()
+            let Some((value, width)) = body.as_int(operand).zip(body.ty(operand).int_width()) else { return false };
+            *lane = Lane::defined(&d, Word::new(width, value));
+            true
         });
         if all_ints {
             let result = LaneOp::new(*row, body.ty(*operands.first()?)).apply(&d, &lanes[..operands.len()])?;
@@ -85,6 +87,7 @@ fn fold_constants(module: &Module, row: &Row, operands: &[Const]) -> Option<Cons
         Opcode::BitCast | Opcode::IntToPtr | Opcode::PtrToInt
             if matches!(first.kind, ConstKind::Undef | ConstKind::Poison) =>
         {
+            // A wider result has zeros on top, and so is not `undef`.
             let keeps_all_bits = cx.size_in_bits(row.ty)? <= cx.size_in_bits(first.ty)?;
             (keeps_all_bits || first.kind == ConstKind::Poison).then(|| cx.intern_const(row.ty, first.kind.clone()))
         }
@@ -142,7 +145,7 @@ fn evaluate<D: Concrete>(cx: &Context, row: &Row, operation: &Operation, operand
 /// some encodings.
 fn depends_on_target(ty: Type, kind: &ConstKind) -> bool {
     let (Some(format), &ConstKind::Float(bits)) = (Format::of(ty), kind) else { return false };
-    !format.is_canonical(bits) || (1..format.smallest_normal()).contains(&(bits & !format.sign_bit()))
+    !format.is_canonical(bits) || format.is_subnormal(bits)
 }
 
 /// A scalar itself, or the lanes of a vector.

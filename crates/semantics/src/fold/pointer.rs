@@ -4,8 +4,8 @@
 //! comparison folds only if it comes out the same wherever the globals are put.
 
 use phinery_ir::{
-    Const, ConstExpr, ConstKind, Context, Flags, GlobalId, GlobalKind, IntPredicate, Linkage, Module, Opcode, Row,
-    Type, UnnamedAddr, low_bits,
+    Const, ConstExpr, ConstKind, Context, Flags, GlobalId, GlobalKind, IntPredicate, Linkage, MdKind, Module, Opcode,
+    Row, Type, UnnamedAddr, low_bits,
 };
 
 use super::{describe, number};
@@ -35,7 +35,8 @@ fn address_of(cx: &Context, pointer: Const) -> Option<Address> {
 
 /// The same address, relative to the first operand of the `getelementptr` that is its base.
 fn look_through(cx: &Context, address: Address, gep: &Row, operands: &[Const]) -> Option<Address> {
-    let (d, (&base, indices)) = (Narrow::default(), operands.split_first()?);
+    let d = Narrow::default();
+    let (&base, indices) = operands.split_first()?;
     let lane = |&index: &Const| {
         let index = cx.constant(index);
         number(&d, index.ty.int_width().filter(|&width| width <= 128)?, &index.kind)
@@ -114,8 +115,15 @@ fn absolute(cx: &Context, address: Address) -> Option<Word> {
     Some(d.add(d.like(address.offset, start), address.offset))
 }
 
-/// The variable or function that the address lies in or just past, and whether it is strictly inside.
-fn object(module: &Module, address: Address) -> Option<(GlobalId, bool)> {
+/// The variable or function that an address lies in or just past.
+#[derive(Clone, Copy)]
+struct Object {
+    id: GlobalId,
+    /// An address just past the end may be that of the next object.
+    is_strictly_inside: bool,
+}
+
+fn object(module: &Module, address: Address) -> Option<Object> {
     let ConstKind::Global(id) = module.cx.constant(address.base).kind else { return None };
     let global = module.global(id);
     let offset = address.offset.unsigned();
@@ -125,35 +133,39 @@ fn object(module: &Module, address: Address) -> Option<(GlobalId, bool)> {
         GlobalKind::Function(_) if offset == 0 => 1,
         _ => return None,
     };
-    (offset == 0 || offset <= size && !module.is_interposable(id)).then_some((id, offset < size))
+    // A definition that replaces this one may have another size.
+    let is_within = offset == 0 || offset <= size && !module.is_interposable(id);
+    is_within.then_some(Object { id, is_strictly_inside: offset < size })
 }
 
 fn compare_addresses(module: &Module, predicate: IntPredicate, a: Address, b: Address) -> Option<bool> {
     let cx = &module.cx;
     let d = Narrow::default();
-    let like = |a, b| Some(compare(&d, predicate, Word::new(8, a), Word::new(8, b)));
     let numbers = (absolute(cx, a), absolute(cx, b));
     let objects = (object(module, a), object(module, b));
+    let of_offsets = || Some(compare(&d, predicate, a.offset, b.offset));
+    let if_first_is_above =
+        |is_above: bool| Some(compare(&d, predicate, Word::new(1, is_above.into()), Word::new(1, (!is_above).into())));
     let is_null = |number: Option<Word>| number.is_some_and(|number| number.unsigned() == 0);
-    let is_never_null = |id| {
-        module.global(id).address_space == 0
-            && module.global(id).attachment(phinery_ir::MdKind::ABSOLUTE_SYMBOL).is_none()
+    let is_never_null = |object: Object| {
+        let global = module.global(object.id);
+        global.address_space == 0 && global.attachment(MdKind::ABSOLUTE_SYMBOL).is_none()
     };
-    let has_own_address = |id| !module.is_interposable(id) && module.global(id).unnamed_addr != UnnamedAddr::Global;
+    // The linker may merge a global whose address does not matter with another.
+    let has_own_address = |Object { id, is_strictly_inside }| {
+        is_strictly_inside && !module.is_interposable(id) && module.global(id).unnamed_addr != UnnamedAddr::Global
+    };
     let same_global = a.base == b.base && cx.constant(a.base).kind.global().is_some();
     match (numbers, objects) {
         ((Some(a), Some(b)), _) => Some(compare(&d, predicate, a, b)),
-        _ if same_global && (predicate.is_equality() || a.offset == b.offset) => {
-            Some(compare(&d, predicate, a.offset, b.offset))
-        }
+        _ if same_global && (predicate.is_equality() || a.offset == b.offset) => of_offsets(),
+        // An object never wraps around zero, but it may lie across the middle of the address space.
         _ if predicate.is_signed() => None,
-        (_, (Some(_), Some(_))) if same_global => Some(compare(&d, predicate, a.offset, b.offset)),
-        ((_, null), (Some((id, _)), _)) if is_null(null) && is_never_null(id) => like(1, 0),
-        ((null, _), (_, Some((id, _)))) if is_null(null) && is_never_null(id) => like(0, 1),
-        (_, (Some((a, true)), Some((b, true))))
-            if predicate.is_equality() && has_own_address(a) && has_own_address(b) =>
-        {
-            like(0, 1)
+        (_, (Some(_), Some(_))) if same_global => of_offsets(),
+        ((_, null), (Some(object), _)) if is_null(null) && is_never_null(object) => if_first_is_above(true),
+        ((null, _), (_, Some(object))) if is_null(null) && is_never_null(object) => if_first_is_above(false),
+        (_, (Some(a), Some(b))) if predicate.is_equality() && has_own_address(a) && has_own_address(b) => {
+            Some(predicate == IntPredicate::Ne)
         }
         _ => None,
     }

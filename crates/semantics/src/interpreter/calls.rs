@@ -53,8 +53,10 @@ impl Machine<'_> {
         if let Some(known) = self.callees.get(&id) {
             return Ok(known.clone());
         }
-        let (global, name) = (self.module.global(id), String::from_utf8_lossy(self.module.name(id)));
-        let implementation = match self.lent.filter(|lent| lent.0 == id).map(|lent| lent.1).or(global.body()) {
+        let global = self.module.global(id);
+        let name = String::from_utf8_lossy(self.module.name(id));
+        let lent = self.lent.filter(|&(function, _)| function == id).map(|(_, body)| body);
+        let implementation = match lent.or(global.body()) {
             Some(body) => Implementation::Defined(Rc::new(translate(self, id, body)?)),
             None => {
                 let intrinsic = global.as_function().and_then(|function| library::for_intrinsic(function.intrinsic));
@@ -73,7 +75,8 @@ impl Machine<'_> {
             Implementation::Defined(code) => code,
             Implementation::Library(native) => return self.call_library(*native, call),
         };
-        let (cx, mut arguments) = (&self.module.cx, std::mem::take(&mut self.scratch));
+        let cx = &self.module.cx;
+        let mut arguments = std::mem::take(&mut self.scratch);
         let signature = cx.signature(callee.signature);
         // C lets a call go through a declaration without parameters, so the types need only fit.
         let fits = callee.signature == call.signature || {
@@ -91,7 +94,8 @@ impl Machine<'_> {
         let first_object = self.stack_objects.len();
         let variadic = if signature.variadic { self.lay_out_variadic(extra)? } else { Pointer::NULL };
         let frame = self.push_frame(code, &arguments)?;
-        (frame.first_object, frame.variadic) = (first_object, variadic);
+        frame.first_object = first_object;
+        frame.variadic = variadic;
         self.scratch = arguments;
         Ok(Flow::Transferred)
     }
@@ -123,7 +127,8 @@ impl Machine<'_> {
         self.release_stack(frame.first_object);
         self.pc = frame.caller_pc;
         if let Some(caller) = self.frames.last() {
-            (self.base, self.first_site) = (caller.base, caller.code.first_site);
+            self.base = caller.base;
+            self.first_site = caller.code.first_site;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Runs steps.
 
-use phinery_ir::{RmwOp, Type};
+use phinery_ir::{Constraint, RmwOp, Type};
 use smallvec::SmallVec;
 
 use super::code::{Jump, Step};
@@ -9,7 +9,7 @@ use super::outcome::Stop;
 use super::slots::{NOT_POISON, Place, Slot, first_poison, from_lanes, to_lanes};
 use super::{FaultKind, Machine};
 use crate::domain::{Concrete, Domain, Narrow, Wide};
-use crate::meaning::{Lane, Lanes, Operation, Promises, Shape, read_modify_write};
+use crate::meaning::{Lane, LaneOp, Lanes, Operation, Promises, Shape, read_modify_write};
 
 /// What follows a step.
 pub enum Flow {
@@ -25,7 +25,8 @@ impl Machine<'_> {
     pub(super) fn execute(&mut self, depth: usize) -> Result<(), Stop> {
         while let Some(frame) = self.frames.last().filter(|_| self.frames.len() > depth) {
             let code = frame.code.clone();
-            (self.base, self.first_site) = (frame.base, code.first_site);
+            self.base = frame.base;
+            self.first_site = code.first_site;
             loop {
                 let Some(fuel) = self.fuel.checked_sub(1) else {
                     return Err(Stop::fault(FaultKind::LimitReached, "the program did not end within the step limit"));
@@ -57,9 +58,11 @@ impl Machine<'_> {
     fn step(&mut self, step: &Step) -> Result<Flow, Stop> {
         match *step {
             Step::Scalar { ref op, count, operands: [a, b, c], result } => {
-                let (d, slots) = (Narrow::default(), [self.scalar(a), self.scalar(b), self.scalar(c)]);
+                let d = Narrow::default();
+                let slots = [self.scalar(a), self.scalar(b), self.scalar(c)];
                 let lanes = [slots[0].lane(), slots[1].lane(), slots[2].lane()];
                 let lane = op.apply(&d, &lanes[..count.into()]).ok_or_else(no_meaning)?;
+                // A divisor's poison is the likelier cause, so it is looked at first.
                 self.check_defined(&d, slots[1..].iter().chain(&slots))?;
                 self.set_lane(result, lane, || first_poison(&slots));
             }
@@ -91,33 +94,9 @@ impl Machine<'_> {
     #[inline(never)]
     fn rarer_step(&mut self, step: &Step) -> Result<Flow, Stop> {
         match *step {
-            Step::General { ref operation, ref operands, result } => {
-                let is_narrow = operands.iter().flat_map(|&place| self.read(place)).all(|slot| slot.width <= 128);
-                let stays_narrow = match **operation {
-                    Operation::Lanewise(op) => op.row.ty.int_width().is_none_or(|width| width <= 128),
-                    Operation::Regroup { lane_width: width, .. } | Operation::PointerToInt { width, .. } => {
-                        width <= 128
-                    }
-                    _ => true,
-                };
-                match is_narrow && stays_narrow {
-                    true => self.compute::<Narrow>(operands, result, |machine, d, values| {
-                        operation.apply(d, machine, values).ok_or_else(no_meaning)
-                    })?,
-                    false => self.compute::<Wide>(operands, result, |machine, d, values| {
-                        operation.apply(d, machine, values).ok_or_else(no_meaning)
-                    })?,
-                }
-            }
+            Step::General { ref operation, ref operands, result } => self.general(operation, operands, result)?,
             Step::Constrained { op, constraint, ref operands, result } => {
-                match [op.operand, op.row.ty].iter().all(|ty| ty.int_width().is_none_or(|width| width <= 128)) {
-                    true => self.compute::<Narrow>(operands, result, |machine, d, values| {
-                        machine.constrained(d, op, constraint, values)
-                    })?,
-                    false => self.compute::<Wide>(operands, result, |machine, d, values| {
-                        machine.constrained(d, op, constraint, values)
-                    })?,
-                }
+                self.in_environment(op, constraint, operands, result)?
             }
             Step::Copy { source, result } => self.copy_all(&[(result, source)]),
             Step::Promise { ref promises, ref lanes, source, result } => match source.len as usize == lanes.len() {
@@ -148,7 +127,8 @@ impl Machine<'_> {
                 self.write(result, &old);
             }
             Step::CompareExchange { address, ref piece, align, expected, new, result } => {
-                let (pointer, reason) = (self.scalar(address).pointer()?, "`cmpxchg` compares poison");
+                let pointer = self.scalar(address).pointer()?;
+                let reason = "`cmpxchg` compares poison";
                 let old = self.memory.load_scalar(pointer, piece, align)?;
                 let difference = old.defined(reason)? ^ self.scalar(expected).defined(reason)?;
                 let matches = Slot::new(8 * piece.size, difference).bits == 0;
@@ -183,11 +163,11 @@ impl Machine<'_> {
                 self.write(result, &landed);
             }
             Step::Resume { exception } => {
-                let exception = self
-                    .read(exception)
-                    .first()
-                    .filter(|_| exception.len == 2)
-                    .map_or(Ok(self.library.in_flight), |slot| slot.pointer())?;
+                // Only the Itanium ABI's pair of a pointer and a selector says which exception it is.
+                let exception = match *self.read(exception) {
+                    [pointer, _] => pointer.pointer()?,
+                    _ => self.library.in_flight,
+                };
                 return self.unwind(exception);
             }
             Step::Return(value) => return Ok(self.return_from_call(value)),
@@ -200,9 +180,8 @@ impl Machine<'_> {
             Step::IndirectBranch { address, ref edges } => {
                 let target = self.memory.kind_at(self.scalar(address).pointer()?);
                 let edge = edges.iter().find(|(label, _)| label.map(Kind::Label) == Some(target));
-                return Ok(
-                    self.take(&edge.ok_or_else(|| Stop::undefined("`indirectbr` to a block that it does not list"))?.1)
-                );
+                let (_, jump) = edge.ok_or_else(|| Stop::undefined("`indirectbr` to a block that it does not list"))?;
+                return Ok(self.take(jump));
             }
             Step::Stop(ref stop) => return Err(stop.clone()),
             _ => return self.step(step),
@@ -224,6 +203,41 @@ impl Machine<'_> {
     fn set_lanes<D: Concrete>(&mut self, d: &D, result: Place, lanes: &[Lane<D>], origin: u32) {
         let registers = &mut self.registers[self.base + result.start as usize..][..result.len as usize];
         registers.iter_mut().zip(from_lanes(d, lanes, origin)).for_each(|(register, slot)| *register = slot);
+    }
+
+    /// Runs an operation in the cheaper domain that holds its operands and its result.
+    fn general(&mut self, operation: &Operation, operands: &[Place], result: Place) -> Result<(), Stop> {
+        let is_narrow = operands.iter().flat_map(|&place| self.read(place)).all(|slot| slot.width <= 128);
+        let stays_narrow = match *operation {
+            Operation::Lanewise(op) => op.row.ty.int_width().is_none_or(|width| width <= 128),
+            Operation::Regroup { lane_width: width, .. } | Operation::PointerToInt { width, .. } => width <= 128,
+            _ => true,
+        };
+        match is_narrow && stays_narrow {
+            true => self.compute::<Narrow>(operands, result, |machine, d, values| {
+                operation.apply(d, machine, values).ok_or_else(no_meaning)
+            }),
+            false => self.compute::<Wide>(operands, result, |machine, d, values| {
+                operation.apply(d, machine, values).ok_or_else(no_meaning)
+            }),
+        }
+    }
+
+    /// The same for a constrained operation.
+    fn in_environment(
+        &mut self,
+        op: LaneOp,
+        constraint: Constraint,
+        operands: &[Place],
+        result: Place,
+    ) -> Result<(), Stop> {
+        match [op.operand, op.row.ty].iter().all(|ty| ty.int_width().is_none_or(|width| width <= 128)) {
+            true => self.compute::<Narrow>(operands, result, |machine, d, values| {
+                machine.constrained(d, op, constraint, values)
+            }),
+            false => self
+                .compute::<Wide>(operands, result, |machine, d, values| machine.constrained(d, op, constraint, values)),
+        }
     }
 
     fn compute<D: Concrete>(
@@ -251,7 +265,8 @@ impl Machine<'_> {
         source: Place,
         result: Place,
     ) -> Result<(), Stop> {
-        let (d, origin) = (D::default(), first_poison(self.read(source)).unwrap_or(self.here()));
+        let d = D::default();
+        let origin = first_poison(self.read(source)).unwrap_or(self.here());
         let mut lanes = to_lanes(&d, self.read(source));
         lanes.iter_mut().zip(types).for_each(|(lane, &ty)| *lane = promises.apply(&d, ty, *lane));
         if promises.well_defined && lanes.iter().any(|lane| lane.poison) {
@@ -278,18 +293,15 @@ impl Machine<'_> {
         align: u64,
         value: Place,
     ) -> Result<Vec<Slot>, Stop> {
-        let (d, pointer) = (Wide::default(), self.scalar(address).pointer()?);
+        let d = Wide::default();
+        let pointer = self.scalar(address).pointer()?;
         let old = self.memory.load(pointer, shape, align)?;
         let pairs = shape.lanes().zip(to_lanes(&d, &old).into_iter().zip(to_lanes(&d, self.read(value))));
         let new: Option<Lanes<Wide>> =
             pairs.map(|(ty, (old, operand))| read_modify_write(&d, op, ty, old, operand)).collect();
         let origin = first_poison(self.read(value).iter().chain(&old)).unwrap_or(self.here());
-        self.memory.store(
-            pointer,
-            shape,
-            align,
-            &from_lanes(&d, &new.ok_or_else(no_meaning)?, origin).collect::<Vec<_>>(),
-        )?;
+        let slots: Vec<Slot> = from_lanes(&d, &new.ok_or_else(no_meaning)?, origin).collect();
+        self.memory.store(pointer, shape, align, &slots)?;
         Ok(old)
     }
 }

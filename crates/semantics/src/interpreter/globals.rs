@@ -56,7 +56,8 @@ impl<D: Concrete> World<D> for Machine<'_> {
 
 impl Machine<'_> {
     pub(super) fn create_globals(&mut self) -> Result<(), Stop> {
-        let (module, cx) = (self.module, &self.module.cx);
+        let module = self.module;
+        let cx = &self.module.cx;
         if cx.layout.pointer_width(0) != ADDRESS_WIDTH {
             return Err(Stop::unsupported("a module whose pointers are not 64 bits wide"));
         }
@@ -115,7 +116,8 @@ impl Machine<'_> {
         let cx = &self.module.cx;
         let mut work = vec![(start, initializer)];
         while let Some((at, id)) = work.pop() {
-            let (ty, kind) = (cx.constant(id).ty, &cx.constant(id).kind);
+            let ty = cx.constant(id).ty;
+            let kind = &cx.constant(id).kind;
             let size = cx.store_size(ty).unwrap_or(0);
             match kind {
                 ConstKind::Null | ConstKind::Undef => {}
@@ -167,6 +169,7 @@ impl Machine<'_> {
         if list.ends_with("dtors") {
             calls.reverse();
         }
-        calls.into_iter().filter(|call| !call.1.is_null()).try_for_each(|call| self.call_back(call.1, &[]).map(drop))
+        let mut functions = calls.into_iter().map(|(_, function)| function).filter(|function| !function.is_null());
+        functions.try_for_each(|function| self.call_back(function, &[]).map(drop))
     }
 }

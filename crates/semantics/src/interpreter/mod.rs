@@ -94,7 +94,9 @@ impl<'a> Interpreter<'a> {
     }
 
     fn run(self, start: impl FnOnce(&mut Machine) -> Result<Ending, Stop>) -> Outcome {
-        let (mut input, mut output, mut errors) = (std::io::empty(), Vec::new(), Vec::new());
+        let mut input = std::io::empty();
+        let mut output = Vec::new();
+        let mut errors = Vec::new();
         let streams = match self.streams {
             Some(Streams { input, output, errors }) => Streams { input, output, errors },
             None => Streams { input: &mut input, output: &mut output, errors: &mut errors },
@@ -102,7 +104,8 @@ impl<'a> Interpreter<'a> {
         let mut machine = Machine { lent: self.lent, ..Machine::new(self.module, streams, self.step_limit) };
         machine.library.environment.mode = self.rounding;
         let ending = machine.create_globals().and_then(|()| start(&mut machine)).or_else(|stop| machine.explain(stop));
-        let (steps, exceptions) = (self.step_limit - machine.fuel, machine.library.environment.flags);
+        let steps = self.step_limit - machine.fuel;
+        let exceptions = machine.library.environment.flags;
         let volatile = machine.volatile;
         Outcome { ending, output, errors, steps, exceptions, volatile }
     }
@@ -167,7 +170,8 @@ impl<'a> Machine<'a> {
 
     fn call_with_scalars(&mut self, function: GlobalId, arguments: &[Scalar]) -> Result<Ending, Stop> {
         let signature = self.module.cx.signature(self.module.global(function).value_type);
-        let (mut slots, mut scalars) = (Vec::new(), arguments.iter());
+        let mut slots = Vec::new();
+        let mut scalars = arguments.iter();
         let mismatch = || Stop::fault(FaultKind::BadCall, "the arguments do not fit the function's parameters");
         for &param in &signature.params {
             for ty in self.shape(param)?.lanes() {

@@ -51,7 +51,8 @@ impl Scalar {
     }
 
     pub(super) fn to_slots(&self, ty: Type) -> Option<Vec<Slot>> {
-        let (numbers, width) = (Wide::default(), lane_width(ty));
+        let numbers = Wide::default();
+        let width = lane_width(ty);
         let number = numbers.wrap(width, self.bits.clone().unwrap_or_default());
         let poison = if self.bits.is_some() { NOT_POISON } else { POISON_ARGUMENT };
         let slot = |index| Slot { bits: numbers.digit(number, index), width, poison };
@@ -81,7 +82,8 @@ fn parse_float(format: Format, text: &str) -> Option<u128> {
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(number) = &self.bits else { return f.write_str("poison") };
-        let (bits, numbers) = (self.to_u128().unwrap_or(0), Wide::default());
+        let bits = self.to_u128().unwrap_or(0);
+        let numbers = Wide::default();
         match (self.ty.int_width(), Format::of(self.ty)) {
             (Some(1), _) => write!(f, "{number}"),
             (Some(width), _) => write!(f, "{}", numbers.signed(numbers.wrap(width, number.clone()))),

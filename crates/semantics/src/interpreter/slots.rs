@@ -78,7 +78,8 @@ pub fn to_lanes<D: Concrete>(d: &D, slots: &[Slot]) -> Lanes<D> {
 /// The slots of `lanes`, whose poison comes from `origin`.
 pub fn from_lanes<D: Concrete>(d: &D, lanes: &[Lane<D>], origin: u32) -> impl Iterator<Item = Slot> {
     lanes.iter().flat_map(move |lane| {
-        let (width, poison) = (d.width(lane.bits), if lane.poison { origin } else { NOT_POISON });
+        let width = d.width(lane.bits);
+        let poison = if lane.poison { origin } else { NOT_POISON };
         (0..width.div_ceil(128)).map(move |index| Slot { bits: d.digit(lane.bits, index), width, poison })
     })
 }

@@ -6,7 +6,7 @@
 
 use std::num::NonZeroU32;
 
-use phinery_ir::{ConstKind, Context, Md};
+use phinery_ir::{Context, Md};
 use rustc_hash::FxHashMap;
 
 /// A tag that nests deeper than this is taken to alias everything.
@@ -33,8 +33,10 @@ impl Tags {
     /// `None` for a tag that cannot be read, as in the format whose types have sizes.
     pub fn intern(&mut self, cx: &Context, node: Md) -> Option<Tag> {
         *self.by_node.entry(node).or_insert_with(|| {
-            let first =
-                Member { ty: cx.metadata.operand(node, 0)?, offset: number(cx, cx.metadata.operand(node, 2)?)? };
+            let first = Member {
+                ty: cx.metadata.operand(node, 0)?,
+                offset: cx.int_in_metadata(cx.metadata.operand(node, 2)?)?,
+            };
             name(cx, first.ty)?;
             let lineage: Vec<_> =
                 std::iter::successors(Some(first), |&member| parent(cx, member)).take(MAX_DEPTH).collect();
@@ -67,18 +69,11 @@ fn name(cx: &Context, ty: Md) -> Option<&[u8]> {
     cx.metadata.as_string(cx.metadata.operand(ty, 0)?)
 }
 
-fn number(cx: &Context, node: Md) -> Option<u128> {
-    match cx.constant(cx.metadata.as_const(node)?).kind {
-        ConstKind::Int(number) => Some(number),
-        _ => None,
-    }
-}
-
 /// The field of a struct that holds the offset. A scalar type lists its parent as its only field, with an offset or without.
 fn parent(cx: &Context, member: Member) -> Option<Member> {
     let mut found = None;
     for field in cx.metadata.as_tuple(member.ty)?.get(1..)?.chunks(2) {
-        let start = field.get(1).map_or(Some(0), |start| number(cx, start.expand()?))?;
+        let start = field.get(1).map_or(Some(0), |start| cx.int_in_metadata(start.expand()?))?;
         let Some(offset) = member.offset.checked_sub(start) else { break };
         found = Some(Member { ty: field[0].expand()?, offset });
     }

@@ -75,7 +75,8 @@ impl Translator<'_, '_> {
     }
 
     fn register(&mut self, ty: Type) -> Result<Place, Stop> {
-        let (start, len) = (self.code.frame_slots, slot_count(&self.machine.shape(ty)?));
+        let start = self.code.frame_slots;
+        let len = slot_count(&self.machine.shape(ty)?);
         if start + len > MAX_FRAME_SLOTS {
             return Err(Stop::unsupported("a function whose values have more than 2^24 lanes"));
         }
@@ -104,7 +105,8 @@ impl Translator<'_, '_> {
         self.places(&body.args().collect::<Vec<_>>())?;
         self.code.param_slots = self.code.frame_slots;
         for (index, arg) in body.args().enumerate() {
-            let (attrs, param) = (self.cx.attributes.param(self.attrs, index), self.place(arg)?);
+            let attrs = self.cx.attributes.param(self.attrs, index);
+            let param = self.place(arg)?;
             self.hold_to(Promises::default().with_attrs(attrs), body.ty(arg), param, Some(param))?;
             if let Some((size, align)) = self.by_value(attrs) {
                 self.emit(Step::CopyByValue { size, align, param });
@@ -147,7 +149,8 @@ impl Translator<'_, '_> {
 
     /// Until the whole function is translated, a jump's target is a block's index.
     fn jump(&mut self, edge: Edge) -> Result<Jump, Stop> {
-        let (body, target) = (self.body, self.body.target(edge));
+        let body = self.body;
+        let target = body.target(edge);
         let moves = body.phis(target).map(|phi| Ok((self.place(phi)?, self.place(body.incoming(phi, edge))?)));
         Ok(Jump { moves: moves.collect::<Result<_, _>>()?, target: target.index() })
     }
@@ -162,7 +165,8 @@ impl Translator<'_, '_> {
     }
 
     fn instruction(&mut self, inst: Inst) -> Result<(), Stop> {
-        let (body, result) = (self.body, self.place(inst)?);
+        let body = self.body;
+        let result = self.place(inst)?;
         // An invoke's result is assigned on its normal edge, so that is where its time is noted.
         let block = body.block_of(inst);
         if inst == body.insts(block)[0]
@@ -179,8 +183,8 @@ impl Translator<'_, '_> {
                 && operation.row.intrinsic() != Intrinsic::Unknown
                 && library::for_intrinsic(operation.row.intrinsic()).is_none() =>
             {
-                let (op, operands) =
-                    (LaneOp::of_constrained(self.cx, body, &operation), self.places(operation.operands())?);
+                let op = LaneOp::of_constrained(self.cx, body, &operation);
+                let operands = self.places(operation.operands())?;
                 Some(Step::Constrained { op, constraint: operation.constraint, operands, result })
             }
             _ if body.op(inst).is_call() => {
@@ -230,11 +234,15 @@ impl Translator<'_, '_> {
     }
 
     fn call(&mut self, inst: Inst, result: Place) -> Result<Step, Stop> {
-        let (body, site) = (self.body, self.cx.call_site(self.body[inst].call_site()));
-        let (callee, mut arguments) = (self.place(body.callee(inst))?, Vec::new());
+        let body = self.body;
+        let site = self.cx.call_site(body[inst].call_site());
+        let callee = self.place(body.callee(inst))?;
+        let mut arguments = Vec::new();
         let args = body.call_args(self.cx, inst).iter().enumerate();
         for (index, &arg) in args.filter(|&(_, &arg)| body.ty(arg) != Type::METADATA) {
-            let (cx, ty, place) = (self.cx, body.ty(arg), self.place(arg)?);
+            let cx = self.cx;
+            let ty = body.ty(arg);
+            let place = self.place(arg)?;
             let attrs = self.call_attrs(inst).map(|list| cx.attributes.param(list, index));
             let by_value = attrs.clone().find_map(|attrs| self.by_value(attrs));
             let place = self.hold_to(attrs.fold(Promises::default(), Promises::with_attrs), ty, place, None)?;
@@ -310,7 +318,9 @@ impl Translator<'_, '_> {
     }
 
     fn other(&mut self, inst: Inst, result: Place) -> Result<Option<Step>, Stop> {
-        let (cx, row, operands) = (self.cx, self.body[inst], self.body.operands(inst));
+        let cx = self.cx;
+        let row = self.body[inst];
+        let operands = self.body.operands(inst);
         Ok(Some(match row.op {
             Opcode::Phi => return Ok(None),
             Opcode::Mutable => Step::Copy { source: self.machine.constant_place(cx.zero_const(row.ty))?, result },
@@ -332,7 +342,8 @@ impl Translator<'_, '_> {
                 result,
             },
             Opcode::VaArg => {
-                let (list, shape) = (self.place(row.first())?, Box::new(self.machine.shape(row.ty)?));
+                let list = self.place(row.first())?;
+                let shape = Box::new(self.machine.shape(row.ty)?);
                 Step::NextVariadic { list, shape, align: cx.abi_align(row.ty).bytes(), result }
             }
             // Only the Itanium ABI's type says anything about the exception.
@@ -349,7 +360,8 @@ impl Translator<'_, '_> {
     }
 
     fn terminator(&mut self, inst: Inst) -> Result<Step, Stop> {
-        let (body, block) = (self.body, self.body.block_of(inst));
+        let body = self.body;
+        let block = body.block_of(inst);
         Ok(match (body.op(inst), &self.places(body.operands(inst))?[..]) {
             (Opcode::Ret, []) => Step::Return(Place::default()),
             (Opcode::Ret, &[value]) => {

@@ -12,6 +12,8 @@ use crate::domain::{Domain, FloatOp, Format, Rounding};
 /// A set of exceptions has a bit for each of these, lowest first.
 pub const EXCEPTIONS: [&str; 5] = ["invalid", "divide-by-zero", "overflow", "underflow", "inexact"];
 pub const EXCEPTION_WIDTH: u32 = EXCEPTIONS.len() as u32;
+pub(crate) const INVALID: u128 = 1;
+pub(crate) const UNDERFLOW: u128 = 1 << 3;
 
 /// What one lane of an operation raises.
 pub struct Raised<D: Domain> {
@@ -42,8 +44,10 @@ impl LaneOp {
         let format = Format::of(if self.operand.is_float() { self.operand } else { self.row.ty })?;
         let floats = Floats { d, format, constrained: self.constrained };
         let result = self.apply(d, operands)?;
-        let bits = [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)].bits);
-        let (bits, a, none) = (&bits[..operands.len()], bits[0], d.constant(EXCEPTION_WIDTH, 0));
+        let padded = [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)].bits);
+        let bits = &padded[..operands.len()];
+        let a = padded[0];
+        let none = d.constant(EXCEPTION_WIDTH, 0);
         let has_nan = || d.any(bits.iter().map(|&each| d.is_nan(format, each)));
         let for_signalling = || floats.invalid_if(d.any(bits.iter().map(|&each| floats.is_signalling(each))));
         let certain = |set| (set, none);
@@ -73,14 +77,15 @@ impl LaneOp {
             (_, LRound | LlRound) => {
                 let whole = floats.to_integral(Rounding::NearestAway, a);
                 let set = floats.raised_by_cut(a, whole, self.row.ty.int_width()?, true);
-                (d.and(set, d.like(set, 1)), d.and(set, d.like(set, !1)))
+                (d.and(set, d.like(set, INVALID)), d.and(set, d.like(set, !INVALID)))
             }
             (_, Sqrt) => certain(floats.raised_by(FloatOp::Sqrt, format, bits)),
             (_, Rint) => certain(floats.raised_by(FloatOp::RoundToIntegral, format, bits)),
             (_, Fma) => floats.raised_by_fma(bits),
+            // It may be fused or not.
             (_, FMulAdd) => {
-                let ((fused, doubtful), product) =
-                    (floats.raised_by_fma(bits), floats.compute(FloatOp::Mul, &bits[..2]));
+                let (fused, doubtful) = floats.raised_by_fma(bits);
+                let product = floats.compute(FloatOp::Mul, &bits[..2]);
                 let sum = floats.raised_by(FloatOp::Add, format, &[product, bits[2]]);
                 let separate = d.or(floats.raised_by(FloatOp::Mul, format, &bits[..2]), sum);
                 (separate, d.or(doubtful, d.xor(fused, separate)))
@@ -96,6 +101,7 @@ impl LaneOp {
 }
 
 impl<D: Domain> Floats<'_, D> {
+    /// The set of exceptions with these members, in the order of `EXCEPTIONS`.
     fn set(&self, members: [D::Bool; 5]) -> D::Bits {
         let d = self.d;
         members[1..].iter().fold(d.to_bit(members[0]), |lower, &member| d.concat(d.to_bit(member), lower))
@@ -144,7 +150,7 @@ impl<D: Domain> Floats<'_, D> {
     fn raised_by_cut(&self, a: D::Bits, rounded: D::Bits, width: u32, signed: bool) -> D::Bits {
         let d = self.d;
         let never = self.d.truth(false);
-        let fits = self.to_integer(rounded, width, signed).1;
+        let (_, fits) = self.to_integer(rounded, width, signed);
         let has_fraction = d.ne(d.magnitude(self.to_integral(Rounding::TowardZero, a)), d.magnitude(a));
         self.set([d.not(fits), never, never, never, d.both(fits, has_fraction)])
     }

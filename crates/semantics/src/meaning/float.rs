@@ -4,7 +4,7 @@
 //! LangRef allows several results, the domain is asked to choose. The flags that permit rewriting
 //! (`reassoc`, `arcp`, `contract`, `afn`) are ignored: the exact result is always allowed.
 
-use phinery_ir::{Flags, FloatPredicate, Intrinsic, Opcode};
+use phinery_ir::{Flags, FloatClasses as Classes, FloatPredicate, Intrinsic, Opcode};
 
 use super::{Lane, LaneOp};
 use crate::domain::{Domain, FloatOp, Format, Rounding};
@@ -16,6 +16,7 @@ pub(super) fn apply<D: Domain>(d: &D, op: &LaneOp, operands: &[Lane<D>]) -> Opti
     let floats = Floats { d, format, constrained: op.constrained };
     let mut inputs = [operands.first()?.bits; 3];
     let mut poison = d.truth(false);
+    // The flags speak only of the operands that are floats. The mask of `is.fpclass` may be as wide as one.
     let float_count = if row.intrinsic() == Intrinsic::IsFpClass { 1 } else { 3 * usize::from(op.operand.is_float()) };
     for (position, (input, &operand)) in inputs.iter_mut().zip(operands).enumerate() {
         let is_float = position < float_count && d.width(operand.bits) == format.width();
@@ -54,9 +55,8 @@ pub(super) fn apply<D: Domain>(d: &D, op: &LaneOp, operands: &[Lane<D>]) -> Opti
 #[inline]
 pub fn fast_math_result<D: Domain>(d: &D, format: Format, flags: Flags, lane: Lane<D>) -> Lane<D> {
     let floats = Floats { d, format, constrained: None };
-    let checked =
-        lane.promising(d, flags, Flags::NNAN, || d.is_nan(format, lane.bits))
-            .promising(d, flags, Flags::NINF, || floats.has_magnitude(lane.bits, format.infinity()));
+    let checked = lane.promising(d, flags, Flags::NNAN, || d.is_nan(format, lane.bits));
+    let checked = checked.promising(d, flags, Flags::NINF, || floats.has_magnitude(lane.bits, format.infinity()));
     if !flags.contains(Flags::NSZ) {
         return checked;
     }
@@ -68,15 +68,18 @@ pub fn fast_math_result<D: Domain>(d: &D, format: Format, flags: Flags, lane: La
 pub fn is_in_class<D: Domain>(d: &D, format: Format, a: D::Bits, mask: D::Bits) -> D::Bool {
     let floats = Floats { d, format, constrained: None };
     let below = |bound| d.ult(d.magnitude(a), d.constant(format.width() - 1, bound));
-    let signed = |negative, positive| d.select_bool(d.is_negative(a), d.bit(mask, negative), d.bit(mask, positive));
-    let nan = d.select_bool(floats.is_signalling(a), d.bit(mask, 0), d.bit(mask, 1));
+    let lists = |class: Classes| d.bit(mask, class.bits().trailing_zeros());
+    let signed = |negative, positive| d.select_bool(d.is_negative(a), lists(negative), lists(positive));
+    let nan = d.select_bool(floats.is_signalling(a), lists(Classes::SNAN), lists(Classes::QNAN));
+    // The first that applies counts, and infinity is what is left.
     let classes = [
         (d.is_nan(format, a), nan),
-        (below(1), signed(5, 6)),
-        (below(format.smallest_normal()), signed(4, 7)),
-        (below(format.infinity()), signed(3, 8)),
+        (below(1), signed(Classes::NZERO, Classes::PZERO)),
+        (below(format.smallest_normal()), signed(Classes::NSUB, Classes::PSUB)),
+        (below(format.infinity()), signed(Classes::NNORM, Classes::PNORM)),
     ];
-    classes.into_iter().rfold(signed(2, 9), |otherwise, (is_class, listed)| d.select_bool(is_class, listed, otherwise))
+    let infinite = signed(Classes::NINF, Classes::PINF);
+    classes.into_iter().rfold(infinite, |otherwise, (is_class, listed)| d.select_bool(is_class, listed, otherwise))
 }
 
 /// How a minimum or a maximum treats a NaN.

@@ -59,12 +59,9 @@ pub(super) fn overflows<D: Domain>(d: &D, op: BitOp, signed: bool, a: D::Bits, b
 
 #[inline]
 pub(super) fn wrapping<D: Domain>(d: &D, op: BitOp, flags: Flags, a: D::Bits, b: D::Bits) -> Lane<D> {
-    Lane::defined(d, d.bit_op(op, a, b)).promising(d, flags, Flags::NUW, || overflows(d, op, false, a, b)).promising(
-        d,
-        flags,
-        Flags::NSW,
-        || overflows(d, op, true, a, b),
-    )
+    let result = Lane::defined(d, d.bit_op(op, a, b));
+    let result = result.promising(d, flags, Flags::NUW, || overflows(d, op, false, a, b));
+    result.promising(d, flags, Flags::NSW, || overflows(d, op, true, a, b))
 }
 
 #[inline]
@@ -117,9 +114,8 @@ pub(super) fn cast<D: Domain>(d: &D, op: Opcode, flags: Flags, width: u32, a: D:
     let loses = |signed| d.ne(d.resize(result.bits, d.width(a), signed), a);
     match op {
         Opcode::Trunc => {
-            Some(
-                result.promising(d, flags, Flags::NUW, || loses(false)).promising(d, flags, Flags::NSW, || loses(true)),
-            )
+            let checked = result.promising(d, flags, Flags::NUW, || loses(false));
+            Some(checked.promising(d, flags, Flags::NSW, || loses(true)))
         }
         Opcode::ZExt => Some(result.promising(d, flags, Flags::NNEG, || d.is_negative(a))),
         Opcode::SExt => Some(result),
@@ -143,6 +139,7 @@ fn intrinsic<D: Domain>(d: &D, intrinsic: Intrinsic, ty: Type, operands: &[Lane<
     let a = operands.first()?.bits;
     let b = operands.get(1).unwrap_or(&operands[0]).bits;
     let width = d.width(a);
+    // The second operand of `abs`, `ctlz` and `cttz` says whether their edge case is poison.
     let if_flagged = |bits, condition| Some(Lane { bits, poison: d.both(d.bit(b, 0), condition) });
     let three_way = |less, greater, width| {
         d.select(less, d.all_ones(width), d.select(greater, d.constant(width, 1), d.constant(width, 0)))
@@ -167,9 +164,9 @@ fn intrinsic<D: Domain>(d: &D, intrinsic: Intrinsic, ty: Type, operands: &[Lane<
         FShl | FShr => {
             let whole = d.like(a, width.into());
             let amount = d.bit_op(BitOp::URem, operands.get(2)?.bits, whole);
-            let left = amount;
-            let right = d.sub(whole, amount);
-            let (left, right) = if intrinsic == FShl { (left, right) } else { (right, left) };
+            // A shift by the whole width gives zero here, which is what an amount of zero needs.
+            let rest = d.sub(whole, amount);
+            let (left, right) = if intrinsic == FShl { (amount, rest) } else { (rest, amount) };
             d.or(d.shl(a, left), d.lshr(b, right))
         }
         SAddSat | UAddSat => saturating(d, BitOp::Add, intrinsic == SAddSat, a, b),

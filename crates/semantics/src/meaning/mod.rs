@@ -18,10 +18,10 @@ use phinery_ir::{Flags, Intrinsic, Opcode, Row, Type};
 
 pub use constant::constant;
 pub use exceptions::{EXCEPTION_WIDTH, EXCEPTIONS, Raised};
+pub(crate) use exceptions::{INVALID, UNDERFLOW};
 pub use float::{fast_math_result, is_in_class};
 pub use integer::{compare, is_in_range, read_modify_write};
-pub(crate) use operation::intrinsic_row;
-pub use operation::{Lanes, Operand, Operation, regroup};
+pub use operation::{Lanes, Operand, Operation, intrinsic_row, regroup};
 pub use pointer::{ADDRESS_WIDTH, Gep, World};
 pub use promises::Promises;
 pub use shape::{Piece, Shape};

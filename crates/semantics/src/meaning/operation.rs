@@ -56,7 +56,8 @@ pub enum Operation {
 }
 
 /// A row that stands for a call of `intrinsic`, and belongs to no function.
-pub(crate) fn intrinsic_row(intrinsic: Intrinsic, ty: Type) -> Row {
+#[inline]
+pub fn intrinsic_row(intrinsic: Intrinsic, ty: Type) -> Row {
     Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic)
 }
 

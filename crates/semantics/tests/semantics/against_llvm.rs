@@ -61,9 +61,11 @@ const INTEGERS: [(&str, u32); 8] = [
 const FLOATS: [(&str, u32); 5] = [("half", 16), ("float", 32), ("double", 64), ("fp128", 128), ("<2 x float>", 64)];
 
 fn random_case(rng: &mut fastrand::Rng) -> Case {
-    let (int, float) = (INTEGERS[rng.usize(..INTEGERS.len())], FLOATS[rng.usize(..FLOATS.len())]);
-    let (scalar_int, scalar_float, other_float) =
-        (INTEGERS[rng.usize(..6)], FLOATS[rng.usize(..4)], FLOATS[rng.usize(..4)]);
+    let int = INTEGERS[rng.usize(..INTEGERS.len())];
+    let float = FLOATS[rng.usize(..FLOATS.len())];
+    let scalar_int = INTEGERS[rng.usize(..6)];
+    let scalar_float = FLOATS[rng.usize(..4)];
+    let other_float = FLOATS[rng.usize(..4)];
     let kind = rng.u8(..14);
     let mut pick = |words: &'static str| rng.choice(words.split(' ').collect::<Vec<_>>()).unwrap();
     let case = |operand, arity, result, code| Case { operand, arity, result, code };
@@ -96,7 +98,8 @@ fn random_case(rng: &mut fastrand::Rng) -> Case {
         ),
         12 => call(scalar_float, 1, ("i1", 1), "is.fpclass", &format!(", i32 {}", pick("1 2 24 96 144 264 516 707"))),
         _ => {
-            let (op, wide) = (pick("udiv sdiv urem srem shl lshr ashr"), scalar_int.0);
+            let op = pick("udiv sdiv urem srem shl lshr ashr");
+            let wide = scalar_int.0;
             let mask = if op.contains("sh") { "and {} $1, 7" } else { "or {} $1, 2" }.replace("{}", wide);
             case(scalar_int, 2, scalar_int, format!("{mask}\n $even = and {wide} $r, -2\n $r2 = {op} {wide} $0, $even"))
         }
@@ -109,7 +112,8 @@ fn operations_give_the_same_bits() {
     let mut text = String::from(
         "declare i32 @printf(ptr, ...)\n@format = constant [5 x i8] c\"%lx \\00\"\n@newline = constant [2 x i8] c\"\\0A\\00\"\n",
     );
-    let (mut main, mut codes) = (String::from("define i32 @main() {\n"), Vec::new());
+    let mut main = String::from("define i32 @main() {\n");
+    let mut codes = Vec::new();
     for index in 0..1200 {
         let Case { operand: (ty, width), arity, result: (result, result_width), code } = random_case(&mut rng);
         _ = writeln!(text, "define void @case{index}() {{\n %slot = alloca i256");
@@ -117,7 +121,8 @@ fn operations_give_the_same_bits() {
             let mut half =
                 || [rng.u128(..), rng.u128(..3), !rng.u128(..3), rng.u128(..) << rng.u32(..128)][rng.usize(..4)];
             // The high bits of the number are kept, since a float's exponent is there.
-            let (high, low) = (half(), half());
+            let high = half();
+            let low = half();
             _ = writeln!(
                 text,
                 " store volatile i256 u0x{high:032x}{low:032x}, ptr %slot\n %wide{operand} = load volatile i256, ptr %slot"

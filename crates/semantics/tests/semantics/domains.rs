@@ -13,11 +13,14 @@ fn outcome<D: Concrete>(op: LaneOp, width: u32, values: &[u128]) -> Option<Resul
 
 #[test]
 fn narrow_and_wide_numbers_agree() {
-    let (mut rng, mut compared) = (fastrand::Rng::with_seed(0), 0);
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut compared = 0;
     for _ in 0..40_000 {
         let width = rng.choice([1, 2, 3, 7, 16, 33, 64, 65, 127, 128]).unwrap();
-        let (ty, flags) = (Type::int(width), Flags::from_bits_truncate(rng.u16(..) & rng.u16(..)) & Flags::POISONING);
-        let (op, intrinsic) = (*rng.choice(Opcode::ALL).unwrap(), *rng.choice(Intrinsic::ALL).unwrap());
+        let ty = Type::int(width);
+        let flags = Flags::from_bits_truncate(rng.u16(..) & rng.u16(..)) & Flags::POISONING;
+        let op = *rng.choice(Opcode::ALL).unwrap();
+        let intrinsic = *rng.choice(Intrinsic::ALL).unwrap();
         let float = Type::float(FloatFormat::ALL[rng.usize(..6)]);
         let (row, arity) = match op {
             Opcode::SiToFp | Opcode::UiToFp => (Row::new(op, float, &[]), 1),
@@ -25,7 +28,8 @@ fn narrow_and_wide_numbers_agree() {
             _ => (Row::call(Opcode::Call, ty, CallSite::from_u32(0), intrinsic), 3),
         };
         let mut value = || [rng.u128(..), rng.u128(..4), !rng.u128(..4), 1 << rng.u32(..width)][rng.usize(..4)];
-        let (op, values) = (LaneOp::new(row.with_flags(flags), ty), [value(), value(), value()]);
+        let op = LaneOp::new(row.with_flags(flags), ty);
+        let values = [value(), value(), value()];
         let expected = outcome::<Wide>(op, width, &values[..arity]);
         assert_eq!(
             outcome::<Narrow>(op, width, &values[..arity]),

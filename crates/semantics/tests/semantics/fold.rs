@@ -22,7 +22,8 @@ fn folded(
         crate::module(&format!("{layout}{GLOBALS} define void @f() {{\n %r = {code}\n freeze {ty} %r\n ret void\n}}"));
     let id = module.find("f").unwrap();
     let mut body = module.lend_body(id).unwrap();
-    let (value, insts) = (replace(&module, &mut body)?, body.insts(body.entry()).to_vec());
+    let value = replace(&module, &mut body)?;
+    let insts = body.insts(body.entry()).to_vec();
     body.set_operands(insts[1], &[value]);
     let text = phinery_text::write::print_instruction(&module, id, &body, insts[1]);
     Some(text.split_once(&format!("freeze {ty} ")).unwrap().1.into())

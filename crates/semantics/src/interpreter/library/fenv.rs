@@ -9,7 +9,7 @@ use crate::domain::{Concrete, Domain, Narrow};
 use crate::interpreter::Machine;
 use crate::interpreter::outcome::Stop;
 use crate::interpreter::slots::{Slot, first_poison, lane_width};
-use crate::meaning::{Lane, LaneOp, Lanes, intrinsic_row};
+use crate::meaning::{EXCEPTION_WIDTH, Lane, LaneOp, Lanes, intrinsic_row};
 
 /// What `FE_DFL_ENV` points to.
 const DEFAULT_ENVIRONMENT: u64 = u64::MAX;
@@ -45,7 +45,8 @@ pub fn find(name: &str) -> Option<Native> {
             Ok(Reply::NOTHING)
         },
         "feupdateenv" => |machine, args| {
-            let (saved, now) = (machine.saved_environment(args)?, &mut machine.library.environment);
+            let saved = machine.saved_environment(args)?;
+            let now = &mut machine.library.environment;
             *now = Environment { flags: saved.flags | now.flags, ..saved };
             Ok(Reply::NOTHING)
         },
@@ -72,7 +73,8 @@ impl Machine<'_> {
 
     /// Gives the flags whose macros are in `number` the values that they have in `values`.
     fn set_flags(&mut self, number: u128, values: u8) -> Result<Reply, Stop> {
-        let (chosen, flags) = (self.fenv().exceptions(number), &mut self.library.environment.flags);
+        let chosen = self.fenv().exceptions(number);
+        let flags = &mut self.library.environment.flags;
         *flags = *flags & !chosen | values & chosen;
         Ok(Reply::NOTHING)
     }
@@ -80,7 +82,7 @@ impl Machine<'_> {
     /// `fenv_t` and `fexcept_t` are opaque, so their first byte holds it all.
     fn save_environment(&mut self, args: &Arguments) -> Result<Reply, Stop> {
         let Environment { mode, flags } = self.library.environment;
-        let byte = Slot::new(8, u128::from(flags | (mode as u8) << 5));
+        let byte = Slot::new(8, u128::from(flags | (mode as u8) << EXCEPTION_WIDTH));
         self.memory.store(args.pointer(0)?, &self.shape(Type::I8)?, 1, &[byte]).map(|()| Reply::NOTHING)
     }
 
@@ -90,13 +92,14 @@ impl Machine<'_> {
         }
         let reason = "a floating-point environment that was never saved";
         let byte = self.memory.load(args.pointer(0)?, &self.shape(Type::I8)?, 1)?[0].defined(reason)? as u8;
-        let mode = Rounding::ALL.get(usize::from(byte >> 5)).ok_or_else(|| Stop::undefined(reason))?;
-        Ok(Environment { mode: *mode, flags: byte & 31 })
+        let mode = Rounding::ALL.get(usize::from(byte >> EXCEPTION_WIDTH)).ok_or_else(|| Stop::undefined(reason))?;
+        Ok(Environment { mode: *mode, flags: byte & ((1 << EXCEPTION_WIDTH) - 1) })
     }
 
     /// A function of `<math.h>` that IEEE 754 defines exactly.
     fn round_as_set(&mut self, intrinsic: Intrinsic, args: &Arguments) -> Result<Reply, Stop> {
-        let (d, ty) = (Narrow::default(), self.module.cx.signature(args.call.signature).result);
+        let d = Narrow::default();
+        let ty = self.module.cx.signature(args.call.signature).result;
         let count = if intrinsic == Intrinsic::Fma { 3 } else { 1 };
         let is_result_right =
             if intrinsic == Intrinsic::LRint { ty.is_int() && lane_width(ty) <= 128 } else { ty == args.ty(0) };
@@ -121,7 +124,8 @@ impl Machine<'_> {
     ) -> Result<Lanes<D>, Stop> {
         let Environment { mode, flags } = &mut self.library.environment;
         if let Some(promised) = constraint.rounding.filter(|promised| promised != mode) {
-            let (promised, mode) = (promised.name(), mode.name());
+            let promised = promised.name();
+            let mode = mode.name();
             return Err(Stop::undefined(format!("an operation promises `round.{promised}`, but the mode is `{mode}`")));
         }
         let op = LaneOp { constrained: Some(*mode), ..op };

@@ -64,7 +64,8 @@ impl Field<'_> {
     }
 
     fn integer(&self, letter: u8, number: Word) -> Vec<u8> {
-        let (value, alternative) = (number.unsigned(), self.has(b'#') && number.unsigned() != 0);
+        let value = number.unsigned();
+        let alternative = self.has(b'#') && value != 0;
         let (prefix, digits) = match letter {
             b'd' | b'i' => (self.sign(number.signed() < 0), number.signed().unsigned_abs().to_string()),
             b'o' => ("", format!("{}{value:o}", if alternative { "0" } else { "" })),
@@ -80,7 +81,8 @@ impl Field<'_> {
     }
 
     fn float(&self, letter: u8, number: f64) -> Vec<u8> {
-        let (magnitude, precision) = (number.abs(), self.precision.unwrap_or(6));
+        let magnitude = number.abs();
+        let precision = self.precision.unwrap_or(6);
         let scientific = |precision: usize| {
             let text = format!("{magnitude:.precision$e}");
             let (digits, exponent) = text.split_once('e').expect("a finite number has an exponent");
@@ -116,7 +118,8 @@ fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String) {
     let (significand, exponent) = Format::Double.decompose(magnitude.to_bits().into());
     let needed = FRACTION_DIGITS.saturating_sub(significand.trailing_zeros() as usize / 4);
     let shown = precision.unwrap_or(needed);
-    let (kept, unit) = (shown.min(FRACTION_DIGITS), 1u128 << (4 * FRACTION_DIGITS.saturating_sub(shown)));
+    let kept = shown.min(FRACTION_DIGITS);
+    let unit = 1u128 << (4 * FRACTION_DIGITS.saturating_sub(shown));
     let rounds_up = 2 * (significand % unit) + (significand / unit) % 2 > unit;
     let mut digits =
         format!("{:01$x}{2}", significand / unit + u128::from(rounds_up), kept + 1, "0".repeat(shown - kept));
@@ -134,7 +137,8 @@ fn take_while<'a>(text: &mut &'a [u8], wanted: &[u8]) -> &'a [u8] {
 
 /// The text that the template at this index among the arguments makes.
 pub fn format(machine: &mut Machine, args: &Arguments, template: usize, mut source: Source) -> Result<Vec<u8>, Stop> {
-    let (template, mut out) = (text(machine, args, template)?.to_vec(), Vec::new());
+    let template = text(machine, args, template)?.to_vec();
+    let mut out = Vec::new();
     let mut rest = &template[..];
     while let Some(&byte) = rest.split_off_first() {
         if byte != b'%' {
@@ -154,14 +158,15 @@ pub fn format(machine: &mut Machine, args: &Arguments, template: usize, mut sour
         };
         let width = number(&mut rest)?;
         let precision = if take_while(&mut rest, b".").is_empty() { None } else { number(&mut rest)?.try_into().ok() };
-        let (field, length) = (Field { flags, width, precision }, take_while(&mut rest, b"hlqjztL"));
+        let field = Field { flags, width, precision };
+        let length = take_while(&mut rest, b"hlqjztL");
         let mut next = |ty| source.next(machine, args, ty);
         out.extend(match rest.split_off_first().copied().unwrap_or(b'%') {
             b'%' => b"%".to_vec(),
             b'c' => field.pad("", &[next(Type::I32)? as u8], false),
             b's' => {
-                let (string, limit) =
-                    (Pointer::from_bits(next(Type::PTR)?), precision.map_or(u64::MAX, |limit| limit as u64));
+                let string = Pointer::from_bits(next(Type::PTR)?);
+                let limit = precision.map_or(u64::MAX, |limit| limit as u64);
                 field.pad("", machine.memory.bytes_until(string, 0, limit)?, false)
             }
             b'p' => match next(Type::PTR)? as u64 {

@@ -38,7 +38,8 @@ pub fn for_intrinsic(intrinsic: Intrinsic) -> Option<Native> {
         },
         VaStart => |machine, args| machine.start_variadic(args.pointer(0)?).map(|()| Reply::NOTHING),
         VaCopy => |machine, args| {
-            let (to, from) = (args.pointer(0)?, args.pointer(1)?);
+            let to = args.pointer(0)?;
+            let from = args.pointer(1)?;
             machine.memory.copy(to, from, machine.list_layout(from).size()).map(|()| Reply::NOTHING)
         },
         EhTypeIdFor => |machine, args| Ok(Reply::size(machine.type_id(args.pointer(0)?))),

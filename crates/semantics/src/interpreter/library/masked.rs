@@ -17,7 +17,15 @@ pub fn find(name: &str) -> Option<Native> {
     }
 }
 
-/// The lanes of the argument at `data`, their shape, and the number and the address of each that is selected.
+/// The positions of an intrinsic's arguments.
+struct Positions {
+    /// What is stored, or what a load gives in the other lanes.
+    data: usize,
+    pointer: usize,
+    mask: usize,
+}
+
+/// The lanes of the data, their shape, and the number and the address of each that is selected.
 struct Selected {
     lanes: SmallVec<[Slot; 2]>,
     shape: Shape,
@@ -25,7 +33,7 @@ struct Selected {
 }
 
 impl Selected {
-    fn of(machine: &mut Machine, args: &Arguments, [data, pointer, mask]: [usize; 3]) -> Result<Self, Stop> {
+    fn of(machine: &mut Machine, args: &Arguments, Positions { data, pointer, mask }: Positions) -> Result<Self, Stop> {
         let shape = machine.shape(machine.module.cx.lane_type(args.ty(data)))?;
         let [lanes, mask]: [SmallVec<[Slot; 2]>; 2] =
             [data, mask].map(|index| SmallVec::from_slice(machine.read(args.call.arguments[index].place)));
@@ -45,7 +53,8 @@ impl Selected {
 }
 
 fn load(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
-    let Selected { mut lanes, shape, places } = Selected::of(machine, args, [2, 0, 1])?;
+    let Selected { mut lanes, shape, places } =
+        Selected::of(machine, args, Positions { pointer: 0, mask: 1, data: 2 })?;
     for (lane, address) in places {
         lanes[lane] = machine.memory.load(address, &shape, 1)?[0];
     }
@@ -53,7 +62,7 @@ fn load(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
 }
 
 fn store(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
-    let Selected { lanes, shape, places } = Selected::of(machine, args, [0, 1, 2])?;
+    let Selected { lanes, shape, places } = Selected::of(machine, args, Positions { data: 0, pointer: 1, mask: 2 })?;
     for (lane, address) in places {
         machine.memory.store(address, &shape, 1, &lanes[lane..=lane])?;
     }

@@ -38,7 +38,8 @@ fn find_for_double(name: &str) -> Option<Native> {
             reply(args, fraction)
         },
         "modf" => |machine, args| {
-            let ((fraction, whole), shape) = (libm::modf(real(args, 0)?), machine.shape(args.ty(0))?);
+            let (fraction, whole) = libm::modf(real(args, 0)?);
+            let shape = machine.shape(args.ty(0))?;
             machine.memory.store(args.pointer(1)?, &shape, 1, &[from_double(args.ty(0), whole)?])?;
             reply(args, fraction)
         },
@@ -56,7 +57,8 @@ fn find_for_double(name: &str) -> Option<Native> {
 pub fn split_exponent(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
     let cx = &machine.module.cx;
     let exponent_type = cx.member_type(cx.signature(args.call.signature).result, 1).unwrap_or(Type::I32);
-    let ((fraction, exponent), poison) = (libm::frexp(real(args, 0)?), args.slot(0)?.poison);
+    let (fraction, exponent) = libm::frexp(real(args, 0)?);
+    let poison = args.slot(0)?.poison;
     let slots = [from_double(args.ty(0), fraction)?, Slot::new(lane_width(exponent_type), exponent as u128)];
     Ok(Reply::Slots(slots.into_iter().map(|slot| Slot { poison, ..slot }).collect()))
 }
@@ -77,7 +79,8 @@ fn reply(args: &Arguments, result: f64) -> Result<Reply, Stop> {
 fn convert(from: Type, to: Type, bits: u128) -> Result<Slot, Stop> {
     let formats = Format::of(from).zip(Format::of(to));
     let (from, to) = formats.ok_or_else(|| Stop::unsupported("a mathematical function of a value of this type"))?;
-    let (d, number) = (Narrow::default(), Word::new(from.width(), bits));
+    let d = Narrow::default();
+    let number = Word::new(from.width(), bits);
     let nan = Word::new(to.width(), to.preferred_nan() | if d.is_negative(number) { to.sign_bit() } else { 0 });
     let converted = if from == to {
         number

@@ -2,6 +2,7 @@
 //! libraries. They behave as glibc's do, in the C locale, and touch nothing outside the interpreter
 //! but the standard streams.
 
+mod ctype;
 mod fenv;
 mod format;
 mod intrinsics;
@@ -118,6 +119,7 @@ pub fn find(name: &str) -> Option<Native> {
     [
         stdlib::find,
         string::find,
+        ctype::find,
         stdio::find,
         scan::find,
         random::find,

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::stdio::{STDIN, read, stream};
+use super::ctype::is_space;
+use super::stdio::{EOF, STDIN, read, stream};
 use super::stdlib::parse_integer;
-use super::string::{is_space, text};
+use super::string::text;
 use super::{Arguments, Native, Reply};
 use crate::interpreter::Machine;
 use crate::interpreter::outcome::Stop;
-
-const EOF: i32 = -1;
 
 pub fn find(name: &str) -> Option<Native> {
     Some(match name.strip_prefix("__isoc99_").or(name.strip_prefix("__isoc23_")).unwrap_or(name) {
@@ -85,7 +84,8 @@ impl<'a> Conversion<'a> {
             // A `]` that comes first is a member.
             let lead = 1 + usize::from(rest.starts_with(b"^"));
             let end = lead + rest.iter().skip(lead).position(|&byte| byte == b']').ok_or_else(malformed)?;
-            (set, *rest) = (&rest[..end], &rest[end + 1..]);
+            set = &rest[..end];
+            *rest = &rest[end + 1..];
         }
         Ok(Self { is_stored: !is_suppressed && letter != b'%', width, length, letter, set })
     }

@@ -11,7 +11,8 @@ use crate::interpreter::{FaultKind, Machine};
 
 pub(super) const STDIN: usize = 0;
 const STDOUT: usize = 1;
-const EOF: i32 = -1;
+const STDERR: usize = 2;
+pub(super) const EOF: i32 = -1;
 
 pub fn find(name: &str) -> Option<Native> {
     Some(match name {
@@ -75,7 +76,7 @@ fn write(machine: &mut Machine, descriptor: usize, bytes: &[u8]) -> Result<Reply
     let streams = &mut machine.streams;
     let written = match descriptor {
         STDOUT => streams.output.write_all(bytes),
-        2 => streams.output.flush().and_then(|()| streams.errors.write_all(bytes)),
+        STDERR => streams.output.flush().and_then(|()| streams.errors.write_all(bytes)),
         _ => return Ok(Reply::int(EOF)),
     };
     written.map(|()| Reply::size(bytes.len())).map_err(failed)
@@ -88,7 +89,8 @@ fn put_byte(machine: &mut Machine, descriptor: usize, args: &Arguments) -> Resul
 
 /// Up to `limit` bytes, and none after `last`.
 pub(super) fn read(machine: &mut Machine, descriptor: usize, limit: u64, last: Option<u8>) -> Result<Vec<u8>, Stop> {
-    let (mut bytes, mut byte) = (Vec::new(), [0]);
+    let mut bytes = Vec::new();
+    let mut byte = [0];
     while descriptor == STDIN && (bytes.len() as u64) < limit {
         match machine.library.unread.pop() {
             Some(unread) => byte = [unread],

@@ -1,6 +1,7 @@
 //! `<stdlib.h>`, and C++'s allocation and start-up.
 
-use super::string::{is_space, text};
+use super::ctype::is_space;
+use super::string::text;
 use super::{Arguments, Native, Reply};
 use crate::interpreter::accesses::SIGSEGV;
 use crate::interpreter::memory::{Kind, Pointer};
@@ -84,7 +85,8 @@ pub fn free(machine: &mut Machine, pointer: Pointer) -> Result<(), Stop> {
 }
 
 fn realloc(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
-    let (old, size) = (args.pointer(0)?, args.unsigned(1)?);
+    let old = args.pointer(0)?;
+    let size = args.unsigned(1)?;
     let kept = if old.is_null() { 0 } else { machine.memory.heap_size(old)?.min(size) };
     let new = allocate(machine, size, HEAP_ALIGN);
     if !new.is_null() {
@@ -100,7 +102,8 @@ fn convert_integer(machine: &mut Machine, args: &Arguments) -> Result<i128, Stop
 }
 
 fn report_end(machine: &mut Machine, args: &Arguments, length: usize) -> Result<(), Stop> {
-    let (start, end) = (args.pointer(0)?, args.pointer(1)?);
+    let start = args.pointer(0)?;
+    let end = args.pointer(1)?;
     if end.is_null() { Ok(()) } else { machine.memory.write_pointer(end, start.plus(length as u64)) }
 }
 
@@ -131,7 +134,10 @@ fn parse_float(text: &[u8]) -> (f64, usize) {
 
 /// A merge sort of the elements' indices, since the comparison may fail or be inconsistent.
 fn qsort(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
-    let (array, count, size, compare) = (args.pointer(0)?, args.unsigned(1)?, args.unsigned(2)?, args.pointer(3)?);
+    let array = args.pointer(0)?;
+    let count = args.unsigned(1)?;
+    let size = args.unsigned(2)?;
+    let compare = args.pointer(3)?;
     let bytes = count.saturating_mul(size);
     let unsorted = machine.memory.allocate(bytes, HEAP_ALIGN, Kind::Heap)?;
     machine.memory.copy(unsorted, array, bytes)?;
@@ -148,7 +154,8 @@ fn qsort(machine: &mut Machine, args: &Arguments) -> Result<Reply, Stop> {
             }
             merged.extend(left.iter().chain(right));
         }
-        (order, run) = (merged, 2 * run);
+        order = merged;
+        run *= 2;
     }
     for (index, offset) in (0..).zip(order) {
         machine.memory.copy(array.plus(index * size), unsorted.plus(offset), size)?;

@@ -1,4 +1,4 @@
-//! `<string.h>` and `<ctype.h>`.
+//! `<string.h>`.
 
 use std::cmp::Ordering;
 
@@ -6,6 +6,7 @@ use super::{Arguments, Native, Reply};
 use crate::interpreter::Machine;
 use crate::interpreter::memory::{Kind, Pointer};
 use crate::interpreter::outcome::Stop;
+use crate::interpreter::slots::NOT_POISON;
 
 pub fn find(name: &str) -> Option<Native> {
     Some(match name {
@@ -21,7 +22,8 @@ pub fn find(name: &str) -> Option<Native> {
             found(args, ((length as u64) < args.unsigned(2)?).then_some(length))
         },
         "memrchr" => |m, args| {
-            let (bytes, wanted) = (m.memory.bytes(args.pointer(0)?, args.unsigned(2)?)?, args.bits(1)? as u8);
+            let bytes = m.memory.bytes(args.pointer(0)?, args.unsigned(2)?)?;
+            let wanted = args.bits(1)? as u8;
             found(args, bytes.iter().rposition(|&byte| byte == wanted))
         },
         "strlen" => |m, args| Ok(Reply::size(text(m, args, 0)?.len())),
@@ -39,7 +41,7 @@ pub fn find(name: &str) -> Option<Native> {
         "strncpy" => |m, args| {
             let source = prefix(m, args, 1, 2)?.to_vec();
             let (copied, padding) =
-                m.memory.bytes_mut(args.pointer(0)?, args.unsigned(2)?, 0)?.split_at_mut(source.len());
+                m.memory.bytes_mut(args.pointer(0)?, args.unsigned(2)?, NOT_POISON)?.split_at_mut(source.len());
             copied.copy_from_slice(&source);
             padding.fill(0);
             Ok(args.pointer(0)?.into())
@@ -49,15 +51,18 @@ pub fn find(name: &str) -> Option<Native> {
             Ok(m.new_string(&string)?.into())
         },
         "strchr" => |m, args| {
-            let (string, wanted) = (text(m, args, 0)?, args.bits(1)? as u8);
+            let string = text(m, args, 0)?;
+            let wanted = args.bits(1)? as u8;
             found(args, string.iter().chain(&[0]).position(|&byte| byte == wanted))
         },
         "strrchr" => |m, args| {
-            let (string, wanted) = (text(m, args, 0)?, args.bits(1)? as u8);
+            let string = text(m, args, 0)?;
+            let wanted = args.bits(1)? as u8;
             found(args, if wanted == 0 { Some(string.len()) } else { string.iter().rposition(|&byte| byte == wanted) })
         },
         "strstr" => |m, args| {
-            let (string, wanted) = (text(m, args, 0)?, text(m, args, 1)?);
+            let string = text(m, args, 0)?;
+            let wanted = text(m, args, 1)?;
             found(args, (0..=string.len()).find(|&start| string[start..].starts_with(wanted)))
         },
         "strspn" => |m, args| Ok(Reply::size(span(m, args, true)?)),
@@ -66,20 +71,6 @@ pub fn find(name: &str) -> Option<Native> {
             let length = span(m, args, false)?;
             found(args, (length < text(m, args, 0)?.len()).then_some(length))
         },
-        "toupper" => |_, args| change_case(args, u8::to_ascii_uppercase),
-        "tolower" => |_, args| change_case(args, u8::to_ascii_lowercase),
-        "isalnum" => |_, args| classify(args, u8::is_ascii_alphanumeric),
-        "isalpha" => |_, args| classify(args, u8::is_ascii_alphabetic),
-        "iscntrl" => |_, args| classify(args, u8::is_ascii_control),
-        "isdigit" => |_, args| classify(args, u8::is_ascii_digit),
-        "isgraph" => |_, args| classify(args, u8::is_ascii_graphic),
-        "islower" => |_, args| classify(args, u8::is_ascii_lowercase),
-        "isprint" => |_, args| classify(args, is_printable),
-        "ispunct" => |_, args| classify(args, u8::is_ascii_punctuation),
-        "isspace" => |_, args| classify(args, is_space),
-        "isupper" => |_, args| classify(args, u8::is_ascii_uppercase),
-        "isxdigit" => |_, args| classify(args, u8::is_ascii_hexdigit),
-        "__ctype_b_loc" => |m, _| Ok(m.class_table()?.into()),
         _ => return None,
     })
 }
@@ -138,54 +129,9 @@ fn span(machine: &Machine, args: &Arguments, listed: bool) -> Result<usize, Stop
     Ok(text(machine, args, 0)?.iter().take_while(|byte| list.contains(byte) == listed).count())
 }
 
-fn change_case(args: &Arguments, change: fn(&u8) -> u8) -> Result<Reply, Stop> {
-    let code = args.signed(0)?;
-    Ok(Reply::int(u8::try_from(code).map_or(code, |byte| change(&byte).into())))
-}
-
-fn classify(args: &Arguments, is_in_class: fn(&u8) -> bool) -> Result<Reply, Stop> {
-    Ok(Reply::int(u8::try_from(args.signed(0)?).is_ok_and(|byte| is_in_class(&byte))))
-}
-
-pub fn is_space(byte: &u8) -> bool {
-    matches!(byte, b' ' | b'\t'..=b'\r')
-}
-
-fn is_printable(byte: &u8) -> bool {
-    matches!(byte, b' '..=b'~')
-}
-
 impl Machine<'_> {
     pub(in crate::interpreter) fn new_string(&mut self, string: &[u8]) -> Result<Pointer, Stop> {
         let pointer = self.memory.allocate(string.len() as u64 + 1, 16, Kind::Heap)?;
         self.memory.write_bytes(pointer, string).map(|()| pointer)
-    }
-
-    /// What glibc's `<ctype.h>` macros read: a pointer into a table of big-endian bit sets, which has
-    /// room before it for negative characters.
-    fn class_table(&mut self) -> Result<Pointer, Stop> {
-        const CLASSES: [fn(&u8) -> bool; 12] = [
-            u8::is_ascii_uppercase,
-            u8::is_ascii_lowercase,
-            u8::is_ascii_alphabetic,
-            u8::is_ascii_digit,
-            u8::is_ascii_hexdigit,
-            is_space,
-            is_printable,
-            u8::is_ascii_graphic,
-            |byte| b" \t".contains(byte),
-            u8::is_ascii_control,
-            u8::is_ascii_punctuation,
-            u8::is_ascii_alphanumeric,
-        ];
-        if self.library.class_table.is_null() {
-            let classes = |byte| (0..).zip(CLASSES).map(|(bit, is_in)| u16::from(is_in(&byte)) << bit).sum::<u16>();
-            let bytes: Vec<u8> = (0..=u8::MAX).map(classes).flat_map(u16::to_be_bytes).collect();
-            self.library.class_table = self.memory.allocate(8 + 256 + 512, 8, Kind::Global)?;
-            let table = self.library.class_table.plus(8 + 256);
-            self.memory.write_bytes(table, &bytes)?;
-            self.memory.write_pointer(self.library.class_table, table)?;
-        }
-        Ok(self.library.class_table)
     }
 }

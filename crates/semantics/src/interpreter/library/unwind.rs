@@ -13,6 +13,9 @@ use crate::interpreter::outcome::Stop;
 use crate::interpreter::slots::{Place, Slot};
 use crate::interpreter::{FaultKind, Machine};
 
+/// How many base classes are followed. A `type_info` is in the program's memory, and so may lead round in a circle.
+const MAX_BASES: usize = 1 << 10;
+
 struct Thrown {
     object: Pointer,
     type_info: Pointer,
@@ -49,14 +52,17 @@ pub fn find(name: &str) -> Option<Native> {
         "__cxa_allocate_exception" => stdlib::find("malloc")?,
         "__cxa_free_exception" => stdlib::find("free")?,
         "__cxa_throw" => |m, args| {
-            let (object, type_info, destructor) = (args.pointer(0)?, args.pointer(1)?, args.pointer(2)?);
+            let object = args.pointer(0)?;
+            let type_info = args.pointer(1)?;
+            let destructor = args.pointer(2)?;
             m.library.exceptions.thrown.push(Thrown { object, type_info, destructor, is_rethrown: false });
             throw(m, object)
         },
         "_Unwind_RaiseException" | "_Unwind_Resume" => |m, args| throw(m, args.pointer(0)?),
         "__cxa_get_exception_ptr" => |_, args| Ok(Reply::Slots(smallvec![args.slot(0)?])),
         "__cxa_begin_catch" => |m, args| {
-            let (exceptions, object) = (&mut m.library.exceptions, args.pointer(0)?);
+            let exceptions = &mut m.library.exceptions;
+            let object = args.pointer(0)?;
             exceptions.caught.push(object);
             if let Some(index) = exceptions.position(object) {
                 exceptions.thrown[index].is_rethrown = false;
@@ -128,7 +134,8 @@ impl Machine<'_> {
         self.library.in_flight = exception;
         let mut pc = self.pc;
         for depth in (0..self.frames.len()).rev() {
-            let (code, frame) = (self.frames[depth].code.clone(), &self.frames[depth]);
+            let code = self.frames[depth].code.clone();
+            let frame = &self.frames[depth];
             if let Step::Call(call) = &code.steps[pc]
                 && let Some([_, edge]) = &call.edges
             {
@@ -148,9 +155,10 @@ impl Machine<'_> {
 
     /// The value of a `landingpad`: the exception, and the id of the first clause that catches it.
     pub(in crate::interpreter) fn land(&mut self, catches: &[Place]) -> [Slot; 2] {
-        let (exceptions, exception) = (&self.library.exceptions, self.library.in_flight);
+        let exceptions = &self.library.exceptions;
+        let exception = self.library.in_flight;
         let thrown = exceptions.position(exception).map(|index| exceptions.thrown[index].type_info);
-        let classes: Vec<_> = std::iter::successors(thrown, |&class| self.base_class(class)).take(1 << 10).collect();
+        let classes: Vec<_> = std::iter::successors(thrown, |&class| self.base_class(class)).take(MAX_BASES).collect();
         let mut clauses = catches.iter().map(|&clause| Pointer::from_bits(self.scalar(clause).bits));
         let caught = clauses.find(|clause| clause.is_null() || classes.contains(clause));
         let selector = caught.map_or(0, |clause| self.type_id(clause));
@@ -160,12 +168,14 @@ impl Machine<'_> {
     /// A `type_info` for single inheritance is its vtable, its name and its base.
     fn base_class(&self, type_info: Pointer) -> Option<Pointer> {
         const VTABLE_HEADER: u64 = 16;
+        const BASE_OFFSET: u64 = 16;
         let vtable = self.memory.read_pointer(type_info).ok()?.plus(VTABLE_HEADER.wrapping_neg());
         let Kind::External(id) = self.memory.kind_at(vtable) else { return None };
         let is_single = self.module.name(id) == b"_ZTVN10__cxxabiv120__si_class_type_infoE";
-        self.memory.read_pointer(type_info.plus(16)).ok().filter(|_| is_single)
+        self.memory.read_pointer(type_info.plus(BASE_OFFSET)).ok().filter(|_| is_single)
     }
 
+    /// The selector of a class, counted from one.
     pub(super) fn type_id(&mut self, type_info: Pointer) -> usize {
         let known = &mut self.library.exceptions.type_infos;
         1 + known.iter().position(|&other| other == type_info).unwrap_or_else(|| {

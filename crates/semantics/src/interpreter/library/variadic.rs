@@ -7,7 +7,7 @@ use crate::interpreter::Machine;
 use crate::interpreter::code::Argument;
 use crate::interpreter::memory::{INT, Pointer};
 use crate::interpreter::outcome::Stop;
-use crate::interpreter::slots::Slot;
+use crate::interpreter::slots::{NOT_POISON, Slot};
 
 /// Every argument takes a multiple of this many bytes.
 const WORD: u64 = 8;
@@ -54,17 +54,20 @@ impl Machine<'_> {
     }
 
     pub(in crate::interpreter) fn lay_out_variadic(&mut self, arguments: &[Argument]) -> Result<Pointer, Stop> {
-        let (cx, mut end) = (&self.module.cx, 0u64);
+        let cx = &self.module.cx;
+        let mut end = 0u64;
         let mut offsets = Vec::with_capacity(arguments.len());
         for argument in arguments {
             let own = (cx.alloc_size(argument.ty).unwrap_or(0), cx.abi_align(argument.ty).bytes());
             let (size, align) = argument.by_value.unwrap_or(own);
-            offsets.push(end.next_multiple_of(argument_align(align)));
-            end = offsets[offsets.len() - 1] + size.min(u32::MAX.into()).next_multiple_of(WORD);
+            let start = end.next_multiple_of(argument_align(align));
+            offsets.push(start);
+            end = start + size.min(u32::MAX.into()).next_multiple_of(WORD);
         }
         let area = self.allocate_on_stack(end, 64)?;
         for (argument, offset) in arguments.iter().zip(offsets) {
-            let (at, slots) = (area.plus(offset), self.read(argument.place).to_vec());
+            let at = area.plus(offset);
+            let slots = self.read(argument.place).to_vec();
             match argument.by_value {
                 Some((size, _)) => self.memory.copy(at, slots[0].pointer()?, size)?,
                 None => self.memory.store(at, &self.shape(argument.ty)?, 1, &slots)?,
@@ -76,8 +79,9 @@ impl Machine<'_> {
     pub(super) fn start_variadic(&mut self, list: Pointer) -> Result<(), Stop> {
         const ALL_INTEGER_REGISTERS: u128 = 6 * 8;
         const ALL_FLOAT_REGISTERS: u128 = ALL_INTEGER_REGISTERS + 8 * 16;
-        let (layout, area) = (self.list_layout(list), self.frames.last().map_or(Pointer::NULL, |frame| frame.variadic));
-        self.memory.bytes_mut(list, layout.size(), 0)?.fill(0);
+        let layout = self.list_layout(list);
+        let area = self.frames.last().map_or(Pointer::NULL, |frame| frame.variadic);
+        self.memory.bytes_mut(list, layout.size(), NOT_POISON)?.fill(0);
         if layout == ListLayout::X86_64 {
             self.memory.store_scalar(list, &INT, 1, Slot::new(32, ALL_INTEGER_REGISTERS))?;
             self.memory.store_scalar(list.plus(4), &INT, 1, Slot::new(32, ALL_FLOAT_REGISTERS))?;

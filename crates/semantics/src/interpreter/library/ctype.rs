@@ -1,0 +1,75 @@
+//! `<ctype.h>`.
+
+use super::{Arguments, Native, Reply};
+use crate::interpreter::Machine;
+use crate::interpreter::memory::{Kind, Pointer};
+use crate::interpreter::outcome::Stop;
+
+pub fn find(name: &str) -> Option<Native> {
+    Some(match name {
+        "toupper" => |_, args| change_case(args, u8::to_ascii_uppercase),
+        "tolower" => |_, args| change_case(args, u8::to_ascii_lowercase),
+        "isalnum" => |_, args| classify(args, u8::is_ascii_alphanumeric),
+        "isalpha" => |_, args| classify(args, u8::is_ascii_alphabetic),
+        "iscntrl" => |_, args| classify(args, u8::is_ascii_control),
+        "isdigit" => |_, args| classify(args, u8::is_ascii_digit),
+        "isgraph" => |_, args| classify(args, u8::is_ascii_graphic),
+        "islower" => |_, args| classify(args, u8::is_ascii_lowercase),
+        "isprint" => |_, args| classify(args, is_printable),
+        "ispunct" => |_, args| classify(args, u8::is_ascii_punctuation),
+        "isspace" => |_, args| classify(args, is_space),
+        "isupper" => |_, args| classify(args, u8::is_ascii_uppercase),
+        "isxdigit" => |_, args| classify(args, u8::is_ascii_hexdigit),
+        "__ctype_b_loc" => |m, _| Ok(m.class_table()?.into()),
+        _ => return None,
+    })
+}
+
+fn change_case(args: &Arguments, change: fn(&u8) -> u8) -> Result<Reply, Stop> {
+    let code = args.signed(0)?;
+    Ok(Reply::int(u8::try_from(code).map_or(code, |byte| change(&byte).into())))
+}
+
+fn classify(args: &Arguments, is_in_class: fn(&u8) -> bool) -> Result<Reply, Stop> {
+    Ok(Reply::int(u8::try_from(args.signed(0)?).is_ok_and(|byte| is_in_class(&byte))))
+}
+
+pub fn is_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+fn is_printable(byte: &u8) -> bool {
+    matches!(byte, b' '..=b'~')
+}
+
+impl Machine<'_> {
+    /// What glibc's `<ctype.h>` macros read: a pointer into a table of big-endian bit sets, which has
+    /// room before it for negative characters.
+    fn class_table(&mut self) -> Result<Pointer, Stop> {
+        /// The pointer itself, and an entry for each of the 128 negative characters.
+        const LEAD: u64 = 8 + 2 * 128;
+        const CLASSES: [fn(&u8) -> bool; 12] = [
+            u8::is_ascii_uppercase,
+            u8::is_ascii_lowercase,
+            u8::is_ascii_alphabetic,
+            u8::is_ascii_digit,
+            u8::is_ascii_hexdigit,
+            is_space,
+            is_printable,
+            u8::is_ascii_graphic,
+            |byte| b" \t".contains(byte),
+            u8::is_ascii_control,
+            u8::is_ascii_punctuation,
+            u8::is_ascii_alphanumeric,
+        ];
+        if self.library.class_table.is_null() {
+            let classes = |byte| (0..).zip(CLASSES).map(|(bit, is_in)| u16::from(is_in(&byte)) << bit).sum::<u16>();
+            let bytes: Vec<u8> = (0..=u8::MAX).map(classes).flat_map(u16::to_be_bytes).collect();
+            self.library.class_table = self.memory.allocate(LEAD + bytes.len() as u64, 8, Kind::Global)?;
+            let table = self.library.class_table.plus(LEAD);
+            self.memory.write_bytes(table, &bytes)?;
+            self.memory.write_pointer(self.library.class_table, table)?;
+        }
+        Ok(self.library.class_table)
+    }
+}
