@@ -53,6 +53,7 @@ impl Exprs<'_> {
     /// Do `trips` numbers from `start` on all lie among those that `cast` makes of `width` bits?
     fn stays_in_range(&mut self, cast: Opcode, width: u32, start: Expr, step: i128, trips: Expr) -> Expr {
         let least = if cast == Opcode::SExt { -(1i128 << (width - 1)) } else { 0 };
+        // The narrow type has fewer than 64 bits, so nothing below wraps.
         let room = if step > 0 {
             let most = self.constant(64, (least as u128).wrapping_add(low_bits(width)));
             self.sub(most, start)

@@ -1,9 +1,19 @@
 //! Builds arithmetic in canonical form. Reassociation drops flags, so every operand is made plain first.
 
 use phinery_analysis::Loop;
-use phinery_ir::{CallSite, Flags, IntPredicate, Intrinsic, Opcode, Row, Type, low_bits, sign_extend};
+use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, Type, low_bits, sign_extend};
+use phinery_semantics::evaluate_int;
+use phinery_semantics::meaning::intrinsic_row;
 
 use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node, Terms};
+use crate::signedness::no_wrap;
+
+/// The sum of a loop's recurrences and of all that the loop does not change.
+enum Gathered {
+    Recurrence(Expr),
+    /// The steps have cancelled.
+    Invariant(Expr),
+}
 
 impl Exprs<'_> {
     pub fn add(&mut self, a: Expr, b: Expr) -> Expr {
@@ -84,16 +94,18 @@ impl Exprs<'_> {
         terms.sort_by_key(|term| self.rank(term.1));
         let loop_of =
             |term: &(u128, Expr)| if let Node::Recurrence { id, .. } = *self.node(term.1) { Some(id) } else { None };
+        // The innermost loop's recurrences take in all that they can, so that a sum has one form.
         if let Some(id) = terms.iter().filter_map(loop_of).max_by_key(|&id| self.forest.depth(id))
             && (constant != 0 || !matches!(terms[..], [(1, _)]))
         {
             match self.gather_recurrence(id, width, constant, &mut terms) {
-                Ok(recurrence) if terms.is_empty() => return recurrence,
-                Ok(recurrence) => {
+                Gathered::Recurrence(recurrence) if terms.is_empty() => return recurrence,
+                Gathered::Recurrence(recurrence) => {
                     terms.push((1, recurrence));
                     constant = 0;
                 }
-                Err(steady) => return self.sum(width, 0, &[&terms[..], &[(1, steady)]].concat()),
+                // What is left may have the recurrences of a loop further out.
+                Gathered::Invariant(invariant) => return self.sum(width, 0, &[&terms[..], &[(1, invariant)]].concat()),
             }
         }
         match terms[..] {
@@ -103,9 +115,8 @@ impl Exprs<'_> {
         }
     }
 
-    /// Takes the recurrences of a loop and all that the loop does not change out of `terms`, as one recurrence, or as
-    /// an error if the steps cancel.
-    fn gather_recurrence(&mut self, id: Loop, width: u32, constant: u128, terms: &mut Terms) -> Result<Expr, Expr> {
+    /// Takes the recurrences of a loop and all that the loop does not change out of `terms`, and adds them up.
+    fn gather_recurrence(&mut self, id: Loop, width: u32, constant: u128, terms: &mut Terms) -> Gathered {
         let mut starts = Terms::new();
         let mut steps = Terms::new();
         terms.retain(|&mut (factor, term)| {
@@ -121,7 +132,11 @@ impl Exprs<'_> {
         });
         let start = self.sum(width, constant, &starts);
         let step = self.sum(width, 0, &steps);
-        if self.as_constant(step) == Some(0) { Err(start) } else { Ok(self.recurrence(id, start, step)) }
+        if self.as_constant(step) == Some(0) {
+            Gathered::Invariant(start)
+        } else {
+            Gathered::Recurrence(self.recurrence(id, start, step))
+        }
     }
 
     /// `start` is invariant in the loop, and `step` is so too or is a recurrence of it.
@@ -207,6 +222,7 @@ impl Exprs<'_> {
             (_, Some(0 | 1)) => a,
             (Node::Constant(bits), Some(divisor)) => self.constant(width, bits / divisor),
             _ if self.unsigned_bounds(a).1 < self.unsigned_bounds(b).0 => self.constant(width, 0),
+            // A multiple divides exactly only if the product has not wrapped.
             (Node::Sum(0, terms), Some(divisor))
                 if let [(factor, term)] = terms[..]
                     && factor.is_multiple_of(divisor)
@@ -250,24 +266,24 @@ impl Exprs<'_> {
         }
     }
 
-    pub fn sequential_min(&mut self, a: Expr, b: Expr) -> Expr {
+    pub(crate) fn sequential_min(&mut self, a: Expr, b: Expr) -> Expr {
         let a = self.plain(a);
         let b = self.plain(b);
+        // The order matters only where the first may be zero or not, and the second may be poison or not.
         if a == b || self.as_constant(b).is_some() || self.as_constant(a).is_some() {
             return self.extreme(Extreme::UMin, a, b);
         }
         self.intern(Node::SequentialMin(a, b), self.width(a))
     }
 
-    pub fn bit_count(&mut self, kind: Intrinsic, a: Expr) -> Expr {
+    pub(crate) fn bit_count(&mut self, kind: Intrinsic, a: Expr) -> Expr {
         let width = self.width(a);
         let a = self.plain(a);
-        let row = Row::call(Opcode::Call, Type::int(width), CallSite::from_u32(0), kind);
-        let count = |bits| {
-            phinery_semantics::evaluate_int(
-                &row,
-                &[(width, bits), (1, 0)][..if kind == Intrinsic::CtPop { 1 } else { 2 }],
-            )
+        let row = intrinsic_row(kind, Type::int(width));
+        let zero_is_poison = (1, 0);
+        let count = |bits| match kind {
+            Intrinsic::CtPop => evaluate_int(&row, &[(width, bits)]),
+            _ => evaluate_int(&row, &[(width, bits), zero_is_poison]),
         };
         match self.as_constant(a).and_then(count) {
             Some(count) => self.constant(width, count),
@@ -278,6 +294,11 @@ impl Exprs<'_> {
     /// Cut or zero-extended.
     pub fn resize(&mut self, a: Expr, width: u32) -> Expr {
         if width < self.width(a) { self.trunc(a, width) } else { self.extend(Opcode::ZExt, a, width) }
+    }
+
+    /// Cut or sign-extended.
+    pub(crate) fn resize_signed(&mut self, a: Expr, width: u32) -> Expr {
+        if width < self.width(a) { self.trunc(a, width) } else { self.extend(Opcode::SExt, a, width) }
     }
 
     pub fn trunc(&mut self, a: Expr, width: u32) -> Expr {
@@ -303,7 +324,7 @@ impl Exprs<'_> {
     /// `zext` or `sext`. It goes inside an operation whose overflow is poison, which only makes less poison.
     pub fn extend(&mut self, cast: Opcode, a: Expr, width: u32) -> Expr {
         let narrow = self.width(a);
-        let wanted = if cast == Opcode::ZExt { Flags::NUW } else { Flags::NSW };
+        let wanted = no_wrap(cast == Opcode::SExt);
         let is_non_negative = |this: &Self, expr| this.facts(expr).is_some_and(|facts| facts.is_non_negative());
         match *self.node(a) {
             _ if narrow == width => a,
@@ -322,6 +343,7 @@ impl Exprs<'_> {
                 let wide = self.recurrence(id, left, right);
                 self.flagged_recurrence(wide, wanted, left, right)
             }
+            // A counter that rises from zero or more without a signed overflow is never negative.
             Node::Flagged { op: Opcode::Phi, flags: Flags::NSW, left, right, .. }
                 if cast == Opcode::ZExt && is_non_negative(self, left) && is_non_negative(self, right) =>
             {

@@ -1,15 +1,17 @@
 //! Finds a predicate, fixed before a loop starts, under which a condition holds in all its iterations.
 
 use phinery_analysis::Loop;
-use phinery_ir::{IntPredicate, Opcode, low_bits};
+use phinery_ir::{IntPredicate, low_bits};
 
 use crate::Evolution;
-use crate::expr::{Expr, Exprs, Node, Recurrence};
+use crate::expr::{Expr, Exprs, Node};
 use crate::linear::{Atom, Linear, Monomial, Search};
-use crate::prove::{Known, Place};
+use crate::prove::{Known, Place, Side};
 
 /// How many changing terms may be replaced by their bounds.
 const MAX_ELIMINATIONS: u32 = 4;
+/// How many bounds are tried for each.
+const MAX_CHOICES: usize = 4;
 /// An index whose bits allow no more than this may well be meant for a table that is so long.
 const MAX_TABLE_INDEX: i128 = 1 << 24;
 
@@ -56,11 +58,12 @@ impl Evolution<'_, '_> {
         Some(self.exprs.and(is_counted, is_bounded))
     }
 
+    /// An invariant truth value that implies `comparison`, made by putting bounds in place of what the loop changes.
     fn bounding_predicate(&mut self, known: &mut Known, comparison: Expr, id: Loop) -> Option<Expr> {
         let Node::Compare(predicate, low, high) = *self.exprs.node(comparison) else { return None };
         let has_fixed_top = self.exprs.is_invariant(high, id);
-        let low = self.flagged_reading(known, low, predicate.is_signed(), [true, false]);
-        let high = self.flagged_reading(known, high, predicate.is_signed(), [false, true]);
+        let low = self.flagged_reading(known, low, predicate.is_signed(), Side::Above);
+        let high = self.flagged_reading(known, high, predicate.is_signed(), Side::Below);
         let goal = high.excess_over(&low, (!predicate.holds_when_equal()).into())?;
         let steady = self.steady_bound(known, goal, id, MAX_ELIMINATIONS)?;
         // A test that a larger bound does not help to pass is true of trifling cases only.
@@ -89,38 +92,39 @@ impl Evolution<'_, '_> {
         if monomial.1.is_none() && (coefficient > 0 && least >= 0 || coefficient < 0 && most <= MAX_TABLE_INDEX) {
             choices.extend(goal.substitute(monomial.0, &Linear::number(if coefficient > 0 { least } else { most })));
         }
-        choices.into_iter().take(4).find_map(|rest| self.steady_bound(known, rest, id, depth.checked_sub(1)?))
+        choices.into_iter().take(MAX_CHOICES).find_map(|rest| self.steady_bound(known, rest, id, depth.checked_sub(1)?))
     }
 
     /// The positive terms against the negative ones, in the narrowest width that holds either side.
     fn is_not_negative(&mut self, sum: &Linear) -> Option<Expr> {
-        let most = |sign: i128| {
-            let bound = |monomial: Monomial| {
-                monomial
-                    .atoms()
-                    .try_fold(1u128, |all, atom| all.checked_mul(self.exprs.unsigned_bounds(unsigned(atom)?).1))
-            };
-            let mut terms = sum.terms.iter().filter(|term| term.0.signum() == sign);
-            terms.try_fold((sum.constant * sign).max(0) as u128, |all, term| {
-                all.checked_add(bound(term.1)?.checked_mul(term.0.unsigned_abs())?)
-            })
-        };
-        let width = if most(1)?.max(most(-1)?) <= u64::MAX.into() { 64 } else { Exprs::MAX_WIDTH };
-        let [positive, negative] = [1, -1].map(|sign: i128| {
-            let mut parts = Vec::new();
-            for &(coefficient, monomial) in sum.terms.iter().filter(|term| term.0.signum() == sign) {
-                let factors: Vec<Expr> =
-                    monomial.atoms().filter_map(unsigned).map(|factor| self.widened(factor, width)).collect();
-                parts.extend(
-                    factors
-                        .into_iter()
-                        .reduce(|a, b| self.exprs.mul(a, b))
-                        .map(|product| (coefficient.unsigned_abs(), product)),
-                );
-            }
-            self.exprs.sum(width, (sum.constant * sign).max(0) as u128, &parts)
-        });
+        let most = self.most_of_side(sum, 1)?.max(self.most_of_side(sum, -1)?);
+        let width = if most <= u64::MAX.into() { 64 } else { Exprs::MAX_WIDTH };
+        let positive = self.side_of(sum, 1, width);
+        let negative = self.side_of(sum, -1, width);
         Some(self.exprs.compare(IntPredicate::Ule, negative, positive))
+    }
+
+    /// The most that the magnitudes of the terms with this `sign` add up to, if all their atoms are unsigned.
+    fn most_of_side(&self, sum: &Linear, sign: i128) -> Option<u128> {
+        let mut most = (sum.constant * sign).max(0) as u128;
+        for &(coefficient, monomial) in sum.terms.iter().filter(|term| term.0.signum() == sign) {
+            let times = |all: u128, atom| all.checked_mul(self.exprs.unsigned_bounds(unsigned(atom)?).1);
+            let product = monomial.atoms().try_fold(1, times)?;
+            most = most.checked_add(product.checked_mul(coefficient.unsigned_abs())?)?;
+        }
+        Some(most)
+    }
+
+    /// What those magnitudes add up to, in a `width` that holds it.
+    fn side_of(&mut self, sum: &Linear, sign: i128, width: u32) -> Expr {
+        let mut parts = Vec::new();
+        for &(coefficient, monomial) in sum.terms.iter().filter(|term| term.0.signum() == sign) {
+            let factors: Vec<Expr> =
+                monomial.atoms().filter_map(unsigned).map(|factor| self.exprs.resize(factor, width)).collect();
+            let product = factors.into_iter().reduce(|a, b| self.exprs.mul(a, b));
+            parts.extend(product.map(|product| (coefficient.unsigned_abs(), product)));
+        }
+        self.exprs.sum(width, (sum.constant * sign).max(0) as u128, &parts)
     }
 
     /// The whole sum against zero, in the narrowest width that holds it with its sign.
@@ -140,10 +144,8 @@ impl Evolution<'_, '_> {
             let mut product = self.exprs.constant(width, 1);
             for atom in monomial.atoms() {
                 let factor = match atom {
-                    Atom::Signed(expr) if self.exprs.width(expr) <= width => {
-                        self.exprs.extend(Opcode::SExt, expr, width)
-                    }
-                    Atom::Signed(expr) | Atom::Unsigned(expr) => self.widened(expr, width),
+                    Atom::Signed(expr) => self.exprs.resize_signed(expr, width),
+                    Atom::Unsigned(expr) => self.exprs.resize(expr, width),
                     Atom::Iteration(_) => return None,
                 };
                 product = self.exprs.mul(product, factor);
@@ -153,39 +155,6 @@ impl Evolution<'_, '_> {
         let total = self.exprs.sum(width, sum.constant as u128, &parts);
         let zero = self.exprs.constant(width, 0);
         Some(self.exprs.compare(IntPredicate::Sle, zero, total))
-    }
-
-    fn widened(&mut self, expr: Expr, width: u32) -> Expr {
-        if self.exprs.width(expr) > width {
-            self.exprs.trunc(expr, width)
-        } else {
-            self.exprs.extend(Opcode::ZExt, expr, width)
-        }
-    }
-
-    /// The start and the length of the addresses that accesses of `size` bytes at `pointer` may touch until the loop
-    /// has taken `count` back edges, and a truth value without which that length may have wrapped.
-    pub fn swept(&mut self, pointer: Expr, size: u64, id: Loop, count: Expr) -> Option<((Expr, Expr), Expr)> {
-        let width = self.exprs.width(pointer);
-        let exprs = &mut self.exprs;
-        let Recurrence { start: first, step, .. } =
-            exprs.as_recurrence(pointer, id).filter(|_| exprs.width(count) <= width)?;
-        let step = exprs.as_signed(step)?;
-        let count = exprs.resize(count, width);
-        let most = exprs.constant(width, low_bits(width).checked_sub(size.into())? / step.unsigned_abs());
-        let start = exprs.sum(width, 0, &[(1, first), (step.min(0) as u128, count)]);
-        let len = exprs.sum(width, size.into(), &[(step.unsigned_abs(), count)]);
-        Some(((start, len), exprs.compare(IntPredicate::Ule, count, most)))
-    }
-
-    /// An invariant truth value that implies that two ranges of addresses, each from `start` for `len` bytes, are apart.
-    pub fn are_apart(&mut self, (first, first_len): (Expr, Expr), (second, second_len): (Expr, Expr)) -> Expr {
-        // On the circle of addresses, each starts no nearer to the other than that one is long. Nothing here can wrap.
-        let ahead = self.exprs.sub(second, first);
-        let behind = self.exprs.sub(first, second);
-        let clears_first = self.exprs.compare(IntPredicate::Uge, ahead, first_len);
-        let clears_second = self.exprs.compare(IntPredicate::Uge, behind, second_len);
-        self.exprs.and(clears_first, clears_second)
     }
 }
 

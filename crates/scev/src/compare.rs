@@ -3,6 +3,7 @@
 use phinery_ir::{Flags, IntPredicate, Opcode, Row, Type, Value, low_bits};
 
 use crate::expr::{Expr, Exprs, Extreme, Node};
+use crate::signedness::no_wrap;
 
 impl Exprs<'_> {
     /// The answer of a comparison, if the operands alone settle it.
@@ -26,11 +27,13 @@ impl Exprs<'_> {
         if let Some(answer) = self.decide(predicate, a, b) {
             return self.truth(answer);
         }
+        // An order has its lower side first, and an equality has its sides by rank.
         if matches!(predicate, Ugt | Uge | Sgt | Sge)
             || predicate.is_equality() && self.rank(self.plain(a)) > self.rank(self.plain(b))
         {
             return self.compare(predicate.swapped(), b, a);
         }
+        // Of single bits, the sum is the `xor`.
         if predicate.is_equality() && self.width(a) == 1 {
             let differ = self.add(a, b);
             return if predicate == Ne { differ } else { self.not(differ) };
@@ -87,6 +90,7 @@ impl Exprs<'_> {
                 None
             }
         };
+        // `sext` keeps both orders, and `zext` only the unsigned one.
         let (cast, width) =
             extension(a).or(extension(b)).filter(|&(cast, _)| cast == Opcode::SExt || !predicate.is_signed())?;
         let mut narrow = |expr| {
@@ -101,13 +105,7 @@ impl Exprs<'_> {
         let Node::Recurrence { id, .. } = *self.node(self.plain(a)) else { return None };
         let first = self.as_recurrence(a, id)?;
         let second = self.as_recurrence(b, id)?;
-        let needed = if predicate.is_equality() {
-            Flags::NONE
-        } else if predicate.is_signed() {
-            Flags::NSW
-        } else {
-            Flags::NUW
-        };
+        let needed = if predicate.is_equality() { Flags::NONE } else { no_wrap(predicate.is_signed()) };
         (first.step == second.step && (first.flags & second.flags).contains(needed))
             .then_some((first.start, second.start))
     }
@@ -125,6 +123,7 @@ impl Exprs<'_> {
         if let Node::Extreme(Extreme::UMin, a, b) | Node::SequentialMin(a, b) = *self.node(condition) {
             return Some([a, b]);
         }
+        // `not (a or b)`.
         let Node::Sum(1, ref terms) = *self.node(condition) else { return None };
         let Node::Extreme(Extreme::UMax, a, b) = *self.node(terms[0].1) else { return None };
         (terms.len() == 1).then(|| [self.not(a), self.not(b)])
@@ -163,25 +162,30 @@ impl Exprs<'_> {
             }
             _ => {}
         }
-        if let Node::Compare(predicate @ (IntPredicate::Eq | IntPredicate::Ne), a, zero) = *self.node(condition)
-            && self.as_constant(zero) == Some(0)
-        {
-            let (if_zero, otherwise) =
+        self.as_extreme(condition, if_true, if_false)
+            .unwrap_or_else(|| self.intern(Node::Select(condition, if_true, if_false), width))
+    }
+
+    /// The minimum or the maximum that a choice between plain arms spells.
+    fn as_extreme(&mut self, condition: Expr, if_true: Expr, if_false: Expr) -> Option<Expr> {
+        let Node::Compare(predicate, a, b) = *self.node(condition) else { return None };
+        if predicate.is_equality() {
+            // `a == 0 ? 1 : a`.
+            let (if_equal, otherwise) =
                 if predicate == IntPredicate::Eq { (if_true, if_false) } else { (if_false, if_true) };
-            if otherwise == self.plain(a) && self.as_constant(if_zero) == Some(1) {
-                return self.extreme(Extreme::UMax, a, if_zero);
-            }
+            let avoids_zero =
+                self.as_constant(b) == Some(0) && otherwise == self.plain(a) && self.as_constant(if_equal) == Some(1);
+            return avoids_zero.then(|| self.extreme(Extreme::UMax, a, if_equal));
         }
-        if let Node::Compare(predicate, a, b) = *self.node(condition)
-            && !predicate.is_equality()
-        {
-            let kinds =
-                if predicate.is_signed() { [Extreme::SMin, Extreme::SMax] } else { [Extreme::UMin, Extreme::UMax] };
-            let arms = [(if_true, if_false), (if_false, if_true)];
-            if let Some(kind) = arms.iter().position(|&arms| arms == (self.plain(a), self.plain(b))) {
-                return self.extreme(kinds[kind], a, b);
-            }
-        }
-        self.intern(Node::Select(condition, if_true, if_false), width)
+        // An order has its lower side first.
+        let sides = (self.plain(a), self.plain(b));
+        let kind = if sides == (if_true, if_false) {
+            if predicate.is_signed() { Extreme::SMin } else { Extreme::UMin }
+        } else if sides == (if_false, if_true) {
+            if predicate.is_signed() { Extreme::SMax } else { Extreme::UMax }
+        } else {
+            return None;
+        };
+        Some(self.extreme(kind, a, b))
     }
 }

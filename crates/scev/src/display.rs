@@ -2,7 +2,7 @@
 
 use phinery_ir::{Block, Flags, Opcode, Value, sign_extend};
 
-use crate::expr::{Expr, Exprs, Node};
+use crate::expr::{DESCENDS, Expr, Exprs, Node};
 
 /// How deep the operands of flagged nodes are written out, as their size does not count them.
 const MAX_FLAGGED_DEPTH: u32 = 4;
@@ -31,16 +31,9 @@ impl Exprs<'_> {
                 let term = |&(factor, term): &(u128, Expr)| {
                     if factor == 1 { show(term) } else { format!("{} * {}", sign_extend(factor, width), show(term)) }
                 };
-                let last = (constant != 0)
-                    .then(|| if width == 1 { "true".into() } else { sign_extend(constant, width).to_string() });
-                format!(
-                    "({})",
-                    terms.iter().map(term).chain(last).collect::<Vec<_>>().join(if width == 1 {
-                        " xor "
-                    } else {
-                        " + "
-                    })
-                )
+                let spelled = if width == 1 { "true".into() } else { sign_extend(constant, width).to_string() };
+                let addends: Vec<String> = terms.iter().map(term).chain((constant != 0).then_some(spelled)).collect();
+                format!("({})", addends.join(if width == 1 { " xor " } else { " + " }))
             }
             Node::Product(a, b) => infix(a, "*", b),
             Node::Bitwise(op, a, b) => infix(a, op.name(), b),
@@ -59,18 +52,11 @@ impl Exprs<'_> {
                 let [left, right] = [left, right].map(|operand| self.display_within(operand, value, block, depth - 1));
                 let text = match op {
                     Opcode::Phi => show(plain),
-                    _ => format!(
-                        "({left} {} {right})",
-                        if op == Opcode::Add {
-                            "+"
-                        } else if op == Opcode::Sub {
-                            "-"
-                        } else {
-                            "*"
-                        }
-                    ),
+                    Opcode::Add => format!("({left} + {right})"),
+                    Opcode::Sub => format!("({left} - {right})"),
+                    _ => format!("({left} * {right})"),
                 };
-                [(Flags::NUW, "<nuw>"), (Flags::NSW, "<nsw>"), (crate::expr::DESCENDS, "<nusw>")]
+                [(Flags::NUW, "<nuw>"), (Flags::NSW, "<nsw>"), (DESCENDS, "<nusw>")]
                     .into_iter()
                     .filter(|(flag, _)| flags.contains(*flag))
                     .fold(text, |text, (_, name)| text + name)

@@ -9,6 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expr::{Expr, Exprs, Node};
 
+/// What a division by anything but a power of two counts as.
+const DIVISION_COST: u32 = 4;
+/// A recurrence needs a counter's phi and step, a product and a sum.
+const RECURRENCE_COST: u32 = 4;
+
 /// Where the instructions go.
 pub trait Builder {
     fn constant(&mut self, ty: Type, bits: u128) -> Value;
@@ -93,23 +98,12 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
                 self.builder.emit(Row::icmp(predicate, ty, a, b))
             }
             Node::BitCount(kind, inner) => {
-                let args = [self.expand(inner), self.builder.constant(Type::I1, 0)];
-                self.builder.call(kind, ty, &args[..if kind == Intrinsic::CtPop { 1 } else { 2 }])
+                let value = self.expand(inner);
+                let zero_is_poison = self.builder.constant(Type::I1, 0);
+                let args: &[Value] = if kind == Intrinsic::CtPop { &[value] } else { &[value, zero_is_poison] };
+                self.builder.call(kind, ty, args)
             }
-            Node::Sum(constant, ref terms) => {
-                let mut sum = self.builder.constant(ty, 0);
-                let signed = |factor| sign_extend(factor, self.exprs.width(expr));
-                let (added, taken): (Vec<_>, Vec<_>) =
-                    terms.iter().map(|&(factor, term)| (signed(factor), term)).partition(|term| term.0 > 0);
-                for (factor, term) in added.into_iter().chain(taken) {
-                    let term = self.expand(term);
-                    let times = self.builder.constant(ty, factor.unsigned_abs());
-                    let multiple = self.binary(Opcode::Mul, ty, term, times);
-                    sum = self.binary(if factor > 0 { Opcode::Add } else { Opcode::Sub }, ty, sum, multiple);
-                }
-                let constant = self.builder.constant(ty, constant);
-                self.binary(Opcode::Add, ty, sum, constant)
-            }
+            Node::Sum(constant, ref terms) => self.sum(ty, self.exprs.width(expr), constant, terms),
             Node::Recurrence { id, start, step } => {
                 let times = self.builder.iteration(id, ty);
                 let start = self.expand(start);
@@ -118,6 +112,21 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
                 self.binary(Opcode::Add, ty, start, travelled)
             }
         }
+    }
+
+    /// The terms with negative factors come last, and are subtracted.
+    fn sum(&mut self, ty: Type, width: u32, constant: u128, terms: &[(u128, Expr)]) -> Value {
+        let mut sum = self.builder.constant(ty, 0);
+        let signed = terms.iter().map(|&(factor, term)| (sign_extend(factor, width), term));
+        let (added, taken): (Vec<_>, Vec<_>) = signed.partition(|&(factor, _)| factor > 0);
+        for (factor, term) in added.into_iter().chain(taken) {
+            let term = self.expand(term);
+            let times = self.builder.constant(ty, factor.unsigned_abs());
+            let multiple = self.binary(Opcode::Mul, ty, term, times);
+            sum = self.binary(if factor > 0 { Opcode::Add } else { Opcode::Sub }, ty, sum, multiple);
+        }
+        let constant = self.builder.constant(ty, constant);
+        self.binary(Opcode::Add, ty, sum, constant)
     }
 
     fn extreme(&mut self, intrinsic: Intrinsic, ty: Type, a: Expr, b: Expr) -> Value {
@@ -162,9 +171,10 @@ impl Exprs<'_> {
             Node::Quotient(_, divisor) | Node::Remainder(_, divisor)
                 if !self.as_constant(divisor).is_some_and(u128::is_power_of_two) =>
             {
-                4
+                DIVISION_COST
             }
-            Node::Recurrence { id, step, .. } => self.is_invariant(step, id).then_some(4)?,
+            Node::Recurrence { id, step, .. } if self.is_invariant(step, id) => RECURRENCE_COST,
+            Node::Recurrence { .. } => return None,
             _ => 1,
         })
     }

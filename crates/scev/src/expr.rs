@@ -33,12 +33,6 @@ impl Extreme {
 /// The flag of an address to which a negative constant is added: it is poison if it passes zero.
 pub(crate) const DESCENDS: Flags = Flags::INBOUNDS;
 
-/// The largest signed or unsigned number of this width.
-#[inline]
-pub(crate) fn max_value(width: u32, signed: bool) -> u128 {
-    low_bits(width) >> u32::from(signed)
-}
-
 /// A value that is `start` in a loop's first iteration, and `step` more in each that follows.
 #[derive(Clone, Copy)]
 pub struct Recurrence {
@@ -47,6 +41,7 @@ pub struct Recurrence {
     pub flags: Flags,
 }
 
+/// Each is a factor and what it multiplies.
 pub type Terms = SmallVec<[(u128, Expr); 2]>;
 
 /// Arithmetic is modulo two to the width.
@@ -115,6 +110,7 @@ pub(crate) struct Subjects(u128);
 impl Subjects {
     pub const ALL: Self = Self(u128::MAX);
 
+    /// The modulus is a prime, so that every bit of the hash counts.
     fn one(identity: u64) -> Self {
         Self(1 << (hash_of(&identity) % 127))
     }
@@ -172,6 +168,7 @@ impl<'a> Exprs<'a> {
         self.entries[expr].size
     }
 
+    /// Its place among the operands of an operation that commutes. Constants come last.
     pub(crate) fn rank(&self, expr: Expr) -> (bool, u64) {
         (self.as_constant(expr).is_some(), self.entries[expr].rank)
     }
@@ -227,6 +224,7 @@ impl<'a> Exprs<'a> {
     pub fn is_invariant(&self, expr: Expr, of: Loop) -> bool {
         match *self.node(expr) {
             Node::Unknown(_, home) => home.is_none_or(|home| !self.forest.contains(of, home)),
+            // Only the recurrence of a loop further out stands still.
             Node::Recurrence { id, .. } => id != of && self.forest.encloses(id, of),
             ref node => node.operands().iter().all(|&operand| self.is_invariant(operand, of)),
         }
@@ -291,51 +289,10 @@ impl<'a> Exprs<'a> {
         };
         let seed = hash_of(&(std::mem::discriminant(&node), detail, width));
         let rank = operands.iter().fold(seed, |rank, &operand| hash_of(&(rank, self.entries[operand].rank)));
-        let facts = (width <= Facts::MAX_WIDTH).then(|| self.derive(&node, width).unwrap_or(Facts::unknown(width)));
+        let facts =
+            (width <= Facts::MAX_WIDTH).then(|| self.derive_facts(&node, width).unwrap_or(Facts::unknown(width)));
         let own = if let Node::Recurrence { id, .. } = node { Subjects::of_loop(id) } else { Subjects::default() };
         let subjects = operands.iter().fold(own, |all, &operand| all.with(self.subjects(operand)));
         Entry { node, width, size, rank, subjects, facts }
-    }
-
-    /// Flags are not used here, so the facts hold of the number whether or not it is poison.
-    fn derive(&self, node: &Node, width: u32) -> Option<Facts> {
-        let (constant, binary) = (
-            |bits: u128| Facts::constant(width, bits as u64),
-            |op, a: Facts, b: Facts| Facts::binary(op, Flags::NONE, &a, &b),
-        );
-        let scaled = |factor: u128, facts: Facts| {
-            let factor = constant(factor);
-            Facts::binary(Opcode::Mul, Facts::implied_flags(Opcode::Mul, &facts, &factor), &facts, &factor)
-        };
-        let divisor = |expr| Some(Facts::intrinsic(Intrinsic::UMax, width, &self.facts(expr)?, &constant(1)));
-        Some(match *node {
-            Node::Constant(bits) => constant(bits),
-            Node::Cast(op, inner) => self.facts(inner)?.cast(op, Flags::NONE, width),
-            Node::Sum(start, ref terms) => terms.iter().try_fold(constant(start), |sum, &(factor, term)| {
-                let facts = self.facts(term)?;
-                Some(match sign_extend(factor, width) {
-                    1 => binary(Opcode::Add, sum, facts),
-                    -1 => binary(Opcode::Sub, sum, facts),
-                    _ => binary(Opcode::Add, sum, scaled(factor, facts)),
-                })
-            })?,
-            Node::Product(a, b) => {
-                let a = self.facts(a)?;
-                let b = self.facts(b)?;
-                Facts::binary(Opcode::Mul, Facts::implied_flags(Opcode::Mul, &a, &b), &a, &b)
-            }
-            Node::Quotient(a, b) => binary(Opcode::UDiv, self.facts(a)?, divisor(b)?),
-            Node::Remainder(a, b) => binary(Opcode::URem, self.facts(a)?, divisor(b)?),
-            Node::Extreme(kind, a, b) => Facts::intrinsic(kind.intrinsic(), width, &self.facts(a)?, &self.facts(b)?),
-            Node::SequentialMin(a, b) => Facts::intrinsic(Intrinsic::UMin, width, &self.facts(a)?, &self.facts(b)?),
-            Node::BitCount(kind, a) => Facts::intrinsic(kind, width, &self.facts(a)?, &Facts::constant(1, 0)),
-            Node::Select(_, a, b) => self.facts(a)?.or_else(&self.facts(b)?),
-            Node::Flagged { plain, .. } => self.facts(plain)?,
-            Node::Recurrence { start, step, .. } => {
-                let zeros = self.facts(start)?.trailing_zeros().min(self.facts(step)?.trailing_zeros());
-                Facts::new(!u64::MAX.checked_shl(zeros).unwrap_or(0), 0, Facts::unknown(width).range)
-            }
-            Node::Unknown(..) | Node::Compare(..) | Node::Bitwise(..) => return None,
-        })
     }
 }

@@ -14,15 +14,19 @@ mod count;
 mod display;
 mod expand;
 mod expr;
+mod facts;
 mod linear;
 mod loops;
 mod machine;
+mod overlap;
 mod pointers;
 mod prove;
+mod signedness;
 mod substitute;
 mod translate;
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -50,8 +54,8 @@ pub struct Evolution<'a, 'f> {
     forest: &'a Forest<Block>,
     pub exprs: Exprs<'f>,
     values: SecondaryMap<Value, PackedOption<Expr>>,
-    counts: FxHashMap<Loop, std::rc::Rc<Count>>,
-    solutions: FxHashMap<Loop, Option<std::rc::Rc<machine::Solution>>>,
+    counts: FxHashMap<Loop, Rc<Count>>,
+    solutions: FxHashMap<Loop, Option<Rc<machine::Solution>>>,
     /// For a phi, read without a sign or with one.
     lemmas: FxHashMap<(Value, bool), Vec<linear::Linear>>,
     /// All that is known on an edge without lemmas, which each step of an induction asks for.

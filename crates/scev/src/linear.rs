@@ -62,6 +62,7 @@ fn product(number: i128, factor: i128) -> Option<i128> {
 #[derive(Clone, Default, PartialEq, Debug)]
 pub struct Linear {
     pub constant: i128,
+    /// Each has a coefficient that is not zero.
     pub terms: SmallVec<[(i128, Monomial); 3]>,
 }
 
@@ -95,6 +96,7 @@ impl Linear {
         Some(excess)
     }
 
+    /// `None` too if a term would have more than two atoms.
     pub fn times(&self, other: &Self) -> Option<Self> {
         let mut product = Self::default().plus(self.constant, other)?;
         for &(coefficient, Monomial(atom, second)) in &self.terms {
@@ -126,8 +128,9 @@ impl Linear {
     }
 }
 
-/// Sums that are known not to be negative.
+/// A search in the manner of Fourier and Motzkin: it subtracts facts from a goal until what is left is evident.
 pub struct Search<'a> {
+    /// Sums that are known not to be negative.
     facts: &'a [Linear],
     exprs: &'a Exprs<'a>,
     /// How many more sums may be tried.
@@ -142,20 +145,25 @@ impl<'a> Search<'a> {
 
     fn monomial_range(&self, Monomial(first, second): Monomial) -> (i128, i128) {
         let Some(second) = second else { return first.range(self.exprs) };
-        let ((a, b), (c, d)) = (first.range(self.exprs), second.range(self.exprs));
-        let corners = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
+        let (low, high) = first.range(self.exprs);
+        let (other_low, other_high) = second.range(self.exprs);
+        let corners = [
+            low.saturating_mul(other_low),
+            low.saturating_mul(other_high),
+            high.saturating_mul(other_low),
+            high.saturating_mul(other_high),
+        ];
         (corners.into_iter().fold(i128::MAX, i128::min), corners.into_iter().fold(i128::MIN, i128::max))
     }
 
     /// The least that a term can be, if it has a bound.
     fn least(&self, (coefficient, monomial): (i128, Monomial)) -> Option<i128> {
         let (low, high) = self.monomial_range(monomial);
-        product(
-            Some(if coefficient > 0 { low } else { high }).filter(|&bound| bound != i128::MAX && bound != i128::MIN)?,
-            coefficient,
-        )
+        let bound = if coefficient > 0 { low } else { high };
+        if bound == i128::MAX || bound == i128::MIN { None } else { product(bound, coefficient) }
     }
 
+    /// Do the ranges of its atoms alone keep the sum from being negative?
     pub fn is_evident(&self, goal: &Linear) -> bool {
         goal.terms
             .iter()
@@ -229,6 +237,7 @@ impl<'a> Search<'a> {
             Linear::number(scale - 1).plus(scale, goal)?.plus(-times, fact)
         };
         let mut found: SmallVec<[Linear; 4]> = self.facts.iter().rev().filter_map(cancel).collect();
+        // A fact about one factor of a product stays true when it is multiplied by the other, if that is not negative.
         if let Monomial(first, Some(second)) = monomial {
             for (bounded, factor) in
                 [(first, second), (second, first)].into_iter().filter(|&(_, factor)| factor.range(self.exprs).0 >= 0)

@@ -5,10 +5,29 @@ use phinery_ir::{Attr, Block, Edge, Inst, ModRef, Opcode, Value};
 
 use crate::Evolution;
 
+/// What a phi in a loop's header receives.
+#[derive(Clone, Copy)]
+pub(crate) struct LoopInputs {
+    pub id: Loop,
+    /// From outside the loop.
+    pub start: Value,
+    /// Along every back edge.
+    pub next: Value,
+}
+
 impl<'a> Evolution<'a, '_> {
     pub(crate) fn back_edges(&self, id: Loop) -> impl Iterator<Item = Edge> + use<'a> {
         let forest = self.forest;
         self.body.preds(forest.header(id)).iter().copied().filter(move |edge| forest.contains(id, edge.from))
+    }
+
+    pub(crate) fn entry_edges(&self, id: Loop) -> impl Iterator<Item = Edge> + use<'a> {
+        let forest = self.forest;
+        self.body.preds(forest.header(id)).iter().copied().filter(move |edge| !forest.contains(id, edge.from))
+    }
+
+    pub(crate) fn is_defined_in(&self, value: Value, id: Loop) -> bool {
+        self.body.home(value).is_some_and(|home| self.forest.contains(id, home))
     }
 
     /// The last block that every iteration passes before it takes a back edge.
@@ -23,6 +42,7 @@ impl<'a> Evolution<'a, '_> {
         edges.filter(|&edge| !self.forest.contains(id, self.body.target(edge))).collect()
     }
 
+    /// Does it lead straight to `unreachable`?
     pub(crate) fn is_never_taken(&self, edge: Edge) -> bool {
         self.body.op(self.body.leader(self.body.target(edge))) == Opcode::Unreachable
     }
@@ -32,23 +52,20 @@ impl<'a> Evolution<'a, '_> {
         self.body.only_pred(back.from).filter(|_| self.body.succs(back.from).len() == 1).unwrap_or(back)
     }
 
-    /// The loop that a phi heads, what it receives from outside, and what it receives from inside.
-    pub(crate) fn loop_inputs(&self, phi: Inst) -> Option<(Loop, Value, Value)> {
+    /// `None` unless `phi` is a phi in a header, with one input from outside the loop and one from inside.
+    pub(crate) fn loop_inputs(&self, phi: Inst) -> Option<LoopInputs> {
         let header = (self.body.op(phi) == Opcode::Phi).then(|| self.body.block_of(phi))?;
         let id = self.forest.innermost(header).filter(|&id| self.forest.header(id) == header)?;
-        let mut sides = [None, None];
-        for (edge, &input) in self
-            .body
-            .preds(header)
-            .iter()
-            .zip(self.body.operands(phi))
-            .filter(|(edge, _)| self.tree.is_reachable(edge.from))
-        {
-            if *sides[usize::from(self.forest.contains(id, edge.from))].get_or_insert(input) != input {
+        let mut start = None;
+        let mut next = None;
+        let inputs = self.body.preds(header).iter().zip(self.body.operands(phi));
+        for (edge, &input) in inputs.filter(|(edge, _)| self.tree.is_reachable(edge.from)) {
+            let side = if self.forest.contains(id, edge.from) { &mut next } else { &mut start };
+            if *side.get_or_insert(input) != input {
                 return None;
             }
         }
-        Some((id, sides[0]?, sides[1]?))
+        Some(LoopInputs { id, start: start?, next: next? })
     }
 
     /// Does the language promise that a loop like this one, which does nothing that can be observed, ends?

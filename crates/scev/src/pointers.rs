@@ -1,6 +1,6 @@
 //! What an address does not say of a pointer: which object it points into, and that it is not null.
 
-use phinery_analysis::{Loop, global_offset};
+use phinery_analysis::{Loop, global_offset, pointer_sources};
 use phinery_ir::{Attr, Flags, Opcode, Row, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -12,7 +12,7 @@ const MAX_ORIGINS: usize = 16;
 impl Evolution<'_, '_> {
     /// The pointer from before the loop that `pointer` is derived from, by offsets and the loop's own choices.
     pub fn base_outside(&self, pointer: Value, id: Loop) -> Option<Value> {
-        let is_inside = |value| self.body.home(value).is_some_and(|home| self.forest.contains(id, home));
+        let is_inside = |value| self.is_defined_in(value, id);
         match self.origins(pointer, |value, _| is_inside(value))?[..] {
             [only] if !is_inside(only) => Some(only),
             _ => None,
@@ -31,24 +31,17 @@ impl Evolution<'_, '_> {
         let mut origins = SmallVec::new();
         for position in 0..MAX_ORIGINS {
             let Some(&value) = seen.get(position) else { return Some(origins) };
-            let row = &self.body[value];
-            let sources = match row.op {
-                _ if self.body.as_inst(value).is_none() || !is_followed(value, row) => &[],
-                Opcode::Phi => self.body.operands_of(row),
-                Opcode::Select => &self.body.operands_of(row)[1..],
-                Opcode::Gep => &self.body.operands_of(row)[..1],
-                _ => &[],
-            };
+            let sources = if is_followed(value, &self.body[value]) { pointer_sources(self.body, value) } else { &[] };
+            if sources.len() > MAX_ORIGINS {
+                return None;
+            }
             if sources.is_empty() {
                 origins.push(value);
             }
-            for &source in sources.iter().take(MAX_ORIGINS + 1) {
+            for &source in sources {
                 if !seen.contains(&source) {
                     seen.push(source);
                 }
-            }
-            if sources.len() > MAX_ORIGINS {
-                return None;
             }
         }
         None

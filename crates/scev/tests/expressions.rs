@@ -8,7 +8,8 @@ use phinery_scev::{Evolution, Place};
 fn last_expression(source: &str) -> [String; 2] {
     let module = phinery_text::parse(source.as_bytes()).unwrap();
     let (id, body) = module.bodies().next().unwrap();
-    let (program, dominators) = (Program::new(&module), Dominators::new(body));
+    let program = Program::new(&module);
+    let dominators = Dominators::new(body);
     let loops = Loops::new(body, &dominators);
     let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
     let last = body.all_insts().filter(|&inst| !body.op(inst).is_terminator()).last().unwrap();
@@ -76,7 +77,8 @@ fn implication_uses_what_is_known_at_the_place() {
                   }";
     let module = phinery_text::parse(source.as_bytes()).unwrap();
     let (id, body) = module.bodies().next().unwrap();
-    let (program, dominators) = (Program::new(&module), Dominators::new(body));
+    let program = Program::new(&module);
+    let dominators = Dominators::new(body);
     let loops = Loops::new(body, &dominators);
     let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
     let [premise, conclusion] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
@@ -97,7 +99,8 @@ fn at_least_agrees_with_the_comparison_for_every_input() {
         let source = format!("define void @f(i6 %a) {{\n%same = add i6 %a, 0\n{code}\nret void\n}}");
         let module = phinery_text::parse(source.as_bytes()).unwrap();
         let (id, body) = module.bodies().next().unwrap();
-        let (program, dominators) = (Program::new(&module), Dominators::new(body));
+        let program = Program::new(&module);
+        let dominators = Dominators::new(body);
         let loops = Loops::new(body, &dominators);
         let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
         let [input, number] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());

@@ -49,12 +49,14 @@ impl Evolution<'_, '_> {
         Some(self.certain(count))
     }
 
+    /// A test that some value which only loses bits is not yet zero.
     fn shrinking_half(&mut self, test: Expr, variables: &[Variable], id: Loop) -> Option<Half> {
         let limit = self.lasting_limit(test, variables, id).filter(|limit| limit.is_sure(&self.exprs))?;
         let most_steps = self.exprs.unsigned_bounds(limit.count).1.try_into().ok()?;
         Some(Half { count: limit.count, most_steps, counter: None })
     }
 
+    /// A test of a counter against a fixed bound. It is read without its flags.
     fn counting_half(&mut self, test: Expr, id: Loop) -> Option<Half> {
         let Node::Compare(predicate, low, high) = *self.exprs.node(test) else { return None };
         let low = self.exprs.plain(low);

@@ -54,6 +54,7 @@ impl Evolution<'_, '_> {
         limit.or_else(|| self.progress_limit(stay, variables, id))
     }
 
+    /// The limit of a choice between two tests, by a `condition` that the loop does not change.
     fn chosen_limit(&mut self, condition: Expr, arms: [Expr; 2], variables: &[Variable], id: Loop) -> Option<Limit> {
         let opposite = self.exprs.not(condition);
         for (chooses, arm) in [condition, opposite].into_iter().zip(arms) {

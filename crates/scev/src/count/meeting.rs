@@ -11,7 +11,7 @@ use crate::Evolution;
 use crate::expr::{Expr, Node};
 
 /// The inverse of an odd number, modulo two to the 128. It is its own inverse in three bits, and each of Newton's
-/// steps doubles the bits that are right.
+/// steps doubles the bits that are right, so seven are plenty.
 fn inverse_of_odd(odd: u128) -> u128 {
     (0..7).fold(odd, |inverse, _| inverse.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(inverse))))
 }

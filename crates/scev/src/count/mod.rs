@@ -24,8 +24,9 @@ pub(crate) use self::progress::Variable;
 use crate::Evolution;
 use crate::expr::{Expr, Exprs};
 
-/// A loop with more exits, or deeper in a nest, gets no count.
+/// The exits beyond so many get no limits.
 const MAX_EXITS: usize = 32;
+/// A loop that is deeper in a nest gets no count.
 const MAX_DEPTH: u32 = 16;
 
 /// An edge out of a loop, with the limits that its tests set.
@@ -41,7 +42,9 @@ pub struct Exit {
 pub struct Count {
     pub exits: Vec<Exit>,
     /// How many back edges are taken, unless a call leaves the loop some other way.
+    /// The test that it is read from may then never fail, so the loop can go round more often before it is left.
     pub exact: Option<Expr>,
+    /// A constant bound on that, with the same exception.
     pub max: Option<Expr>,
     /// A count, and the predicate under which it is exact.
     pub predicated: Option<(Expr, Expr)>,
@@ -97,6 +100,7 @@ impl Evolution<'_, '_> {
         let mut count = Count::default();
         let Some(latch) = self.common_latch(id) else { return count };
         for (position, edge) in self.exit_edges(id).into_iter().enumerate() {
+            // A test that some iterations bypass sets no limit.
             let is_passed = position < MAX_EXITS && self.tree.dominates(edge.from, latch);
             let mut limits = Vec::new();
             let leave = is_passed.then(|| self.edge_condition(edge)).flatten();
@@ -111,6 +115,7 @@ impl Evolution<'_, '_> {
         count
     }
 
+    /// Fills in the loop's own count from the limits of its exits.
     fn combine(&mut self, id: Loop, count: &mut Count) {
         let limits: Vec<Limit> = count.limits().collect();
         let Some(width) = limits.iter().map(|limit| self.exprs.width(limit.count)).max() else { return };

@@ -4,20 +4,16 @@
 //! up. That is right unless a side wraps around before the gap is closed; the limit's conditions say when it does not.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Flags, IntPredicate};
+use phinery_ir::{Flags, IntPredicate, max_value};
 
 use super::Limit;
 use crate::Evolution;
-use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Recurrence, max_value};
+use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Recurrence};
+use crate::signedness::{at_most, below, no_wrap};
 
 /// Two steps up to this, in a type wider than `WIDTH_OF_TWO_STEPS`, add up to a positive number.
 const SMALL_STEP: i128 = 0xffff;
 const WIDTH_OF_TWO_STEPS: u32 = 17;
-
-/// The flag by which a side promises not to wrap in this predicate's order.
-fn no_wrap(predicate: IntPredicate) -> Flags {
-    if predicate.is_signed() { Flags::NSW } else { Flags::NUW }
-}
 
 /// How many strides can be taken from `low`, which passes the test against `high`, to a number that still does.
 fn strides_within(exprs: &mut Exprs<'_>, predicate: IntPredicate, low: Expr, high: Expr, stride: Expr) -> Expr {
@@ -55,7 +51,7 @@ impl Evolution<'_, '_> {
         if !predicate.is_signed() && !only_rises {
             high.flags = if high.flags.contains(DESCENDS) { Flags::NUW } else { Flags::NONE };
         }
-        let neither_wraps = (low.flags & high.flags).contains(no_wrap(predicate));
+        let neither_wraps = (low.flags & high.flags).contains(no_wrap(predicate.is_signed()));
         match (exprs.as_signed(low.step), exprs.as_signed(fall)) {
             (Some(-1), Some(0)) | (Some(0), Some(-1)) if width > 1 => {
                 return Some(self.wrapping_limit(predicate, low, high, id));
@@ -130,7 +126,7 @@ impl Evolution<'_, '_> {
         let top = max_value(width, predicate.is_signed());
         let ceiling = exprs.constant(width, top.wrapping_sub(rise));
         let floor = exprs.constant(width, top.wrapping_add(1).wrapping_add(fall));
-        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
+        let at_most = at_most(predicate.is_signed());
         let low_has_room = exprs.compare(at_most, last_low, ceiling);
         let high_has_room = exprs.compare(at_most, floor, last_high);
         let has_room = exprs.and(low_has_room, high_has_room);
@@ -140,26 +136,25 @@ impl Evolution<'_, '_> {
         Some(Limit { assumption: self.unless_known(is_safe, id), ..limit })
     }
 
+    /// The limit of a gap that closes, where `high` stands still or neither side can wrap.
     fn closing_limit(&mut self, race: Race, id: Loop) -> Limit {
         let Race { predicate, low, high, starts_inside, only_rises } = race;
         let exprs = &mut self.exprs;
         let width = exprs.width(low.start);
         let signed = predicate.is_signed();
         let is_strict = !predicate.holds_when_equal();
-        let below = if signed { IntPredicate::Slt } else { IntPredicate::Ult };
-        let at_most = below.inverse().swapped();
 
         let stride = exprs.sub(low.step, high.step);
         let zero = exprs.constant(width, 0);
         let is_unit = stride == exprs.constant(width, 1);
         let whole_strides = strides_within(exprs, predicate, low.start, high.start, stride);
         let inside = exprs.offset(whole_strides, 1);
-        let advances = exprs.compare(below, zero, stride);
+        let advances = exprs.compare(below(signed), zero, stride);
         // The last value inside, plus a stride, still fits.
         let top = max_value(width, signed);
         let ceiling = exprs.sum(width, top.wrapping_add(is_strict.into()), &[(u128::MAX, stride)]);
-        let has_room = exprs.compare(at_most, high.start, ceiling);
-        let is_flagged = (low.flags & high.flags).contains(no_wrap(predicate));
+        let has_room = exprs.compare(at_most(signed), high.start, ceiling);
+        let is_flagged = (low.flags & high.flags).contains(no_wrap(signed));
         let both_move = exprs.as_constant(high.step) != Some(0);
 
         let starts_inside = self.unless_known(starts_inside, id);
@@ -175,7 +170,7 @@ impl Evolution<'_, '_> {
         let starts_outside = self.exprs.not(starts_inside);
         // A flagged counter that moves the wrong way never fails the test.
         if signed && !self.exprs.is_true(advances) && !(is_flagged && only_rises) {
-            let assumption = if is_flagged { self.exprs.compare(at_most, zero, stride) } else { advances };
+            let assumption = if is_flagged { self.exprs.compare(at_most(signed), zero, stride) } else { advances };
             limit.assumption = self.unless_known(assumption, id);
         }
         limit.is_reached = self.exprs.or(advances, starts_outside);

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Variable;
 use crate::Evolution;
 use crate::expr::{Expr, Node, Recurrence};
+use crate::loops::LoopInputs;
 
 impl Evolution<'_, '_> {
     pub(super) fn variables_in(&mut self, test: Expr, id: Loop) -> SmallVec<[Variable; 2]> {
@@ -26,9 +27,11 @@ impl Evolution<'_, '_> {
         variables
     }
 
+    /// A phi of the loop's header.
     fn carried(&mut self, symbol: Expr, value: Value, id: Loop) -> Option<Variable> {
         let header = self.forest.header(id);
-        let (_, start, next) = self.loop_inputs(self.body.as_inst(value)?).filter(|inputs| inputs.0 == id)?;
+        let LoopInputs { start, next, .. } =
+            self.loop_inputs(self.body.as_inst(value)?).filter(|inputs| inputs.id == id)?;
         Some(Variable { symbol, start: self.of_in(start, header)?, next: self.of_in(next, header)? })
     }
 
@@ -42,6 +45,7 @@ impl Evolution<'_, '_> {
         let exprs = &mut self.exprs;
         let width = exprs.width(symbol);
         let Recurrence { start, step, .. } = exprs.as_recurrence(amount, id)?;
+        // The step's power of two must be positive, or `nsw` on the product would say more than it does on the shift.
         let step = exprs.as_constant(step).filter(|&step| step < u128::from(width - 1))?;
         let power = exprs.constant(width, 1 << step);
         let next = match row.op {

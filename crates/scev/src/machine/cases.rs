@@ -42,11 +42,13 @@ impl Evolution<'_, '_> {
         }
     }
 
+    /// The answer of a comparison, if the prover has one and may still be asked.
     fn settle(&mut self, known: &mut Known, comparison: Expr) -> Option<bool> {
         self.settlements_left = self.settlements_left.checked_sub(1)?;
         let opposite = self.exprs.not(comparison);
         let mut holds = |test| {
-            let is_apart = known.alike(&mut self.exprs, test).iter().any(|each| !each.0.holds_when_equal());
+            let is_apart =
+                known.alike(&mut self.exprs, test).iter().any(|(predicate, ..)| !predicate.holds_when_equal());
             is_apart || self.follows(known, test)
         };
         [(true, comparison), (false, opposite)].into_iter().find(|&(_, test)| holds(test)).map(|(truth, _)| truth)

@@ -154,9 +154,9 @@ impl Evolution<'_, '_> {
     fn machine(&mut self, id: Loop) -> Option<Machine> {
         let (stay, variables) = Transition::new(self, id)?.read()?;
         let header = self.forest.header(id);
-        let mut entries = self.body.preds(header).iter().filter(|edge| !self.forest.contains(id, edge.from));
+        let mut entries = self.entry_edges(id);
         let place = match (entries.next(), entries.next()) {
-            (Some(&only), None) => Place::On(only),
+            (Some(only), None) => Place::On(only),
             _ => Place::In(self.tree.idom(header)?),
         };
         let mut machine = Machine { id, variables, stay, known: self.known_at(place, Subjects::ALL, false) };
@@ -248,6 +248,7 @@ impl Solution {
         for stage in stages.iter().rev() {
             let width = exprs.width(count);
             most = most.checked_add(1)?;
+            // One more must not wrap.
             if most > low_bits(width) {
                 let wider = Some((width + 1).next_power_of_two().max(8)).filter(|&wider| wider <= Exprs::MAX_WIDTH)?;
                 count = exprs.resize(count, wider);

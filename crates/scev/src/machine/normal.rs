@@ -1,20 +1,20 @@
 //! Restates a comparison in the form that has a solver, or that needs the fewest other tests beside it.
 
 use phinery_analysis::Loop;
-use phinery_ir::IntPredicate;
+use phinery_ir::{IntPredicate, max_value};
 
 use crate::Evolution;
-use crate::expr::{Expr, Exprs, Node, max_value};
+use crate::expr::{Expr, Exprs, Node};
 use crate::prove::Known;
+use crate::signedness::below;
 
 impl Evolution<'_, '_> {
     /// Sides that differ, and are known to be in order, are strictly so. A constant is met as well by a test for it.
     pub(super) fn as_strict_order(&mut self, known: &mut Known, test: Expr) -> Expr {
         let Node::Compare(IntPredicate::Ne, a, b) = *self.exprs.node(test) else { return test };
         let mut alike = known.alike(&mut self.exprs, test).into_iter();
-        if let Some((order, low, high)) = alike.find(|each| !each.0.is_equality()) {
-            let below = if order.is_signed() { IntPredicate::Slt } else { IntPredicate::Ult };
-            return self.exprs.compare(below, low, high);
+        if let Some((order, low, high)) = alike.find(|(predicate, ..)| !predicate.is_equality()) {
+            return self.exprs.compare(below(order.is_signed()), low, high);
         }
         if self.exprs.as_constant(b).is_some() {
             return test;

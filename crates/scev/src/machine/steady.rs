@@ -1,12 +1,13 @@
 //! Solves a machine whose iterations are all alike: each variable gets a form, and each test a limit.
 
 use phinery_analysis::Loop;
-use phinery_ir::IntPredicate;
+use phinery_ir::{IntPredicate, max_value};
 
 use super::{Machine, State};
 use crate::Evolution;
 use crate::count::{Limit, Variable};
-use crate::expr::{Expr, Exprs, Node, max_value};
+use crate::expr::{Expr, Exprs, Node};
+use crate::signedness::at_most;
 
 pub(super) struct Steady {
     forms: Forms,
@@ -122,6 +123,7 @@ impl Evolution<'_, '_> {
                 is_finite: false,
             });
         }
+        // A test that is sure never to fail sets no limit.
         limits.retain(|limit| {
             self.exprs.as_constant(limit.is_reached) != Some(0) || !self.exprs.is_true(limit.assumption)
         });
@@ -183,7 +185,7 @@ impl Evolution<'_, '_> {
         }
         let stride = if rises { recurrence.step } else { exprs.negate(recurrence.step) };
         let top = max_value(width, predicate.is_signed());
-        let at_most = if predicate.is_signed() { IntPredicate::Sle } else { IntPredicate::Ule };
+        let at_most = at_most(predicate.is_signed());
         let has_room = if rises {
             let ceiling = exprs.sum(width, top, &[(u128::MAX, stride)]);
             exprs.compare(at_most, counter, ceiling)

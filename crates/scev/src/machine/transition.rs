@@ -15,6 +15,7 @@ use crate::{Evolution, MAX_PHIS};
 
 /// How many values and blocks are read for one loop. This bounds the depth of the recursion too.
 const MAX_VISITS: u32 = 240;
+/// A loop with more exits is not read.
 const MAX_EXITS: usize = 12;
 /// The most cases of a switch, or inputs of a phi, that are told apart.
 const MAX_WAYS: usize = 8;
@@ -59,9 +60,10 @@ impl<'e, 'a, 'f> Transition<'e, 'a, 'f> {
         &mut self.evolution.exprs
     }
 
-    fn visit(&mut self) -> Option<()> {
+    /// Counts one more visit, and says whether it is allowed.
+    fn may_visit(&mut self) -> bool {
         self.visits += 1;
-        (self.visits <= MAX_VISITS).then_some(())
+        self.visits <= MAX_VISITS
     }
 
     fn is_inside(&self, block: Block) -> bool {
@@ -111,7 +113,9 @@ impl<'e, 'a, 'f> Transition<'e, 'a, 'f> {
         if let Some(&known) = self.values.get(&value) {
             return known;
         }
-        self.visit()?;
+        if !self.may_visit() {
+            return None;
+        }
         let expr = self.instruction(inst).map(|expr| self.exprs().plain(expr));
         let expr = expr.filter(|&expr| self.exprs().size(expr) <= MAX_SIZE);
         self.values.insert(value, expr);
@@ -158,7 +162,9 @@ impl<'e, 'a, 'f> Transition<'e, 'a, 'f> {
 
     /// Does an iteration that has come to `top`, which dominates `block`, come to `block` unless it leaves?
     fn reaches(&mut self, top: Block, block: Block) -> Option<Expr> {
-        self.visit().filter(|()| self.is_own(block))?;
+        if !self.may_visit() || !self.is_own(block) {
+            return None;
+        }
         let mut is_reached = self.exprs().truth(block == top);
         if block != top {
             let evolution = &*self.evolution;
@@ -175,6 +181,7 @@ impl<'e, 'a, 'f> Transition<'e, 'a, 'f> {
 
     fn takes(&mut self, top: Block, edge: Edge) -> Option<Expr> {
         let is_reached = self.reaches(top, edge.from)?;
+        // The other edges leave the loop, and exits are left out.
         if self.evolution.body.succs(edge.from).iter().filter(|&&next| self.is_inside(next)).count() == 1 {
             return Some(is_reached);
         }

@@ -4,17 +4,18 @@ use phinery_analysis::Loop;
 use phinery_ir::{Edge, IntPredicate, Intrinsic, Opcode, Value};
 
 use super::{Known, MAX_CASES, Place};
-use crate::Evolution;
 use crate::expr::{Expr, Subjects};
+use crate::{Evolution, MAX_PHIS};
 
 /// How many dominators are searched for conditions.
 const MAX_GUARD_DISTANCE: usize = 40;
 /// How many are searched at first, where the answer is usually a loop's own guard.
 pub(super) const NEAR_GUARD_DISTANCE: usize = 3;
-/// How many of those are used, and through how many of them they may be tied to the question.
+/// How many guards are used.
 const MAX_GUARDS: usize = 12;
+/// Through how many others a guard may be tied to the question.
 const MAX_RELEVANCE_STEPS: usize = 3;
-/// How many instructions of each are searched for assumptions.
+/// How many instructions of each dominator are searched for assumptions.
 const MAX_ASSUMPTION_DISTANCE: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,13 +55,16 @@ impl Evolution<'_, '_> {
                 }
             }
         }
-        let relevant = guards.into_iter().zip(is_relevant).filter(|each| each.1).map(|(guard, _)| guard);
+        let relevant =
+            guards.into_iter().zip(is_relevant).filter_map(|(guard, is_relevant)| is_relevant.then_some(guard));
         let key = (place.block(), uses_lemmas, relevant.take(MAX_GUARDS).collect::<Vec<_>>());
         if let Some(known) = self.gathered.get(&key) {
             return known.clone();
         }
         let mut known = Known::nothing(place.block(), uses_lemmas);
-        for &guard in key.2.iter().rev() {
+        // The furthest comes first, since it may show that the sides of a nearer one do not wrap.
+        let (.., relevant) = &key;
+        for &guard in relevant.iter().rev() {
             match guard {
                 Guard::Condition(condition) => self.learn(&mut known, condition),
                 Guard::LoopTest(id, entry) => self.learn_loop_test(&mut known, id, entry),
@@ -83,8 +87,10 @@ impl Evolution<'_, '_> {
         for block in std::iter::successors(Some(place.block()), |&block| tree.idom(block)).take(distance) {
             let searched = body.insts(block).iter().take(reach).rev();
             for &call in searched.filter(|&&inst| body[inst].intrinsic() == Intrinsic::Assume) {
-                guards.extend(self.of_in(body.operands(call)[1], block).map(Guard::Condition));
+                let condition = body.operands(call)[1];
+                guards.extend(self.of_in(condition, block).map(Guard::Condition));
             }
+            // An edge's condition holds throughout what its target dominates, if that is first entered by no other.
             let mut entries = body.preds(block).iter().filter(|edge| !tree.dominates(block, edge.from));
             if let (Some(&edge), None) = (entries.next(), entries.next()) {
                 let is_headed = |&id: &Loop| self.forest.header(id) == block && self.forest.contains(id, place.block());
@@ -100,8 +106,8 @@ impl Evolution<'_, '_> {
         let body = self.body;
         let header = self.forest.header(id);
         let mut subjects = Subjects::of_loop(id);
-        for phi in body.phis(header).take(crate::MAX_PHIS) {
-            let start = self.loop_inputs(phi).and_then(|(_, start, _)| self.of_in(start, header));
+        for phi in body.phis(header).take(MAX_PHIS) {
+            let start = self.loop_inputs(phi).and_then(|inputs| self.of_in(inputs.start, header));
             subjects = start.map_or(subjects, |start| subjects.with(self.exprs.subjects(start)));
         }
         for back in self.back_edges(id).take(MAX_CASES) {
@@ -120,6 +126,7 @@ impl Evolution<'_, '_> {
         if self.body.op(end) == Opcode::Branch {
             return Some(if edge.index == 0 { subject } else { self.exprs.not(subject) });
         }
+        // The first edge is the default, which is a comparison only beside a single case.
         let (predicate, case) = match (edge.index, operands) {
             (0, &[_, only]) => (IntPredicate::Ne, only),
             (0, _) => return None,
@@ -136,26 +143,30 @@ impl Evolution<'_, '_> {
         let &[first, second] = body.preds(header) else { return };
         let back = self.deciding_edge(if first == entry { second } else { first });
         let branch = &body[body.terminator(back.from)];
-        let Some(test) =
-            (branch.op == Opcode::Branch).then(|| &body[branch.first()]).filter(|test| test.op == Opcode::ICmp)
-        else {
+        if branch.op != Opcode::Branch || body.op(branch.first()) != Opcode::ICmp {
             return;
-        };
+        }
+        let test = &body[branch.first()];
         let predicate = if back.index == 0 { test.int_predicate() } else { test.int_predicate().inverse() };
+        // What a side of the test is in the first iteration, and in this one.
         let mut sides = |next: Value| {
-            let carrier = body.phis(header).take(crate::MAX_PHIS).find_map(|phi| {
-                self.loop_inputs(phi).filter(|inputs| inputs.2 == next).map(|inputs| (inputs.1, phi.value()))
-            });
-            let is_fixed = body.home(next).is_none_or(|home| !self.forest.contains(id, home));
-            let (start, now) = if is_fixed { (next, next) } else { carrier? };
+            let (start, now) = if self.is_defined_in(next, id) { self.carrier_of(next, id)? } else { (next, next) };
             Some((self.of_in(start, entry.from)?, self.of_in(now, header)?))
         };
-        if let Some((a, b)) = sides(test.first()).zip(sides(test.second())) {
-            let at_first = self.exprs.compare(predicate, a.0, b.0);
-            let now = self.exprs.compare(predicate, a.1, b.1);
+        if let Some(((a_start, a), (b_start, b))) = sides(test.first()).zip(sides(test.second())) {
+            let at_first = self.exprs.compare(predicate, a_start, b_start);
+            let now = self.exprs.compare(predicate, a, b);
             if self.follows(known, at_first) {
                 self.learn(known, now);
             }
         }
+    }
+
+    /// The start of the phi that takes `next` into the following iteration, and that phi.
+    fn carrier_of(&self, next: Value, id: Loop) -> Option<(Value, Value)> {
+        self.body.phis(self.forest.header(id)).take(MAX_PHIS).find_map(|phi| {
+            let inputs = self.loop_inputs(phi).filter(|inputs| inputs.next == next)?;
+            Some((inputs.start, phi.value()))
+        })
     }
 }

@@ -1,12 +1,13 @@
 //! Proves bounds on a phi that is no recurrence: they hold at first, and each way round the loop keeps them.
 
 use phinery_analysis::Loop;
-use phinery_ir::{Edge, Opcode, Value};
+use phinery_ir::{Block, Edge, Opcode, Value};
 
 use super::{Known, MAX_CASES, Place};
 use crate::Evolution;
 use crate::expr::{Expr, Node, Subjects};
 use crate::linear::{Atom, Linear};
+use crate::loops::LoopInputs;
 
 /// How many phis and selects deep an induction step is taken apart.
 const MAX_CASE_DEPTH: u32 = 3;
@@ -43,9 +44,8 @@ impl Evolution<'_, '_> {
 
     /// For a phi that is no recurrence: does it never rise, or rise by one at most? With a sign, does it never fall?
     fn lemmas_about(&mut self, value: Value, signed: bool) -> Vec<Linear> {
-        let Some((id, start, _)) =
-            self.body.as_inst(value).and_then(|phi| self.loop_inputs(phi)).filter(|_| self.body.ty(value).is_int())
-        else {
+        let inputs = self.body.as_inst(value).and_then(|phi| self.loop_inputs(phi));
+        let Some(LoopInputs { id, start, .. }) = inputs.filter(|_| self.body.ty(value).is_int()) else {
             return Vec::new();
         };
         if let Some(known) = self.lemmas.get(&(value, signed)) {
@@ -57,7 +57,7 @@ impl Evolution<'_, '_> {
         let Some(start) = self.of_in(start, header).map(|start| self.exact(&mut known, start, signed)) else {
             return Vec::new();
         };
-        let now = self.opaque(now, signed);
+        let now = Linear::atom(self.atom_of(now, signed));
         let slack = start.excess_over(&now, 0);
         let paced = slack.clone().and_then(|slack| slack.plus(1, &Linear::atom(Atom::Iteration(id))));
         let upper = [slack, paced].into_iter().flatten().find(|claim| self.is_preserved(value, signed, id, claim));
@@ -74,7 +74,7 @@ impl Evolution<'_, '_> {
         let Node::Compare(predicate, low, high) = *self.exprs.node(condition) else { return false };
         let carried = |now: Expr, bound: Expr| {
             let Node::Unknown(value, _) = *self.exprs.node(now) else { return None };
-            let (id, start, _) = self.loop_inputs(self.body.as_inst(value)?)?;
+            let LoopInputs { id, start, .. } = self.loop_inputs(self.body.as_inst(value)?)?;
             let is_in_reach = self.forest.contains(id, place.block()) && self.exprs.is_invariant(bound, id);
             is_in_reach.then_some((value, id, start))
         };
@@ -94,7 +94,7 @@ impl Evolution<'_, '_> {
         if !holds_at_first || !limit.atoms().all(|atom| self.is_steady_atom(atom, id)) {
             return false;
         }
-        let own = self.opaque(now, signed);
+        let own = Linear::atom(self.atom_of(now, signed));
         let gap = (!predicate.holds_when_equal()).into();
         let claim = if low == now { limit.excess_over(&own, gap) } else { own.excess_over(&limit, gap) };
         claim.is_some_and(|claim| self.is_preserved(value, signed, id, &claim))
@@ -123,24 +123,21 @@ impl Evolution<'_, '_> {
     ) -> bool {
         let body = self.body;
         let unknown = self.unknown(phi);
-        let Some(now) = self.opaque(unknown, signed).atoms().next() else { return false };
+        let now = self.atom_of(unknown, signed);
         let given: Vec<&Linear> = lemma.into_iter().chain([claim]).collect();
         let later = Linear::atom(Atom::Iteration(id))
             .plus(1, &Linear::number(1))
             .and_then(|next| claim.substitute(Atom::Iteration(id), &next));
         let (Some(later), Some(phi)) = (later, body.as_inst(phi)) else { return false };
+        let step = Step { id, given: &given, later: &later, now, signed };
         self.back_edges(id).count() <= MAX_CASES
             && self.back_edges(id).all(|edge| {
                 let known = self.known_given(edge, &given);
-                self.holds_in_each_case(
-                    known,
-                    body.incoming(phi, edge),
-                    &Step { id, given: &given, later: &later, now, signed },
-                    MAX_CASE_DEPTH,
-                )
+                self.holds_in_each_case(known, body.incoming(phi, edge), &step, MAX_CASE_DEPTH)
             })
     }
 
+    /// What is known on an edge, with the hypotheses of an induction.
     fn known_given(&mut self, edge: Edge, given: &[&Linear]) -> Known {
         let cached = self.on_edges.get(&edge).cloned();
         let mut known = cached.unwrap_or_else(|| {
@@ -155,6 +152,7 @@ impl Evolution<'_, '_> {
         known
     }
 
+    /// Does the step hold with `next` for the phi: as it stands, or for each value that it may be chosen from?
     fn holds_in_each_case(&mut self, mut known: Known, next: Value, step: &Step<'_>, depth: u32) -> bool {
         let body = self.body;
         let row = &self.body[next];
@@ -164,19 +162,17 @@ impl Evolution<'_, '_> {
         if step.later.substitute(step.now, &value).is_some_and(|goal| self.is_non_negative(&known, &goal)) {
             return true;
         }
-        let Some(home) = body.home(next).filter(|&home| {
-            depth > 0 && self.forest.innermost(home) == Some(step.id) && !self.forest.is_in_irreducible_region(home)
-        }) else {
-            return false;
-        };
+        // A choice that is made several times in one iteration may go each way in turn.
+        let runs_once =
+            |&home: &Block| self.forest.innermost(home) == Some(step.id) && !self.forest.is_in_irreducible_region(home);
+        let Some(home) = body.home(next).filter(|home| depth > 0 && runs_once(home)) else { return false };
         match row.op {
             Opcode::Select => [(true, row.second()), (false, row.third())].into_iter().all(|(truth, arm)| {
                 let mut known = known.clone();
-                let condition = self.of_in(row.first(), home);
-                condition
-                    .map(|condition| if truth { condition } else { self.exprs.not(condition) })
-                    .into_iter()
-                    .for_each(|condition| self.learn(&mut known, condition));
+                if let Some(condition) = self.of_in(row.first(), home) {
+                    let holds = if truth { condition } else { self.exprs.not(condition) };
+                    self.learn(&mut known, holds);
+                }
                 self.holds_in_each_case(known, arm, step, depth - 1)
             }),
             Opcode::Phi if home != self.forest.header(step.id) && body.preds(home).len() <= MAX_CASES => {

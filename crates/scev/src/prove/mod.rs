@@ -1,22 +1,25 @@
 //! Is a truth value known at a place? The dominating branches and assumptions, the loops' counts, and induction over
 //! the loops' phis give facts over the integers.
 
+mod atoms;
 mod guards;
 mod induction;
 mod reading;
 mod signs;
 
 use phinery_analysis::Loop;
-use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value, low_bits};
+use phinery_ir::{Block, Edge, Flags, IntPredicate, Opcode, Value, max_value};
 
 pub(crate) use self::guards::Guard;
 use self::guards::NEAR_GUARD_DISTANCE;
+pub(crate) use self::reading::Side;
 use crate::Evolution;
 use crate::expr::{Expr, Exprs, Node};
 use crate::linear::{Atom, Linear, Search};
 
 /// How many sums one proof may try.
 const MAX_STEPS: u32 = 60;
+/// With so many facts, no more comparisons are taken apart.
 const MAX_FACTS: usize = 64;
 /// How many edges into a block are considered one by one.
 const MAX_CASES: usize = 6;
@@ -41,7 +44,9 @@ impl Place {
 #[derive(Clone)]
 pub(crate) struct Known {
     block: Block,
+    /// Sums that are not negative.
     pub facts: Vec<Linear>,
+    /// Truth values that hold.
     truths: Vec<Expr>,
     /// The atoms whose own facts are among `facts`.
     explained: Vec<Atom>,
@@ -111,17 +116,15 @@ impl Known {
 impl Evolution<'_, '_> {
     /// Does `condition` hold at `place`, unless it is poison?
     pub fn is_known(&mut self, condition: Expr, place: Place) -> bool {
-        match self.exprs.as_constant(condition) {
-            Some(truth) => truth == 1,
-            None => {
-                if let Some(parts) = self.exprs.conjuncts(condition) {
-                    return parts.into_iter().all(|part| self.is_known(part, place));
-                }
-                let mut known = self.known_at(place, self.exprs.subjects(condition), true);
-                self.learn_signed_lemmas(&mut known, condition);
-                self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
-            }
+        if let Some(truth) = self.exprs.as_constant(condition) {
+            return truth == 1;
         }
+        if let Some(parts) = self.exprs.conjuncts(condition) {
+            return parts.into_iter().all(|part| self.is_known(part, place));
+        }
+        let mut known = self.known_at(place, self.exprs.subjects(condition), true);
+        self.learn_signed_lemmas(&mut known, condition);
+        self.follows(&mut known, condition) || self.holds_by_induction(condition, place)
     }
 
     /// A cheap test that rules out the comparisons of which one side is read from memory anew in each iteration.
@@ -162,7 +165,7 @@ impl Evolution<'_, '_> {
             let left = self.exact(&mut known, a, signed);
             let right = self.exact(&mut known, b, signed);
             let sum = left.plus(if op == Opcode::Add { 1 } else { -1 }, &right);
-            if sum.is_some_and(|sum| self.fits(&known, &sum, width, signed, [true; 2])) {
+            if sum.is_some_and(|sum| self.fits(&known, &sum, width, signed, Side::Exact)) {
                 flags |= flag;
             }
         }
@@ -179,6 +182,7 @@ impl Evolution<'_, '_> {
         Some((row.op, self.of_in(row.first(), place.block())?, self.of_in(row.second(), place.block())?))
     }
 
+    /// Adds that `condition` holds.
     pub(crate) fn learn(&mut self, known: &mut Known, condition: Expr) {
         known.truths.push(condition);
         if let Some(parts) = self.exprs.conjuncts(condition) {
@@ -190,16 +194,17 @@ impl Evolution<'_, '_> {
         if known.facts.len() >= MAX_FACTS || width > 64 && signed {
             return;
         }
-        let low = self.reading(known, a, signed, [false, true]);
-        let high = self.reading(known, b, signed, [true, false]);
+        // The fact stays true if its lower side is read too low, and its higher side too high.
+        let low = self.reading(known, a, signed, Side::Below);
+        let high = self.reading(known, b, signed, Side::Above);
         match predicate {
             IntPredicate::Eq => {
-                let above = self.reading(known, a, false, [true, false]);
-                let below = self.reading(known, b, false, [false, true]);
+                let above = self.reading(known, a, false, Side::Above);
+                let below = self.reading(known, b, false, Side::Below);
                 known.add(high.excess_over(&low, 0).into_iter().chain(above.excess_over(&below, 0)));
             }
             IntPredicate::Ne => {
-                let top = low_bits(width) >> 1;
+                let top = max_value(width, true);
                 let is_at_end = self.exprs.as_constant(b).is_some_and(|bits| bits == top || bits == top + 1);
                 let has_signed_order = is_at_end || [a, b].iter().any(|&side| self.has_signed_facts(known, side));
                 self.learn_apart(known, a, b, false);
@@ -225,6 +230,7 @@ impl Evolution<'_, '_> {
         known.add(order.and_then(|(more, less)| more.excess_over(less, 1)));
     }
 
+    /// Does `condition` hold wherever `known` does, unless it is poison?
     pub(crate) fn follows(&mut self, known: &mut Known, condition: Expr) -> bool {
         if self.exprs.is_true(condition) || known.truths.contains(&condition) {
             return true;
@@ -253,8 +259,9 @@ impl Evolution<'_, '_> {
         }
         let may_be_signed = predicate == IntPredicate::Ne && self.has_signed_facts(known, condition);
         let mut is_below = |a, b, gap, signed| {
-            let low = self.reading(known, a, signed, [true, false]);
-            let high = self.reading(known, b, signed, [false, true]);
+            // A goal is read the other way round from a fact.
+            let low = self.reading(known, a, signed, Side::Above);
+            let high = self.reading(known, b, signed, Side::Below);
             high.excess_over(&low, gap).is_some_and(|excess| self.is_non_negative(known, &excess))
         };
         match predicate {
@@ -273,14 +280,10 @@ impl Evolution<'_, '_> {
 
     /// Does an invariant condition hold whenever the loop is entered?
     pub fn is_known_on_entry(&mut self, condition: Expr, id: Loop) -> bool {
-        let body = self.body;
-        let forest = self.forest;
-        let mut entries =
-            body.preds(forest.header(id)).iter().filter(|edge| !forest.contains(id, edge.from)).enumerate();
-        self.exprs
-            .as_constant(condition)
-            .map(|truth| truth == 1)
-            .unwrap_or_else(|| entries.all(|(count, &edge)| count < MAX_CASES && self.is_known_on(condition, edge)))
+        if let Some(truth) = self.exprs.as_constant(condition) {
+            return truth == 1;
+        }
+        self.entry_edges(id).enumerate().all(|(count, edge)| count < MAX_CASES && self.is_known_on(condition, edge))
     }
 
     /// The nearest guards are asked first, since reading the others takes many times as long.

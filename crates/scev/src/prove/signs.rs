@@ -51,8 +51,10 @@ impl Evolution<'_, '_> {
             _ => return,
         };
         let Node::Sum(offset @ 1.., ref terms) = *self.exprs.node(self.exprs.plain(shifted)) else { return };
-        let ([(1, value)], ..=64) = (&terms[..], width) else { return };
-        let value = *value;
+        let [(1, value)] = terms[..] else { return };
+        if width > 64 {
+            return;
+        }
         for signed in [false, true] {
             let number = |bits: u128| {
                 let bits = bits.wrapping_sub(offset) & low_bits(width);

@@ -74,6 +74,7 @@ impl<'a> Evolution<'a, '_> {
         }
     }
 
+    /// Is the value defined in a loop that `block` is outside?
     fn is_left_behind(&self, value: Value, block: Block) -> bool {
         self.body
             .home(value)
@@ -92,13 +93,13 @@ impl<'a> Evolution<'a, '_> {
     /// Debug records make rows for constants, so only a place in a block is the same with and without them.
     fn identity(&mut self, value: Value) -> u64 {
         let body = self.body;
-        match body.home(value) {
-            Some(home) => (home.index() as u64 + 1) << 32 | u64::from(self.position(value, home)),
-            None => body[value].as_arg().map_or_else(
-                || body[value].as_global().map_or(0, |id| hash_of(self.program.module.name(id)) | 1 << 63),
-                |arg| arg as u64 + 1,
-            ),
+        if let Some(home) = body.home(value) {
+            return (home.index() as u64 + 1) << 32 | u64::from(self.position(value, home));
         }
+        if let Some(position) = body[value].as_arg() {
+            return position as u64 + 1;
+        }
+        body[value].as_global().map_or(0, |id| hash_of(self.program.module.name(id)) | 1 << 63)
     }
 
     fn position(&mut self, value: Value, home: Block) -> u32 {
@@ -109,6 +110,7 @@ impl<'a> Evolution<'a, '_> {
         self.positions[value.index()]
     }
 
+    /// What an unknown value's own instruction and attributes say of it.
     fn local_facts(&self, value: Value, width: u32) -> Facts {
         let row = &self.body[value];
         let any = Facts::unknown(width);
@@ -135,7 +137,9 @@ impl<'a> Evolution<'a, '_> {
         let block = self.body.block_of(inst);
         let mut inputs: SmallVec<[Value; 4]> = match row.op {
             Opcode::Phi => match self.induction(inst, true) {
-                Some(induction) => induction.addends.iter().map(|addend| addend.1).chain([induction.start]).collect(),
+                Some(induction) => {
+                    induction.addends.iter().map(|&(_, addend)| addend).chain([induction.start]).collect()
+                }
                 None => {
                     self.body.operands(inst).iter().copied().filter(|_| self.body.preds(block).len() == 1).collect()
                 }
@@ -188,6 +192,7 @@ impl<'a> Evolution<'a, '_> {
         match row.op {
             Opcode::Call if row.intrinsic().is_pure() => Some(&operands[1..]),
             Opcode::ExtractValue => Some(self.checked_operation(row)?.1),
+            // Where its operand is poison, a `freeze` is neither poison nor equal to the operand's expression.
             op if op.is_pure() && op != Opcode::Freeze => Some(operands),
             _ => None,
         }

@@ -1,16 +1,17 @@
 //! The expression of an operation, given those of its operands.
 
-use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, Row, low_bits};
+use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, Row, low_bits, max_value};
 use smallvec::SmallVec;
 
 use crate::Evolution;
 use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node};
 
 impl Evolution<'_, '_> {
-    /// An operation overflows if its wide result is not its own.
+    /// Whether `a op b` overflows, as a `with.overflow` intrinsic says.
     pub(super) fn build_overflow(&mut self, intrinsic: Intrinsic, op: Opcode, a: Expr, b: Expr) -> Option<Expr> {
         let exprs = &mut self.exprs;
-        let is_signed = intrinsic.name().starts_with('s');
+        let is_signed =
+            matches!(intrinsic, Intrinsic::SAddOverflow | Intrinsic::SSubOverflow | Intrinsic::SMulOverflow);
         let narrow = exprs.width(a);
         let cast = if is_signed { Opcode::SExt } else { Opcode::ZExt };
         match (op, is_signed, exprs.as_signed(b)) {
@@ -33,7 +34,7 @@ impl Evolution<'_, '_> {
             // The sign of the amount says which end can be passed, and taking it from that end does not wrap.
             (Opcode::Add | Opcode::Sub, true, _) => {
                 let factor = if op == Opcode::Add { u128::MAX } else { 1 };
-                let highest = exprs.sum(narrow, low_bits(narrow) >> 1, &[(factor, b)]);
+                let highest = exprs.sum(narrow, max_value(narrow, true), &[(factor, b)]);
                 let lowest = exprs.offset(highest, 1);
                 let is_too_high = exprs.compare(IntPredicate::Sgt, a, highest);
                 let is_too_low = exprs.compare(IntPredicate::Slt, a, lowest);
@@ -45,6 +46,7 @@ impl Evolution<'_, '_> {
             }
             _ => {}
         }
+        // A product overflows if its wide result does not fit. The offset moves the signed numbers to start at zero.
         let wide = Some(2 * narrow).filter(|&wide| wide <= Exprs::MAX_WIDTH)?;
         let a = exprs.extend(cast, a, wide);
         let b = exprs.extend(cast, b, wide);
@@ -68,11 +70,7 @@ impl Evolution<'_, '_> {
                 continue;
             }
             ty = if position > 0 { cx.member_type(ty, 0).filter(|_| ty.is_array())? } else { ty };
-            let index = if exprs.width(index) > width {
-                exprs.trunc(index, width)
-            } else {
-                exprs.extend(Opcode::SExt, index, width)
-            };
+            let index = exprs.resize_signed(index, width);
             parts.push((cx.alloc_size(ty)?.into(), index));
         }
         let offset = exprs.sum(width, constant, &parts);
@@ -106,12 +104,9 @@ pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], w
         }
         (Opcode::Shl, _) => {
             let factor = exprs.constant(width, power?);
-            exprs.flagged(
-                Opcode::Mul,
-                if power? == 1 << (width - 1) { row.flags - Flags::NSW } else { row.flags },
-                a,
-                factor,
-            )
+            // As a factor the sign bit is negative, so `nsw` on the product would say something else.
+            let flags = if power? == 1 << (width - 1) { row.flags - Flags::NSW } else { row.flags };
+            exprs.flagged(Opcode::Mul, flags, a, factor)
         }
         (Opcode::LShr, _) => {
             let divisor = exprs.constant(width, power?);
@@ -128,9 +123,11 @@ pub(super) fn build_operation(exprs: &mut Exprs<'_>, row: &Row, args: &[Expr], w
         (Opcode::And, _) if width == 1 => exprs.and(a, b),
         (Opcode::Or, _) if width == 1 => exprs.or(a, b),
         (Opcode::Xor, _) if mask == Some(low_bits(width)) => exprs.not(a),
+        // The carry out of the top bit is lost.
         (Opcode::Xor, _) if width == 1 || mask == Some(1 << (width - 1)) => exprs.add(a, b),
         (Opcode::And, _) => exprs.masked(a, mask?)?,
         (Opcode::Trunc | Opcode::PtrToInt | Opcode::IntToPtr, _) => exprs.resize(a, width),
+        // Under `nneg` the two extensions agree, and only `sext` goes inside this operand.
         (Opcode::ZExt, _)
             if row.flags.contains(Flags::NNEG) && matches!(exprs.node(a), Node::Flagged { flags: Flags::NSW, .. }) =>
         {
@@ -160,9 +157,10 @@ fn exact_part(exprs: &mut Exprs<'_>, a: Expr, shift: u32) -> Option<Expr> {
     match exprs.node(a).clone() {
         Node::Constant(bits) => Some(exprs.constant(width, part(bits)?)),
         Node::Sum(constant, mut terms) => {
-            terms
-                .iter_mut()
-                .try_for_each(|term| part(term.0).map(|factor| *term = (factor, exprs.trunc(term.1, width))))?;
+            for (factor, term) in &mut terms {
+                *factor = part(*factor)?;
+                *term = exprs.trunc(*term, width);
+            }
             Some(exprs.sum(width, part(constant)?, &terms))
         }
         Node::Recurrence { id, start, step } => {

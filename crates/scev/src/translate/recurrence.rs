@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::operation::address_flags;
 use crate::Evolution;
 use crate::expr::{DESCENDS, Expr};
+use crate::loops::LoopInputs;
 
 /// How many instructions may lie between a phi and its next value, or make up a step.
 const MAX_CHAIN: u32 = 6;
@@ -30,12 +31,7 @@ impl Evolution<'_, '_> {
         let mut parts = SmallVec::<[(u128, Expr); 2]>::new();
         for &(factor, addend) in &induction.addends {
             let addend = self.of_in(addend, header)?;
-            let addend = if self.exprs.width(addend) > width {
-                self.exprs.trunc(addend, width)
-            } else {
-                self.exprs.extend(Opcode::SExt, addend, width)
-            };
-            parts.push((factor, addend));
+            parts.push((factor, self.exprs.resize_signed(addend, width)));
         }
         let step = self.exprs.sum(width, induction.constant, &parts);
         let plain = self.exprs.recurrence(induction.id, start, step);
@@ -45,8 +41,12 @@ impl Evolution<'_, '_> {
         self.exprs.as_recurrence(step, induction.id).map(|_| plain)
     }
 
+    /// Follows the chain of additions from a phi's next value back to the phi. If it `may_accelerate`, an addend may be
+    /// a counter itself.
     pub(super) fn induction(&self, phi: Inst, may_accelerate: bool) -> Option<Induction> {
-        let (body, cx, (id, start, mut link)) = (self.body, self.program.cx(), self.loop_inputs(phi)?);
+        let body = self.body;
+        let cx = self.program.cx();
+        let LoopInputs { id, start, next: mut link } = self.loop_inputs(phi)?;
         let mut found = Induction { id, start, addends: SmallVec::new(), constant: 0, flags: Flags::NONE };
         let is_step = |value| self.is_steady(value, id, MAX_CHAIN) || may_accelerate && self.is_affine(value, id);
         for length in 0..MAX_CHAIN {
@@ -58,7 +58,8 @@ impl Evolution<'_, '_> {
                 Opcode::ExtractValue if row.single_index() == Some(0) => self.checked_operation(row)?,
                 op => (op, body.operands_of(row)),
             };
-            (found.flags, link) = match (op, operands) {
+            let (flags, rest) = match (op, operands) {
+                // A truth value that holds whenever the loop goes round adds one.
                 (Opcode::Add, &[rest, bit]) | (Opcode::Add, &[bit, rest])
                     if body.op(bit) == Opcode::ZExt && self.truth_on_back_edge(body[bit].first(), id) == Some(true) =>
                 {
@@ -73,6 +74,7 @@ impl Evolution<'_, '_> {
                 }
                 (Opcode::Sub, &[rest, subtrahend]) => {
                     found.addends.push((u128::MAX, subtrahend));
+                    // The step is the negation, which keeps `nsw` unless the subtrahend may be the least number.
                     let negates_exactly = body.as_signed(subtrahend).is_some_and(|number| number > 0);
                     (if negates_exactly { row.flags & Flags::NSW } else { Flags::NONE }, rest)
                 }
@@ -86,8 +88,10 @@ impl Evolution<'_, '_> {
                 }
                 _ => return None,
             };
-            found.flags &= if length == 0 { Flags::NUW | Flags::NSW | DESCENDS } else { Flags::NONE };
-            if found.addends.last().is_some_and(|addend| !is_step(addend.1)) {
+            link = rest;
+            // Several additions that do not overflow may add up to a step that does.
+            found.flags = if length == 0 { flags & (Flags::NUW | Flags::NSW | DESCENDS) } else { Flags::NONE };
+            if found.addends.last().is_some_and(|&(_, addend)| !is_step(addend)) {
                 return None;
             }
         }
@@ -126,7 +130,7 @@ impl Evolution<'_, '_> {
         truth.map_or(value, |truth| if truth { row.second() } else { row.third() })
     }
 
-    /// Is it computed from values outside the loop alone?
+    /// Is it computed from values outside the loop alone? The depth halves, since the operands multiply.
     fn is_steady(&self, value: Value, id: Loop, depth: u32) -> bool {
         let row = &self.body[value];
         let is_computed = || {
@@ -134,7 +138,7 @@ impl Evolution<'_, '_> {
                 && row.op.is_pure()
                 && row.inline_operands().is_some_and(|all| all.iter().all(|&each| self.is_steady(each, id, depth / 2)))
         };
-        self.body.home(value).is_none_or(|home| !self.forest.contains(id, home)) || is_computed()
+        !self.is_defined_in(value, id) || is_computed()
     }
 
     /// Is it a counter of the loop, perhaps extended or plus something steady?

@@ -3,11 +3,12 @@
 //! `x / d^n >= least` holds exactly if `d^n <= x / least`, and `x * m^n <= most` exactly if `m^n <= most / x`. So both
 //! counts are the number of digits of a quotient, in the base of the constant.
 
-use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, low_bits};
+use phinery_ir::{Flags, IntPredicate, Intrinsic, Opcode, low_bits, max_value};
 
 use super::{Bounded, Variable};
 use crate::count::Limit;
-use crate::expr::{Expr, Exprs, Extreme, Node, max_value};
+use crate::expr::{Expr, Exprs, Extreme, Node};
+use crate::signedness::{at_most, below, no_wrap};
 
 /// The most comparisons that stand for a logarithm.
 const MAX_DIGITS: usize = 24;
@@ -154,6 +155,7 @@ impl Multiplication {
             }
             _ => Flags::NONE,
         };
+        // A larger factor is a negative one.
         (term == variable.symbol && factor <= low_bits(exprs.width(term)) / 2 + 1).then_some(Self { factor, flags })
     }
 
@@ -187,7 +189,7 @@ impl Multiplication {
         let count = exprs.select(starts_inside, steps, zero);
         let mut limit = Limit::certain(exprs, count);
 
-        let is_positive = exprs.compare(if signed { Slt } else { Ult }, zero, start);
+        let is_positive = exprs.compare(below(signed), zero, start);
         let grows = exprs.or(is_positive, starts_outside);
         // Zero stays where it is, but a negative number runs away and wraps.
         if signed {
@@ -195,7 +197,7 @@ impl Multiplication {
         } else {
             limit.is_reached = grows;
         }
-        if self.flags.contains(if signed { Flags::NSW } else { Flags::NUW }) {
+        if self.flags.contains(no_wrap(signed)) {
             return Some(limit);
         }
         match (exprs.as_constant(start), self.shift()) {
@@ -207,7 +209,7 @@ impl Multiplication {
             }
             _ => {
                 let ceiling = exprs.constant(width, top / self.factor + u128::from(is_strict));
-                let has_room = exprs.compare(if signed { Sle } else { Ule }, test.bound, ceiling);
+                let has_room = exprs.compare(at_most(signed), test.bound, ceiling);
                 let is_safe = exprs.or(has_room, starts_outside);
                 limit.assumption = exprs.and(limit.assumption, is_safe);
             }
