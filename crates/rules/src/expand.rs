@@ -37,6 +37,7 @@ pub fn instances(source: &str) -> Result<Vec<Instance>, RuleError> {
     Ok(instances)
 }
 
+/// Each rule or `let` without its comments, with the number of its first line.
 fn statements(source: &str) -> Vec<(usize, String)> {
     let mut statements: Vec<(usize, String)> = Vec::new();
     for (index, line) in source.trim_start_matches('\u{feff}').lines().enumerate() {
@@ -50,6 +51,7 @@ fn statements(source: &str) -> Vec<(usize, String)> {
     statements
 }
 
+/// The entries of a list: words, groups of words in parentheses, and those of the lists that it names.
 fn entries(tokens: &[String], lists: &Lists) -> Result<Vec<Vec<String>>, String> {
     // A negative number is one word.
     let words: Vec<String> = tokens.chunk_by(|before, _| before == "-").map(<[String]>::concat).collect();

@@ -12,6 +12,7 @@ mod parse;
 mod rule;
 mod typing;
 
+use expand::Instance;
 pub use generate::generate;
 pub use rule::*;
 
@@ -32,17 +33,16 @@ impl std::error::Error for RuleError {}
 
 /// The rules of one file, with each `for` expanded.
 pub fn parse(source: &str) -> Result<Vec<Rule>, RuleError> {
-    let instances = expand::instances(source)?;
-    let read = |instance: expand::Instance| {
-        let mut rule = parse::rule(&instance)?;
-        typing::infer(&mut rule)?;
-        cost::check(&rule)?;
-        Ok(rule)
+    let read_at_line = |instance: &Instance| {
+        let at_line = |message| RuleError { line: instance.line, message: format!("{}: {message}", instance.name) };
+        read(instance).map_err(at_line)
     };
-    let read_at_line = |instance: expand::Instance| {
-        let line = instance.line;
-        let name = instance.name.clone();
-        read(instance).map_err(|message: String| RuleError { line, message: format!("{name}: {message}") })
-    };
-    instances.into_iter().map(read_at_line).collect()
+    expand::instances(source)?.iter().map(read_at_line).collect()
+}
+
+fn read(instance: &Instance) -> Result<Rule, String> {
+    let mut rule = parse::rule(instance)?;
+    typing::infer(&mut rule)?;
+    cost::check(&rule)?;
+    Ok(rule)
 }

@@ -39,6 +39,7 @@ pub fn rule(instance: &Instance) -> Result<Rule, String> {
     Ok(Rule { name, line: instance.line, text, pattern, result, conditions, types: Vec::new() })
 }
 
+/// A term whose type is still to be inferred.
 fn term(kind: TermKind) -> Term {
     Term { kind, ty: 0 }
 }

@@ -11,6 +11,7 @@ pub const WRITTEN_AS_BOOL: TypeVar = usize::MAX;
 
 #[derive(Default)]
 struct Inference {
+    /// The variables as a union-find forest. Only a root's class counts.
     parents: Vec<TypeVar>,
     classes: Vec<TypeClass>,
     names: HashMap<String, TypeVar>,
@@ -32,6 +33,7 @@ pub fn infer(rule: &mut Rule) -> Result<(), String> {
     for condition in &mut rule.conditions {
         inference.condition(condition)?;
     }
+    // A constant is an integer unless its place has made it a float.
     for constant in std::mem::take(&mut inference.constants) {
         if inference.classes[inference.root(constant)] != TypeClass::Float {
             inference.restrict(constant, TypeClass::Int)?;
@@ -87,6 +89,7 @@ impl Inference {
         Ok(self.parents[b])
     }
 
+    /// Makes `vars` one type of this class.
     fn all(&mut self, vars: &[TypeVar], class: TypeClass) -> Result<TypeVar, String> {
         let start = self.fresh(class);
         vars.iter().try_fold(start, |all, &var| self.unify(all, var))

@@ -1,154 +1,32 @@
-//! Turns rules into Rust: one function for each operation, which tries that operation's rules in order.
+//! Writes one form of one rule: a chain of tests, and then the statements that build the result.
 //!
-//! The code runs against the `Matcher` of the `simplify` walk. That walk puts a constant on the right of an
-//! operation that commutes, so a commuted form is added only where neither operand is one. A result of several
-//! instructions is built only if as many die, so no rule makes a function longer.
+//! A result of several instructions is built only if as many die, so no rule makes a function longer.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use phinery_ir::{Flags, Opcode};
 
-use crate::{Condition, Operation, Rule, Term, TermKind, TypeClass, TypeVar};
+use super::{opcode_of, operation_code};
+use crate::{Condition, Rule, Term, TermKind, TypeClass, TypeVar};
 
-/// The source of `fn rewrite(m: &mut Matcher, root: &Row, operands: [Value; 3]) -> Option<Value>`.
-pub fn generate(rules: &[Rule]) -> String {
-    let mut groups: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
-    for rule in rules {
-        for pattern in commuted_forms(&rule.pattern) {
-            let TermKind::Apply { operation, operands, .. } = &pattern.kind else { continue };
-            let candidate = Candidate {
-                first: opcode_of(&operands[0]),
-                guard: guard(rule, operands),
-                code: Writer::new(rule).rule(&pattern),
-            };
-            groups.entry(operation_code(*operation)).or_default().push(candidate);
-        }
-    }
-    let mut arms = String::new();
-    let mut functions = String::new();
-    for (group, (operation, candidates)) in groups.iter().enumerate() {
-        arms += &format!("        {operation} => group{group}(m, root, operands),\n");
-        functions += &group_function(group, candidates);
-    }
-    format!(
-        "pub(in crate::passes::simplify) fn rewrite{SIGNATURE} {{\n    match m.operation(root) {{\n{arms}        _ => None,\n    }}\n}}\n{functions}"
-    )
-}
-
-const SIGNATURE: &str = "(m: &mut Matcher<'_, '_>, root: &Row, operands: [Value; 3]) -> Option<Value>";
-
-struct Candidate {
-    /// The opcode that the first operand must have.
-    first: Option<Opcode>,
-    /// A cheap test of the second operand.
-    guard: String,
-    code: String,
-}
-
-fn guard(rule: &Rule, operands: &[Term]) -> String {
-    let Some(second) = operands.get(1) else { return String::new() };
-    match (&second.kind, opcode_of(second)) {
-        (_, Some(op)) => format!("second == Opcode::{op:?} && "),
-        (TermKind::Variable(_), _) if operands[0] == *second => "operands[0] == operands[1] && ".into(),
-        (TermKind::Variable(_), _) => String::new(),
-        (TermKind::Poison, _) => "second == Opcode::Poison && ".into(),
-        _ if rule.types[second.ty] == TypeClass::Float => "second.is_constant() && ".into(),
-        (TermKind::Literal(number), _) => format!("number.may_be({number}) && "),
-        _ => "second == Opcode::Int && ".into(),
-    }
-}
-
-/// Rules keep their order, and each run of them that wants a particular first operand becomes one `match`.
-/// Each form is a function of its own, because one huge function would take minutes to compile.
-fn group_function(group: usize, candidates: &[Candidate]) -> String {
-    let mut code = String::new();
-    let mut forms = String::new();
-    let mut count = 0;
-    for run in candidates.chunk_by(|a, b| a.first.is_some() == b.first.is_some()) {
-        let mut arms: BTreeMap<String, String> = BTreeMap::new();
-        for Candidate { first, guard, code: form } in run {
-            count += 1;
-            forms += &format!("\n#[inline(never)]\nfn form{group}_{count}{SIGNATURE} {{\n{form}    None\n}}\n");
-            let call =
-                format!("    if {guard}let Some(v) = form{group}_{count}(m, root, operands) {{ return Some(v); }}\n");
-            match first {
-                Some(op) => *arms.entry(format!("Opcode::{op:?}")).or_default() += &call,
-                None => code += &call,
-            }
-        }
-        if let Some((op, calls)) = arms.first_key_value().filter(|_| arms.len() == 1) {
-            code += &calls.replace("    if ", &format!("    if first == {op} && "));
-        } else if !arms.is_empty() {
-            let arms: String = arms.iter().map(|(op, calls)| format!("    {op} => {{\n{calls}    }}\n")).collect();
-            code += &format!("    match first {{\n{arms}    _ => {{}}\n    }}\n");
-        }
-    }
-    let opcodes = [("first", 0), ("second", 1)].into_iter().filter(|(name, _)| code.contains(name));
-    let opcodes: String = opcodes.map(|(name, index)| format!("    let {name} = m.op(operands[{index}]);\n")).collect();
-    let number = if code.contains("number.") { "    let number = m.low_bits(operands[1]);\n" } else { "" };
-    format!("\nfn group{group}{SIGNATURE} {{\n{opcodes}{number}{code}    None\n}}\n{forms}")
-}
-
-fn opcode_of(term: &Term) -> Option<Opcode> {
-    let TermKind::Apply { operation, .. } = term.kind else { return None };
-    (!term.is_constant()).then_some(match operation {
-        Operation::Plain(op) => op,
-        Operation::ICmp(_) => Opcode::ICmp,
-        Operation::FCmp(_) => Opcode::FCmp,
-        Operation::Call(_) => Opcode::Call,
-        Operation::Wrapped(_) | Operation::Overflows(_) => Opcode::ExtractValue,
-        Operation::PtrAdd => Opcode::Gep,
-    })
-}
-
-fn operation_code(operation: Operation) -> String {
-    match operation {
-        Operation::Plain(op) => format!("Operation::Plain(Opcode::{op:?})"),
-        Operation::ICmp(predicate) => format!("Operation::ICmp(IntPredicate::{predicate:?})"),
-        Operation::FCmp(predicate) => format!("Operation::FCmp(FloatPredicate::{predicate:?})"),
-        Operation::Call(intrinsic) => format!("Operation::Call(Intrinsic::{intrinsic:?})"),
-        Operation::Wrapped(intrinsic) => format!("Operation::Wrapped(Intrinsic::{intrinsic:?})"),
-        Operation::Overflows(intrinsic) => format!("Operation::Overflows(Intrinsic::{intrinsic:?})"),
-        Operation::PtrAdd => "Operation::PtrAdd".into(),
-    }
+/// The statement that returns the rule's result if the root has the form `pattern`.
+pub(super) fn code(rule: &Rule, pattern: &Term) -> String {
+    Writer::new(rule).rule(pattern)
 }
 
 fn flags_code(flags: Flags) -> String {
     format!("Flags::from_bits_retain({})", flags.bits())
 }
 
-fn commuted_forms(term: &Term) -> Vec<Term> {
-    let TermKind::Apply { operation, flags, operands, binding } = &term.kind else { return vec![term.clone()] };
-    if term.is_constant() {
-        return vec![term.clone()];
-    }
-    let mut lists = vec![Vec::new()];
-    for operand in operands {
-        let forms = commuted_forms(operand);
-        let extend = |list: &Vec<Term>| {
-            forms.iter().map(|form| [&list[..], std::slice::from_ref(form)].concat()).collect::<Vec<_>>()
-        };
-        lists = lists.iter().flat_map(extend).collect();
-    }
-    let form = |operation, operands| Term {
-        kind: TermKind::Apply { operation, flags: *flags, operands, binding: binding.clone() },
-        ty: term.ty,
-    };
-    let mut forms: Vec<Term> = lists.iter().map(|list| form(*operation, list.clone())).collect();
-    if let Some(commuted) = operation.commuted().filter(|_| !operands[1].is_constant() && operands[0] != operands[1]) {
-        forms.extend(lists.into_iter().map(|list| form(commuted, list.into_iter().rev().collect())));
-    }
-    forms
-}
-
-/// Writes one form of one rule as a chain of tests.
 struct Writer<'a> {
     rule: &'a Rule,
     tests: Vec<String>,
+    /// The names and the types that the tests so far have bound.
     names: HashSet<String>,
     types: HashSet<TypeVar>,
     /// Operands that must equal a constant term, whose names may be bound further right.
     pending: Vec<(String, &'a Term)>,
+    /// The matched instructions below the root.
     inner_instructions: Vec<String>,
     temporaries: usize,
 }
@@ -212,6 +90,7 @@ impl<'a> Writer<'a> {
         self.tests.push(if is_new { format!("let _{name} = {value}") } else { format!("_{name} == {value}") });
     }
 
+    /// Adds the tests that the Rust expression `value` matches `term`.
     fn pattern(&mut self, term: &'a Term, value: &str) {
         match &term.kind {
             TermKind::Variable(name) => self.bind(name, value),
@@ -259,6 +138,7 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Binds a type variable where it is first met, and compares with it afterwards.
     fn check_type(&mut self, var: TypeVar, actual: &str) {
         let class = self.rule.types[var];
         let ty = self.type_code(var);
@@ -298,8 +178,8 @@ impl<'a> Writer<'a> {
             TermKind::Reciprocal(name) => format!("m.reciprocal({ty}, _k{})", name.to_lowercase()),
             TermKind::Width(_, of) => format!("width_as({}, {ty})", self.type_code(*of)),
             TermKind::Apply { operation, flags, operands, .. } => {
-                let mut operand = |term| format!("({1}, {0})", self.constant(term), self.type_code(term.ty));
-                let operands = operands.iter().map(&mut operand).collect::<Vec<_>>().join(", ");
+                let typed = |term: &Term| format!("({}, {})", self.type_code(term.ty), self.constant(term));
+                let operands = operands.iter().map(typed).collect::<Vec<_>>().join(", ");
                 format!("compute({}, {}, {ty}, &[{operands}])", operation_code(*operation), flags_code(*flags))
             }
             _ => unreachable!("typing allows only integers in arithmetic"),
