@@ -238,7 +238,8 @@ fn a_constrained_operation_quiets() {
 
 #[test]
 fn exceptions_are_lost_and_added_only_as_the_behaviour_allows() {
-    let (signature, nothing) = ("void(half noundef %x) strictfp", "ret void");
+    let signature = "void(half noundef %x) strictfp";
+    let nothing = "ret void";
     let sum = |exceptions| constrained("fadd", "half %x, half 1.0", "dynamic", exceptions);
     let (strict, lax) = (format!("{}; ret void", sum("strict")), format!("{}; ret void", sum("maytrap")));
     assert!(refuted(signature, &strict, nothing).contains("loses or adds a floating-point exception"));

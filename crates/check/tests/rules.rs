@@ -72,7 +72,8 @@ fn a_result_must_be_well_typed() {
 
 #[test]
 fn the_ledger_forgets_a_rule_that_changes() {
-    let (old, new) = (rule("add x, 0 => x"), rule("or x, 0 => x"));
+    let old = rule("add x, 0 => x");
+    let new = rule("or x, 0 => x");
     let mut ledger = Ledger::default();
     ledger.record("a rule", &fingerprint(&old), Standing::TestedFrom(32));
     let ledger = Ledger::parse(&ledger.to_string());

@@ -1,12 +1,11 @@
-//! Stack slots, loads and stores, and when an access is undefined behaviour.
+//! Loads and stores, and when an access is undefined behaviour.
 
-use phinery_ir::{Body, Inst, Intrinsic, MdKind, MemoryKind, ModRef, Opcode, Type, Value};
+use phinery_ir::{Inst, MdKind, MemoryKind, ModRef, Type};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Piece, Promises};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Encoder;
-use crate::memory::{Change, Location, Tag, has_tag, is_local};
+use crate::memory::{Change, Location, Tag, has_tag, is_aligned, is_local};
 use crate::smt::{Sort, Term, Terms};
 use crate::{Function, Unsupported};
 
@@ -15,87 +14,10 @@ const ALIASING: [MdKind; 3] = [MdKind::TBAA, MdKind::ALIAS_SCOPE, MdKind::NOALIA
 /// Other metadata that promises something beyond the model.
 const UNENFORCED: [MdKind; 5] =
     [MdKind::INVARIANT_LOAD, MdKind::INVARIANT_GROUP, MdKind::CALLEES, MdKind::CAPTURES, MdKind::FPMATH];
-/// A larger stack slot may not fit the stack.
-const SURE_TO_FIT: u128 = 1 << 24;
-
-/// How the function uses its stack slots.
-pub struct Slots {
-    /// Those whose address is used for more than plain accesses.
-    shared: FxHashSet<Value>,
-    /// Those whose lifetimes are marked.
-    marked: FxHashSet<Value>,
-}
-
-impl Slots {
-    pub fn of(body: &Body) -> Self {
-        let mut bases: FxHashMap<Value, Value> = FxHashMap::default();
-        let mut slots = Slots { shared: FxHashSet::default(), marked: FxHashSet::default() };
-        let dominators = phinery_analysis::Dominators::new(body);
-        for &inst in dominators.rpo(body).iter().flat_map(|&block| body.insts(block)) {
-            let row = &body[inst];
-            if row.op == Opcode::Alloca {
-                bases.insert(inst.value(), inst.value());
-            }
-            for (index, &operand) in body.operands(inst).iter().enumerate().filter(|_| !row.op.is_gone()) {
-                let operand = body.resolve(operand);
-                // A phi may come before the address that it takes, so what that is based on is sought here.
-                let Some(base) = bases.get(&operand).copied().or_else(|| late_base(body, operand)) else { continue };
-                match (row.op, row.intrinsic(), index) {
-                    (Opcode::Gep, _, 0) => drop(bases.insert(inst.value(), base)),
-                    (Opcode::Load | Opcode::Store, _, 0) if row.is_plain_access() => {}
-                    (_, Intrinsic::LifetimeStart, _) => drop(slots.marked.insert(base)),
-                    (_, Intrinsic::LifetimeEnd, _) => {}
-                    (_, Intrinsic::Memset | Intrinsic::Memcpy | Intrinsic::Memmove, 1)
-                        if body.operands(inst).get(4).is_some_and(|&volatile| body.as_int(volatile) == Some(0)) => {}
-                    _ => drop(slots.shared.insert(base)),
-                }
-            }
-        }
-        slots
-    }
-}
-
-fn late_base(body: &Body, value: Value) -> Option<Value> {
-    let step = |&value: &Value| {
-        body.as_inst(value).filter(|&inst| body.op(inst) == Opcode::Gep).map(|gep| body.resolve(body.operands(gep)[0]))
-    };
-    std::iter::successors(Some(value), step)
-        .take(body.value_bound())
-        .last()
-        .filter(|&base| body.op(base) == Opcode::Alloca)
-}
-
-fn is_aligned(piece: &Piece, align: phinery_ir::Align) -> bool {
-    piece.size.is_power_of_two() && align.at_offset(piece.offset).bytes() >= piece.size.into()
-}
+/// Two accesses that start within so many bytes of each other may overlap.
+const NEAR: u128 = 64;
 
 impl Encoder<'_, '_> {
-    pub(super) fn alloca(&mut self, inst: Inst) -> Result<Vec<Lane<Terms>>, Unsupported> {
-        let t = self.t;
-        let row = &self.body[inst];
-        let stride =
-            t.constant(ADDRESS_WIDTH, self.cx.alloc_size(row.element_type()).ok_or("a scalable `alloca`")?.into());
-        let count = t.resize(
-            self.well_defined(row.first(), "the size of an `alloca` is poison or `undef`")?,
-            ADDRESS_WIDTH,
-            false,
-        );
-        let size = t.mul(count, stride);
-        let memory = &self.out.memory;
-        let is_huge = t.either(t.ult(t.like(size, SURE_TO_FIT), size), t.ult(t.like(count, SURE_TO_FIT), count));
-        memory.doubt(is_huge, "whether a huge `alloca` fits the stack");
-
-        let by_size = format!("{:?}", t.value(size));
-        let is_shared = self.slots.shared.contains(&inst.value());
-        let at = memory.allocate(is_shared.then_some(by_size.as_bytes()), size, row.stack_slot().align.log2(), false);
-        if self.slots.marked.contains(&inst.value()) {
-            self.out.may_reuse_addresses |= self.slots.marked.intersection(&self.slots.shared).count() > 1;
-        } else {
-            memory.record(Change::Start { block: at.block, is_zeroed: false });
-        }
-        Ok(vec![Lane::defined(t, at.pointer(t, []))])
-    }
-
     pub(super) fn is_accessible(&self, at: Location, size: Term) -> Term {
         self.t.both(self.out.memory.fits(at, size), self.out.memory.is_alive(&self.now(), at.block))
     }
@@ -109,16 +31,10 @@ impl Encoder<'_, '_> {
         let writes = access == ModRef::WRITE;
         let permits = |kind| t.truth(effects.get(kind).contains(access));
         let elsewhere = t.either(permits(MemoryKind::Other), permits(MemoryKind::Errno));
-        let constants = self
-            .outside
-            .globals
-            .borrow()
-            .iter()
-            .filter(|global| global.is_constant)
-            .map(|global| global.start.block)
-            .collect::<Vec<_>>();
-        let is_exempt =
-            t.either(is_local(t, at.block), t.any(constants.into_iter().map(|block| t.eq(at.block, block))));
+        let globals = self.outside.globals.borrow().clone();
+        let constants = globals.iter().filter(|global| global.is_constant).map(|global| global.start.block);
+        // The `memory` attribute speaks neither of the function's own objects nor of constants.
+        let is_exempt = t.either(is_local(t, at.block), t.any(constants.map(|block| t.eq(at.block, block))));
         let declared =
             t.either(is_exempt, t.select(has_tag(t, pointer, Tag::Argument), permits(MemoryKind::Argument), elsewhere));
 
@@ -157,8 +73,10 @@ impl Encoder<'_, '_> {
         }
         if ALIASING.iter().any(|&kind| self.cx.metadata.attachment(self.body.attachments(inst), kind).is_some()) {
             let meets = |&(guard, other): &(Term, Location)| {
-                let near =
-                    t.ult(t.add(t.sub(at.address, other.address), t.like(at.address, 64)), t.like(at.address, 128));
+                let near = t.ult(
+                    t.add(t.sub(at.address, other.address), t.like(at.address, NEAR)),
+                    t.like(at.address, 2 * NEAR),
+                );
                 t.all([guard, t.eq(at.block, other.block), near])
             };
             let others = self.annotated.iter().filter(|(_, other)| t.value(t.sub(at.address, other.address)).is_none());

@@ -1,6 +1,6 @@
 //! The intrinsics and library functions whose effects the model knows.
 
-use phinery_ir::{Attr, Inst, Intrinsic, ModRef, Type, Value};
+use phinery_ir::{Attr, Inst, Intrinsic, ModRef, Type};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane};
 
@@ -156,8 +156,9 @@ impl Encoder<'_, '_> {
         let width = self.outside.address_width;
         let is_too_large = t.either(overflows, t.not(t.is_zero(t.extract(size, width - 1, ADDRESS_WIDTH + 1 - width))));
         let fails = t.either(is_too_large, t.bit(t.choice(Kind::Choice, size, t.constant(1, 0)), 0));
-        let at =
-            memory.allocate(Some(b"heap"), t.select(is_too_large, t.like(size, 0), size), (width / 4).ilog2(), true);
+        // `malloc` aligns to the size of two pointers.
+        let align_log2 = (width / 4).ilog2();
+        let at = memory.allocate(Some(b"heap"), t.select(is_too_large, t.like(size, 0), size), align_log2, true);
         memory.record_if(t.not(fails), Change::Start { block: at.block, is_zeroed });
         let pointer = at.pointer(t, []);
         Lane::defined(t, t.select(fails, t.like(pointer, 0), pointer))
@@ -239,44 +240,5 @@ impl Encoder<'_, '_> {
         );
         self.out.memory.unmodelled(goes_on, format!("beyond {MAX_SCAN} bytes of `strlen`"));
         Lane::defined(t, t.extract(length, 0, self.outside.address_width))
-    }
-
-    fn assume(&mut self, inst: Inst, condition: Lane<Terms>) -> Result<(), Unsupported> {
-        const BROKEN: &str = "an assumption does not hold";
-        let t = self.t;
-        let holds = t.bit(self.settle(&[condition], Term::TRUE, BROKEN)[0].bits, 0);
-        self.undefined_if(t.not(holds), BROKEN);
-        let mut operands: &[Value] = &self.body.operands(inst)[2..];
-        for bundle in &self.cx.call_site(self.body[inst].call_site()).bundles {
-            let tag = self.cx.text(bundle.tag);
-            let values = operands.split_off(..bundle.len as usize).unwrap_or_default();
-            if matches!(tag, b"ignore" | b"cold") {
-                continue;
-            }
-            let lanes = values.iter().map(|&value| self.value(value)).collect::<Result<Vec<_>, _>>()?.concat();
-            let bits: Vec<Term> = self.settle(&lanes, Term::TRUE, BROKEN).iter().map(|lane| lane.bits).collect();
-            let number = |bits| t.resize(bits, ADDRESS_WIDTH, false);
-            let is_pointer = values.first().is_some_and(|&value| self.body.ty(value).is_pointer());
-            let holds = match (tag, &bits[..]) {
-                (b"noundef", _) => Term::TRUE,
-                (b"nonnull", &[pointer]) if is_pointer => t.not(t.is_zero(number(pointer))),
-                (b"dereferenceable", &[pointer, size]) if is_pointer => {
-                    t.either(t.is_zero(size), self.is_accessible(Location::of(t, pointer), number(size)))
-                }
-                (b"align", &[pointer, align, ref offset @ ..]) if is_pointer => {
-                    let address = offset.iter().fold(number(pointer), |address, &offset| {
-                        t.sub(address, t.resize(offset, ADDRESS_WIDTH, true))
-                    });
-                    // Only null has an alignment that is no power of two.
-                    let align = number(align);
-                    let is_null = t.is_zero(address);
-                    let is_power = t.eq(t.count_ones(align), t.like(align, 1));
-                    t.select(is_power, t.is_zero(t.and(address, t.sub(align, t.like(align, 1)))), is_null)
-                }
-                _ => return Err(Unsupported(format!("the assumption `{}`", tag.escape_ascii()))),
-            };
-            self.undefined_if(t.not(holds), BROKEN);
-        }
-        Ok(())
     }
 }

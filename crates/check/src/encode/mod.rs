@@ -5,17 +5,19 @@
 //! body before its next round, and the loop before what follows, gives the smallest one.
 
 mod access;
+mod assumptions;
 mod calls;
 mod environment;
 mod library;
 mod signature;
+mod slots;
 mod values;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use phinery_analysis::{Dominators, Loops};
-use phinery_ir::{Attr, Attrs, Block, Body, Context, Edge, EntityRef, Inst, Opcode, Rounding};
+use phinery_ir::{Attr, Attrs, Block, Body, Context, Edge, EntityRef, Inst, Opcode, Rounding, Value};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::Lane;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +37,8 @@ const MAX_STEPS: usize = 5_000;
 const MAX_TERMS: usize = 400_000;
 /// The width of the count of calls.
 const COUNT_WIDTH: u32 = 8;
+/// The width of the key to what a call does.
+const KEY_WIDTH: u32 = 32;
 
 /// How a path ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,10 +99,12 @@ struct Encoder<'a, 'r> {
     dominators: Dominators,
     loops: Loops,
     unroll: u32,
-    used: FxHashSet<phinery_ir::Value>,
-    slots: access::Slots,
+    /// The values that have had their first use.
+    used: FxHashSet<Value>,
+    slots: slots::Slots,
     /// The accesses that carry promises about aliasing, with their guards.
     annotated: Vec<(Term, Location)>,
+    /// The blocks of the `noalias` parameters.
     unaliased: Vec<Term>,
 }
 
@@ -164,7 +170,7 @@ pub fn execute<'a>(
         dominators,
         unroll,
         used: FxHashSet::default(),
-        slots: access::Slots::of(body),
+        slots: slots::Slots::of(body),
         annotated: Vec::new(),
         unaliased: Vec::new(),
     };
@@ -317,6 +323,7 @@ impl<'a> Encoder<'a, '_> {
             state.rounds.insert(target, (0, guard));
         } else {
             let (rounds, last_guard) = state.rounds.entry(target).or_insert((0, Term::FALSE));
+            // A round under the same guard as the last did not depend on the input.
             *rounds += u32::from(std::mem::replace(last_guard, guard) != guard);
             if *rounds > self.unroll {
                 self.out.memory.unmodelled(condition, format!("beyond {} iterations", self.unroll));

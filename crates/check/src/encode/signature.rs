@@ -9,7 +9,7 @@ use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Promises, World};
 
 use super::values::{Typed, is_refined_by, merge, shape};
 use super::{Encoder, Exit};
-use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, Outside, Tag};
+use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, OUTSIDE_BLOCK_WIDTH, Outside, Tag};
 use crate::smt::{Kind, Sort, Term};
 use crate::{Function, Unsupported};
 
@@ -43,12 +43,13 @@ pub fn inputs(outside: &Outside, source: Function, may_be_undef: &[bool]) -> Res
         let flag = |possible: bool| if possible { t.input(Sort::Bool) } else { Term::FALSE };
         let lane = |ty: phinery_ir::Type| {
             let bits = if ty.is_pointer() {
-                let block = t.extend(t.input(Sort::Bits(BLOCK_WIDTH - 2)), BLOCK_WIDTH, false);
+                let block = t.extend(t.input(Sort::Bits(OUTSIDE_BLOCK_WIDTH)), BLOCK_WIDTH, false);
                 let address = t.extend(t.input(Sort::Bits(outside.address_width)), ADDRESS_WIDTH, false);
                 Location { block, address }.pointer(t, [])
             } else {
                 t.input(Sort::Bits(Memory::lane_width(ty)))
             };
+            // An x87 argument has the leading bit that its exponent implies, as whatever arithmetic gives does.
             if Format::of(ty) == Some(Format::Extended) {
                 outside.assume(t.eq(t.bit(bits, 63), t.not(t.is_zero(t.extract(bits, 64, 15)))));
             }

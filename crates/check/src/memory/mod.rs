@@ -7,6 +7,7 @@
 
 mod contents;
 mod outside;
+mod reader;
 
 use std::cell::{Cell, RefCell};
 
@@ -14,7 +15,7 @@ use phinery_ir::{ConstKind, Module, Type};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{ADDRESS_WIDTH, World};
 
-pub use contents::{Change, Chunk, Moment, Reach};
+pub use contents::{Change, Chunk, Moment, Reach, is_aligned};
 pub use outside::Outside;
 
 use crate::smt::{Kind, Sort, Term, Terms};
@@ -22,10 +23,14 @@ use crate::smt::{Kind, Sort, Term, Terms};
 pub const BLOCK_WIDTH: u32 = 16;
 const TAG_WIDTH: u32 = 8;
 pub const PROVENANCE_WIDTH: u32 = TAG_WIDTH + BLOCK_WIDTH;
+/// The bits that name any block from outside.
+pub const OUTSIDE_BLOCK_WIDTH: u32 = BLOCK_WIDTH - 2;
+/// The bits that name any block but a private one.
+pub const VISIBLE_BLOCK_WIDTH: u32 = BLOCK_WIDTH - 1;
 /// Ids below this are blocks from outside. Block 0 is the null pointer's.
-const FIRST_SHARED: u128 = 1 << (BLOCK_WIDTH - 2);
+const FIRST_SHARED: u128 = 1 << OUTSIDE_BLOCK_WIDTH;
 /// Ids from here on are stack slots whose address never leaves the function.
-const FIRST_PRIVATE: u128 = 1 << (BLOCK_WIDTH - 1);
+const FIRST_PRIVATE: u128 = 1 << VISIBLE_BLOCK_WIDTH;
 
 /// What is known of a pointer from the parameter that it came through.
 #[derive(Clone, Copy)]
@@ -71,7 +76,7 @@ pub fn has_tag(t: &Terms, pointer: Term, tag: Tag) -> Term {
 
 /// Was the block made by the function itself?
 pub fn is_local(t: &Terms, block: Term) -> Term {
-    t.not(t.is_zero(t.extract(block, BLOCK_WIDTH - 2, 2)))
+    t.not(t.is_zero(t.extract(block, OUTSIDE_BLOCK_WIDTH, BLOCK_WIDTH - OUTSIDE_BLOCK_WIDTH)))
 }
 
 /// A limit of the model, and the condition under which an execution meets it.
@@ -117,10 +122,17 @@ pub struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub fn new(outside: &'a Outside<'a>, module: &'a Module) -> Self {
-        let (locals, log, caveats, has_packed_lanes) = Default::default();
-        let guard = Cell::new(Term::TRUE);
-        let lends_restricted = Cell::new(Term::FALSE);
-        Memory { t: outside.t, outside, module, guard, locals, log, caveats, lends_restricted, has_packed_lanes }
+        Memory {
+            t: outside.t,
+            outside,
+            module,
+            guard: Cell::new(Term::TRUE),
+            locals: RefCell::default(),
+            log: RefCell::default(),
+            caveats: RefCell::default(),
+            lends_restricted: Cell::new(Term::FALSE),
+            has_packed_lanes: Cell::new(false),
+        }
     }
 
     fn caveat(&self, condition: Term, reason: String, spoils_proof: bool) {
@@ -222,9 +234,9 @@ impl<'a> Memory<'a> {
     /// Any block that code outside can name, given the `escaped` ones: a function of `key`.
     pub fn foreign_block(&self, name: &'static str, key: &[Term], escaped: &[(Term, Term)]) -> Term {
         let t = self.t;
-        let bits = t.apply(name, key, Sort::Bits(BLOCK_WIDTH - 1));
+        let bits = t.apply(name, key, Sort::Bits(VISIBLE_BLOCK_WIDTH));
         let any = t.extend(bits, BLOCK_WIDTH, false);
-        let outer = t.extend(t.extract(bits, 0, BLOCK_WIDTH - 2), BLOCK_WIDTH, false);
+        let outer = t.extend(t.extract(bits, 0, OUTSIDE_BLOCK_WIDTH), BLOCK_WIDTH, false);
         t.select(t.any(escaped.iter().map(|&(block, escaped)| t.both(escaped, t.eq(any, block)))), any, outer)
     }
 

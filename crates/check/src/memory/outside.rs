@@ -50,26 +50,23 @@ pub fn aligned(t: &Terms, bits: Term, align_log2: u32) -> Term {
 }
 
 /// Of two ranges, each a base and a size.
-pub fn are_disjoint(t: &Terms, a: (Term, Term), b: (Term, Term)) -> Term {
-    t.either(t.ule(t.add(a.0, a.1), b.0), t.ule(t.add(b.0, b.1), a.0))
+pub fn are_disjoint(t: &Terms, (a, a_size): (Term, Term), (b, b_size): (Term, Term)) -> Term {
+    t.either(t.ule(t.add(a, a_size), b), t.ule(t.add(b, b_size), a))
 }
 
 impl<'a> Outside<'a> {
     pub fn new(t: &'a Terms, module: &Module, null_is_valid: bool) -> Self {
-        let (facts, globals, blocks, local_names, addresses_matter, has_unmatched_globals) = Default::default();
-        let address_width = module.cx.layout.pointer_width(0);
-        let big_endian = module.cx.layout.is_big_endian();
         Outside {
             t,
-            address_width,
-            big_endian,
+            address_width: module.cx.layout.pointer_width(0),
+            big_endian: module.cx.layout.is_big_endian(),
             null_is_valid,
-            facts,
-            globals,
-            blocks,
-            local_names,
-            addresses_matter,
-            has_unmatched_globals,
+            facts: RefCell::default(),
+            globals: RefCell::default(),
+            blocks: RefCell::default(),
+            local_names: RefCell::default(),
+            addresses_matter: Cell::new(false),
+            has_unmatched_globals: Cell::new(false),
         }
     }
 
@@ -104,6 +101,7 @@ impl<'a> Outside<'a> {
         t.all([t.either(t.truth(self.null_is_valid), t.not(t.is_zero(base))), small, t.ule(base, t.sub(last, size))])
     }
 
+    /// A block's base and size, with nothing assumed of them.
     fn raw_bounds(&self, block: Term) -> (Term, Term) {
         ["base", "size"].map(|name| self.t.apply(name, &[block], Sort::Bits(ADDRESS_WIDTH))).into()
     }
@@ -153,7 +151,7 @@ impl<'a> Outside<'a> {
     /// Makes the globals that the functions name known before either runs, so that both can tell
     /// when a pointer from outside points to one.
     pub fn mention_globals(&self, functions: [Function<'a>; 2]) {
-        let private_names = functions.map(|Function { module, body, .. }| {
+        let [in_source, in_target] = functions.map(|Function { module, body, .. }| {
             let operands = body.all_insts().flat_map(|inst| body.operands(inst));
             let mut work: Vec<Const> =
                 operands.filter_map(|&operand| body.to_const(&module.cx, body.resolve(operand))).collect();
@@ -169,7 +167,7 @@ impl<'a> Outside<'a> {
             }
             names
         });
-        self.has_unmatched_globals.set(!private_names[1].is_subset(&private_names[0]) && !private_names[0].is_empty());
+        self.has_unmatched_globals.set(!in_target.is_subset(&in_source) && !in_source.is_empty());
     }
 
     /// Might the target have renamed or merged one of the source's globals?
@@ -212,9 +210,14 @@ impl<'a> Outside<'a> {
         let base = aligned(t, t.input(Sort::Bits(self.address_width - align_log2)), align_log2);
         // The definition that the linker picks may be larger than this module's idea of it.
         let least = t.constant(ADDRESS_WIDTH, declared_size.into());
-        let raw = self.raw_bounds(block);
-        let size = if global.is_declaration() || module.is_interposable(id) { raw.1 } else { least };
-        self.assume(t.all([self.is_valid_range(base, size), t.ule(least, size), t.eq(raw.0, base), t.eq(raw.1, size)]));
+        let (raw_base, raw_size) = self.raw_bounds(block);
+        let size = if global.is_declaration() || module.is_interposable(id) { raw_size } else { least };
+        self.assume(t.all([
+            self.is_valid_range(base, size),
+            t.ule(least, size),
+            t.eq(raw_base, base),
+            t.eq(raw_size, size),
+        ]));
         let writable = t.eq(self.is_writable(block), t.truth(!is_constant));
         self.assume(t.all([writable, self.is_alive(block), t.not(self.is_heap(block))]));
 

@@ -6,7 +6,7 @@ use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::ADDRESS_WIDTH;
 
 use crate::encode::{Execution, Typed, is_refined_by};
-use crate::memory::{BLOCK_WIDTH, Chunk, Location, Moment, Outside, Reach};
+use crate::memory::{BLOCK_WIDTH, Chunk, Location, Moment, Outside, Reach, VISIBLE_BLOCK_WIDTH};
 use crate::smt::{Sort, Term, Terms};
 
 /// The byte that is compared, as one function has it at one moment.
@@ -24,8 +24,8 @@ pub struct Observed {
 }
 
 pub fn observe(t: &Terms, execution: &Execution) -> Observed {
-    // No private stack slot is ever seen, and their ids have the top bit set.
-    let block = t.extend(t.input(Sort::Bits(BLOCK_WIDTH - 1)), BLOCK_WIDTH, false);
+    // No private stack slot is ever seen.
+    let block = t.extend(t.input(Sort::Bits(VISIBLE_BLOCK_WIDTH)), BLOCK_WIDTH, false);
     observe_at(Location { block, address: t.input(Sort::Bits(ADDRESS_WIDTH)) }, execution)
 }
 
@@ -74,35 +74,12 @@ impl Differences {
                 "the target has undefined behaviour where the source has none",
             )],
             in_memory: Term::FALSE,
-            byte: vec![t.extract(at.block, 0, BLOCK_WIDTH - 1), at.address],
+            byte: vec![t.extract(at.block, 0, VISIBLE_BLOCK_WIDTH), at.address],
             last_bytes: [old.at_end.byte, new.at_end.byte],
             at,
             goals: Vec::new(),
         };
-        let mut environments_differ = Term::FALSE;
-        let mut calls_differ = t.ne(source.call_count, target.call_count);
-        for (call, &before) in source.calls.iter().zip(&old.at_calls) {
-            for (twin, &after) in target.calls.iter().zip(&new.at_calls) {
-                let are_twins = t.all([t.eq(call.number, twin.number), call.guard, twin.guard]);
-                if are_twins == Term::FALSE {
-                    continue;
-                }
-                let finds_another = t.both(are_twins, t.not(twin.finds_environment_of(t, call)));
-                environments_differ = t.either(environments_differ, finds_another);
-                let mut differs = t.not(call.inputs_are_refined_by(t, twin));
-                if differs != Term::TRUE {
-                    this.aim(&call.inputs, &twin.inputs);
-                    differs = t.either(differs, this.memory_differs(t, source, &call.reads, before, after));
-                    if twin.claims_more_than(call) {
-                        source.memory.unmodelled(
-                            t.both(are_twins, t.not(differs)),
-                            "because the target adds attributes to a call".into(),
-                        );
-                    }
-                }
-                calls_differ = t.either(calls_differ, t.both(are_twins, differs));
-            }
-        }
+        let (calls_differ, environments_differ) = this.compare_calls(t, [source, target], [&old, &new]);
         let ends_differ = t.either(t.ne(source.returns, target.returns), t.ne(source.unwinds, target.unwinds));
         this.list
             .extend([(calls_differ, "the target makes other calls"), (ends_differ, "only one of the two returns")]);
@@ -129,17 +106,46 @@ impl Differences {
 
         let is_heap = |block| source.memory.locals.borrow().iter().any(|local| local.block == block && local.is_heap);
         let escaped = source.memory.escaped().into_iter().filter(|&(block, _)| is_heap(block)).collect();
-        let left = this.memory_differs(
-            t,
-            source,
-            &Reach { arguments: Vec::new(), everything: Term::TRUE, escaped },
-            old.at_end,
-            new.at_end,
-        );
+        let of_caller = Reach { arguments: Vec::new(), everything: Term::TRUE, escaped };
+        let left = this.memory_differs(t, source, &of_caller, old.at_end, new.at_end);
         this.list.push((t.both(t.either(source.returns, source.unwinds), left), IN_MEMORY));
 
         note_caveats(outside, source, target, calls_differ);
         this
+    }
+
+    /// Whether the calls of source and target differ, and whether any two with one number find different environments.
+    fn compare_calls<'a>(
+        &mut self,
+        t: &Terms,
+        [source, target]: [&Execution<'a>; 2],
+        [old, new]: [&Observed; 2],
+    ) -> (Term, Term) {
+        let mut environments_differ = Term::FALSE;
+        let mut calls_differ = t.ne(source.call_count, target.call_count);
+        for (call, &before) in source.calls.iter().zip(&old.at_calls) {
+            for (twin, &after) in target.calls.iter().zip(&new.at_calls) {
+                let are_twins = t.all([t.eq(call.number, twin.number), call.guard, twin.guard]);
+                if are_twins == Term::FALSE {
+                    continue;
+                }
+                let finds_another = t.both(are_twins, t.not(twin.finds_environment_of(t, call)));
+                environments_differ = t.either(environments_differ, finds_another);
+                let mut differs = t.not(call.inputs_are_refined_by(t, twin));
+                if differs != Term::TRUE {
+                    self.aim(&call.inputs, &twin.inputs);
+                    differs = t.either(differs, self.memory_differs(t, source, &call.reads, before, after));
+                    if twin.claims_more_than(call) {
+                        source.memory.unmodelled(
+                            t.both(are_twins, t.not(differs)),
+                            "because the target adds attributes to a call".into(),
+                        );
+                    }
+                }
+                calls_differ = t.either(calls_differ, t.both(are_twins, differs));
+            }
+        }
+        (calls_differ, environments_differ)
     }
 
     fn aim(&mut self, old: &[Typed], new: &[Typed]) {

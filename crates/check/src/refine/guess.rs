@@ -22,7 +22,8 @@ pub fn guesses(t: &Terms, source: &[Choice], target: &[Choice], goals: &[(Term, 
     };
     let own = by_subject(source);
     let theirs = by_subject(target);
-    // The target's choice about the same subject, by its position among those.
+    // The target's choice about the same subject, by its position among those. `position` takes the index
+    // of the source's choice, how many the source has, and how many the target has.
     let following = |position: &dyn Fn(usize, usize, usize) -> usize| -> Guess {
         let follow = |choice: &Choice| {
             let key = (choice.subject, t.sort(choice.variable));

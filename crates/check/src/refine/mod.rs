@@ -31,6 +31,7 @@ use crate::memory::{Caveat, Outside};
 use crate::smt::{Answer, Choice, SolverError, Term, Terms};
 use crate::{Function, Options, Unsupported, Verdict};
 use differences::Differences;
+use report::Report;
 
 /// Does `target` refine `source`? They may be in one module or in two.
 pub fn check(source: Function, target: Function, options: &Options) -> Result<Verdict, SolverError> {
@@ -180,6 +181,7 @@ impl<'a> Problem<'a> {
         self.inputs.iter().map(|input| input.is_undef != Term::FALSE && tolerates(input)).collect()
     }
 
+    /// Gives the solver this `share` of the time that is left.
     fn solve(&self, formula: Term, shown: &[Term], deadline: Instant, share: f64) -> Result<Answer, SolverError> {
         self.options.solver.solve(
             self.t,
@@ -203,32 +205,17 @@ impl<'a> Problem<'a> {
 
         let mut conditions: Vec<Term> = self.caveats.iter().map(|caveat| caveat.condition).collect();
         let guessed = self.guessed(may_be_wrong, &mut conditions);
-        let first = self.solve(
-            guessed,
-            &conditions,
-            deadline,
-            if has_choices || is_wrong != may_be_wrong { 0.5 } else { 0.9 },
-        )?;
+        // Each query leaves time for those that may follow it.
+        let share = if has_choices || is_wrong != may_be_wrong { 0.5 } else { 0.9 };
+        let first = self.solve(guessed, &conditions, deadline, share)?;
         if first == Answer::Unsatisfiable {
             return Ok(Verdict::Proved);
         }
 
-        let report = report::Report::new(self);
-        let placements =
-            t.all(self.source.memory.locals.borrow().iter().map(|local| self.source.memory.placement(local)));
-        let quantified = self.quantified(is_wrong, &choices);
-        let refutation = t.both(placements, quantified.unwrap_or(t.both(t.all(self.facts.iter().copied()), is_wrong)));
-        let free =
-            if quantified.is_some() && t.has_floats(is_wrong) { t.free_parts(is_wrong, &choices) } else { Vec::new() };
-        let second =
-            self.solve(refutation, &[report.asked(), &free].concat(), deadline, if has_choices { 0.6 } else { 1.0 })?;
-        if let Answer::Satisfiable(values) = &second {
-            let (shown, pinned) = values.split_at(report.asked().len());
-            if free.is_empty()
-                || self.solve(t.not(t.pinned(is_wrong, &free, pinned)), &[], deadline, 0.5)? == Answer::Unsatisfiable
-            {
-                return Ok(Verdict::Refuted(report.counterexample(shown)));
-            }
+        let share = if has_choices { 0.6 } else { 1.0 };
+        let (second, counterexample) = self.refute(is_wrong, &choices, deadline, share)?;
+        if let Some(counterexample) = counterexample {
+            return Ok(Verdict::Refuted(counterexample));
         }
 
         // The byte that is compared is picked before the source's choices. That is harmless for the
@@ -251,6 +238,31 @@ impl<'a> Problem<'a> {
                 .unwrap_or_else(|| "because the source's nondeterministic choices could not be matched".into()),
             _ => "because the solver ran out of time".into(),
         }))
+    }
+
+    /// The second query: its answer, and the counterexample if it finds one that stands.
+    fn refute(
+        &self,
+        is_wrong: Term,
+        choices: &[Term],
+        deadline: Instant,
+        share: f64,
+    ) -> Result<(Answer, Option<Counterexample>), SolverError> {
+        let t = self.t;
+        let report = Report::new(self);
+        let memory = &self.source.memory;
+        let placements = t.all(memory.locals.borrow().iter().map(|local| memory.placement(local)));
+        let quantified = self.quantified(is_wrong, choices);
+        let refutation = t.both(placements, quantified.unwrap_or(t.both(t.all(self.facts.iter().copied()), is_wrong)));
+        let needs_second_look = quantified.is_some() && t.has_floats(is_wrong);
+        let free = if needs_second_look { t.free_parts(is_wrong, choices) } else { Vec::new() };
+        let answer = self.solve(refutation, &[report.asked(), &free].concat(), deadline, share)?;
+        let Answer::Satisfiable(values) = &answer else { return Ok((answer, None)) };
+        let (shown, pinned) = values.split_at(report.asked().len());
+        let stands = free.is_empty()
+            || self.solve(t.not(t.pinned(is_wrong, &free, pinned)), &[], deadline, 0.5)? == Answer::Unsatisfiable;
+        let counterexample = stands.then(|| report.counterexample(shown));
+        Ok((answer, counterexample))
     }
 
     /// The facts, and `wrong` for all the source's choices and addresses, if it depends on any.

@@ -85,7 +85,8 @@ impl<'p, 'a> Report<'p, 'a> {
     }
 
     pub fn counterexample(&self, values: &[BigUint]) -> Counterexample {
-        let (problem, model): (_, Model) = (self.problem, self.terms.iter().copied().zip(values).collect());
+        let problem = self.problem;
+        let model: Model = self.terms.iter().copied().zip(values).collect();
         let holds = |term: Term| model[&term].bits() > 0;
         let differences = &problem.differences;
         let difference = differences.list.iter().find(|entry| holds(entry.0)).map_or("the two differ", |entry| entry.1);
@@ -100,37 +101,7 @@ impl<'p, 'a> Report<'p, 'a> {
                 if holds(input.is_undef) { "undef".into() } else { describe_value(&model, &input.lanes) },
             )
         });
-        let describe = |side: &Execution, byte: Chunk| {
-            let mut text = match &side.result[..] {
-                _ if holds(side.unwinds) => "unwinds".into(),
-                _ if !holds(side.returns) => "does not return".into(),
-                [] => "returns".into(),
-                result => format!("returns {}", describe_value(&model, result)),
-            };
-            if holds(side.call_count) {
-                text += &format!(
-                    ", after {} call{}",
-                    model[&side.call_count],
-                    if model[&side.call_count].bits() > 1 { "s" } else { "" }
-                );
-            }
-            if difference == IN_MEMORY {
-                let value = if holds(byte.poison) { "poison".into() } else { format!("{:#04x}", model[&byte.bits]) };
-                text += &format!(
-                    ", and leaves {value} at {:#x} in object {}",
-                    model[&differences.at.address], model[&differences.at.block]
-                );
-            }
-            if let Some(environment) = side.environment.filter(|_| difference == IN_EXCEPTIONS) {
-                let owed = model[&environment.raised.owed];
-                let allowed = model[&environment.raised.allowed];
-                text += &format!(", and raises {}", describe_exceptions(owed));
-                if owed != allowed {
-                    text += &format!(", and may raise {}", describe_exceptions(&(allowed ^ owed)));
-                }
-            }
-            text
-        };
+        let describe = |side: &Execution, byte| self.describe_behaviour(&model, difference, side, byte);
         let inputs = inputs.chain(problem.mode.map(|mode| ("the rounding mode".into(), mode.name().into())));
         let undefined = problem.target.undefined.iter().find(|entry| holds(entry.0));
         Counterexample {
@@ -143,6 +114,41 @@ impl<'p, 'a> Report<'p, 'a> {
             ),
             is_confirmed: self.is_confirmed(&model),
         }
+    }
+
+    /// What one function does, as far as it bears on the `difference`. It leaves `byte` where memory is compared.
+    fn describe_behaviour(&self, model: &Model, difference: &str, side: &Execution, byte: Chunk) -> String {
+        let holds = |term: Term| model[&term].bits() > 0;
+        let differences = &self.problem.differences;
+        let mut text = match &side.result[..] {
+            _ if holds(side.unwinds) => "unwinds".into(),
+            _ if !holds(side.returns) => "does not return".into(),
+            [] => "returns".into(),
+            result => format!("returns {}", describe_value(model, result)),
+        };
+        if holds(side.call_count) {
+            text += &format!(
+                ", after {} call{}",
+                model[&side.call_count],
+                if model[&side.call_count].bits() > 1 { "s" } else { "" }
+            );
+        }
+        if difference == IN_MEMORY {
+            let value = if holds(byte.poison) { "poison".into() } else { format!("{:#04x}", model[&byte.bits]) };
+            text += &format!(
+                ", and leaves {value} at {:#x} in object {}",
+                model[&differences.at.address], model[&differences.at.block]
+            );
+        }
+        if let Some(environment) = side.environment.filter(|_| difference == IN_EXCEPTIONS) {
+            let owed = model[&environment.raised.owed];
+            let allowed = model[&environment.raised.allowed];
+            text += &format!(", and raises {}", describe_exceptions(owed));
+            if owed != allowed {
+                text += &format!(", and may raise {}", describe_exceptions(&(allowed ^ owed)));
+            }
+        }
+        text
     }
 
     /// The interpreter has no `undef` arguments, and no objects for pointer arguments to point to.

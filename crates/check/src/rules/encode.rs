@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::typings::bits;
 use super::{Flaw, Typing};
 use crate::encode::{Exceptions, is_refined_by};
-use crate::memory::{BLOCK_WIDTH, Location, Memory, Outside};
+use crate::memory::{BLOCK_WIDTH, Location, Memory, OUTSIDE_BLOCK_WIDTH, Outside};
 use crate::refine::guess::{every_guess, guesses};
 use crate::smt::{Sort, Term, Terms};
 
@@ -49,8 +49,9 @@ struct Encoder<'a> {
     /// Whether each named operation is poison by a flag that the pattern does not mention.
     spoiled: FxHashMap<&'a str, Term>,
     conditions: Vec<Term>,
-    /// Of the instructions that are there before the rule fires, and of those that it makes.
-    undefined: [Term; 2],
+    /// The undefined behaviour of the instructions that are there before the rule fires, and of those that it makes.
+    old_undefined: Term,
+    new_undefined: Term,
     /// By the pattern's root, and by the instructions that the rule makes. `None` in plain code.
     raised: Option<[Exceptions; 2]>,
     /// Picks the mode of a constrained operation below the root, which need not be the root's.
@@ -83,7 +84,8 @@ pub fn encode<'a>(
         settled: FxHashMap::default(),
         spoiled: FxHashMap::default(),
         conditions: Vec::new(),
-        undefined: [Term::FALSE; 2],
+        old_undefined: Term::FALSE,
+        new_undefined: Term::FALSE,
         raised: typing.world.constraint.map(|_| [Exceptions::none(t); 2]),
         other_mode: None,
     };
@@ -101,7 +103,7 @@ pub fn encode<'a>(
         }
     }
     let target_choices = t.choices().split_off(first_choice);
-    let [shared_undefined, newly_undefined] = encoder.undefined;
+    let shared_undefined = encoder.old_undefined;
 
     let mut differs = Vec::new();
     let mut goals = Vec::new();
@@ -110,25 +112,14 @@ pub fn encode<'a>(
         // The digits of a number in mixed radix are the picks.
         let mut digits = differs.len();
         ways = 1;
-        encoder.undefined = [shared_undefined; 2];
+        encoder.old_undefined = shared_undefined;
         let pattern = encoder.evaluate(&rule.pattern, false, &mut |_, count| {
             let digit = digits % count;
             ways = ways.saturating_mul(count);
             digits /= count;
             digit
         })?;
-        let ty = typing.of(&rule.pattern);
-        let is_defined = t.not(encoder.undefined[0]);
-        let mut is_wrong = t.not(is_refined_by(t, (ty, pattern), (ty, result)));
-        if let Some([old, new]) = encoder.raised {
-            if let Some(format) = Format::of(ty).filter(|_| typing.world.ignores_signalling_nans()) {
-                let are_nans =
-                    t.all([t.is_nan(format, pattern.bits), t.is_nan(format, result.bits), t.not(result.poison)]);
-                is_wrong = t.both(is_wrong, t.not(are_nans));
-            }
-            is_wrong = t.either(is_wrong, t.not(old.are_refined_by(t, new)));
-        }
-        differs.push(t.both(is_defined, t.either(newly_undefined, is_wrong)));
+        differs.push(encoder.differs(pattern, result));
         goals.push((pattern.bits, result.bits));
     }
     let fires = t.all(encoder.conditions);
@@ -175,7 +166,7 @@ impl<'a> Encoder<'a> {
             let poison =
                 if is_well_defined || t.value(numbers[0]).is_some() { Term::FALSE } else { t.input(Sort::Bool) };
             if ty.is_pointer() {
-                let block = t.extend(t.input(Sort::Bits(BLOCK_WIDTH - 2)), BLOCK_WIDTH, false);
+                let block = t.extend(t.input(Sort::Bits(OUTSIDE_BLOCK_WIDTH)), BLOCK_WIDTH, false);
                 numbers.iter_mut().for_each(|address| *address = Location { block, address: *address }.pointer(t, []));
             }
             let lanes: Vec<_> = numbers.into_iter().map(|bits| Lane { bits, poison }).collect();
@@ -185,6 +176,23 @@ impl<'a> Encoder<'a> {
             self.uses.insert(name, lanes);
         }
         values
+    }
+
+    /// Is the pattern, as it was last evaluated, defined and not refined by the result?
+    fn differs(&self, pattern: Lane<Terms>, result: Lane<Terms>) -> Term {
+        let t = self.t;
+        let ty = self.typing.of(&self.rule.pattern);
+        let is_defined = t.not(self.old_undefined);
+        let mut is_wrong = t.not(is_refined_by(t, (ty, pattern), (ty, result)));
+        if let Some([old, new]) = self.raised {
+            if let Some(format) = Format::of(ty).filter(|_| self.typing.world.ignores_signalling_nans()) {
+                let are_nans =
+                    t.all([t.is_nan(format, pattern.bits), t.is_nan(format, result.bits), t.not(result.poison)]);
+                is_wrong = t.both(is_wrong, t.not(are_nans));
+            }
+            is_wrong = t.either(is_wrong, t.not(old.are_refined_by(t, new)));
+        }
+        t.both(is_defined, t.either(self.new_undefined, is_wrong))
     }
 
     /// How often evaluating `term` looks at the value of this name.
@@ -218,15 +226,7 @@ impl<'a> Encoder<'a> {
             }
             TermKind::Reciprocal(name) => {
                 let format = Format::of(ty).ok_or_else(|| Flaw::IllTyped(self.typing.to_string()))?;
-                let bits = self.uses[name.as_str()][0].bits;
-                let low = format.significand_width();
-                let field = t.extract(bits, low, format.exponent_width());
-                let mirrored = t.sub(t.like(field, (2 * format.bias()).into()), field);
-                let is_normal =
-                    t.both(t.not(t.is_zero(field)), t.ult(field, t.like(field, (2 * format.bias()).into())));
-                self.conditions.push(t.both(is_normal, t.is_zero(t.extract(bits, 0, format.fraction_width()))));
-                let significand = t.constant(low, format.smallest_normal());
-                number(t.concat(t.concat(t.extract(bits, width - 1, 1), mirrored), significand))
+                number(self.reciprocal(format, self.uses[name.as_str()][0].bits))
             }
             TermKind::SignedMin => number(t.signed_min(width)),
             TermKind::SignedMax => number(t.complement(t.signed_min(width))),
@@ -257,9 +257,11 @@ impl<'a> Encoder<'a> {
                     self.conditions.push(t.not(t.either(lane.poison, undefined)));
                     return number(lane.bits);
                 }
-                self.undefined[usize::from(is_new)] = t.either(self.undefined[usize::from(is_new)], undefined);
+                let so_far = if is_new { &mut self.new_undefined } else { &mut self.old_undefined };
+                *so_far = t.either(*so_far, undefined);
                 if let Some(name) = binding {
                     let is_freeze = *operation == Written::Plain(Opcode::Freeze);
+                    // The result reuses the instruction itself, which may have more flags than the pattern names.
                     if !is_freeze && t.value(lane.bits).is_none() {
                         lane = lane.poison_if(t, *self.spoiled.entry(name).or_insert_with(|| t.input(Sort::Bool)));
                     }
@@ -270,6 +272,18 @@ impl<'a> Encoder<'a> {
                 Ok(lane)
             }
         }
+    }
+
+    /// One over a normal power of two. That `bits` is one becomes a condition.
+    fn reciprocal(&mut self, format: Format, bits: Term) -> Term {
+        let t = self.t;
+        let low = format.significand_width();
+        let field = t.extract(bits, low, format.exponent_width());
+        let mirrored = t.sub(t.like(field, (2 * format.bias()).into()), field);
+        let is_normal = t.both(t.not(t.is_zero(field)), t.ult(field, t.like(field, (2 * format.bias()).into())));
+        self.conditions.push(t.both(is_normal, t.is_zero(t.extract(bits, 0, format.fraction_width()))));
+        let significand = t.constant(low, format.smallest_normal());
+        t.concat(t.concat(t.extract(bits, format.width() - 1, 1), mirrored), significand)
     }
 
     fn root_flags(&self) -> Flags {

@@ -28,9 +28,11 @@ use crate::smt::{Answer, Solver, SolverError, Sort, Term, Terms};
 use encode::{Instance, encode};
 
 /// The widths at which integer rules are proved.
-pub const WIDTHS: [u32; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
+const WIDTHS: [u32; 11] = [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
 /// The sets of values that are tried at each size that the solver cannot do.
 const TRIALS: usize = 1000;
+/// How many times the usual time a query gets if there is nothing to fall back on.
+const EXTRA_PATIENCE: u32 = 20;
 
 /// Why a rule may be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,18 +139,18 @@ pub fn prove(rule: &Rule, solver: &Solver, patience: Duration) -> Result<Standin
     let mut can_fire = false;
     for (index, (size, group)) in by_size(rule).into_iter().enumerate() {
         // The narrowest types must be proved, so they get as long as they may need.
-        let limit = if index == 0 { 20 * patience } else { patience };
+        let limit = if index == 0 { EXTRA_PATIENCE * patience } else { patience };
         for part in group.chunk_by(|a, b| a.world == b.world) {
-            if standing == Standing::Proved
-                && !with_instances(rule, part, any_value, |t, instances, facts| {
-                    holds(t, instances, facts, solver, limit)
-                })??
-            {
-                standing = if index == 0 { return Err(Flaw::TooHard) } else { Standing::TestedFrom(size) };
+            let solve = |t: &Terms, instances: &[Instance], facts| holds(t, instances, facts, solver, limit);
+            if standing == Standing::Proved && !with_instances(rule, part, any_value, solve)?? {
+                if index == 0 {
+                    return Err(Flaw::TooHard);
+                }
+                standing = Standing::TestedFrom(size);
             }
         }
         if standing != Standing::Proved {
-            test(rule, &group, solver, 20 * patience)?;
+            test(rule, &group, solver, EXTRA_PATIENCE * patience)?;
         }
         can_fire = can_fire
             || with_instances(rule, &group, any_value, |t, instances, facts| {
@@ -163,10 +165,9 @@ pub fn prove(rule: &Rule, solver: &Solver, patience: Duration) -> Result<Standin
 
 /// Whether the solver proves all the instances in time.
 fn holds(t: &Terms, instances: &[Instance], facts: Term, solver: &Solver, limit: Duration) -> Result<bool, Flaw> {
-    let instances: Vec<_> = instances.iter().filter(|instance| instance.is_wrong != Term::FALSE).collect();
     let ask = |formula, shown: &[Term]| solver.solve(t, t.both(facts, formula), shown, limit);
     // The guessed choices serve nearly always. Only an instance that they fail gets the quantifier.
-    let mut open = instances;
+    let mut open: Vec<_> = instances.iter().filter(|instance| instance.is_wrong != Term::FALSE).collect();
     while !open.is_empty() {
         let wrong: Vec<Term> = open.iter().map(|instance| instance.may_be_wrong).collect();
         let failed = match ask(t.any(wrong.iter().copied()), &wrong)? {

@@ -243,12 +243,12 @@ impl Terms {
         self.concat(above, self.extract(bits, 0, format.fraction_width()))
     }
 
-    pub fn decode(&self, format: Format, bits: Term) -> Term {
+    fn decode(&self, format: Format, bits: Term) -> Term {
         self.make(Op::Decode, Sort::Float(format), &[self.without_leading_bit(format, bits)])
     }
 
     /// The encoding of `float`, or `nan` if it is a NaN.
-    pub fn encode(&self, format: Format, float: Term, nan: Term) -> Term {
+    fn encode(&self, format: Format, float: Term, nan: Term) -> Term {
         let nan = self.without_leading_bit(format, nan);
         let bits = self.make(Op::Encode, self.sort(nan), &[float, nan]);
         if format != Format::Extended {

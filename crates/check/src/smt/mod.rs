@@ -250,7 +250,8 @@ impl Terms {
 
     /// The variables and applications in `formula` that do not depend on any of `bound`.
     pub fn free_parts(&self, formula: Term, bound: &[Term]) -> Vec<Term> {
-        let (mut dependent, mut free): (FxHashSet<Term>, _) = (bound.iter().copied().collect(), Vec::new());
+        let mut dependent: FxHashSet<Term> = bound.iter().copied().collect();
+        let mut free = Vec::new();
         for term in self.subterms(&[formula], |_| true) {
             let Node { op, sort, operands } = self.node(term);
             if dependent.contains(&term) || operands.iter().any(|operand| dependent.contains(operand)) {

@@ -89,10 +89,14 @@ impl Terms {
             return Some(b);
         }
         // The two sides of a branch meet again: (p and c) or (p and not c).
-        let ([w, x], [y, z]) =
+        let (first, second) =
             self.operands_of(a, Op::And).zip(self.operands_of(b, Op::And)).filter(|_| op == Op::Or)?;
-        let pairings = [(w, x, y, z), (w, x, z, y), (x, w, y, z), (x, w, z, y)];
-        pairings.into_iter().find(|&(p, c, q, d)| p == q && self.are_opposite(c, d)).map(|(path, ..)| path)
+        let either_way = |[x, y]: [Term; 2]| [(x, y), (y, x)];
+        either_way(first).into_iter().find_map(|(path, condition)| {
+            let is_other_side =
+                |&(same, opposite): &(Term, Term)| path == same && self.are_opposite(condition, opposite);
+            either_way(second).iter().any(is_other_side).then_some(path)
+        })
     }
 
     fn simplify_eq(&self, a: Term, b: Term) -> Option<Term> {
@@ -146,9 +150,9 @@ impl Terms {
         let joined = [then, otherwise].into_iter().find(|&arm| split(arm).is_some())?;
         let splits_alike = |arm| split(arm) == split(joined) || self.value(arm).is_some();
         (splits_alike(then) && splits_alike(otherwise)).then(|| {
-            let [a, b] = self.split_like(then, joined);
-            let [c, d] = self.split_like(otherwise, joined);
-            self.concat(self.select(condition, a, c), self.select(condition, b, d))
+            let [then_high, then_low] = self.split_like(then, joined);
+            let [other_high, other_low] = self.split_like(otherwise, joined);
+            self.concat(self.select(condition, then_high, other_high), self.select(condition, then_low, other_low))
         })
     }
 
@@ -213,11 +217,17 @@ impl Terms {
             match self.op(a) {
                 _ if width == self.width(a) => return Some(a),
                 Op::Constant(value) => return Some(self.constant(width, value.checked_shr(low).unwrap_or(0))),
-                Op::Extract(base) => (a, low) = (self.operand(a, 0), low + base),
+                Op::Extract(base) => {
+                    a = self.operand(a, 0);
+                    low += base;
+                }
                 Op::SignExtend if low + width <= self.width(self.operand(a, 0)) => a = self.operand(a, 0),
                 Op::Concat => match self.width(self.operand(a, 1)) {
                     split if low + width <= split => a = self.operand(a, 1),
-                    split if low >= split => (a, low) = (self.operand(a, 0), low - split),
+                    split if low >= split => {
+                        a = self.operand(a, 0);
+                        low -= split;
+                    }
                     _ => break,
                 },
                 // The low bits of an aligned address plus a constant.

@@ -12,12 +12,14 @@ use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::ADDRESS_WIDTH;
 
 use crate::Unsupported;
-use crate::encode::{Encoder, Environment, Typed, is_refined_by};
+use crate::encode::{Encoder, Environment, KEY_WIDTH, Typed, is_refined_by};
 use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, Moment, Reach};
 use crate::smt::{Sort, Term, Terms};
 
 /// The count of calls must not wrap.
 const MAX_CALLS: usize = 200;
+/// A call that may write has its number for a key, which is below this.
+const FIRST_PURE_KEY: u128 = 1 << 16;
 
 /// What a callee is given.
 #[derive(Clone)]
@@ -89,7 +91,7 @@ impl Encoder<'_, '_> {
         self.out.calls.push(call);
         self.out.memory.record(Change::Call { number, writes, frees });
         self.state.call_count = t.add(number, t.like(number, 1));
-        Ok(t.extend(number, 32, false))
+        Ok(t.extend(number, KEY_WIDTH, false))
     }
 
     /// The key of an earlier call, of either function, that has the same inputs; or else a new key.
@@ -99,7 +101,7 @@ impl Encoder<'_, '_> {
         let targets =
             self.target.iter().flat_map(|target| target.pure_calls.iter().map(|earlier| (earlier, &target.memory)));
         let candidates: Vec<_> = targets.chain(own).filter(|(earlier, _)| call.has_shape_of(&earlier.call)).collect();
-        let fresh = t.constant(32, (1 << 16) + t.count() as u128);
+        let fresh = t.constant(KEY_WIDTH, FIRST_PURE_KEY + t.count() as u128);
         let key = candidates.into_iter().rfold(fresh, |otherwise, (earlier, memory)| {
             let same = self.has_same_inputs(&call, &earlier.call, memory);
             if !std::ptr::eq(memory, &self.out.memory) && earlier.call.claims_more_than(&call) {

@@ -31,6 +31,24 @@ const ARGUMENT_CLAIMS: AttrMask = AttrMask::of(&[
     Attr::Returned,
 ]);
 
+/// What it says about the callee as a whole.
+const FUNCTION_CLAIMS: AttrMask = AttrMask::of(&[Attr::NoFree, Attr::NoSync, Attr::Speculatable]);
+
+/// What a call hands to its callee.
+struct Handed {
+    /// As in `Call`, and so are the next three.
+    kind: String,
+    inputs: Vec<Typed>,
+    claims: Vec<AttrMask>,
+    reads: Reach,
+    writes: Reach,
+    /// The pointers that the callee may keep, and those that it only borrows.
+    kept: Vec<Lane<Terms>>,
+    lent: Vec<Lane<Terms>>,
+    /// The argument that the call returns.
+    returned: Option<Vec<Lane<Terms>>>,
+}
+
 /// What a call's own attributes and its callee's say together.
 #[derive(Clone, Copy)]
 struct Described<'a> {
@@ -143,7 +161,7 @@ impl<'a> Encoder<'a, '_> {
                 let is_certain = matches!(self.body[inst].intrinsic(), Intrinsic::Trap | Intrinsic::SideEffect)
                     || global.is_declaration() && !library::is_well_known(&name) && !allocates;
                 let matches = global.value_type == site.signature
-                    && global.as_function().is_some_and(|f| f.convention == site.convention);
+                    && global.as_function().is_some_and(|function| function.convention == site.convention);
                 memory.doubt(t.truth(!is_certain || !matches), &format!("what `{name}` does"));
             }
             None => {
@@ -159,6 +177,73 @@ impl<'a> Encoder<'a, '_> {
         Ok((String::new(), vec![(Type::I64, Lane::defined(t, at.address))]))
     }
 
+    /// The callee and the arguments of a call with these `effects`, and what the callee can reach through them.
+    fn hand_over(
+        &mut self,
+        inst: Inst,
+        described: Described,
+        arguments: Vec<Vec<Lane<Terms>>>,
+        effects: MemoryEffects,
+    ) -> Result<Handed, Unsupported> {
+        let t = self.t;
+        let body = self.body;
+        let args = body.call_args(self.cx, inst);
+        let (kind, inputs) = self.callee(inst, described)?;
+        let elsewhere = effects.get(MemoryKind::Other) | effects.get(MemoryKind::Errno);
+        let reach = |access| Reach {
+            arguments: Vec::new(),
+            everything: t.truth(elsewhere.contains(access)),
+            escaped: Vec::new(),
+        };
+        let mut handed = Handed {
+            kind,
+            inputs,
+            claims: Vec::new(),
+            reads: reach(ModRef::READ),
+            writes: reach(ModRef::WRITE),
+            kept: Vec::new(),
+            lent: Vec::new(),
+            returned: None,
+        };
+        for (index, (&arg, lanes)) in args.iter().zip(arguments).enumerate() {
+            let attrs = known(described.param(index));
+            let typed: Vec<Typed> = self.shape(body.ty(arg))?.lanes().zip(lanes.iter().copied()).collect();
+            let may = |access, denied| {
+                effects.get(MemoryKind::Argument).contains(access)
+                    && !attrs.contains(denied)
+                    && !attrs.contains(Attr::ReadNone)
+            };
+            // The call itself reads what is passed `byval`, and the callee sees only the copy.
+            let is_copied = attrs.contains(Attr::ByVal);
+            let is_kept = !is_copied && described.param(index).iter().all(|attrs| attrs.captures() != Captures::NONE);
+            for &(_, lane) in typed.iter().filter(|(ty, _)| ty.is_pointer()) {
+                let block = Location::of(t, lane.bits).block;
+                if is_copied || may(ModRef::READ, Attr::WriteOnly) {
+                    handed.reads.arguments.push(block);
+                }
+                if !is_copied && may(ModRef::WRITE, Attr::ReadOnly) {
+                    handed.writes.arguments.push(block);
+                }
+                if is_kept { handed.kept.push(lane) } else { handed.lent.push(lane) }
+            }
+            self.out.memory.doubt(t.truth(is_copied), "the copy that `byval` makes");
+            handed.kind += &self.describe_argument(arg, described.param(index));
+            if attrs.contains(Attr::Returned) && body.ty(arg) == body.ty(inst) {
+                handed.returned.get_or_insert(lanes);
+            }
+            handed.claims.push(attrs.intersection(ARGUMENT_CLAIMS));
+            handed.inputs.extend(typed);
+        }
+        let in_bundles = &body.operands(inst)[1 + args.len()..];
+        for &operand in in_bundles {
+            let typed = self.typed(operand)?;
+            handed.kept.extend(typed.iter().filter(|(ty, _)| ty.is_pointer()).map(|&(_, lane)| lane));
+            handed.inputs.extend(typed);
+        }
+        handed.claims.push(known(described.function()).intersection(FUNCTION_CLAIMS));
+        Ok(handed)
+    }
+
     fn unknown_call(
         &mut self,
         inst: Inst,
@@ -167,80 +252,25 @@ impl<'a> Encoder<'a, '_> {
     ) -> Result<Vec<Lane<Terms>>, Unsupported> {
         let t = self.t;
         let cx = self.cx;
-        let body = self.body;
         let row = &self.body[inst];
         let site = cx.call_site(row.call_site());
-        let args = body.call_args(cx, inst);
-        let (mut kind, mut inputs) = self.callee(inst, described)?;
-        let effects = match site.bundles.is_empty() {
-            true => described.function()[0].memory() & described.function()[1].memory(),
-            false => MemoryEffects::ANY,
-        };
-        let elsewhere = effects.get(MemoryKind::Other) | effects.get(MemoryKind::Errno);
-        let [mut reads, mut writes] = [ModRef::READ, ModRef::WRITE].map(|access| Reach {
-            arguments: Vec::new(),
-            everything: t.truth(elsewhere.contains(access)),
-            escaped: Vec::new(),
-        });
-        let mut claims = Vec::new();
-        let mut captured = Vec::new();
-        let mut returned = None;
-        for (index, (&arg, lanes)) in args.iter().zip(arguments).enumerate() {
-            let (attrs, typed): (_, Vec<Typed>) =
-                (known(described.param(index)), self.shape(body.ty(arg))?.lanes().zip(lanes.iter().copied()).collect());
-            let may = |access, denied| {
-                effects.get(MemoryKind::Argument).contains(access)
-                    && !attrs.contains(denied)
-                    && !attrs.contains(Attr::ReadNone)
-            };
-            for &(_, lane) in typed.iter().filter(|(ty, _)| ty.is_pointer()) {
-                let block = Location::of(t, lane.bits).block;
-                reads
-                    .arguments
-                    .extend((may(ModRef::READ, Attr::WriteOnly) || attrs.contains(Attr::ByVal)).then_some(block));
-                writes
-                    .arguments
-                    .extend((may(ModRef::WRITE, Attr::ReadOnly) && !attrs.contains(Attr::ByVal)).then_some(block));
-                let is_kept = !attrs.contains(Attr::ByVal)
-                    && described.param(index).iter().all(|attrs| attrs.captures() != Captures::NONE);
-                captured.push((lane, is_kept));
-            }
-            self.out.memory.doubt(t.truth(attrs.contains(Attr::ByVal)), "the copy that `byval` makes");
-            kind += &self.describe_argument(arg, described.param(index));
-            returned = returned.or((attrs.contains(Attr::Returned) && body.ty(arg) == row.ty).then_some(lanes));
-            claims.push(attrs.intersection(ARGUMENT_CLAIMS));
-            inputs.extend(typed);
-        }
-        for &operand in &body.operands(inst)[1 + args.len()..] {
-            let typed = self.typed(operand)?;
-            captured.extend(typed.iter().filter(|(ty, _)| ty.is_pointer()).map(|&(_, lane)| (lane, true)));
-            inputs.extend(typed);
-        }
+        let captures = (0..arguments.len()).map(|index| described.captures(index)).collect();
+        let [of_site, of_callee] = described.function().map(Attrs::memory);
+        let effects = if site.bundles.is_empty() { of_site & of_callee } else { MemoryEffects::ANY };
+        let Handed { mut kind, inputs, claims, mut reads, mut writes, kept, lent, returned } =
+            self.hand_over(inst, described, arguments, effects)?;
         let bundles: Vec<_> = site.bundles.iter().map(|bundle| (cx.text(bundle.tag), bundle.len)).collect();
-        kind += &format!(
-            "{:?} {bundles:?} {:?} {:?}",
-            site.convention,
-            row.flags,
-            self.shape(row.ty)?.lanes().collect::<Vec<_>>()
-        );
-        claims.push(known(described.function()).intersection(AttrMask::of(&[
-            Attr::NoFree,
-            Attr::NoSync,
-            Attr::Speculatable,
-        ])));
+        let results: Vec<Type> = self.shape(row.ty)?.lanes().collect();
+        kind += &format!("{:?} {bundles:?} {:?} {results:?}", site.convention, row.flags);
 
         let memory = &self.out.memory;
         memory.doubt(t.truth(!bundles.is_empty()), "an operand bundle");
-        captured
-            .iter()
-            .filter(|(_, is_kept)| *is_kept)
-            .for_each(|(lane, _)| memory.escape(lane.bits, t.not(lane.poison)));
-        captured
-            .iter()
-            .filter(|(_, is_kept)| !is_kept)
-            .for_each(|(lane, _)| memory.lend(lane.bits, t.not(lane.poison)));
-        (reads.escaped, writes.escaped) = (memory.escaped(), memory.escaped());
+        kept.iter().for_each(|lane| memory.escape(lane.bits, t.not(lane.poison)));
+        lent.iter().for_each(|lane| memory.lend(lane.bits, t.not(lane.poison)));
+        reads.escaped = memory.escaped();
+        writes.escaped = memory.escaped();
         self.note_effects(effects);
+        // `tail` promises something only of stack slots that the callee could see.
         let is_tail = matches!(site.tail, TailKind::Tail | TailKind::MustTail)
             && memory.locals.borrow().iter().any(|local| !local.is_private && !local.is_heap);
         let is_reorderable =
@@ -256,7 +286,7 @@ impl<'a> Encoder<'a, '_> {
             reads,
             effects,
             claims,
-            captures: (0..args.len()).map(|index| described.captures(index)).collect(),
+            captures,
             is_tail,
             is_reorderable,
         };
@@ -309,8 +339,9 @@ impl<'a> Encoder<'a, '_> {
     fn come_back(&mut self, inst: Inst, described: Described, key: Term) -> Result<(), Unsupported> {
         let t = self.t;
         let stays_away = t.apply("stays away", &[key], Sort::Bool);
-        let unwinds = t.apply("unwinds", &[key], Sort::Bool);
-        let (unwinds, diverges) = (t.both(stays_away, unwinds), t.both(stays_away, t.not(unwinds)));
+        let by_unwinding = t.apply("unwinds", &[key], Sort::Bool);
+        let unwinds = t.both(stays_away, by_unwinding);
+        let diverges = t.both(stays_away, t.not(by_unwinding));
         if described.has(Attr::NoUnwind) {
             self.undefined_if(unwinds, "a `nounwind` call unwinds");
         } else if self.body.op(inst) == Opcode::Invoke {

@@ -6,7 +6,7 @@ use phinery_semantics::meaning::{Lane, Promises};
 
 use super::Call;
 use crate::Unsupported;
-use crate::encode::Encoder;
+use crate::encode::{Encoder, KEY_WIDTH};
 use crate::memory::Reach;
 use crate::smt::{Term, Terms};
 
@@ -27,7 +27,7 @@ impl Encoder<'_, '_> {
         let row = &self.body[inst];
         self.out.memory.doubt(Term::TRUE, "which exceptions a `landingpad` catches");
         if self.body.operands(inst).is_empty() {
-            return self.outputs("exception", t.extend(self.state.call_count, 32, false), row.ty);
+            return self.outputs("exception", t.extend(self.state.call_count, KEY_WIDTH, false), row.ty);
         }
         let key = self.opaque("landingpad".into(), self.body.operands(inst), row.ty)?;
         self.outputs("exception", key, row.ty)
