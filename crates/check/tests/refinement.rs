@@ -196,6 +196,13 @@ fn what_is_not_modelled_is_never_proved() {
 }
 
 #[test]
+fn a_call_may_come_to_capture_more_but_not_less() {
+    let call = |parts| format!("call void @effect(ptr captures({parts}) %p); ret void");
+    unknown("void(ptr %p)", &call("address"), &call("none"), "adds attributes");
+    proved("void(ptr %p)", &call("address_is_null"), &call("address"));
+}
+
+#[test]
 fn names_never_reach_the_solver() {
     let name = "%\"x|) (assert false) (\"";
     assert!(refuted(&format!("i8(i8 noundef {name})"), &format!("ret i8 {name}"), "ret i8 0").contains("assert false"));
@@ -231,7 +238,8 @@ fn a_constrained_operation_quiets() {
 
 #[test]
 fn exceptions_are_lost_and_added_only_as_the_behaviour_allows() {
-    let (signature, nothing) = ("void(half noundef %x) strictfp", "ret void");
+    let signature = "void(half noundef %x) strictfp";
+    let nothing = "ret void";
     let sum = |exceptions| constrained("fadd", "half %x, half 1.0", "dynamic", exceptions);
     let (strict, lax) = (format!("{}; ret void", sum("strict")), format!("{}; ret void", sum("maytrap")));
     assert!(refuted(signature, &strict, nothing).contains("loses or adds a floating-point exception"));
