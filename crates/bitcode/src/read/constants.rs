@@ -305,7 +305,7 @@ impl Resolver<'_, '_> {
             (SELECT, operands @ [_, _, _]) => (plain(Opcode::Select), operands),
             (EXTRACT_ELEMENT, &[_, vector, _, index]) => (plain(Opcode::ExtractElement), &[vector, index]),
             (INSERT_ELEMENT, &[vector, lane, _, index]) => (plain(Opcode::InsertElement), &[vector, lane, index]),
-            (SHUFFLE, operands @ [_, _, _]) | (RESIZING_SHUFFLE, [_, operands @ ..]) => {
+            (SHUFFLE, operands @ [_, _, _]) | (RESIZING_SHUFFLE, [_, operands @ ..]) if operands.len() == 3 => {
                 (plain(Opcode::ShuffleVector), operands)
             }
             _ => return Err(Error::new(format_args!("no constant has the code {code} and these fields"))),

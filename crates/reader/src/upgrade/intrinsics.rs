@@ -52,8 +52,8 @@ impl Change {
 /// What takes the place of a declaration that is out of date.
 #[derive(Clone, Copy)]
 enum Replacement {
-    /// The readers have made debug records of its calls.
-    Records,
+    /// No call may be left, as when the readers have made debug records of them.
+    Nothing,
     Intrinsic(GlobalId, Change),
 }
 
@@ -104,8 +104,26 @@ pub(super) fn all(module: &mut Module) {
             && module.global(id).is_declaration()
     };
     let intrinsics: Vec<GlobalId> = module.globals().iter().copied().filter(is_intrinsic).collect();
-    let replacements: FxHashMap<GlobalId, Replacement> =
-        intrinsics.into_iter().filter_map(|id| Some((id, upgrade_declaration(module, id)?))).collect();
+    let mut replacements = FxHashMap::default();
+    let mut outdated = Vec::new();
+    for id in intrinsics {
+        if record_kind(module.name(id)).is_some() {
+            replacements.insert(id, Replacement::Nothing);
+        } else if let Some((current, change)) = refresh(module, id) {
+            outdated.push((id, current, change));
+        }
+    }
+    // A new declaration may need the name of any old one, so they all give theirs up first.
+    for &(id, ..) in &outdated {
+        module.set_global(id, Global { name: Symbol::EMPTY, ..module.global(id).clone() });
+    }
+    for (id, current, change) in outdated {
+        let signature = current.value_type;
+        let new = module.find_symbol(current.name).unwrap_or_else(|| module.add_global(current));
+        // Otherwise the name is taken by something ill-typed, and the verifier refuses the calls that are left.
+        let fits = module.global(new).value_type == signature;
+        replacements.insert(id, if fits { Replacement::Intrinsic(new, change) } else { Replacement::Nothing });
+    }
     if replacements.values().any(|replacement| matches!(replacement, Replacement::Intrinsic(..))) {
         let ids = module.globals().to_vec();
         let mut bodies: Vec<_> = ids.into_iter().filter_map(|id| Some((id, module.lend_body(id)?))).collect();
@@ -117,26 +135,16 @@ pub(super) fn all(module: &mut Module) {
     }
 }
 
-/// Gives a declaration its current attributes, or says what replaces it if its name or its type has changed.
-fn upgrade_declaration(module: &mut Module, id: GlobalId) -> Option<Replacement> {
-    if record_kind(module.name(id)).is_some() {
-        return Some(Replacement::Records);
-    }
+/// Gives a declaration its current attributes, or returns what replaces it if its name or its type has changed.
+fn refresh(module: &mut Module, id: GlobalId) -> Option<(Global, Change)> {
     let old = module.global(id);
     // The verifier refuses a declaration that fits no version.
     let (current, change) = current_declaration(module, module.name(id), old.value_type).ok()?;
-    if current.name == old.name && current.value_type == old.value_type {
-        module.global_mut(id).as_function_mut()?.attrs = current.as_function()?.attrs;
-        return None;
+    if current.name != old.name || current.value_type != old.value_type {
+        return Some((current, change));
     }
-    // The new declaration may need the old one's name.
-    let nameless = Global { name: Symbol::EMPTY, ..old.clone() };
-    module.set_global(id, nameless);
-    let new = match module.find_symbol(current.name) {
-        Some(existing) if module.global(existing).value_type == current.value_type => existing,
-        _ => module.add_global(current),
-    };
-    Some(Replacement::Intrinsic(new, change))
+    module.global_mut(id).as_function_mut()?.attrs = current.as_function()?.attrs;
+    None
 }
 
 fn redirect_calls(module: &Module, body: &mut Body, replacements: &FxHashMap<GlobalId, Replacement>) {
