@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use phinery_bitcode::{encode, load};
-use phinery_ir::Module;
+use phinery_ir::{Field, Module};
 
 const SAMPLES: [&str; 2] = [include_str!("../../text/tests/everything.ll"), include_str!("rare_fields.ll")];
 const OLD_FORMS: &str = include_str!("old_forms.c");
@@ -107,6 +107,28 @@ fn an_older_data_layout_is_upgraded_as_llvm_upgrades_it() {
         let bitcode = filter(&format!("clang-15 --target={target} -emit-llvm -c -x c - -o -"), b"int x;");
         assert_eq!(layout(&phinery_text::print(&read(&bitcode))), layout(&filter("llvm-dis-22", &bitcode)));
     }
+}
+
+#[test]
+fn an_alignment_among_a_variables_attributes_is_dropped() {
+    let module = phinery_text::load(b"@g = global i32 0 align 4").unwrap().module;
+    assert_eq!(phinery_text::print(&read(&encode(&module))), phinery_text::print(&module));
+}
+
+#[test]
+fn a_language_that_goes_by_its_number_has_no_version() {
+    let text = r#"!llvm.dbg.cu = !{!0}
+        !llvm.module.flags = !{!1}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !DIFile(filename: "a.c", directory: ""))
+        !1 = !{i32 2, !"Debug Info Version", i32 3}"#;
+    let mut module = phinery_text::load(text.as_bytes()).unwrap().module;
+    let expected = phinery_text::print(&module);
+    let store = &module.cx.metadata;
+    let units = &mut module.named_metadata[0].operands;
+    let mut unit = store.as_node(units[0]).unwrap().clone();
+    unit.set(Field::SourceLanguageVersion, Some(store.int(201_112)));
+    units[0] = store.add(unit);
+    assert_eq!(phinery_text::print(&read(&encode(&module))), expected);
 }
 
 #[test]

@@ -141,6 +141,15 @@ fn old_intrinsics_are_upgraded() {
 }
 
 #[test]
+fn two_old_intrinsics_that_get_one_name_become_one() {
+    let text = reprinted(
+        "declare void @llvm.lifetime.start.p5(i64, ptr)
+        declare void @llvm.lifetime.start.p0(i64, ptr)",
+    );
+    assert_eq!(text.matches("declare void @llvm.lifetime.start").count(), 1, "{text}");
+}
+
+#[test]
 fn debug_intrinsics_become_records() {
     agrees_with_llvm(
         "define void @f(i32 %x) !dbg !3 {

@@ -36,7 +36,8 @@ impl Checker<'_> {
         let ty = cx.constant(constant).ty;
         let kind = &cx.constant(constant).kind;
         ensure!(!matches!(kind, ConstKind::InlineAsm(_)), "inline assembly can only be called");
-        if kind.parts().is_empty() && kind.global().is_none() || !self.constants.insert((constant, is_used)) {
+        let is_plain = kind.parts().is_empty() && kind.global().is_none() && !matches!(kind, ConstKind::Expr(_));
+        if is_plain || !self.constants.insert((constant, is_used)) {
             return Ok(());
         }
         kind.parts().iter().try_for_each(|&part| self.constant_as(part, is_used))?;

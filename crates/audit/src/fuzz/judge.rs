@@ -30,23 +30,28 @@ impl<'a> Original<'a> {
         self.runs.iter().any(|run| run.ending.is_ok())
     }
 
-    /// The optimized module, if it was valid after each pass and behaves as before.
+    /// The optimized module, if it is valid and behaves as before.
     pub fn optimize(&self, recipe: &Recipe) -> Result<Module, String> {
-        let (mut module, options) = (read(self.text)?, Options { verify_each: true, ..Options::default() });
-        let had_far_copies = has_far_copies(&module);
-        phinery_opt::run(&mut module, &recipe.pipeline(), options).map_err(|error| error.to_string())?;
-        let bitcode = phinery_bitcode::encode(&module);
-        let module =
-            phinery_bitcode::load(&bitcode).map_err(|error| format!("its bitcode is invalid: {error}"))?.module;
-        if has_far_copies(&module) && !had_far_copies {
-            return Err("a copy outside address space 0 has appeared, for which the library has no function".into());
-        }
+        let module = optimize(read(self.text)?, recipe)?;
         if self.is_comparable() {
             let runs = behaviour(&module, 10 * STEP_LIMIT);
             self.runs.iter().zip(&runs).try_for_each(|(before, after)| compare(before, after))?;
         }
         Ok(module)
     }
+}
+
+/// The optimized module, if it was valid after each pass and as bitcode.
+pub fn optimize(mut module: Module, recipe: &Recipe) -> Result<Module, String> {
+    let had_far_copies = has_far_copies(&module);
+    let options = Options { verify_each: true, ..Options::default() };
+    phinery_opt::run(&mut module, &recipe.pipeline(), options).map_err(|error| error.to_string())?;
+    let bitcode = phinery_bitcode::encode(&module);
+    let module = phinery_bitcode::load(&bitcode).map_err(|error| format!("its bitcode is invalid: {error}"))?.module;
+    if has_far_copies(&module) && !had_far_copies {
+        return Err("a copy outside address space 0 has appeared, for which the library has no function".into());
+    }
+    Ok(module)
 }
 
 pub fn read(text: &str) -> Result<Module, String> {

@@ -1,6 +1,7 @@
 //! `cargo xtask fuzz`: optimizes random programs, and shrinks those with which something goes wrong.
 
 mod annotations;
+mod debug;
 mod generate;
 mod judge;
 mod memory;
@@ -136,7 +137,7 @@ fn try_seed(source: Source, seed: u64, tools: &Tools, on_failure: OnFailure, tal
                 let witness = shrink::shrink(&text, |smaller| fails_alike(smaller, &recipe, &message));
                 (message, witness)
             }
-            Ok(optimized) if index == 0 => match source.second_opinion(&original, &optimized, seed, tools) {
+            Ok(optimized) if index == 0 => match source.second_opinion(&original, &recipe, &optimized, seed, tools) {
                 Err(objection) => (objection.to_string(), text.clone()),
                 Ok(()) => continue,
             },

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use phinery_codegen::Options;
+use phinery_codegen::model::{Object, Section, SectionKind};
 use phinery_ir::Module;
 use phinery_semantics::interpreter::{Ending, Outcome};
 
@@ -13,14 +14,18 @@ pub fn processor(seed: u64) -> &'static str {
 }
 
 /// The object, with each allocation proved right. The processor and the level take turns, by the seed.
-pub fn compile(module: &Module, seed: u64) -> Result<Vec<u8>> {
+pub fn compile(module: &Module, seed: u64) -> Result<Object> {
     let processor = Some(processor(seed));
     let options = Options { optimizes: !seed.is_multiple_of(11), processor, verifies: true, ..Options::default() };
-    Ok(phinery_codegen::compile(module, &options)?.object.to_bytes())
+    Ok(phinery_codegen::compile(module, &options)?.object)
+}
+
+pub fn code(section: &Section) -> Option<&[u8]> {
+    (section.kind == SectionKind::TEXT).then_some(&section.data)
 }
 
 pub fn check(original: &Original, module: &Module, seed: u64, tools: &Tools) -> Result<()> {
-    let object = compile(module, seed)?;
+    let object = compile(module, seed)?.to_bytes();
     if !original.is_comparable() {
         return Ok(());
     }

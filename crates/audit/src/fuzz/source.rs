@@ -6,7 +6,7 @@ use phinery_ir::Module;
 use super::judge::{self, Original};
 use super::recipe::Recipe;
 use super::tools::Tools;
-use super::{generate, memory, native, strict, vector};
+use super::{debug, generate, memory, native, strict, vector};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Source {
@@ -32,9 +32,9 @@ impl Source {
     /// How many programs the whole campaign takes from here.
     pub fn share(self) -> u64 {
         match self {
-            Self::Own => 102_000,
+            Self::Own => 200_000,
             Self::Memory => 20_000,
-            Self::Csmith => 11_500,
+            Self::Csmith => 20_000,
             Self::Strict => 2_000,
             Self::Vector => 5_000,
             Self::Stress => 3_000,
@@ -42,14 +42,17 @@ impl Source {
     }
 
     pub fn program(self, seed: u64, tools: &Tools) -> Result<String> {
-        match self {
-            Self::Own => Ok(generate::program(seed)),
-            Self::Memory => Ok(memory::program(seed)),
-            Self::Csmith => tools.csmith(seed),
-            Self::Strict => Ok(strict::program(seed)),
-            Self::Vector => tools.front_end(&vector::program(seed), native::processor(seed)),
-            Self::Stress => tools.llvm_stress(seed),
-        }
+        let has_debug_info = debug::is_wanted(seed);
+        let flags = if has_debug_info { "-g" } else { "" };
+        let text = match self {
+            Self::Csmith => return tools.csmith(seed, flags),
+            Self::Vector => return tools.front_end(&vector::program(seed), native::processor(seed), flags),
+            Self::Own => generate::program(seed),
+            Self::Memory => memory::program(seed),
+            Self::Strict => strict::program(seed),
+            Self::Stress => tools.llvm_stress(seed)?,
+        };
+        if has_debug_info { tools.add_debug_info(&text) } else { Ok(text) }
     }
 
     /// The first is a level.
@@ -67,14 +70,23 @@ impl Source {
 
     /// Asks a judge from outside, where phinery's own could share a mistake with the optimizer. The processor judges the
     /// code generator too, which now and then gets the program as it was.
-    pub fn second_opinion(self, original: &Original, optimized: &Module, seed: u64, tools: &Tools) -> Result<()> {
+    pub fn second_opinion(
+        self,
+        original: &Original,
+        recipe: &Recipe,
+        optimized: &Module,
+        seed: u64,
+        tools: &Tools,
+    ) -> Result<()> {
         let unoptimized =
             seed.is_multiple_of(4).then(|| judge::read(original.text).map_err(anyhow::Error::msg)).transpose()?;
         let generated = unoptimized.as_ref().unwrap_or(optimized);
-        if !matches!(self, Self::Stress) {
+        // x86 has no scalable vectors.
+        if !original.text.contains("vscale") {
             native::check(original, generated, seed, tools)?;
-        } else if !original.text.contains("vscale") {
-            native::compile(generated, seed)?;
+            if debug::is_wanted(seed) {
+                debug::check(original.text, recipe, optimized, seed, tools)?;
+            }
         }
         match self {
             Self::Own | Self::Memory | Self::Csmith | Self::Vector => {}

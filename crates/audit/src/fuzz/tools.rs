@@ -37,7 +37,7 @@ impl Tools {
         Ok(output.stdout)
     }
 
-    pub fn csmith(&self, seed: u64) -> Result<String> {
+    pub fn csmith(&self, seed: u64, flags: &str) -> Result<String> {
         let clang = format!("{CLANG} -O2 -I{CSMITH_HEADERS}");
         if !self.has_precompiled_header.replace(true) {
             self.output_of(&format!("{clang} -x c-header {CSMITH_HEADERS}/csmith.h -o csmith.pch"))?;
@@ -50,14 +50,14 @@ impl Tools {
         };
         self.output_of(&format!("csmith {size} --seed {seed} -o program.c"))?;
         Ok(String::from_utf8(
-            self.output_of(&format!("{clang} -include-pch csmith.pch -S -emit-llvm -o - program.c"))?,
+            self.output_of(&format!("{clang} {flags} -include-pch csmith.pch -S -emit-llvm -o - program.c"))?,
         )?)
     }
 
     /// The IR of a C program, in which no operations on floats are fused.
-    pub fn front_end(&self, source: &str, processor: &str) -> Result<String> {
+    pub fn front_end(&self, source: &str, processor: &str, flags: &str) -> Result<String> {
         fs::write(self.directory.path().join("program.c"), source)?;
-        let options = format!("-O2 -march={processor} -ffp-contract=off -fno-math-errno");
+        let options = format!("-O2 -march={processor} -ffp-contract=off -fno-math-errno {flags}");
         Ok(String::from_utf8(self.output_of(&format!("{CLANG} {options} -S -emit-llvm -o - program.c"))?)?)
     }
 
@@ -65,6 +65,17 @@ impl Tools {
         let size = 25 << (seed % 6);
         let vectors = if seed.is_multiple_of(7) { "--enable-scalable-vectors" } else { "" };
         Ok(String::from_utf8(self.output_of(&format!("llvm-stress-22 --seed={seed} --size={size} {vectors}"))?)?)
+    }
+
+    /// Gives each instruction a line, and each value a variable.
+    pub fn add_debug_info(&self, text: &str) -> Result<String> {
+        fs::write(self.directory.path().join("program.ll"), text)?;
+        Ok(String::from_utf8(self.output_of("opt-22 -passes=debugify -S program.ll")?)?)
+    }
+
+    pub fn verify_dwarf(&self, object: &[u8]) -> Result<()> {
+        fs::write(self.directory.path().join("program.o"), object)?;
+        self.output_of("llvm-dwarfdump-22 --verify --quiet program.o").map(drop)
     }
 
     pub fn verify_with_llvm(&self, module: &Module) -> Result<()> {
