@@ -6,6 +6,7 @@
 
 mod bypass;
 mod locations;
+mod operations;
 mod salvage;
 mod slots;
 mod stale_memory;

@@ -1,21 +1,18 @@
 //! The records of values that go. A debugger can often compute such a value from one that stays.
 
-use phinery_analysis::{Dominators, gep_offset};
+use phinery_analysis::Dominators;
 use phinery_ir::dwarf::op;
-use phinery_ir::{
-    Block, Body, Context, DebugKind, DebugOperand, DebugRecord, Inst, IntPredicate, Opcode, Row, Value, low_bits,
-};
+use phinery_ir::{Block, Body, Context, DebugKind, DebugOperand, DebugRecord, Inst, Opcode, Value};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use super::operations::{Stack, Words};
 use super::unknown::split_fragment;
 
 /// How many later records are searched for one about the same variable.
 const MAX_OVERRULE_DISTANCE: usize = 16;
 /// A longer expression is not worth its place in the debug info.
 const MAX_WORDS: usize = 32;
-
-type Words = SmallVec<[u64; 16]>;
 
 /// Lets the records in each block name its new phis, in place of the values whose copies those join.
 pub fn follow_phis(body: &mut Body, phis: &FxHashMap<(Block, Value), Value>) {
@@ -103,7 +100,7 @@ fn restate(
     if old.first().is_some_and(|&first| matches!(first, op::LLVM_ENTRY_VALUE | op::LLVM_ARG)) {
         return None;
     }
-    let stack = Stack { width: cx.layout.pointer_width(0) };
+    let stack = Stack::new(cx);
     let mut words = Words::from_slice(old);
     if old.is_empty() && !is_address {
         // A debugger reads whole bytes.
@@ -131,93 +128,4 @@ fn restate(
         }
     }
     None
-}
-
-/// DWARF's stack, whose entries are as wide as an address. Only the low bits of a narrower value are right there, so
-/// an operation that looks at the others first extends it.
-struct Stack {
-    width: u32,
-}
-
-impl Stack {
-    fn zero_extend(&self, width: u32) -> Option<Words> {
-        match self.width.checked_sub(width)? {
-            0 => Some(Words::new()),
-            _ => Some(smallvec![op::CONSTU, low_bits(width) as u64, op::AND]),
-        }
-    }
-
-    fn sign_extend(&self, width: u32) -> Option<Words> {
-        match u64::from(self.width.checked_sub(width)?) {
-            0 => Some(Words::new()),
-            excess => Some(smallvec![op::CONSTU, excess, op::SHL, op::CONSTU, excess, op::SHRA]),
-        }
-    }
-
-    /// What computes `row` from its second operand, if it subtracts that from a constant.
-    fn subtraction_from_constant(&self, body: &Body, row: &Row) -> Option<Words> {
-        if row.op != Opcode::Sub || row.ty.int_width()? > self.width.min(64) {
-            return None;
-        }
-        let constant = body.as_int(body.resolve(body.operands_of(row)[0]))?;
-        Some(smallvec![op::CONSTU, constant as u64, op::SWAP, op::MINUS])
-    }
-
-    /// What computes `row` from its first operand, if all others are constants.
-    fn operation(&self, cx: &Context, body: &Body, row: &Row) -> Option<Words> {
-        if row.op == Opcode::Gep {
-            return Some(match gep_offset(cx, body, row)? {
-                offset @ 0.. => smallvec![op::PLUS_UCONST, offset as u64],
-                offset => smallvec![op::CONSTU, offset.unsigned_abs(), op::MINUS],
-            });
-        }
-        let &source = row.inline_operands()?.first().filter(|_| row.op.is_pure())?;
-        let fits = |&width: &u32| width <= self.width.min(64);
-        let width = body.ty(source).int_width().filter(fits)?;
-        row.ty.int_width().filter(fits)?;
-        let constant = || body.as_int(body.resolve(row.second())).map(|bits| bits as u64);
-        let (mut words, code) = match row.op {
-            Opcode::Trunc | Opcode::Freeze => return Some(Words::new()),
-            Opcode::ZExt => return self.zero_extend(width),
-            Opcode::SExt => return self.sign_extend(width),
-            Opcode::Add => return Some(smallvec![op::PLUS_UCONST, constant()?]),
-            Opcode::Sub => (Words::new(), op::MINUS),
-            Opcode::Mul => (Words::new(), op::MUL),
-            Opcode::And => (Words::new(), op::AND),
-            Opcode::Or => (Words::new(), op::OR),
-            Opcode::Xor => (Words::new(), op::XOR),
-            Opcode::Shl => (Words::new(), op::SHL),
-            Opcode::LShr => (self.zero_extend(width)?, op::SHR),
-            Opcode::AShr => (self.sign_extend(width)?, op::SHRA),
-            Opcode::ICmp => return self.comparison(row.int_predicate(), width, &body[body.resolve(row.second())]),
-            _ => return None,
-        };
-        words.extend([op::CONSTU, constant()?, code]);
-        Some(words)
-    }
-
-    fn comparison(&self, predicate: IntPredicate, width: u32, constant: &Row) -> Option<Words> {
-        use IntPredicate::*;
-        let bits = constant.as_int()?;
-        let mut words;
-        if predicate.is_signed() {
-            words = self.sign_extend(width)?;
-            words.extend([op::CONSTS, phinery_ir::sign_extend(bits, width) as u64]);
-        } else if predicate.is_equality() || width < self.width {
-            words = self.zero_extend(width)?;
-            words.extend([op::CONSTU, bits as u64]);
-        } else {
-            // DWARF compares signed numbers.
-            return None;
-        }
-        words.push(match predicate {
-            Eq => op::EQ,
-            Ne => op::NE,
-            Ult | Slt => op::LT,
-            Ule | Sle => op::LE,
-            Ugt | Sgt => op::GT,
-            Uge | Sge => op::GE,
-        });
-        Some(words)
-    }
 }

@@ -1,7 +1,9 @@
 //! The numbers that a switch or a comparison tests for, as ranges.
 
 use phinery_analysis::Range;
-use phinery_ir::{Body, Inst};
+use phinery_ir::{Block, Body, Inst, IntPredicate, Opcode, Row, Type, Value};
+
+use crate::tools::Emitter;
 
 /// The range that holds only `number`.
 pub(super) fn singleton(width: u32, number: u64) -> Range {
@@ -22,4 +24,20 @@ pub(super) fn hull(body: &Body, switch: Inst) -> Option<Range> {
 /// How far `number` lies past the start of `range`, which may wrap.
 pub(super) fn offset_in(range: Range, number: u64) -> u64 {
     number.wrapping_sub(range.first()) & range.mask()
+}
+
+/// Branches on whether `subject` is in `range`, to the block's first successor if it is.
+pub(super) fn test_range(mut emitter: Emitter<'_>, block: Block, subject: Value, range: Range) {
+    let ty = emitter.body.ty(subject);
+    let test = if range.span() == 0 {
+        let only = emitter.body.int(ty, range.first().into());
+        emitter.compare(IntPredicate::Eq, subject, only)
+    } else {
+        let distance = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
+        let span = emitter.body.int(ty, range.span().into());
+        emitter.compare(IntPredicate::Ule, distance, span)
+    };
+    let end = emitter.body.terminator(block);
+    emitter.body[end] = Row::new(Opcode::Branch, Type::VOID, &[test]);
+    emitter.place_before_terminator(block);
 }

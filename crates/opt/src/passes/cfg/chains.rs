@@ -1,15 +1,14 @@
-//! Joins successive tests of one value into a switch or a range check, and turns small switches back into tests.
+//! Joins successive tests of one value into a switch or a range check.
 
-use phinery_analysis::Range;
 use phinery_ir::{Block, Body, Edge, IntPredicate, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
-use super::cases::{hull, singleton};
+use super::cases::{singleton, test_range};
 use super::cleaner::{Cleaner, Merging};
 use crate::owners::debug;
 use crate::owners::metadata::weights;
 use crate::tools::Emitter;
-use crate::tools::edits::{is_unreachable, move_to_end};
+use crate::tools::edits::move_to_end;
 
 /// Two switches merge only if they have at most this many cases together.
 const MAX_MERGED_CASES: usize = 128;
@@ -54,7 +53,7 @@ fn dispatch(body: &Body, block: Block) -> Option<Dispatch> {
 
 /// For a branch on `tested predicate bound`, if few numbers take one of its edges.
 fn range_dispatch(body: &Body, block: Block, tested: Value, predicate: IntPredicate, bound: u64) -> Option<Dispatch> {
-    let width = body.ty(tested).int_width().filter(|&width| width <= 64)?;
+    let width = body.ty(tested).int_width().filter(|&width| width <= u64::BITS)?;
     let small_side = |(edge, predicate)| {
         let range = singleton(width, bound).allowed(predicate)?;
         (range.span() < MAX_RANGE_CASES).then_some((edge, range))
@@ -85,22 +84,6 @@ fn constant_test(body: &Body, block: Block) -> Option<ConstantTest> {
     let test = Some(&body[body.resolve(branch.first())]).filter(|test| test.op == Opcode::ICmp)?;
     let constant = Some(body.resolve(test.second())).filter(|&constant| body.op(constant) == Opcode::Int)?;
     Some(ConstantTest { subject: body.resolve(test.first()), predicate: test.int_predicate(), constant })
-}
-
-/// Branches on whether `subject` is in `range`, to the block's first successor if it is.
-fn test_range(mut emitter: Emitter<'_>, block: Block, subject: Value, range: Range) {
-    let ty = emitter.body.ty(subject);
-    let test = if range.span() == 0 {
-        let only = emitter.body.int(ty, range.first().into());
-        emitter.compare(IntPredicate::Eq, subject, only)
-    } else {
-        let distance = emitter.with_constant(Opcode::Add, subject, range.first().wrapping_neg().into());
-        let span = emitter.body.int(ty, range.span().into());
-        emitter.compare(IntPredicate::Ule, distance, span)
-    };
-    let end = emitter.body.terminator(block);
-    emitter.body[end] = Row::new(Opcode::Branch, Type::VOID, &[test]);
-    emitter.place_before_terminator(block);
 }
 
 impl Cleaner<'_> {
@@ -161,13 +144,14 @@ impl Cleaner<'_> {
             body.out_edges(next).find(|&out| body.target(out) == body.target(skip) && self.pass_the_same(out, skip))?;
         let onward = Edge::new(next, 1 - shared.index as usize);
         let width =
-            body.ty(outer.subject).int_width().filter(|&width| width <= 64 && outer.subject == inner.subject)?;
+            body.ty(outer.subject).int_width().filter(|&width| width <= u64::BITS && outer.subject == inner.subject)?;
         let range_of = |ConstantTest { predicate, constant, .. }, taken: Edge| {
             let holds = if taken.index == 0 { predicate } else { predicate.inverse() };
             singleton(width, body.as_int(constant)? as u64).allowed(holds)
         };
         let first = range_of(outer, edge)?;
         let second = range_of(inner, onward)?;
+        // Two wrapped ranges may meet in two pieces, and the range around those then holds more than both.
         let both = first.intersect(second).filter(|&both| first.includes(both) && second.includes(both))?;
         let target = body.target(onward);
         let args = body.edge_args(onward);
@@ -203,7 +187,7 @@ impl Cleaner<'_> {
         let ty = body.ty(outer.subject);
         let has_weights = [block, next].into_iter().any(|each| weights::of_block(self.cx, body, each).is_some());
         let agrees = |out: Edge| self.may_add_edge(block, body.target(out), &body.edge_args(out));
-        if has_weights || body.ty(outer.subject) == Type::I1 || !body.out_edges(next).all(agrees) {
+        if has_weights || ty == Type::I1 || !body.out_edges(next).all(agrees) {
             return None;
         }
         self.hoist_test(edge);
@@ -230,52 +214,5 @@ impl Cleaner<'_> {
         debug::remove_bypassed(self.cx, self.body, next, self.body.terminator(block));
         self.may_have_orphans = true;
         Some(())
-    }
-
-    pub(super) fn shrink_switch(&mut self, block: Block) -> bool {
-        let default = Edge::new(block, 0);
-        let is_default = |body: &Body, edge| {
-            body.target(edge) == body.target(default) && body.edge_args(edge) == body.edge_args(default)
-        };
-        if weights::remove_cases(self.cx, self.body, block, is_default) {
-            return true;
-        }
-        let body = &*self.body;
-        let targets = &body.succs(block)[1..];
-        let Some(&last) = targets.last() else {
-            self.body.keep_only_edge(default);
-            return true;
-        };
-        // With no default to go to, one of two destinations can be it.
-        let other = targets.iter().find(|&&target| target != last);
-        if is_unreachable(body, body.target(default))
-            && targets.iter().all(|target| *target == last || Some(target) == other)
-        {
-            let count = |wanted: Option<&Block>| targets.iter().filter(|&target| Some(target) == wanted).count();
-            let chosen = if count(other) > count(Some(&last)) { other.copied().unwrap_or(last) } else { last };
-            let case = Edge::new(block, 1 + targets.iter().position(|&target| target == chosen).unwrap_or(0));
-            self.body.redirect(default, chosen, &self.body.edge_args(case));
-            return true;
-        }
-        other.is_none() && self.switch_to_range_test(block)
-    }
-
-    /// Makes a branch of a switch whose cases all lead to one block, if they leave no gap.
-    fn switch_to_range_test(&mut self, block: Block) -> bool {
-        let body = &*self.body;
-        let switch = body.terminator(block);
-        let subject = body.operands(switch)[0];
-        let cases = body.succs(block).len() as u64 - 1;
-        let Some(range) = hull(body, switch).filter(|hull| hull.span() == cases - 1 && !hull.is_full()) else {
-            return false;
-        };
-        let weights = weights::of_block(self.cx, body, block).map(|weights| [weights[1..].iter().sum(), weights[0]]);
-        for edge in self.body.out_edges(block).skip(2).rev() {
-            self.body.remove_edge(edge);
-        }
-        self.body.swap_successors(block, 0, 1);
-        weights::set(self.cx, self.body, switch, weights.as_ref().map(|weights| &weights[..]));
-        test_range(Emitter::like(self.cx, self.body, switch), block, subject, range);
-        true
     }
 }

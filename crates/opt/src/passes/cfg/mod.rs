@@ -6,9 +6,11 @@ mod cleaner;
 mod common;
 mod dead_ends;
 mod forward;
+mod lookup;
 mod select;
 mod spacing;
 mod subject;
+mod switches;
 mod table;
 
 pub(crate) use cleaner::{clean, form_plain_selects, form_selects, lay_out};

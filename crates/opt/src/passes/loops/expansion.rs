@@ -2,12 +2,16 @@
 
 use phinery_analysis::{Loop, Loops};
 use phinery_ir::{Block, Inst, Intrinsic, Opcode, Row, Type, Value};
-use phinery_scev::{Builder, Expander, Expr, Exprs};
+use phinery_scev::{Builder, Evolution, Expander, Expr, Exprs};
 use smallvec::SmallVec;
 
+use crate::owners::loops::LoopShape;
 use crate::owners::values::is_defined;
 use crate::tools::edits;
 use crate::unit::Unit;
+
+/// The most that one closed form may cost, in instructions.
+pub(super) const MAX_COST: u32 = 48;
 
 /// An expression may need a counter in a loop around the block, so all are expanded before the control flow changes.
 pub(crate) struct Site<'u, 'a> {
@@ -87,5 +91,28 @@ impl Builder for Site<'_, '_> {
         let inputs: SmallVec<[Value; 2]> = body.preds(header).iter().map(|edge| input(edge.from)).collect();
         body.set_operands(phi, &inputs);
         phi.value()
+    }
+}
+
+/// A pointer, as an offset from one that is defined before the loop. So it points into the same object.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    base: Value,
+    offset: Expr,
+}
+
+impl Start {
+    /// The invariant `address`, in terms of the pointer from before the loop that `pointer` is derived from.
+    pub fn of(evolution: &mut Evolution<'_, '_>, shape: &LoopShape, pointer: Value, address: Expr) -> Option<Self> {
+        let base = evolution.base_outside(pointer, shape.id)?;
+        let origin = evolution.of_in(base, shape.header())?;
+        let offset = evolution.exprs.sub(address, origin);
+        (evolution.exprs.cost(offset)? <= MAX_COST).then_some(Self { base, offset })
+    }
+
+    pub fn expand(self, site: &mut Site<'_, '_>, exprs: &Exprs<'_>) -> Value {
+        let [offset] = site.expand(exprs, [self.offset]);
+        let base = site.unit.body.resolve(self.base);
+        site.emit(Row::gep(site.unit.body.ty(base), Type::I8, &[base, offset]))
     }
 }

@@ -3,8 +3,7 @@
 use phinery_ir::{Body, Inst, Opcode, Row, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Node};
 
-use super::expansion::Site;
-use super::idioms::Start;
+use super::expansion::{Site, Start};
 use crate::owners::loops::LoopShape;
 
 /// The most that all the closed forms of one loop may cost, in instructions.

@@ -68,17 +68,4 @@ impl Simplifier<'_> {
         };
         (0..count).filter(|&index| index != last).all(is_from_source).then_some(source)
     }
-
-    pub(super) fn merge_bitcasts(&mut self, row: &mut Row) -> Option<Value> {
-        let inner = self.body[row.first()];
-        let is_opaque = |value| self.body.ty(value) == phinery_ir::Type::X86_AMX;
-        if inner.op == Opcode::BitCast
-            && !is_opaque(row.first())
-            && !is_opaque(inner.first())
-            && row.ty != phinery_ir::Type::X86_AMX
-        {
-            row.inline_operands_mut()?[0] = inner.first();
-        }
-        (self.body.ty(row.first()) == row.ty).then(|| row.first())
-    }
 }

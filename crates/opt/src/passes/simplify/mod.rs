@@ -21,6 +21,7 @@ mod shuffles;
 mod strings;
 mod terminator;
 mod threading;
+mod through_phis;
 mod value_table;
 mod walk;
 

@@ -1,7 +1,7 @@
 //! Simplifies a pure operation, and gives equal operations one value.
 
 use phinery_analysis::Facts;
-use phinery_ir::{Attachments, Body, Flags, Inst, Opcode, Row, Type, Value};
+use phinery_ir::{Attachments, Body, Flags, Inst, Opcode, Row, Type, Value, hash_of};
 
 use super::value_table::Hash;
 use super::walk::Simplifier;
@@ -123,6 +123,16 @@ impl Simplifier<'_> {
         simpler.or_else(|| self.fold_into_phi(row)).ok_or(facts)
     }
 
+    fn merge_bitcasts(&mut self, row: &mut Row) -> Option<Value> {
+        let inner = self.body[row.first()];
+        // The code generator must find a tile's casts as the front end made them.
+        let has_tile = || [self.body.ty(inner.first()), inner.ty, row.ty].contains(&Type::X86_AMX);
+        if inner.op == Opcode::BitCast && !has_tile() {
+            row.inline_operands_mut()?[0] = inner.first();
+        }
+        (self.body.ty(row.first()) == row.ty).then(|| row.first())
+    }
+
     /// An available instruction that does the same, and from now on promises no more than `row` does.
     #[inline]
     pub(super) fn find_twin(&mut self, row: &Row, attachments: Attachments, facts: Option<Facts>) -> Option<Value> {
@@ -157,7 +167,7 @@ impl Simplifier<'_> {
     fn hash(&self, row: &Row) -> Hash {
         Hash(match row.inline_operands() {
             Some(_) => row.unordered_fingerprint(),
-            None => phinery_ir::hash_of(self.body.operands_of(row)),
+            None => hash_of(self.body.operands_of(row)),
         } as u32)
     }
 

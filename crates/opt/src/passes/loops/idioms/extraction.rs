@@ -8,12 +8,12 @@ use phinery_ir::{Align, Block, Body, Context, Inst, Intrinsic, Opcode, Type, Val
 use phinery_scev::{Builder, Evolution, Expr, Exprs};
 use smallvec::SmallVec;
 
-use super::{MAX_COST, MAX_ELEMENT_SIZE, Start};
+use super::MAX_ELEMENT_SIZE;
 use crate::owners::debug::StaleMemory;
 use crate::owners::library;
 use crate::owners::loops::LoopShape;
 use crate::owners::memory::{Memory, RemovalPermit};
-use crate::passes::loops::expansion::Site;
+use crate::passes::loops::expansion::{MAX_COST, Site, Start};
 use crate::tools::{edits, param_align, repeated_byte};
 use crate::unit::{Level, Topic, Unit};
 

@@ -6,40 +6,15 @@ use phinery_analysis::{Loop, Loops};
 use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 
-use super::expansion::Site;
+use super::expansion::{MAX_COST, Site, Start};
 use crate::owners::library;
 use crate::owners::loops::LoopShape;
 use crate::owners::memory::Memory;
 use crate::tools::repeated_byte;
 use crate::unit::{Level, Topic, Unit};
 
-/// The most that one closed form may cost, in instructions.
-pub(super) const MAX_COST: u32 = 48;
 /// The widest store that is looked at, in bytes.
 const MAX_ELEMENT_SIZE: u64 = 16;
-
-/// A pointer, as an offset from one that is defined before the loop. So it points into the same object.
-#[derive(Clone, Copy)]
-pub(crate) struct Start {
-    base: Value,
-    offset: Expr,
-}
-
-impl Start {
-    /// The invariant `address`, in terms of the pointer from before the loop that `pointer` is derived from.
-    pub fn of(evolution: &mut Evolution<'_, '_>, shape: &LoopShape, pointer: Value, address: Expr) -> Option<Self> {
-        let base = evolution.base_outside(pointer, shape.id)?;
-        let origin = evolution.of_in(base, shape.header())?;
-        let offset = evolution.exprs.sub(address, origin);
-        (evolution.exprs.cost(offset)? <= MAX_COST).then_some(Self { base, offset })
-    }
-
-    pub fn expand(self, site: &mut Site<'_, '_>, exprs: &Exprs<'_>) -> Value {
-        let [offset] = site.expand(exprs, [self.offset]);
-        let base = site.unit.body.resolve(self.base);
-        site.emit(Row::gep(site.unit.body.ty(base), Type::I8, &[base, offset]))
-    }
-}
 
 /// The memory that an access goes over, moving on by its own size in each iteration.
 #[derive(Clone, Copy)]
