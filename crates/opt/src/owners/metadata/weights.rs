@@ -1,6 +1,6 @@
 //! Branch weights: one number for each successor of a terminator.
 
-use phinery_ir::{Block, Body, ConstKind, Context, Edge, Inst, MdKind, Type};
+use phinery_ir::{Block, Body, Context, Edge, Inst, MdKind, Type};
 use smallvec::SmallVec;
 
 pub type Weights = SmallVec<[u64; 4]>;
@@ -14,16 +14,15 @@ pub fn get(cx: &Context, body: &Body, inst: Inst) -> Option<Weights> {
     if cx.metadata.as_string(operands.first()?.expand()?)? != b"branch_weights" {
         return None;
     }
-    let numbers = operands.iter().filter_map(|operand| cx.metadata.as_const(operand.expand()?));
-    numbers
-        .map(|number| if let ConstKind::Int(weight) = cx.constant(number).kind { Some(weight as u64) } else { None })
-        .collect()
+    let numbers = operands.iter().filter_map(|operand| cx.int_in_metadata(operand.expand()?));
+    Some(numbers.map(|weight| weight as u64).collect())
 }
 
 pub fn set(cx: &Context, body: &mut Body, inst: Inst, weights: Option<&[u64]>) {
     let attachments = match weights {
         Some(weights) => {
-            let excess = weights.iter().max().map_or(0, |most| 32 - most.leading_zeros().min(32));
+            // A weight has 32 bits, so all are scaled down alike until the largest fits.
+            let excess = weights.iter().max().map_or(0, |most| u32::BITS.saturating_sub(most.leading_zeros()));
             let numbers =
                 weights.iter().map(|weight| cx.metadata.constant(cx.int_const(Type::I32, (weight >> excess).into())));
             let node = cx.metadata.tuple(std::iter::once(cx.metadata.string(b"branch_weights")).chain(numbers));

@@ -44,6 +44,11 @@ pub(super) fn peel_ahead(
     let mut entries: SmallVec<[Edge; 2]> = smallvec![shape.entry()];
     for _ in 0..times {
         copies.peel(cx, body, permit, &entries);
-        entries = shape.back_edges.iter().map(|&back| copies.edge(back)).collect();
+        entries = newest_back_edges(copies, shape);
     }
+}
+
+/// The back edges of the iteration that was copied last.
+pub(super) fn newest_back_edges(copies: &Copies, shape: &LoopShape) -> SmallVec<[Edge; 2]> {
+    shape.back_edges.iter().map(|&back| copies.edge(back)).collect()
 }

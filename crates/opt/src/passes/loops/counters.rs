@@ -29,15 +29,17 @@ pub(crate) fn simplify_counters(unit: &mut Unit<'_>) -> bool {
     if found.is_empty() {
         return false;
     }
-    let readers = Readers::new(body, &loops, &found);
+    let mut readers = Readers::new(body, &loops, &found);
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, &loops);
     let tests: Vec<_> =
         found.iter().filter_map(|counter| EqualityTest::of(body, &loops, &mut evolution, counter)).collect();
     let flags: Vec<_> =
         found.iter().map(|counter| guarded_flags(body, &loops, &readers, &mut evolution, counter)).collect();
-    tests.iter().for_each(|test| test.apply(unit.body));
-    // Widening must know of the new tests too.
-    let readers = if tests.is_empty() { readers } else { Readers::new(unit.body, &loops, &found) };
+    for test in &tests {
+        if let Some(comparison) = test.apply(unit.body) {
+            readers.add(unit.body, comparison);
+        }
+    }
     found.iter().zip(&flags).for_each(|(counter, &flags)| unit.body[counter.next].flags |= flags);
 
     let mut changed = !tests.is_empty() || flags.iter().any(|flags| !flags.is_empty());

@@ -61,10 +61,12 @@ impl EqualityTest {
         evolution.is_known_on_entry(starts_below, id).then_some(Self { branch, predicate, next, bound })
     }
 
-    pub fn apply(&self, body: &mut Body) {
+    /// Returns the comparison, if that is a new instruction.
+    pub fn apply(&self, body: &mut Body) -> Option<Inst> {
         match self.bound {
             Bound::Kept(test) => {
                 body[test] = Row::icmp(self.predicate, Type::I1, self.next, body[test].second());
+                None
             }
             Bound::Raised(end) => {
                 let end = body.int(body.ty(self.next), end);
@@ -73,6 +75,7 @@ impl EqualityTest {
                 let test = body.insert_before_terminator(body.block_of(self.branch), row);
                 body.set_location(test, body.location(self.branch));
                 body.operands_mut(self.branch)[0] = test.value();
+                Some(test)
             }
         }
     }

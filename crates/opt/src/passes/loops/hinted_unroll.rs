@@ -4,11 +4,10 @@
 //! Only if there are none does it unroll in part. The pipeline runs it again while it finds work.
 
 use phinery_analysis::{LoopHints, Loops, Unrolling};
-use phinery_ir::{Body, Context, Edge, EntityRef};
+use phinery_ir::{Body, Context, EntityRef};
 use phinery_scev::{Evolution, Expr};
-use smallvec::SmallVec;
 
-use super::copying::peel_ahead;
+use super::copying::{newest_back_edges, peel_ahead};
 use super::expansion::Site;
 use super::partial_unroll::Rounds;
 use super::trip_counts::constant_bound;
@@ -156,7 +155,7 @@ fn repeat_with_tests(
     copies.duplicate(cx, body, permit, Some(shape.header()));
     let first = copies.block(shape.header());
     for _ in 2..times {
-        let entries: SmallVec<[Edge; 2]> = shape.back_edges.iter().map(|&back| copies.edge(back)).collect();
+        let entries = newest_back_edges(copies, shape);
         copies.peel(cx, body, permit, &entries);
     }
     for &back in &shape.back_edges {

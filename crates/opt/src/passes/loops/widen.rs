@@ -38,18 +38,24 @@ impl Readers {
     pub fn new(body: &Body, loops: &Loops, counters: &[Counter]) -> Self {
         let narrow = counters.iter().filter(|counter| body.ty(counter.phi) == Type::I32);
         let values = narrow.flat_map(|counter| [counter.phi.value(), counter.next.value()]);
-        let mut readers: FxHashMap<_, _> = values.map(|value| (value, SmallVec::new())).collect();
-        let blocks = if readers.is_empty() { &[] } else { body.blocks() };
+        let mut readers = Self(values.map(|value| (value, SmallVec::new())).collect());
+        let blocks = if readers.0.is_empty() { &[] } else { body.blocks() };
         for &block in blocks.iter().filter(|&&block| loops.innermost(body, block).is_some()) {
             for &inst in body.insts(block) {
-                if matches!(body.op(inst), Opcode::SExt | Opcode::ZExt | Opcode::ICmp)
-                    && let Some(found) = readers.get_mut(&body[inst].first())
-                {
-                    found.push(inst);
+                if matches!(body.op(inst), Opcode::SExt | Opcode::ZExt | Opcode::ICmp) {
+                    readers.add(body, inst);
                 }
             }
         }
-        Self(readers)
+        readers
+    }
+
+    /// Lists an extension or a comparison, if it reads a narrow counter.
+    #[inline]
+    pub fn add(&mut self, body: &Body, inst: Inst) {
+        if let Some(found) = self.0.get_mut(&body[inst].first()) {
+            found.push(inst);
+        }
     }
 
     fn of(&self, counter: &Counter) -> impl Iterator<Item = &Inst> + Clone + use<'_> {

@@ -5,6 +5,9 @@ use phinery_ir::{Align, Block, Edge, EntityRef, Flags, Inst, IntPredicate, Linka
 
 use super::walk::Simplifier;
 
+/// The default edge of a switch with more cases teaches nothing.
+const MAX_EXCLUDED_CASES: usize = 8;
+
 fn aligned(facts: Facts, align: Align) -> Facts {
     Facts::new(facts.zeros | (align.bytes() - 1), facts.ones, facts.range)
 }
@@ -37,7 +40,7 @@ impl Simplifier<'_> {
                 Some(truth) => facts_of(if truth != 0 { row.second() } else { row.third() }),
                 None => Some(facts_of(row.second())?.or_else(&facts_of(row.third())?)),
             },
-            Opcode::Gep if !self.null_is_valid && row.flags.intersects(Flags::INBOUNDS | Flags::NUW) => {
+            Opcode::Gep if self.avoids_null(row) => {
                 facts_of(self.body.operands_of(row)[0]).filter(|base| !base.may_be(0)).map(|_| Facts::non_zero(width))
             }
             Opcode::Call => match *self.body.operands_of(row) {
@@ -52,12 +55,18 @@ impl Simplifier<'_> {
         Some(derived.unwrap_or(Facts::unknown(width)))
     }
 
-    /// A step within an object that is not at null does not lead there.
+    /// Does the step lead to null only from there? It does if it cannot wrap, or stays within an object.
+    #[inline]
+    fn avoids_null(&self, step: &Row) -> bool {
+        !self.null_is_valid && step.flags.intersects(Flags::INBOUNDS | Flags::NUW)
+    }
+
+    /// `transfer` for a step of some bytes.
     #[inline]
     pub(super) fn address_facts(&self, step: &Row) -> Option<Facts> {
         let base = self.facts(step.first())?;
-        let stays_within = !self.null_is_valid && step.flags.intersects(Flags::INBOUNDS | Flags::NUW);
-        Some(if stays_within && !base.may_be(0) { Facts::non_zero(base.width()) } else { Facts::unknown(base.width()) })
+        let is_non_null = self.avoids_null(step) && !base.may_be(0);
+        Some(if is_non_null { Facts::non_zero(base.width()) } else { Facts::unknown(base.width()) })
     }
 
     /// Adds the flags that are known to hold here, and returns the facts of the result.
@@ -223,11 +232,7 @@ impl Simplifier<'_> {
         let least = any.sign_bit() as i64;
         let most = (any.mask() >> 1) as i64;
         let range = match row.op {
-            Opcode::Gep
-                if row.flags.intersects(Flags::INBOUNDS | Flags::NUW) && !self.null_is_valid && !start.may_be(0) =>
-            {
-                any.between(1, u64::MAX)
-            }
+            Opcode::Gep if self.avoids_null(row) && !start.may_be(0) => any.between(1, u64::MAX),
             Opcode::Add if row.flags.contains(Flags::NSW) && step? > 0 => signed(start.range.smin(), most),
             Opcode::Add if row.flags.contains(Flags::NUW) => any.between(start.range.umin(), u64::MAX),
             Opcode::Add if row.flags.contains(Flags::NSW) => signed(least, start.range.smax()),
@@ -240,6 +245,3 @@ impl Simplifier<'_> {
         Some(Facts::new(!u64::MAX.checked_shl(low_zeros).unwrap_or(0), 0, range))
     }
 }
-
-/// The default edge of a switch with more cases teaches nothing.
-const MAX_EXCLUDED_CASES: usize = 8;

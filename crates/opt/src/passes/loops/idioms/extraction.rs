@@ -8,13 +8,13 @@ use phinery_ir::{Align, Block, Body, Context, Inst, Intrinsic, Opcode, Type, Val
 use phinery_scev::{Builder, Evolution, Expr, Exprs};
 use smallvec::SmallVec;
 
-use super::MAX_ELEMENT_SIZE;
+use super::{element_size, only_byte};
 use crate::owners::debug::StaleMemory;
 use crate::owners::library;
 use crate::owners::loops::LoopShape;
-use crate::owners::memory::{Memory, RemovalPermit};
+use crate::owners::memory::{Location, Memory, RemovalPermit};
 use crate::passes::loops::expansion::{MAX_COST, Site, Start};
-use crate::tools::{edits, param_align, repeated_byte};
+use crate::tools::{edits, param_align};
 use crate::unit::{Level, Topic, Unit};
 
 /// A loop with more instructions is not looked at, since each write is compared with each access.
@@ -155,14 +155,10 @@ impl Piece {
         let store = Some(&body[write])
             .filter(|row| row.op == Opcode::Store && row.is_plain_access() && varies(row.address()))?;
         let value = &body[store.stored_value()];
-        // A type with padding does not fill its bytes.
-        let size = cx.store_size(value.ty).filter(|&size| cx.size_in_bits(value.ty) == Some(8 * size))?;
+        let size = element_size(cx, value.ty)?;
         let contents = match value.op {
-            _ if size > MAX_ELEMENT_SIZE || value.ty.is_aggregate() => return None,
             Opcode::Null => Contents::Constant(0),
-            Opcode::Int | Opcode::Float if value.bits() == repeated_byte(value.bits() & 0xff) >> (128 - 8 * size) => {
-                Contents::Constant(value.bits() & 0xff)
-            }
+            Opcode::Int | Opcode::Float if let Some(byte) = only_byte(value.bits(), size) => Contents::Constant(byte),
             Opcode::Load if value.is_plain_access() && varies(store.stored_value()) => {
                 Contents::CopiedFrom(value.address(), value.align())
             }
@@ -265,12 +261,11 @@ impl Planner<'_, '_, '_> {
         let writes: SmallVec<[Inst; 4]> = run.iter().map(|track| track.piece.write).collect();
         let mut are_apart = |a: Inst, b: Inst| {
             let mut swept = |access: Inst| {
-                let row = &body[access];
-                let size =
-                    unit.cx().store_size(if row.op == Opcode::Load { row.ty } else { body.ty(row.stored_value()) })?;
-                let address = evolution.of_in(row.address(), shape.header())?;
+                let Location { pointer, ty, .. } = Location::of(body, access);
+                let size = unit.cx().store_size(ty)?;
+                let address = evolution.of_in(pointer, shape.header())?;
                 let (range, condition) = evolution.swept(address, size, shape.id, self.count)?;
-                (body.ty(row.address()) == Type::PTR && evolution.exprs.is_true(condition)).then_some(range)
+                (body.ty(pointer) == Type::PTR && evolution.exprs.is_true(condition)).then_some(range)
             };
             let Some((first, second)) = swept(a).zip(swept(b)) else { return false };
             let test = evolution.are_apart(first, second);

@@ -3,7 +3,7 @@
 pub(super) mod extraction;
 
 use phinery_analysis::{Loop, Loops};
-use phinery_ir::{Align, Body, Inst, Intrinsic, Opcode, Row, Type, Value};
+use phinery_ir::{Align, Body, Context, Inst, Intrinsic, Opcode, Row, Type, Value, low_bits};
 use phinery_scev::{Builder, Evolution, Expr, Exprs, Recurrence};
 
 use super::expansion::{MAX_COST, Site, Start};
@@ -56,6 +56,18 @@ pub(super) fn may_fill(body: &Body, loops: &Loops, id: Loop, store: Inst) -> boo
     body.op(store) == Opcode::Store && body[store].is_plain_access() && is_filling(body[store].stored_value())
 }
 
+/// The size of an element that a transfer can stand for. A type with padding does not fill its bytes.
+fn element_size(cx: &Context, ty: Type) -> Option<u64> {
+    let size = cx.store_size(ty).filter(|&size| cx.size_in_bits(ty) == Some(8 * size))?;
+    (size <= MAX_ELEMENT_SIZE && !ty.is_aggregate()).then_some(size)
+}
+
+/// The byte that a number of `size` bytes repeats, if it does.
+fn only_byte(bits: u128, size: u64) -> Option<u128> {
+    let byte = bits & 0xff;
+    (bits == repeated_byte(byte) & low_bits(8 * size as u32)).then_some(byte)
+}
+
 impl Sweep {
     /// The access must be made in every iteration, and is taken to be made only if `predicate` holds.
     fn of(
@@ -87,16 +99,11 @@ impl Fill {
         store: Inst,
         count: Expr,
     ) -> Option<Self> {
-        let cx = unit.cx();
         let body = &*unit.body;
         let pointer = body[store].address();
         let value = body[store].stored_value();
         let row = &body[value];
-        // A type with padding does not fill its bytes.
-        let size = cx.store_size(row.ty).filter(|&size| cx.size_in_bits(row.ty) == Some(8 * size))?;
-        if size > MAX_ELEMENT_SIZE || row.ty.is_aggregate() {
-            return None;
-        }
+        let size = element_size(unit.cx(), row.ty)?;
         let width = evolution.width_of(pointer).filter(|&width| width >= evolution.exprs.width(count))?;
         // A stride that is not known may be tested, at the levels for speed.
         let address = evolution.of_in(pointer, shape.header())?;
@@ -113,9 +120,7 @@ impl Fill {
         let source = match (row.op, body.as_inst(value)) {
             (Opcode::Null, _) => Source::Constant(0),
             (Opcode::Float, _) if row.bits() == 0 => Source::Constant(0),
-            (Opcode::Int, _) if row.bits() == repeated_byte(row.bits() & 0xff) >> (128 - 8 * size) => {
-                Source::Constant(row.bits() & 0xff)
-            }
+            (Opcode::Int, _) if let Some(byte) = only_byte(row.bits(), size) => Source::Constant(byte),
             (Opcode::Load, Some(load)) if row.is_plain_access() && is_in_loop => {
                 let source = Sweep::of(body, evolution, shape, load, size, is_allowed)?;
                 if memory.may_overlap_in_any_iterations(body, store, load) {

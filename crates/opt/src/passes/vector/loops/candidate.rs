@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::reason::{Reason, ensure};
 use crate::owners::Refusal;
 use crate::owners::loops::LoopShape;
+use crate::owners::memory::Location;
 use crate::passes::vector::lanes::Scalar;
 
 const MAX_INSTRUCTIONS: usize = 400;
@@ -38,7 +39,7 @@ impl Candidate {
             let is_data = row.op == Opcode::Load || body.operands(inst).iter().any(|operand| loaded.contains(operand));
             match row.op {
                 Opcode::Load | Opcode::Store => {
-                    let ty = if row.op == Opcode::Load { row.ty } else { body.ty(row.stored_value()) };
+                    let ty = Location::of(body, inst).ty;
                     ensure(row.is_plain_access(), Refusal::Ordered.into())?;
                     ensure(target.lane_bits(ty).is_some() && body.ty(row.address()) == Type::PTR, Reason::Type)?;
                     ensure(!loaded.contains(&row.address()), Reason::IrregularAddress)?;
@@ -76,6 +77,12 @@ impl Candidate {
     /// The phi of the header that holds `value` in the next iteration.
     pub fn phi_taking(&self, body: &Body, value: Value) -> Option<Inst> {
         body.phis(self.shape.header()).find(|&phi| body.incoming(phi, self.back) == value)
+    }
+
+    /// The edges that leave the loop.
+    pub fn exits(&self, body: &Body) -> impl Iterator<Item = Edge> {
+        let edges = self.shape.blocks.iter().flat_map(|&block| body.out_edges(block));
+        edges.filter(|&edge| !self.contains(body.target(edge)))
     }
 
     pub fn is_exiting(&self, body: &Body, block: Block) -> bool {

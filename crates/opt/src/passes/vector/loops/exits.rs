@@ -48,8 +48,7 @@ impl Exits {
         candidate: &Candidate,
     ) -> Result<Self, Reason> {
         let id = candidate.shape.id;
-        let edges = candidate.shape.blocks.iter().flat_map(|&block| body.out_edges(block));
-        let edges: Vec<Edge> = edges.filter(|&edge| !candidate.contains(body.target(edge))).collect();
+        let edges: Vec<Edge> = candidate.exits(body).collect();
         ensure(edges.iter().all(|edge| body.op(body.terminator(edge.from)) == Opcode::Branch), Reason::NoCount)?;
         let latch = candidate.back.from;
         let mut exits = Self {

@@ -15,7 +15,7 @@ use super::candidate::Candidate;
 use super::exits::Search;
 use super::paths::{Literal, Paths, Runs};
 use super::reason::{Reason, ensure};
-use crate::passes::vector::lanes::{Graph, Id, Scalar, Sources};
+use crate::passes::vector::lanes::{Graph, Id, Kind, Scalar, Sources};
 
 /// What an input of the graph stands for.
 #[derive(Clone, Copy)]
@@ -24,6 +24,14 @@ pub enum Leaf {
     Load(usize),
     /// A phi of the header that is no counter, by its number among those.
     Carried(usize),
+}
+
+/// The access that a node loads, by its number.
+pub fn load_of(graph: &Graph, leaves: &[Leaf], id: Id) -> Option<usize> {
+    match graph[id].kind {
+        Kind::Input(leaf) if let Leaf::Load(access) = leaves[leaf] => Some(access),
+        _ => None,
+    }
 }
 
 /// A number that is `start + n * step` in iteration `n`.

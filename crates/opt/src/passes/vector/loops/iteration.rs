@@ -8,7 +8,7 @@ use super::accesses::{Access, Accesses, Pattern};
 use super::candidate::Candidate;
 use super::carried::Carried;
 use super::exits::Exits;
-use super::flatten::{Flattener, Known, Leaf, Ramp, Store, as_ramp};
+use super::flatten::{Flattener, Known, Leaf, Ramp, Store, as_ramp, load_of};
 use super::outputs::{Output, outputs};
 use super::paths::{Paths, Runs};
 use super::readable::Readable;
@@ -16,7 +16,7 @@ use super::reason::{Reason, ensure};
 use super::reductions::{Term, Variable};
 use super::schedule::{Schedule, Scheduler, Step};
 use crate::owners::memory::Memory;
-use crate::passes::vector::lanes::{Graph, Id, Kind, Narrower, Sources};
+use crate::passes::vector::lanes::{Graph, Id, Narrower, Sources};
 
 /// A way past the scalar loop needs a phi for each value that is used after it, which a short run pays for too. With
 /// more such values besides the variables, the scalar loop always runs the last iteration.
@@ -149,10 +149,7 @@ impl Iteration {
 
     /// The access that a node loads, by its number.
     pub fn load_of(&self, id: Id) -> Option<usize> {
-        match self.graph[id].kind {
-            Kind::Input(leaf) if let Leaf::Load(access) = self.leaves[leaf] => Some(access),
-            _ => None,
-        }
+        load_of(&self.graph, &self.leaves, id)
     }
 
     /// Is the first lane to be the last iteration? That saves reversing every vector of a loop that walks down.
@@ -176,8 +173,7 @@ impl Iteration {
         if self.leaving.is_none() {
             return Ok(());
         }
-        let searched =
-            self.schedule.search.iter().filter_map(|&step| if let Step::Node(id) = step { Some(id) } else { None });
+        let searched = self.schedule.search.iter().copied().filter_map(Step::node);
         let ahead: Vec<Id> = searched.chain(self.schedule.uniform.iter().copied()).collect();
         ensure(!ahead.iter().any(|&id| self.graph[id].is_constrained()), Reason::SearchSignals)?;
         let loads: Vec<usize> = ahead.iter().filter_map(|&id| self.load_of(id)).collect();

@@ -64,9 +64,7 @@ fn output(flattener: &mut Flattener<'_, '_, '_>, end: End, partial: Sources, ins
 /// May `user` read what `inst` was when the loop was left by its end?
 fn may_follow(body: &Body, dominators: &Dominators, candidate: &Candidate, end: End, inst: Inst, user: Inst) -> bool {
     let is_after_other_exit = |block: Block| {
-        let edges = candidate.shape.blocks.iter().flat_map(|&block| body.out_edges(block));
-        let mut others = edges.filter(|&edge| edge != end.edge && !candidate.contains(body.target(edge)));
-        others.any(|edge| {
+        candidate.exits(body).filter(|&edge| edge != end.edge).any(|edge| {
             body.only_pred(body.target(edge)).is_some() && dominators.block_dominates(body, body.target(edge), block)
         })
     };

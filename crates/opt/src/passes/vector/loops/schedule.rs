@@ -5,7 +5,7 @@
 
 use super::accesses::{Accesses, Pattern};
 use super::carried::Carried;
-use super::flatten::{Leaf, Store};
+use super::flatten::{Leaf, Store, load_of};
 use super::reason::{Reason, ensure};
 use crate::passes::vector::lanes::{Graph, Id, Kind};
 
@@ -14,6 +14,12 @@ pub enum Step {
     Node(Id),
     /// By its number among the stores. For a group it is the last member, and stands for them all.
     Store(usize),
+}
+
+impl Step {
+    pub fn node(self) -> Option<Id> {
+        if let Self::Node(id) = self { Some(id) } else { None }
+    }
 }
 
 pub struct Schedule {
@@ -45,7 +51,7 @@ pub struct Scheduler<'a> {
 
 impl Schedule {
     pub fn nodes(&self) -> impl Iterator<Item = Id> + Clone {
-        self.search.iter().chain(&self.work).filter_map(|&step| if let Step::Node(id) = step { Some(id) } else { None })
+        self.search.iter().chain(&self.work).copied().filter_map(Step::node)
     }
 }
 
@@ -68,7 +74,8 @@ impl<'a> Scheduler<'a> {
         let stored = stores.iter().flat_map(|store| store.mask.into_iter().chain([store.value]));
         let (mut seen, mut needed) = (Vec::new(), Vec::new());
         stored.chain(roots.iter().copied()).for_each(|root| self.graph.collect(root, &mut seen, &mut needed));
-        let mut loads: Vec<(usize, Id)> = needed.iter().filter_map(|&id| Some((self.load_of(id)?, id))).collect();
+        let mut loads: Vec<(usize, Id)> =
+            needed.iter().filter_map(|&id| Some((load_of(self.graph, self.leaves, id)?, id))).collect();
         loads.sort();
 
         for (number, store) in stores.iter().enumerate() {
@@ -88,13 +95,6 @@ impl<'a> Scheduler<'a> {
             }
         }
         Ok(self.schedule)
-    }
-
-    fn load_of(&self, id: Id) -> Option<usize> {
-        match self.graph[id].kind {
-            Kind::Input(leaf) if let Leaf::Load(access) = self.leaves[leaf] => Some(access),
-            _ => None,
-        }
     }
 
     fn visit(&mut self, id: Id) -> Result<(), Reason> {
