@@ -5,6 +5,7 @@
 //! version, no path from A to B passes a change, or it would give a way to B that avoids A.
 
 use phinery_analysis::Program;
+use phinery_analysis::graph::Order;
 use phinery_ir::{
     Attr, AttrList, Block, Body, Constrained, Context, EntityRef, ExceptionBehaviour, GlobalId, Inst, Intrinsic,
     MemoryEffects, MemoryKind, ModRef, Module, Opcode, Rounding,
@@ -155,16 +156,22 @@ impl State {
     }
 }
 
+/// What has been found to change along a back edge into a block.
+#[derive(Clone, Copy, Default)]
+struct Changes {
+    mode: bool,
+    flags: bool,
+}
+
 /// The state at the start of each block.
 pub struct States(Vec<Option<State>>);
 
 impl States {
     /// Hopes that no loop changes anything, and goes round again with the headers at which that was wrong.
     pub fn of(survey: &Survey, program: Program<'_>, attrs: AttrList, body: &Body) -> Self {
-        let order = phinery_analysis::graph::Order::new(body, body.entry());
+        let order = Order::new(body, body.entry());
         let mut starts: Vec<Option<State>> = vec![None; body.block_bound()];
-        // For each block, whether its mode and whether its flags have been found to change along a back edge.
-        let mut changes = vec![[false; 2]; body.block_bound()];
+        let mut changes = vec![Changes::default(); body.block_bound()];
         for round in 1.. {
             let mut ends: Vec<Option<State>> = vec![None; body.block_bound()];
             let joined = |ends: &[Option<State>], block: Block| {
@@ -175,21 +182,22 @@ impl States {
                 let hoped = joined(&ends, block);
                 let fresh = State::unknown(block);
                 let gives_up = round > MAX_ROUNDS && order.is_header[block.index()];
-                let [mode, flags] = changes[block.index()].map(|changes| changes || gives_up || block == body.entry());
+                let is_unknown = gives_up || block == body.entry();
+                let Changes { mode, flags } = changes[block.index()];
                 let start = State {
-                    mode: if mode { fresh.mode } else { hoped.mode },
-                    flags: if flags { fresh.flags } else { hoped.flags },
+                    mode: if mode || is_unknown { fresh.mode } else { hoped.mode },
+                    flags: if flags || is_unknown { fresh.flags } else { hoped.flags },
                 };
                 let after = |state, &inst: &Inst| survey.after(program, attrs, body, inst, state);
-                (starts[block.index()], ends[block.index()]) =
-                    (Some(start), Some(body.insts(block).iter().fold(start, after)));
+                starts[block.index()] = Some(start);
+                ends[block.index()] = Some(body.insts(block).iter().fold(start, after));
             }
             let mut is_settled = true;
             for &block in order.postorder.iter().filter(|block| order.is_header[block.index()]) {
                 let Some(start) = starts[block.index()] else { continue };
                 let actual = start.join(joined(&ends, block), block);
-                changes[block.index()][0] |= actual.mode != start.mode;
-                changes[block.index()][1] |= actual.flags != start.flags;
+                changes[block.index()].mode |= actual.mode != start.mode;
+                changes[block.index()].flags |= actual.flags != start.flags;
                 is_settled &= actual == start;
             }
             if is_settled {

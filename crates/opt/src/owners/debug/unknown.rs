@@ -3,6 +3,9 @@
 use phinery_ir::dwarf::op;
 use phinery_ir::{Body, Context, DebugKind, DebugOperand, DebugRecord, Fragment, Md, Type};
 
+/// `DW_OP_LLVM_fragment`, an offset and a size.
+const FRAGMENT_WORDS: usize = 3;
+
 /// The part of one instance of a variable that a record is about.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Subject {
@@ -30,7 +33,7 @@ pub(super) fn is_assignment(record: &DebugRecord) -> bool {
 pub(super) fn split_fragment<'a>(cx: &'a Context, record: &DebugRecord) -> Option<(&'a [u64], &'a [u64])> {
     let expression = record.expression?;
     let words = cx.metadata.as_expression(expression)?;
-    words.split_at_checked(words.len() - if cx.metadata.fragment(expression).is_some() { 3 } else { 0 })
+    words.split_at_checked(words.len() - if cx.metadata.fragment(expression).is_some() { FRAGMENT_WORDS } else { 0 })
 }
 
 pub(super) fn unknown(cx: &Context, body: &mut Body, record: &DebugRecord) -> DebugRecord {

@@ -1,7 +1,7 @@
 //! A loop in the form that the loop passes work on.
 
 use phinery_analysis::{Loop, LoopHints, Loops};
-use phinery_ir::{Block, Body, Context, Edge};
+use phinery_ir::{Block, Body, Context, Edge, Inst};
 use smallvec::SmallVec;
 
 /// Loops nested deeper are left alone, since the work on a nest grows with its depth times its size.
@@ -48,12 +48,12 @@ impl LoopShape {
         edges.filter(|&edge| !loops.contains(body, self.id, body.target(edge))).collect()
     }
 
-    pub fn insts<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = phinery_ir::Inst> + Clone {
+    pub fn insts<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = Inst> + Clone {
         self.blocks.iter().flat_map(|&block| body.insts(block)).copied()
     }
 
     /// Does the programmer promise that `access` depends on no other such access in another iteration?
-    pub fn is_parallel(&self, cx: &Context, body: &Body, access: phinery_ir::Inst) -> bool {
+    pub fn is_parallel(&self, cx: &Context, body: &Body, access: Inst) -> bool {
         LoopHints::is_parallel(cx, body.loop_id(self.header()), body.attachments(access))
     }
 

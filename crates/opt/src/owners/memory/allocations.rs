@@ -32,7 +32,7 @@ fn family<'a>(program: Program<'a>, body: &Body, inst: Inst, kind: AllocKind) ->
     attrs.string(b"alloc-family").filter(|_| !call.has(Attr::NoBuiltin) || call.has(Attr::Builtin))
 }
 
-/// The pointer to what a call frees.
+/// The pointer to what a call frees, which must be its first argument.
 #[inline]
 pub(super) fn freed_by(program: Program<'_>, body: &Body, inst: Inst) -> Option<Value> {
     let pointer =

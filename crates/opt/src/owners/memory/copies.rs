@@ -108,9 +108,11 @@ impl<'a> CopyMemory<'a> {
     pub fn may_cross(&self, body: &Body, copy: &FixedCopy, access: Inst) -> Result<(), Refusal> {
         let metadata = &self.memory.program.module.cx.metadata;
         let attached = |kind| metadata.attachment(body.attachments(copy.inst), kind);
-        // A child of the root is `char`, which may stand for any type. In a struct's tag, each third operand is a field's.
-        let is_specific =
-            |tag: Option<Md>| (0..3).fold(tag, |node, _| metadata.operand(node?, 1)).is_some_and(Md::is_node);
+        // A tag's second operand is the type that it accesses, and a type's is its parent.
+        let above = |node: Option<Md>| metadata.operand(node?, 1);
+        // A child of the root is `char`, which may stand for any type.
+        let is_specific = |tag: Option<Md>| above(above(above(tag))).is_some_and(Md::is_node);
+        // Each field has an offset, a size and a tag.
         let fields = attached(MdKind::TBAA_STRUCT).and_then(|fields| metadata.as_tuple(fields));
         let has_specific_fields =
             fields.is_some_and(|fields| fields.iter().skip(2).step_by(3).all(|tag| is_specific(tag.expand())));

@@ -132,7 +132,8 @@ impl<'a> LoopMemory<'a> {
     /// May the invariant location that `store` writes be kept in a register? The loop is left along `exits`.
     pub fn may_promote(&mut self, body: &Body, store: Inst, exits: &[Edge]) -> Result<Promotion, Refusal> {
         // Most stores fail this, which the first few writes usually show.
-        let (location, bytes) = (Location::of(body, store), self.memory.aliases.accessed(body, store));
+        let location = Location::of(body, store);
+        let bytes = self.memory.aliases.accessed(body, store);
         self.is_unwritten(body, &bytes, |write| is_access_to(body, write, location))?;
         let touches = self.touches.take().unwrap_or_else(|| self.list_touches(body));
         let reads = touches.len().saturating_sub(self.writes.len());

@@ -66,6 +66,7 @@ impl CopyMemory<'_> {
             require(is_unseen_if_left || always_continues(program, body, inst), Refusal::MayNotComeBack)?;
         }
 
+        // `is_within_object` has shown that the address is its stem plus a constant.
         let is_available = |&base: &Value| body.as_inst(base).is_none_or(|base| self.precedes(body, base, call));
         let base = dest.address.stem.as_value().filter(is_available).ok_or(Refusal::NotOwnSlot)?;
         self.changed.insert(dest.object);

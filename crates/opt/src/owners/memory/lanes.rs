@@ -113,7 +113,8 @@ impl Memory<'_> {
 /// Some bytes that hold both, with no promise about them that the two do not both make. They are in one object.
 fn hull(a: Bytes, b: Bytes) -> Bytes {
     let range = || {
-        let (Extent::Exactly(first_size), Extent::Exactly(second_size)) = (a.extent, b.extent) else { return None };
+        let Extent::Exactly(first_size) = a.extent else { return None };
+        let Extent::Exactly(second_size) = b.extent else { return None };
         let distance = a.address.distance_to(&b.address)?;
         let start = distance.min(0);
         let end = distance.checked_add_unsigned(second_size)?.max(first_size as i64);

@@ -62,6 +62,7 @@ impl CopyMemory<'_> {
         let is_only_read = self.memory.is_spared(body, &whole_dest, dest_accesses.iter().copied());
         require(is_only_read || self.is_dead_after(body, copy.inst, &source), Refusal::MayBeRead)?;
 
+        // The destination's stores change what the source held, and a later access of the source what the destination did.
         let mut overwritten = SmallVec::new();
         if !is_only_read {
             overwritten.push(source.alloca);

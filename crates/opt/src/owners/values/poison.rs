@@ -5,6 +5,8 @@ use phinery_ir::{Attr, AttrList, Body, Flags, Intrinsic, MdKind, Opcode, Value};
 
 /// How many operations deep the question is followed.
 const MAX_DEPTH: u32 = 4;
+/// It is not followed through a phi or an address with more operands.
+const MAX_OPERANDS: usize = 3;
 
 /// `attrs` are those of the function that `body` belongs to.
 pub fn is_defined(program: Program<'_>, attrs: AttrList, body: &Body, value: Value) -> bool {
@@ -24,7 +26,7 @@ fn is_defined_within(program: Program<'_>, attrs: AttrList, body: &Body, value: 
     let operands_are_defined = || {
         let operands = body.operands(inst);
         depth > 0
-            && operands.len() <= 3
+            && operands.len() <= MAX_OPERANDS
             && !row.flags.intersects(Flags::POISONING)
             && operands.iter().all(|&operand| is_defined_within(program, attrs, body, operand, depth - 1))
     };

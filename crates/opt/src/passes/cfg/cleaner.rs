@@ -5,7 +5,7 @@
 //! around it is looked at.
 
 use phinery_analysis::Program;
-use phinery_ir::{Attr, Block, Body, Context, Edge, EntityRef, Opcode};
+use phinery_ir::{Attr, Block, Body, Context, Edge, EntityRef, Inst, Opcode};
 
 use crate::owners::debug;
 use crate::tools::Intrinsics;
@@ -13,6 +13,8 @@ use crate::unit::Unit;
 
 /// More sweeps seldom find more. A standard level makes fewer still, since a later run of the pass will.
 const MAX_SWEEPS: usize = 3;
+/// What a standard level makes when it forms every select.
+const MAX_SWEEPS_FOR_SELECTS: usize = 2;
 
 /// Puts the blocks in reverse postorder.
 pub(crate) fn lay_out(unit: &mut Unit<'_>) {
@@ -68,7 +70,7 @@ fn run(unit: &mut Unit<'_>, merging: Merging) -> bool {
     let null_is_valid = unit.function_attrs().has(Attr::NullPointerIsValid);
     let sweeps = match merging {
         _ if !unit.is_level => MAX_SWEEPS,
-        Merging::All => 2,
+        Merging::All => MAX_SWEEPS_FOR_SELECTS,
         _ => 1,
     };
     // The loop passes would only make them again, and the debug records in them have no other true place.
@@ -165,7 +167,7 @@ impl Cleaner<'_> {
     }
 
     /// A block's instructions between its phis and its terminator.
-    pub fn middle(&self, block: Block) -> impl DoubleEndedIterator<Item = phinery_ir::Inst> + Clone {
+    pub fn middle(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + Clone {
         let insts = self.body.insts(block);
         insts[self.body.phi_prefix(block).min(insts.len() - 1)..insts.len() - 1]
             .iter()

@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 
 use phinery_analysis::{Program, UseCounts};
-use phinery_ir::{Block, Body, Edge, Inst, Intrinsic, Opcode, Value};
+use phinery_ir::{Block, Body, Context, Edge, Inst, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::owners::control::may_merge;
@@ -49,7 +49,8 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
     let mut at_left = 0;
     let mut at_right = 0;
     // The records up to here in each arm have been accounted for.
-    let mut marked = (0, 0);
+    let mut marked_left = 0;
+    let mut marked_right = 0;
     let mut changed = false;
     loop {
         at_left = live_from(body, left, at_left);
@@ -69,9 +70,11 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
         // The records before the branch come before all that the arms do.
         body.move_records(body.terminator(block), kept);
         if body.has_records() && !body.op(kept).is_pure() {
-            let crossed = [&body.insts(left)[marked.0..=at_left], &body.insts(right)[marked.1..=at_right]].concat();
+            let crossed =
+                [&body.insts(left)[marked_left..=at_left], &body.insts(right)[marked_right..=at_right]].concat();
             debug::cross(program.cx(), body, kept, &crossed);
-            marked = (at_left, at_right);
+            marked_left = at_left;
+            marked_right = at_right;
         }
         body.replace(twin, kept.value());
         changed = true;
@@ -117,6 +120,7 @@ fn sink_last(
         |&phi: &Inst| body.operands(phi).iter().zip(&twins).all(|(&input, twin)| body.resolve(input) == twin.value());
     let phi = body.phis(join).find(is_their_phi);
     let uses = uses.get_or_init(|| UseCounts::new(body));
+    // After the move, only that phi could still be given the value.
     if twins.iter().any(|&twin| uses.of(twin) != u32::from(phi.is_some())) {
         return None;
     }
@@ -125,31 +129,19 @@ fn sink_last(
     let mut differing = (0..count)
         .map(|index| (index, column(index)))
         .filter(|(_, column)| column.iter().any(|&each| each != column[0]));
-    let (varies, None) = (differing.next(), differing.next()) else { return None };
+    let varies = differing.next();
+    if differing.next().is_some() {
+        return None;
+    }
     // In a loop, a value of the join itself would be another iteration's after the move.
     if body.operands(kept).iter().any(|&operand| body.home(operand) == Some(join)) {
         return None;
     }
     if let Some((index, inputs)) = &varies {
-        let ty = body.ty(inputs[0]);
-        let may_vary = match body.op(kept) {
-            Opcode::Store => *index == 1,
-            Opcode::Call => {
-                *index > 0
-                    && body[kept].intrinsic() == Intrinsic::None
-                    && body.call_args(program.cx(), kept).len() == count - 1
-            }
-            op => {
-                op.is_cast()
-                    || (op.is_binary() || op == Opcode::ICmp) && inputs.iter().all(|&input| !body.is_constant(input))
-            }
-        };
-        // A phi of slots would hide which of them is used.
-        let may_be_merged = |&input: &Value| body.ty(input) == ty && body.op(input) != Opcode::Alloca;
-        if !may_vary || !ty.is_scalar() || !inputs.iter().all(may_be_merged) {
+        if !may_vary(program.cx(), body, kept, *index, inputs) {
             return None;
         }
-        body.operands_mut(kept)[*index] = body.insert_phi(join, ty, inputs).value();
+        body.operands_mut(kept)[*index] = body.insert_phi(join, body.ty(inputs[0]), inputs).value();
     }
     for &twin in &twins[1..] {
         metadata::merge(program.cx(), body, kept, twin);
@@ -168,4 +160,25 @@ fn sink_last(
     }
     phi.into_iter().for_each(|phi| body.replace(phi, sunk.value()));
     Some(())
+}
+
+/// May a phi of `inputs` be the operand of `inst` at `index`, and is that no loss?
+fn may_vary(cx: &Context, body: &Body, inst: Inst, index: usize, inputs: &[Value]) -> bool {
+    let takes_phi = match body.op(inst) {
+        Opcode::Store => index == 1,
+        // The callee stays direct. An intrinsic or a bundle may need a constant.
+        Opcode::Call => {
+            index > 0
+                && body[inst].intrinsic() == Intrinsic::None
+                && body.call_args(cx, inst).len() == body.operands(inst).len() - 1
+        }
+        op => {
+            op.is_cast()
+                || (op.is_binary() || op == Opcode::ICmp) && inputs.iter().all(|&input| !body.is_constant(input))
+        }
+    };
+    let ty = body.ty(inputs[0]);
+    // A phi of slots would hide which of them is used.
+    let may_be_merged = |&input: &Value| body.ty(input) == ty && body.op(input) != Opcode::Alloca;
+    takes_phi && ty.is_scalar() && inputs.iter().all(may_be_merged)
 }

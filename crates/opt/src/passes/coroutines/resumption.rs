@@ -4,7 +4,7 @@
 //! on every way there. Any other may come from before the suspension, and is read from the frame.
 
 use phinery_analysis::{Analyses, Dominators};
-use phinery_ir::{Block, Body, Context, Inst, Opcode, Row, TailKind, Type, Use, Value};
+use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row, TailKind, Type, Use, Value};
 use rustc_hash::FxHashMap;
 
 use super::frame::{Entry, Field, Frame};
@@ -107,7 +107,7 @@ impl<'a> Resumption<'a> {
         for block in self.body.blocks().to_vec() {
             let end = self.body[self.body.terminator(block)];
             if let Some(truth) = (end.op == Opcode::Branch).then(|| self.body.as_int(end.first())).flatten() {
-                self.body.keep_only_edge(phinery_ir::Edge::new(block, usize::from(truth == 0)));
+                self.body.keep_only_edge(Edge::new(block, usize::from(truth == 0)));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use phinery_analysis::{Address, Dominators};
 use phinery_ir::{
-    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Type, Use, Value,
+    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -212,11 +212,11 @@ pub fn move_to_frame(
 fn realigned(emitter: &mut Emitter<'_>, frame: &mut Frame, start: Value, object: &Object) -> Value {
     let slack = object.align.bytes() - frame.assured.bytes();
     let room = emitter.offset_address(start, frame.reserve(object.size + slack, frame.assured));
-    let number = emitter.value(phinery_ir::Row::new(Opcode::PtrToInt, emitter.cx.index_type(Type::PTR), &[room]));
+    let number = emitter.value(Row::new(Opcode::PtrToInt, emitter.cx.index_type(Type::PTR), &[room]));
     let zero = emitter.body.int(emitter.body.ty(number), 0);
     let negated = emitter.binary(Opcode::Sub, zero, number);
     let padding = emitter.with_constant(Opcode::And, negated, (object.align.bytes() - 1).into());
-    emitter.value(phinery_ir::Row::gep(Type::PTR, Type::I8, &[room, padding]))
+    emitter.value(Row::gep(Type::PTR, Type::I8, &[room, padding]))
 }
 
 /// An address that was derived from the old place would go on pointing there.

@@ -3,7 +3,7 @@
 use phinery_analysis::{Loop, Program, Target};
 use phinery_ir::{
     Block, Body, CallSiteData, Edge, Function, Global, GlobalId, GlobalKind, IntPredicate, Intrinsic, Linkage, Module,
-    Opcode, Row, Type,
+    Opcode, Row, Type, Value,
 };
 use phinery_scev::{Builder, Evolution, Expr};
 
@@ -50,7 +50,7 @@ fn define_check(module: &mut Module) -> GlobalId {
     check
 }
 
-fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, args: &[phinery_ir::Value]) -> Row {
+fn call(module: &Module, body: &mut Body, callee: GlobalId, signature: Type, args: &[Value]) -> Row {
     let site = module.cx.intern_call_site(CallSiteData::plain(signature));
     let callee = body.global(callee, module.global(callee).pointer_type());
     body.with_operands(Row::call(Opcode::Call, Type::VOID, site, Intrinsic::None), &[&[callee], args].concat())

@@ -64,6 +64,7 @@ impl EqualityTest {
     /// Returns the comparison, if that is a new instruction.
     pub fn apply(&self, body: &mut Body) -> Option<Inst> {
         match self.bound {
+            // The two tests agree in every iteration, so the old one's other users may have the new one too.
             Bound::Kept(test) => {
                 body[test] = Row::icmp(self.predicate, Type::I1, self.next, body[test].second());
                 None

@@ -27,8 +27,10 @@ struct Access {
 
 impl Access {
     fn of(cx: &Context, body: &Body, inst: Inst, op: Opcode) -> Option<Self> {
-        let is_plain = body.op(inst) == op && body[inst].is_plain_access();
-        Some(Self { inst, size: is_plain.then(|| cx.store_size(Location::of(body, inst).ty))?? })
+        if body.op(inst) != op || !body[inst].is_plain_access() {
+            return None;
+        }
+        Some(Self { inst, size: cx.store_size(Location::of(body, inst).ty)? })
     }
 }
 

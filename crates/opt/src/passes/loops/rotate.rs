@@ -29,7 +29,7 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
     if unit.goal() == Level::Oz || !unit.has_cycle() {
         return false;
     }
-    // The passes that follow want the preheaders, and can keep these analyses if nothing is rotated.
+    // With a preheader, the header's invariant addresses have one place to go.
     let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
     let is_cold = unit.cold_blocks();
@@ -57,7 +57,7 @@ impl Rotation {
         }
         let is_inside = |block: Block| loops.contains(body, id, block);
         let mut staying = body.out_edges(header).filter(|&edge| is_inside(body.target(edge)));
-        let (Some(onward), None) = (staying.next(), staying.next()) else { return None };
+        let onward = staying.next().filter(|_| staying.next().is_none())?;
         let mut back_edges: SmallVec<[Edge; 2]> = loops.back_edges(body, id).collect();
         // A loop whose latch tests for the end is rotated already. A test that leads to cold code is a check.
         let tests_for_end =

@@ -173,10 +173,8 @@ impl<'a> Search<'a> {
 
     /// Could `write` reach the bytes only through an address that has not been given away by then?
     fn precedes_escape(&mut self, body: &Body, write: Inst, bytes: &Bytes) -> bool {
-        let (Base::Value(object), Some(early)) = (bytes.object, self.aliases.before_escape_of(body, bytes.object))
-        else {
-            return false;
-        };
+        let Base::Value(object) = bytes.object else { return false };
+        let Some(early) = self.aliases.before_escape_of(body, bytes.object) else { return false };
         !early.may_write(body, write, bytes)
             && self
                 .escape_places

@@ -10,6 +10,13 @@ use super::walk::Simplifier;
 use crate::owners::memory::Allocation;
 use crate::tools;
 
+/// An address that is one step from its base, and may not wrap.
+struct ScaledStep {
+    base: Value,
+    index: Value,
+    stride: u64,
+}
+
 /// The type that stands for every element of this size.
 fn element_of_size(cx: &Context, size: u64) -> Type {
     let integer = Type::int(8 * size.min(8) as u32);
@@ -25,7 +32,7 @@ fn is_sized_only(cx: &Context, element: Type) -> bool {
         || matches!(cx.type_kind(element), TypeKind::Array { element: Type::I8, len } if !matches!(len, 0 | 1 | 2 | 4 | 8))
 }
 
-/// The flags of one step that does the work of two.
+/// The flags of one step that does the work of two. The sum of their offsets may overflow, unless one object holds both.
 fn merged_flags(first: Flags, second: Flags) -> Flags {
     let both = first & second;
     if both.contains(Flags::INBOUNDS) { both } else { both - Flags::NSW }
@@ -60,13 +67,12 @@ impl Simplifier<'_> {
         None
     }
 
-    /// The base, the index and the stride of an address that is one step, which may not wrap.
-    fn scaled_step(&self, address: Value) -> Option<(Value, Value, u64)> {
+    fn scaled_step(&self, address: Value) -> Option<ScaledStep> {
         let step = Some(&self.body[address]).filter(|step| step.op == Opcode::Gep && step.ty == Type::PTR)?;
         let &[base, index] = step.inline_operands()? else { return None };
         let stride = self.cx.alloc_size(step.element_type()).filter(|&stride| stride > 0)?;
         let is_plain = step.flags.contains(Flags::INBOUNDS) && self.body.ty(index) == self.index_type;
-        is_plain.then(|| (self.body.resolve(base), self.body.resolve(index), stride))
+        is_plain.then(|| ScaledStep { base: self.body.resolve(base), index: self.body.resolve(index), stride })
     }
 
     /// The distance from the start of an array to an element follows from the index, as a slice's length does from its ends.
@@ -83,7 +89,7 @@ impl Simplifier<'_> {
             let [start, end] = [start, end].map(|pointer| Address::of(self.cx, self.body, pointer));
             return Some(self.body.int(row.ty, start.distance_to(&end)? as u128));
         }
-        let (base, index, stride) = self.scaled_step(end)?;
+        let ScaledStep { base, index, stride } = self.scaled_step(end)?;
         if base != start || row.ty != self.index_type {
             return None;
         }
@@ -102,15 +108,16 @@ impl Simplifier<'_> {
         if self.is_heap_and_stack(row.first(), row.second()) || self.is_heap_and_stack(row.second(), row.first()) {
             return Some(self.body.bool(!row.int_predicate().holds_when_equal()));
         }
-        if let Some((base, first, stride)) = self.scaled_step(row.first())
-            && let Some((_, second, _)) =
-                self.scaled_step(row.second()).filter(|other| (other.0, other.2) == (base, stride))
+        if let Some(first) = self.scaled_step(row.first())
+            && let Some(second) = self.scaled_step(row.second())
+            && first.base == second.base
+            && first.stride == second.stride
         {
-            return Some(self.emit(Row::icmp(row.int_predicate(), row.ty, first, second)));
+            return Some(self.emit(Row::icmp(row.int_predicate(), row.ty, first.index, second.index)));
         }
         let simpler = |element, other| match self.scaled_step(element)? {
-            (base, index, _) if base == other => Some(index),
-            (base, ..) => (self.body.op(other) == Opcode::Null && !self.null_is_valid).then_some(base),
+            ScaledStep { base, index, .. } if base == other => Some(index),
+            ScaledStep { base, .. } => (self.body.op(other) == Opcode::Null && !self.null_is_valid).then_some(base),
         };
         let subject = simpler(row.first(), row.second()).or_else(|| simpler(row.second(), row.first()))?;
         let zero = self.body.zero(self.cx, self.body.ty(subject));

@@ -5,7 +5,7 @@ use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, R
 use phinery_semantics::MathsFunction;
 
 use super::walk::Simplifier;
-use crate::tools::repeated_byte;
+use crate::tools::{param_align, repeated_byte};
 
 impl Simplifier<'_> {
     /// Does this call say nothing beyond its operands?
@@ -116,8 +116,8 @@ impl Simplifier<'_> {
         }
     }
 
-    pub(super) fn param_align(&self, call: Inst, index: usize) -> Align {
-        crate::tools::param_align(self.cx, self.body, call, index)
+    fn param_align(&self, call: Inst, index: usize) -> Align {
+        param_align(self.cx, self.body, call, index)
     }
 
     /// Returns whether the call is gone.

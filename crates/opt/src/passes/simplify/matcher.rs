@@ -14,6 +14,9 @@ pub(super) mod generated {
     include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 }
 
+/// How many operations are looked through for the bits of a value that is too wide for facts.
+const MAX_WIDE_DEPTH: u32 = 3;
+
 /// What a condition speaks of.
 #[derive(Clone, Copy)]
 enum Subject {
@@ -215,7 +218,7 @@ impl Matcher<'_, '_> {
         }
     }
 
-    /// The bits that may be set. Values too wide for facts are looked at one or two steps deep.
+    /// The bits that may be set. Values too wide for facts are looked at `depth` operations deep.
     fn possible_ones(&self, subject: Subject, depth: u32) -> u128 {
         let value = match subject {
             Subject::Number(number) => return number,
@@ -240,7 +243,7 @@ impl Matcher<'_, '_> {
 
     #[inline(never)]
     fn are_disjoint(&self, a: Subject, b: Subject) -> bool {
-        self.possible_ones(a, 3) & self.possible_ones(b, 3) == 0
+        self.possible_ones(a, MAX_WIDE_DEPTH) & self.possible_ones(b, MAX_WIDE_DEPTH) == 0
     }
 
     fn is_power_of_two(&self, subject: Subject) -> bool {

@@ -9,7 +9,8 @@ use crate::unit::{Level, Unit};
 
 /// The facts of each value where it is defined, and wherever a branch or an assumption adds to them.
 pub fn value_facts(module: &Module, function: GlobalId) -> Vec<ValueFacts> {
-    let (Some(mut body), program) = (module.body(function).cloned(), Program::new(module)) else { return Vec::new() };
+    let Some(mut body) = module.body(function).cloned() else { return Vec::new() };
+    let program = Program::new(module);
     let target = Target::of(module);
     walk(&mut Unit::new(program, &target, function, &mut body, Level::O2), Mode::Report).report
 }

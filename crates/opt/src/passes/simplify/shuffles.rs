@@ -44,7 +44,8 @@ impl Simplifier<'_> {
                 Opcode::ShuffleVector => {
                     let pick = (*self.picks(&source)?.get(usize::try_from(lane).ok()?)?)?;
                     let (operand, place) = self.picked(&source, pick)?;
-                    (vector, lane) = (operand, place.into());
+                    vector = operand;
+                    lane = place.into();
                 }
                 _ => break,
             }

@@ -1,7 +1,7 @@
 //! Folds terminators, and removes the blocks that this leaves unreachable.
 
 use phinery_analysis::Facts;
-use phinery_ir::{Attr, Block, ConstKind, Edge, EntityRef, Inst, IntPredicate, Opcode, Row, Type};
+use phinery_ir::{Attr, Block, ConstKind, Edge, EntityRef, Inst, IntPredicate, Opcode, Row, Type, low_bits};
 use smallvec::SmallVec;
 
 use super::walk::{Progress, Simplifier};
@@ -75,6 +75,7 @@ impl Simplifier<'_> {
             let unknown_bits = (facts.range.mask() & !facts.zeros & !facts.ones).count_ones();
             facts.range.span().saturating_add(1).min(1u64.checked_shl(unknown_bits).unwrap_or(u64::MAX))
         };
+        // Each case that is left is a possible number, so if there are as many they are all of them.
         let is_exhaustive = self.facts(subject).is_some_and(|facts| possibilities(facts) == cases);
         let default = self.body.succs(block)[0];
         // A small switch becomes comparisons, of which the last can go. A large one keeps a default to jump over.
@@ -93,12 +94,14 @@ impl Simplifier<'_> {
     /// Switches on `x` itself where the subject is `x` widened, or `x` plus a constant.
     fn strip_switch_subject(&mut self, switch: Inst) {
         let row = self.body[self.body.operands(switch)[0]];
-        let addend = if row.op == Opcode::Add { self.body.as_int(row.second()) } else { Some(0) };
-        let (Opcode::Add | Opcode::ZExt, Some(addend), Some(..=64)) = (row.op, addend, row.ty.int_width()) else {
-            return;
+        let addend = match row.op {
+            Opcode::Add => self.body.as_int(row.second()),
+            Opcode::ZExt => Some(0),
+            _ => None,
         };
+        let Some(addend) = addend.filter(|_| row.ty.int_width() <= Some(u64::BITS)) else { return };
         let ty = self.body.ty(row.first());
-        let limit = phinery_ir::low_bits(ty.int_width().unwrap_or(1));
+        let limit = low_bits(ty.int_width().unwrap_or(1));
         if row.op == Opcode::ZExt {
             if !matches!(ty, Type::I1 | Type::I8 | Type::I16 | Type::I32) {
                 return;

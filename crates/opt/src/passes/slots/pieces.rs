@@ -206,6 +206,7 @@ fn pieces(
             for piece in pieces[first..].iter_mut().take_while(|piece| piece.span.start < span.end) {
                 piece.is_written |= !is_read(touch.kind);
                 if ty.is_some() && piece.ty.is_none() {
+                    // A piece that is too long to be a number gets one of another size, which `divides` refuses.
                     piece.ty = Some(Type::int(8 * piece.span.len().min(2 * MAX_DIVISIBLE)));
                 }
                 let is_exact = ty.is_some() && ty == piece.ty && span == piece.span;

@@ -1,6 +1,6 @@
 //! Replaces the loads of a scalar slot with the values that were stored.
 
-use phinery_ir::{Body, Context, Inst, Intrinsic, Value};
+use phinery_ir::{Body, Context, Inst, Intrinsic, Opcode, Value};
 
 use super::scan::{Kind, Place, Slots, Usage};
 use crate::owners::debug::{self, Declaration};
@@ -64,7 +64,7 @@ pub fn promote(unit: &mut Unit<'_>, slots: &Slots) -> bool {
         }
         ssa.pay(&mut unit.budget);
         for &(block, phi) in ssa.phis().iter().filter(|_| !declared.is_empty()) {
-            let first = body.insts(block).iter().copied().find(|&inst| body.op(inst) != phinery_ir::Opcode::Phi);
+            let first = body.insts(block).iter().copied().find(|&inst| body.op(inst) != Opcode::Phi);
             if let Some(first) = first.filter(|&first| !body.op(first).is_pad()) {
                 describe(cx, body, declared, first, phi.value());
             }

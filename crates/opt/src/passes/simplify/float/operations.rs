@@ -1,12 +1,12 @@
-//! Floating point in the walk. A constrained operation is folded, rewritten and numbered as the ordinary one is, with
+//! Settles floating-point operations. A constrained operation is folded, rewritten and numbered as the ordinary one is, with
 //! its constraint beside it.
 //!
 //! Its value and its exceptions are separate matters. A strict one whose value is known stays, unused, for its
 //! exceptions. One that can raise none here becomes `maytrap`, which says the same of it and lets it die when unused.
 
 use phinery_ir::{
-    Attachments, Const, Constrained, Constraint, ExceptionBehaviour, Flags, FloatClasses, Inst, Intrinsic, Opcode, Row,
-    SubnormalMode, Type, Value,
+    Attachments, Const, ConstKind, Constrained, Constraint, ExceptionBehaviour, Flags, FloatClasses, Inst, Intrinsic,
+    Opcode, Row, SubnormalMode, Type, Value,
 };
 use phinery_semantics::domain::Format;
 use phinery_semantics::{FoldedFloat, Unfoldable, fold_float};
@@ -160,7 +160,7 @@ impl Simplifier<'_> {
         let ty = self.cx.lane_type(row.ty);
         let format = Format::of(ty)?;
         let bits = match classes {
-            _ if classes.is_empty() => return Some(self.cx.intern_const(ty, phinery_ir::ConstKind::Poison)),
+            _ if classes.is_empty() => return Some(self.cx.intern_const(ty, ConstKind::Poison)),
             FloatClasses::PZERO => 0,
             FloatClasses::NZERO => format.sign_bit(),
             FloatClasses::ZERO if row.flags.contains(Flags::NSZ) => 0,
@@ -174,7 +174,7 @@ impl Simplifier<'_> {
             }
             _ => return None,
         };
-        Some(self.cx.intern_const(ty, phinery_ir::ConstKind::Float(bits)))
+        Some(self.cx.intern_const(ty, ConstKind::Float(bits)))
     }
 
     pub(super) fn splat(&mut self, ty: Type, lane: Const) -> Value {
@@ -203,7 +203,8 @@ impl Simplifier<'_> {
 
     /// The operation's key for where the flags do not matter, and for where they do.
     fn keys(&self, operation: &Constrained, callee: Option<Value>) -> [Key; 2] {
-        let (state, Constrained { row, constraint }) = (self.environment(), *operation);
+        let state = self.environment();
+        let Constrained { row, constraint } = *operation;
         let ordered = commuted(&row).filter(|other| other.inline_operands() < row.inline_operands()).unwrap_or(row);
         let rounds = operation.names_mode() && !environment::is_exact_conversion(self.cx, self.body, operation);
         let key = Key {

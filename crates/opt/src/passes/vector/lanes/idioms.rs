@@ -69,7 +69,8 @@ impl Graph {
         }
         let Some(LaneOp::Call(inner)) = self[otherwise].op() else { return Option::None };
         let [limited, other_limit] = self[otherwise].operands[..] else { return Option::None };
-        let (own, other) = (self.as_signed(limit)?, self.as_signed(other_limit)?);
+        let own = self.as_signed(limit)?;
+        let other = self.as_signed(other_limit)?;
         let inner = match (outer, inner) {
             _ if limited != value => return Option::None,
             (SMin, SMax) if other <= own => SMax,

@@ -94,7 +94,8 @@ impl Narrower {
 
     fn arithmetic(&mut self, graph: &mut Graph, id: Id, operation: Operation, width: u32) -> Id {
         let node = graph[id].clone();
-        let (unsigned, signed) = (graph.unsigned_width(id), graph.signed_width(id));
+        let unsigned = graph.unsigned_width(id);
+        let signed = graph.signed_width(id);
         let feed = self.feed(graph, id);
         // A result that is to be extended must be right in all the bits in which it is computed.
         let mut valid = width.min(unsigned.min(signed).max(feed));

@@ -208,7 +208,9 @@ impl Accesses {
         let mut ends_in_gap = false;
         for &number in &by_offset {
             let leader = &self.all[number];
-            let (step, size, first) = (self.step_of(leader), leader.size, leader.offset);
+            let step = self.step_of(leader);
+            let size = leader.size;
+            let first = leader.offset;
             let factor = step / size;
             if !is_free(leader) || step % size != 0 || !(2..=MAX_FACTOR).contains(&factor) {
                 continue;

@@ -61,6 +61,7 @@ impl Dependences {
         turns: &[Option<usize>],
     ) -> Result<Self, Reason> {
         let mut found = Self { max_span: MAX_SPAN, in_step: Vec::new(), apart: Vec::new() };
+        // A parallel loop promises nothing of two accesses in one iteration, so a swapped pair is still tested.
         let is_parallel = |access: &Access| candidate.shape.is_parallel(memory.program.cx(), body, access.inst);
         let made = || accesses.all.iter().enumerate().filter(|&(number, _)| turns[number].is_some());
         for (first, a) in made() {

@@ -238,14 +238,16 @@ impl Flattener<'_, '_, '_> {
             Some((_, (condition, holds))) => (self.literal((condition, true))?, holds),
             None => (self.mask_of_guard(arm.guard)?, true),
         };
-        let (own, rest) = (self.node(arm.value)?, self.choose(arms)?);
+        let own = self.node(arm.value)?;
+        let rest = self.choose(arms)?;
         let operands = if holds { [condition, own, rest] } else { [condition, rest, own] };
         Ok(self.graph.apply_idiom(Opcode::Select.into(), self.graph[own].lane, &operands))
     }
 
     /// The store that does the work of this access and of those that are merged into it.
     pub fn store(&mut self, number: usize) -> Result<Store, Reason> {
-        let (body, all) = (self.body, &self.accesses.all);
+        let body = self.body;
+        let all = &self.accesses.all;
         self.graph.origin = all[number].inst;
         let members = all.iter().enumerate().filter(|&(own, each)| own == number || each.merged_into == Some(number));
         let arms: Vec<Arm> = members

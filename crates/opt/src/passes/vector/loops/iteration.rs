@@ -1,5 +1,7 @@
 //! All that is known of one iteration of a loop, whatever the number of lanes will be.
 
+use std::cell::LazyCell;
+
 use phinery_analysis::{Dominators, Program, SparseUsers, VectorUnit};
 use phinery_ir::{Align, Body, Constrained, Edge, Inst, Opcode, Value};
 use phinery_scev::{Evolution, Expr};
@@ -7,7 +9,7 @@ use phinery_scev::{Evolution, Expr};
 use super::accesses::{Access, Accesses, Pattern};
 use super::candidate::Candidate;
 use super::carried::Carried;
-use super::exits::Exits;
+use super::exits::{Exits, Search};
 use super::flatten::{Flattener, Known, Leaf, Ramp, Store, as_ramp, load_of};
 use super::outputs::{Output, outputs};
 use super::paths::{Paths, Runs};
@@ -30,7 +32,7 @@ pub struct Scene<'a> {
     pub memory: &'a Memory<'a>,
     pub target: &'a VectorUnit,
     /// The uses of each loop's values after it.
-    pub users: &'a dyn Fn() -> &'a SparseUsers,
+    pub users: LazyCell<SparseUsers, &'a dyn Fn() -> SparseUsers>,
 }
 
 pub struct Iteration {
@@ -67,19 +69,8 @@ impl Iteration {
         let ends_in_gap = accesses.interleave(scene.memory, exits.searches.is_empty());
         unmask_readable_loads(scene, evolution, candidate, &mut accesses, &mut exits)?;
 
-        let (mut counters, mut variables) = (Vec::new(), Vec::new());
-        for phi in body.phis(candidate.shape.header()) {
-            // The scalar loop resumes with a pointer that is derived from its first value.
-            let initial = body.incoming(phi, candidate.shape.entry());
-            let keeps_object =
-                !body.ty(phi).is_pointer() || evolution.base_outside(phi.value(), candidate.shape.id) == Some(initial);
-            match as_ramp(evolution, candidate, phi.value()).filter(|_| keeps_object) {
-                Some(ramp) => counters.push((phi, ramp.step)),
-                None => variables.push(phi),
-            }
-        }
+        let (counters, variables) = header_phis(body, evolution, candidate);
         ensure(variables.len() < Sources::MAX, Reason::TooLarge)?;
-
         let last_stores = last_stores(body, candidate, &accesses, &exits, &variables)?;
 
         let mut flattener = Flattener {
@@ -98,14 +89,10 @@ impl Iteration {
         };
         let mut carried = carried_values(&mut flattener)?;
         let mut leaving = flattener.leaving(&exits.searches)?;
-        let is_made =
-            |store: &Access| store.is_store && store.merged_into.is_none() && store.pattern != Pattern::Uniform;
-        let stores = accesses.all.iter().enumerate().filter(|(_, each)| is_made(each));
-        let mut stores = stores.map(|(number, _)| flattener.store(number)).collect::<Result<Vec<_>, _>>()?;
+        let mut stores = moving_stores(&mut flattener)?;
         let mut signalling = signalling_operations(&mut flattener, &carried)?;
         let end = exits.end.filter(|_| !ends_in_gap);
-        let found =
-            end.and_then(|end| outputs(&mut flattener, scene.dominators, (scene.users)(), end, carried.partial));
+        let found = end.and_then(|end| outputs(&mut flattener, scene.dominators, &scene.users, end, carried.partial));
         let found = found.filter(|outputs| outputs.len() <= variables.len() + MAX_OTHER_OUTPUTS);
         if ends_in_gap || exits.end.is_some() && found.is_none() {
             exits.spare_last(&mut flattener.evolution.exprs);
@@ -185,13 +172,15 @@ impl Iteration {
             let readable = Readable { body: scene.body, memory: scene.memory, candidate, accesses: &self.accesses };
             if !readable.within_object(evolution, &mut self.exits, load) {
                 let block = scene.body.block_of(load.inst);
-                let is_first_made = matches!(self.exits.searches[..], [only] if scene.dominators.block_dominates(scene.body, block, only.block))
+                let follows_load = |search: Search| scene.dominators.block_dominates(scene.body, block, search.block);
+                let is_first_made = matches!(self.exits.searches[..], [only] if follows_load(only))
                     && load.runs == Runs::ALWAYS
                     && load.pattern == Pattern::Consecutive;
                 ensure(is_first_made, Reason::MayBeUnreadable)?;
                 readable.within_slice(evolution, &mut self.exits, load).ok_or(Reason::MayBeUnreadable)?;
                 self.needs_probe = true;
             }
+            // The alignment is promised only of the addresses that the program loads from.
             self.accesses.all[number].align = Align::ONE;
         }
         Ok(())
@@ -208,6 +197,27 @@ fn ensure_regular(body: &Body, evolution: &mut Evolution<'_, '_>, candidate: &Ca
     };
     let mut accesses = candidate.shape.insts(body).filter(|&inst| body.op(inst).is_access());
     ensure(accesses.all(|access| is_regular(body[access].address())), Reason::IrregularAddress)
+}
+
+/// The header's counters, each with its step, and its other phis.
+fn header_phis(
+    body: &Body,
+    evolution: &mut Evolution<'_, '_>,
+    candidate: &Candidate,
+) -> (Vec<(Inst, Expr)>, Vec<Inst>) {
+    let mut counters = Vec::new();
+    let mut variables = Vec::new();
+    for phi in body.phis(candidate.shape.header()) {
+        // The scalar loop resumes with a pointer that is derived from its first value.
+        let initial = body.incoming(phi, candidate.shape.entry());
+        let keeps_object =
+            !body.ty(phi).is_pointer() || evolution.base_outside(phi.value(), candidate.shape.id) == Some(initial);
+        match as_ramp(evolution, candidate, phi.value()).filter(|_| keeps_object) {
+            Some(ramp) => counters.push((phi, ramp.step)),
+            None => variables.push(phi),
+        }
+    }
+    (counters, variables)
 }
 
 /// A load that may not run needs no mask if it stays within its object. Only a consecutive access can have one.
@@ -253,12 +263,22 @@ fn last_stores(
     fixed.map(|(number, store)| Ok((number, variable_of(store).ok_or(Reason::FixedStore)?))).collect()
 }
 
+/// The stores that each round makes.
+fn moving_stores(flattener: &mut Flattener<'_, '_, '_>) -> Result<Vec<Store>, Reason> {
+    let accesses = flattener.accesses;
+    let is_made = |store: &Access| store.is_store && store.merged_into.is_none() && store.pattern != Pattern::Uniform;
+    let stores = accesses.all.iter().enumerate().filter(|(_, each)| is_made(each));
+    stores.map(|(number, _)| flattener.store(number)).collect()
+}
+
 fn carried_values(flattener: &mut Flattener<'_, '_, '_>) -> Result<Carried, Reason> {
-    let (body, candidate) = (flattener.body, flattener.candidate);
+    let body = flattener.body;
+    let candidate = flattener.candidate;
     let mut variables = Vec::new();
     for (number, &phi) in flattener.carried.iter().enumerate() {
         let mut along = |edge: Edge| flattener.node(body.incoming(phi, edge));
-        let (initial, next) = (along(candidate.shape.entry())?, along(candidate.back)?);
+        let initial = along(candidate.shape.entry())?;
+        let next = along(candidate.back)?;
         variables.push(Variable { number, current: flattener.node(phi.value())?, next, initial });
     }
     Carried::of(&mut flattener.graph, flattener.target, &variables, candidate.is_forced())
@@ -266,7 +286,8 @@ fn carried_values(flattener: &mut Flattener<'_, '_, '_>) -> Result<Carried, Reas
 
 /// The operations that must run for their exceptions, even if nothing uses them.
 fn signalling_operations(flattener: &mut Flattener<'_, '_, '_>, carried: &Carried) -> Result<Vec<Id>, Reason> {
-    let (body, module) = (flattener.body, flattener.program.module);
+    let body = flattener.body;
+    let module = flattener.program.module;
     let is_strict = |&inst: &Inst| {
         body.op(inst) == Opcode::Call
             && Constrained::of(module, body, inst).is_some_and(|each| each.constraint.is_strict())

@@ -30,7 +30,7 @@ mod reductions;
 mod schedule;
 mod widths;
 
-use std::cell::OnceCell;
+use std::cell::LazyCell;
 
 use phinery_analysis::{Loops, SparseUsers, VectorUnit, Vectorizing};
 use phinery_ir::{EntityRef, Inst, Md};
@@ -107,14 +107,14 @@ fn prepare(
     let dominators = unit.dominators();
     let memory = unit.memory();
     let body = &*unit.body;
-    let users = OnceCell::new();
+    let find_users: &dyn Fn() -> SparseUsers = &|| SparseUsers::after_innermost_loops(body, loops);
     let scene = Scene {
         program: unit.program,
         body,
         dominators: &dominators,
         memory: &memory,
         target,
-        users: &|| users.get_or_init(|| SparseUsers::after_innermost_loops(body, loops)),
+        users: LazyCell::new(find_users),
     };
     let mut evolution = Evolution::new(unit.program, unit.attrs, body, &dominators, loops);
     let mut plans = Vec::new();

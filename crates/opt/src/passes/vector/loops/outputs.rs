@@ -33,14 +33,16 @@ pub fn outputs(
     end: End,
     partial: Sources,
 ) -> Option<Vec<(Inst, Output)>> {
-    let (body, candidate) = (flattener.body, flattener.candidate);
+    let body = flattener.body;
+    let candidate = flattener.candidate;
     let is_used = |&inst: &Inst| users.of(inst).any(|user| may_follow(body, dominators, candidate, end, inst, user));
     let used = candidate.shape.insts(body).filter(is_used);
     used.map(|inst| Some((inst, output(flattener, end, partial, inst)?))).collect()
 }
 
 fn output(flattener: &mut Flattener<'_, '_, '_>, end: End, partial: Sources, inst: Inst) -> Option<Output> {
-    let (body, candidate) = (flattener.body, flattener.candidate);
+    let body = flattener.body;
+    let candidate = flattener.candidate;
     if let Some(number) = flattener.carried.iter().position(|&phi| body.incoming(phi, candidate.back) == inst.value()) {
         return Some(Output::Variable(number));
     }

@@ -29,7 +29,10 @@ impl Runs {
         Self(0xffff_ffff_0000_0000),
     ];
 
-    /// In how many ways out of 64.
+    /// How many ways there are.
+    pub const WAYS: u32 = u64::BITS;
+
+    /// In how many of the `WAYS`.
     pub fn share(self) -> u32 {
         self.0.count_ones()
     }

@@ -72,7 +72,8 @@ impl<'a> Scheduler<'a> {
         self.schedule.search = std::mem::take(&mut self.schedule.work);
 
         let stored = stores.iter().flat_map(|store| store.mask.into_iter().chain([store.value]));
-        let (mut seen, mut needed) = (Vec::new(), Vec::new());
+        let mut seen = Vec::new();
+        let mut needed = Vec::new();
         stored.chain(roots.iter().copied()).for_each(|root| self.graph.collect(root, &mut seen, &mut needed));
         let mut loads: Vec<(usize, Id)> =
             needed.iter().filter_map(|&id| Some((load_of(self.graph, self.leaves, id)?, id))).collect();

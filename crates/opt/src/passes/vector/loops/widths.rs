@@ -1,12 +1,13 @@
 //! Chooses how many lanes a vector has, and how many vectors a round has, by what an iteration then costs.
 
 use phinery_analysis::{LaneOp, VectorUnit};
-use phinery_ir::{Body, Opcode, Type};
+use phinery_ir::{Block, Body, Opcode, Type};
 
 use super::accesses::{Access, Pattern};
 use super::candidate::Candidate;
 use super::carried::needs_lanes;
 use super::iteration::Iteration;
+use super::paths::Runs;
 use super::reason::{Reason, ensure};
 use super::reductions::Term;
 use crate::passes::vector::lanes::{Kind, node_cost, scalar_cost};
@@ -16,11 +17,15 @@ const ROUND_COST: u32 = 3;
 /// A round is given more vectors until it costs about this much, or has the most.
 const FULL_ROUND: u32 = 56;
 const MAX_PARTS: u32 = 4;
+/// The most that a hint may ask for.
+const MAX_HINTED_LANES: u32 = 64;
+const MAX_HINTED_PARTS: u32 = 16;
 /// A constant count is done in one round if that costs no more than this.
 const MAX_SINGLE_ROUND: u32 = 80;
 /// One value in more registers than this would leave too few for the others.
 const MAX_REGISTERS: u32 = 4;
 /// The lanes of the loop that runs what a wider one has left over.
+const MIN_REMAINDER_LANES: u32 = 4;
 const MAX_REMAINDER_LANES: u32 = 8;
 /// The vector loop must cost no more than this part of the scalar one, since costs are rough and code takes room.
 const MAX_SHARE: f32 = 0.8;
@@ -78,7 +83,7 @@ impl Pricer<'_> {
         let most_at_once = if self.iteration.leaving.is_some() { u64::from(most) } else { trips.most };
         let vectors = (most_at_once / u64::from(lanes)).min(MAX_SINGLE_ROUND.into()) as u32;
         let parts = match self.candidate.hints.interleaving {
-            Some(parts) => 1 << parts.min(4 * MAX_PARTS).min(vectors).ilog2(),
+            Some(parts) => 1 << parts.min(MAX_HINTED_PARTS).min(vectors).ilog2(),
             None if trips.is_exact && vectors * cost.max(2) <= MAX_SINGLE_ROUND && vectors <= 2 * MAX_PARTS => vectors,
             None => 1 << (FULL_ROUND / cost.max(1)).clamp(1, MAX_PARTS).min(vectors).ilog2(),
         };
@@ -86,7 +91,7 @@ impl Pricer<'_> {
         let mut widths = Widths { stages: vec![first], gain: scalar - cost as f32 / lanes as f32, size: parts * cost };
 
         let left = if trips.is_exact { (trips.most % u64::from(first.width())) as u32 } else { first.width() - 1 };
-        if left >= 4 {
+        if left >= MIN_REMAINDER_LANES {
             let lanes = (1 << left.ilog2()).min(lanes).min(MAX_REMAINDER_LANES);
             if let Some(cost) = self.vector_cost(lanes).filter(|&cost| pays(lanes, cost + ROUND_COST)) {
                 widths.stages.push(Stage { lanes, parts: 1 });
@@ -97,7 +102,7 @@ impl Pricer<'_> {
     }
 
     fn best_lanes(&self, most: u32) -> Result<u32, Reason> {
-        if let Some(lanes) = self.candidate.hints.vector_width.filter(|&lanes| lanes <= most.min(64)) {
+        if let Some(lanes) = self.candidate.hints.vector_width.filter(|&lanes| lanes <= most.min(MAX_HINTED_LANES)) {
             return Ok(lanes);
         }
         let graph = &self.iteration.graph;
@@ -109,7 +114,8 @@ impl Pricer<'_> {
             .chain(stored)
             .filter(|&id| graph[id].lane != Type::I1)
             .map(|id| graph[id].bits);
-        let (narrowest, widest) = (bits.clone().min().ok_or(Reason::NoGain)?, bits.max().ok_or(Reason::NoGain)?);
+        let narrowest = bits.clone().min().ok_or(Reason::NoGain)?;
+        let widest = bits.max().ok_or(Reason::NoGain)?;
         let most = most.min(self.target.bits / narrowest).min(MAX_REGISTERS * self.target.bits / widest);
         let mut best: Option<(u32, f32)> = None;
         for lanes in (1..=most.ilog2()).map(|log| 1 << log) {
@@ -124,11 +130,11 @@ impl Pricer<'_> {
 
     /// Each branch is taken to go either way equally often.
     fn scalar_cost(&self) -> f32 {
-        let of_block = |&block: &phinery_ir::Block| {
+        let of_block = |&block: &Block| {
             let cost: u32 = self.body.insts(block).iter().map(|&inst| scalar_cost(self.body, inst)).sum();
             cost * self.iteration.paths.of_block(block).share()
         };
-        let whole = self.candidate.shape.blocks.iter().map(of_block).sum::<u32>() as f32 / 64.0;
+        let whole = self.candidate.shape.blocks.iter().map(of_block).sum::<u32>() as f32 / Runs::WAYS as f32;
         // Unrolling would save a loop of one block most of its counting. Any other has an arm that jumps back.
         let adjustment = if self.candidate.shape.blocks.len() == 1 { -2.0 } else { 0.5 };
         (whole + adjustment).max(1.0)

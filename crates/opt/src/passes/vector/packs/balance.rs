@@ -103,7 +103,8 @@ fn groups(forest: &Forest<'_>, trees: Vec<Tree>) -> Vec<Vec<Tree>> {
 /// Every node that the `tops` need, with its number of lanes.
 fn reached(forest: &Forest<'_>, tops: impl Iterator<Item = (Id, u32)>) -> Vec<(Id, u32)> {
     let mut pending: Vec<(Id, u32)> = tops.collect();
-    let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+    let mut seen = FxHashSet::default();
+    let mut found = Vec::new();
     while let Some((id, lanes)) = pending.pop() {
         if !seen.insert(id) {
             continue;

@@ -118,7 +118,8 @@ impl Forest<'_> {
 
     /// Values that bundles already hold.
     fn reuse(&mut self, values: &[Value], user: Inst) -> Option<Packed> {
-        let (mut sources, mut picks) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut picks = Vec::new();
         for &value in values {
             let &(number, lane) = self.homes.get(&self.body.as_inst(value)?)?;
             let bundle = Some(&self.bundles[number]).filter(|bundle| bundle.values[lane as usize] == value)?;
@@ -132,7 +133,8 @@ impl Forest<'_> {
             picks.push((position * bundle.values.len()) as u32 + lane);
         }
         let first = Some(&self.bundles[sources[0]]).filter(|_| sources.len() <= MAX_SHUFFLED)?;
-        let (whole, lanes) = ((first.values == values).then_some(first.node), first.values.len() as u32);
+        let whole = (first.values == values).then_some(first.node);
+        let lanes = first.values.len() as u32;
         let nodes: Vec<Id> = sources.iter().map(|&source| self.bundles[source].node).collect();
         self.reused.extend(sources);
         Some(match whole {
@@ -175,12 +177,11 @@ impl Forest<'_> {
         let found = match shared {
             Some(Opcode::Phi) => return self.phis(values, &insts, anchor, depth),
             Some(Opcode::Load) => Some(sources::in_memory(body, self.memory, self.target, self.places, &insts)?),
-            Some(Opcode::ExtractElement) => Some(sources::in_vectors(body, self.memory, &insts)?),
-            Some(Opcode::Trunc) => sources::in_number(body, &insts),
+            Some(Opcode::ExtractElement) => Some(sources::in_vectors(body, self.memory, &insts, anchor)?),
+            Some(Opcode::Trunc) => sources::in_number(body, &insts, anchor),
             _ => None,
         };
-        if let Some(Found { leaf, covered, anchor: earlier }) = found {
-            let anchor = earlier.unwrap_or(anchor);
+        if let Some(Found { leaf, covered, anchor }) = found {
             let packed = self.leaf(leaf, body.ty(anchor), &[], anchor);
             return Some(self.record(values, anchor, covered, packed));
         }
@@ -205,7 +206,8 @@ impl Forest<'_> {
     }
 
     fn operation(&mut self, values: &[Value], anchor: Inst, mut matched: Matched, depth: u32) -> Option<Packed> {
-        let (body, lanes) = (self.body, values.len() as u32);
+        let body = self.body;
+        let lanes = values.len() as u32;
         let lane = body.ty(anchor);
         let has_lanes = |ty: Type| ty == Type::I1 || self.target.lane_bits(ty).is_some();
         if !has_lanes(lane) || !matched.operands.iter().flatten().flatten().all(|&operand| has_lanes(body.ty(operand)))
@@ -232,7 +234,9 @@ impl Forest<'_> {
                 matched.subtracting.iter().zip(0..).map(|(&subtracts, at)| at + u32::from(subtracts) * lanes).collect();
             let blend =
                 self.leaf(Leaf::Picked { source: Source::Operands(lanes), picks }, lane, &[node, difference], anchor);
-            (node, cost, gain) = (blend.node, 2 * cost, gain + blend.gain);
+            node = blend.node;
+            cost *= 2;
+            gain += blend.gain;
         }
         // An operation that reports overflow goes with the member that is taken from it.
         let checked = matched.covered.iter().filter(|&&inst| body.op(inst) == Opcode::ExtractValue);

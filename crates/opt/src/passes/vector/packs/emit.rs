@@ -26,14 +26,13 @@ struct Emission<'g, 'u, 'a> {
 /// `roots` has the root of every tree, whether or not it is kept.
 pub fn apply(unit: &mut Unit<'_>, graph: &Graph, leaves: &[Leaf], roots: &FxHashSet<Inst>, verdict: &Verdict) {
     let builder = Builder::new(unit, graph.origin);
-    let (successors, values) = (FxHashMap::default(), FxHashMap::default());
     let mut emission = Emission {
         builder,
         graph,
         leaves,
         roots,
-        successors,
-        values,
+        successors: FxHashMap::default(),
+        values: FxHashMap::default(),
         insertions: Insertions::default(),
         open_phis: Vec::new(),
     };

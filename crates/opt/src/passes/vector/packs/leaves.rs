@@ -1,7 +1,7 @@
 //! The vectors at which a tree of operations stops: how each is made, and what that costs.
 
 use phinery_analysis::VectorUnit;
-use phinery_ir::{Align, Body, Inst, Opcode, Type, Value};
+use phinery_ir::{Align, Body, ConstKind, Inst, Opcode, Type, Value};
 
 use crate::passes::vector::lanes::{Builder, Id};
 
@@ -119,7 +119,7 @@ fn gather(builder: &mut Builder<'_, '_>, lane: Type, values: &[Value]) -> Value 
     let body = builder.body();
     let is_number = |value: Value| matches!(body.op(value), Opcode::Int | Opcode::Float | Opcode::Null | Opcode::Undef);
     let known: Vec<_> = values.iter().map(|&value| body.to_const(cx, value).filter(|_| is_number(value))).collect();
-    let nothing = cx.intern_const(lane, phinery_ir::ConstKind::Poison);
+    let nothing = cx.intern_const(lane, ConstKind::Poison);
     let members: Vec<_> = known.iter().map(|constant| constant.unwrap_or(nothing)).collect();
     let start = builder.constants(lane, &members);
     let unknown = values.iter().zip(0..).filter(|&(_, position)| known[position as usize].is_none());

@@ -105,7 +105,8 @@ pub fn identity_of(op: LaneOp) -> Option<u128> {
 
 /// How well `b` would do in the lane after `a`.
 fn likeness(program: Program<'_>, body: &Body, a: Value, b: Value, depth: u32) -> u32 {
-    let (first, second) = (&body[a], &body[b]);
+    let first = &body[a];
+    let second = &body[b];
     match first.op {
         _ if a == b => 4,
         op if op.is_constant() => 3 * u32::from(second.op.is_constant()),

@@ -144,7 +144,8 @@ pub fn reduction(
     taken: &mut FxHashSet<Inst>,
 ) -> Option<Seed> {
     let mut operation = Scalar::of(program, body, root)?.operation.regrouped();
-    let (mut tree, mut terms) = (Vec::new(), Vec::new());
+    let mut tree = Vec::new();
+    let mut terms = Vec::new();
     let mut pending = vec![root.value()];
     while let Some(value) = pending.pop() {
         let is_inner = |&inst: &Inst| inst == root || uses.of(inst) == 1 && body.block_of(inst) == body.block_of(root);

@@ -20,8 +20,8 @@ const MAX_NEIGHBOURHOOD: usize = 256;
 pub struct Found {
     pub leaf: Leaf,
     pub covered: Vec<Inst>,
-    /// The one of them after which it is made, unless that is the last.
-    pub anchor: Option<Inst>,
+    /// The one of them after which it is made.
+    pub anchor: Inst,
 }
 
 /// Loads of one block that one load can stand for, in the place of the last or else of the first.
@@ -54,10 +54,12 @@ pub fn in_memory(
         memory.may_read_between().ok()?;
     }
     let span = places.span(loads.iter().copied())?;
+    let last = span[span.len() - 1];
+    // A load that is wider than the lanes must start and end at places that the program loads too.
     let first = if len == spread {
         least
     } else {
-        let neighbours = neighbours(body, memory, places, span[span.len() - 1], lane);
+        let neighbours = neighbours(body, memory, places, last, lane);
         let loaded: Vec<i64> = neighbours.iter().filter_map(element).chain([least, most]).collect();
         // The fields of one record should all choose the same load, so the lowest start wins.
         let starts =
@@ -73,9 +75,9 @@ pub fn in_memory(
         let delayed = may_pay.then(|| delayed_stores(body, memory, places, span))?;
         memory.may_gather_at_first(body, loads, span, delayed).ok()?;
     }
-    let anchor = is_early.then_some(span[0]);
+    let anchor = if is_early { span[0] } else { last };
     // Only its own address is sure to be ready at the first load.
-    let addressed = anchor.unwrap_or(lowest);
+    let addressed = if is_early { anchor } else { lowest };
     let align = body[lowest].align().at_offset(((first - least) * size).unsigned_abs());
     let lead = (first - element(&addressed)?) * size;
     let source = Source::Memory { pointer: body[addressed].address(), lead, len: len as u32, align };
@@ -104,11 +106,12 @@ fn neighbours(body: &Body, memory: &Memory<'_>, places: &Places<'_>, load: Inst,
     earlier.chain(later).filter(|&inst| body.op(inst) == Opcode::Load && body.ty(inst) == lane).collect()
 }
 
-/// Lanes of at most two vectors.
-pub fn in_vectors(body: &Body, memory: &Memory<'_>, extractions: &[Inst]) -> Option<Found> {
+/// Lanes of at most two vectors. `anchor` is the last of the extractions.
+pub fn in_vectors(body: &Body, memory: &Memory<'_>, extractions: &[Inst], anchor: Inst) -> Option<Found> {
     let ty = body.ty(body[extractions[0]].first());
     let len = memory.program.cx().as_vector(ty).filter(|vector| !vector.scalable)?.len;
-    let (mut vectors, mut picks) = (Vec::new(), Vec::new());
+    let mut vectors = Vec::new();
+    let mut picks = Vec::new();
     for &extraction in extractions {
         let row = &body[extraction];
         let lane = body.as_int(row.second()).filter(|&lane| lane < len.into() && body.ty(row.first()) == ty)?;
@@ -120,22 +123,25 @@ pub fn in_vectors(body: &Body, memory: &Memory<'_>, extractions: &[Inst]) -> Opt
     (vectors.len() <= 2).then(|| Found {
         leaf: Leaf::Picked { source: Source::Vectors(vectors), picks },
         covered: extractions.to_vec(),
-        anchor: None,
+        anchor,
     })
 }
 
-/// Whole fields of one number, each cut out by a shift and a truncation.
-pub fn in_number(body: &Body, truncations: &[Inst]) -> Option<Found> {
+/// Whole fields of one number, each cut out by a shift and a truncation. `anchor` is the last of those.
+pub fn in_number(body: &Body, truncations: &[Inst], anchor: Inst) -> Option<Found> {
     let width = u128::from(body.ty(truncations[0]).int_width().filter(|&width| width >= 8)?);
     let mut covered = truncations.to_vec();
-    let (mut whole, mut picks) = (None::<Value>, Vec::new());
+    let mut whole = None::<Value>;
+    let mut picks = Vec::new();
     for &truncation in truncations {
-        let (mut number, mut shift) = (body[truncation].first(), 0);
+        let mut number = body[truncation].first();
+        let mut shift = 0;
         if body.op(number) == Opcode::LShr
             && let Some(amount) = body.as_int(body[number].second())
         {
             covered.extend(body.as_inst(number));
-            (number, shift) = (body[number].first(), amount);
+            number = body[number].first();
+            shift = amount;
         }
         let bits = body.ty(number).int_width().filter(|bits| matches!(bits, 16 | 32 | 64))?;
         if *whole.get_or_insert(number) != number || shift % width != 0 || shift >= bits.into() {
@@ -143,5 +149,5 @@ pub fn in_number(body: &Body, truncations: &[Inst]) -> Option<Found> {
         }
         picks.push((shift / width) as u32);
     }
-    Some(Found { leaf: Leaf::Picked { source: Source::Number(whole?), picks }, covered, anchor: None })
+    Some(Found { leaf: Leaf::Picked { source: Source::Number(whole?), picks }, covered, anchor })
 }

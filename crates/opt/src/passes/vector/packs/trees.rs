@@ -83,7 +83,8 @@ fn try_tree(forest: &mut Forest<'_>, sprout: Sprout<'_>) -> Option<Tree> {
     }
     let end = forest.mark();
     let Sprout { purpose, root, replaced, values, .. } = sprout;
-    let (bundles, reused) = (start.bundles..end.bundles, start.reused..end.reused);
+    let bundles = start.bundles..end.bundles;
+    let reused = start.reused..end.reused;
     Some(Tree { purpose, root, replaced, top: packed.node, lanes: values.len() as u32, gain, bundles, reused })
 }
 
@@ -113,7 +114,8 @@ fn store_tree(forest: &mut Forest<'_>, stores: &[Inst]) -> Option<Tree> {
     }
     let span = forest.places.span(stores.iter().copied())?;
     let start = forest.mark();
-    let (purpose, root) = (Purpose::Store(stores[0]), span[span.len() - 1]);
+    let purpose = Purpose::Store(stores[0]);
+    let root = span[span.len() - 1];
     let tree = try_tree(
         forest,
         Sprout { purpose, root, replaced: stores.to_vec(), values: &values, saved: stores.len() as i64 - 1 },
@@ -132,7 +134,8 @@ fn grow_reduction(
     tree: Vec<Inst>,
     mut terms: Vec<Value>,
 ) -> Option<Tree> {
-    let (body, root) = (forest.body, tree[0]);
+    let body = forest.body;
+    let root = tree[0];
     let bits = forest.target.lane_bits(body.ty(root))?;
     let is_like =
         |a: Value, b: Value| body.home(a).is_some() && body.home(a) == body.home(b) && body[a].same_operation(&body[b]);

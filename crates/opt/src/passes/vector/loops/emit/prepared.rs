@@ -1,7 +1,7 @@
 //! Computes in the preheader all that a plan has as expressions. That must be done before any control flow changes.
 
 use phinery_analysis::Loops;
-use phinery_ir::{Type, Value};
+use phinery_ir::{Opcode, Type, Value};
 use phinery_scev::Exprs;
 
 use crate::passes::loops::Site;
@@ -58,11 +58,11 @@ impl Ramp<Value> {
     pub fn at(self, builder: &mut Builder<'_, '_>, iteration: Value, ty: Type) -> Value {
         let number_type = if ty.is_pointer() { Type::I64 } else { ty };
         let [step, iteration] = [self.step, iteration].map(|factor| builder.resize(factor, number_type));
-        let distance = builder.binary(phinery_ir::Opcode::Mul, iteration, step);
+        let distance = builder.binary(Opcode::Mul, iteration, step);
         if ty.is_pointer() {
             return builder.offset(self.start, distance);
         }
         let start = builder.resize(self.start, ty);
-        builder.binary(phinery_ir::Opcode::Add, start, distance)
+        builder.binary(Opcode::Add, start, distance)
     }
 }

@@ -112,7 +112,8 @@ impl<'p> Round<'p> {
 
     fn step(&mut self, builder: &mut Builder<'_, '_>, part: usize, step: Step) {
         let iteration = &self.prepared.plan.iteration;
-        let (graph, accesses) = (&iteration.graph, &iteration.accesses);
+        let graph = &iteration.graph;
+        let accesses = &iteration.accesses;
         let lanes = self.stage.lanes;
         let window = Window {
             accesses,

@@ -64,7 +64,8 @@ pub fn vector_loops(unit: &mut Unit<'_>, prepared: &Prepared, copies: &mut Copie
     let last_lanes = from_lanes.map(|each| body.poison(body.ty(each.0))).collect();
     let mut position = Position { index: body.int(Type::I64, 0), variables, last_lanes };
     let branch = body.terminator(plan.candidate.back.from);
-    let (block, resume) = (body.add_block(), body.add_block());
+    let block = body.add_block();
+    let resume = body.add_block();
 
     let mut skeleton = Skeleton { prepared, builder: Builder::new(unit, branch), block, resume, branch };
     skeleton.fill_resume(&position);
