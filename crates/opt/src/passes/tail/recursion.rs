@@ -42,6 +42,11 @@ impl Site {
             return None;
         }
         let path = Path::from(body, inst)?;
+        // What follows the call in its block will run before the next round, which may never come back.
+        let mut later = body.insts(block).iter().rev().skip(1).take_while(|&&later| later != inst);
+        if !later.all(|&later| unit.program.is_speculatable(body, later) || body[later].intrinsic().is_lifetime()) {
+            return None;
+        }
         // What has come through the only `ret` is frozen already, wherever that freezes it.
         let rets =
             || body.blocks().iter().filter(|&&block| body.op(body.terminator(block)) == Opcode::Ret).take(2).count();
