@@ -108,6 +108,16 @@ pub fn retype(cx: &Context, body: &mut Body, access: Inst) {
     body.set_attachments(access, after(cx, body.attachments(access), Change::RETYPED));
 }
 
+/// For an instruction that is about to belong to another iteration than its neighbours. A parallel loop lets the accesses
+/// of one iteration depend on each other.
+pub fn change_iteration(cx: &Context, body: &mut Body, inst: Inst) {
+    let old = body.attachments(inst);
+    let is_parallel = |kind| matches!(kind, MdKind::ACCESS_GROUP | MdKind::MEM_PARALLEL_LOOP_ACCESS);
+    if cx.metadata.attached(old).iter().any(|&(kind, _)| is_parallel(kind)) {
+        body.set_attachments(inst, cx.metadata.filter(old, |kind, _| !is_parallel(kind)));
+    }
+}
+
 /// Gives `copy` the location and the metadata of `original`.
 #[inline]
 pub fn copy(cx: &Context, body: &mut Body, original: Inst, copy: Inst) {

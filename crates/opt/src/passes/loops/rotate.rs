@@ -7,8 +7,8 @@ use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::owners::control::CopyPermit;
-use crate::owners::debug;
 use crate::owners::loops::{MAX_DEPTH, hints};
+use crate::owners::{debug, metadata};
 use crate::tools::{Copies, cost_of, edits};
 use crate::unit::{Level, Unit};
 
@@ -92,6 +92,10 @@ impl Rotation {
         hints::move_to(body, header, body.target(self.onward));
         // Either the header or its copy has just run there, so its records can be about the phis that join the two.
         debug::repeat(body, header, body.target(self.onward));
+        // From now on the header ends the iteration before the one that it began.
+        for position in 0..body.insts(header).len() {
+            metadata::change_iteration(cx, body, body.insts(header)[position]);
+        }
         if let [entry] = entries[..] {
             for &position in &self.invariants {
                 edits::move_to_end(body, header, position, entry.from);
