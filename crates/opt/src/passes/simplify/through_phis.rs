@@ -1,6 +1,6 @@
 //! Moves operations through phis: up to the inputs where they fold there, and down where the inputs all end in one.
 
-use phinery_ir::{Edge, Inst, Opcode, Row, Type, Value};
+use phinery_ir::{Attachments, Edge, Flags, Inst, Opcode, Row, Type, Value};
 use smallvec::SmallVec;
 
 use super::walk::Simplifier;
@@ -11,17 +11,22 @@ const MAX_INPUTS: usize = 64;
 type Inputs = SmallVec<[Value; 8]>;
 
 impl Simplifier<'_> {
-    /// A new phi beside `sibling`.
+    /// A phi beside `sibling`, which is new unless one there has these inputs.
     fn add_phi(&mut self, sibling: Inst, ty: Type, inputs: &[Value]) -> Value {
         let block = self.body.block_of(sibling);
         let is_same = |&phi: &Inst| self.body.ty(phi) == ty && self.body.operands(phi) == inputs;
         let mut nearby = self.body.phis(block).chain(
             self.insts.iter().copied().take_while(|&inst| block == self.block && self.body.op(inst) == Opcode::Phi),
         );
-        if let Some(same) = nearby.by_ref().take(MAX_INPUTS).find(is_same) {
+        let same = nearby.by_ref().take(MAX_INPUTS).find(is_same);
+        drop(nearby);
+        let each = inputs.iter().map(|&input| self.known.everywhere(self.body, input));
+        let facts = each.reduce(|all, own| Some(all?.or_else(&own?))).flatten();
+        if let Some(same) = same {
+            // It may have flags, or facts from those that a step further on in its loop has since lost.
+            self.stand_in(same, Flags::NONE, Attachments::EMPTY, facts);
             return same.value();
         }
-        drop(nearby);
         let phi = if block == self.block {
             let row = self.body.with_operands(Row::new(Opcode::Phi, ty, &[]), inputs);
             let phi = self.body.append(block, row);
@@ -32,11 +37,7 @@ impl Simplifier<'_> {
             self.body.insert_phi(block, ty, inputs)
         };
         inputs.iter().for_each(|&input| *self.use_count(input) += 1);
-        let facts = inputs
-            .iter()
-            .map(|&input| self.known.everywhere(self.body, input))
-            .reduce(|all, each| Some(all?.or_else(&each?)));
-        facts.flatten().into_iter().for_each(|facts| self.known.define(phi.value(), facts));
+        facts.into_iter().for_each(|facts| self.known.define(phi.value(), facts));
         self.outcome.changed = true;
         phi.value()
     }
