@@ -1,6 +1,6 @@
 //! Moves to the frame the stack memory that must outlive a suspension.
 
-use phinery_analysis::{Address, Dominators};
+use phinery_analysis::{Address, Dominators, Users};
 use phinery_ir::{
     Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use, Value,
 };
@@ -30,9 +30,11 @@ impl Survey<'_> {
         let cx = &self.module.cx;
         let markers = self.markers();
         let outlasting = self.used_after_the_end();
+        let users = Users::new(self.body);
         let stays = |slot: Inst| {
             let is_kept_out = cx.metadata.attachment(self.body.attachments(slot), MdKind::CORO_OUTSIDE_FRAME).is_some();
-            let is_brief = |starts: &Vec<Inst>| !self.spans_suspension(slot, starts);
+            let is_brief =
+                |starts: &Vec<Inst>| !self.spans_suspension(slot, starts) && !self.has_lasting_address(&users, slot);
             is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
         };
         let slots = static_slots(self.body).filter(|&slot| slot.value() == promise || !stays(slot));
@@ -76,13 +78,61 @@ impl Survey<'_> {
         let mut pending: Vec<(Block, usize)> = starts.iter().map(|&start| place_of(body, start)).collect();
         let mut seen = FxHashSet::default();
         let ends = |inst| body[inst].intrinsic() == Intrinsic::LifetimeEnd && body.operands(inst)[1] == slot.value();
-        let suspends = |inst| self.intrinsics.kind(body, inst) == Some(Kind::Suspend);
         while let Some((block, position)) = pending.pop() {
-            match body.insts(block)[position..].iter().find(|&&inst| ends(inst) || suspends(inst)) {
-                Some(&inst) if suspends(inst) => return true,
+            match body.insts(block)[position..].iter().find(|&&inst| ends(inst) || self.suspends(inst)) {
+                Some(&inst) if self.suspends(inst) => return true,
                 Some(_) => {}
                 None => {
                     pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)))
+                }
+            }
+        }
+        false
+    }
+
+    fn suspends(&self, inst: Inst) -> bool {
+        self.intrinsics.kind(self.body, inst) == Some(Kind::Suspend)
+    }
+
+    /// Is an address within the slot computed before a suspension and used after it? It would point into another call's
+    /// stack, however brief the slot's lifetimes are.
+    fn has_lasting_address(&self, users: &Users, slot: Inst) -> bool {
+        let is_address = |&&user: &&Inst| matches!(self.body.op(user), Opcode::Gep | Opcode::Phi | Opcode::Select);
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![slot];
+        while let Some(pointer) = pending.pop() {
+            for &address in users.of(pointer).iter().filter(is_address).filter(|&&address| seen.insert(address)) {
+                if self.is_live_at_suspension(address, users.of(address)) {
+                    return true;
+                }
+                pending.push(address);
+            }
+        }
+        false
+    }
+
+    /// Does a path back from one of its `users` come to a suspension before it comes to `definition`?
+    fn is_live_at_suspension(&self, definition: Inst, users: &[Inst]) -> bool {
+        let body = self.body;
+        let end_of = |block: Block| (block, body.insts(block).len());
+        let mut pending = Vec::new();
+        for &user in users {
+            if body.op(user) == Opcode::Phi {
+                let edges = body.preds(body.block_of(user)).iter();
+                let passing = edges.filter(|&&edge| body.incoming(user, edge) == definition.value());
+                pending.extend(passing.map(|edge| end_of(edge.from)));
+            } else {
+                pending.push(place_of(body, user));
+            }
+        }
+        let mut seen = FxHashSet::default();
+        while let Some((block, end)) = pending.pop() {
+            match body.insts(block)[..end].iter().rfind(|&&inst| inst == definition || self.suspends(inst)) {
+                Some(&inst) if inst == definition => {}
+                Some(_) => return true,
+                None => {
+                    let earlier = body.preds(block).iter().filter(|edge| seen.insert(edge.from));
+                    pending.extend(earlier.map(|edge| end_of(edge.from)));
                 }
             }
         }
