@@ -37,6 +37,8 @@ impl CopyMemory<'_> {
         // In one block, the copy follows the call unless something between does not go on.
         let is_in_block = body.op(call) == Opcode::Call && body.block_of(call) == body.block_of(copy.inst);
         require(is_in_block, Refusal::MayNotComeBack)?;
+        // A marker counts as a write, but would end the life of the destination's whole object.
+        require(!body[call].intrinsic().is_lifetime(), Refusal::MayBeDead)?;
         require(body.ty(copy.transfer.dest) == body.ty(copy.transfer.source), Refusal::OtherAddressSpace)?;
 
         self.may_cross(body, copy, call)?;
