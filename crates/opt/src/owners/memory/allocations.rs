@@ -84,6 +84,7 @@ impl<'a> Allocation<'a> {
         }
         if let [size] = factors[..]
             && body.as_int(size).is_none()
+            && body.ty(size).int_width() <= Some(u128::BITS)
         {
             return Ok(Failure::IfNegative(size));
         }

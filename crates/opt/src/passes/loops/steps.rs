@@ -69,12 +69,14 @@ impl Settled {
 
     fn simplify(&self, body: &mut Body, edge: Edge, passed: Value) -> Option<Value> {
         let row = body[body.as_inst(passed)?];
-        if let Some(bits) = self.of(passed) {
+        // `Body::int` makes no wider constants.
+        let is_narrow = row.ty.int_width() <= Some(u128::BITS);
+        if let Some(bits) = self.of(passed).filter(|_| is_narrow) {
             return Some(body.int(row.ty, bits));
         }
         match row.op {
             Opcode::Select => Some(if self.of(row.first())? == 1 { row.second() } else { row.third() }),
-            Opcode::Add | Opcode::Sub => {
+            Opcode::Add | Opcode::Sub if is_narrow => {
                 let step = Some(body[row.second()]).filter(|step| matches!(step.op, Opcode::ZExt | Opcode::SExt))?;
                 self.of(step.first()).filter(|&bits| bits == 1 && body.ty(step.first()).int_width() == Some(1))?;
                 let rises = (row.op == Opcode::Add) == (step.op == Opcode::ZExt);
