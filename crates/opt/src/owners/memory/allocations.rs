@@ -32,7 +32,7 @@ fn family<'a>(program: Program<'a>, body: &Body, inst: Inst, kind: AllocKind) ->
     attrs.string(b"alloc-family").filter(|_| !call.has(Attr::NoBuiltin) || call.has(Attr::Builtin))
 }
 
-/// The pointer to what a call frees.
+/// The pointer to what a call frees, which must be its first argument.
 #[inline]
 pub(super) fn freed_by(program: Program<'_>, body: &Body, inst: Inst) -> Option<Value> {
     let pointer =
@@ -84,6 +84,7 @@ impl<'a> Allocation<'a> {
         }
         if let [size] = factors[..]
             && body.as_int(size).is_none()
+            && body.ty(size).int_width() <= Some(u128::BITS)
         {
             return Ok(Failure::IfNegative(size));
         }

@@ -37,6 +37,8 @@ impl CopyMemory<'_> {
         // In one block, the copy follows the call unless something between does not go on.
         let is_in_block = body.op(call) == Opcode::Call && body.block_of(call) == body.block_of(copy.inst);
         require(is_in_block, Refusal::MayNotComeBack)?;
+        // A marker counts as a write, but would end the life of the destination's whole object.
+        require(!body[call].intrinsic().is_lifetime(), Refusal::MayBeDead)?;
         require(body.ty(copy.transfer.dest) == body.ty(copy.transfer.source), Refusal::OtherAddressSpace)?;
 
         self.may_cross(body, copy, call)?;
@@ -66,6 +68,7 @@ impl CopyMemory<'_> {
             require(is_unseen_if_left || always_continues(program, body, inst), Refusal::MayNotComeBack)?;
         }
 
+        // `is_within_object` has shown that the address is its stem plus a constant.
         let is_available = |&base: &Value| body.as_inst(base).is_none_or(|base| self.precedes(body, base, call));
         let base = dest.address.stem.as_value().filter(is_available).ok_or(Refusal::NotOwnSlot)?;
         self.changed.insert(dest.object);

@@ -7,8 +7,8 @@ use phinery_ir::{Block, Body, Edge, EntityRef, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::owners::control::CopyPermit;
-use crate::owners::debug;
 use crate::owners::loops::{MAX_DEPTH, hints};
+use crate::owners::{debug, metadata};
 use crate::tools::{Copies, cost_of, edits};
 use crate::unit::{Level, Unit};
 
@@ -29,7 +29,7 @@ pub(crate) fn rotate(unit: &mut Unit<'_>) -> bool {
     if unit.goal() == Level::Oz || !unit.has_cycle() {
         return false;
     }
-    // The passes that follow want the preheaders, and can keep these analyses if nothing is rotated.
+    // With a preheader, the header's invariant addresses have one place to go.
     let loops = unit.loops_with_preheaders();
     let dominators = unit.dominators();
     let is_cold = unit.cold_blocks();
@@ -57,7 +57,7 @@ impl Rotation {
         }
         let is_inside = |block: Block| loops.contains(body, id, block);
         let mut staying = body.out_edges(header).filter(|&edge| is_inside(body.target(edge)));
-        let (Some(onward), None) = (staying.next(), staying.next()) else { return None };
+        let onward = staying.next().filter(|_| staying.next().is_none())?;
         let mut back_edges: SmallVec<[Edge; 2]> = loops.back_edges(body, id).collect();
         // A loop whose latch tests for the end is rotated already. A test that leads to cold code is a check.
         let tests_for_end =
@@ -92,6 +92,10 @@ impl Rotation {
         hints::move_to(body, header, body.target(self.onward));
         // Either the header or its copy has just run there, so its records can be about the phis that join the two.
         debug::repeat(body, header, body.target(self.onward));
+        // From now on the header ends the iteration before the one that it began.
+        for position in 0..body.insts(header).len() {
+            metadata::change_iteration(cx, body, body.insts(header)[position]);
+        }
         if let [entry] = entries[..] {
             for &position in &self.invariants {
                 edits::move_to_end(body, header, position, entry.from);

@@ -33,14 +33,16 @@ pub fn outputs(
     end: End,
     partial: Sources,
 ) -> Option<Vec<(Inst, Output)>> {
-    let (body, candidate) = (flattener.body, flattener.candidate);
+    let body = flattener.body;
+    let candidate = flattener.candidate;
     let is_used = |&inst: &Inst| users.of(inst).any(|user| may_follow(body, dominators, candidate, end, inst, user));
     let used = candidate.shape.insts(body).filter(is_used);
     used.map(|inst| Some((inst, output(flattener, end, partial, inst)?))).collect()
 }
 
 fn output(flattener: &mut Flattener<'_, '_, '_>, end: End, partial: Sources, inst: Inst) -> Option<Output> {
-    let (body, candidate) = (flattener.body, flattener.candidate);
+    let body = flattener.body;
+    let candidate = flattener.candidate;
     if let Some(number) = flattener.carried.iter().position(|&phi| body.incoming(phi, candidate.back) == inst.value()) {
         return Some(Output::Variable(number));
     }
@@ -64,9 +66,7 @@ fn output(flattener: &mut Flattener<'_, '_, '_>, end: End, partial: Sources, ins
 /// May `user` read what `inst` was when the loop was left by its end?
 fn may_follow(body: &Body, dominators: &Dominators, candidate: &Candidate, end: End, inst: Inst, user: Inst) -> bool {
     let is_after_other_exit = |block: Block| {
-        let edges = candidate.shape.blocks.iter().flat_map(|&block| body.out_edges(block));
-        let mut others = edges.filter(|&edge| edge != end.edge && !candidate.contains(body.target(edge)));
-        others.any(|edge| {
+        candidate.exits(body).filter(|&edge| edge != end.edge).any(|edge| {
             body.only_pred(body.target(edge)).is_some() && dominators.block_dominates(body, body.target(edge), block)
         })
     };
