@@ -154,6 +154,13 @@ impl<'a> Unit<'a> {
             .map_err(|error| error.to_string())
     }
 
+    /// Has the function simplified now and its calls judged again, even if it is about to be merged into its caller.
+    pub fn reopen_calls(&mut self) {
+        self.has_openings = true;
+        self.has_undecided_calls = true;
+        self.is_merging = false;
+    }
+
     /// For a pass that has merged, split or brought in objects in memory.
     pub fn forget_escapes(&mut self) {
         self.escapes = SharedEscapes::default();

@@ -1,7 +1,7 @@
 //! Numbers the cases of a switch anew if they are evenly spaced, so that a table can serve them.
 
 use phinery_analysis::Range;
-use phinery_ir::{Block, Body, Context, Flags, Opcode, Row, Value};
+use phinery_ir::{Block, Body, Context, Flags, Opcode, Row, Value, gcd};
 
 use super::cases;
 use crate::tools::Emitter;
@@ -19,7 +19,7 @@ impl Spacing {
         let switch = body.terminator(block);
         let range = cases::hull(body, switch)?;
         let offsets = cases::numbers(body, switch).map(|number| cases::offset_in(range, number));
-        let stride = offsets.fold(0, greatest_common_divisor);
+        let stride = offsets.fold(0, gcd);
         (stride > 1).then_some(Self { range, stride })
     }
 
@@ -68,8 +68,4 @@ impl Spacing {
         let low = emitter.with_constant(Opcode::Shl, product, (self.range.width() - twos).into());
         emitter.binary(Opcode::Or, high, low)
     }
-}
-
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

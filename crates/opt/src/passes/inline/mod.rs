@@ -234,9 +234,7 @@ fn inherit(unit: &mut Unit<'_>, call: Inst, summary: &Summary, permit: Permit) {
     thrift::inherit(unit, call, summary);
     // The caller's own caller may lack the features, so what they allow cannot wait for it.
     if permit.has_other_features || summary.has_waiting_calls {
-        unit.has_openings = true;
-        unit.has_undecided_calls = true;
-        unit.is_merging = false;
+        unit.reopen_calls();
     }
 }
 

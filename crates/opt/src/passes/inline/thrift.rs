@@ -60,9 +60,7 @@ pub(super) fn may_copy(unit: &mut Unit<'_>, call: Inst, callee: &Summary, cost: 
 pub(super) fn inherit(unit: &mut Unit<'_>, call: Inst, callee: &Summary) {
     unit.has_spared_calls |= callee.has_spared_calls && is_wrapper_of(unit, call);
     if callee.has_spared_calls && passes_known_memory(unit, call) {
-        unit.has_openings = true;
-        unit.has_undecided_calls = true;
-        unit.is_merging = false;
+        unit.reopen_calls();
     }
 }
 

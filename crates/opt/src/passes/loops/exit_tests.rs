@@ -4,7 +4,7 @@
 //! A counter that starts below a fixed bound and rises by one meets the bound before it passes it.
 
 use phinery_analysis::Loops;
-use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Type, Value, low_bits};
+use phinery_ir::{Body, Inst, IntPredicate, Opcode, Row, Type, Value, max_value};
 use phinery_scev::Evolution;
 
 use super::induction::Counter;
@@ -47,7 +47,7 @@ impl EqualityTest {
             (Bound::Kept(test), stays)
         } else if row.first() == counter.phi.value() {
             // From zero to the largest signed number no step overflows, so the next value is no poison by its flags.
-            let largest = low_bits(body.ty(counter.phi).int_width()?) >> 1;
+            let largest = max_value(body.ty(counter.phi).int_width()?, true);
             (Bound::Raised(body.as_int(row.second()).filter(|&last| last < largest)? + 1), IntPredicate::Ule)
         } else {
             return None;

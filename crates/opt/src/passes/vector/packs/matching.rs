@@ -1,7 +1,7 @@
 //! Reads several values as one operation on as many lanes, and lines up its operands.
 
 use phinery_analysis::{LaneOp, Program};
-use phinery_ir::{Body, Flags, Inst, Opcode, Value};
+use phinery_ir::{Body, Flags, Inst, Opcode, Type, Value};
 
 use super::elements::Element;
 use crate::passes::vector::lanes::{Operation, Scalar};
@@ -33,8 +33,9 @@ pub fn match_lanes(
     let normal = |operation: Operation| if is_mixed { as_sum(operation) } else { operation };
     let mut operation = normal(sample.operation);
     let types: Vec<_> = sample.operands.iter().map(|&operand| body.ty(operand)).collect();
-    let has_identity =
-        identity_of(operation.op).is_some() && sample.operands.last().is_some_and(|&last| body.as_int(last).is_some());
+    // In one bit 1 is -1 too, and `mul nsw` by that can overflow.
+    let is_number = |&last: &Value| body.as_int(last).is_some() && body.ty(last) != Type::I1;
+    let has_identity = identity_of(operation.op).is_some() && sample.operands.last().is_some_and(is_number);
 
     let mut matched =
         Matched { operation, subtracting: Vec::new(), operands: vec![Vec::new(); types.len()], covered: Vec::new() };
