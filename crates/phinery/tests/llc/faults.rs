@@ -22,6 +22,13 @@ fn check(text: &str, expected: u64) {
     }
 }
 
+/// The code generator must refuse `text`, in words that hold `cause`.
+#[track_caller]
+fn check_refusal(text: &str, cause: &str) {
+    let done = Project::new().add("in.ll", text).shell("phinery llc -filetype=null in.ll");
+    assert!(done.code == Some(1) && done.errors.contains(cause), "{text}\n{}", done.errors);
+}
+
 #[test]
 fn a_wide_shift_of_a_narrow_variable_clears_it() {
     let text = "
@@ -127,4 +134,19 @@ fn a_landing_pad_computes_its_own_constants() {
         }
         define i64 @test() { %at = call ptr @find(i1 true)  %result = load i64, ptr %at  ret i64 %result }";
     check(text, 2);
+}
+
+#[test]
+fn a_forced_tail_call_is_refused_where_the_epilogue_would_undo_its_arguments() {
+    for (convention, attribute) in
+        [("coldcc", ""), ("preserve_mostcc", ""), ("preserve_allcc", ""), ("preserve_nonecc", "nest")]
+    {
+        let text = format!(
+            "define {convention} void @forward(ptr {attribute} %next) {{
+              musttail call {convention} void %next(ptr {attribute} null)
+              ret void
+            }}"
+        );
+        check_refusal(&text, "cannot compile `musttail`");
+    }
 }

@@ -61,6 +61,18 @@ pub fn check_copy(convention: CallingConvention, passing: Passing) -> Lowered<()
     }
 }
 
+/// The epilogue comes between a `musttail` call's arguments and its jump, so it must not restore their registers, and one
+/// more register must be free for the target.
+pub fn check_forced_tail_call(convention: CallingConvention, has_nest: bool) -> Lowered<()> {
+    match convention {
+        CallingConvention::COLD => Err("`musttail` under `coldcc`".into()),
+        PRESERVE_MOST => Err("`musttail` under `preserve_most`".into()),
+        PRESERVE_ALL => Err("`musttail` under `preserve_all`".into()),
+        PRESERVE_NONE if has_nest => Err("`musttail` with a `nest` argument under `preserve_none`".into()),
+        _ => Ok(()),
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Piece {
     /// With its width.

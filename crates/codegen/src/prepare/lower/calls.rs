@@ -173,6 +173,10 @@ impl Lowering<'_> {
         request.convention = call.site.convention;
         request.is_variadic = self.cx.signature(call.site.signature).variadic;
         request.must_be_tail = call.site.tail == TailKind::MustTail;
+        if request.must_be_tail {
+            let has_nest = request.arguments.iter().any(|argument| argument.passing.is_nest);
+            abi::check_forced_tail_call(request.convention, has_nest)?;
+        }
         request.is_invoke = row.op == Opcode::Invoke;
         request.returns_twice = call.has(Attr::ReturnsTwice);
         request.is_untracked = call.has(Attr::NoCfCheck);
