@@ -150,3 +150,68 @@ fn a_forced_tail_call_is_refused_where_the_epilogue_would_undo_its_arguments() {
         check_refusal(&text, "cannot compile `musttail`");
     }
 }
+
+#[test]
+fn a_lane_of_a_mask_is_true_or_false() {
+    // Each makes `%mask`. Where its lanes are not given, the register that holds them has other bits in it.
+    let masks = [
+        "%mask = phi <4 x i1> [ undef, %entry ], [ %equal, %compare ]",
+        "%either = phi <4 x i1> [ undef, %entry ], [ %equal, %compare ]  %mask = freeze <4 x i1> %either",
+        "%either = phi <4 x i1> [ poison, %entry ], [ %equal, %compare ]  %mask = freeze <4 x i1> %either",
+        "%pair = phi { <4 x i1> } [ undef, %entry ], [ %wrapped, %compare ]  %mask = extractvalue { <4 x i1> } %pair, 0",
+    ];
+    for mask in masks {
+        let text = format!(
+            "define <4 x i32> @spread(i1 %compares, <4 x i32> %left, <4 x i32> %right) {{
+            entry:
+              br i1 %compares, label %compare, label %join
+            compare:
+              %equal = icmp eq <4 x i32> %left, %right
+              %wrapped = insertvalue {{ <4 x i1> }} poison, <4 x i1> %equal, 0
+              br label %join
+            join:
+              {mask}
+              %wide = sext <4 x i1> %mask to <4 x i32>
+              ret <4 x i32> %wide
+            }}
+            define i64 @test() {{
+              %wide = call <4 x i32> @spread(i1 false, <4 x i32> splat (i32 4660), <4 x i32> splat (i32 4660))
+              %lane = extractelement <4 x i32> %wide, i32 1
+              %sign = ashr i32 %lane, 31
+              %mixed = xor i32 %lane, %sign
+              %result = zext i32 %mixed to i64
+              ret i64 %result
+            }}"
+        );
+        check(&text, 0);
+    }
+}
+
+#[test]
+fn a_frozen_vector_keeps_the_lanes_that_were_poison() {
+    let text = "
+        @before = global <4 x float> zeroinitializer
+        @after = global <4 x float> zeroinitializer
+        define void @clobber() { ret void }
+        define void @keep(float %number) {
+          %partial = insertelement <4 x float> poison, float %number, i32 0
+          %frozen = freeze <4 x float> %partial
+          store volatile <4 x float> %frozen, ptr @before
+          call void @clobber()
+          store volatile <4 x float> %frozen, ptr @after
+          ret void
+        }
+        define void @pass_on(<4 x float> %numbers) {
+          %first = extractelement <4 x float> %numbers, i32 0
+          call void @keep(float %first)
+          ret void
+        }
+        define i64 @test() {
+          call void @pass_on(<4 x float> splat (float 1.0))
+          %before = load i64, ptr @before
+          %after = load i64, ptr @after
+          %result = xor i64 %before, %after
+          ret i64 %result
+        }";
+    check(text, 0);
+}

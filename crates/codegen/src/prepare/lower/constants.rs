@@ -72,7 +72,8 @@ impl Lowering<'_> {
             }
             ConstKind::Float(bits) => self.float_constant(ty.float_format().expect("a float"), *bits),
             ConstKind::Null => self.zero(ty),
-            ConstKind::Undef | ConstKind::Poison => self.undefined(ty),
+            ConstKind::Undef => self.undef(ty),
+            ConstKind::Poison => self.undefined(ty),
             ConstKind::Global(id) | ConstKind::DsoLocalEquivalent(id) | ConstKind::NoCfi(id) => {
                 self.global_address(*id)
             }

@@ -39,6 +39,7 @@ mod patterns;
 mod switch;
 mod transfer;
 mod types;
+mod undefined;
 mod unwind;
 mod variadic;
 mod vector;

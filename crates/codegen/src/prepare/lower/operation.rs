@@ -51,7 +51,7 @@ impl Lowering<'_> {
     pub fn operation(&mut self, row: &Row, operands: &[Typed]) -> Lowered<Value> {
         let first = operands[0];
         Ok(match row.op {
-            Opcode::Freeze => self.freeze(first.value),
+            Opcode::Freeze => self.freeze(first),
             Opcode::BitCast => self.reinterpret(first, row.ty),
             Opcode::Select if !first.ty.is_vector() => {
                 self.select(row.ty, first.value, operands[1].value, operands[2].value)

@@ -139,19 +139,4 @@ impl Lowering<'_> {
     pub fn zero(&mut self, ty: Type) -> Value {
         self.assemble(ty, &mut |lowering, ty| lowering.low.zero(ty))
     }
-
-    /// The value with zero for each register that is undefined. Any other register holds one value for all its uses.
-    pub fn freeze(&mut self, value: Value) -> Value {
-        let node = self.low[value];
-        match node.op {
-            Op::Undefined => self.low.zero(node.ty),
-            Op::Tuple => {
-                let members: Values = self.low.untuple(value).into_iter().map(|member| self.freeze(member)).collect();
-                let frozen = self.low.tuple(&members);
-                self.low[frozen].imm = node.imm;
-                frozen
-            }
-            _ => value,
-        }
-    }
 }

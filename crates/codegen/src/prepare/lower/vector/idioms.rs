@@ -32,6 +32,10 @@ impl Lowering<'_> {
             Opcode::ShuffleVector => return Some(self.shuffle_instruction(&row)),
             Opcode::InsertElement => return self.chain_of_inserts(inst),
             _ if !self.settings.optimizes => return None,
+            // A comparison writes every lane of its mask, whatever its operands are.
+            Opcode::Freeze if matches!(self.body.op(row.first()), Opcode::ICmp | Opcode::FCmp) => {
+                Some(self.vector_at(row.first()))
+            }
             Opcode::ZExt | Opcode::SExt => self.extending_load(&row),
             Opcode::Shl | Opcode::LShr | Opcode::AShr => self.shift_by_scalar(&row),
             Opcode::Mul => self.narrow_product(&row),
@@ -81,8 +85,9 @@ impl Lowering<'_> {
             lanes.get_mut(usize::try_from(self.body.as_int(insert.third())?).ok()?)?.get_or_insert(insert.second());
             base = insert.first();
         }
-        let is_undefined = matches!(self.body.op(base), Opcode::Undef | Opcode::Poison);
-        if !is_undefined && lanes.contains(&None) {
+        // The missing lanes of a mask would have to be filled with zeros.
+        let may_lack_lanes = matches!(self.body.op(base), Opcode::Undef | Opcode::Poison) && !self.is_mask(ty);
+        if !may_lack_lanes && lanes.contains(&None) {
             return None;
         }
         let undefined = self.undefined(self.cx.lane_type(ty));

@@ -31,9 +31,8 @@ impl Lowering<'_> {
         let mut scalars = Values::from_slice(scalars);
         if self.is_mask(ty) {
             for bit in &mut scalars {
-                if !self.low.is_undefined(*bit) {
-                    *bit = self.sign_extend(*bit, 1, shape.lane.bits());
-                }
+                let defined = if self.low.is_undefined(*bit) { self.low.int(0) } else { *bit };
+                *bit = self.sign_extend(defined, 1, shape.lane.bits());
             }
         }
         let vector = self.build_vector(shape, &scalars);

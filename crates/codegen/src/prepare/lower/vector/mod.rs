@@ -4,7 +4,7 @@
 //! bits if it has more than 128 and the function has AVX.
 //!
 //! A vector of `i1` is a *mask*: each lane is all ones or all zeros, and as wide as whatever made it found convenient. Its
-//! tuple says how wide. Across an edge it has the width at which it fills 128 bits.
+//! tuple says how wide. Across an edge it has the width at which it fills 128 bits. Only a lane that is poison holds anything.
 //!
 //! An operation that has no pattern is done lane by lane, so every operation works on every vector.
 
@@ -130,7 +130,7 @@ impl Lowering<'_> {
         )
     }
 
-    fn is_mask(&self, ty: Type) -> bool {
+    pub fn is_mask(&self, ty: Type) -> bool {
         ty.is_vector() && self.cx.lane_type(ty) == Type::I1
     }
 

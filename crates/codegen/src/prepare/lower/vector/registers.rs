@@ -103,7 +103,7 @@ impl Lowering<'_> {
     }
 
     /// The halves of a register that was made from them.
-    fn joined_halves(&self, value: Value) -> Option<[Value; 2]> {
+    pub fn joined_halves(&self, value: Value) -> Option<[Value; 2]> {
         let node = &self.low[value];
         matches!(node.op, Op::Machine(x86::Op::Vinsertf128 | x86::Op::Vinserti128, _))
             .then_some([node.args[0], node.args[1]])
