@@ -215,3 +215,35 @@ fn a_frozen_vector_keeps_the_lanes_that_were_poison() {
         }";
     check(text, 0);
 }
+
+#[test]
+fn an_immediate_keeps_to_the_range_of_its_constraint() {
+    // Each letter with a number at the edge of its range, and one beyond.
+    let edges: [(char, i64, i64); 12] = [
+        ('I', 31, 32),
+        ('J', 63, 64),
+        ('K', 127, 128),
+        ('K', -128, -129),
+        ('L', 0xffff, 5),
+        ('M', 3, 4),
+        ('N', 255, 256),
+        ('N', 0, -1),
+        ('O', 127, 128),
+        ('e', 0x7fff_ffff, 0x8000_0000),
+        ('e', -0x8000_0000, -0x8000_0001),
+        ('Z', 0xffff_ffff, 0x1_0000_0000),
+    ];
+    // `$1` must be a number in the first template, and a register in the second.
+    let as_number = "movabsq $1, $0";
+    let as_register = "leaq ($1), $0";
+    let test = |template: &str, constraint: String, number: i64| {
+        format!(
+            "define i64 @test() {{ %r = call i64 asm \"{template}\", \"=r,{constraint}\"(i64 {number})  ret i64 %r }}"
+        )
+    };
+    for (letter, within, beyond) in edges {
+        check(&test(as_number, format!("r{letter}"), within), within as u64);
+        check(&test(as_register, format!("r{letter}"), beyond), beyond as u64);
+        check_refusal(&test(as_number, letter.into(), beyond), "does not fit its constraint");
+    }
+}

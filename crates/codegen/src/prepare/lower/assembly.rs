@@ -247,7 +247,7 @@ impl Lowering<'_> {
         if constraint.is_address || constraint.is_indirect && constraint.allows_memory {
             return Ok(self.memory_operand(argument, plan));
         }
-        if let Some(constant) = self.constant_operand(argument, constraint).filter(|_| constraint.allows_constant) {
+        if let Some(constant) = self.constant_operand(argument, constraint) {
             return Ok(constant);
         }
         let mut typed = self.typed(argument);
@@ -293,19 +293,19 @@ impl Lowering<'_> {
     }
 
     fn constant_operand(&self, argument: ir::Value, constraint: Constraint) -> Option<Operand> {
-        let has_choice = !constraint.registers.is_empty();
-        if let Some(signed) = self.body.as_signed(argument) {
-            let is_unsigned = constraint.is_unsigned || self.body.ty(argument) == Type::I1;
-            let number = if is_unsigned { self.body.as_int(argument)? as i64 } else { signed as i64 };
-            // The unsigned constraints are not told apart, and that for a shift's count has the least range.
-            let fits = if constraint.is_unsigned { (0..32).contains(&number) } else { i32::try_from(number).is_ok() };
-            return (fits || !has_choice).then_some(Operand::Number(number));
+        let Constraint { constants, registers, .. } = constraint;
+        if let Some(unsigned) = self.body.as_int(argument) {
+            // `true` is 1 for every constraint.
+            let signed =
+                if self.body.ty(argument) == Type::I1 { unsigned as i128 } else { self.body.as_signed(argument)? };
+            return constants.number(signed, unsigned).map(Operand::Number);
         }
         if matches!(self.cx.constant(self.body.to_const(self.cx, argument)?).kind, ConstKind::Null) {
-            return Some(Operand::Number(0));
+            return constants.number(0, 0).map(Operand::Number);
         }
         let (id, offset) = self.global_and_offset(argument)?;
-        (!has_choice || constraint.registers == RegSet::ALL).then_some(Operand::Symbol(id, offset))
+        let prefers_register = !registers.is_empty() && registers != RegSet::ALL;
+        (constants.allows_symbols && !prefers_register).then_some(Operand::Symbol(id, offset))
     }
 
     fn global_and_offset(&self, pointer: ir::Value) -> Option<(GlobalId, i64)> {

@@ -23,12 +23,56 @@ pub struct Constraint {
     /// The two halves are in `rax` and `rdx`.
     pub is_pair: bool,
     pub allows_memory: bool,
-    pub allows_constant: bool,
-    pub is_unsigned: bool,
+    pub constants: Constants,
     /// It is an address, and the assembly is given the memory there.
     pub is_address: bool,
     pub tie: Option<usize>,
     pub flag: Option<Cond>,
+}
+
+/// The constants that an operand may be.
+#[derive(Clone, Copy, Default)]
+pub struct Constants {
+    /// The widths of the signed and of the unsigned numbers. Zero allows none.
+    signed_bits: u32,
+    unsigned_bits: u32,
+    /// `L`, which allows the masks that a zero extension applies.
+    allows_masks: bool,
+    pub allows_symbols: bool,
+}
+
+impl Constants {
+    /// Adds what the letter `code` allows. `None` if that is no constant.
+    fn allow(&mut self, code: char) -> Option<()> {
+        let (signed_bits, unsigned_bits) = match code {
+            'i' | 'n' | 'X' | 'g' => (64, 0),
+            'e' => (32, 0),
+            'K' => (8, 0),
+            'M' => (0, 2),
+            'I' => (0, 5),
+            'J' => (0, 6),
+            'O' => (0, 7),
+            'N' => (0, 8),
+            'Z' => (0, 32),
+            'L' | 's' => (0, 0),
+            _ => return None,
+        };
+        self.signed_bits = self.signed_bits.max(signed_bits);
+        self.unsigned_bits = self.unsigned_bits.max(unsigned_bits);
+        self.allows_masks |= code == 'L';
+        self.allows_symbols |= matches!(code, 'i' | 's' | 'e' | 'X' | 'g');
+        Some(())
+    }
+
+    /// The number to write for an integer that reads as `signed` or as `unsigned`, if either is allowed.
+    pub fn number(self, signed: i128, unsigned: u128) -> Option<i64> {
+        if self.signed_bits > 0 && matches!(signed >> (self.signed_bits - 1), 0 | -1) {
+            return Some(signed as i64);
+        }
+        let is_mask = self.allows_masks && matches!(unsigned, 0xff | 0xffff | 0xffff_ffff);
+        let fits = self.unsigned_bits > 0 && unsigned >> self.unsigned_bits == 0;
+        (is_mask || fits).then_some(unsigned as i64)
+    }
 }
 
 #[derive(Default)]
@@ -108,18 +152,17 @@ fn parse_operand(text: &str) -> Option<Constraint> {
             'A' => constraint.is_pair = true,
             'm' | 'o' | 'V' => constraint.allows_memory = true,
             'p' => constraint.is_address = true,
-            'i' | 'n' | 's' | 'e' | 'K' => constraint.allows_constant = true,
-            'I' | 'J' | 'L' | 'M' | 'N' | 'O' | 'Z' => {
-                constraint.allows_constant = true;
-                constraint.is_unsigned = true;
-            }
             'X' | 'g' => {
                 allow(RegSet::ALL);
-                constraint.allows_constant = true;
+                constraint.constants.allow(code)?;
                 constraint.allows_memory = true;
             }
-            _ => return None,
+            _ => constraint.constants.allow(code)?,
         }
+    }
+    // Few instructions take an immediate of 64 bits, so such a number goes in a register if it may.
+    if !constraint.registers.is_empty() {
+        constraint.constants.signed_bits = constraint.constants.signed_bits.min(32);
     }
     Some(constraint)
 }
