@@ -6,6 +6,7 @@ use phinery_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::appending::AppendedList;
 use crate::flags::NamedLists;
 use crate::import::{Importer, Structs};
 use crate::resolve::{Resolution, Strength, Symbol, aliasees, base_object};
@@ -17,13 +18,6 @@ pub struct Placement<'a> {
     /// By module: for an object that has lost its name to a rival, the private copy which its aliases keep.
     copies: Vec<FxHashMap<GlobalId, GlobalId>>,
     lists: Vec<AppendedList>,
-}
-
-/// A global of `appending` linkage, with the members that the modules so far have given it.
-struct AppendedList {
-    id: GlobalId,
-    element: Type,
-    members: Vec<Const>,
 }
 
 /// The field of an entry of `llvm.global_ctors` or `llvm.global_dtors` that names the variable which it belongs to.
@@ -175,16 +169,7 @@ impl<'a> Placement<'a> {
     }
 
     pub fn finish(self, merged: &mut Module) {
-        for AppendedList { id, element, members } in self.lists {
-            let ty = merged.cx.array_type(element, members.len() as u64);
-            let list = merged.cx.aggregate_const(ty, &members);
-            let global = merged.global_mut(id);
-            global.value_type = ty;
-            global.as_variable_mut().expect("only a variable is appended to").initializer = Some(list);
-            if members.is_empty() {
-                merged.retain_globals(|other, _| other != id);
-            }
-        }
+        self.lists.into_iter().for_each(|list| list.finish(merged));
     }
 }
 

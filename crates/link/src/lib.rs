@@ -3,6 +3,7 @@
 //! `resolve` decides which definition of each name prevails, `globals` gives the prevailing ones their places in the new
 //! module, and `import` copies what they hold out of their own contexts.
 
+mod appending;
 mod flags;
 mod globals;
 mod import;

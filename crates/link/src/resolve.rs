@@ -6,6 +6,7 @@ use phinery_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::appending::have_like_elements;
 use crate::{Conflict, Demand, Demands};
 
 /// A greater one prevails, and among equals the first.
@@ -165,6 +166,9 @@ impl Symbol {
             || is_per_thread(old) != is_per_thread(new)
         {
             return Err(Conflict::between(first, second, format!("disagree on what kind of thing `{name}` is")));
+        }
+        if is_list(old) && !have_like_elements(&first.cx, old.value_type, &second.cx, new.value_type) {
+            return Err(Conflict::between(first, second, format!("append elements of different types to `{name}`")));
         }
         Ok(())
     }
