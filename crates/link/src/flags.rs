@@ -1,6 +1,6 @@
 //! Merges named metadata. Lists are joined, and each module flag is merged in the way that it states.
 
-use phinery_ir::{Context, Md, Module, NamedMetadata, Symbol, flag_behaviour as behaviour};
+use phinery_ir::{Context, Md, Module, NamedMetadata, Symbol, Type, flag_behaviour as behaviour};
 use rustc_hash::FxHashSet;
 
 use crate::Conflict;
@@ -17,7 +17,7 @@ pub struct NamedLists {
 }
 
 struct Flag<'a> {
-    behaviour: Md,
+    behaviour: u128,
     key: Md,
     value: Md,
     origin: &'a str,
@@ -45,19 +45,19 @@ impl NamedLists {
         let mut flags: Vec<Flag<'_>> = Vec::new();
         for (origin, nodes) in &self.flags {
             for &node in nodes {
-                let [behaviour, key, value] =
-                    [0, 1, 2].map(|at| cx.metadata.operand(node, at).expect("it was verified"));
-                let flag = Flag { behaviour, key, value, origin, count: 1 };
+                let flag = Flag::of(cx, node, origin);
                 // One key may have many requirements.
                 let is_rival =
-                    |known: &Flag<'_>| known.key == key && !known.is_requirement(cx) && !flag.is_requirement(cx);
+                    |known: &Flag<'_>| known.key == flag.key && !known.is_requirement() && !flag.is_requirement();
                 match flags.iter_mut().find(|known| is_rival(known)) {
                     Some(known) => known.meet(cx, flag)?,
                     None => flags.push(flag),
                 }
             }
         }
-        let operands: Vec<Md> = flags.iter().map(|flag| flag.node(cx, self.flags.len())).collect();
+        flags.iter_mut().for_each(|flag| flag.count_absence(cx, self.flags.len()));
+        flags.iter().filter(|flag| flag.is_requirement()).try_for_each(|flag| flag.check_requirement(cx, &flags))?;
+        let operands: Vec<Md> = flags.iter().map(|flag| flag.node(cx)).collect();
         if !operands.is_empty() {
             self.lists.push(NamedMetadata { name: cx.symbol(FLAGS), operands });
         }
@@ -66,54 +66,109 @@ impl NamedLists {
     }
 }
 
+/// Some flags had a stricter behaviour in older versions of LLVM, whose modules must still merge with newer ones.
+fn present_behaviour(key: &[u8], stated: u128) -> u128 {
+    let guards_branches = key == b"branch-target-enforcement" || key.starts_with(b"sign-return-address");
+    match (key, stated) {
+        (b"PIC Level", behaviour::ERROR | behaviour::MAX) => behaviour::MIN,
+        (b"PIE Level", behaviour::ERROR) => behaviour::MAX,
+        (_, behaviour::ERROR) if guards_branches => behaviour::MIN,
+        _ => stated,
+    }
+}
+
+/// The behaviour by which two flags merge. Apart from `Override`, only `Warning` gives way, to `Max` and to `Min`.
+fn common_behaviour(first: u128, second: u128) -> Option<u128> {
+    match (first, second) {
+        _ if first == second => Some(first),
+        (behaviour::WARNING, extreme @ (behaviour::MAX | behaviour::MIN))
+        | (extreme @ (behaviour::MAX | behaviour::MIN), behaviour::WARNING) => Some(extreme),
+        _ => None,
+    }
+}
+
 impl<'a> Flag<'a> {
-    fn is_requirement(&self, cx: &Context) -> bool {
-        cx.int_in_metadata(self.behaviour) == Some(behaviour::REQUIRE)
+    fn of(cx: &Context, node: Md, origin: &'a str) -> Self {
+        let [stated, key, value] = [0, 1, 2].map(|at| cx.metadata.operand(node, at).expect("it was verified"));
+        let stated = cx.int_in_metadata(stated).expect("it was verified");
+        let behaviour = match cx.int_in_metadata(value) {
+            Some(_) => present_behaviour(cx.metadata.as_string(key).unwrap_or_default(), stated),
+            None => stated,
+        };
+        Self { behaviour, key, value, origin, count: 1 }
+    }
+
+    fn is_requirement(&self) -> bool {
+        self.behaviour == behaviour::REQUIRE
     }
 
     /// Takes in what a later module says under the same key.
     fn meet(&mut self, cx: &Context, other: Flag<'a>) -> Result<(), Conflict> {
-        let store = &cx.metadata;
-        let behaviours = [self.behaviour, other.behaviour].map(|behaviour| cx.int_in_metadata(behaviour).unwrap_or(0));
-        let either = |wanted| behaviours.contains(&wanted);
-        let members =
-            || [self.value, other.value].into_iter().flat_map(|list| store.as_tuple(list).unwrap_or_default());
         let count = self.count + 1;
-        let takes_other = match behaviours {
-            [behaviour::APPEND, behaviour::APPEND] => {
-                self.value = store.tuple(members().copied());
-                false
-            }
-            [behaviour::APPEND_UNIQUE, behaviour::APPEND_UNIQUE] => {
-                let mut seen = FxHashSet::default();
-                self.value = store.tuple(members().copied().filter(|member| seen.insert(member.expand())));
-                false
-            }
-            [first, second] if either(behaviour::OVERRIDE) && first != second => second == behaviour::OVERRIDE,
-            _ if self.value == other.value => false,
-            _ if either(behaviour::MAX) => cx.int_in_metadata(other.value) > cx.int_in_metadata(self.value),
-            _ if either(behaviour::MIN) => cx.int_in_metadata(other.value) < cx.int_in_metadata(self.value),
-            _ if either(behaviour::WARNING) => false,
+        match [self.behaviour, other.behaviour].map(|each| each == behaviour::OVERRIDE) {
+            [true, false] => {}
+            [false, true] => *self = other,
             _ => {
-                let key = store.as_string(self.key).unwrap_or_default().escape_ascii();
-                return Err(Conflict(format!(
-                    "{} and {} disagree on the module flag `{key}`",
-                    self.origin, other.origin
-                )));
+                let common = common_behaviour(self.behaviour, other.behaviour);
+                self.behaviour = common.ok_or_else(|| self.conflict(cx, &other, "how to merge the module flag"))?;
+                let merged = self.merged_value(cx, other.value);
+                self.value = merged.ok_or_else(|| self.conflict(cx, &other, "the module flag"))?;
             }
-        };
-        if takes_other {
-            *self = other;
         }
         self.count = count;
         Ok(())
     }
 
-    fn node(&self, cx: &Context, modules: usize) -> Md {
-        // A `Min` flag claims something of all the code, as that it marks its branch targets. Lacking it counts as zero.
-        let is_lacking = cx.int_in_metadata(self.behaviour) == Some(behaviour::MIN) && self.count < modules;
-        let zero = |value| cx.metadata.constant(cx.zero_const(cx.constant(value).ty));
-        let value = cx.metadata.as_const(self.value).filter(|_| is_lacking).map_or(self.value, zero);
-        cx.metadata.tuple([self.behaviour, self.key, value])
+    fn merged_value(&self, cx: &Context, other: Md) -> Option<Md> {
+        let store = &cx.metadata;
+        let members = [self.value, other].into_iter().flat_map(|list| store.as_tuple(list).unwrap_or_default());
+        Some(match self.behaviour {
+            behaviour::APPEND => store.tuple(members.copied()),
+            behaviour::APPEND_UNIQUE => {
+                let mut seen = FxHashSet::default();
+                store.tuple(members.copied().filter(|member| seen.insert(member.expand())))
+            }
+            behaviour::MAX if cx.int_in_metadata(other)? > cx.int_in_metadata(self.value)? => other,
+            behaviour::MIN if cx.int_in_metadata(other)? < cx.int_in_metadata(self.value)? => other,
+            behaviour::MAX | behaviour::MIN | behaviour::WARNING => self.value,
+            _ if other == self.value => self.value,
+            _ => return None,
+        })
+    }
+
+    fn conflict(&self, cx: &Context, other: &Flag<'_>, subject: &str) -> Conflict {
+        let key = cx.metadata.as_string(self.key).unwrap_or_default().escape_ascii();
+        Conflict(format!("{} and {} disagree on {subject} `{key}`", self.origin, other.origin))
+    }
+
+    /// A `Min` flag claims something of all the code, as that it marks its branch targets. Lacking it counts as zero.
+    fn count_absence(&mut self, cx: &Context, modules: usize) {
+        if self.behaviour == behaviour::MIN
+            && self.count < modules
+            && let Some(number) = cx.metadata.as_const(self.value)
+        {
+            self.value = cx.metadata.constant(cx.zero_const(cx.constant(number).ty));
+        }
+    }
+
+    /// Fails unless the flag that this one requires has kept its value.
+    fn check_requirement(&self, cx: &Context, flags: &[Flag<'_>]) -> Result<(), Conflict> {
+        let [key, value] = [0, 1].map(|at| cx.metadata.operand(self.value, at));
+        let required = flags.iter().find(|flag| !flag.is_requirement() && Some(flag.key) == key);
+        match required {
+            Some(flag) if Some(flag.value) != value => {
+                let key = cx.metadata.as_string(flag.key).unwrap_or_default().escape_ascii();
+                Err(Conflict(format!(
+                    "{} requires a value of the module flag `{key}` that merging changes",
+                    self.origin
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn node(&self, cx: &Context) -> Md {
+        let behaviour = cx.metadata.constant(cx.int_const(Type::I32, self.behaviour));
+        cx.metadata.tuple([behaviour, self.key, self.value])
     }
 }

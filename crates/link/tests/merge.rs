@@ -34,3 +34,38 @@ fn lists_are_appended_only_if_their_elements_have_one_shape() {
     merges(&[&nested("a", "i8"), &nested("b", "i8")], "[{ %a } { %a { i8 1 } }, { %a } { %a { i8 1 } }]");
     conflicts(&[&nested("a", "i8"), &nested("a", "i16")], "different types");
 }
+
+const ERROR: u32 = 1;
+const WARNING: u32 = 2;
+const OVERRIDE: u32 = 4;
+const MAX: u32 = 7;
+const MIN: u32 = 8;
+
+fn flag(behaviour: u32, key: &str, value: u32) -> String {
+    format!("!{{i32 {behaviour}, !\"{key}\", i32 {value}}}")
+}
+
+fn with_flag(behaviour: u32, key: &str, value: u32) -> String {
+    format!("!llvm.module.flags = !{{!0}}\n!0 = {}", flag(behaviour, key, value))
+}
+
+#[test]
+fn flags_of_different_behaviours_merge_only_as_the_language_reference_allows() {
+    for [first, second] in [[ERROR, MAX], [ERROR, WARNING], [MAX, MIN]] {
+        conflicts(&[&with_flag(first, "k", 1), &with_flag(second, "k", 1)], "how to merge the module flag `k`");
+    }
+    merges(&[&with_flag(WARNING, "k", 2), &with_flag(MAX, "k", 1)], &flag(MAX, "k", 2));
+    merges(&[&with_flag(MIN, "k", 2), &with_flag(WARNING, "k", 1)], &flag(MIN, "k", 1));
+    merges(&[&with_flag(ERROR, "k", 1), &with_flag(OVERRIDE, "k", 2)], &flag(OVERRIDE, "k", 2));
+    // Older versions of LLVM wrote the first.
+    merges(&[&with_flag(MAX, "PIC Level", 2), &with_flag(MIN, "PIC Level", 1)], &flag(MIN, "PIC Level", 1));
+}
+
+#[test]
+fn a_required_flag_must_keep_its_value() {
+    let requires = r#"!llvm.module.flags = !{!0, !1}
+        !0 = !{i32 1, !"k", i32 1}
+        !1 = !{i32 3, !"needs k", !{!"k", i32 1}}"#;
+    merges(&[requires, &with_flag(ERROR, "k", 1)], "needs k");
+    conflicts(&[requires, &with_flag(OVERRIDE, "k", 2)], "requires a value of the module flag `k`");
+}
