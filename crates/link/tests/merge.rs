@@ -69,3 +69,11 @@ fn a_required_flag_must_keep_its_value() {
     merges(&[requires, &with_flag(ERROR, "k", 1)], "needs k");
     conflicts(&[requires, &with_flag(OVERRIDE, "k", 2)], "requires a value of the module flag `k`");
 }
+
+#[test]
+fn a_cycle_of_uniqued_nodes_may_be_entered_at_a_location() {
+    let cycle = r#"!list = !{!1}
+        !0 = !DISubprogram(name: "f", annotations: !{!1}, spFlags: 0)
+        !1 = !DILocation(line: 7, scope: !0)"#;
+    assert!(merge(&[cycle, ""]).unwrap().contains("!DILocation(line: 7"));
+}

@@ -91,6 +91,12 @@ impl Md {
         self.split().0 <= table::DISTINCT_LOCATION
     }
 
+    /// Whether this node had its id before its operands. Every cycle passes through such a node.
+    #[inline]
+    pub fn was_reserved(self) -> bool {
+        self.split().0 == table::RESERVED_NODE
+    }
+
     #[inline]
     pub fn is_location(self) -> bool {
         matches!(self.split().0, table::UNIQUED_LOCATION | table::DISTINCT_LOCATION)

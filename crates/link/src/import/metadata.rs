@@ -1,5 +1,6 @@
-//! Metadata. A uniqued node needs its operands first. A distinct one gets its id at once and its operands at the end, which
-//! cuts nearly every cycle.
+//! Metadata. A uniqued node needs its operands first. A node that was reserved in the old context is reserved in the new one
+//! too, and gets its operands at the end. That cuts every cycle where it was cut before, and so never at a location, which
+//! cannot be reserved.
 
 use phinery_ir::{Attachments, Location, Md, MdData, MdKind, Node};
 use smallvec::SmallVec;
@@ -33,7 +34,7 @@ impl Importer<'_> {
         self.nodes.get(md).expand().unwrap_or_else(|| self.new_node(md))
     }
 
-    /// Defines the distinct nodes. Until then the new metadata must not be read.
+    /// Defines the reserved nodes. Until then the new metadata must not be read.
     pub fn finish(mut self) {
         while let Some(old) = self.undefined.pop() {
             let node = self.rebuild_node(self.from.metadata.as_node(old).expect("a node"));
@@ -60,7 +61,7 @@ impl Importer<'_> {
                 self.close(md);
             } else if self.nodes.get(md).is_some() {
                 pending.pop();
-            } else if self.from.metadata.as_node(md).is_some_and(|node| node.distinct) {
+            } else if md.was_reserved() || self.from.metadata.as_node(md).is_some_and(|node| node.distinct) {
                 pending.pop();
                 *self.nodes.entry(md) = self.to.metadata.reserve().into();
                 self.undefined.push(md);
@@ -72,7 +73,7 @@ impl Importer<'_> {
         self.nodes.get(root).expect("it was just made")
     }
 
-    fn push_operands(&mut self, md: Md, pending: &mut SmallVec<[Md; 16]>) {
+    fn push_operands(&self, md: Md, pending: &mut SmallVec<[Md; 16]>) {
         let of_location;
         let operands = match self.from.metadata.get(md) {
             MdData::Location(location) => {
@@ -82,14 +83,8 @@ impl Importer<'_> {
             MdData::Node(node) => &node.operands,
             _ => &[],
         };
-        for operand in operands.iter().filter_map(|operand| operand.expand()).filter(|operand| operand.is_node()) {
-            match self.nodes.get(operand).expand() {
-                Some(_) => {}
-                // A cycle of uniqued nodes: this one must be named before it is made.
-                None if self.is_open.get(operand) => *self.nodes.entry(operand) = self.to.metadata.reserve().into(),
-                None => pending.push(operand),
-            }
-        }
+        let nodes = operands.iter().filter_map(|operand| operand.expand()).filter(|operand| operand.is_node());
+        pending.extend(nodes.filter(|&node| self.nodes.get(node).is_none()));
     }
 
     /// Makes a node whose operands all have their new ids.
@@ -106,13 +101,7 @@ impl Importer<'_> {
                     store.location(location)
                 }
             }
-            MdData::Node(old) => {
-                let node = self.rebuild_node(old);
-                match self.nodes.get(md).expand() {
-                    Some(reserved) => return store.define(reserved, node),
-                    None => store.add(node),
-                }
-            }
+            MdData::Node(old) => store.add(self.rebuild_node(old)),
             _ => unreachable!("only a node is opened"),
         };
         *self.nodes.entry(md) = new.into();

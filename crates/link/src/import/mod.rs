@@ -26,7 +26,7 @@ pub struct Importer<'a> {
     attachments: FxHashMap<Attachments, Attachments>,
     nodes: NodeMap<MdOperand>,
     is_open: NodeMap<bool>,
-    /// The distinct nodes that have their new ids, but not yet their operands.
+    /// The reserved nodes, which have their new ids, but not yet their operands.
     undefined: Vec<Md>,
 }
 
