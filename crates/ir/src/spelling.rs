@@ -52,19 +52,22 @@ pub trait Output {
         }
     }
 
+    #[inline]
+    fn hex_escape(&mut self, byte: u8) -> &mut Self {
+        const HEX: &[u8; 16] = b"0123456789ABCDEF";
+        self.bytes(&[b'\\', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]])
+    }
+
     /// `bytes`, with an escape for each that `is_plain` refuses.
     #[inline]
     fn escaped_unless(&mut self, mut bytes: &[u8], is_plain: impl Fn(u8) -> bool) -> &mut Self {
-        const HEX: &[u8; 16] = b"0123456789ABCDEF";
         while let Some(at) = bytes.iter().position(|&byte| !is_plain(byte)) {
-            let byte = usize::from(bytes[at]);
             if at > 0 {
                 self.bytes(&bytes[..at]);
             }
-            if byte == usize::from(b'\\') {
-                self.put("\\\\")
-            } else {
-                self.bytes(&[b'\\', HEX[byte >> 4], HEX[byte & 15]])
+            match bytes[at] {
+                b'\\' => self.put("\\\\"),
+                byte => self.hex_escape(byte),
             };
             bytes = &bytes[at + 1..];
         }
@@ -85,11 +88,20 @@ pub trait Output {
         if is_bare { self.bytes(name) } else { self.quoted(name) }
     }
 
+    /// Unlike in a string, a backslash is escaped by its number too.
     fn metadata_name(&mut self, name: &[u8]) -> &mut Self {
-        let (first, rest) = name.split_at(name.len().min(1));
-        self.put("!")
-            .escaped_unless(first, |byte| is_name_byte(byte) && !byte.is_ascii_digit())
-            .escaped_unless(rest, is_name_byte)
+        self.put("!");
+        if name.iter().all(|&byte| is_name_byte(byte)) && !name.first().is_some_and(u8::is_ascii_digit) {
+            return self.bytes(name);
+        }
+        for (index, &byte) in name.iter().enumerate() {
+            if is_name_byte(byte) && (index > 0 || !byte.is_ascii_digit()) {
+                self.bytes(&[byte]);
+            } else {
+                self.hex_escape(byte);
+            }
+        }
+        self
     }
 
     /// Each item, with commas between them.

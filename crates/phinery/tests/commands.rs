@@ -146,3 +146,8 @@ fn opt_writes_bitcode_to_a_pipe_and_is_quiet_when_that_closes() {
     assert!(heard.stdout.starts_with(b"BC\xc0\xde"));
     assert!(unheard.status.success() && unheard.stderr.is_empty());
 }
+
+#[test]
+fn opt_escapes_the_names_of_metadata_as_llvm_does() {
+    expect("opt -S", r"!a\\b = !{}  !\31\22 = !{}", 0, &[r"!a\5Cb = !{}", r"!\31\22 = !{}"]);
+}
