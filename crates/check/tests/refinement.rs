@@ -17,9 +17,15 @@ const DECLARATIONS: &str = "
 
 /// The verdict on two bodies of one signature. Semicolons separate lines.
 fn verdict(signature: &str, source: &str, target: &str) -> Verdict {
-    let define =
-        |name, body: &str| format!("define {} {{\n{}\n}}\n", signature.replacen('(', name, 1), body.replace(';', "\n"));
-    let text = [DECLARATIONS.into(), define(" @src(", source), define(" @tgt(", target)].concat();
+    verdict_across([signature, signature], source, target)
+}
+
+/// The same, where the attributes in the signatures differ.
+fn verdict_across([old, new]: [&str; 2], source: &str, target: &str) -> Verdict {
+    let define = |name, signature: &str, body: &str| {
+        format!("define {} {{\n{}\n}}\n", signature.replacen('(', name, 1), body.replace(';', "\n"))
+    };
+    let text = [DECLARATIONS.into(), define(" @src(", old, source), define(" @tgt(", new, target)].concat();
     let module = phinery_text::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{}\n{text}", error.message()));
     phinery_analysis::verify(&module).unwrap_or_else(|_| panic!("invalid: {text}"));
     let [source, target] = ["src", "tgt"].map(|name| Function::of(&module, module.find(name).unwrap()).unwrap());
@@ -200,6 +206,36 @@ fn a_call_may_come_to_capture_more_but_not_less() {
     let call = |parts| format!("call void @effect(ptr captures({parts}) %p); ret void");
     unknown("void(ptr %p)", &call("address"), &call("none"), "adds attributes");
     proved("void(ptr %p)", &call("address_is_null"), &call("address"));
+}
+
+#[test]
+fn a_call_may_come_to_initialize_less_but_not_more() {
+    let call = |range| format!("call void @effect(ptr initializes({range}) %p); ret void");
+    unknown("void(ptr %p)", &call("(0, 4)"), &call("(0, 8)"), "adds attributes");
+    proved("void(ptr %p)", &call("(0, 8)"), &call("(2, 4)"));
+}
+
+#[test]
+fn a_value_must_be_passed_in_the_same_way() {
+    let signature = "void(ptr noundef %f, i8 %x)";
+    let call = |result, argument| format!("call {result} i8 %f(i8 {argument} %x); ret void");
+    proved(signature, &call("zeroext", "signext"), &call("zeroext", "signext"));
+    unknown(signature, &call("", "signext"), &call("", "zeroext"), "adds attributes");
+    unknown(signature, &call("", "inreg"), &call("", ""), "adds attributes");
+    unknown(signature, &call("signext", ""), &call("zeroext", ""), "adds attributes");
+    for signatures in [["signext i8(i8 %x)", "zeroext i8(i8 %x)"], ["i8(i8 signext %x)", "i8(i8 zeroext %x)"]] {
+        assert!(matches!(verdict_across(signatures, "ret i8 %x", "ret i8 %x"), Verdict::Unknown(_)));
+    }
+}
+
+#[test]
+fn progress_cannot_be_promised_for_a_call_that_may_not_return() {
+    let call = |attributes| format!("call void @other() memory(none) {attributes}; ret void");
+    let promising = ["void()", "void() mustprogress"];
+    assert!(matches!(verdict_across(promising, &call(""), &call("")), Verdict::Unknown(_)));
+    assert_eq!(verdict_across(promising, &call("willreturn"), &call("willreturn")), Verdict::Proved);
+    assert_eq!(verdict_across(["void() mustprogress", "void()"], &call(""), &call("")), Verdict::Proved);
+    unknown("void()", &call(""), &call("mustprogress"), "adds attributes");
 }
 
 #[test]

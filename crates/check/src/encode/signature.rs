@@ -27,6 +27,40 @@ const FUNCTION_PROMISES: AttrMask = AttrMask::of(&[
     Attr::NullPointerIsValid,
 ]);
 
+/// The attributes that say how an argument or a result travels, on which caller and callee must agree.
+const PASSING: AttrMask = AttrMask::of(&[
+    Attr::SignExt,
+    Attr::ZeroExt,
+    Attr::NoExt,
+    Attr::InReg,
+    Attr::ByVal,
+    Attr::ByRef,
+    Attr::InAlloca,
+    Attr::Preallocated,
+    Attr::SRet,
+    Attr::Nest,
+    Attr::SwiftSelf,
+    Attr::SwiftAsync,
+    Attr::SwiftError,
+]);
+
+/// How a value travels between caller and callee. The model knows only the value, so any change leaves the verdict unknown.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Passing {
+    attributes: AttrMask,
+    /// The alignment of its place on the stack, if that is stated.
+    align: Option<u64>,
+}
+
+impl Passing {
+    pub fn of(sets: &[&Attrs]) -> Self {
+        let all = sets.iter().fold(AttrMask::default(), |all, attrs| all.union(attrs.known()));
+        let stated = |attr| sets.iter().find_map(|attrs| attrs.int(attr));
+        let of_copy = stated(Attr::Align).filter(|_| all.contains(Attr::ByVal));
+        Self { attributes: all.intersection(PASSING), align: stated(Attr::AlignStack).or(of_copy) }
+    }
+}
+
 /// One argument, as the caller passes it to both functions.
 pub struct Input {
     pub lanes: Vec<Typed>,
@@ -73,6 +107,18 @@ impl<'a> Encoder<'a, '_> {
         }
     }
 
+    fn refuse_other_passing(&self, new: &Attrs, old: &Attrs) {
+        if Passing::of(&[new]) != Passing::of(&[old]) {
+            self.out.memory.unmodelled(Term::TRUE, "because the target changes how a value is passed".into());
+        }
+    }
+
+    /// Is this the target, and has it a function attribute that the source lacks?
+    pub(super) fn adds(&self, attr: Attr) -> bool {
+        let lacks_it = |source: Function| !source.module.cx.attributes.function(source.attrs()).has(attr);
+        self.attrs.has(attr) && self.source.is_some_and(lacks_it)
+    }
+
     pub(super) fn enter(&mut self, inputs: &[Input]) -> Result<(), Unsupported> {
         let memory = &self.out.memory;
         let attributes = &self.cx.attributes;
@@ -84,16 +130,15 @@ impl<'a> Encoder<'a, '_> {
         if let Some(source) = self.source {
             let theirs = &source.module.cx.attributes;
             self.refuse_added(added(self.attrs, theirs.function(source.attrs()), FUNCTION_PROMISES));
-            self.refuse_added(added(
-                attributes.ret(self.function.attrs()),
-                theirs.ret(source.attrs()),
-                Attr::NoAlias.into(),
-            ));
+            let result = attributes.ret(self.function.attrs());
+            self.refuse_added(added(result, theirs.ret(source.attrs()), Attr::NoAlias.into()));
+            self.refuse_other_passing(result, theirs.ret(source.attrs()));
         }
         for ((index, arg), input) in self.body.args().enumerate().zip(inputs) {
             let attrs = self.cx.attributes.param(self.function.attrs(), index);
             let before = self.source.map_or(attrs, |source| source.module.cx.attributes.param(source.attrs(), index));
             self.refuse_added(added(attrs, before, MEMORY_PROMISES.union(Attr::NoAlias.into())));
+            self.refuse_other_passing(attrs, before);
             self.out.memory.doubt(self.t.truth(attrs.has_any(MEMORY_PROMISES)), "which memory is dead or initialized");
             self.parameter(arg, input, attrs, added(attrs, before, RESTRICTIONS).is_some())?;
         }

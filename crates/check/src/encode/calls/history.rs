@@ -7,10 +7,11 @@
 //! A call that cannot write may be dropped or repeated, so it is not numbered. It gives the results of
 //! an earlier call that has the same inputs, and otherwise new ones.
 
-use phinery_ir::{AttrMask, Captures, MemoryEffects, MemoryKind, ModRef};
+use phinery_ir::{MemoryEffects, MemoryKind, ModRef};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::ADDRESS_WIDTH;
 
+use super::claims::Claims;
 use crate::Unsupported;
 use crate::encode::{Encoder, Environment, KEY_WIDTH, Typed, is_refined_by};
 use crate::memory::{BLOCK_WIDTH, Change, Location, Memory, Moment, Reach};
@@ -36,10 +37,7 @@ pub struct Call {
     pub environment: Option<Environment>,
     pub reads: Reach,
     pub effects: MemoryEffects,
-    /// What the call says about the callee: attributes for each argument, then for the function.
-    pub claims: Vec<AttrMask>,
-    /// What the callee may keep of each argument.
-    pub captures: Vec<Captures>,
+    pub claims: Claims,
     pub is_tail: bool,
     /// Whether it might be moved past another call, or merged with one.
     pub is_reorderable: bool,
@@ -64,12 +62,8 @@ impl Call {
 
     /// Does this say anything about the callee that `source` does not?
     pub fn claims_more_than(&self, source: &Call) -> bool {
-        let adds = |(new, old): (&AttrMask, &AttrMask)| !new.difference(*old).is_empty();
-        let keeps_less =
-            |(new, old): (&Captures, &Captures)| !new.ret.contains(old.ret) || !new.other.contains(old.other);
         self.effects | source.effects != self.effects
-            || self.captures.iter().zip(&source.captures).any(keeps_less)
-            || self.claims.iter().zip(&source.claims).any(adds)
+            || self.claims.go_beyond(&source.claims)
             || self.is_tail && !source.is_tail
     }
 }

@@ -1,5 +1,6 @@
 //! Calls. What one does that the model does not know is left open, as far as its attributes allow.
 
+mod claims;
 mod history;
 mod opaque;
 
@@ -12,34 +13,17 @@ use phinery_semantics::meaning::{ADDRESS_WIDTH, Lane, Operation, Promises, World
 
 pub use history::{Call, PureCall};
 
+use self::claims::Claims;
 use super::{Encoder, Exit, Typed, library};
 use crate::Unsupported;
 use crate::memory::{BLOCK_WIDTH, Location, Memory, Reach, is_local};
 use crate::smt::{Sort, Term, Terms};
 
-/// What a call says about a pointer argument, beyond the model.
-const ARGUMENT_CLAIMS: AttrMask = AttrMask::of(&[
-    Attr::Captures,
-    Attr::ReadOnly,
-    Attr::ReadNone,
-    Attr::WriteOnly,
-    Attr::NoFree,
-    Attr::NoAlias,
-    Attr::Initializes,
-    Attr::DeadOnReturn,
-    Attr::DeadOnUnwind,
-    Attr::Returned,
-]);
-
-/// What it says about the callee as a whole.
-const FUNCTION_CLAIMS: AttrMask = AttrMask::of(&[Attr::NoFree, Attr::NoSync, Attr::Speculatable]);
-
 /// What a call hands to its callee.
 struct Handed {
-    /// As in `Call`, and so are the next three.
+    /// As in `Call`, and so are the next two.
     kind: String,
     inputs: Vec<Typed>,
-    claims: Vec<AttrMask>,
     reads: Reach,
     writes: Reach,
     /// The pointers that the callee may keep, and those that it only borrows.
@@ -65,9 +49,8 @@ impl<'a> Described<'a> {
         self.lists.map(|list| self.cx.attributes.param(list, index))
     }
 
-    fn captures(self, index: usize) -> Captures {
-        let [site, callee] = self.param(index).map(Attrs::captures);
-        Captures { ret: site.ret & callee.ret, other: site.other & callee.other }
+    fn result(self) -> [&'a Attrs; 2] {
+        self.lists.map(|list| self.cx.attributes.ret(list))
     }
 
     fn has(self, attr: Attr) -> bool {
@@ -117,11 +100,7 @@ impl<'a> Encoder<'a, '_> {
             },
         };
         let promises = Promises::default().with_metadata(cx, body.attachments(inst));
-        self.promise(
-            &described.lists.iter().map(|&list| cx.attributes.ret(list)).fold(promises, Promises::with_attrs),
-            row.ty,
-            lanes,
-        )
+        self.promise(&described.result().into_iter().fold(promises, Promises::with_attrs), row.ty, lanes)
     }
 
     fn passes_own_memory(&self, inst: Inst, arguments: &[Vec<Lane<Terms>>]) -> Term {
@@ -157,7 +136,7 @@ impl<'a> Encoder<'a, '_> {
                 let global = module.global(id);
                 let site = cx.call_site(self.body[inst].call_site());
                 let allocates = [Attr::AllocSize, Attr::AllocKind].into_iter().any(|attr| described.has(attr))
-                    || described.lists.iter().any(|&list| cx.attributes.ret(list).has(Attr::NoAlias));
+                    || known(described.result()).contains(Attr::NoAlias);
                 let is_certain = matches!(self.body[inst].intrinsic(), Intrinsic::Trap | Intrinsic::SideEffect)
                     || global.is_declaration() && !library::is_well_known(&name) && !allocates;
                 let matches = global.value_type == site.signature
@@ -198,7 +177,6 @@ impl<'a> Encoder<'a, '_> {
         let mut handed = Handed {
             kind,
             inputs,
-            claims: Vec::new(),
             reads: reach(ModRef::READ),
             writes: reach(ModRef::WRITE),
             kept: Vec::new(),
@@ -231,7 +209,6 @@ impl<'a> Encoder<'a, '_> {
             if attrs.contains(Attr::Returned) && body.ty(arg) == body.ty(inst) {
                 handed.returned.get_or_insert(lanes);
             }
-            handed.claims.push(attrs.intersection(ARGUMENT_CLAIMS));
             handed.inputs.extend(typed);
         }
         let in_bundles = &body.operands(inst)[1 + args.len()..];
@@ -240,7 +217,6 @@ impl<'a> Encoder<'a, '_> {
             handed.kept.extend(typed.iter().filter(|(ty, _)| ty.is_pointer()).map(|&(_, lane)| lane));
             handed.inputs.extend(typed);
         }
-        handed.claims.push(known(described.function()).intersection(FUNCTION_CLAIMS));
         Ok(handed)
     }
 
@@ -254,10 +230,10 @@ impl<'a> Encoder<'a, '_> {
         let cx = self.cx;
         let row = &self.body[inst];
         let site = cx.call_site(row.call_site());
-        let captures = (0..arguments.len()).map(|index| described.captures(index)).collect();
+        let claims = Claims::of(described, arguments.len());
         let [of_site, of_callee] = described.function().map(Attrs::memory);
         let effects = if site.bundles.is_empty() { of_site & of_callee } else { MemoryEffects::ANY };
-        let Handed { mut kind, inputs, claims, mut reads, mut writes, kept, lent, returned } =
+        let Handed { mut kind, inputs, mut reads, mut writes, kept, lent, returned } =
             self.hand_over(inst, described, arguments, effects)?;
         let bundles: Vec<_> = site.bundles.iter().map(|bundle| (cx.text(bundle.tag), bundle.len)).collect();
         let results: Vec<Type> = self.shape(row.ty)?.lanes().collect();
@@ -286,7 +262,6 @@ impl<'a> Encoder<'a, '_> {
             reads,
             effects,
             claims,
-            captures,
             is_tail,
             is_reorderable,
         };
@@ -355,6 +330,9 @@ impl<'a> Encoder<'a, '_> {
         } else {
             let must_progress = self.attrs.has(Attr::MustProgress) || described.has(Attr::MustProgress);
             self.out.memory.doubt(t.both(diverges, t.truth(must_progress)), "`mustprogress`");
+            if self.adds(Attr::MustProgress) {
+                self.out.memory.unmodelled(diverges, "because the target adds `mustprogress` around a call".into());
+            }
             self.exit(Exit::Diverges, diverges);
         }
         if !(described.has(Attr::NoUnwind) && described.has(Attr::WillReturn)) {

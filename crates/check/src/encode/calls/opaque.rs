@@ -4,7 +4,7 @@ use phinery_ir::{Inst, MemoryEffects, Type, Value};
 use phinery_semantics::domain::Domain;
 use phinery_semantics::meaning::{Lane, Promises};
 
-use super::Call;
+use super::{Call, Claims};
 use crate::Unsupported;
 use crate::encode::{Encoder, KEY_WIDTH};
 use crate::memory::Reach;
@@ -54,8 +54,7 @@ impl Encoder<'_, '_> {
             moment: self.now(),
             reads: reach.clone(),
             effects: MemoryEffects::ANY,
-            claims: Vec::new(),
-            captures: Vec::new(),
+            claims: Claims::default(),
             is_tail: false,
             is_reorderable: true,
         };
