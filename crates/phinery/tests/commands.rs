@@ -151,3 +151,9 @@ fn opt_writes_bitcode_to_a_pipe_and_is_quiet_when_that_closes() {
 fn opt_escapes_the_names_of_metadata_as_llvm_does() {
     expect("opt -S", r"!a\\b = !{}  !\31\22 = !{}", 0, &[r"!a\5Cb = !{}", r"!\31\22 = !{}"]);
 }
+
+#[test]
+fn explain_takes_the_passes_that_opt_takes() {
+    expect("explain --passes function(mem2reg,instcombine),strip-debug -", SLOT, 0, &["-passes=function(mem2reg"]);
+    expect("explain --passes print<loops> -", "", 2, &["prints no analysis"]);
+}

@@ -8,7 +8,7 @@ mod recorder;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use phinery_opt::{Level, Options, Pipeline};
+use phinery_opt::{Level, Options, Pipeline, Request};
 
 use self::recorder::Recorder;
 use crate::failure::{Failure, Outcome};
@@ -29,16 +29,19 @@ pub struct Arguments {
     /// The level: -O0 to -O3, -Os or -Oz [default: -O2]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3", "s", "z"], hide_possible_values = true, conflicts_with = "passes")]
     level: Option<String>,
-    /// The passes to run, with commas between
+    /// The passes to run, by phinery's names or LLVM's, with commas between
     #[arg(long, value_name = "NAMES")]
     passes: Option<String>,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
     let level = arguments.level.as_deref().unwrap_or("2");
-    let (pipeline, recipe) = match &arguments.passes {
-        Some(list) => (Pipeline::parse(list).map_err(Failure::wrong_call)?, format!("-passes={list}")),
-        None => (Pipeline::for_level(Level::from_name(level).expect("it was checked")), format!("-O{level}")),
+    let (requests, recipe) = match &arguments.passes {
+        Some(list) => (requests_in(list)?, format!("-passes={list}")),
+        None => {
+            let pipeline = Pipeline::for_level(Level::from_name(level).expect("it was checked"));
+            (vec![Request::Run(pipeline)], format!("-O{level}"))
+        }
     };
     output::refuse_to_overwrite(&arguments.input, arguments.output.as_deref())?;
     let mut module = front_end::load(&arguments.input)?;
@@ -47,20 +50,37 @@ pub fn run(arguments: Arguments) -> Outcome {
     let chosen = choice::one(&module, arguments.function.as_deref())?.as_internal().0;
     let mut module = module.into_internal();
     let recorder = Recorder::new(&module, chosen);
-    phinery_opt::run(&mut module, &pipeline, Options { observer: Some(&recorder), ..Options::default() })
-        .map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
+    for request in requests {
+        match request {
+            Request::Run(pipeline) => {
+                let options = Options { observer: Some(&recorder), ..Options::default() };
+                phinery_opt::run(&mut module, &pipeline, options)
+                    .map_err(|error| Failure::new(format!("{}: {error}", arguments.input.display())))?;
+            }
+            Request::StripDebugInfo => _ = module.strip_debug_info(),
+            Request::Print(_) => unreachable!("it was refused"),
+        }
+    }
     let mut record = recorder.finish(&module);
     record["file"] = arguments.input.display().to_string().into();
     record["recipe"] = recipe.into();
+    output::write(arguments.output.as_deref(), |out| out.write_all(page_of(&record).as_bytes()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn requests_in(list: &str) -> Outcome<Vec<Request>> {
+    let requests = phinery_opt::parse_requests(list).map_err(Failure::wrong_call)?;
+    if requests.iter().any(|request| matches!(request, Request::Print(_))) {
+        return Err(Failure::wrong_call("`explain` prints no analysis: `phinery analyze` does"));
+    }
+    Ok(requests)
+}
+
+fn page_of(record: &serde_json::Value) -> String {
     // Only `<` could end the element that holds the record.
     let record = record.to_string().replace('<', "\\u003c");
-    output::write(arguments.output.as_deref(), |out| {
-        let style = include_str!("page.css");
-        let graph = include_str!("graph.js");
-        let page = include_str!("page.js");
-        out.write_all(
-            format!(include_str!("page.html"), style = style, record = record, graph = graph, page = page).as_bytes(),
-        )
-    })?;
-    Ok(ExitCode::SUCCESS)
+    let style = include_str!("page.css");
+    let graph = include_str!("graph.js");
+    let page = include_str!("page.js");
+    format!(include_str!("page.html"), style = style, record = record, graph = graph, page = page)
 }
