@@ -157,3 +157,10 @@ fn explain_takes_the_passes_that_opt_takes() {
     expect("explain --passes function(mem2reg,instcombine),strip-debug -", SLOT, 0, &["-passes=function(mem2reg"]);
     expect("explain --passes print<loops> -", "", 2, &["prints no analysis"]);
 }
+
+#[test]
+fn an_unknown_function_is_a_wrong_call() {
+    for command in ["analyze loops", "convert", "explain", "run"] {
+        expect(&format!("{command} --function other -"), COUNT, 2, &["no function `other`"]);
+    }
+}

@@ -68,3 +68,10 @@ fn an_ignored_signal_stays_ignored() {
     let start = "trap '' HUP; mkfifo slow.c; \"$PHINERY\" cc -O2 -c slow.c & exec 3>slow.c";
     project().quietly(&format!("{start}; kill -HUP $!; echo 'int x;' >&3; exec 3>&-; wait $! && test -f slow.o"));
 }
+
+#[test]
+fn a_verdict_that_cannot_be_written_is_no_verdict() {
+    let project = project();
+    project.add("pair.ll", "define void @src() { ret void }  define void @tgt() { ret void }");
+    assert_eq!(project.shell("phinery check pair.ll > /dev/full").code, Some(2));
+}

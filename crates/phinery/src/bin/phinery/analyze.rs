@@ -10,7 +10,7 @@ use phinery_ir::{Block, Body, EntityRef, GlobalId, Module};
 use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
-use crate::failure::{INVALID_INPUT, Outcome};
+use crate::failure::Outcome;
 use crate::place::{line_of, line_of_block};
 use crate::{choice, front_end, output};
 
@@ -61,9 +61,10 @@ struct Function<'a> {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let module = front_end::load_with_values(&arguments.input)?;
-    let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose();
-    let chosen =
-        chosen.map_err(|failure| failure.with_code(INVALID_INPUT))?.unwrap_or_else(|| module.functions().collect());
+    let chosen = match &arguments.function {
+        Some(name) => choice::named(&module, name)?,
+        None => module.functions().collect(),
+    };
     let bodies: Vec<_> = chosen.into_iter().map(phinery::Function::as_internal).collect();
     let view = View {
         analysis: arguments.analysis,

@@ -64,6 +64,11 @@ fn could_not_check(message: impl std::fmt::Display) -> Failure {
     Failure::new(message).with_code(COULD_NOT_CHECK)
 }
 
+/// A closed pipe or a full disk ends the check early, and that must not pass for a proof or a refutation.
+fn print_line(line: &str) -> Outcome<()> {
+    output::write(None, |out| writeln!(out, "{line}")).map_err(|failure| failure.with_code(COULD_NOT_CHECK))
+}
+
 fn load(path: &Path) -> Outcome<Module> {
     let is_source = front_end::Language::of(path).is_some();
     let module = if is_source { front_end::load_with_values(path) } else { input::load(path) };
@@ -100,12 +105,12 @@ pub fn run(arguments: Arguments) -> Outcome {
             Verdict::Refuted(_) => refuted += 1,
             Verdict::Unknown(_) => unknown += 1,
         }
-        progress.suspend(|| output::write(None, |out| writeln!(out, "@{name}: {verdict}")))?;
+        progress.suspend(|| print_line(&format!("@{name}: {verdict}")))?;
         progress.inc(1);
     }
     progress.finish_and_clear();
     if pairs.len() > 1 {
-        output::write(None, |out| writeln!(out, "{proved} proved, {refuted} refuted, {unknown} unknown"))?;
+        print_line(&format!("{proved} proved, {refuted} refuted, {unknown} unknown"))?;
     }
     Ok(match (refuted, unknown) {
         (0, 0) => ExitCode::SUCCESS,

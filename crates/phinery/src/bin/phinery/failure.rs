@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-pub const INVALID_INPUT: u8 = 1;
+const INVALID_INPUT: u8 = 1;
 /// As clap has it.
 const WRONG_CALL: u8 = 2;
 /// `EX_SOFTWARE` of `sysexits.h`.
