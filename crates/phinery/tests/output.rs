@@ -54,6 +54,12 @@ fn a_page_does_not_take_the_place_of_its_module() {
 }
 
 #[test]
+fn one_function_does_not_take_the_place_of_its_module() {
+    let done = project().shell(&format!("{CONVERT} --function marker -o in.ll"));
+    assert!(done.code == Some(2) && done.errors.contains("is the input"), "{}", done.errors);
+}
+
+#[test]
 fn a_signal_while_writing_leaves_the_old_file_and_no_other() {
     let project = project();
     project.add("in.ll", &(0..1000).map(|n| format!("declare void @f{n}()\n")).collect::<String>());

@@ -59,11 +59,13 @@ pub fn run(arguments: Arguments) -> Outcome {
     let output = arguments.output.as_deref();
     let failure = |cause: &dyn std::fmt::Display| Failure::new(format!("{}: {cause}", input.display()));
     let is_source = front_end::Language::of(input).is_some();
+    if is_source || arguments.function.is_some() {
+        output::refuse_to_overwrite(input, output)?;
+    }
     let mut module = if is_source { front_end::load_with_values(input)? } else { crate::input::load(input)? };
     let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose()?;
     let chosen: Option<Vec<_>> = chosen.map(|functions| functions.iter().map(|function| function.global()).collect());
     if is_source {
-        output::refuse_to_overwrite(input, output)?;
         // It was only for the names.
         Pipeline::new()
             .passes("strip-debug")
