@@ -44,7 +44,11 @@ pub struct FrontEnd {
 /// Is it plain from the arguments alone that nothing is optimized?
 pub fn is_unoptimized(arguments: &[OsString]) -> bool {
     const MAY_OPTIMIZE: [&str; 6] = ["@", "-flto", "--config", "--optimize", "-Xclang", "-Xarch"];
-    let mut levels = arguments.iter().filter(|argument| starts_with(argument, "-O"));
+    /// The word after one of these is for another program, which may have a `-O0` of its own.
+    const PASS_ON: [&str; 4] = ["-Xlinker", "-Xassembler", "-Xpreprocessor", "-mllvm"];
+    let is_passed_on = |index: usize| index > 0 && PASS_ON.iter().any(|option| arguments[index - 1] == *option);
+    let own = (0..arguments.len()).filter(|&index| !is_passed_on(index)).map(|index| &arguments[index]);
+    let mut levels = own.filter(|argument| starts_with(argument, "-O"));
     let is_hidden = |argument: &OsString| MAY_OPTIMIZE.iter().any(|start| starts_with(argument, start));
     levels.next_back().is_none_or(|level| level == "-O0") && !arguments.iter().any(is_hidden)
 }
@@ -137,4 +141,11 @@ fn run_into_pipe(mut command: std::process::Command) -> Option<(Output, String, 
 #[cfg(not(unix))]
 fn run_into_pipe(_: std::process::Command) -> Option<(Output, String, Vec<u8>)> {
     None
+}
+
+#[test]
+fn the_linkers_level_is_not_the_compilers() {
+    let is_unoptimized = |line: &str| is_unoptimized(&line.split(' ').map(OsString::from).collect::<Vec<_>>());
+    assert!(is_unoptimized("-O2 -O0 a.c") && is_unoptimized("a.c -Xlinker -O1"));
+    assert!(!is_unoptimized("-O2 a.c -Xlinker -O0"));
 }
