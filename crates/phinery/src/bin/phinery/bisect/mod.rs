@@ -87,7 +87,9 @@ impl Search<'_> {
             return Ok("stage: reading the module, or lowering its coroutines".into());
         }
         let count = least_failing(steps.len(), fails)?;
-        let (pass, function) = steps[count - 1].split_once(' ').unwrap_or_default();
+        // Without any pass, the last two trials were the same.
+        let step = steps[..count].last().ok_or_else(|| Failure::new("the command fails only some of the time"))?;
+        let (pass, function) = step.split_once(' ').unwrap_or_default();
         Ok(format!("function: {function}\npass: {pass}, which is number {count} for `-opt-bisect-limit`"))
     }
 
