@@ -176,17 +176,9 @@ impl Module {
             !old.is_declaration() && (new.linkage != old.linkage || matches!(new.kind, GlobalKind::Alias(_)));
         self.inner.set_global(id, new);
         let module = &self.inner;
-        if self
-            .called_as
-            .get(&id)
-            .is_some_and(|&called| called != crate::builder::passing_of(module, module.global(id)))
-        {
-            let name = module.name(id).escape_ascii();
-            return Err(Error::invalid(format!(
-                "calls of `@{name}` were built before it got this way to pass its values"
-            )));
-        }
-        if let Some((body, labels)) = body.zip(self.notes().labels.remove(&id)) {
+        self.require_unchanged_passing(id)?;
+        if let Some(body) = body {
+            let labels = self.notes().labels.remove(&id).unwrap_or_default();
             labels.into_iter().try_for_each(|label| super::constants::require_label(self.scope(), body, label))?;
         }
         match body {
@@ -204,6 +196,17 @@ impl Module {
             }
         }
         Ok(())
+    }
+
+    fn require_unchanged_passing(&self, id: ir::GlobalId) -> Result<()> {
+        let module = &self.inner;
+        match self.called_as.get(&id) {
+            Some(&called) if called != crate::builder::passing_of(module, module.global(id)) => {
+                let name = module.name(id).escape_ascii();
+                Err(Error::invalid(format!("calls of `@{name}` were built before it got this way to pass its values")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn changed(&mut self, old: &ir::Global, properties: &Properties) -> Result<ir::Global> {

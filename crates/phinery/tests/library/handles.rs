@@ -84,3 +84,13 @@ fn mistakes_that_would_make_a_wrong_program() {
     assert!(module.update(nothing, |properties| properties.section = Some("a\0b".into())).is_err());
     assert!((0..300).try_fold(Type::I8, |inner, _| module.array_type(inner, 1)).is_err());
 }
+
+#[test]
+fn a_label_is_still_owed_after_its_function_is_updated() {
+    let mut module = Module::new();
+    let function = module.declare("f", &[], Type::VOID).unwrap();
+    module.constant(Type::PTR, ConstantKind::BlockAddress(function, "owed".into())).unwrap();
+    module.update(function, |properties| properties.convention = Convention::FAST).unwrap();
+    let error = module.edit(function, |builder| builder.ret(None)).unwrap_err();
+    assert!(error.message().contains("no block with the label `owed`"), "{error}");
+}
