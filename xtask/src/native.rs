@@ -35,8 +35,8 @@ pub fn figures(phinery: &Path, program: &Program, jobs: usize, rounds: u32) -> R
 }
 
 fn code_bytes(module: &Path) -> Result<f64> {
-    let report = Command::new("llvm-size-22").arg("-A").arg(module.with_extension("o")).output()?;
-    let report = String::from_utf8(report.stdout)?;
+    let report = Command::new("llvm-size-22").arg("-A").arg(module.with_extension("o")).read()?;
+    let report = String::from_utf8(report)?;
     let sizes =
         report.lines().filter(|line| line.starts_with(".text")).filter_map(|line| line.split_whitespace().nth(1));
     Ok(sizes.map(str::parse::<f64>).sum::<Result<_, _>>()?)

@@ -42,8 +42,15 @@ impl Arguments {
         self.binary.clone().map_or_else(release_build, Ok)
     }
 
-    fn wants(&self, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|wanted| name.split('@').next() == Some(wanted))
+    /// The recipes in a file of `xtask/suites` that are asked for. A recipe's key may end with `@` and a version.
+    fn chosen(&self, file: &str) -> Result<toml::Table> {
+        let mut recipes = suite(file)?;
+        let is_named = |key: &str, name: &str| key.split('@').next() == Some(name);
+        for name in &self.names {
+            ensure!(recipes.keys().any(|key| is_named(key, name)), "{file} has no `{name}`");
+        }
+        recipes.retain(|key, _| self.names.is_empty() || self.names.iter().any(|name| is_named(key, name)));
+        Ok(recipes)
     }
 }
 
@@ -62,10 +69,11 @@ fn passes(name: &str, command: &mut Command) -> Result<Option<String>> {
 }
 
 pub fn projects(arguments: &Arguments) -> Result<()> {
+    let recipes = arguments.chosen("projects.toml")?;
     tools::install(tools::FOR_BUILDS)?;
     let path = path_with(&arguments.phinery()?)?;
     let mut failures = 0;
-    for (name, recipe) in suite("projects.toml")?.iter().filter(|(name, _)| arguments.wants(name)) {
+    for (name, recipe) in &recipes {
         let copy = copy_of(text(recipe, "package")?)?;
         let mut script = Command::new("sh");
         script.args(["-ec", text(recipe, "script")?]).current_dir(copy.path().join(text(recipe, "folder")?));
@@ -90,9 +98,10 @@ pub fn projects(arguments: &Arguments) -> Result<()> {
 }
 
 pub fn crates(arguments: &Arguments) -> Result<()> {
+    let recipes = arguments.chosen("crates.toml")?;
     let path = path_with(&arguments.phinery()?)?;
     let mut failures = 0;
-    for (package, flags) in suite("crates.toml")?.iter().filter(|(name, _)| arguments.wants(name)) {
+    for (package, flags) in &recipes {
         let copy = copy_of(package)?;
         let mut test = cargo();
         test.args(["phinery", "test", "--release"]).args(words(Some(flags))).current_dir(&copy).env("PATH", &path);
