@@ -9,8 +9,8 @@ use bstr::ByteSlice;
 use object::read::archive::ArchiveFile;
 use object::read::{ReadCache, ReadRef};
 
-/// Enough of a file to tell what it is.
-const MAGIC_SIZE: u64 = 4;
+/// Enough of a file to tell whether it is bitcode.
+pub const MAGIC_SIZE: u64 = 4;
 
 #[derive(Clone)]
 pub struct Member {

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use phinery::{Checker, Function, Module, Verdict};
 
 use crate::failure::{Failure, Outcome, warn};
-use crate::{choice, front_end, input, output};
+use crate::{choice, front_end, output};
 
 const REFUTED: u8 = 1;
 const COULD_NOT_CHECK: u8 = 2;
@@ -70,9 +70,7 @@ fn print_line(line: &str) -> Outcome<()> {
 }
 
 fn load(path: &Path) -> Outcome<Module> {
-    let is_source = front_end::Language::of(path).is_some();
-    let module = if is_source { front_end::load_with_values(path) } else { input::load(path) };
-    module.map_err(|failure| failure.with_code(COULD_NOT_CHECK))
+    front_end::load_source_or_module(path).map_err(|failure| failure.with_code(COULD_NOT_CHECK))
 }
 
 fn defined<'a>(module: &'a Module, name: &str) -> Option<Function<'a>> {

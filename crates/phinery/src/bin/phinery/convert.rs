@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use phinery::{Form, Pipeline};
+use phinery::Form;
 
 use crate::failure::{Failure, Outcome};
 use crate::{choice, front_end, output};
@@ -62,15 +62,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     if is_source || arguments.function.is_some() {
         output::refuse_to_overwrite(input, output)?;
     }
-    let mut module = if is_source { front_end::load_with_values(input)? } else { crate::input::load(input)? };
+    let mut module = front_end::load_source_or_module(input)?;
     let chosen = arguments.function.as_deref().map(|name| choice::named(&module, name)).transpose()?;
     let chosen: Option<Vec<_>> = chosen.map(|functions| functions.iter().map(|function| function.global()).collect());
     if is_source {
-        // It was only for the names.
-        Pipeline::new()
-            .passes("strip-debug")
-            .and_then(|mut strip| strip.run(&mut module))
-            .map_err(|error| failure(&error))?;
+        // The debug info was only for the names.
+        front_end::run_passes(&mut module, "strip-debug")?;
     }
     let text = match (chosen, arguments.form.form()) {
         (None, None) => return output::write(output, |out| module.write_to(out)).map(|()| ExitCode::SUCCESS),

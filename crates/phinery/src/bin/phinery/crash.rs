@@ -32,7 +32,8 @@ pub fn has_panicked() -> bool {
 
 #[test]
 fn a_panic_while_writing_is_explained_and_leaves_the_output_alone() {
-    let (directory, module) = (tempfile::tempdir().unwrap(), phinery_text::parse(b"declare void @f()").unwrap());
+    let directory = tempfile::tempdir().unwrap();
+    let module = phinery_text::parse(b"declare void @f()").unwrap();
     let path = directory.path().join("out.bc");
     std::fs::write(&path, "old").unwrap();
     let write_half = |out: &mut dyn std::io::Write| {

@@ -105,12 +105,10 @@ fn excerpt(level: Level, name: &str, text: &[u8], span: Range<usize>, message: &
     let line_start = text[..span.start].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
     let line_number = text[..line_start].iter().filter(|&&byte| byte == b'\n').count() + 1;
     let rest = text[span.start..].iter().take(MOST_SHOWN).take_while(|byte| !matches!(byte, b'\n' | b'\r')).count();
-    let [before, marked, after] = [
-        line_start..span.start,
-        span.start..span.end.min(span.start + rest),
-        span.end.min(span.start + rest)..span.start + rest,
-    ]
-    .map(|part| String::from_utf8_lossy(&text[part]));
+    let shown_end = span.start + rest;
+    let marked_end = span.end.min(shown_end);
+    let [before, marked, after] = [line_start..span.start, span.start..marked_end, marked_end..shown_end]
+        .map(|part| String::from_utf8_lossy(&text[part]));
     let annotation = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
     let annotation = if label.is_empty() { annotation } else { annotation.label(label) };
     let snippet =

@@ -70,18 +70,22 @@ pub fn read(path: &Path) -> Outcome<Source> {
 /// The same, but a source's variables become values, as an analysis needs them. Values are named after their variables.
 pub fn load_with_values(path: &Path) -> Outcome<Module> {
     let mut module = load(path)?;
-    let passes = match Language::of(path) {
-        Some(Language::C) => "sroa".into(),
-        Some(_) => format!("{TO_VALUES},inline,{TO_VALUES},dead-globals"),
-        None => String::new(),
-    };
-    if passes.is_empty() {
-        input::hint_if_unoptimizable(&module);
-    } else {
-        Pipeline::new().passes(&passes).and_then(|mut pipeline| pipeline.run(&mut module)).map_err(Failure::new)?;
+    match Language::of(path) {
+        Some(Language::C) => run_passes(&mut module, "sroa")?,
+        Some(_) => run_passes(&mut module, &format!("{TO_VALUES},inline,{TO_VALUES},dead-globals"))?,
+        None => input::hint_if_unoptimizable(&module),
     }
     module.name_values_after_variables();
     Ok(module)
+}
+
+/// A source as [`load_with_values`] gives it, or a module just as it is.
+pub fn load_source_or_module(path: &Path) -> Outcome<Module> {
+    if Language::of(path).is_some() { load_with_values(path) } else { input::load(path) }
+}
+
+pub fn run_passes(module: &mut Module, passes: &str) -> Outcome<()> {
+    Pipeline::new().passes(passes).and_then(|mut pipeline| pipeline.run(module)).map_err(Failure::new)
 }
 
 fn run_clang(language: cc::Language, flags: &[&str], path: PathBuf) -> Outcome<Vec<u8>> {
@@ -94,8 +98,7 @@ fn rustc() -> Command {
 }
 
 fn run_rustc(path: &Path, is_program: bool) -> Outcome<Vec<u8>> {
-    let directory =
-        temporary::directory().map_err(|error| Failure::new(format!("cannot make a directory: {error}")))?;
+    let directory = temporary::directory().map_err(temporary::cannot_use)?;
     let mut command = rustc();
     command
         .args(RUSTC_FLAGS)
@@ -116,7 +119,7 @@ pub fn rust_library() -> Outcome<PathBuf> {
 
 /// What the front end says goes straight to the user.
 fn output_of(command: &mut Command) -> Outcome<Vec<u8>> {
-    let done = command.stderr(Stdio::inherit()).output().map_err(|error| process::cannot_run(command, error))?;
+    let done = process::capture(command.stderr(Stdio::inherit()))?;
     if !done.status.success() {
         return Err(Failure::new(format!("{} failed ({})", command.get_program().display(), done.status)));
     }

@@ -1,4 +1,4 @@
-//! The `phinery` program. Each command has a file of its own.
+//! The `phinery` program. Each command has a file or a folder of its own.
 
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
 mod allocator;
@@ -145,7 +145,7 @@ fn run(command: Command) -> Outcome {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);
-            output::write(None, |out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
+            output::print(script).map(|()| ExitCode::SUCCESS)
         }
     }
 }

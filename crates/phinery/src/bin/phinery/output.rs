@@ -27,6 +27,11 @@ pub fn write(path: Option<&Path>, produce: impl FnOnce(&mut dyn Write) -> io::Re
     })
 }
 
+/// Writes to standard output.
+pub fn print(text: impl AsRef<[u8]>) -> Outcome<()> {
+    write(None, |out| out.write_all(text.as_ref()))
+}
+
 /// For a command whose result is no module, and so cannot take the place of its input.
 pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Outcome<()> {
     // Opening a pipe would wait for its other end.

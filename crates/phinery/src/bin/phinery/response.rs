@@ -10,12 +10,16 @@ use bstr::ByteSlice;
 /// What Linux allows however small the limit on the stack is.
 const MAX_BYTES: usize = 128 << 10;
 
+/// May the arguments be too long for a command line?
+pub fn is_needed(arguments: &[impl AsRef<OsStr>]) -> bool {
+    arguments.iter().map(|argument| argument.as_ref().len() + 1).sum::<usize>() > MAX_BYTES
+}
+
 /// The command must run before `file` serves another.
 pub fn command(program: &OsStr, arguments: &[impl AsRef<OsStr>], file: &Path) -> Command {
     let mut command = Command::new(program);
-    let is_long = arguments.iter().map(|argument| argument.as_ref().len() + 1).sum::<usize>() > MAX_BYTES;
     // If the file cannot be written, the command fails with the system's own words.
-    if is_long && fs::write(file, quoted(arguments)).is_ok() {
+    if is_needed(arguments) && fs::write(file, quoted(arguments)).is_ok() {
         command.arg(OsString::from_iter(["@".as_ref(), file.as_os_str()]));
     } else {
         command.args(arguments);

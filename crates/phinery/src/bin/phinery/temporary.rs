@@ -12,7 +12,7 @@ use crate::failure::Failure;
 /// Every path that was made. The names are random, so one that has gone since is simply not found.
 static MADE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// An empty directory, where the system keeps such things. Clang compiles without that place, so this one will do too.
+/// An empty directory, where the system keeps such things. Clang compiles without that place, so the current directory will do too.
 pub fn directory() -> io::Result<TempDir> {
     let make_in = |parent| watched(|| tempfile::Builder::new().prefix(".phinery").tempdir_in(parent));
     make_in(std::env::temp_dir()).or_else(|_| make_in(std::env::current_dir()?))

@@ -17,6 +17,9 @@ Examples:
   phinery bisect -- sh -c 'make clean && make CC=phinery-cc && ./run-tests'
   phinery bisect -- cargo phinery test --release";
 
+/// It holds what the command printed in the last trial.
+const PRINTED_FILE: &str = "printed";
+
 /// Find the file, the function and the pass that make a build fail its test
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -33,7 +36,7 @@ struct Search<'a> {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let directory = temporary::directory().map_err(trial::cannot_use_directory)?;
+    let directory = temporary::directory().map_err(temporary::cannot_use)?;
     let verdict = Search { command: &arguments.command, directory: directory.path(), trials: 0 }.run()?;
     output::write(None, |out| writeln!(out, "{verdict}")).map(|()| ExitCode::SUCCESS)
 }
@@ -44,7 +47,11 @@ fn least_failing(all: usize, mut fails: impl FnMut(usize) -> Outcome<bool>) -> O
     let mut failing = all;
     while failing - passing > 1 {
         let middle = passing.midpoint(failing);
-        *if fails(middle)? { &mut failing } else { &mut passing } = middle;
+        if fails(middle)? {
+            failing = middle;
+        } else {
+            passing = middle;
+        }
     }
     Ok(failing)
 }
@@ -52,7 +59,7 @@ fn least_failing(all: usize, mut fails: impl FnMut(usize) -> Outcome<bool>) -> O
 impl Search<'_> {
     fn run(&mut self) -> Outcome<String> {
         if self.fails("with LLVM alone", &[], None)? {
-            let printed = std::fs::read(self.directory.join("printed")).unwrap_or_default();
+            let printed = std::fs::read(self.directory.join(PRINTED_FILE)).unwrap_or_default();
             say(printed);
             return Err(Failure::new("the command fails even when LLVM compiles everything"));
         }
@@ -109,21 +116,21 @@ impl Search<'_> {
             )
         };
         let count = least_failing(functions.len(), fails)?;
-        Ok(format!("function: {}\n{STAGE}", functions.get(count.wrapping_sub(1)).map_or("none", String::as_str)))
+        Ok(format!("function: {}\n{STAGE}", functions[..count].last().map_or("none", String::as_str)))
     }
 
     /// Runs the command, with phinery for these files only. The last gets the treatment.
     fn fails(&mut self, title: &str, files: &[String], last: Option<Treatment>) -> Outcome<bool> {
         self.trials += 1;
         say(format!("trial {}, {title}: ", self.trials));
-        let setting = trial::prepare(self.directory, self.trials, files, last).map_err(trial::cannot_use_directory)?;
-        let printed = File::create(self.directory.join("printed")).map_err(trial::cannot_use_directory)?;
-        let errors = printed.try_clone().map_err(trial::cannot_use_directory)?;
+        let setting = trial::prepare(self.directory, self.trials, files, last).map_err(temporary::cannot_use)?;
+        let printed = File::create(self.directory.join(PRINTED_FILE)).map_err(temporary::cannot_use)?;
+        let errors = printed.try_clone().map_err(temporary::cannot_use)?;
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).stdin(Stdio::null()).stdout(printed).stderr(errors);
         // A cache would give back an object from another trial.
         command.env(trial::SETTING, setting).env("CCACHE_DISABLE", "1");
-        let status = command.status().map_err(|error| process::cannot_run(&command, error))?;
+        let status = process::status_of(&mut command)?;
         say(if status.success() { "passes\n" } else { "fails\n" });
         Ok(!status.success())
     }

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use phinery_ir::{Const, Definition, Function, GlobalId, GlobalKind, Linkage, Module, Variable, Visibility};
 
-use super::trial::cannot_use_directory;
 use crate::failure::{Failure, Outcome};
 use crate::{process, temporary};
 
@@ -101,22 +100,20 @@ fn make_declaration(module: &mut Module, id: GlobalId) {
 }
 
 pub fn join(objects: [Vec<u8>; 2], locals: &[Vec<u8>]) -> Outcome<Vec<u8>> {
-    let directory = temporary::directory().map_err(cannot_use_directory)?;
+    let directory = temporary::directory().map_err(temporary::cannot_use)?;
     let [first, second] = objects;
     // A list must not be empty.
     let list = [&b"phinery.none\n"[..], &bstr::join("\n", locals)].concat();
     for (name, bytes) in [("first.o", first), ("second.o", second), ("locals", list)] {
-        fs::write(directory.path().join(name), bytes).map_err(cannot_use_directory)?;
+        fs::write(directory.path().join(name), bytes).map_err(temporary::cannot_use)?;
     }
     for (program, arguments) in [
         ("ld", &["-r", "first.o", "second.o", "-o", "both.o"][..]),
         ("objcopy", &["--localize-symbols=locals", "both.o"]),
     ] {
-        let mut command = Command::new(program);
-        let status = command.args(arguments).current_dir(&directory).status();
-        if !status.map_err(|error| process::cannot_run(&command, error))?.success() {
+        if !process::status_of(Command::new(program).args(arguments).current_dir(&directory))?.success() {
             return Err(Failure::new(format!("{program} cannot join the parts of a module")));
         }
     }
-    fs::read(directory.path().join("both.o")).map_err(cannot_use_directory)
+    fs::read(directory.path().join("both.o")).map_err(temporary::cannot_use)
 }

@@ -14,6 +14,7 @@ use super::split;
 use crate::archive::Member;
 use crate::backend::{Backend, Lack};
 use crate::failure::{Failure, Outcome};
+use crate::temporary;
 
 pub const SETTING: &str = "PHINERY_BISECT";
 
@@ -43,10 +44,6 @@ impl List {
     }
 }
 
-pub fn cannot_use_directory(error: io::Error) -> Failure {
-    Failure::new(format!("cannot use a temporary file: {error}"))
-}
-
 /// Returns the variable's value, which differs for each trial.
 pub fn prepare(directory: &Path, number: usize, files: &[String], last: Option<Treatment>) -> io::Result<PathBuf> {
     let line = |(index, file)| match last.filter(|_| index + 1 == files.len()) {
@@ -71,7 +68,7 @@ impl Trial {
     pub fn compile(&self, backend: &Backend<'_>, mut module: Module) -> Outcome<Result<Vec<u8>, Lack>> {
         let name = stable_name(&module);
         self.report(List::Files, [name.clone()])?;
-        let plan = fs::read_to_string(&self.plan).map_err(cannot_use_directory)?;
+        let plan = fs::read_to_string(&self.plan).map_err(temporary::cannot_use)?;
         let mut lines = plan.lines().map(|line| line.splitn(3, ' ').collect::<Vec<_>>());
         let by_llvm = |module: &Module| {
             let member = Member { name: name.clone(), bytes: phinery_bitcode::encode(module) };
@@ -102,7 +99,7 @@ impl Trial {
         let path = list.path(self.plan.parent().unwrap_or(Path::new("")));
         let file = File::options().create(true).write(true).append(is_shared).truncate(!is_shared).open(path);
         let text: String = lines.into_iter().map(|line| line + "\n").collect();
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot_use_directory)
+        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(temporary::cannot_use)
     }
 }
 

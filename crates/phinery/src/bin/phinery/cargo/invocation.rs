@@ -56,13 +56,12 @@ pub struct Invocation {
 impl Invocation {
     pub fn parse(words: &[OsString]) -> Self {
         // Rustc's response files have a word on each line.
-        let expand = |word: &OsString| match word
-            .to_str()
-            .and_then(|word| word.strip_prefix('@'))
-            .map(std::fs::read_to_string)
-        {
-            Some(Ok(text)) => text.lines().map(OsString::from).collect(),
-            _ => vec![word.clone()],
+        let expand = |word: &OsString| {
+            let file = word.to_str().and_then(|word| word.strip_prefix('@'));
+            match file.map(std::fs::read_to_string) {
+                Some(Ok(text)) => text.lines().map(OsString::from).collect(),
+                _ => vec![word.clone()],
+            }
         };
         let words: Vec<OsString> = words.iter().flat_map(expand).collect();
         let mut settings = Vec::new();

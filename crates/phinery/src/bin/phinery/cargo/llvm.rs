@@ -13,7 +13,7 @@ use super::setting;
 use crate::archive::Member;
 use crate::backend::Llvm;
 use crate::failure::{self, Failure, Outcome};
-use crate::process;
+use crate::{process, temporary};
 
 /// Rustc shows nothing of what a linker prints that succeeds, so the stand-in leaves its notes in this file.
 const NOTES_FILE: &str = "notes";
@@ -56,13 +56,12 @@ impl Llvm for RustLld<'_> {
         let file = Path::new(&member.name).file_name().unwrap_or_default().to_string_lossy();
         let name = file.split(['-', '.']).next().unwrap_or_default();
         self.note(&format!("{lack}, so rustc's own LLVM compiles `{name}`"));
-        let cannot_use = |error| Failure::new(format!("cannot use a temporary file: {error}"));
         let Some(program) = &self.program else {
-            File::create(self.directory.join(MISSED_FILE)).map_err(cannot_use)?;
+            File::create(self.directory.join(MISSED_FILE)).map_err(temporary::cannot_use)?;
             return Err(Failure::new("this toolchain has no `rust-lld`"));
         };
         let [input, output] = ["handed-over.bc", "handed-over.o"].map(|name| self.directory.join(name));
-        fs::write(&input, &member.bytes).map_err(cannot_use)?;
+        fs::write(&input, &member.bytes).map_err(temporary::cannot_use)?;
         let level = match self.level {
             Level::O0 => "--lto-O0",
             Level::O1 => "--lto-O1",
@@ -71,14 +70,14 @@ impl Llvm for RustLld<'_> {
         };
         let mut command = Command::new(program);
         command.args(["-flavor", "gnu", "-r", "--unique", level, "-o"]).arg(&output).arg(input);
-        let done = command.output().map_err(|error| process::cannot_run(&command, error))?;
+        let done = process::capture(&mut command)?;
         if !done.status.success() {
             return Err(Failure::new(format!(
                 "cannot compile `{name}`: {}",
                 String::from_utf8_lossy(&done.stderr).trim_end()
             )));
         }
-        fs::read(output).map_err(cannot_use)
+        fs::read(output).map_err(temporary::cannot_use)
     }
 
     fn note(&self, text: &str) {

@@ -59,7 +59,7 @@ pub fn run(words: &[OsString]) -> Outcome {
     let Some(arguments) = Arguments::parse(words) else {
         let wants_version = words.iter().any(|word| word == "--version" || word == "-V");
         let text = if wants_version { concat!("cargo-phinery ", env!("CARGO_PKG_VERSION"), "\n") } else { HELP };
-        return output::write(None, |out| out.write_all(text.as_bytes())).map(|()| ExitCode::SUCCESS);
+        return output::print(text).map(|()| ExitCode::SUCCESS);
     };
     let mut command = cargo();
     let (target, build) = match directories(&arguments) {
@@ -67,8 +67,7 @@ pub fn run(words: &[OsString]) -> Outcome {
         // Cargo has its own words for what is wrong.
         Directories::Unknown => return process::replace_with(command.args(words)),
         Directories::Temporary => {
-            let home =
-                temporary::directory().map_err(|error| Failure::new(format!("cannot make a directory: {error}")))?;
+            let home = temporary::directory().map_err(temporary::cannot_use)?;
             prepare(&mut command, &arguments, home.path().into(), home.path().into())?;
             return process::wait_for(&mut command);
         }

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output, Stdio};
+use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
@@ -17,7 +17,7 @@ use super::{launcher, setting};
 use crate::backend::Backend;
 use crate::failure::{Failure, Outcome, note, say};
 use crate::threads::Threads;
-use crate::{archive, output, process, temporary};
+use crate::{archive, output, process, response, temporary};
 
 /// With these, rustc's objects are bitcode that no pass has touched. One unit has one copy of each inlined function, where
 /// sixteen may each have their own.
@@ -53,11 +53,7 @@ pub fn run(words: &[OsString]) -> Outcome {
     // Without another way to LLVM, rustc may have to start again. Cargo must then not have heard of the first run's
     // metadata, or the crates that it starts on that would not fit the second's.
     command.stderr(if llvm.is_present() { Stdio::inherit() } else { Stdio::piped() });
-    let done: Output = command
-        .stdin(Stdio::inherit())
-        .stdout(Stdio::inherit())
-        .output()
-        .map_err(|error| process::cannot_run(&command, error))?;
+    let done = process::capture(command.stdin(Stdio::inherit()).stdout(Stdio::inherit()))?;
     let backend = Backend { level: invocation.level(), options: invocation.options(), threads: &threads, llvm: &llvm };
     let finished = if done.status.success() { finish(&invocation, &backend) } else { Ok(()) };
     llvm.show_notes();
@@ -65,7 +61,7 @@ pub fn run(words: &[OsString]) -> Outcome {
         return process::wait_for(&mut rustc(words));
     }
     say(&done.stderr);
-    finished.map(|()| if done.status.success() { ExitCode::SUCCESS } else { process::exit_code(done.status) })
+    finished.map(|()| process::exit_code(done.status))
 }
 
 /// The call, within the user's own wrapper.
@@ -78,7 +74,6 @@ fn rustc(words: &[OsString]) -> Command {
 }
 
 fn for_bitcode(invocation: &Invocation, directory: &Path) -> io::Result<Command> {
-    const MAX_BYTES: usize = 128 << 10;
     let mut words = invocation.words_without(&REPLACED);
     words.extend(ADDED.map(OsString::from));
     if invocation.links() {
@@ -91,14 +86,17 @@ fn for_bitcode(invocation: &Invocation, directory: &Path) -> io::Result<Command>
         fs::write(directory.join(CALL_FILE), call.collect::<Vec<u8>>())?;
         words.push(OsString::from_iter(["-Clinker=".as_ref(), stand_in.as_os_str()]));
     }
-    if words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_BYTES {
+    if response::is_needed(&words) {
         let first_option = words.iter().position(|word| word.as_encoded_bytes().starts_with(b"-")).unwrap_or(1);
         let file = directory.join("arguments");
         fs::write(&file, words.split_off(first_option).join("\n".as_ref()).as_encoded_bytes())?;
         words.push(OsString::from_iter(["@".as_ref(), file.as_os_str()]));
     }
     let mut command = rustc(&words);
-    command.envs(Some(ALLOCATOR_SETTING).filter(|(name, _)| std::env::var_os(name).is_none()));
+    let (variable, value) = ALLOCATOR_SETTING;
+    if std::env::var_os(variable).is_none() {
+        command.env(variable, value);
+    }
     Ok(command)
 }
 

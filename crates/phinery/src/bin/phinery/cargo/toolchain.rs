@@ -40,12 +40,8 @@ impl Toolchain {
             return Err(format!("phinery generates no code for `{host}`"));
         }
         let llvm = field("LLVM version: ");
-        if !llvm
-            .split('.')
-            .next()
-            .and_then(|major| major.parse().ok())
-            .is_some_and(|major| LLVM_VERSIONS.contains(&major))
-        {
+        let major = llvm.split('.').next().and_then(|major| major.parse().ok());
+        if !major.is_some_and(|major| LLVM_VERSIONS.contains(&major)) {
             return Err(format!("phinery does not read the bitcode of this rustc (LLVM {llvm})"));
         }
         let lld =
@@ -76,8 +72,8 @@ fn program_in(setting: &OsStr, key: &str) -> Option<PathBuf> {
     }
     // A path in a file starts from the parent of that file's directory.
     let file = std::path::absolute(setting).ok().filter(|_| file.is_some());
-    std::path::absolute(file.as_deref().and_then(|file| file.ancestors().nth(2)).unwrap_or(".".as_ref()).join(program))
-        .ok()
+    let start = file.as_deref().and_then(|file| file.ancestors().nth(2)).unwrap_or(".".as_ref());
+    std::path::absolute(start.join(program)).ok()
 }
 
 fn ask(rustc: &Path, question: &[&str]) -> Result<String, Lack> {

@@ -9,7 +9,7 @@ use bstr::{ByteSlice, ByteVec};
 
 use super::Language;
 use crate::failure::{Failure, Outcome, say};
-use crate::{process, response};
+use crate::{output, process, response};
 
 const SETTING: &str = "PHINERY_CLANG";
 /// The version that writes what phinery reads, and reads what it writes.
@@ -80,7 +80,7 @@ impl<'a> Clang<'a> {
         let call = self.captured_command();
         let mut command = Command::new(&self.program);
         command.arg("-###").args(call.get_args()).env("TMPDIR", scratch).stdin(Stdio::null());
-        let dry_run = command.output().map_err(|error| process::cannot_run(&command, error))?;
+        let dry_run = process::capture(&mut command)?;
         Ok(if dry_run.status.success() { Plan::parse(dry_run.stderr, scratch) } else { Plan::default() })
     }
 
@@ -104,7 +104,7 @@ impl<'a> Clang<'a> {
     pub fn print_version(&self) -> Outcome {
         let code = process::wait_for(&mut self.command(&[]))?;
         let own = concat!("Optimizer and code generator: phinery ", env!("CARGO_PKG_VERSION"), "\n");
-        crate::output::write(None, |out| out.write_all(own.as_bytes())).map(|()| code)
+        output::print(own).map(|()| code)
     }
 }
 
@@ -197,5 +197,10 @@ impl Job {
 
     pub fn output(&self) -> Option<&OsString> {
         self.value_of("-o")
+    }
+
+    /// Where the output goes, unless that is standard output.
+    pub fn output_file(&self) -> Option<PathBuf> {
+        self.output().filter(|&path| path != "-").map(|path| self.resolve(path))
     }
 }

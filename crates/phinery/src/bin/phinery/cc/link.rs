@@ -6,19 +6,18 @@ use std::process::{Command, ExitStatus};
 
 use bstr::ByteSlice;
 use phinery_codegen::{Options, RelocationModel};
-use phinery_ir::{ConstKind, Module};
+use phinery_ir::Module;
 use phinery_opt::Level;
 
 use super::clang::{Clang, Job};
 use super::compilation::{NO_PASSES, level_of};
-use super::generator;
+use super::{generator, jobs};
 use crate::archive::Member;
-use crate::assembler;
 use crate::backend::{Backend, Llvm};
 use crate::failure::{Failure, Outcome, note, say};
 use crate::lto::Link;
-use crate::temporary;
 use crate::threads::Threads;
+use crate::{assembler, process, temporary};
 
 const PLUGIN_OPTION: &str = "-plugin-opt=";
 
@@ -47,12 +46,11 @@ pub fn unknown_option(job: &Job) -> Option<&str> {
 pub fn run(job: &Job, clang: &Clang<'_>, threads: &Threads, scratch: &Path) -> Outcome<ExitStatus> {
     let link = Link::new(&job.program, &job.arguments, scratch)?;
     // The name is in the file's table of strings. Such a test speaks of the classes of the whole program.
-    if link
-        .bitcode()
-        .any(|member| member.bytes.contains_str("type.test") || member.bytes.contains_str("llvm.type.checked"))
-    {
+    let has_type_test =
+        |member: &Member| member.bytes.contains_str("type.test") || member.bytes.contains_str("llvm.type.checked");
+    if link.bitcode().any(has_type_test) {
         note("a type test needs LLVM's own pipeline, so clang optimizes the link");
-        return super::run_job(job, &mut job.command());
+        return jobs::run(job, &mut job.command());
     }
     // As with LLVM, the linker can drop each function, whatever the options of the link say.
     let is_on = |name: &str| !plugin_options(job).any(|option| option == format!("{name}=0"));
@@ -69,7 +67,7 @@ pub fn run(job: &Job, clang: &Clang<'_>, threads: &Threads, scratch: &Path) -> O
         plugin_options(job).rev().find_map(|option| level_of(&format!("-{option}").into())).unwrap_or(Level::O2);
     let llvm = ClangsLlvm::new(clang.program(), scratch, options)?;
     let status = link.run_merged(&Backend { level, options, threads: &threads.for_link(), llvm: &llvm })?;
-    super::explain_failure(job, status);
+    jobs::explain_failure(job, status);
     Ok(status)
 }
 
@@ -94,9 +92,7 @@ impl<'a> ClangsLlvm<'a> {
         command.args(code_model(bitcode).map(|model| format!("-mcmodel={model}")));
         command.args(self.options.function_sections.then_some("-ffunction-sections"));
         command.args(self.options.data_sections.then_some("-fdata-sections"));
-        let done = command
-            .output()
-            .map_err(|error| Failure::new(format!("cannot run {}: {error}", self.program.display())))?;
+        let done = process::capture(&mut command)?;
         say(done.stderr);
         if done.status.success() {
             Ok(done.stdout)
@@ -109,8 +105,7 @@ impl<'a> ClangsLlvm<'a> {
 /// A module states its code model, but clang obeys only the option.
 fn code_model(bitcode: &[u8]) -> Option<&'static str> {
     let module = phinery_bitcode::load(bitcode).ok()?.module;
-    let number = module.cx.metadata.as_const(module.flag(b"Code Model")?)?;
-    let ConstKind::Int(number) = module.cx.constant(number).kind else { return None };
+    let number = module.cx.int_in_metadata(module.flag(b"Code Model")?)?;
     ["tiny", "small", "kernel", "medium", "large"].get(usize::try_from(number).ok()?).copied()
 }
 

@@ -9,6 +9,7 @@ mod compilation;
 mod direct;
 mod generator;
 mod handover;
+mod jobs;
 mod link;
 mod remarks;
 
@@ -23,7 +24,7 @@ use phinery_opt::{Error, Options, Pipeline};
 use tempfile::TempDir;
 
 pub use clang::Clang;
-use clang::{Job, Plan};
+use clang::Plan;
 use compilation::{Compilation, NO_PASSES, Role};
 use generator::Generator;
 use handover::Reason;
@@ -35,7 +36,7 @@ use crate::bisect::trial::Trial;
 use crate::failure::{Failure, Outcome, note, say};
 use crate::input::Source;
 use crate::threads::Threads;
-use crate::{crash, needs_llvm, output, process, temporary};
+use crate::{crash, needs_llvm, process, temporary};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -54,8 +55,7 @@ pub enum Language {
 /// Runs one of the programs that come with clang.
 pub fn run_tool(name: &str, arguments: &[OsString]) -> Outcome {
     let mut question = Clang::find(Language::C, &[])?.captured_command();
-    let answer = question.arg(format!("-print-prog-name={name}")).output();
-    let answer = answer.map_err(|error| process::cannot_run(&question, error))?;
+    let answer = process::capture(question.arg(format!("-print-prog-name={name}")))?;
     process::replace_with(Command::new(&*answer.stdout.trim_ascii().to_os_str_lossy()).args(arguments))
 }
 
@@ -68,8 +68,7 @@ pub fn run(language: Language, arguments: &[OsString]) -> Outcome {
     if direct::is_unoptimized(arguments) {
         return clang.take_over();
     }
-    let scratch =
-        temporary::directory().map_err(|error| Failure::new(format!("cannot make a temporary directory: {error}")))?;
+    let scratch = temporary::directory().map_err(temporary::cannot_use)?;
     let mut build = Build { scratch, threads, reasons_told: Vec::new() };
     if let Some(front_end) = direct::run(&clang, arguments, build.scratch.path())
         && let Some(status) = build.go_on_from(front_end, arguments)?
@@ -115,9 +114,9 @@ impl Build {
             let status = match role {
                 _ if job.arguments.iter().any(|argument| missing.contains(&argument)) => None,
                 Role::Optimize(compilation) => Some(self.compile(compilation)?),
-                Role::Defer => Some(run_job(job, job.command().arg(NO_PASSES))?),
+                Role::Defer => Some(jobs::run(job, job.command().arg(NO_PASSES))?),
                 Role::Link => Some(link::run(job, clang, &self.threads, self.scratch.path())?),
-                _ => Some(run_job(job, &mut job.command())?),
+                _ => Some(jobs::run(job, &mut job.command())?),
             };
             if !status.is_some_and(|status| status.success()) {
                 missing.extend(job.output());
@@ -131,9 +130,9 @@ impl Build {
     fn go_on_from(&mut self, front_end: direct::FrontEnd, arguments: &[OsString]) -> Outcome<Option<ExitStatus>> {
         let direct::FrontEnd { job, run, bitcode } = front_end;
         match Role::of(&job, arguments) {
-            Role::Optimize(_) | Role::Defer if !run.status.success() => fail(&job, &run).map(Some),
+            Role::Optimize(_) | Role::Defer if !run.status.success() => jobs::fail(&job, &run).map(Some),
             Role::Optimize(compilation) => self.finish(&compilation, &run, bitcode, Input::File).map(Some),
-            Role::Defer => deliver(&job, &run, &bitcode).map(Some),
+            Role::Defer => jobs::deliver(&job, &run, &bitcode).map(Some),
             _ => Ok(None),
         }
     }
@@ -141,9 +140,9 @@ impl Build {
     fn compile(&mut self, compilation: &Compilation) -> Outcome<ExitStatus> {
         let path = self.scratch.path().join("module.bc");
         let input = Input::of(compilation, self.scratch.path()).map_err(temporary::cannot_use)?;
-        let front_end = capture(compilation.front_end(&path).stdin(input.open()?))?;
+        let front_end = process::capture(compilation.front_end(&path).stdin(input.open()?))?;
         if !front_end.status.success() {
-            return fail(compilation.job, &front_end);
+            return jobs::fail(compilation.job, &front_end);
         }
         self.finish(compilation, &front_end, fs::read(path).map_err(temporary::cannot_use)?, input)
     }
@@ -161,23 +160,27 @@ impl Build {
         let (bitcode, reason, lack) = match self.translate(compilation, &source)? {
             Progress::Untouched(reason) => (source.text, Some(reason), None),
             Progress::Optimized(bitcode, lack) => (bitcode, None, lack),
-            Progress::Object(bytes) => return deliver(job, front_end, &bytes),
+            Progress::Object(bytes) => return jobs::deliver(job, front_end, &bytes),
         };
         let path = self.scratch.path().join("module.bc");
         let back_end = fs::write(&path, bitcode).and_then(|()| compilation.back_end(&path, reason.is_none()));
-        let back_end = capture(&mut back_end.map_err(temporary::cannot_use)?)?;
+        let back_end = process::capture(&mut back_end.map_err(temporary::cannot_use)?)?;
 
         if has_new_diagnostic(&back_end, front_end) && input != Input::Consumed {
-            let status = run_job(job, job.command().stdin(input.open()?))?;
+            let status = jobs::run(job, job.command().stdin(input.open()?))?;
             if status.success() {
                 self.hand_over(&reason.unwrap_or(Reason::Diagnostic), &compilation.source);
             }
             return Ok(status);
         }
-        relay(job, front_end)?;
-        reason.inspect(|reason| self.hand_over(reason, &compilation.source));
-        lack.inspect(|lack| note(format!("{lack}, so clang generates the code of {}", compilation.source)));
-        relay(job, &back_end)
+        jobs::relay(job, front_end)?;
+        if let Some(reason) = reason {
+            self.hand_over(&reason, &compilation.source);
+        }
+        if let Some(lack) = lack {
+            note(format!("{lack}, so clang generates the code of {}", compilation.source));
+        }
+        jobs::relay(job, &back_end)
     }
 
     fn translate(&self, compilation: &Compilation, source: &Source) -> Outcome<Progress> {
@@ -189,43 +192,7 @@ impl Build {
                 .object_of(&Member { name: source.name.clone(), bytes: source.text.clone() })
                 .map(Progress::Object);
         }
-        self.threads.run(source.text.len(), || {
-            let mut module = match source.module() {
-                Ok(module) => module.into_internal(),
-                // A reader's panic is phinery's fault, and must not pass for clang's.
-                Err(failure) if crash::has_panicked() => return Err(failure),
-                Err(_) => return Ok(Progress::Untouched(Reason::InvalidModule)),
-            };
-            if let Some(feature) = needs_llvm::feature_of(&module) {
-                return Ok(Progress::Untouched(Reason::Feature(feature)));
-            }
-            let missed = MissedLoops::default();
-            let options = Options {
-                vectorizes_only_on_request: !compilation.job.has("-vectorize-loops"),
-                packs_no_lanes: !compilation.job.has("-vectorize-slp"),
-                observer: compilation.job.has(remarks::OPTION).then_some(&missed as _),
-                ..Options::default()
-            };
-            match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), options) {
-                Ok(_) => say(missed.into_text()),
-                Err(Error::Unsupported(_)) => {
-                    return Ok(Progress::Untouched(Reason::Feature("this kind of coroutine")));
-                }
-                Err(fault) => return Err(Failure::new(format!("{}: {fault}", source.name))),
-            }
-            let lack = match generator {
-                Generator::Clang(lack) => lack,
-                Generator::Own(options) => match phinery_codegen::compile(&module, &options) {
-                    Ok(compiled) if compiled.remarks.is_empty() => {
-                        return Ok(Progress::Object(compiled.object.to_bytes()));
-                    }
-                    // Only clang knows whether the warning is on.
-                    Ok(_) => None,
-                    Err(refusal) => Some(format!("phinery {refusal}")),
-                },
-            };
-            Ok(Progress::Optimized(phinery_bitcode::encode(&module), lack))
-        })
+        self.threads.run(source.text.len(), || optimize_and_generate(compilation, source, generator))
     }
 
     /// Says, once for each reason, that clang's own optimizer runs.
@@ -237,21 +204,38 @@ impl Build {
     }
 }
 
-/// Writes a job's result, after what its front end has said.
-fn deliver(job: &Job, front_end: &Output, result: &[u8]) -> Outcome<ExitStatus> {
-    let status = relay(job, front_end)?;
-    let path = job.output().filter(|&path| path != "-").map(|path| job.resolve(path));
-    output::write(path.as_deref(), |out| out.write_all(result)).map(|()| status)
-}
-
-/// As with clang, no stale result stays behind for a build to pick up.
-fn fail(job: &Job, front_end: &Output) -> Outcome<ExitStatus> {
-    if let Some(stale) =
-        job.output().filter(|&path| path != "-").map(|path| job.resolve(path)).filter(|path| path.is_file())
-    {
-        let _ = fs::remove_file(stale);
+fn optimize_and_generate(compilation: &Compilation, source: &Source, generator: Generator) -> Outcome<Progress> {
+    let mut module = match source.module() {
+        Ok(module) => module.into_internal(),
+        // A reader's panic is phinery's fault, and must not pass for clang's.
+        Err(failure) if crash::has_panicked() => return Err(failure),
+        Err(_) => return Ok(Progress::Untouched(Reason::InvalidModule)),
+    };
+    if let Some(feature) = needs_llvm::feature_of(&module) {
+        return Ok(Progress::Untouched(Reason::Feature(feature)));
     }
-    relay(job, front_end)
+    let missed = MissedLoops::default();
+    let options = Options {
+        vectorizes_only_on_request: !compilation.job.has("-vectorize-loops"),
+        packs_no_lanes: !compilation.job.has("-vectorize-slp"),
+        observer: compilation.job.has(remarks::OPTION).then_some(&missed as _),
+        ..Options::default()
+    };
+    match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), options) {
+        Ok(_) => say(missed.into_text()),
+        Err(Error::Unsupported(_)) => return Ok(Progress::Untouched(Reason::Feature("this kind of coroutine"))),
+        Err(fault) => return Err(Failure::new(format!("{}: {fault}", source.name))),
+    }
+    let lack = match generator {
+        Generator::Clang(lack) => lack,
+        Generator::Own(options) => match phinery_codegen::compile(&module, &options) {
+            Ok(compiled) if compiled.remarks.is_empty() => return Ok(Progress::Object(compiled.object.to_bytes())),
+            // Only clang knows whether the warning is on.
+            Ok(_) => None,
+            Err(refusal) => Some(format!("phinery {refusal}")),
+        },
+    };
+    Ok(Progress::Optimized(phinery_bitcode::encode(&module), lack))
 }
 
 /// How clang can read a source a second time.
@@ -287,31 +271,4 @@ impl Input {
 fn has_new_diagnostic(back_end: &Output, front_end: &Output) -> bool {
     let is_new = |line: &[u8]| line.contains_str("warning: ") && !front_end.stderr.contains_str(line);
     !back_end.status.success() || back_end.stderr.lines().any(is_new)
-}
-
-fn run_job(job: &Job, command: &mut Command) -> Outcome<ExitStatus> {
-    let status = command.status().map_err(|error| process::cannot_run(command, error))?;
-    explain_failure(job, status);
-    Ok(status)
-}
-
-fn capture(command: &mut Command) -> Outcome<Output> {
-    command.output().map_err(|error| process::cannot_run(command, error))
-}
-
-/// Prints what a captured run has printed.
-fn relay(job: &Job, run: &Output) -> Outcome<ExitStatus> {
-    say(&run.stderr);
-    output::write(None, |out| out.write_all(&run.stdout))?;
-    explain_failure(job, run.status);
-    Ok(run.status)
-}
-
-/// Says what clang's driver would say of a job that has failed.
-fn explain_failure(job: &Job, status: ExitStatus) {
-    // The compiler has already explained an ordinary failure.
-    let is_explained = job.is_compiler() && status.code() == Some(1);
-    if !status.success() && !is_explained {
-        Failure::new(format!("{} failed ({status})", job.program.display())).report();
-    }
 }

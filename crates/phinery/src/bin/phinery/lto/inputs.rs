@@ -34,8 +34,7 @@ struct Search {
 
 impl Search {
     fn obey(&mut self, word: &[u8]) {
-        let options = word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect());
-        for option in options.into_iter().filter(|option| option.starts_with(b"-")) {
+        for option in for_linker(word).into_iter().filter(|option| option.starts_with(b"-")) {
             match option.trim_start_with(|each| each == '-') {
                 b"static" | b"Bstatic" | b"dn" | b"non_shared" => self.is_static = true,
                 b"Bdynamic" | b"dy" | b"call_shared" => self.is_static = false,
@@ -133,13 +132,18 @@ impl Inputs {
 impl Input {
     fn read(path: &Path, words: Range<usize>) -> io::Result<Option<Self>> {
         let mut start = Vec::new();
-        File::open(path)?.take(4).read_to_end(&mut start)?;
+        File::open(path)?.take(archive::MAGIC_SIZE).read_to_end(&mut start)?;
         if phinery_bitcode::is_bitcode(&start) {
             let member = Member { name: path.display().to_string(), bytes: fs::read(path)? };
             return Ok(Some(Self { words, path: path.into(), is_archive: false, members: vec![member] }));
         }
         Ok(archive::with_bitcode(path)?.map(|members| Self { words, path: path.into(), is_archive: true, members }))
     }
+}
+
+/// The words that the linker gets for one of a driver's.
+pub fn for_linker(word: &[u8]) -> Vec<&[u8]> {
+    word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect())
 }
 
 /// The value of an option at `index`, which is joined to it or in the next word, and how many words the two take.
@@ -156,7 +160,10 @@ fn value_at<'w>(words: &'w [OsString], index: usize, [short, long]: [&str; 2]) -
 fn library(directories: &[PathBuf], name: &[u8], is_static: bool) -> Option<PathBuf> {
     let names = match name.strip_prefix(b":") {
         Some(exact) => vec![exact.to_vec()],
-        None => [&b".so"[..], b".a"][usize::from(is_static)..].iter().map(|end| [b"lib", name, end].concat()).collect(),
+        None => {
+            let extensions: &[&[u8]] = if is_static { &[b".a"] } else { &[b".so", b".a"] };
+            extensions.iter().map(|&extension| [b"lib", name, extension].concat()).collect()
+        }
     };
     let mut paths =
         directories.iter().flat_map(|directory| names.iter().map(|name| directory.join(name.to_path_lossy())));

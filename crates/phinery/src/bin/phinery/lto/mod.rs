@@ -21,7 +21,7 @@ use self::inputs::Inputs;
 use crate::archive::Member;
 use crate::backend::{self, Backend, Lack};
 use crate::failure::{Failure, Outcome};
-use crate::response;
+use crate::{process, response};
 
 pub struct Link<'a> {
     program: &'a OsStr,
@@ -140,8 +140,7 @@ impl<'a> Link<'a> {
 
     /// The words as the linker itself will get them.
     fn linker_words(&self) -> impl Iterator<Item = &[u8]> {
-        let words = self.inputs.words().iter().map(|word| word.as_encoded_bytes());
-        words.flat_map(|word| word.strip_prefix(b"-Wl,").map_or(vec![word], |list| list.split_str(",").collect()))
+        self.inputs.words().iter().flat_map(|word| inputs::for_linker(word.as_encoded_bytes()))
     }
 
     /// The values of a long option, which has one dash or two, and its value after `=` or in the next word.
@@ -166,15 +165,11 @@ impl<'a> Link<'a> {
         response::command(self.program, words, &self.scratch.join("link-arguments"))
     }
 
-    fn cannot_run(&self, error: io::Error) -> Failure {
-        Failure::new(format!("cannot run {}: {error}", self.program.display()))
-    }
-
     fn finish(self, merged: Option<Vec<u8>>) -> Outcome<ExitStatus> {
         let merged = merged.filter(|object| !object.is_empty()).map(|bytes| Member { name: "lto.o".into(), bytes });
         let directory = self.scratch.join("link");
         let words = self.inputs.rewritten(&directory, merged.as_ref(), |_| None).map_err(cannot_link)?;
-        let status = self.command(&words).status().map_err(|error| self.cannot_run(error))?;
+        let status = process::status_of(&mut self.command(&words))?;
         if let Some(file) = self.values_of("dependency-file").pop().filter(|_| status.success()) {
             dependencies::restore(&file.to_path_lossy(), &directory, self.inputs.paths()).map_err(cannot_link)?;
         }

@@ -18,8 +18,9 @@ use phinery_link::Demand;
 
 use super::{Link, cannot_link};
 use crate::failure::Outcome;
+use crate::{archive, process};
 
-/// They would take from the result what is to be read there, or write files that belong to the real link.
+/// They would take from the result what is to be read there, or fail the trial for a mere warning.
 const DROPPED: [&str; 7] =
     ["-s", "--strip-all", "-strip-all", "-x", "--discard-all", "-discard-all", "--fatal-warnings"];
 
@@ -56,7 +57,7 @@ pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Option<Findings>> {
     let words = link.inputs.rewritten(&directory, None, outline).map_err(cannot_link)?;
     let result = directory.join("result");
     let words = for_trial(words, link.is_driver, &result);
-    let done = link.command(&words).stdin(Stdio::null()).output().map_err(|error| link.cannot_run(error))?;
+    let done = process::capture(link.command(&words).stdin(Stdio::null()))?;
     if !done.status.success() {
         return Ok(None);
     }
@@ -157,7 +158,7 @@ impl Findings {
 fn read_script(path: &[u8], texts: &mut Vec<Vec<u8>>) -> Option<()> {
     let path = path.to_path().ok().filter(|path| path.is_file())?;
     let mut start = Vec::new();
-    File::open(path).ok()?.take(8).read_to_end(&mut start).ok()?;
+    File::open(path).ok()?.take(archive::MAGIC_SIZE).read_to_end(&mut start).ok()?;
     if start.starts_with(&elf::ELFMAG) || start.starts_with(b"!<") || phinery_bitcode::is_bitcode(&start) {
         return None;
     }

@@ -80,13 +80,15 @@ pub struct Arguments {
 }
 
 pub fn level(text: &str) -> Result<Level, &'static str> {
-    let levels =
-        [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os), ("z", Level::Oz)];
-    levels
-        .into_iter()
-        .find(|(name, _)| *name == text)
-        .map(|(_, level)| level)
-        .ok_or("the levels are 0, 1, 2, 3, s and z")
+    Ok(match text {
+        "0" => Level::O0,
+        "1" => Level::O1,
+        "2" => Level::O2,
+        "3" => Level::O3,
+        "s" => Level::Os,
+        "z" => Level::Oz,
+        _ => return Err("the levels are 0, 1, 2, 3, s and z"),
+    })
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -128,7 +130,9 @@ pub fn run(arguments: Arguments) -> Outcome {
             [("reading", reading), ("optimizing", optimized - reading), ("writing", start.elapsed() - optimized)];
         report_times(pipeline.times(), &phases);
     }
-    before.inspect(|before| say(before.beside(&Census::of(&module))));
+    if let Some(before) = before {
+        say(before.beside(&Census::of(&module)));
+    }
     // The process is about to end, and that frees the module faster.
     std::mem::forget(module);
     Ok(ExitCode::SUCCESS)
@@ -181,5 +185,5 @@ fn print_passes() -> Outcome {
     let aliases = Pipeline::aliases()
         .map(|(name, passes)| format!("  {name:26}{}\n", if passes.is_empty() { "not needed" } else { passes }));
     let text = format!("Passes:\n{}\nLLVM's names:\n{}", own.collect::<String>(), aliases.collect::<String>());
-    output::write(None, |out| out.write_all(text.as_bytes())).map(|()| ExitCode::SUCCESS)
+    output::print(text).map(|()| ExitCode::SUCCESS)
 }

@@ -59,7 +59,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     let language = Language::of(&arguments.input);
     let lacking = language.filter(|_| !arguments.jit && matches!(call, Call::Program(_)));
     let lacking = lacking.and_then(|language| lacking_library(&module, language));
-    lacking.inspect(|library| note(format!("the interpreter lacks {library}, so the program runs as with `--jit`")));
+    if let Some(library) = lacking {
+        note(format!("the interpreter lacks {library}, so the program runs as with `--jit`"));
+    }
     let ending = if arguments.jit || lacking.is_some() {
         native::run(module, function, &call, arguments.level)?
     } else {
@@ -107,7 +109,8 @@ fn interpret(
     call: &Call,
     steps: u64,
 ) -> Outcome<Ending> {
-    let capacity = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
+    const BUFFER_SIZE: usize = 64 << 10;
+    let capacity = if io::stdout().is_terminal() { 0 } else { BUFFER_SIZE };
     let mut input = io::stdin().lock();
     let mut output = BufWriter::with_capacity(capacity, io::stdout().lock());
     let mut errors = io::stderr();

@@ -18,8 +18,10 @@ const ENTRY: &str = "phinery.run";
 static PROGRAM: OnceLock<Jit> = OnceLock::new();
 
 extern "C" fn destruct() {
-    // SAFETY: The program is ending, which is when it expects this.
-    PROGRAM.get().inspect(|jit| unsafe { jit.run_destructors() });
+    if let Some(jit) = PROGRAM.get() {
+        // SAFETY: The program is ending, which is when it expects this.
+        unsafe { jit.run_destructors() }
+    }
 }
 
 pub(super) fn run(mut module: Module, function: Global, call: &Call, level: Level) -> Outcome<Ending> {
