@@ -14,8 +14,6 @@ mod choice;
 mod convert;
 mod crash;
 mod dashes;
-mod dot;
-mod evolution;
 mod explain;
 mod failure;
 mod front_end;

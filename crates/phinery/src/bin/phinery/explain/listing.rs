@@ -57,10 +57,19 @@ impl Lines {
     }
 }
 
-/// A mark (kept 0, removed -1, added 1), the number of a line, and how many lines follow on from it.
+/// The marks of lines, as the page's script reads them.
+const KEPT: i8 = 0;
+const REMOVED: i8 = -1;
+const ADDED: i8 = 1;
+
+/// A mark, the number of a line, and how many lines follow on from it.
 pub type Run = (i8, usize, usize);
 
-pub fn runs(lines: impl IntoIterator<Item = (i8, usize)>) -> Vec<Run> {
+pub fn unmarked(lines: Vec<usize>) -> Vec<Run> {
+    runs(lines.into_iter().map(|line| (KEPT, line)))
+}
+
+fn runs(lines: impl IntoIterator<Item = (i8, usize)>) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for (mark, line) in lines {
         match runs.last_mut() {
@@ -78,18 +87,22 @@ pub fn compare(old: &[usize], new: &[usize]) -> Vec<Run> {
         let other: HashSet<_> = other.iter().collect();
         own.iter().copied().enumerate().filter(|(_, line)| other.contains(line)).unzip()
     };
-    let ((old_places, old_shared), (new_places, new_shared)) = (shared(old, new), shared(new, old));
+    let (old_places, old_shared) = shared(old, new);
+    let (new_places, new_shared) = shared(new, old);
     let edits = capture_diff_slices(Algorithm::Myers, &old_shared, &new_shared);
     let kept = edits
         .iter()
         .filter(|edit| edit.tag() == DiffTag::Equal)
         .flat_map(|edit| edit.old_range().zip(edit.new_range()));
-    let (mut marked, mut passed) = (Vec::new(), (0, 0));
+    let mut marked = Vec::new();
+    let mut next_old = 0;
+    let mut next_new = 0;
     for (from, to) in kept.map(|(from, to)| (old_places[from], new_places[to])).chain([(old.len(), new.len())]) {
-        marked.extend(old[passed.0..from].iter().map(|&line| (-1, line)));
-        marked.extend(new[passed.1..to].iter().map(|&line| (1, line)));
-        marked.extend(new.get(to).map(|&line| (0, line)));
-        passed = (from + 1, to + 1);
+        marked.extend(old[next_old..from].iter().map(|&line| (REMOVED, line)));
+        marked.extend(new[next_new..to].iter().map(|&line| (ADDED, line)));
+        marked.extend(new.get(to).map(|&line| (KEPT, line)));
+        next_old = from + 1;
+        next_new = to + 1;
     }
     runs(marked)
 }

@@ -7,11 +7,11 @@ use phinery_codegen::Stage;
 use phinery_forms::Form;
 use phinery_ir::{Body, EntityRef, GlobalId, Module};
 use phinery_opt::{Observer, PASSES, Remark};
-use phinery_text::write::{Labels, print_instruction};
+use phinery_text::write::print_instruction;
 use serde_json::{Value as Json, json};
 
 use super::listing::{self, Lines};
-use crate::evolution::Subject;
+use crate::analyze::Subject;
 use crate::place::Place;
 
 /// A function with more instructions is shown in the four forms only as it starts and as it ends.
@@ -65,7 +65,7 @@ impl Recorder {
 
     fn add_whole(&self, title: &str, summary: &str, module: &Module) {
         let Some(body) = self.body(module).map(listing::named) else { return };
-        let code = listing::runs(self.list(module, &body).into_iter().map(|line| (0, line)));
+        let code = listing::unmarked(self.list(module, &body));
         let step = self.describe(module, &body, true);
         self.add_step(title, summary, code, step);
     }
@@ -75,7 +75,7 @@ impl Recorder {
         let Some(body) = self.body(module) else { return };
         let options = phinery_codegen::Options { optimizes: true, printed: &Stage::ALL, ..Default::default() };
         let add = |title: &str, summary: &str, text: &str| {
-            let code = listing::runs(self.record().lines.add(text.as_bytes()).into_iter().map(|line| (0, line)));
+            let code = listing::unmarked(self.record().lines.add(text.as_bytes()));
             let size = text.lines().filter(|line| line.starts_with(' ')).count();
             self.add_step(title, summary, code, json!({ "size": size, "blocks": [], "loops": [], "isLowered": true }));
         };
@@ -99,16 +99,17 @@ impl Recorder {
     }
 
     fn add_step(&self, title: &str, summary: &str, code: Vec<listing::Run>, mut step: Json) {
-        (step["title"], step["summary"], step["code"]) = (title.into(), summary.into(), json!(code));
+        step["title"] = title.into();
+        step["summary"] = summary.into();
+        step["code"] = json!(code);
         self.record().steps.push(step);
     }
 
     /// The reachable blocks in reverse postorder, the loops, and perhaps the forms.
     fn describe(&self, module: &Module, body: &Body, with_forms: bool) -> Json {
         let dominators = Dominators::new(body);
-        let mut labels = Labels::default();
         let forest = Loops::new(body, &dominators);
-        labels.assign(body);
+        let subject = Subject::new(module, self.id, body);
         let mut places = vec![0; body.block_bound()];
         dominators.rpo(body).iter().enumerate().for_each(|(place, block)| places[block.index()] = place);
         let blocks = dominators.rpo(body).iter().map(|&block| {
@@ -117,13 +118,13 @@ impl Recorder {
             next.retain(|&place| seen.insert(place));
             let depth = forest.innermost(body, block).map_or(0, |id| forest.depth(body, id));
             let idom = dominators.idom(body, block).map(|idom| places[idom.index()]);
-            json!([String::from_utf8_lossy(&labels.block(block)[1..]), next, idom, depth])
+            json!([subject.block(block), next, idom, depth])
         });
         let mut loops = Vec::new();
-        Subject { name: "", module, id: self.id, body, labels: &labels }.describe(false, &mut loops, &mut Vec::new());
+        subject.evolution(false, &mut loops, &mut Vec::new());
         let in_form = |form| {
             let text = phinery_forms::print_function_in_form(module, self.id, body, form)?;
-            Some(listing::runs(self.record().lines.add(&text).into_iter().map(|line| (0, line))))
+            Some(listing::unmarked(self.record().lines.add(&text)))
         };
         let forms = with_forms.then(|| {
             json!({

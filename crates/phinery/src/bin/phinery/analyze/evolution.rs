@@ -1,20 +1,12 @@
 //! The rows of `phinery analyze scev`.
 
 use phinery_analysis::{Dominators, Loop, Loops, Program};
-use phinery_ir::{Block, Body, GlobalId, Inst, Module, Opcode, Value};
+use phinery_ir::{Block, Inst, Opcode, Value};
 use phinery_scev::{Evolution, Expr, Place};
-use phinery_text::write::Labels;
 use serde_json::{Value as Json, json};
 
+use super::Subject;
 use crate::place::{line_of, line_of_block};
-
-pub struct Subject<'a> {
-    pub name: &'a str,
-    pub module: &'a Module,
-    pub id: GlobalId,
-    pub body: &'a Body,
-    pub labels: &'a Labels,
-}
 
 impl Subject<'_> {
     fn value(&self, value: Value) -> String {
@@ -25,12 +17,8 @@ impl Subject<'_> {
         }
     }
 
-    fn block(&self, block: Block) -> String {
-        String::from_utf8_lossy(self.labels.block(block)).trim_start_matches('%').to_owned()
-    }
-
     /// Adds a row for each loop, and for each value that has an expression.
-    pub fn describe(&self, with_compares: bool, loop_rows: &mut Vec<Json>, value_rows: &mut Vec<Json>) {
+    pub fn evolution(&self, with_compares: bool, loop_rows: &mut Vec<Json>, value_rows: &mut Vec<Json>) {
         let body = self.body;
         let program = Program::new(self.module);
         let dominators = Dominators::new(body);
