@@ -5,8 +5,8 @@ use std::path::Path;
 use phinery_ir::{self as ir, dwarf};
 
 use crate::{
-    Builder, CSignature, CType, DebugOperand, DebugRecord, Error, Location, Metadata, MetadataKind, Module, RecordKind,
-    Result, Type, Value, Variable,
+    Builder, CSignature, CType, ConstantKind, DebugOperand, DebugRecord, Error, Location, Metadata, MetadataKind,
+    Module, RecordKind, Result, Type, Value, Variable,
 };
 
 /// A file of the source, which is a compile unit in the debug info.
@@ -35,17 +35,8 @@ impl Module {
     /// Adds a file to the debug info. A debugger shows its values as it would C's. A relative path counts from the current
     /// directory.
     pub fn add_source_file(&mut self, path: impl AsRef<Path>) -> Result<SourceFile> {
-        const WARNING: i128 = 2;
-        const MAXIMUM: i128 = 7;
-        for (behaviour, key, value) in [(MAXIMUM, "Dwarf Version", 5), (WARNING, "Debug Info Version", 3)] {
-            if self.inner.flag(key.as_bytes()).is_none() {
-                let number = |number| self.metadata(MetadataKind::Constant(self.const_int(Type::I32, number)?));
-                let flag = [number(behaviour)?, self.metadata(MetadataKind::String(key.into()))?, number(value)?];
-                let flag =
-                    self.metadata(MetadataKind::Tuple { operands: flag.map(Some).into(), is_distinct: false })?;
-                self.add_named_metadata("llvm.module.flags", &[flag])?;
-            }
-        }
+        self.add_flag_if_absent(ir::flag_behaviour::MAX, "Dwarf Version", 5)?;
+        self.add_flag_if_absent(ir::flag_behaviour::WARNING, "Debug Info Version", 3)?;
         let directory = std::env::current_dir().unwrap_or_default();
         let [name, directory] = [path.as_ref(), &directory].map(Path::to_string_lossy);
         let file = self.debug_node("DIFile", false, [("filename", Text(&name)), ("directory", Text(&directory))])?;
@@ -58,6 +49,16 @@ impl Module {
         let unit = self.debug_node("DICompileUnit", true, fields)?;
         self.add_named_metadata("llvm.dbg.cu", &[unit])?;
         Ok(SourceFile { file, unit })
+    }
+
+    fn add_flag_if_absent(&mut self, behaviour: u128, key: &str, value: u128) -> Result<()> {
+        if self.inner.flag(key.as_bytes()).is_some() {
+            return Ok(());
+        }
+        let number = |bits| self.metadata(MetadataKind::Constant(self.constant(Type::I32, ConstantKind::Int(bits))?));
+        let operands = [number(behaviour)?, self.metadata(MetadataKind::String(key.into()))?, number(value)?];
+        let flag = self.metadata(MetadataKind::Tuple { operands: operands.map(Some).into(), is_distinct: false })?;
+        self.add_named_metadata("llvm.module.flags", &[flag])
     }
 
     fn debug_node<const N: usize>(

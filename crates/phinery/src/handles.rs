@@ -2,7 +2,7 @@
 
 use phinery_ir as ir;
 
-use crate::owner::{Local, Owner, Shared};
+use crate::owner::{Anchor, Local, Owner, Shared};
 use crate::{Error, FloatFormat};
 
 macro_rules! handles {
@@ -32,8 +32,6 @@ macro_rules! plain {
     };
 }
 
-type Anchor = Result<ir::Value, ir::Block>;
-
 handles! {
     /// A function, a variable or an alias of a [`Module`](crate::Module).
     Global(ir::GlobalId) "global" Shared { plain!(); }
@@ -55,22 +53,22 @@ handles! {
     /// Anything that can be an operand: an argument, a constant, a global's address or an instruction's result.
     ///
     /// Within a function, equal constants are equal values.
-    Value(ir::Value) "value" Local { plain!(); fn anchor(value: ir::Value) -> Anchor { Ok(value) } }
+    Value(ir::Value) "value" Local { plain!(); fn anchor(value: ir::Value) -> Anchor { Anchor::Value(value) } }
 
     /// An instruction.
-    Inst(ir::Inst) "instruction" Local { plain!(); fn anchor(inst: ir::Inst) -> Anchor { Ok(inst.value()) } }
+    Inst(ir::Inst) "instruction" Local { plain!(); fn anchor(inst: ir::Inst) -> Anchor { Anchor::Value(inst.value()) } }
 
     /// One operand of one instruction.
-    Use(ir::Use) "use" Local { plain!(); fn anchor(at: ir::Use) -> Anchor { Ok(at.user.value()) } }
+    Use(ir::Use) "use" Local { plain!(); fn anchor(at: ir::Use) -> Anchor { Anchor::Value(at.user.value()) } }
 
     /// Something that can be assigned many times. When the builder finishes, it becomes SSA values, with phis where needed.
-    Variable(ir::Value) "variable" Local { plain!(); fn anchor(value: ir::Value) -> Anchor { Ok(value) } }
+    Variable(ir::Value) "variable" Local { plain!(); fn anchor(value: ir::Value) -> Anchor { Anchor::Value(value) } }
 
     /// A basic block. It is not a [`Value`].
-    Block(ir::Block) "block" Local { plain!(); fn anchor(block: ir::Block) -> Anchor { Err(block) } }
+    Block(ir::Block) "block" Local { plain!(); fn anchor(block: ir::Block) -> Anchor { Anchor::Block(block) } }
 
     /// One way out of a block. Two edges may join the same blocks.
-    Edge(ir::Edge) "edge" Local { plain!(); fn anchor(edge: ir::Edge) -> Anchor { Err(edge.from) } }
+    Edge(ir::Edge) "edge" Local { plain!(); fn anchor(edge: ir::Edge) -> Anchor { Anchor::Block(edge.from) } }
 }
 
 impl Value {

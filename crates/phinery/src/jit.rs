@@ -1,6 +1,7 @@
 //! Compiling into memory, and calling the result.
 
 use std::collections::HashMap;
+use std::convert::identity;
 use std::marker::PhantomData;
 
 use phinery_ir as ir;
@@ -33,8 +34,28 @@ pub struct Jit {
 
 struct Signature {
     text: String,
-    /// If Rust can call the function: the result and then the parameters, each with whether it must come with a sign.
-    plain: Option<Vec<(Type, Option<bool>)>>,
+    /// The result and then the parameters, if Rust can call the function.
+    plain: Option<Vec<Passed>>,
+}
+
+/// A parameter or a result that is one scalar.
+#[derive(Clone, Copy)]
+struct Passed {
+    ty: Type,
+    /// Whether it is extended with its sign, if the function counts on an extension.
+    is_signed: Option<bool>,
+}
+
+impl Signature {
+    fn fits<A: Arguments, R: Native>(&self) -> bool {
+        let Some((result, params)) = self.plain.as_deref().and_then(<[Passed]>::split_first) else { return false };
+        let takes = |(param, (&ty, &is_signed)): (&Passed, (&Type, &bool))| {
+            param.ty == ty && param.is_signed.is_none_or(|own| own == is_signed)
+        };
+        result.ty == R::TYPE
+            && params.len() == A::TYPES.len()
+            && params.iter().zip(A::TYPES.iter().zip(A::SIGNS)).all(takes)
+    }
 }
 
 /// A function in a [`Jit`], whose parameters are the tuple `A` and whose result is `R`.
@@ -115,16 +136,7 @@ impl Jit {
         let missing = || Error::new(ErrorKind::NotFound, format!("no module exports a function `@{name}`"));
         let signature = self.signatures.get(name).ok_or_else(missing)?;
         let address = self.process.address(name.as_bytes()).ok_or_else(missing)?;
-        let wanted =
-            [(R::TYPE, R::IS_SIGNED)].into_iter().chain(A::TYPES.iter().copied().zip(A::SIGNS.iter().copied()));
-        let fits = |(&(own, sign), (ty, is_signed)): (&(Type, Option<bool>), _)| {
-            own == ty && sign.is_none_or(|sign| sign == is_signed)
-        };
-        if !signature
-            .plain
-            .as_ref()
-            .is_some_and(|plain| plain.len() == 1 + A::TYPES.len() && plain.iter().zip(wanted).all(fits))
-        {
+        if !signature.fits::<A, R>() {
             let text = &signature.text;
             return Err(Error::invalid(format!(
                 "`@{name}` is a `{text}`, and C would not call it with these types and signs"
@@ -161,7 +173,7 @@ impl Jit {
 }
 
 /// Nothing unless each value is one scalar in the place where Rust would put it.
-fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<(Type, Option<bool>)>> {
+fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<Passed>> {
     const MOVING: ir::AttrMask = ir::AttrMask::of(&[
         ir::Attr::ByVal,
         ir::Attr::InAlloca,
@@ -180,7 +192,9 @@ fn plain_signature(module: &ir::Module, global: &ir::Global) -> Option<Vec<(Type
         attrs.has(ir::Attr::SignExt).then_some(true).or(attrs.has(ir::Attr::ZeroExt).then_some(false))
     };
     let params = signature.params.iter().enumerate().map(|(index, &ty)| (ty, sign_of(index)));
-    let common = |(ty, sign): (ir::Type, _)| (ty.is_scalar() || ty.is_void()).then(|| (Type::common(ty), sign));
+    let common = |(ty, is_signed): (ir::Type, _)| {
+        (ty.is_scalar() || ty.is_void()).then(|| Passed { ty: Type::common(ty), is_signed })
+    };
     let types: Option<Vec<_>> = [(signature.result, None)].into_iter().chain(params).map(common).collect();
     types.filter(|_| is_plain && !signature.variadic)
 }
@@ -231,8 +245,6 @@ macro_rules! natives {
         }
     )*};
 }
-
-use std::convert::identity;
 
 natives! {
     (): VOID, false, (), identity;

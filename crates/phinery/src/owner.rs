@@ -40,8 +40,13 @@ pub(crate) trait Local: Copy {
     const KIND: &str;
     fn new(inner: Self::Inner, owner: Owner) -> Self;
     fn parts(self) -> (Self::Inner, Owner);
-    /// The value or the block that it depends on.
-    fn anchor(inner: Self::Inner) -> Result<ir::Value, ir::Block>;
+    fn anchor(inner: Self::Inner) -> Anchor;
+}
+
+/// The value or the block that a handle into a body depends on.
+pub(crate) enum Anchor {
+    Value(ir::Value),
+    Block(ir::Block),
 }
 
 /// A module as its handles know it.
@@ -87,7 +92,9 @@ impl<'m> Scope<'m> {
         let mut seen = std::collections::HashSet::new();
         while let Some(part) = pending.pop() {
             let kind = &self.cx().constant(part).kind;
-            kind.global().map(|id| self.global(self.wrap(id))).transpose()?;
+            if let Some(id) = kind.global() {
+                self.global(self.wrap(id))?;
+            }
             pending.extend(kind.parts().iter().filter(|&&part| seen.insert(part)));
         }
         Ok(root)
@@ -132,8 +139,8 @@ impl Locals {
 
     fn owner_of<H: Local>(self, inner: H::Inner) -> Owner {
         let is_old = match H::anchor(inner) {
-            Ok(value) => value.index() < self.old_values,
-            Err(block) => block.index() < self.old_blocks,
+            Anchor::Value(value) => value.index() < self.old_values,
+            Anchor::Block(block) => block.index() < self.old_blocks,
         };
         if is_old { self.old } else { self.new }
     }

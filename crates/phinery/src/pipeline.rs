@@ -167,20 +167,22 @@ impl<'p> Pipeline<'p> {
                 }
                 Stage::Report(analysis) => self.reporter.iter_mut().for_each(|report| report(analysis, module)),
                 Stage::StripDebugInfo => _ = module.inner.strip_debug_info(),
-                Stage::Custom { name, pass } => {
-                    for function in module.functions().map(|function| function.global()).collect::<Vec<Global>>() {
-                        module.edit(function, &mut **pass).map_err(|error| {
-                            Error::new(
-                                ErrorKind::Pass,
-                                format!("pass `{name}` failed on `@{}`: {error}", module.name(function)),
-                            )
-                        })?;
-                    }
-                }
+                Stage::Custom { name, pass } => run_custom(name, &mut **pass, module)?,
             }
         }
         Ok(())
     }
+}
+
+fn run_custom(name: &str, pass: &mut FunctionPass<'_>, module: &mut Module) -> Result<()> {
+    let functions: Vec<Global> = module.functions().map(|function| function.global()).collect();
+    for function in functions {
+        if let Err(error) = module.edit(function, &mut *pass) {
+            let function = module.name(function);
+            return Err(Error::new(ErrorKind::Pass, format!("pass `{name}` failed on `@{function}`: {error}")));
+        }
+    }
+    Ok(())
 }
 
 fn run_builtin(

@@ -5,6 +5,9 @@ use phinery_semantics::interpreter::{self, Ending, Interpreter};
 
 use crate::{Error, ErrorKind, Module, Result};
 
+/// The steps that [`Module::run`] may take.
+const STEP_LIMIT: u64 = 1_000_000_000;
+
 /// An argument or a result of an interpreted function.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -59,7 +62,7 @@ impl Module {
     ///
     /// The interpreter has much of the C library. It stops with an error at undefined behaviour.
     pub fn run(&self, function: &str, arguments: &[Scalar]) -> Result<Execution> {
-        self.run_with_limit(function, arguments, 1_000_000_000)
+        self.run_with_limit(function, arguments, STEP_LIMIT)
     }
 
     /// The same, for at most `steps` steps.

@@ -22,10 +22,13 @@ impl Target {
     pub fn from_triple(triple: &str) -> Result<Self> {
         let (architecture, system) = triple.split_once('-').unwrap_or((triple, ""));
         let is_any = |names: &[&str]| names.iter().any(|name| system.contains(name));
-        let mangling = match () {
-            () if is_any(&["apple", "darwin"]) => 'o',
-            () if is_any(&["windows", "mingw"]) => 'w',
-            () => 'e',
+        // The letters are those of a data layout: Mach-O's, Windows's and ELF's.
+        let mangling = if is_any(&["apple", "darwin"]) {
+            'o'
+        } else if is_any(&["windows", "mingw"]) {
+            'w'
+        } else {
+            'e'
         };
         let data_layout = match (architecture, mangling) {
             ("x86_64" | "amd64", _) if !system.ends_with("x32") => {

@@ -27,23 +27,6 @@ const FUNCTION_PROMISES: AttrMask = AttrMask::of(&[
     Attr::NullPointerIsValid,
 ]);
 
-/// The attributes that say how an argument or a result travels, on which caller and callee must agree.
-const PASSING: AttrMask = AttrMask::of(&[
-    Attr::SignExt,
-    Attr::ZeroExt,
-    Attr::NoExt,
-    Attr::InReg,
-    Attr::ByVal,
-    Attr::ByRef,
-    Attr::InAlloca,
-    Attr::Preallocated,
-    Attr::SRet,
-    Attr::Nest,
-    Attr::SwiftSelf,
-    Attr::SwiftAsync,
-    Attr::SwiftError,
-]);
-
 /// How a value travels between caller and callee. The model knows only the value, so any change leaves the verdict unknown.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Passing {
@@ -57,7 +40,7 @@ impl Passing {
         let all = sets.iter().fold(AttrMask::default(), |all, attrs| all.union(attrs.known()));
         let stated = |attr| sets.iter().find_map(|attrs| attrs.int(attr));
         let of_copy = stated(Attr::Align).filter(|_| all.contains(Attr::ByVal));
-        Self { attributes: all.intersection(PASSING), align: stated(Attr::AlignStack).or(of_copy) }
+        Self { attributes: all.intersection(AttrMask::PASSING), align: stated(Attr::AlignStack).or(of_copy) }
     }
 }
 

@@ -156,6 +156,24 @@ const _: () = assert!(Attr::ALL.len() <= u128::BITS as usize);
 pub struct AttrMask(u128);
 
 impl AttrMask {
+    /// The attributes that say how an argument or a result travels, on which a call and its callee must agree. So must
+    /// they on `alignstack`, and on the alignment of a copy.
+    pub const PASSING: Self = Self::of(&[
+        Attr::SignExt,
+        Attr::ZeroExt,
+        Attr::NoExt,
+        Attr::InReg,
+        Attr::ByVal,
+        Attr::ByRef,
+        Attr::InAlloca,
+        Attr::Preallocated,
+        Attr::SRet,
+        Attr::Nest,
+        Attr::SwiftSelf,
+        Attr::SwiftAsync,
+        Attr::SwiftError,
+    ]);
+
     pub const fn of(attrs: &[Attr]) -> Self {
         let mut bits = 0;
         let mut i = 0;

@@ -42,9 +42,9 @@ impl<'m> Function<'m> {
     pub fn users(self) -> Users<'m> {
         let mut uses = vec![Vec::new(); self.body.value_bound()];
         for inst in self.all_insts() {
-            self.operands(inst)
-                .enumerate()
-                .for_each(|(index, operand)| uses[self.locals.expect(operand).index()].push(Use::new(inst, index)));
+            for (index, operand) in self.operands(inst).enumerate() {
+                uses[self.locals.expect(operand).index()].push(Use::new(inst, index));
+            }
         }
         Users { uses, locals: self.locals, function: std::marker::PhantomData }
     }

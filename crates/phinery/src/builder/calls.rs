@@ -8,23 +8,7 @@ use crate::{
     Result, Rounding, Type, Value,
 };
 
-/// The attributes that say how a value is passed, on which a call and its callee must agree.
-const PASSING: AttrMask = AttrMask::of(&[
-    Attr::SignExt,
-    Attr::ZeroExt,
-    Attr::NoExt,
-    Attr::InReg,
-    Attr::ByVal,
-    Attr::ByRef,
-    Attr::SRet,
-    Attr::InAlloca,
-    Attr::Align,
-    Attr::AlignStack,
-    Attr::Nest,
-    Attr::SwiftSelf,
-    Attr::SwiftError,
-    Attr::SwiftAsync,
-]);
+const PASSING: AttrMask = AttrMask::PASSING.union(AttrMask::of(&[Attr::Align, Attr::AlignStack]));
 
 fn only_passing(cx: &ir::Context, attrs: ir::AttrList) -> ir::AttrList {
     let store = &cx.attributes;
@@ -209,8 +193,9 @@ impl Builder<'_> {
         let function = self.declare_intrinsic(&format!("{}{name}", ir::Constrained::PREFIX), &arguments, result)?;
         let strict: crate::Attribute = "strictfp".parse()?;
         self.update(|properties| {
-            let own = &mut properties.attributes.function;
-            own.extend((!own.contains(&strict)).then(|| strict.clone()));
+            if !properties.attributes.function.contains(&strict) {
+                properties.attributes.function.push(strict);
+            }
         })?;
         self.is_strict = true;
         self.call(function, &arguments)

@@ -100,7 +100,9 @@ impl<'m> Builder<'m> {
     /// Puts the body in the module, in SSA form, if the closure that gave `result` has left it valid.
     pub(crate) fn finish<T>(mut self, result: Result<T>) -> Result<T> {
         // Any error of the closure's is likely to have followed from this one.
-        self.failure.take().map_or(Ok(()), Err)?;
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
         let result = result?;
         self.require_own_module()?;
         if !self.records.is_empty() {
@@ -328,7 +330,8 @@ impl<'m> Builder<'m> {
             .map(|&(target, arguments)| self.edge_to(target, arguments))
             .collect::<Result<Vec<_>>>()?;
 
-        let (id, location) = (self.id, self.location);
+        let id = self.id;
+        let location = self.location;
         let (module, body) = self.parts();
         let row = body.with_operands(row, operands);
         let inst = body.create(row);
@@ -337,7 +340,9 @@ impl<'m> Builder<'m> {
             before.and_then(|before| insts.iter().rposition(|&other| other == before)).unwrap_or(insts.len());
         body.place_at(block, position, &[inst]);
         body.set_location(inst, location);
-        edges.iter().for_each(|(target, inputs)| _ = body.add_edge(block, *target, inputs));
+        for (target, inputs) in &edges {
+            body.add_edge(block, *target, inputs);
+        }
         if let Err(fault) = phinery_analysis::verify_types(module, id, body, inst) {
             body.out_edges(block).rev().take(edges.len()).for_each(|edge| body.remove_edge(edge));
             body.remove(inst);

@@ -113,7 +113,10 @@ impl Builder<'_> {
 
 /// Gives each phi its inputs, now that all edges are there.
 pub(super) fn fill_phis(body: &mut ir::Body, labelled: &HashMap<ir::Inst, Vec<(ir::Block, ir::Value)>>) -> Result<()> {
-    for block in body.blocks().to_vec().into_iter().take_while(|_| !labelled.is_empty()) {
+    if labelled.is_empty() {
+        return Ok(());
+    }
+    for block in body.blocks().to_vec() {
         let phis: Vec<ir::Inst> = body.phis(block).collect();
         if let Some(first) = phis.first().filter(|_| phis.iter().all(|phi| labelled.contains_key(phi))) {
             order_preds(body, block, &labelled[first]);
@@ -139,11 +142,9 @@ pub(super) fn fill_phis(body: &mut ir::Body, labelled: &HashMap<ir::Inst, Vec<(i
 /// As in LLVM, a phi is written with its inputs in the order in which they were added.
 fn order_preds(body: &mut ir::Body, block: ir::Block, inputs: &[(ir::Block, ir::Value)]) {
     let mut positions: HashMap<ir::Block, Vec<usize>> = HashMap::new();
-    inputs
-        .iter()
-        .enumerate()
-        .rev()
-        .for_each(|(position, &(from, _))| positions.entry(from).or_default().push(position));
+    for (position, &(from, _)) in inputs.iter().enumerate().rev() {
+        positions.entry(from).or_default().push(position);
+    }
     let mut preds = body.preds(block).to_vec();
     preds.sort_by_cached_key(|edge| positions.get_mut(&edge.from).and_then(Vec::pop).unwrap_or(usize::MAX));
     body.reorder_bare_preds(block, &preds);

@@ -7,6 +7,8 @@ use super::{CSignature, CType};
 use crate::{Attribute, Attributes, CallSite, Error, ErrorKind, Module, Result, Slot, Type, TypeKind};
 
 const WORD: u64 = 8;
+/// The registers that the psABI has for arguments.
+const ARGUMENT_REGISTERS: Free = Free { general: 6, vector: 8 };
 
 /// With the value's own type.
 pub enum Passing {
@@ -49,8 +51,13 @@ impl Free {
     /// Takes registers for all the parts, or for none.
     fn take(&mut self, parts: &[Type]) -> bool {
         let floats = parts.iter().filter(|part| part.is_float()).count();
-        let left = self.general.checked_sub(parts.len() - floats).zip(self.vector.checked_sub(floats));
-        left.map(|(general, vector)| *self = Self { general, vector }).is_some()
+        let others = parts.len() - floats;
+        let fits = others <= self.general && floats <= self.vector;
+        if fits {
+            self.general -= others;
+            self.vector -= floats;
+        }
+        fits
     }
 }
 
@@ -58,7 +65,7 @@ impl Lowered {
     /// `more` are the types of the arguments after the fixed ones.
     pub fn new(module: &Module, signature: &CSignature, more: &[CType]) -> Result<Self> {
         require_system_v(module)?;
-        let mut free = Free { general: 6, vector: 8 };
+        let mut free = ARGUMENT_REGISTERS;
         let mut attributes = Attributes::default();
         let mut types = Vec::new();
         let result = classify(module, &signature.result)?;
@@ -72,7 +79,9 @@ impl Lowered {
             Passing::InRegisters(_, parts) if parts.len() > 1 => module.struct_type(parts)?,
             _ => result.parts().first().copied().unwrap_or(Type::VOID),
         };
-        extension(&signature.result).map(|name| attributes.add(Slot::Result, name)).transpose()?;
+        if let Some(name) = extension(&signature.result) {
+            attributes.add(Slot::Result, name)?;
+        }
 
         let mut params = Vec::new();
         let mut fixed = types.len();
@@ -92,9 +101,13 @@ impl Lowered {
                 attributes.at(slot).push(Attribute::with_type("byval", ty)?);
                 attributes.add(slot, "align 8")?;
             }
-            extension(param).map(|name| attributes.add(slot, name)).transpose()?;
+            if let Some(name) = extension(param) {
+                attributes.add(slot, name)?;
+            }
             types.extend_from_slice(passing.parts());
-            fixed = if index < signature.params.len() { types.len() } else { fixed };
+            if index < signature.params.len() {
+                fixed = types.len();
+            }
             params.push(passing);
         }
         types.truncate(fixed);

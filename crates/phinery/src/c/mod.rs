@@ -5,7 +5,7 @@ mod types;
 
 use self::lowering::{Lowered, Passing};
 pub use self::types::CType;
-use crate::{Access, Builder, Error, Global, Jump, Module, Opcode, Result, Type, Value};
+use crate::{Builder, Error, Global, Jump, Module, Opcode, Result, Type, Value};
 
 /// What a C function takes and gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -257,7 +257,7 @@ impl Builder<'_> {
     fn join(&mut self, passing: &Passing, parts: &[Value]) -> Result<Value> {
         match passing {
             Passing::Direct(_) => Ok(parts[0]),
-            Passing::InMemory(ty) => self.load_with(*ty, parts[0], Access::default()),
+            Passing::InMemory(ty) => self.load(*ty, parts[0]),
             Passing::InRegisters(ty, _) => {
                 let places = self.register_images()?;
                 parts.iter().zip(places).try_for_each(|(&part, place)| self.store(place, part))?;

@@ -80,8 +80,7 @@ impl Module {
         let scope = self.scope();
         let inner = scope.open(ty)?;
         let lane = scope.cx().lane_type(inner);
-        let misfit = || Error::invalid(format!("{value} cannot be made a value of type `{}`", scope.type_name(inner)));
-        let width = lane.int_width().ok_or_else(misfit)?;
+        let width = lane.int_width().ok_or_else(|| misfit(scope, value, inner))?;
         if width <= 128 {
             return Ok(scope.wrap(scope.cx().int_const(inner, value as u128)));
         }
@@ -97,12 +96,7 @@ impl Module {
         let bits = match lane {
             ir::Type::DOUBLE => value.to_bits().into(),
             ir::Type::FLOAT => (value as f32).to_bits().into(),
-            _ => {
-                return Err(Error::invalid(format!(
-                    "{value} cannot be made a value of type `{}`",
-                    scope.type_name(inner)
-                )));
-            }
+            _ => return Err(misfit(scope, value, inner)),
         };
         let scalar = scope.cx().intern_const(lane, ConstKind::Float(bits));
         Ok(scope.wrap(if inner == lane { scalar } else { scope.cx().splat_const(inner, scalar) }))
@@ -134,8 +128,8 @@ impl Module {
     pub fn constant(&self, ty: Type, kind: ConstantKind) -> Result<Constant> {
         let scope = self.scope();
         let ty = scope.open(ty)?;
-        let misfit = || Error::invalid(format!("no such constant has the type `{}`", scope.type_name(ty)));
-        let constant = make(scope, ty, kind)?.ok_or_else(misfit)?;
+        let no_such = || Error::invalid(format!("no such constant has the type `{}`", scope.type_name(ty)));
+        let constant = make(scope, ty, kind)?.ok_or_else(no_such)?;
         if let ConstKind::BlockAddress { function, label } = scope.cx().constant(constant).kind {
             match self.inner.body(function).filter(|_| !self.open.contains(&function)) {
                 Some(body) => require_label(scope, body, label)?,
@@ -195,6 +189,10 @@ impl Module {
             }),
         })
     }
+}
+
+fn misfit(scope: Scope<'_>, value: impl std::fmt::Display, ty: ir::Type) -> Error {
+    Error::invalid(format!("{value} cannot be made a value of type `{}`", scope.type_name(ty)))
 }
 
 pub(super) fn require_label(scope: Scope<'_>, body: &ir::Body, label: ir::Symbol) -> Result<()> {

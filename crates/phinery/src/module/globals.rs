@@ -18,7 +18,11 @@ pub(super) fn unique(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut taken = free / 2;
     while free - taken > 1 {
         let middle = taken.midpoint(free);
-        *if is_taken(&numbered(middle)) { &mut taken } else { &mut free } = middle;
+        if is_taken(&numbered(middle)) {
+            taken = middle;
+        } else {
+            free = middle;
+        }
     }
     numbered(free)
 }

@@ -157,7 +157,9 @@ impl Module {
                 old_body
             }
         };
-        kept.into_iter().for_each(|body| self.inner.set_body(id, body));
+        if let Some(body) = kept {
+            self.inner.set_body(id, body);
+        }
         verdict
     }
 
