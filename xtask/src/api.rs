@@ -22,7 +22,8 @@ fn listing() -> Result<String> {
 }
 
 pub fn check(update: bool) -> Result<()> {
-    let (path, new) = (root().join(LISTING), listing()?);
+    let path = root().join(LISTING);
+    let new = listing()?;
     let leaks: Vec<_> = new.lines().filter(|line| line.contains("phinery_")).collect();
     ensure!(leaks.is_empty(), "the public API names an internal crate:\n{}", leaks.join("\n"));
     if update {

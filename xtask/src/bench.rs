@@ -9,9 +9,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::{Cost, MIN_RUNS, executed_instructions, instruction_count, race};
+use crate::measure::{Cost, MIN_RUNS, executed_instructions, geometric_mean, instruction_count, race};
 use crate::programs::{self, Program, back_end, cache, link};
-use crate::shell::{Run, cargo, release_build, root};
+use crate::shell::{Binary, Run, cargo, root};
 use crate::{native, tools};
 
 /// LLVM's passes that are most like `-passes=quick`.
@@ -46,9 +46,8 @@ pub struct Arguments {
     /// How often to take each time
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// The `phinery` to measure [default: a fresh release build]
-    #[arg(long)]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: Binary,
 }
 
 /// A column of a table: its title, and how many decimals its figures get.
@@ -63,14 +62,18 @@ fn table<const N: usize>(
     let row = |first: &str, cells: [String; N]| println!("| {first} | {} |", cells.join(" | "));
     row("Program", columns.map(|(title, _)| title.into()));
     println!("|---|{}", "---|".repeat(N));
-    let mut log_ratios = [0.0; N];
+    let mut ratios: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
     for program in programs {
         let figures = figures_of(program).with_context(|| format!("measuring {}", program.name))?;
-        let cell = |index: usize| format!("{1:.0$} / {2:.0$}", columns[index].1, figures[index][0], figures[index][1]);
+        let cell = |index: usize| {
+            let (_, decimals) = columns[index];
+            let [ours, llvm] = figures[index];
+            format!("{ours:.decimals$} / {llvm:.decimals$}")
+        };
         row(&program.name, std::array::from_fn(cell));
-        log_ratios.iter_mut().zip(figures).for_each(|(sum, [ours, llvm])| *sum += (ours / llvm).ln());
+        ratios.iter_mut().zip(figures).for_each(|(column, [ours, llvm])| column.push(ours / llvm));
     }
-    let means = log_ratios.map(|sum| (sum / programs.len() as f64).exp());
+    let means = ratios.map(|column| geometric_mean(&column));
     row("Geometric mean", means.map(|mean| format!("{mean:.3}")));
     println!("\nEach cell is phinery / LLVM. By the first column, phinery is {:.1}x as fast.", 1.0 / means[0]);
     Ok(())
@@ -137,7 +140,8 @@ impl Contest<'_> {
 
     fn debug_info_table(&self, programs: &[Program]) -> Result<()> {
         table([("Seconds with `-g`", 3), ("Over the time without", 2), ("Peak MB", 0)], programs, |program| {
-            let ((without, _), (with, _)) = (self.optimize(program)?, self.optimize(&program.with_debug_info())?);
+            let (without, _) = self.optimize(program)?;
+            let (with, _) = self.optimize(&program.with_debug_info())?;
             let growth = [0, 1].map(|side| with[side].seconds / without[side].seconds);
             Ok([with.each_ref().map(|cost| cost.seconds), growth, with.map(|cost| cost.megabytes)])
         })
@@ -175,7 +179,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     programs.retain(|program| is_wanted(&program.name));
 
     tools::install(tools::FOR_BENCHMARK)?;
-    let phinery = arguments.binary.clone().map_or_else(release_build, Ok)?;
+    let phinery = arguments.binary.path()?;
     let contest = Contest { phinery: &phinery, arguments };
     if arguments.debug_info {
         return contest.debug_info_table(&programs);

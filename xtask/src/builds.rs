@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::programs::{self, Program, drivers};
-use crate::shell::{Run, cargo, target_directory};
+use crate::shell::{Run, cargo, path_with, target_directory};
 use crate::tools;
 
 const PROGRAMS: [&str; 2] = ["lua", "zlib"];
@@ -32,7 +32,8 @@ fn projects(phinery: &Path) -> Result<Vec<Project>> {
 
 impl Project {
     fn new(program: Program, phinery: &Path) -> Result<Self> {
-        let (directory, tools) = (tempfile::tempdir()?, tempfile::tempdir()?);
+        let directory = tempfile::tempdir()?;
+        let tools = tempfile::tempdir()?;
         let (folder, sources) = program.sources()?;
         let others = fs::read_dir(folder)?.chain(fs::read_dir(drivers())?).map(|entry| Ok(entry?.path()));
         let headers =
@@ -50,9 +51,7 @@ impl Project {
     }
 
     fn command(&self, program: &str) -> Result<Command> {
-        let others = std::env::var_os("PATH").unwrap_or_default();
-        let path =
-            std::env::join_paths([self.tools.path().to_owned()].into_iter().chain(std::env::split_paths(&others)))?;
+        let path = path_with(&self.tools.path().join("phinery"))?;
         let mut command = Command::new(program);
         command.current_dir(&self.directory).env("PATH", path).env_remove("MAKEFLAGS");
         Ok(command)
@@ -102,7 +101,8 @@ impl Project {
 
     /// Builds with every compilation on a server on the loopback interface.
     fn build_under_distcc(&self) -> Result<()> {
-        let (host, compilers) = (Ipv4Addr::LOCALHOST, self.tools.path().join("compilers"));
+        let host = Ipv4Addr::LOCALHOST;
+        let compilers = self.tools.path().join("compilers");
         let port = TcpListener::bind((host, 0))?.local_addr()?.port();
         fs::write(&compilers, format!("{}\n", self.tools.path().join("phinery").display()))?;
         let mut distccd = self.command("distccd")?;

@@ -1,14 +1,13 @@
 //! Runs `phinery opt -O2 --check` over a sample of the real programs' functions.
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 
 use crate::programs::{self, cache};
-use crate::shell::{Run, release_build};
-use crate::tools;
+use crate::shell::{Binary, Run};
+use crate::{listing, tools};
 
 /// The solver runs out of time on most functions that are longer.
 const MOST_LINES: usize = 120;
@@ -19,20 +18,17 @@ pub struct Arguments {
     /// How many functions to take from each program
     #[arg(long, default_value_t = 50)]
     functions: usize,
-    /// The `phinery` to check [default: a fresh release build]
-    #[arg(long)]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: Binary,
 }
 
 fn short_functions(module: &str) -> Vec<&str> {
-    let definitions = module.split("\ndefine ").skip(1);
-    let short = definitions.filter(|definition| definition.lines().take(MOST_LINES).any(|line| line == "}"));
-    short.filter_map(|definition| Some(definition.split_once('@')?.1.split_once('(')?.0.trim_matches('"'))).collect()
+    listing::functions(module).filter_map(|(name, lines)| (lines.count() < MOST_LINES).then_some(name)).collect()
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     tools::install(tools::FOR_CHECKS)?;
-    let phinery = arguments.binary.clone().map_or_else(release_build, Ok)?;
+    let phinery = arguments.binary.path()?;
     let sample = cache()?.join("sample.bc");
     for program in programs::all()? {
         let module = fs::read_to_string(program.module()?)?;

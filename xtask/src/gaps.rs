@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::measure::cachegrind;
 use crate::programs::{self, back_end, cache, link};
-use crate::shell::{Run, release_build};
-use crate::tools;
+use crate::shell::{Binary, Run};
+use crate::{listing, tools};
 
 /// Run `opt -O2` over phinery's output, and rank the functions that shrink by their share of the executed instructions
 #[derive(clap::Args)]
@@ -20,9 +20,8 @@ pub struct Arguments {
     /// How many functions to list
     #[arg(long, default_value_t = 20)]
     top: usize,
-    /// The `phinery` to look at [default: a fresh release build]
-    #[arg(long)]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: Binary,
 }
 
 struct Gap {
@@ -43,7 +42,7 @@ impl Gap {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     tools::install(tools::FOR_BENCHMARK)?;
-    let phinery = arguments.binary.clone().map_or_else(release_build, Ok)?;
+    let phinery = arguments.binary.path()?;
     let mut modules = arguments.modules.clone();
     if modules.is_empty() {
         modules = programs::all()?.iter().map(programs::Program::bitcode).collect::<Result<_>>()?;
@@ -109,13 +108,8 @@ fn executed_by_function(report: &str) -> HashMap<&str, u64> {
 
 /// The instructions of each function in a module's text.
 fn sizes(module: &str) -> HashMap<&str, usize> {
-    let is_instruction = |line: &&str| matches!(line.as_bytes(), [b' ', b' ', b'%' | b'a'..=b'z', ..]);
-    let definitions = module.split("\ndefine ").skip(1);
-    let sizes = definitions.filter_map(|definition| {
-        let name = definition.split_once('@')?.1.split_once('(')?.0.trim_matches('"');
-        Some((name, definition.lines().take_while(|&line| line != "}").filter(is_instruction).count()))
-    });
-    sizes.collect()
+    let functions = listing::functions(module);
+    functions.map(|(name, lines)| (name, lines.filter(|line| listing::is_instruction(line)).count())).collect()
 }
 
 #[test]

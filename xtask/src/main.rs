@@ -6,6 +6,7 @@ mod builds;
 mod check;
 mod gaps;
 mod kernels;
+mod listing;
 mod measure;
 mod native;
 mod packages;

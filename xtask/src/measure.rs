@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use crate::listing::is_instruction;
 use crate::programs::cache;
 use crate::shell::Run;
 
@@ -20,7 +21,8 @@ pub struct Cost {
 }
 
 fn measure(command: &Command) -> Result<Cost> {
-    let (report, start) = (cache()?.join("peak-memory"), Instant::now());
+    let report = cache()?.join("peak-memory");
+    let start = Instant::now();
     let output = Command::new("/usr/bin/time")
         .args(["-f", "%M", "-o"])
         .arg(&report)
@@ -46,10 +48,13 @@ pub fn race(commands: &[Command; 2], rounds: u32) -> Result<[Cost; 2]> {
     Ok(best)
 }
 
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
 pub fn instruction_count(module: &Path) -> Result<f64> {
-    let is_instruction = |line: &&[u8]| matches!(line, [b' ', b' ', b'%' | b'a'..=b'z', ..]);
     let text = Command::new("opt-22").arg("-S").arg(module).read()?;
-    Ok(text.split(|&byte| byte == b'\n').filter(is_instruction).count() as f64)
+    Ok(String::from_utf8_lossy(&text).lines().filter(|line| is_instruction(line)).count() as f64)
 }
 
 /// Cachegrind's report on one run.

@@ -8,8 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::published::path_with;
-use crate::shell::{Run, cargo, root, target_directory};
+use crate::shell::{Run, cargo, path_with, root, target_directory};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -72,7 +71,8 @@ fn run_readme_example(home: &Path) -> Result<()> {
 
 pub fn check() -> Result<()> {
     let outside = tempfile::tempdir()?;
-    let (outside, url) = (outside.path(), format!("file://{}", root().display()));
+    let outside = outside.path();
+    let url = format!("file://{}", root().display());
     try_out(cargo_in(outside).args(["install", "--locked", "--git", &url, "phinery"]), &outside.join("from-git"))?;
     let package = unpack(outside)?;
     try_out(cargo_in(outside).args(["install", "--path"]).arg(package), &outside.join("from-packages"))?;

@@ -9,6 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::published;
 use crate::shell::{Run, cargo, root, target_directory};
 
 #[derive(Clone)]
@@ -60,18 +61,19 @@ impl Program {
     }
 
     fn text(&self, key: &str) -> Result<&str> {
-        self.recipe
-            .get(key)
-            .and_then(toml::Value::as_str)
-            .with_context(|| format!("the recipe of {} has no {key}", self.name))
+        published::text(&self.recipe, key).with_context(|| format!("reading the recipe of {}", self.name))
+    }
+
+    fn rust_driver(&self) -> PathBuf {
+        drivers().join(&self.name).with_extension("rs")
     }
 
     pub fn is_rust(&self) -> bool {
-        drivers().join(&self.name).with_extension("rs").exists()
+        self.rust_driver().exists()
     }
 
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
-        crate::published::words(self.recipe.get(key))
+        published::words(self.recipe.get(key))
     }
 
     /// The module, as LLVM's text.
@@ -79,8 +81,8 @@ impl Program {
         let module = cache()?.join(format!("{}{}.ll", self.name, if self.has_debug_info { "-g" } else { "" }));
         if !module.exists() {
             eprintln!("building {}", self.name);
-            let (home, driver) = (self.scratch_crate()?, drivers().join(&self.name).with_extension("rs"));
-            let built = if driver.exists() { self.build_rust(&home, &driver)? } else { self.build_native(&home)? };
+            let home = self.scratch_crate()?;
+            let built = if self.is_rust() { self.build_rust(&home)? } else { self.build_native(&home)? };
             fs::rename(built, &module)?;
         }
         Ok(module)
@@ -118,10 +120,10 @@ impl Program {
         if !folder.exists() {
             cargo().args(["vendor", "--quiet"]).current_dir(home).read()?;
         }
-        let (driver, mut sources) = (format!("{}.c*", self.name), Vec::new());
-        for (directory, pattern) in
-            self.list("sources").map(|pattern| (folder.clone(), pattern)).chain([(drivers(), &*driver)])
-        {
+        let own = self.list("sources").map(|pattern| (folder.clone(), pattern.to_owned()));
+        let driver = (drivers(), format!("{}.c*", self.name));
+        let mut sources = Vec::new();
+        for (directory, pattern) in own.chain([driver]) {
             for source in glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(&directory.to_string_lossy())))? {
                 sources.push(source?);
             }
@@ -130,24 +132,22 @@ impl Program {
     }
 
     fn build_native(&self, home: &Path) -> Result<PathBuf> {
-        let ((folder, sources), mut parts) = (self.sources()?, Vec::new());
+        let (folder, sources) = self.sources()?;
+        let mut parts = Vec::new();
         for source in sources {
-            parts.push(home.join(format!("part{}.ll", parts.len())));
-            let mut clang = front_end(&source, &parts[parts.len() - 1]);
-            clang
-                .current_dir(&folder)
-                .arg("-I.")
-                .args(self.list("flags"))
-                .args(self.has_debug_info.then_some("-g"))
-                .run()?;
+            let part = home.join(format!("part{}.ll", parts.len()));
+            let mut clang = front_end(&source, &part);
+            clang.current_dir(&folder).arg("-I.").args(self.list("flags"));
+            clang.args(self.has_debug_info.then_some("-g")).run()?;
+            parts.push(part);
         }
         let whole = home.join("whole.ll");
         Command::new("llvm-link-22").args(parts).args(["-S", "-o"]).arg(&whole).run()?;
         Ok(whole)
     }
 
-    fn build_rust(&self, home: &Path, driver: &Path) -> Result<PathBuf> {
-        fs::copy(driver, home.join("src/main.rs"))?;
+    fn build_rust(&self, home: &Path) -> Result<PathBuf> {
+        fs::copy(self.rust_driver(), home.join("src/main.rs"))?;
         fs::copy(drivers().join("common.rs"), home.join("src/common.rs"))?;
         let mut rustc = cargo();
         rustc.current_dir(home).env("RUSTFLAGS", "-Cno-prepopulate-passes").env("CARGO_TARGET_DIR", "target");

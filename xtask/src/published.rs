@@ -1,6 +1,6 @@
-//! Copies of the packages on crates.io, to build in.
+//! Recipes that name packages on crates.io, and copies of those to build in.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -32,11 +32,4 @@ pub fn copy_of(package: &str) -> Result<TempDir> {
     // Make must see the generated files as no older than their sources.
     Command::new("cp").arg("-a").arg(source.join(".")).arg(copy.path()).run()?;
     Ok(copy)
-}
-
-/// The search path, with the directory of `phinery` first.
-pub fn path_with(phinery: &Path) -> Result<std::ffi::OsString> {
-    let others = std::env::var_os("PATH").unwrap_or_default();
-    let own = std::path::absolute(phinery)?.parent().map(Path::to_owned);
-    Ok(std::env::join_paths(own.into_iter().chain(std::env::split_paths(&others)))?)
 }

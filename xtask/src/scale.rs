@@ -25,7 +25,8 @@ pub fn table(phinery: &Path, rounds: u32) -> Result<()> {
     for shape in SHAPES {
         let commands = [optimizer(phinery, shape, SIZES[0])?, optimizer(phinery, shape, SIZES[1])?];
         let [small, large] = race(&commands, rounds).with_context(|| format!("measuring {}", shape.name))?;
-        let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
+        let time = large.seconds / small.seconds;
+        let memory = large.megabytes / small.megabytes;
         println!("| {} | {:.2} | {time:.0}x | {memory:.0}x |", shape.name.replace('_', " "), large.seconds);
     }
     Ok(())

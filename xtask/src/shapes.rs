@@ -93,10 +93,8 @@ fn many_variables(n: usize) -> String {
 }
 
 fn many_phis(n: usize) -> String {
-    let (phis, steps) = (
-        repeat(n, "%w# = phi i32 [ #, %entry ], [ %x#, %head ]"),
-        repeat(n, "%x# = add i32 %w#, $\nstore volatile i32 %x#, ptr %p"),
-    );
+    let phis = repeat(n, "%w# = phi i32 [ #, %entry ], [ %x#, %head ]");
+    let steps = repeat(n, "%x# = add i32 %w#, $\nstore volatile i32 %x#, ptr %p");
     function(format!(
         "br label %head\nhead:\n{phis}{steps}%c = icmp ult i32 %x0, %v0\nbr i1 %c, label %head, label %end\nend:\nret i32 0"
     ))

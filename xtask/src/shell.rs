@@ -21,10 +21,30 @@ pub fn cargo() -> Command {
     command
 }
 
-/// Builds the `phinery` program for release.
-pub fn release_build() -> Result<PathBuf> {
-    cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
-    Ok(target_directory().join("release/phinery"))
+/// The `phinery` that a chore works with.
+#[derive(clap::Args)]
+pub struct Binary {
+    /// The `phinery` to use [default: a fresh release build]
+    #[arg(long)]
+    binary: Option<PathBuf>,
+}
+
+impl Binary {
+    /// Builds it, unless the user has named one.
+    pub fn path(&self) -> Result<PathBuf> {
+        if let Some(path) = &self.binary {
+            return Ok(path.clone());
+        }
+        cargo().args(["build", "--release", "--locked", "--package", "phinery"]).run()?;
+        Ok(target_directory().join("release/phinery"))
+    }
+}
+
+/// The search path, with the directory of `phinery` first.
+pub fn path_with(phinery: &Path) -> Result<std::ffi::OsString> {
+    let others = std::env::var_os("PATH").unwrap_or_default();
+    let own = std::path::absolute(phinery)?.parent().map(Path::to_owned);
+    Ok(std::env::join_paths(own.into_iter().chain(std::env::split_paths(&others)))?)
 }
 
 /// Ways to run a command that must succeed.

@@ -2,18 +2,21 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::published::{copy_of, path_with, suite, text, words};
-use crate::shell::{Run, cargo, release_build, target_directory};
+use crate::published::{copy_of, suite, text, words};
+use crate::shell::{Binary, Run, cargo, path_with, target_directory};
 use crate::tools;
 
 /// What Linux distributions build with.
 const FLAGS: &str =
     "-O2 -g -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection -fcf-protection -fPIC -w";
+
+/// How much of the end of a failed build's output is shown.
+const LINES_SHOWN: usize = 30;
 
 /// A compiler that lists its calls, and the notes of those that leave something to clang.
 const COUNTING_COMPILER: &str = r#"#!/bin/sh
@@ -32,16 +35,11 @@ exit $status
 pub struct Arguments {
     /// Which to build [default: all]
     names: Vec<String>,
-    /// The `phinery` to build with [default: a fresh release build]
-    #[arg(long)]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: Binary,
 }
 
 impl Arguments {
-    fn phinery(&self) -> Result<PathBuf> {
-        self.binary.clone().map_or_else(release_build, Ok)
-    }
-
     /// The recipes in a file of `xtask/suites` that are asked for. A recipe's key may end with `@` and a version.
     fn chosen(&self, file: &str) -> Result<toml::Table> {
         let mut recipes = suite(file)?;
@@ -61,7 +59,7 @@ fn passes(name: &str, command: &mut Command) -> Result<Option<String>> {
     if !done.status.success() {
         for printed in [&output, &errors] {
             let lines: Vec<&str> = printed.lines().collect();
-            eprintln!("{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+            eprintln!("{}", lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n"));
         }
         println!("{name}: FAILED");
     }
@@ -71,7 +69,7 @@ fn passes(name: &str, command: &mut Command) -> Result<Option<String>> {
 pub fn projects(arguments: &Arguments) -> Result<()> {
     let recipes = arguments.chosen("projects.toml")?;
     tools::install(tools::FOR_BUILDS)?;
-    let path = path_with(&arguments.phinery()?)?;
+    let path = path_with(&arguments.binary.path()?)?;
     let mut failures = 0;
     for (name, recipe) in &recipes {
         let copy = copy_of(text(recipe, "package")?)?;
@@ -99,7 +97,7 @@ pub fn projects(arguments: &Arguments) -> Result<()> {
 
 pub fn crates(arguments: &Arguments) -> Result<()> {
     let recipes = arguments.chosen("crates.toml")?;
-    let path = path_with(&arguments.phinery()?)?;
+    let path = path_with(&arguments.binary.path()?)?;
     let mut failures = 0;
     for (package, flags) in &recipes {
         let copy = copy_of(package)?;
@@ -123,9 +121,8 @@ pub fn crates(arguments: &Arguments) -> Result<()> {
 
 #[derive(clap::Args)]
 pub struct Bootstrap {
-    /// The `phinery` to start from [default: a fresh release build]
-    #[arg(long)]
-    binary: Option<PathBuf>,
+    #[command(flatten)]
+    binary: Binary,
     /// Also run the project's tests, as phinery has compiled them
     #[arg(long)]
     test: bool,
@@ -140,7 +137,7 @@ pub fn bootstrap(arguments: &Bootstrap) -> Result<()> {
         command.env("PATH", path_with(phinery)?);
         anyhow::Ok(command)
     };
-    let mut compiler = arguments.binary.clone().map_or_else(release_build, Ok)?;
+    let mut compiler = arguments.binary.path()?;
     let mut stages = Vec::new();
     for stage in ["second", "third"] {
         // Each stage is another program to cargo, which therefore builds everything again.

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use crate::measure::geometric_mean;
 use crate::programs::{self, Program, cache};
-use crate::published::{copy_of, path_with, suite, text, words};
-use crate::shell::{Run, cargo};
+use crate::published::{copy_of, suite, text, words};
+use crate::shell::{Run, cargo, path_with};
 
 /// Of a command and all that it starts. The memory is that of the largest process.
 struct Usage {
@@ -24,11 +25,8 @@ fn usage(command: &Command) -> Result<Usage> {
     timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     timed.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).run()?;
     let figures: Vec<f64> = fs::read_to_string(report)?.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-    Ok(Usage { processor: figures[0] + figures[1], wall: figures[2], megabytes: figures[3] / 1024.0 })
-}
-
-fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+    let [user, system, wall, kilobytes] = figures[..] else { bail!("`time` has not given four figures") };
+    Ok(Usage { processor: user + system, wall, megabytes: kilobytes / 1024.0 })
 }
 
 /// Compiles file by file, and links. Returns the processor time, and what the program prints.
