@@ -54,6 +54,12 @@ fn a_page_does_not_take_the_place_of_its_module() {
 }
 
 #[test]
+fn one_function_does_not_take_the_place_of_its_module() {
+    let done = project().shell(&format!("{CONVERT} --function marker -o in.ll"));
+    assert!(done.code == Some(2) && done.errors.contains("is the input"), "{}", done.errors);
+}
+
+#[test]
 fn a_signal_while_writing_leaves_the_old_file_and_no_other() {
     let project = project();
     project.add("in.ll", &(0..1000).map(|n| format!("declare void @f{n}()\n")).collect::<String>());
@@ -67,4 +73,11 @@ fn an_ignored_signal_stays_ignored() {
     // Opening the pipe for writing returns once the front end is reading it.
     let start = "trap '' HUP; mkfifo slow.c; \"$PHINERY\" cc -O2 -c slow.c & exec 3>slow.c";
     project().quietly(&format!("{start}; kill -HUP $!; echo 'int x;' >&3; exec 3>&-; wait $! && test -f slow.o"));
+}
+
+#[test]
+fn a_verdict_that_cannot_be_written_is_no_verdict() {
+    let project = project();
+    project.add("pair.ll", "define void @src() { ret void }  define void @tgt() { ret void }");
+    assert_eq!(project.shell("phinery check pair.ll > /dev/full").code, Some(2));
 }

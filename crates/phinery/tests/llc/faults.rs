@@ -22,6 +22,13 @@ fn check(text: &str, expected: u64) {
     }
 }
 
+/// The code generator must refuse `text`, in words that hold `cause`.
+#[track_caller]
+fn check_refusal(text: &str, cause: &str) {
+    let done = Project::new().add("in.ll", text).shell("phinery llc -filetype=null in.ll");
+    assert!(done.code == Some(1) && done.errors.contains(cause), "{text}\n{}", done.errors);
+}
+
 #[test]
 fn a_wide_shift_of_a_narrow_variable_clears_it() {
     let text = "
@@ -127,4 +134,116 @@ fn a_landing_pad_computes_its_own_constants() {
         }
         define i64 @test() { %at = call ptr @find(i1 true)  %result = load i64, ptr %at  ret i64 %result }";
     check(text, 2);
+}
+
+#[test]
+fn a_forced_tail_call_is_refused_where_the_epilogue_would_undo_its_arguments() {
+    for (convention, attribute) in
+        [("coldcc", ""), ("preserve_mostcc", ""), ("preserve_allcc", ""), ("preserve_nonecc", "nest")]
+    {
+        let text = format!(
+            "define {convention} void @forward(ptr {attribute} %next) {{
+              musttail call {convention} void %next(ptr {attribute} null)
+              ret void
+            }}"
+        );
+        check_refusal(&text, "cannot compile `musttail`");
+    }
+}
+
+#[test]
+fn a_lane_of_a_mask_is_true_or_false() {
+    // Each makes `%mask`. Where its lanes are not given, the register that holds them has other bits in it.
+    let masks = [
+        "%mask = phi <4 x i1> [ undef, %entry ], [ %equal, %compare ]",
+        "%either = phi <4 x i1> [ undef, %entry ], [ %equal, %compare ]  %mask = freeze <4 x i1> %either",
+        "%either = phi <4 x i1> [ poison, %entry ], [ %equal, %compare ]  %mask = freeze <4 x i1> %either",
+        "%pair = phi { <4 x i1> } [ undef, %entry ], [ %wrapped, %compare ]  %mask = extractvalue { <4 x i1> } %pair, 0",
+    ];
+    for mask in masks {
+        let text = format!(
+            "define <4 x i32> @spread(i1 %compares, <4 x i32> %left, <4 x i32> %right) {{
+            entry:
+              br i1 %compares, label %compare, label %join
+            compare:
+              %equal = icmp eq <4 x i32> %left, %right
+              %wrapped = insertvalue {{ <4 x i1> }} poison, <4 x i1> %equal, 0
+              br label %join
+            join:
+              {mask}
+              %wide = sext <4 x i1> %mask to <4 x i32>
+              ret <4 x i32> %wide
+            }}
+            define i64 @test() {{
+              %wide = call <4 x i32> @spread(i1 false, <4 x i32> splat (i32 4660), <4 x i32> splat (i32 4660))
+              %lane = extractelement <4 x i32> %wide, i32 1
+              %sign = ashr i32 %lane, 31
+              %mixed = xor i32 %lane, %sign
+              %result = zext i32 %mixed to i64
+              ret i64 %result
+            }}"
+        );
+        check(&text, 0);
+    }
+}
+
+#[test]
+fn a_frozen_vector_keeps_the_lanes_that_were_poison() {
+    let text = "
+        @before = global <4 x float> zeroinitializer
+        @after = global <4 x float> zeroinitializer
+        define void @clobber() { ret void }
+        define void @keep(float %number) {
+          %partial = insertelement <4 x float> poison, float %number, i32 0
+          %frozen = freeze <4 x float> %partial
+          store volatile <4 x float> %frozen, ptr @before
+          call void @clobber()
+          store volatile <4 x float> %frozen, ptr @after
+          ret void
+        }
+        define void @pass_on(<4 x float> %numbers) {
+          %first = extractelement <4 x float> %numbers, i32 0
+          call void @keep(float %first)
+          ret void
+        }
+        define i64 @test() {
+          call void @pass_on(<4 x float> splat (float 1.0))
+          %before = load i64, ptr @before
+          %after = load i64, ptr @after
+          %result = xor i64 %before, %after
+          ret i64 %result
+        }";
+    check(text, 0);
+}
+
+#[test]
+fn an_immediate_keeps_to_the_range_of_its_constraint() {
+    // Each letter with a number at the edge of its range, and one beyond.
+    let edges: [(char, i64, i64); 12] = [
+        ('I', 31, 32),
+        ('J', 63, 64),
+        ('K', 127, 128),
+        ('K', -128, -129),
+        ('L', 0xffff, 5),
+        ('M', 3, 4),
+        ('N', 255, 256),
+        ('N', 0, -1),
+        ('O', 127, 128),
+        ('e', 0x7fff_ffff, 0x8000_0000),
+        ('e', -0x8000_0000, -0x8000_0001),
+        ('Z', 0xffff_ffff, 0x1_0000_0000),
+    ];
+    // `$1` must be a number in the first template, and a register in the second.
+    let as_number = "movabsq $1, $0";
+    let as_register = "leaq ($1), $0";
+    let test = |template: &str, constraint: String, number: i64| {
+        format!(
+            "define i64 @test() {{ %r = call i64 asm \"{template}\", \"=r,{constraint}\"(i64 {number})  ret i64 %r }}"
+        )
+    };
+    for (letter, within, beyond) in edges {
+        check(&test(as_number, format!("r{letter}"), within), within as u64);
+        check(&test(as_register, format!("r{letter}"), beyond), beyond as u64);
+        check_refusal(&test(as_number, letter.into(), beyond), "does not fit its constraint");
+    }
 }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use phinery::{Checker, Function, Module, Verdict};
 
 use crate::failure::{Failure, Outcome, warn};
-use crate::{choice, front_end, input, output};
+use crate::{choice, front_end, output};
 
 const REFUTED: u8 = 1;
 const COULD_NOT_CHECK: u8 = 2;
@@ -64,10 +64,13 @@ fn could_not_check(message: impl std::fmt::Display) -> Failure {
     Failure::new(message).with_code(COULD_NOT_CHECK)
 }
 
+/// A closed pipe or a full disk ends the check early, and that must not pass for a proof or a refutation.
+fn print_line(line: &str) -> Outcome<()> {
+    output::write(None, |out| writeln!(out, "{line}")).map_err(|failure| failure.with_code(COULD_NOT_CHECK))
+}
+
 fn load(path: &Path) -> Outcome<Module> {
-    let is_source = front_end::Language::of(path).is_some();
-    let module = if is_source { front_end::load_with_values(path) } else { input::load(path) };
-    module.map_err(|failure| failure.with_code(COULD_NOT_CHECK))
+    front_end::load_source_or_module(path).map_err(|failure| failure.with_code(COULD_NOT_CHECK))
 }
 
 fn defined<'a>(module: &'a Module, name: &str) -> Option<Function<'a>> {
@@ -100,12 +103,12 @@ pub fn run(arguments: Arguments) -> Outcome {
             Verdict::Refuted(_) => refuted += 1,
             Verdict::Unknown(_) => unknown += 1,
         }
-        progress.suspend(|| output::write(None, |out| writeln!(out, "@{name}: {verdict}")))?;
+        progress.suspend(|| print_line(&format!("@{name}: {verdict}")))?;
         progress.inc(1);
     }
     progress.finish_and_clear();
     if pairs.len() > 1 {
-        output::write(None, |out| writeln!(out, "{proved} proved, {refuted} refuted, {unknown} unknown"))?;
+        print_line(&format!("{proved} proved, {refuted} refuted, {unknown} unknown"))?;
     }
     Ok(match (refuted, unknown) {
         (0, 0) => ExitCode::SUCCESS,

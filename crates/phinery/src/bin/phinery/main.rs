@@ -1,4 +1,4 @@
-//! The `phinery` program. Each command has a file of its own.
+//! The `phinery` program. Each command has a file or a folder of its own.
 
 #[expect(unsafe_code, reason = "an allocator cannot be written without it")]
 mod allocator;
@@ -14,8 +14,6 @@ mod choice;
 mod convert;
 mod crash;
 mod dashes;
-mod dot;
-mod evolution;
 mod explain;
 mod failure;
 mod front_end;
@@ -145,7 +143,7 @@ fn run(command: Command) -> Outcome {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "phinery", &mut script);
-            output::write(None, |out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
+            output::print(script).map(|()| ExitCode::SUCCESS)
         }
     }
 }
