@@ -156,8 +156,9 @@ impl Selector<'_> {
                 self.with_operand(x86::Inst::new(x86::Op::Cmp, size, Reg::NONE, &[left]), right)
             }
             Operand::Value(right) => {
-                let (left, right) =
-                    if self.can_fold(right, size.bytes(), false) { (right, left) } else { (left, right) };
+                let is_exchanged =
+                    with_register.form().has(Traits::COMMUTES) && self.can_fold(right, size.bytes(), false);
+                let (left, right) = if is_exchanged { (right, left) } else { (left, right) };
                 let right = self.register(right);
                 self.with_operand(x86::Inst::new(with_register, size, Reg::NONE, &[Reg::NONE, right]), left)
             }

@@ -13,7 +13,7 @@ const MAIN: &str = r#"
 
 /// The function `@test` in `text` must return this number, whether the code is optimized or not.
 #[track_caller]
-fn check(text: &str, expected: u64) {
+pub(crate) fn check(text: &str, expected: u64) {
     let project = Project::new();
     project.add("in.ll", &format!("{text}{MAIN}"));
     for level in ["-O0", "-O2"] {

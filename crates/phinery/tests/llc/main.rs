@@ -5,6 +5,7 @@ mod command;
 mod conventions;
 mod debug;
 mod faults;
+mod idioms;
 mod intrinsics;
 mod operations;
 mod programs;

@@ -1,0 +1,29 @@
+//! Small functions at the edge of what a fold, an idiom or a shortcut of the frame may assume.
+
+use crate::faults::check;
+
+#[test]
+fn an_argument_on_the_stack_stays_the_position_of_a_tested_bit() {
+    let text = "
+        define i64 @shift(i32 %bits, i64, i64, i64, i64, i64, i32 %position) {
+          %shifted = lshr i32 %bits, %position
+          %bit = and i32 %shifted, 1
+          %is_set = icmp ne i32 %bit, 0
+          %result = select i1 %is_set, i64 16, i64 32
+          ret i64 %result
+        }
+        define i64 @choose(i64, i64, i64, i64, i64, i64, i32 %key) {
+          switch i32 %key, label %no [ i32 1, label %yes  i32 4, label %yes  i32 9, label %yes  i32 20, label %yes ]
+        yes:
+          ret i64 1
+        no:
+          ret i64 2
+        }
+        define i64 @test() {
+          %shifted = call i64 @shift(i32 16, i64 0, i64 0, i64 0, i64 0, i64 0, i32 4)
+          %chosen = call i64 @choose(i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i32 9)
+          %result = or i64 %shifted, %chosen
+          ret i64 %result
+        }";
+    check(text, 0x11);
+}
