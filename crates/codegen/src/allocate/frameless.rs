@@ -47,6 +47,7 @@ fn needs_frame(function: &Function, block: &Block) -> bool {
         }
         Kind::Moves(range) => function.moves_in(range).iter().any(|(source, _)| reads_slot_address(source)),
         Kind::Stacked(_) => true,
+        Kind::Call { call, .. } if low.calls[*call as usize].names_slot() => true,
         kind => {
             function.is_stack_call(block, kind)
                 || kind.instruction().and_then(|inst| inst.memory).is_some_and(|address| is_slot(address.anchor))

@@ -50,6 +50,10 @@ pub struct Places<'a> {
 }
 
 impl Statement {
+    pub fn names_slot(&self) -> bool {
+        self.operands.iter().any(|operand| matches!(operand, Operand::InFrame(_)))
+    }
+
     pub fn fill_in(&self, places: &Places<'_>) -> Result<Vec<u8>, String> {
         let mut text = Vec::from(if self.syntax == Syntax::Intel { ".intel_syntax noprefix\n" } else { "" });
         // `$(`, `$|` and `$)` enclose a variant for each syntax.

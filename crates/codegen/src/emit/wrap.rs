@@ -65,13 +65,15 @@ fn frame_block(block: &mut Block) {
 /// The blocks that cannot do without the frame. `None` if the entry is one.
 fn needs(function: &Function, frame: &Frame) -> Option<Vec<bool>> {
     let referent = |kind: &Kind| function.low.anchors.get(kind.instruction()?.memory?.anchor);
+    let is_local = |kind: &Kind| match kind {
+        Kind::Call { call, .. } if function.low.calls[*call as usize].names_slot() => true,
+        _ => matches!(referent(kind), Some(Referent::Slot(_) | Referent::Spill(_) | Referent::Outgoing)),
+    };
     let needs_frame = |block: &Block| {
         let is_exit = |index: usize| block.succs.is_empty() && index + 1 == block.insts.len();
         block.insts.iter().enumerate().any(|(index, inst)| {
             let touched = written_by(function, &inst.kind, is_exit(index)).union(read_by(function, &inst.kind));
-            let is_local =
-                matches!(referent(&inst.kind), Some(Referent::Slot(_) | Referent::Spill(_) | Referent::Outgoing));
-            is_local
+            is_local(&inst.kind)
                 || function.is_stack_call(block, &inst.kind)
                 || !touched.intersection(frame.saved.with(Reg::RSP)).is_empty()
         })

@@ -139,6 +139,11 @@ impl Call {
             _ => false,
         }
     }
+
+    /// Is it assembly with an operand in one of the frame's slots?
+    pub fn names_slot(&self) -> bool {
+        matches!(&self.callee, Callee::Assembly(statement) if statement.names_slot())
+    }
 }
 
 /// How near the stack protector's guard a slot lies, so that an overflow reaches the guard before anything else.

@@ -27,3 +27,25 @@ fn an_argument_on_the_stack_stays_the_position_of_a_tested_bit() {
         }";
     check(text, 0x11);
 }
+
+#[test]
+fn assembly_that_writes_a_slot_has_the_frame() {
+    let text = r#"
+        declare i64 @labs(i64)
+        define i64 @magnitude(i1 %writes, i1 %reads) {
+        entry:
+          %slot = alloca [8 x i64]
+          br i1 %writes, label %write, label %done
+        write:
+          call void asm sideeffect "movq $$-7, $0", "=*m"(ptr elementtype(i64) %slot)
+          br i1 %reads, label %read, label %done
+        read:
+          %number = load i64, ptr %slot
+          %result = call i64 @labs(i64 %number)
+          ret i64 %result
+        done:
+          ret i64 0
+        }
+        define i64 @test() { %result = call i64 @magnitude(i1 true, i1 true)  ret i64 %result }"#;
+    check(text, 7);
+}
