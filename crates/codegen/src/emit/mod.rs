@@ -68,7 +68,7 @@ pub fn emit(
     let frame = Frame::new(function, plan, settings)?;
     high_halves::clear_high_halves(function, settings);
     empty_blocks::skip_empty_blocks(function);
-    wrap::place_frame(function, &frame);
+    wrap::place_frame(function, &frame, settings);
     tails::merge_tails(function, settings);
     let order = layout::lay_out(function, settings);
     let code = assemble::assemble(module, id, function, &frame, &order, settings)?;

@@ -5,17 +5,19 @@ use phinery_x86::{Reg, RegSet};
 use super::frame::{Frame, written_by};
 use crate::anchor::Referent;
 use crate::machine::{Block, Edge, Exit, Function, Inst, Kind};
+use crate::settings::Settings;
 
 /// The most instructions that further copies of the prologue and the epilogue may add.
 const MAX_GROWTH: usize = 24;
-/// A frame of this size may need probes, whose loop takes a register and the flags.
+/// A larger frame is set up at the entry. So is one that needs probes, which take a register and the flags.
 const MAX_WRAPPED_SIZE: u32 = 2048;
 
-pub fn place_frame(function: &mut Function, frame: &Frame) {
+pub fn place_frame(function: &mut Function, frame: &Frame, settings: &Settings<'_>) {
     if frame.is_empty() {
         return;
     }
-    let may_wrap = frame.plan.may_wrap && frame.size <= MAX_WRAPPED_SIZE;
+    let needs_probes = settings.probe_interval.is_some_and(|interval| u64::from(frame.adjustment) > interval);
+    let may_wrap = frame.plan.may_wrap && frame.size <= MAX_WRAPPED_SIZE && !needs_probes;
     let wrapped = may_wrap
         .then(|| function.framed_blocks(needs(function, frame)?))
         .flatten()

@@ -49,3 +49,23 @@ fn assembly_that_writes_a_slot_has_the_frame() {
         define i64 @test() { %result = call i64 @magnitude(i1 true, i1 true)  ret i64 %result }"#;
     check(text, 7);
 }
+
+#[test]
+fn probes_do_not_come_between_a_comparison_and_its_use() {
+    let text = r#"
+        define void @use(ptr %buffer) { ret void }
+        define i64 @least(i64 %left, i64 %right) "probe-stack"="inline-asm" "stack-probe-size"="256" {
+          %buffer = alloca [1000 x i8]
+          %is_equal = icmp eq i64 %left, %right
+          br i1 %is_equal, label %equal, label %unequal
+        unequal:
+          %is_less = icmp ult i64 %left, %right
+          %result = select i1 %is_less, i64 %left, i64 %right
+          call void @use(ptr %buffer)
+          ret i64 %result
+        equal:
+          ret i64 0
+        }
+        define i64 @test() { %result = call i64 @least(i64 1, i64 2)  ret i64 %result }"#;
+    check(text, 1);
+}
