@@ -69,3 +69,24 @@ fn probes_do_not_come_between_a_comparison_and_its_use() {
         define i64 @test() { %result = call i64 @least(i64 1, i64 2)  ret i64 %result }"#;
     check(text, 1);
 }
+
+#[test]
+fn a_landing_pad_counts_only_on_the_registers_that_the_unwinder_restores() {
+    for convention in ["preserve_mostcc", "preserve_allcc", "coldcc"] {
+        let text = format!(
+            "declare void @_ZSt16__throw_bad_castv()
+            declare i32 @__gxx_personality_v0(...)
+            define {convention} void @throw() {{ call void @_ZSt16__throw_bad_castv()  ret void }}
+            define i64 @catch(i64 %number) personality ptr @__gxx_personality_v0 {{
+              invoke {convention} void @throw() to label %done unwind label %pad
+            pad:
+              landingpad {{ ptr, i32 }} catch ptr null
+              ret i64 %number
+            done:
+              ret i64 0
+            }}
+            define i64 @test() {{ %result = call i64 @catch(i64 9)  ret i64 %result }}"
+        );
+        check(&text, 9);
+    }
+}

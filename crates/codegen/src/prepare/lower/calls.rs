@@ -322,7 +322,11 @@ impl Lowering<'_> {
         let callee = self.callee(request.target, &mut placement);
         // The high halves of the vector registers need not survive, so the caller counts on none of those.
         let saved = abi::callee_saved(request.convention).unwrap_or(abi::C_SAVED);
-        let kept = saved.without(RegSet::VECTOR).without(RegSet::of(&result_registers));
+        let mut kept = saved.without(RegSet::VECTOR).without(RegSet::of(&result_registers));
+        // The unwinder restores only the registers that C's convention saves.
+        if request.is_invoke {
+            kept = kept.intersection(abi::C_SAVED);
+        }
         let mut call = Call::new(callee, RegSet::ALL.without(kept));
         call.args = std::mem::take(&mut placement.registers);
         call.is_untracked = request.is_untracked;
