@@ -90,3 +90,24 @@ fn a_landing_pad_counts_only_on_the_registers_that_the_unwinder_restores() {
         check(&text, 9);
     }
 }
+
+#[test]
+fn a_dynamic_allocation_lies_above_all_the_arguments_of_a_call() {
+    // With one more integer before them, `%pair` would fill the gap before `%aligned`, and `%last` be in a register.
+    let text = "
+        @zeros = global [4 x i64] zeroinitializer, align 32
+        define void @take(i64, i64, i64, i64, ptr byval(i64) %word, i128 %pair,
+                          ptr byval([4 x i64]) align 32 %aligned, i64 %last) {
+          ret void
+        }
+        define i64 @keep(i64 %count) {
+          %object = alloca i64, i64 %count
+          store volatile i64 5, ptr %object
+          call void @take(i64 0, i64 0, i64 0, i64 0, ptr byval(i64) @zeros, i128 0,
+                          ptr byval([4 x i64]) align 32 @zeros, i64 9)
+          %result = load volatile i64, ptr %object
+          ret i64 %result
+        }
+        define i64 @test() { %result = call i64 @keep(i64 4)  ret i64 %result }";
+    check(text, 5);
+}

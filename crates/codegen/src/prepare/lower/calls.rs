@@ -270,12 +270,16 @@ impl Lowering<'_> {
     pub fn argument_area(&self, inst: Inst) -> Spots {
         let call = Program::new(self.module).call(self.body, inst);
         let mut spots = Spots::new(call.site.convention, self.cx.signature(call.site.signature).variadic);
-        // Room for a hidden pointer, whether it is needed or not.
-        spots.next(Piece::Integer(64));
+        // These must be the very spots that the call takes: with a register less, it may need less of the stack.
+        let result = self.body.ty(inst);
+        if self.check_type(result).is_ok() && abi::result_registers(&self.pieces(result)).is_none() {
+            spots.next(Piece::Integer(64));
+        }
         for (index, &argument) in self.body.call_args(self.cx, inst).iter().enumerate() {
-            match self.passing(&call.param_attrs(index)).unwrap_or_default().copy {
+            let passing = self.passing(&call.param_attrs(index)).unwrap_or_default();
+            match passing.copy {
                 Some((size, align)) => _ = spots.on_stack(size, align),
-                None if self.check_type(self.body.ty(argument)).is_ok() => {
+                None if !passing.is_nest && self.check_type(self.body.ty(argument)).is_ok() => {
                     self.pieces(self.body.ty(argument)).into_iter().for_each(|piece| _ = spots.next(piece));
                 }
                 None => {}
