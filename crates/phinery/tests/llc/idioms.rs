@@ -111,3 +111,17 @@ fn a_dynamic_allocation_lies_above_all_the_arguments_of_a_call() {
         define i64 @test() { %result = call i64 @keep(i64 4)  ret i64 %result }";
     check(text, 5);
 }
+
+#[test]
+fn a_constant_index_has_only_the_bits_of_its_type() {
+    let text = "
+        define i64 @test() {
+          %one = trunc i32 257 to i8
+          %changed = insertelement <3 x i64> <i64 1, i64 2, i64 3>, i64 32, i8 %one
+          %inserted = extractelement <3 x i64> %changed, i32 1
+          %extracted = extractelement <3 x i64> <i64 1, i64 2, i64 3>, i8 %one
+          %result = or i64 %inserted, %extracted
+          ret i64 %result
+        }";
+    check(text, 0x22);
+}

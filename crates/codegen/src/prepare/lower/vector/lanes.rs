@@ -7,7 +7,7 @@ use super::super::memory::Manner;
 use super::super::types::scalar_kind;
 use super::super::{Kind, Lowering, Operation, Typed, Values};
 use super::{Lane, Shape, Vector};
-use crate::low::{Op, Place, Value};
+use crate::low::{Op, Place, Value, above};
 
 impl Lowering<'_> {
     pub fn lane_of(&mut self, vector: &Vector, index: u32) -> Value {
@@ -57,7 +57,8 @@ impl Lowering<'_> {
     /// A constant index, or `None` for a variable one. One that is out of range makes poison, so any will do.
     fn known_index(&self, vector: Type, index: Typed) -> Option<u32> {
         let len = self.cx.member_count(vector)?;
-        self.low.constant(self.low.untuple(index.value)[0]).map(|index| (index % len) as u32)
+        let bits = self.low.constant(self.low.untuple(index.value)[0])?;
+        Some(((bits & !above(scalar_kind(index.ty).bits())) % len) as u32)
     }
 
     /// Puts the lanes in the frame, and gives the place of the first and that of the one at `index`.
