@@ -142,7 +142,7 @@ impl Selector<'_> {
             Op::Const
                 if let Some(sum) =
                     self.immediate(term, ty.size()).and_then(|imm| place.displacement.checked_add(imm as i32))
-                    && (ty == Ty::I32 || sum.unsigned_abs() < MAX_SYMBOL_OFFSET || place.anchor == Anchor::NONE) =>
+                    && (sum.unsigned_abs() < MAX_SYMBOL_OFFSET || place.anchor == Anchor::NONE) =>
             {
                 place.displacement = sum;
                 return true;

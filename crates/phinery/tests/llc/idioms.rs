@@ -125,3 +125,24 @@ fn a_constant_index_has_only_the_bits_of_its_type() {
         }";
     check(text, 0x22);
 }
+
+#[test]
+fn a_large_constant_stays_out_of_a_relocation() {
+    let text = "
+        @variable = dso_local thread_local(localexec) global i32 0
+        define i32 @mix(i32 %number) {
+          %moved = add i32 %number, -2147483648
+          %address = call ptr @llvm.threadlocal.address(ptr @variable)
+          %bits = ptrtoint ptr %address to i32
+          %sum = add i32 %moved, %bits
+          ret i32 %sum
+        }
+        define i64 @test() {
+          %first = call i32 @mix(i32 3)
+          %second = call i32 @mix(i32 1)
+          %difference = sub i32 %first, %second
+          %result = zext i32 %difference to i64
+          ret i64 %result
+        }";
+    check(text, 2);
+}
