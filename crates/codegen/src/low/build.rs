@@ -278,6 +278,9 @@ impl Builder {
             {
                 return inverse;
             }
+            // Negations are looked through by recursion, so they must form no chain.
+            // A narrower one has to stay, since it has cleared the high half.
+            Op::Xor if constant == 1 && inner == Some(1) && node.ty.size() >= ty.size() => return node.args[0],
             Op::LShr if ty == Ty::I64 && constant < 32 && self.are_zero(value, above(32)) => {
                 return self.with_constant(op, Ty::I32, value, constant);
             }

@@ -146,3 +146,22 @@ fn a_large_constant_stays_out_of_a_relocation() {
         }";
     check(text, 2);
 }
+
+#[test]
+fn a_long_chain_of_negations_is_compiled() {
+    const LENGTH: usize = 60_001;
+    let negations: String =
+        (0..LENGTH).map(|index| format!("%bit{} = xor i1 %bit{index}, true\n", index + 1)).collect();
+    let text = format!(
+        "define i64 @choose(i1 %bit0) {{
+          {negations}
+          br i1 %bit{LENGTH}, label %yes, label %no
+        yes:
+          ret i64 1
+        no:
+          ret i64 2
+        }}
+        define i64 @test() {{ %result = call i64 @choose(i1 true)  ret i64 %result }}"
+    );
+    check(&text, 2);
+}
