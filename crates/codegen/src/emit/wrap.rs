@@ -5,17 +5,19 @@ use phinery_x86::{Reg, RegSet};
 use super::frame::{Frame, written_by};
 use crate::anchor::Referent;
 use crate::machine::{Block, Edge, Exit, Function, Inst, Kind};
+use crate::settings::Settings;
 
 /// The most instructions that further copies of the prologue and the epilogue may add.
 const MAX_GROWTH: usize = 24;
-/// A frame of this size may need probes, whose loop takes a register and the flags.
+/// A larger frame is set up at the entry. So is one that needs probes, which take a register and the flags.
 const MAX_WRAPPED_SIZE: u32 = 2048;
 
-pub fn place_frame(function: &mut Function, frame: &Frame) {
+pub fn place_frame(function: &mut Function, frame: &Frame, settings: &Settings<'_>) {
     if frame.is_empty() {
         return;
     }
-    let may_wrap = frame.plan.may_wrap && frame.size <= MAX_WRAPPED_SIZE;
+    let needs_probes = settings.probe_interval.is_some_and(|interval| u64::from(frame.adjustment) > interval);
+    let may_wrap = frame.plan.may_wrap && frame.size <= MAX_WRAPPED_SIZE && !needs_probes;
     let wrapped = may_wrap
         .then(|| function.framed_blocks(needs(function, frame)?))
         .flatten()
@@ -65,13 +67,15 @@ fn frame_block(block: &mut Block) {
 /// The blocks that cannot do without the frame. `None` if the entry is one.
 fn needs(function: &Function, frame: &Frame) -> Option<Vec<bool>> {
     let referent = |kind: &Kind| function.low.anchors.get(kind.instruction()?.memory?.anchor);
+    let is_local = |kind: &Kind| match kind {
+        Kind::Call { call, .. } if function.low.calls[*call as usize].names_slot() => true,
+        _ => matches!(referent(kind), Some(Referent::Slot(_) | Referent::Spill(_) | Referent::Outgoing)),
+    };
     let needs_frame = |block: &Block| {
         let is_exit = |index: usize| block.succs.is_empty() && index + 1 == block.insts.len();
         block.insts.iter().enumerate().any(|(index, inst)| {
             let touched = written_by(function, &inst.kind, is_exit(index)).union(read_by(function, &inst.kind));
-            let is_local =
-                matches!(referent(&inst.kind), Some(Referent::Slot(_) | Referent::Spill(_) | Referent::Outgoing));
-            is_local
+            is_local(&inst.kind)
                 || function.is_stack_call(block, &inst.kind)
                 || !touched.intersection(frame.saved.with(Reg::RSP)).is_empty()
         })
