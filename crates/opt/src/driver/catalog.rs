@@ -30,7 +30,7 @@ bitflags::bitflags! {
     pub(crate) struct Traits: u8 {
         /// It runs on `optnone` functions too.
         const REQUIRED = 1;
-        /// It neither merges, splits nor brings in objects in memory.
+        /// It neither merges, splits nor brings in objects in memory, or it calls `forget_escapes` when it does.
         const SAME_OBJECTS = 2;
         /// Besides, it leaves nothing new for `simplify` to do.
         const TIDIES = 4 | Self::SAME_OBJECTS.bits();

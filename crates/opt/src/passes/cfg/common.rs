@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 
 use phinery_analysis::{Program, UseCounts};
-use phinery_ir::{Block, Body, Context, Edge, Inst, Intrinsic, Opcode, Value};
+use phinery_ir::{Attr, Block, Body, Context, Edge, Inst, Intrinsic, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::owners::control::may_merge;
@@ -25,7 +25,8 @@ pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
     let order = &unit.prune().postorder;
     let program = unit.program;
     let body = &mut *unit.body;
-    let mut changed = order.iter().fold(false, |changed, &block| hoist(program, body, block) | changed);
+    let hoisted = order.iter().map(|&block| hoist(program, body, block)).max().unwrap_or(Hoisted::Nothing);
+    let mut changed = hoisted != Hoisted::Nothing;
     body.tidy();
     // Few functions get as far as needing them.
     let uses = OnceCell::new();
@@ -33,15 +34,27 @@ pub(crate) fn merge_common_code(unit: &mut Unit<'_>) -> bool {
         changed |= sink(program, body, &uses, block);
     }
     body.tidy();
+    // The object that stands for two escapes wherever either did.
+    if hoisted == Hoisted::Allocation {
+        unit.forget_escapes();
+    }
     changed
 }
 
-fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
-    let &[left, right] = body.succs(block) else { return false };
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Hoisted {
+    Nothing,
+    Code,
+    /// Among the code is a call that returns a new object.
+    Allocation,
+}
+
+fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> Hoisted {
+    let &[left, right] = body.succs(block) else { return Hoisted::Nothing };
     if body.op(body.terminator(block)) != Opcode::Branch
         || [left, right].iter().any(|&arm| body.preds(arm).len() != 1 || arm == block)
     {
-        return false;
+        return Hoisted::Nothing;
     }
     let live_from = |body: &Body, arm, start: usize| {
         start + body.insts(arm)[start..].iter().take_while(|&&inst| body.op(inst).is_gone()).count()
@@ -51,7 +64,7 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
     // The records up to here in each arm have been accounted for.
     let mut marked_left = 0;
     let mut marked_right = 0;
-    let mut changed = false;
+    let mut hoisted = Hoisted::Nothing;
     loop {
         at_left = live_from(body, left, at_left);
         at_right = live_from(body, right, at_right);
@@ -63,7 +76,7 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
             || body.operands(kept) != body.operands(twin)
             || !may_merge(program, body, kept)
         {
-            return changed;
+            return hoisted;
         }
         metadata::merge(program.cx(), body, kept, twin);
         edits::move_to_end(body, left, at_left, block);
@@ -77,7 +90,8 @@ fn hoist(program: Program<'_>, body: &mut Body, block: Block) -> bool {
             marked_right = at_right;
         }
         body.replace(twin, kept.value());
-        changed = true;
+        let allocates = body.op(kept) == Opcode::Call && program.call(body, kept).returns(Attr::NoAlias);
+        hoisted = hoisted.max(if allocates { Hoisted::Allocation } else { Hoisted::Code });
     }
 }
 
