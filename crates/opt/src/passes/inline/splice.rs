@@ -174,6 +174,8 @@ impl Splice<'_> {
         }
         match self.results[..] {
             [] => self.body.remove(call),
+            // Where nothing reaches it, a call may be passed its own result, and hand that back.
+            [only] if self.body.resolve(only) == call.value() => self.body.remove(call),
             [only] => self.body.replace(call, only),
             _ => {
                 let phi = self.body.insert_phi(after, self.body.ty(call), &self.results);
