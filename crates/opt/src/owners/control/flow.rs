@@ -1,7 +1,7 @@
 //! Where control goes after an instruction.
 
 use phinery_analysis::{Program, Transfer};
-use phinery_ir::{Attr, AttrPlace, Body, Const, Inst, Module, Opcode};
+use phinery_ir::{Attr, AttrPlace, Body, Const, Inst, Intrinsic, Module, Opcode};
 
 use crate::owners::refusal::{Refusal, require};
 
@@ -11,6 +11,10 @@ const SECOND_RETURNERS: [&str; 8] =
 
 /// The personalities of structured exception handling, which also catches the faults of loads and stores.
 const FAULT_CATCHERS: [&[u8]; 3] = [b"_except_handler3", b"_except_handler4", b"__C_specific_handler"];
+
+/// The starts of the intrinsics that throw, or that call a function which may.
+const THROWERS: [&[u8]; 4] =
+    [b"llvm.experimental.gc.statepoint", b"llvm.experimental.patchpoint", b"llvm.wasm.rethrow", b"llvm.wasm.throw"];
 
 /// Is the instruction sure to be followed by the next, or if it is a terminator by a successor that the function chose?
 #[inline]
@@ -29,6 +33,12 @@ pub fn always_continues(program: Program<'_>, body: &Body, inst: Inst) -> bool {
         // LangRef: execution need not go on after a volatile access. It can be a device's register, or fault.
         op => !op.is_access() || !row.access().volatile,
     }
+}
+
+/// Does it call an intrinsic that can unwind, and that an `invoke` may call? Others only lack `nounwind`.
+pub fn is_throwing_intrinsic(module: &Module, body: &Body, call: Inst) -> bool {
+    let is_thrower = |callee| THROWERS.iter().any(|start| module.name(callee).starts_with(start));
+    body[call].intrinsic() == Intrinsic::Unknown && body.direct_callee(call).is_some_and(is_thrower)
 }
 
 /// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.

@@ -10,10 +10,10 @@ use phinery_ir::{
 };
 
 use super::splice::{Splice, Values};
-use crate::owners::inlining;
 use crate::owners::loops::hints;
 use crate::owners::memory::constant_at;
 use crate::owners::metadata::{self, scopes};
+use crate::owners::{control, inlining};
 use crate::tools::constant_address;
 use crate::unit::Position;
 
@@ -92,7 +92,7 @@ impl Splice<'_> {
                     self.kept.values.set(inst.value(), value);
                     self.body.replace(copy, value);
                 }
-            } else if row.op.is_call() && row.intrinsic() == Intrinsic::None {
+            } else if row.op.is_call() && (row.intrinsic() == Intrinsic::None || self.throws_to_caller(copy)) {
                 block = self.settle_call(inst, copy, block);
             }
         }
@@ -280,6 +280,12 @@ impl Splice<'_> {
         // A call has one count, where an `invoke` would need a weight for each edge.
         metadata::drop_call_weights(self.cx, self.body, copy);
         next
+    }
+
+    /// Is it an intrinsic whose exception the caller's pad must get?
+    #[inline]
+    fn throws_to_caller(&self, call: Inst) -> bool {
+        self.unwind.is_some() && control::is_throwing_intrinsic(self.program.module, self.body, call)
     }
 
     fn may_unwind(&self, call: Inst) -> bool {
