@@ -1,7 +1,7 @@
 //! Where control goes after an instruction.
 
 use phinery_analysis::{Program, Transfer};
-use phinery_ir::{Attr, AttrPlace, Body, Const, Inst, Intrinsic, Module, Opcode};
+use phinery_ir::{Attr, AttrPlace, Body, CallingConvention, Const, Inst, Intrinsic, Module, Opcode};
 
 use crate::owners::refusal::{Refusal, require};
 
@@ -15,6 +15,9 @@ const FAULT_CATCHERS: [&[u8]; 3] = [b"_except_handler3", b"_except_handler4", b"
 /// The starts of the intrinsics that throw, or that call a function which may.
 const THROWERS: [&[u8]; 4] =
     [b"llvm.experimental.gc.statepoint", b"llvm.experimental.patchpoint", b"llvm.wasm.rethrow", b"llvm.wasm.throw"];
+
+/// `ghccc`, HiPE's `cc 11`, `tailcc` and `swifttailcc`.
+const TAIL_CONVENTIONS: [u16; 4] = [10, 11, 18, 20];
 
 /// Is the instruction sure to be followed by the next, or if it is a terminator by a successor that the function chose?
 #[inline]
@@ -39,6 +42,11 @@ pub fn always_continues(program: Program<'_>, body: &Body, inst: Inst) -> bool {
 pub fn is_throwing_intrinsic(module: &Module, body: &Body, call: Inst) -> bool {
     let is_thrower = |callee| THROWERS.iter().any(|start| module.name(callee).starts_with(start));
     body[call].intrinsic() == Intrinsic::Unknown && body.direct_callee(call).is_some_and(is_thrower)
+}
+
+/// Do programs count on a `tail` call with this convention to take no stack?
+pub fn guarantees_tail_calls(convention: CallingConvention) -> bool {
+    TAIL_CONVENTIONS.contains(&convention.0)
 }
 
 /// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.

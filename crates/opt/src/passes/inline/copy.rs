@@ -245,10 +245,13 @@ impl Splice<'_> {
     fn adapt_call(&mut self, row: &mut Row, operands: &mut Values) {
         let site = self.cx.call_site(row.call_site());
         let tail = match site.tail {
-            // `tail` promises not to touch the frame, which now includes the caller's.
-            TailKind::Tail => TailKind::None,
-            // The callee's frame, which this call had to reuse, is gone already.
-            TailKind::MustTail if self.after.is_some() => TailKind::None,
+            TailKind::MustTail if self.after.is_none() => TailKind::MustTail,
+            // The inlined call has promised the same of the caller's frame, and the program counts on a jump.
+            TailKind::Tail | TailKind::MustTail if self.is_tail && control::guarantees_tail_calls(site.convention) => {
+                TailKind::Tail
+            }
+            // Both promise not to touch the frame, which now includes the caller's.
+            TailKind::Tail | TailKind::MustTail => TailKind::None,
             other => other,
         };
         // A call in a funclet must say so, or the code generator takes it for unreachable.

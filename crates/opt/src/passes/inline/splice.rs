@@ -76,6 +76,8 @@ pub struct Splice<'a> {
     pub kept: &'a mut Splicer,
     intrinsics: &'a mut Intrinsics,
     pub null_is_valid: bool,
+    /// The call promises to leave the caller's frame alone.
+    pub is_tail: bool,
     pub scoping: Option<Scoping<'a>>,
     /// The block in which the caller goes on. There is none after `musttail`: the callee then returns for the caller.
     pub after: Option<Block>,
@@ -121,6 +123,7 @@ impl Splicer {
             kept: self,
             intrinsics: &mut unit.scratch.intrinsics,
             null_is_valid: attrs.has(Attr::NullPointerIsValid),
+            is_tail: matches!(site.tail, TailKind::Tail | TailKind::MustTail),
             scoping,
             after: None,
             unwind: None,
