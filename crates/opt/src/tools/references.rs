@@ -21,7 +21,7 @@ pub(crate) struct Mentions {
     /// The globals that are used in any other way, in no fixed order.
     pub others: Vec<GlobalId>,
     pub is_arg_used: SmallVec<[bool; 16]>,
-    /// It has a `musttail` call, or wraps a value as metadata, and so depends on its own signature.
+    /// It has a `musttail` call, may deoptimize, or wraps a value as metadata, and so depends on its own signature.
     pub is_pinned: bool,
 }
 
@@ -34,7 +34,11 @@ impl Mentions {
         body.all_insts().for_each(|inst| {
             let row = &body[inst];
             let is_call = matches!(row.op, Opcode::Call | Opcode::Invoke) && row.intrinsic() == Intrinsic::None;
-            is_pinned |= row.op == Opcode::Call && cx.call_site(row.call_site()).tail == TailKind::MustTail;
+            is_pinned |= row.op == Opcode::Call && {
+                let site = cx.call_site(row.call_site());
+                // `llvm.experimental.deoptimize` returns for its caller, and is one of the few intrinsics with a bundle.
+                site.tail == TailKind::MustTail || !site.bundles.is_empty() && row.intrinsic() == Intrinsic::Unknown
+            };
             if let Some(callee) = is_call.then(|| body.direct_callee(inst)).flatten() {
                 calls.push(DirectCall { inst, callee, site: row.call_site(), is_result_used: false });
                 body.operands(inst)[1..].iter().for_each(|arg| is_used[arg.index()] = true);
