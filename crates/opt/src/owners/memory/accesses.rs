@@ -1,7 +1,7 @@
 //! The questions about a single load or store.
 
 use phinery_analysis::{Address, Aliases, Base, Bytes, Extent, Program, Target, Transfer};
-use phinery_ir::{Attachments, Attr, AttrList, AttrMask, Body, Const, Inst, MdKind, Module, Opcode, Type};
+use phinery_ir::{Attachments, Attr, AttrList, AttrMask, Body, Const, Inst, MdKind, Module, Opcode, Type, Value};
 
 use super::lifetimes::{Lifetimes, Point};
 use super::permits::{LoadPermit, Location, RemovalPermit};
@@ -74,6 +74,11 @@ impl<'a> Memory<'a> {
 
     pub(super) fn is_alive(&self, body: &Body, object: Base, point: Point) -> Result<(), Refusal> {
         self.lifetimes.is_alive(self.program, &self.aliases, body, object, point)
+    }
+
+    /// Is it a slot that is sure to be outside its lifetime at `point`, so that another may have its address?
+    pub fn is_dead(&self, body: &Body, object: Value, point: Point) -> bool {
+        self.lifetimes.is_dead(body, object, point)
     }
 
     /// May a load be added at `point`, where the program makes none? It is to do the work of `original`.

@@ -33,6 +33,8 @@ enum Event {
 pub(super) struct Lifetimes {
     /// The slots that have a `lifetime.start` or a `lifetime.end`.
     marked: OnceCell<FxHashSet<Value>>,
+    /// Those that have a `lifetime.start`.
+    started: OnceCell<FxHashSet<Value>>,
 }
 
 impl Lifetimes {
@@ -60,6 +62,20 @@ impl Lifetimes {
             false => Event::Nothing,
         };
         search_back(body, point, event, Ok(()), Refusal::MayBeFreed)
+    }
+
+    /// Is the slot sure to be outside its lifetime? This is the same search, for a death that no start has followed.
+    pub fn is_dead(&self, body: &Body, slot: Value, point: Point) -> bool {
+        let started = self.started.get_or_init(|| {
+            let starts = body.all_insts().filter(|&inst| body[inst].intrinsic() == Intrinsic::LifetimeStart);
+            starts.map(|start| marked_slot(body, start)).collect()
+        });
+        let event = |inst: Inst| match body[inst].intrinsic() {
+            Intrinsic::LifetimeEnd if marked_slot(body, inst) == slot => Event::Begins,
+            Intrinsic::LifetimeStart if marked_slot(body, inst) == slot => Event::MayEnd,
+            _ => Event::Nothing,
+        };
+        started.contains(&slot) && search_back(body, point, event, Ok(()), Refusal::MayBeRead).is_ok()
     }
 
     fn is_slot_alive(&self, body: &Body, slot: Inst, point: Point) -> Result<(), Refusal> {

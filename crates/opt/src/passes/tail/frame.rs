@@ -1,20 +1,25 @@
 //! Is a function's frame out of a callee's reach?
 
-use phinery_analysis::{Aliases, Base, Program};
-use phinery_ir::{Attr, AttrMask, Body, Inst, Opcode, Value};
+use phinery_analysis::Base;
+use phinery_ir::{Attr, AttrMask, Body, CaptureParts, Inst, Opcode, Value};
 
+use crate::owners::memory::{Memory, Point};
 use crate::unit::Unit;
 
 /// These parameters lie in a part of the stack that the caller has set up, or in a register of their own.
 const TIED_TO_CALLER: AttrMask = AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError]);
 
+/// Each object whose address is known takes a search at each call.
+const MAX_LOCATED: usize = 32;
+
 /// A frame whose objects only the function's own pointers can reach.
 pub(super) struct PrivateFrame<'a> {
-    program: Program<'a>,
-    aliases: Aliases<'a>,
+    memory: Memory<'a>,
     pub slots: Vec<Inst>,
     /// The `byval` parameters.
     pub copies: Vec<Value>,
+    /// The objects whose addresses the program may have learned, as by comparing them.
+    located: Vec<Value>,
 }
 
 impl<'a> PrivateFrame<'a> {
@@ -30,17 +35,29 @@ impl<'a> PrivateFrame<'a> {
         {
             return None;
         }
-        let frame = Self {
-            program: unit.program,
-            aliases: unit.aliases(),
+        let mut frame = Self {
+            memory: unit.memory(),
             slots: body.all_insts().filter(|&inst| body.op(inst) == Opcode::Alloca).collect(),
             copies: (0..body.args().len())
                 .filter(|&index| param(index).has(Attr::ByVal))
                 .map(|index| body.arg(index))
                 .collect(),
+            located: Vec::new(),
         };
-        let mut objects = frame.slots.iter().map(|slot| slot.value()).chain(frame.copies.iter().copied());
-        objects.all(|object| frame.aliases.is_private(body, Base::Value(object))).then_some(frame)
+        for object in frame.slots.iter().map(|slot| slot.value()).chain(frame.copies.iter().copied()) {
+            if !frame.memory.aliases.is_private(body, Base::Value(object)) {
+                return None;
+            }
+            if frame.memory.aliases.captures(body, object).contains(CaptureParts::ADDRESS) {
+                frame.located.push(object);
+            }
+        }
+        (frame.located.len() <= MAX_LOCATED).then_some(frame)
+    }
+
+    /// Could the program tell if the callee's frame took the place of this one? Two live objects never share an address.
+    pub fn is_missed_at(&self, body: &Body, call: Inst) -> bool {
+        self.located.iter().any(|&object| !self.memory.is_dead(body, object, Point::Before(call)))
     }
 
     /// May `value` point into the frame?
@@ -50,7 +67,7 @@ impl<'a> PrivateFrame<'a> {
             matches!(body.op(object), Opcode::Alloca | Opcode::Phi | Opcode::Select | Opcode::Gep)
                 || self.copies.contains(&object)
         };
-        let objects = || self.aliases.candidates(body, Base::under(self.program.cx(), body, value));
+        let objects = || self.memory.aliases.candidates(body, Base::under(self.memory.program.cx(), body, value));
         !(self.slots.is_empty() && self.copies.is_empty())
             && body.ty(value).is_pointer()
             && objects().into_iter().filter_map(Base::as_value).any(may_be_own)

@@ -29,6 +29,7 @@ pub(crate) fn mark_tail_calls(unit: &mut Unit<'_>) -> bool {
     }
     let Some(frame) = PrivateFrame::of(unit) else { return false };
     calls.retain(|&call| !body.operands(call).iter().any(|&arg| frame.may_hold(body, arg)));
+    calls.retain(|&call| !frame.is_missed_at(body, call));
     for &call in &calls {
         let site = CallSiteData { tail: TailKind::Tail, ..cx.call_site(unit.body[call].call_site()).clone() };
         unit.body[call].set_call_site(cx.intern_call_site(site));

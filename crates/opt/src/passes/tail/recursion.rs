@@ -69,7 +69,7 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
         let mut args = body.args().zip(&body.operands(call)[1..]);
         args.any(|(param, &arg)| !frame.copies.contains(&param) && frame.may_hold(body, arg))
     };
-    sites.retain(|site| !passes_frame(site.call));
+    sites.retain(|site| !passes_frame(site.call) && !frame.is_missed_at(body, site.call));
     // A `musttail` call must stay just before its `ret`, where the accumulator would have to go.
     let is_must_tail =
         |inst: Inst| body.op(inst) == Opcode::Call && unit.program.call(body, inst).site.tail == TailKind::MustTail;
