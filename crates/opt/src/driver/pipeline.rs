@@ -3,7 +3,7 @@
 use super::catalog::*;
 use super::steps::Step::{self, Only};
 use super::steps::When::{
-    Expiring, Failing, Filling, Kept, Looping, Nesting, Promising, Small, Straight, Undecided, Usual,
+    Asking, Expiring, Failing, Filling, Kept, Looping, Nesting, Promising, Small, Straight, Undecided, Usual,
 };
 use super::steps::{Stage, repeat, run};
 use crate::unit::Level;
@@ -138,7 +138,15 @@ const LATE: &[Step] = &[
 ];
 
 /// The speed of a failure does not matter, so it gets what the code generator needs, and what makes it smaller at once.
-const LATE_FOR_FAILURES: &[Step] = &[run(SIZES), run(DROP_HINTS), run(SIMPLIFY), run(SWEEP), run(CLEAN)];
+const LATE_FOR_FAILURES: &[Step] = &[
+    run(SIZES),
+    // Nothing may have been folded yet, and a program that counts on the answer "constant" would not link.
+    Only(Asking, &[run(SROA), run(LOADS), run(SIMPLIFY), PROMOTE]),
+    run(DROP_HINTS),
+    run(SIMPLIFY),
+    run(SWEEP),
+    run(CLEAN),
+];
 
 /// `-O1` leaves out the passes that cost the most time or copy code.
 const NOT_AT_O1: [&Pass; 5] = [VERSION, LOADS, UNSWITCH, COMMON, PACK];

@@ -1,6 +1,6 @@
 //! What pipelines are made of.
 
-use phinery_ir::{Attr, Opcode};
+use phinery_ir::{Attr, Intrinsic, Opcode};
 
 use super::catalog::{INLINE, Pass};
 use crate::passes::inline;
@@ -49,6 +49,8 @@ pub(crate) enum When {
     Failing,
     /// Any other.
     Usual,
+    /// One that asks whether a value is constant.
+    Asking,
 }
 
 impl When {
@@ -70,6 +72,7 @@ impl When {
                 unit.level < Level::Os && attrs.has(Attr::Cold) && attrs.has(Attr::MinSize)
             }
             Self::Usual => !Self::Failing.holds(unit),
+            Self::Asking => unit.body.all_insts().any(|inst| unit.body[inst].intrinsic() == Intrinsic::IsConstant),
             Self::Looping => unit.has_cycle(),
             Self::Straight => !unit.has_cycle(),
         }
