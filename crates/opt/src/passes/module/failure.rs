@@ -18,7 +18,9 @@ pub(crate) fn mark_failure_paths(module: &mut Module, references: &mut Reference
     };
     let reports_failure = |id| has(id, Attr::Cold) && has(id, Attr::NoReturn);
     let reporters: Vec<GlobalId> = module.bodies().map(|(id, _)| id).filter(|&id| reports_failure(id)).collect();
-    if reporters.is_empty() {
+    // LLVM infers both attributes for a function that does its work and then aborts. If `main` has them, so may all the
+    // functions through which it does that work.
+    if reporters.is_empty() || module.find("main").is_some_and(reports_failure) {
         return;
     }
     // Another module may call what is not local, and the linker may give it this module's copy.
