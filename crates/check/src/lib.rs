@@ -36,6 +36,10 @@ impl<'a> Function<'a> {
         Some(Self { module, id, body: module.body(id)? })
     }
 
+    fn convention(&self) -> Option<phinery_ir::CallingConvention> {
+        self.module.global(self.id).as_function().map(|function| function.convention)
+    }
+
     fn attrs(&self) -> phinery_ir::AttrList {
         self.module.global(self.id).as_function().map(|function| function.attrs).unwrap_or_default()
     }

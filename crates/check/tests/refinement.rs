@@ -229,6 +229,24 @@ fn a_value_must_be_passed_in_the_same_way() {
 }
 
 #[test]
+fn the_calling_convention_must_stay() {
+    let verdict = verdict_across(["i8(i8 %x)", "fastcc i8(i8 %x)"], "ret i8 %x", "ret i8 %x");
+    assert!(matches!(&verdict, Verdict::Unknown(reason) if reason.contains("calling convention")), "{verdict}");
+}
+
+#[test]
+fn a_call_may_lose_a_promise_and_gain_none() {
+    let signature = "ptr(ptr noundef %f)";
+    let call = |result, function| format!("%r = call {result} ptr %f(i64 1) {function}; ret ptr %r");
+    let promises =
+        [("noalias", ""), ("", "nocallback"), ("", "norecurse"), ("", "allocsize(0)"), ("", "allockind(\"alloc\")")];
+    for (result, function) in promises {
+        proved(signature, &call(result, function), &call("", ""));
+        unknown(signature, &call("", ""), &call(result, function), "adds attributes");
+    }
+}
+
+#[test]
 fn progress_cannot_be_promised_for_a_call_that_may_not_return() {
     let call = |attributes| format!("call void @other() memory(none) {attributes}; ret void");
     let promising = ["void()", "void() mustprogress"];

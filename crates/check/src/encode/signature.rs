@@ -25,6 +25,9 @@ const FUNCTION_PROMISES: AttrMask = AttrMask::of(&[
     Attr::NoCallback,
     Attr::Speculatable,
     Attr::NullPointerIsValid,
+    Attr::NoCreateUndefOrPoison,
+    Attr::AllocKind,
+    Attr::AllocSize,
 ]);
 
 /// How a value travels between caller and callee. The model knows only the value, so any change leaves the verdict unknown.
@@ -116,6 +119,9 @@ impl<'a> Encoder<'a, '_> {
             let result = attributes.ret(self.function.attrs());
             self.refuse_added(added(result, theirs.ret(source.attrs()), Attr::NoAlias.into()));
             self.refuse_other_passing(result, theirs.ret(source.attrs()));
+            if self.function.convention() != source.convention() {
+                self.out.memory.unmodelled(Term::TRUE, "because the target changes the calling convention".into());
+            }
         }
         for ((index, arg), input) in self.body.args().enumerate().zip(inputs) {
             let attrs = self.cx.attributes.param(self.function.attrs(), index);

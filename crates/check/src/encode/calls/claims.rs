@@ -18,15 +18,29 @@ const OF_ARGUMENT: AttrMask = AttrMask::of(&[
     Attr::DeadOnReturn,
     Attr::DeadOnUnwind,
     Attr::Returned,
+    Attr::AllocAlign,
+    Attr::AllocPtr,
 ]);
 
 /// What it says about the callee as a whole.
-const OF_FUNCTION: AttrMask = AttrMask::of(&[Attr::NoFree, Attr::NoSync, Attr::Speculatable, Attr::MustProgress]);
+const OF_FUNCTION: AttrMask = AttrMask::of(&[
+    Attr::NoFree,
+    Attr::NoSync,
+    Attr::Speculatable,
+    Attr::MustProgress,
+    Attr::NoCallback,
+    Attr::NoRecurse,
+    Attr::NoCreateUndefOrPoison,
+    Attr::Builtin,
+]);
 
 #[derive(Clone, Default)]
 pub struct Claims {
     function: AttrMask,
+    /// The payloads of `allockind` and `allocsize`.
+    allocation: [Option<u64>; 2],
     result: Passing,
+    is_result_unaliased: bool,
     arguments: Vec<ArgumentClaims>,
 }
 
@@ -42,16 +56,21 @@ struct ArgumentClaims {
 
 impl Claims {
     pub(super) fn of(described: Described, arguments: usize) -> Self {
+        let payload = |attr| described.function().iter().find_map(|attrs| attrs.int(attr));
         Self {
             function: known(described.function()).intersection(OF_FUNCTION),
+            allocation: [Attr::AllocKind, Attr::AllocSize].map(payload),
             result: Passing::of(&described.result()),
+            is_result_unaliased: known(described.result()).contains(Attr::NoAlias),
             arguments: (0..arguments).map(|index| ArgumentClaims::of(described.param(index))).collect(),
         }
     }
 
     pub fn go_beyond(&self, source: &Self) -> bool {
         !self.function.difference(source.function).is_empty()
+            || self.allocation.iter().zip(&source.allocation).any(|(new, old)| new.is_some() && new != old)
             || self.result != source.result
+            || self.is_result_unaliased && !source.is_result_unaliased
             || self.arguments.iter().zip(&source.arguments).any(|(new, old)| new.go_beyond(old))
     }
 }
