@@ -6,6 +6,7 @@ mod generate;
 mod judge;
 mod memory;
 mod native;
+mod operations;
 mod recipe;
 mod shrink;
 mod source;
@@ -34,7 +35,7 @@ const FAILURES: &str = "target/fuzz";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where the programs come from
-    #[arg(long, value_delimiter = ',', default_value = "own,memory,stress,strict,vector,csmith")]
+    #[arg(long, value_delimiter = ',', default_value = "own,memory,operations,stress,strict,vector,csmith")]
     source: Vec<Source>,
     /// The first seed
     #[arg(long, default_value_t = 0)]
@@ -166,6 +167,7 @@ fn random_programs_keep_their_behaviour() {
     for (source, seeds, least) in [
         (Own, 0..400, 300),
         (Memory, 0..400, 400),
+        (Operations, 0..24, 24),
         (Csmith, 1..11, 5),
         (Strict, 0..20, 20),
         (Vector, 0..40, 32),

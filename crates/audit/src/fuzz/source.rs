@@ -6,7 +6,7 @@ use phinery_ir::Module;
 use super::judge::{self, Original};
 use super::recipe::Recipe;
 use super::tools::Tools;
-use super::{debug, generate, memory, native, strict, vector};
+use super::{debug, generate, memory, native, operations, strict, vector};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Source {
@@ -14,6 +14,8 @@ pub enum Source {
     Own,
     /// Objects with type tags, lifetimes, atomic and volatile accesses, and calls that may not come back
     Memory,
+    /// Short functions of many arguments, on integers, floats and vectors of usual and odd sizes
+    Operations,
     /// C programs from Csmith, compiled by clang
     Csmith,
     /// Constrained floating point, with changes of the rounding mode and reads of the flags
@@ -34,6 +36,7 @@ impl Source {
         match self {
             Self::Own => 200_000,
             Self::Memory => 20_000,
+            Self::Operations => 20_000,
             Self::Csmith => 20_000,
             Self::Strict => 2_000,
             Self::Vector => 5_000,
@@ -49,6 +52,7 @@ impl Source {
             Self::Vector => return tools.front_end(&vector::program(seed), native::processor(seed), flags),
             Self::Own => generate::program(seed),
             Self::Memory => memory::program(seed),
+            Self::Operations => operations::program(seed),
             Self::Strict => strict::program(seed),
             Self::Stress => tools.llvm_stress(seed)?,
         };
@@ -58,7 +62,7 @@ impl Source {
     /// The first is a level.
     pub fn recipes(self, seed: u64) -> impl Iterator<Item = Recipe> {
         let (levels, single_passes) = match self {
-            Self::Own | Self::Memory => (1, 2),
+            Self::Own | Self::Memory | Self::Operations => (1, 2),
             Self::Csmith | Self::Vector => (1, 0),
             Self::Strict => (1, 2),
             Self::Stress => (5, 2),
@@ -89,7 +93,7 @@ impl Source {
             }
         }
         match self {
-            Self::Own | Self::Memory | Self::Csmith | Self::Vector => {}
+            Self::Own | Self::Memory | Self::Operations | Self::Csmith | Self::Vector => {}
             Self::Stress => tools.verify_with_llvm(optimized)?,
             Self::Strict => {
                 let interpreted = &original.runs[0].output;
