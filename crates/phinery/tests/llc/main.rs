@@ -7,6 +7,7 @@ mod debug;
 mod faults;
 mod idioms;
 mod intrinsics;
+mod objects;
 mod operations;
 mod programs;
 #[path = "../shell/mod.rs"]

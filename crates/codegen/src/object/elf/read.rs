@@ -76,15 +76,22 @@ impl Object {
                 ..Symbol::new(name, binding, place)
             });
         }
+        let is_section: Vec<bool> = symbol_table.iter().map(|symbol| symbol.st_type() == elf::STT_SECTION).collect();
         for header in table.iter() {
             let target = sections.get(&header.info_link(LittleEndian));
             if let Some(((entries, _), &section)) = header.rela(LittleEndian, bytes)?.zip(target) {
-                object.sections[section].relocations.extend(entries.iter().map(|entry| Relocation {
-                    offset: entry.r_offset(LittleEndian),
-                    kind: RelocationKind(entry.r_type(LittleEndian, false)),
-                    symbol: SymbolId::new(entry.r_sym(LittleEndian, false) as usize),
-                    addend: entry.r_addend(LittleEndian),
-                }));
+                for entry in entries {
+                    let mut relocation = Relocation {
+                        offset: entry.r_offset(LittleEndian),
+                        kind: RelocationKind(entry.r_type(LittleEndian, false)),
+                        symbol: SymbolId::new(entry.r_sym(LittleEndian, false) as usize),
+                        addend: entry.r_addend(LittleEndian),
+                    };
+                    if is_section.get(relocation.symbol.index()) == Some(&true) {
+                        object.name_merged_piece(&mut relocation);
+                    }
+                    object.sections[section].relocations.push(relocation);
+                }
             }
             if let Some((flags, members)) = header.group(LittleEndian, bytes)? {
                 let group = Group {
@@ -100,5 +107,16 @@ impl Object {
             }
         }
         Ok(object)
+    }
+
+    /// Beside the symbol of a section whose pieces the linker merges, the addend chooses a piece. Beside any other symbol
+    /// it counts from the piece, so the piece gets a symbol of its own.
+    fn name_merged_piece(&mut self, relocation: &mut Relocation) {
+        if let Place::At(section, start) = self.symbols[relocation.symbol].place
+            && self.sections[section].kind.has(elf::SHF_MERGE)
+        {
+            relocation.symbol = self.add_mark(section, start.wrapping_add_signed(relocation.addend));
+            relocation.addend = 0;
+        }
     }
 }
