@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use object::elf;
 
-use super::{Binding, Group, Linker, Object, Place, Relocation, SectionId, Symbol, SymbolId, SymbolKind};
+use super::{Binding, Group, Linker, Object, Place, Relocation, Section, SectionId, Symbol, SymbolId, SymbolKind};
 use crate::assembly::{Demand, LABEL_PREFIX, TEXT};
 
 /// Where the code of a statement within a function is.
@@ -65,10 +65,15 @@ impl Linker<'_> {
                         flags: elf::SectionFlags(section.kind.flags.0 & !elf::SHF_GROUP.0),
                         ..section.kind
                     };
-                    let target = self.section(section.name.clone(), kind, group);
+                    // A section has one companion at most, so one that has any is not joined to its namesakes.
+                    let target = match section.companion {
+                        Some(_) => self.object.sections.push(Section::new(section.name.clone(), kind)),
+                        None => self.section(section.name.clone(), kind, group),
+                    };
                     let host = &mut self.object.sections[target];
                     let offset = host.reserve(section.size(), section.align);
                     host.data.iter_mut().skip(offset as usize).zip(&section.data).for_each(|(byte, own)| *byte = *own);
+                    host.group = group;
                     host.companion = section.companion.map(symbol_of);
                     (target, offset)
                 }

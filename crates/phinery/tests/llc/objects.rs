@@ -1,6 +1,7 @@
 //! Sections, symbols and relocations, above all those that assembly brings.
 
 use crate::faults::check;
+use crate::shell::Project;
 
 #[test]
 fn assembly_finds_its_string_after_the_linker_has_merged_others() {
@@ -16,4 +17,18 @@ fn assembly_finds_its_string_after_the_linker_has_merged_others() {
           ret i64 %result
         }"#;
     check(text, b'o'.into());
+}
+
+#[test]
+fn a_section_of_assembly_is_kept_with_its_companion_alone() {
+    let text = r#"
+        module asm ".section .text.used, \22ax\22; used: ret"
+        module asm ".section .text.unused, \22ax\22; unused: ret"
+        module asm ".section notes, \22ao\22, @progbits, used; .ascii \22kept\22"
+        module asm ".section notes, \22ao\22, @progbits, unused; .ascii \22dropped\22"
+        declare dso_local void @used()
+        define i32 @main() { call void @used()  ret i32 0 }"#;
+    let line = "phinery llc -filetype=obj in.ll && cc -Wl,--gc-sections in.o && llvm-readelf-22 -p notes a.out";
+    let notes = Project::new().add("in.ll", text).quietly(line);
+    assert!(notes.contains("kept") && !notes.contains("dropped"), "{notes}");
 }

@@ -77,7 +77,12 @@ impl Object {
             });
         }
         let is_section: Vec<bool> = symbol_table.iter().map(|symbol| symbol.st_type() == elf::STT_SECTION).collect();
-        for header in table.iter() {
+        for (index, header) in table.enumerate() {
+            if let Some((&section, &companion)) = sections.get(&index).zip(sections.get(&header.link(LittleEndian)))
+                && object.sections[section].kind.has(elf::SHF_LINK_ORDER)
+            {
+                object.sections[section].companion = Some(object.add_mark(companion, 0));
+            }
             let target = sections.get(&header.info_link(LittleEndian));
             if let Some(((entries, _), &section)) = header.rela(LittleEndian, bytes)?.zip(target) {
                 for entry in entries {
