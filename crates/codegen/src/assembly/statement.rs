@@ -127,6 +127,8 @@ impl Statement {
             _ => {}
         }
         Some(match (*self.operands.get(number.parse::<usize>().ok()?)?, modifier) {
+            // The template may put a displacement of its own before it.
+            (Operand::Register(index, _), "a") if is_att => memory(String::new(), places.registers[index]),
             (Operand::Register(index, _), "a") | (Operand::Indirect(index), _) => {
                 memory("0".into(), places.registers[index])
             }

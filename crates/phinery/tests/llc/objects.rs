@@ -32,3 +32,15 @@ fn a_section_of_assembly_is_kept_with_its_companion_alone() {
     let notes = Project::new().add("in.ll", text).quietly(line);
     assert!(notes.contains("kept") && !notes.contains("dropped"), "{notes}");
 }
+
+#[test]
+fn a_register_as_an_address_takes_the_displacement_before_it() {
+    let text = r#"
+        @words = global [16 x i64] [i64 0, i64 7, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0,
+                                    i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0]
+        define i64 @test() {
+          %result = call i64 asm "movq 8${1:a}, $0; addq ${1:a}, $0", "=&r,r,~{memory}"(ptr @words)
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}
