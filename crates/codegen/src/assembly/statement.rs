@@ -108,7 +108,7 @@ impl Statement {
             let name = if name.chars().all(super::expression::is_in_name) {
                 name
             } else {
-                format!("\"{}\"", name.escape_default())
+                format!("\"{}\"", name.replace('\\', r"\\").replace('"', "\\\""))
             };
             Some(if offset == 0 { name } else { format!("{name}{offset:+}") })
         };

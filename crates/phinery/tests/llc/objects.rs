@@ -44,3 +44,14 @@ fn a_register_as_an_address_takes_the_displacement_before_it() {
         }"#;
     check(text, 7);
 }
+
+#[test]
+fn an_operand_of_assembly_may_have_any_letters_in_its_name() {
+    let text = r#"
+        @"caf\C3\A9's" = dso_local global i64 7
+        define i64 @test() {
+          %result = call i64 asm "movq $1, $0", "=r,*m"(ptr elementtype(i64) @"caf\C3\A9's")
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}
