@@ -8,6 +8,8 @@ use super::expression::is_in_name;
 pub enum Demand {
     /// `.globl`
     Global(String),
+    /// `.weak`
+    Weak(String),
     /// `.set name, target`
     Alias { name: String, target: String },
     /// `.symver target, name@version`
@@ -48,6 +50,10 @@ pub fn separate(text: &str) -> Result<(String, Vec<Demand>), String> {
             }
             (".globl" | ".global", names) => {
                 demands.extend(names.iter().filter(|name| is_symbol(name)).map(|&name| Demand::Global(name.into())));
+                statement
+            }
+            (".weak", names) => {
+                demands.extend(names.iter().filter(|name| is_symbol(name)).map(|&name| Demand::Weak(name.into())));
                 statement
             }
             _ => statement,

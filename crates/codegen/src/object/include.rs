@@ -120,16 +120,20 @@ impl Linker<'_> {
         // An alias is local until `.globl` says otherwise, and a version copies the binding that results.
         demands.sort_by_key(|demand| match demand {
             Demand::Alias { .. } => 0,
-            Demand::Global(_) => 1,
+            Demand::Global(_) | Demand::Weak(_) => 1,
             Demand::Version { .. } => 2,
         });
         for demand in demands {
-            let (Demand::Global(target) | Demand::Alias { target, .. } | Demand::Version { target, .. }) = &demand;
+            let (Demand::Global(target)
+            | Demand::Weak(target)
+            | Demand::Alias { target, .. }
+            | Demand::Version { target, .. }) = &demand;
             let id = self.symbol_named(target.as_bytes());
             let Symbol { place, size, kind, binding, visibility, .. } = self.object.symbols[id];
             match &demand {
                 Demand::Global(_) if binding == Binding::Weak => {}
                 Demand::Global(_) => self.object.symbols[id].binding = Binding::Global,
+                Demand::Weak(_) => self.object.symbols[id].binding = Binding::Weak,
                 Demand::Version { name, .. } if place == Place::Undefined => {
                     self.object.symbols[id].name = name.replace("@@@", "@").into()
                 }

@@ -55,3 +55,17 @@ fn an_operand_of_assembly_may_have_any_letters_in_its_name() {
         }"#;
     check(text, 7);
 }
+
+#[test]
+fn assembly_makes_a_symbol_weak_that_only_the_ir_uses() {
+    // phinery leaves the second to the system's assembler.
+    for assembly in [".weak absent", ".weak absent; .rept 1; .endr"] {
+        let text = format!(
+            r#"module asm "{assembly}"
+            declare void @absent()
+            @pointer = global ptr @absent
+            define i64 @test() {{ %result = load volatile i64, ptr @pointer  ret i64 %result }}"#
+        );
+        check(&text, 0);
+    }
+}
