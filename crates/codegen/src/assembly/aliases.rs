@@ -1,6 +1,7 @@
 //! The directives about symbols that the IR may define. An assembler that sees only the assembly would drop them in silence,
 //! so they are taken out of the text and carried out once the whole object exists.
 
+use super::Start;
 use super::assembler::statements;
 use super::expression::is_in_name;
 
@@ -17,11 +18,12 @@ pub enum Demand {
 }
 
 /// The text to assemble, and what it demands besides.
-pub fn separate(text: &str) -> Result<(String, Vec<Demand>), String> {
+pub fn separate(text: &str, start: Start) -> Result<(String, Vec<Demand>), String> {
     let is_symbol = |word: &str| {
         word.chars().all(is_in_name) && word.starts_with(|first: char| first.is_alphabetic() || first == '_')
     };
     let statements = statements(text);
+    let goes_back = statements.iter().any(|statement| statement.trim() == ".previous");
     let mut defined = rustc_hash::FxHashSet::default();
     let mut rest = String::new();
     let mut demands = Vec::new();
@@ -34,6 +36,11 @@ pub fn separate(text: &str) -> Result<(String, Vec<Demand>), String> {
         defined.extend(statement.split_once('=').map(|(name, _)| name.trim()));
         let kept = match (directive, &arguments[..]) {
             (".subsection", _) => return Err("`.subsection` in assembly".into()),
+            // To the assembler the statement itself is in `.text`, so a visit there needs another name.
+            (".pushsection", [".text", ..]) if start == Start::Elsewhere => ".pushsection .text.visited",
+            (".section", [".text", ..]) | (".text", [""]) if start == Start::Elsewhere && goes_back => {
+                ".section .text.visited"
+            }
             // The GNU assembler would take registers to need a `%`, and LLVM's does not.
             (".intel_syntax", [""]) => ".intel_syntax noprefix",
             (".symver", &[target, name, ..]) => {

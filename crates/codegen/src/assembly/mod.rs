@@ -21,8 +21,17 @@ pub const TEXT: SectionId = SectionId::FIRST;
 /// With a number, the symbol for one of the blocks that `asm goto` may jump to.
 pub const LABEL_PREFIX: &str = "phinery.label.";
 
-pub fn assemble(text: &[u8], system: Option<Assembler<'_>>) -> Result<Object, String> {
-    let (text, demands) = aliases::separate(std::str::from_utf8(text).map_err(|_| "assembly that is not UTF-8")?)?;
+/// Where the code of the first section will be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    InText,
+    /// In a function that has another section than `.text`.
+    Elsewhere,
+}
+
+pub fn assemble(text: &[u8], start: Start, system: Option<Assembler<'_>>) -> Result<Object, String> {
+    let text = std::str::from_utf8(text).map_err(|_| "assembly that is not UTF-8")?;
+    let (text, demands) = aliases::separate(text, start)?;
     let object = assembler::assemble(&text).or_else(|line| {
         let refusal = |reason: String| format!("the assembly `{line}`: {reason}");
         let system = system.ok_or_else(|| refusal("it needs the system's assembler".into()))?;

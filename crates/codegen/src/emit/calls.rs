@@ -6,7 +6,7 @@ use phinery_x86::{self as x86, Address, Anchor, Op, Reg, Size};
 use super::assemble::Assembler;
 use super::buffer::{Label, Mark};
 use crate::anchor::{Referent, Symbol, Via};
-use crate::assembly::{self, Places, Statement};
+use crate::assembly::{self, Places, Start, Statement};
 use crate::low::{self, Callee};
 use crate::machine::{self, Block, Exit};
 use crate::object::RelocationKind;
@@ -126,6 +126,15 @@ impl Assembler<'_> {
         self.put(x86::Inst::new(Op::Jmp, Size::Dword, Reg::NONE, &[Reg::RAX]));
     }
 
+    fn start_of_assembly(&self) -> Start {
+        let global = self.module.global(self.id);
+        let is_in_text = match global.section {
+            Some(name) => self.module.cx.text(name) == b".text",
+            None => !self.settings.unit.options.function_sections,
+        };
+        if is_in_text && global.comdat.is_none() { Start::InText } else { Start::Elsewhere }
+    }
+
     fn include(&mut self, statement: &Statement, registers: &[Reg], labels: Vec<Label>) -> Result<(), String> {
         let resolve = |address: Address| match self.function.low.anchors.get(address.anchor) {
             Some(referent) => self.frame.resolve(self.function, address, referent, self.is_framed),
@@ -133,7 +142,7 @@ impl Assembler<'_> {
         };
         let unique = format!("{}_{}", self.id.index(), self.inclusions.len());
         let text = statement.fill_in(&Places { module: self.module, registers, in_frame: &resolve, unique })?;
-        let object = assembly::assemble(&text, self.settings.unit.options.assembler)?;
+        let object = assembly::assemble(&text, self.start_of_assembly(), self.settings.unit.options.assembler)?;
         let code = &object.sections[assembly::TEXT];
         // Its own padding is right only if it starts aligned as it would have in its own object.
         if code.align > 1 {

@@ -28,6 +28,7 @@ pub use outline::{OUTLINE_SIZE, may_call, outline};
 pub use symbols::symbol_name;
 
 use crate::Unsupported;
+use crate::assembly::{self, Start};
 use crate::emit::Code;
 use crate::settings::Unit;
 
@@ -68,7 +69,7 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     };
     linker.object.file_name = module.source_filename.clone().unwrap_or_default();
     if !module.inline_asm.is_empty() {
-        let assembled = crate::assembly::assemble(&module.inline_asm, unit.options.assembler)?;
+        let assembled = assembly::assemble(&module.inline_asm, Start::InText, unit.options.assembler)?;
         linker.include(assembled, None)?;
     }
     let blame = |id| move |feature| Unsupported::in_global(module, id, feature);

@@ -69,3 +69,16 @@ fn assembly_makes_a_symbol_weak_that_only_the_ir_uses() {
         check(&text, 0);
     }
 }
+
+#[test]
+fn code_that_assembly_puts_in_text_stays_out_of_a_function_elsewhere() {
+    for (enter, leave) in [(".pushsection .text", ".popsection"), (".text", ".previous")] {
+        let text = format!(
+            r#"define i64 @test() section ".text.own" {{
+              %result = call i64 asm sideeffect "{enter}; ud2; {leave}; movq $$3, $0", "=r"()
+              ret i64 %result
+            }}"#
+        );
+        check(&text, 3);
+    }
+}
