@@ -58,7 +58,15 @@ impl Linker<'_> {
         let is_renamed = symbol.name != self.module.name(id);
         let known = is_renamed.then(|| self.named.get(&symbol.name).copied()).flatten();
         let name = is_renamed.then(|| symbol.name.clone());
-        let symbol = known.unwrap_or_else(|| self.object.symbols.push(symbol));
+        let symbol = match known {
+            // Assembly has used it already, and could not find a global without a name.
+            Some(known) if self.module.name(id).is_empty() => {
+                self.object.symbols[known] = symbol;
+                known
+            }
+            Some(known) => known,
+            None => self.object.symbols.push(symbol),
+        };
         self.named.extend(name.map(|name| (name, symbol)));
         *self.symbols[id.index()].insert(symbol)
     }

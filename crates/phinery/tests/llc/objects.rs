@@ -82,3 +82,15 @@ fn code_that_assembly_puts_in_text_stays_out_of_a_function_elsewhere() {
         check(&text, 3);
     }
 }
+
+#[test]
+fn a_variable_without_a_name_stays_private_when_assembly_uses_it() {
+    let text = r#"
+        @0 = private global i32 7
+        define i32 @read() {
+          %result = call i32 asm "movl $1, $0", "=r,*m"(ptr elementtype(i32) @0)
+          ret i32 %result
+        }"#;
+    let line = "phinery llc -filetype=obj in.ll && llvm-nm-22 --extern-only --just-symbol-name in.o";
+    assert_eq!(Project::new().add("in.ll", text).quietly(line), "read\n");
+}
