@@ -116,7 +116,13 @@ impl Linker<'_> {
         };
         let first = self.evaluate(expr.operands[0])?;
         let second = match expr.op {
-            Opcode::IntToPtr if first.plus.is_none() => {
+            // A sum has 64 bits, and no relocation clears the high bits of an address.
+            Opcode::Add | Opcode::Sub if data.ty.int_width()? > 64 => return None,
+            Opcode::IntToPtr if first.plus.is_some() => {
+                let is_whole = cx.size_in_bits(cx.constant(expr.operands[0]).ty)? >= cx.size_in_bits(data.ty)?;
+                return is_whole.then_some(first);
+            }
+            Opcode::IntToPtr => {
                 let width = cx.constant(expr.operands[0]).ty.int_width()?;
                 return Some(Sum { addend: first.addend & !crate::low::above(width) as i64, ..first });
             }

@@ -24,7 +24,7 @@ pub(crate) fn check(text: &str, expected: u64) {
 
 /// The code generator must refuse `text`, in words that hold `cause`.
 #[track_caller]
-fn check_refusal(text: &str, cause: &str) {
+pub(crate) fn check_refusal(text: &str, cause: &str) {
     let done = Project::new().add("in.ll", text).shell("phinery llc -filetype=null in.ll");
     assert!(done.code == Some(1) && done.errors.contains(cause), "{text}\n{}", done.errors);
 }

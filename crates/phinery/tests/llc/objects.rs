@@ -1,6 +1,6 @@
 //! Sections, symbols and relocations, above all those that assembly brings.
 
-use crate::faults::check;
+use crate::faults::{check, check_refusal};
 use crate::shell::Project;
 
 #[test]
@@ -93,4 +93,14 @@ fn a_variable_without_a_name_stays_private_when_assembly_uses_it() {
         }"#;
     let line = "phinery llc -filetype=obj in.ll && llvm-nm-22 --extern-only --just-symbol-name in.o";
     assert_eq!(Project::new().add("in.ll", text).quietly(line), "read\n");
+}
+
+#[test]
+fn an_initializer_is_refused_if_a_relocation_would_give_other_bits() {
+    for initializer in [
+        "i128 add (i128 ptrtoint (ptr @target to i128), i128 u0x50000000000000000)",
+        "ptr inttoptr (i32 ptrtoint (ptr @target to i32) to ptr)",
+    ] {
+        check_refusal(&format!("@target = global i8 0  @variable = global {initializer}"), "no relocation can compute");
+    }
 }
