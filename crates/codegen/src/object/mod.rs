@@ -92,6 +92,9 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     linker.add_debug_info()?;
     linker.add_notes()?;
     linker.settle_differences()?;
+    if let Some(section) = linker.object.sections.values().find(|section| section.name.contains(&0)) {
+        return Err(format!("the section `{}`, whose name has a zero byte", section.name.escape_ascii()).into());
+    }
     linker.object.resolve_local_references();
     if unit.options.compresses_debug_info {
         linker.object.compress_debug_sections();

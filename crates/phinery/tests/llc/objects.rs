@@ -104,3 +104,8 @@ fn an_initializer_is_refused_if_a_relocation_would_give_other_bits() {
         check_refusal(&format!("@target = global i8 0  @variable = global {initializer}"), "no relocation can compute");
     }
 }
+
+#[test]
+fn a_section_with_a_zero_in_its_name_is_refused() {
+    check_refusal(r#"@variable = global i32 0, section "a\00b""#, "has a zero byte");
+}
