@@ -109,3 +109,11 @@ fn an_initializer_is_refused_if_a_relocation_would_give_other_bits() {
 fn a_section_with_a_zero_in_its_name_is_refused() {
     check_refusal(r#"@variable = global i32 0, section "a\00b""#, "has a zero byte");
 }
+
+#[test]
+fn a_debug_section_that_is_loaded_is_not_compressed() {
+    let source = r#"__attribute__((section(".debug_gdb_scripts"))) const char scripts[400] = "\1script.py";"#;
+    let line = "phinery cc -O1 -g -gz -c in.c && llvm-readelf-22 -S in.o | grep -F .debug_gdb_scripts";
+    let header = Project::new().add("in.c", source).quietly(line);
+    assert!(header.contains(" A "), "{header}");
+}
