@@ -108,7 +108,7 @@ impl Statement {
             let name = if name.chars().all(super::expression::is_in_name) {
                 name
             } else {
-                format!("\"{}\"", name.escape_default())
+                format!("\"{}\"", name.replace('\\', r"\\").replace('"', "\\\""))
             };
             Some(if offset == 0 { name } else { format!("{name}{offset:+}") })
         };
@@ -127,6 +127,8 @@ impl Statement {
             _ => {}
         }
         Some(match (*self.operands.get(number.parse::<usize>().ok()?)?, modifier) {
+            // The template may put a displacement of its own before it.
+            (Operand::Register(index, _), "a") if is_att => memory(String::new(), places.registers[index]),
             (Operand::Register(index, _), "a") | (Operand::Indirect(index), _) => {
                 memory("0".into(), places.registers[index])
             }

@@ -28,6 +28,7 @@ pub use outline::{OUTLINE_SIZE, may_call, outline};
 pub use symbols::symbol_name;
 
 use crate::Unsupported;
+use crate::assembly::{self, Start};
 use crate::emit::Code;
 use crate::settings::Unit;
 
@@ -68,7 +69,7 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     };
     linker.object.file_name = module.source_filename.clone().unwrap_or_default();
     if !module.inline_asm.is_empty() {
-        let assembled = crate::assembly::assemble(&module.inline_asm, unit.options.assembler)?;
+        let assembled = assembly::assemble(&module.inline_asm, Start::InText, unit.options.assembler)?;
         linker.include(assembled, None)?;
     }
     let blame = |id| move |feature| Unsupported::in_global(module, id, feature);
@@ -91,6 +92,9 @@ pub fn build(module: &Module, unit: &Unit<'_>, codes: Vec<Code>) -> Result<Objec
     linker.add_debug_info()?;
     linker.add_notes()?;
     linker.settle_differences()?;
+    if let Some(section) = linker.object.sections.values().find(|section| section.name.contains(&0)) {
+        return Err(format!("the section `{}`, whose name has a zero byte", section.name.escape_ascii()).into());
+    }
     linker.object.resolve_local_references();
     if unit.options.compresses_debug_info {
         linker.object.compress_debug_sections();

@@ -76,15 +76,27 @@ impl Object {
                 ..Symbol::new(name, binding, place)
             });
         }
-        for header in table.iter() {
+        let is_section: Vec<bool> = symbol_table.iter().map(|symbol| symbol.st_type() == elf::STT_SECTION).collect();
+        for (index, header) in table.enumerate() {
+            if let Some((&section, &companion)) = sections.get(&index).zip(sections.get(&header.link(LittleEndian)))
+                && object.sections[section].kind.has(elf::SHF_LINK_ORDER)
+            {
+                object.sections[section].companion = Some(object.add_mark(companion, 0));
+            }
             let target = sections.get(&header.info_link(LittleEndian));
             if let Some(((entries, _), &section)) = header.rela(LittleEndian, bytes)?.zip(target) {
-                object.sections[section].relocations.extend(entries.iter().map(|entry| Relocation {
-                    offset: entry.r_offset(LittleEndian),
-                    kind: RelocationKind(entry.r_type(LittleEndian, false)),
-                    symbol: SymbolId::new(entry.r_sym(LittleEndian, false) as usize),
-                    addend: entry.r_addend(LittleEndian),
-                }));
+                for entry in entries {
+                    let mut relocation = Relocation {
+                        offset: entry.r_offset(LittleEndian),
+                        kind: RelocationKind(entry.r_type(LittleEndian, false)),
+                        symbol: SymbolId::new(entry.r_sym(LittleEndian, false) as usize),
+                        addend: entry.r_addend(LittleEndian),
+                    };
+                    if is_section.get(relocation.symbol.index()) == Some(&true) {
+                        object.name_merged_piece(&mut relocation);
+                    }
+                    object.sections[section].relocations.push(relocation);
+                }
             }
             if let Some((flags, members)) = header.group(LittleEndian, bytes)? {
                 let group = Group {
@@ -100,5 +112,16 @@ impl Object {
             }
         }
         Ok(object)
+    }
+
+    /// Beside the symbol of a section whose pieces the linker merges, the addend chooses a piece. Beside any other symbol
+    /// it counts from the piece, so the piece gets a symbol of its own.
+    fn name_merged_piece(&mut self, relocation: &mut Relocation) {
+        if let Place::At(section, start) = self.symbols[relocation.symbol].place
+            && self.sections[section].kind.has(elf::SHF_MERGE)
+        {
+            relocation.symbol = self.add_mark(section, start.wrapping_add_signed(relocation.addend));
+            relocation.addend = 0;
+        }
     }
 }
