@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use phinery_analysis::{Call, Program};
-use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Module, Opcode, TailKind, Value};
+use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Module, Opcode, TailKind, Type, Value};
 
 use super::exclusions::Exclusions;
 use super::obstacle::{Obstacle, Verdict};
@@ -34,6 +34,7 @@ pub(crate) struct Contents {
     pub has_dynamic_slots: bool,
     pub resumes: bool,
     has_pads: bool,
+    pub(super) exception_type: Option<Type>,
     pub calls_indirectly: bool,
     pub has_forced_calls: bool,
     /// Few calls cross from one set of target features to another, and only those ask.
@@ -101,8 +102,14 @@ impl Contents {
         self.has_scopes = self.has_scopes || has_scopes(program.cx(), body.attachments(inst));
         match row.op {
             Opcode::Alloca => self.note_slot(program, body, inst),
-            Opcode::Resume => self.resumes = true,
-            Opcode::LandingPad => self.has_pads = true,
+            Opcode::Resume => {
+                self.resumes = true;
+                self.exception_type = Some(body.ty(row.first()));
+            }
+            Opcode::LandingPad => {
+                self.has_pads = true;
+                self.exception_type = Some(row.ty);
+            }
             Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupPad => {
                 self.has_pads = true;
                 self.unwise = Some(Obstacle::Funclets);
@@ -194,6 +201,19 @@ impl Contents {
     pub(super) fn ties(&self, program: Program<'_>, body: &Body) -> &Ties {
         self.ties.get_or_init(|| Ties::of(program, body))
     }
+}
+
+/// The one type that all of a function's landing pads give, and that it resumes with.
+pub(crate) fn exception_type(body: &Body) -> Option<Type> {
+    body.blocks().iter().find_map(|&block| {
+        let leader = &body[body.leader(block)];
+        let end = &body[body.terminator(block)];
+        match (leader.op, end.op) {
+            (Opcode::LandingPad, _) => Some(leader.ty),
+            (_, Opcode::Resume) => Some(body.ty(end.first())),
+            _ => None,
+        }
+    })
 }
 
 /// Does the call, or its callee, order it to be inlined? What the call says wins.

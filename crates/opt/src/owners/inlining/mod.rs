@@ -12,11 +12,11 @@ mod streaming;
 mod ties;
 
 use phinery_analysis::{Call, Program, Target};
-use phinery_ir::{Attr, AttrList, AttrPlace, Body, Const, GlobalId, Inst, Linkage, Opcode, TailKind};
+use phinery_ir::{Attr, AttrList, AttrPlace, Body, Const, GlobalId, Inst, Linkage, Opcode, TailKind, Type};
 
 use self::attributes::Pairing;
 pub(crate) use self::attributes::{Pairings, differ_in_features, wants_inline_line_tables};
-pub(crate) use self::contents::{Contents, is_forced};
+pub(crate) use self::contents::{Contents, exception_type, is_forced};
 pub(crate) use self::obstacle::Obstacle;
 use self::obstacle::Verdict;
 use self::streaming::Change;
@@ -37,6 +37,8 @@ pub(crate) struct Inlining<'a> {
     pub caller: Party<'a>,
     /// The caller will itself be forced into a function with other target features.
     pub caller_travels: bool,
+    /// That of the caller's landing pads, with those of the callees that it is about to take in.
+    pub exception_type: Option<Type>,
 }
 
 /// Leave to inline one call, and what the caller must become for it.
@@ -44,6 +46,7 @@ pub(crate) struct Inlining<'a> {
 pub(crate) struct Permit {
     pub attrs: AttrList,
     pub personality: Option<Const>,
+    pub exception_type: Option<Type>,
     /// The caller may be able to inline calls that the callee could not.
     pub has_other_features: bool,
 }
@@ -61,6 +64,10 @@ impl Inlining<'_> {
         let needed = callee.personality.filter(|_| contents.handles_exceptions());
         let personality = self.caller.personality.or(needed);
         verdict.impossible_if(needed.is_some() && needed != personality, Obstacle::OtherPersonality)?;
+        // Its pads all have one type, too.
+        let exception_type = contents.exception_type.or(self.exception_type);
+        let has_two_types = self.exception_type.is_some() && self.exception_type != exception_type;
+        verdict.impossible_if(has_two_types, Obstacle::OtherExceptionType)?;
 
         let pairing = self.pairings.of(cx, self.caller.attrs, callee.attrs);
         verdict.impossible_if(pairing.awaits_hooks, Obstacle::PendingHooks)?;
@@ -70,6 +77,7 @@ impl Inlining<'_> {
         Ok(Permit {
             attrs: cx.attributes.with_set(self.caller.attrs, AttrPlace::Function, pairing.merged),
             personality,
+            exception_type,
             has_other_features: pairing.has_other_features,
         })
     }

@@ -16,7 +16,7 @@ mod splice;
 mod thrift;
 mod walk;
 
-use phinery_ir::{Attr, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode};
+use phinery_ir::{Attr, EntityRef, Global, GlobalId, Inst, Intrinsic, Opcode, Type};
 
 use self::callee::Callee;
 use self::cost::Growth;
@@ -54,6 +54,7 @@ fn run(unit: &mut Unit<'_>, only_forced: bool) -> bool {
         finished,
         mixing: Mixing::default(),
         expected_size: unit.body.inst_count(),
+        exception_type: unit.personality.and_then(|_| inlining::exception_type(unit.body)),
         sites: Vec::new(),
         still_called: Vec::new(),
     };
@@ -95,6 +96,8 @@ struct Inliner<'a> {
     mixing: Mixing,
     /// The instructions that the caller will have with the chosen callees.
     expected_size: usize,
+    /// The type that its landing pads will have with them.
+    exception_type: Option<Type>,
     /// In the order of the code. They are replaced from the back, so that splitting a block moves little of it.
     sites: Vec<Site<'a>>,
     /// The functions that only this one calls, and to which a call stays.
@@ -151,6 +154,7 @@ impl<'a> Inliner<'a> {
             return Err(Reason::WouldMixFloats);
         }
         self.expected_size += growth.size;
+        self.exception_type = permit.exception_type;
         inherit(unit, inst, summary, permit);
         self.sites.push(Site { call: inst, callee, ascents, is_paid: growth.is_paid, scoping: None });
         Ok(())
@@ -163,6 +167,7 @@ impl<'a> Inliner<'a> {
             pairings: &unit.scratch.pairings,
             caller: Party { id: unit.id, attrs: unit.attrs, personality: unit.personality, body: unit.body },
             caller_travels: self.finished.travels(),
+            exception_type: self.exception_type,
         };
         let Done { id, attrs, personality, .. } = *callee.done;
         let answer =
