@@ -103,11 +103,14 @@ impl Inlining<'_> {
         let is_in_funclet = !call.site.bundles.is_empty();
         let has_other_bundle = call.site.bundles.iter().any(|bundle| module.cx.text(bundle.tag) != b"funclet");
         verdict.impossible_if(has_other_bundle, Obstacle::Bundles)?;
-        let unwinds_to_funclet = body.op(inst) == Opcode::Invoke
-            && body.op(body.leader(body.succs(body.block_of(inst))[1])) != Opcode::LandingPad;
+        let pad = (body.op(inst) == Opcode::Invoke).then(|| &body[body.leader(body.succs(body.block_of(inst))[1])]);
+        let unwinds_to_funclet = pad.is_some_and(|pad| pad.op != Opcode::LandingPad);
         if is_in_funclet || unwinds_to_funclet {
             verdict.unwise_if(true, Obstacle::Funclets)?;
             verdict.impossible_if(contents.handles_exceptions(), Obstacle::NestedFunclets)?;
+        } else if pad.is_some_and(|pad| pad.ty == Type::TOKEN) {
+            // Either leads a second way into the handler, and no phi can merge two tokens.
+            verdict.impossible_if(contents.resumes || contents.has_dynamic_slots, Obstacle::TokenPad)?;
         }
         Ok(())
     }
