@@ -98,6 +98,7 @@ impl Inlining<'_> {
         verdict
             .impossible_if(collector.is_some() && collector != function(self.caller.id).gc, Obstacle::OtherCollector)?;
         verdict.unwise_if(call.site.tail == TailKind::MustTail, Obstacle::MustTail)?;
+        verdict.impossible_if(self.precedes_frame_escape(inst), Obstacle::BeforeFrameEscape)?;
 
         // Other bundles say something of the call itself, which would be lost with it.
         let is_in_funclet = !call.site.bundles.is_empty();
@@ -113,6 +114,16 @@ impl Inlining<'_> {
             verdict.impossible_if(contents.resumes || contents.has_dynamic_slots, Obstacle::TokenPad)?;
         }
         Ok(())
+    }
+
+    /// What follows a call goes to a new block, but `llvm.localescape` must stay in the entry.
+    fn precedes_frame_escape(&self, call: Inst) -> bool {
+        let body = self.caller.body;
+        let follows = |escape: GlobalId| {
+            let mut later = body.insts(body.entry()).iter().rev().take_while(|&&inst| inst != call);
+            later.any(|&inst| body.op(inst) == Opcode::Call && body.direct_callee(inst) == Some(escape))
+        };
+        body.block_of(call) == body.entry() && self.program.module.find("llvm.localescape").is_some_and(follows)
     }
 
     /// The callee's code is about to be compiled for the caller's processor, in the caller's mode.
