@@ -61,12 +61,20 @@ pub fn mark_second_returns(module: &mut Module) {
     }
 }
 
+/// May the call return twice? Its callee's other attributes are promises, which a call of another type does not get.
+pub fn returns_twice(program: Program<'_>, body: &Body, call: Inst) -> bool {
+    let cx = program.cx();
+    let says_so = |attrs| cx.attributes.function(attrs).has(Attr::ReturnsTwice);
+    says_so(cx.call_site(body[call].call_site()).attrs)
+        || body.direct_callee(call).is_some_and(|callee| says_so(program.function_attrs(callee)))
+}
+
 /// Does the function call one that returns twice, and so have edges that its blocks do not show?
 pub fn is_reentrant(program: Program<'_>, body: &Body) -> bool {
     program.cx().attributes.may_have_returns_twice()
         && body.all_insts().any(|inst| {
             let row = &body[inst];
-            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+            row.op.is_call() && !row.intrinsic().is_lifetime() && returns_twice(program, body, inst)
         })
 }
 

@@ -8,6 +8,7 @@ use phinery_ir::{Attr, AttrList, AttrMask, Body, GlobalId, Inst, Intrinsic, Modu
 use super::exclusions::Exclusions;
 use super::obstacle::{Obstacle, Verdict};
 use super::ties::Ties;
+use crate::owners::control::returns_twice;
 use crate::owners::metadata::scopes::has_scopes;
 
 const SPECIAL_PARAMETERS: AttrMask = AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError]);
@@ -152,7 +153,7 @@ impl Contents {
             self.impossible = Some(Obstacle::Recursive);
         }
         // The second return would come into a caller that was compiled without a thought of it.
-        if call.has(Attr::ReturnsTwice) {
+        if call.has(Attr::ReturnsTwice) || call.callee.is_none() && returns_twice(program, body, inst) {
             self.impossible = Some(Obstacle::ReturnsTwice);
         }
         if !matches!(call.intrinsic, Intrinsic::None | Intrinsic::Memcpy | Intrinsic::Memset | Intrinsic::Assume)
