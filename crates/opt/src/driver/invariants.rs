@@ -2,7 +2,6 @@
 
 use phinery_ir::{Attr, Body, Constrained, Inst, Opcode};
 
-use crate::owners::control;
 use crate::owners::environment::is_strict;
 use crate::unit::Unit;
 
@@ -16,7 +15,7 @@ pub(super) fn check(unit: &Unit<'_>) -> Result<(), String> {
         "a phi does not have one input for each edge"
     } else if body.twin_edges_differ() {
         "twin edges pass different values"
-    } else if !unit.is_reentrant && control::is_reentrant(unit.program, body) {
+    } else if !unit.is_reentrant && body.all_insts().any(|inst| is_marked_to_return_twice(unit, inst)) {
         "the function has come to call one that returns twice"
     } else if !is_strict(unit.cx(), unit.attrs)
         && !unit.function_attrs().has(Attr::OptNone)
@@ -32,6 +31,14 @@ pub(super) fn check(unit: &Unit<'_>) -> Result<(), String> {
         return Ok(());
     };
     Err(format!("an invariant is broken: {broken}"))
+}
+
+/// A call through a pointer may turn out to be one of `setjmp`. Unless the call itself is marked, the program was promised
+/// nothing, and the passes before could not have known.
+fn is_marked_to_return_twice(unit: &Unit<'_>, inst: Inst) -> bool {
+    let cx = unit.cx();
+    let row = &unit.body[inst];
+    row.op.is_call() && cx.attributes.function(cx.call_site(row.call_site()).attrs).has(Attr::ReturnsTwice)
 }
 
 /// An intrinsic that has no constrained form may stay.
