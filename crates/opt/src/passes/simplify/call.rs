@@ -16,13 +16,13 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn visit_call(&mut self, call: Inst) {
-        // The callee of a call through a pointer may have become null or undefined.
-        self.is_dead_end |= self.is_invalid_pointer(self.body.callee(call)) && self.body.op(call) == Opcode::Call;
         let row = self.body[call];
         let site = self.cx.call_site(row.call_site());
         if site.tail == TailKind::MustTail {
             return self.note_effects(call);
         }
+        // The callee of a call through a pointer may have become null or undefined.
+        self.is_dead_end |= self.is_invalid_pointer(self.body.callee(call)) && self.body.op(call) == Opcode::Call;
         if self.floats.is_strict() && self.visit_strict_call(call) {
             return;
         }

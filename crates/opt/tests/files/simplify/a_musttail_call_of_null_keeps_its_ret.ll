@@ -1,0 +1,9 @@
+; passes: simplify
+define void @must() {
+  musttail call void null()
+  ret void
+}
+define void @plain() {
+  call void null()
+  ret void
+}
