@@ -1,8 +1,9 @@
 //! Which code may be copied, merged or moved.
 
 use phinery_analysis::Program;
-use phinery_ir::{Attr, Block, Body, Inst, Intrinsic, Opcode, TailKind, Type};
+use phinery_ir::{Attr, Block, Body, Inst, Intrinsic, Opcode, Type};
 
+use super::flow::must_stay_last;
 use crate::owners::budget::Budget;
 use crate::owners::refusal::{Refusal, require};
 
@@ -57,8 +58,8 @@ pub fn may_merge(program: Program<'_>, body: &Body, inst: Inst) -> bool {
         _ if row.ty == Type::TOKEN => false,
         Opcode::Call => {
             let call = program.call(body, inst);
-            // A `musttail` call must stay before its `ret`, and a convergent one among the threads that reach it.
-            call.site.tail != TailKind::MustTail
+            // A convergent call must stay among the threads that reach it.
+            !must_stay_last(call.site)
                 && !call.has(Attr::Convergent)
                 && !call.has(Attr::NoMerge)
                 && call.site.bundles.is_empty()

@@ -1,7 +1,9 @@
 //! Where control goes after an instruction.
 
 use phinery_analysis::{Program, Transfer};
-use phinery_ir::{Attr, AttrPlace, Body, CallingConvention, Const, Inst, Intrinsic, Module, Opcode};
+use phinery_ir::{
+    Attr, AttrPlace, Body, CallSiteData, CallingConvention, Const, Inst, Intrinsic, Module, Opcode, TailKind,
+};
 
 use crate::owners::refusal::{Refusal, require};
 
@@ -47,6 +49,12 @@ pub fn is_throwing_intrinsic(module: &Module, body: &Body, call: Inst) -> bool {
 /// Do programs count on a `tail` call with this convention to take no stack?
 pub fn guarantees_tail_calls(convention: CallingConvention) -> bool {
     TAIL_CONVENTIONS.contains(&convention.0)
+}
+
+/// Does the program count on this call to be a jump? It must then stay just before a `ret` of its own result.
+#[inline]
+pub fn must_stay_last(site: &CallSiteData) -> bool {
+    site.tail == TailKind::MustTail || site.tail == TailKind::Tail && guarantees_tail_calls(site.convention)
 }
 
 /// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::flows::Flows;
 use super::known::Inflow;
-use crate::owners::metadata;
+use crate::owners::{control, metadata};
 use crate::tools::usage::Caller;
 use crate::tools::{Insertions, Mentions, References, Usage};
 
@@ -120,7 +120,9 @@ fn plan<'a>(
         (0..signature.params.len()).map(|index| flows.constant(id, Inflow::Parameter(index))).collect();
     let kept: SmallVec<[usize; 8]> =
         (0..constants.len()).filter(|&index| constants[index].is_none() && mentions.is_arg_used[index]).collect();
-    let result = flows.constant(id, Inflow::Result(id));
+    // A caller that returned the constant itself would no longer end with the call.
+    let ends_a_caller = |(_, call): &Caller| control::must_stay_last(module.cx.call_site(call.site));
+    let result = flows.constant(id, Inflow::Result(id)).filter(|_| !calls.iter().any(ends_a_caller));
     let is_used = calls.iter().any(|(_, call)| call.is_result_used);
     let keeps_result = signature.result.is_void() || is_used && result.is_none();
     if kept.len() == constants.len() && keeps_result {

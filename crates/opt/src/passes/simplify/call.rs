@@ -5,6 +5,7 @@ use phinery_ir::{Align, Attr, AttrList, CallSiteData, Inst, Intrinsic, Opcode, R
 use phinery_semantics::MathsFunction;
 
 use super::walk::Simplifier;
+use crate::owners::control;
 use crate::tools::{param_align, repeated_byte};
 
 impl Simplifier<'_> {
@@ -18,7 +19,7 @@ impl Simplifier<'_> {
     pub(super) fn visit_call(&mut self, call: Inst) {
         let row = self.body[call];
         let site = self.cx.call_site(row.call_site());
-        if site.tail == TailKind::MustTail {
+        if control::must_stay_last(site) {
             return self.note_effects(call);
         }
         // The callee of a call through a pointer may have become null or undefined.
