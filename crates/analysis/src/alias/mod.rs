@@ -128,7 +128,8 @@ impl<'a> Aliases<'a> {
     pub fn may_alias(&self, body: &Body, a: &Bytes, b: &Bytes) -> bool {
         if a.address.stem == b.address.stem && a.extent != Extent::Anywhere && b.extent != Extent::Anywhere {
             if a.address.index == b.address.index {
-                return overlap_at(a.extent, b.extent, b.address.offset.wrapping_sub(a.address.offset));
+                let distance = b.address.offset.wrapping_sub(a.address.offset);
+                return overlap_at(a.extent, b.extent, self.shortest_distance(body, a.address.stem, distance));
             }
             if lie_apart_whatever_the_indices(a, b) {
                 return false;
@@ -138,6 +139,21 @@ impl<'a> Aliases<'a> {
         !types_differ()
             && !self.objects_differ(body, a.object, b.object)
             && !scopes::keep_apart(self.program.cx(), a.scopes, b.scopes)
+    }
+
+    /// Addresses wrap, so two offsets from `stem` that seem far apart may be close the other way round.
+    #[inline]
+    fn shortest_distance(&self, body: &Body, stem: Base, distance: i64) -> i64 {
+        // No address space is narrower than this.
+        if i16::try_from(distance).is_ok() {
+            return distance;
+        }
+        let space = match stem {
+            Base::Value(value) => body.ty(value).address_space().unwrap_or(0),
+            Base::Global(id) => self.program.module.global(id).address_space,
+        };
+        let unused_bits = 64 - self.program.cx().layout.index_width(space).clamp(1, 64);
+        distance << unused_bits >> unused_bits
     }
 
     /// What `inst` may do to `bytes`.
