@@ -44,7 +44,8 @@ pub(super) enum Source {
 
 pub(super) struct Merge {
     pub block: Block,
-    pub address: Address,
+    /// What was searched for, with the promises that its inputs rest on.
+    pub bytes: Bytes,
     /// One for each edge into the block.
     pub inputs: SmallVec<[Source; 4]>,
     pub is_complete: bool,
@@ -241,7 +242,10 @@ impl<'a> Search<'a> {
 
     fn merge(&mut self, body: &Body, block: Block, bytes: Bytes) -> Source {
         if let Some(known) = self.merges.iter().position(|merge| merge.block == block) {
-            return if self.merges[known].address == bytes.address { Source::Merged(known) } else { Source::Missing };
+            // A path through a copy has left the load's tag and scopes behind, and cannot use what was found with them.
+            let earlier = self.merges[known].bytes;
+            let serves = earlier.address == bytes.address && earlier.with_shared_promises(&bytes) == earlier;
+            return if serves { Source::Merged(known) } else { Source::Missing };
         }
         let edges = body.preds(block);
         self.steps += edges.len() as u32;
@@ -249,8 +253,7 @@ impl<'a> Search<'a> {
             return Source::Missing;
         }
         let index = self.merges.len();
-        let address = bytes.address;
-        self.merges.push(Merge { block, address, inputs: SmallVec::new(), is_complete: true, result: None });
+        self.merges.push(Merge { block, bytes, inputs: SmallVec::new(), is_complete: true, result: None });
         // Only a merge at the load can make up for a missing input.
         let mut may_miss = index == 0 && block == body.block_of(self.load);
         for &edge in edges {

@@ -82,8 +82,8 @@ impl Forwarder<'_> {
         let body = &*self.body;
         let merge = &self.search.merges[0];
         let edge = body.preds(merge.block)[position];
-        // The search may have passed a copy, and then be after other memory than the load's.
-        if merge.block != body.block_of(load) || merge.address != bytes.address {
+        // The search may have passed a copy, and then be after other memory than the load's, or memory of another type.
+        if merge.block != body.block_of(load) || merge.bytes != bytes {
             return None;
         }
         let gains = merge.inputs.iter().any(|input| !matches!(input, Source::Missing | Source::Undefined));
