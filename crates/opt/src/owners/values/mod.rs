@@ -5,5 +5,5 @@ mod poison;
 mod provenance;
 
 pub use bits::{can_reinterpret, holds_any_bits, may_read_as, reinterpret_steps};
-pub use poison::is_defined;
+pub use poison::{is_defined, is_defined_unless};
 pub use provenance::{may_become_null, may_use_null};

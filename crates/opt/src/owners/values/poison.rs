@@ -10,10 +10,28 @@ const MAX_OPERANDS: usize = 3;
 
 /// `attrs` are those of the function that `body` belongs to.
 pub fn is_defined(program: Program<'_>, attrs: AttrList, body: &Body, value: Value) -> bool {
-    is_defined_within(program, attrs, body, value, MAX_DEPTH)
+    is_defined_unless(program, attrs, body, value, &|_| false)
 }
 
-fn is_defined_within(program: Program<'_>, attrs: AttrList, body: &Body, value: Value, depth: u32) -> bool {
+/// The same, if some instructions count as making poison whatever their flags say.
+pub fn is_defined_unless(
+    program: Program<'_>,
+    attrs: AttrList,
+    body: &Body,
+    value: Value,
+    may_poison: &impl Fn(Value) -> bool,
+) -> bool {
+    is_defined_within(program, attrs, body, value, may_poison, MAX_DEPTH)
+}
+
+fn is_defined_within(
+    program: Program<'_>,
+    attrs: AttrList,
+    body: &Body,
+    value: Value,
+    may_poison: &impl Fn(Value) -> bool,
+    depth: u32,
+) -> bool {
     let cx = program.cx();
     let value = body.resolve(value);
     let row = &body[value];
@@ -28,7 +46,8 @@ fn is_defined_within(program: Program<'_>, attrs: AttrList, body: &Body, value: 
         depth > 0
             && operands.len() <= MAX_OPERANDS
             && !row.flags.intersects(Flags::POISONING)
-            && operands.iter().all(|&operand| is_defined_within(program, attrs, body, operand, depth - 1))
+            && !may_poison(value)
+            && operands.iter().all(|&operand| is_defined_within(program, attrs, body, operand, may_poison, depth - 1))
     };
     match row.op {
         Opcode::Freeze | Opcode::Alloca => true,

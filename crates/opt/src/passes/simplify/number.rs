@@ -155,8 +155,11 @@ impl Simplifier<'_> {
 
     /// Lets `leader` stand for an instruction with these flags, this metadata and these facts.
     pub(super) fn stand_in(&mut self, leader: Inst, flags: Flags, attachments: Attachments, facts: Option<Facts>) {
-        self.has_dropped_flags |= !flags.contains(self.body[leader].flags);
-        self.body[leader].flags &= flags;
+        if !flags.contains(self.body[leader].flags) {
+            self.has_dropped_flags = true;
+            self.known.note_lost_flags(leader.value());
+            self.body[leader].flags &= flags;
+        }
         self.has_dropped_flags |= metadata::stand_in(self.cx, self.body, leader, attachments);
         if self.has_dropped_flags {
             self.known.reconcile(self.body, leader.value(), facts);

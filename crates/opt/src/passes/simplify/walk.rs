@@ -437,7 +437,9 @@ impl Simplifier<'_> {
         self.body.home(value).is_none_or(|home| self.progress[home.index()] == Progress::Open)
     }
 
+    /// Facts hold unless a value was poison with the flags that it had when they were found. So a flag that this walk has
+    /// dropped still counts, or a `freeze` would go and its users would trust facts that rest on that flag.
     pub fn is_defined(&self, value: Value) -> bool {
-        values::is_defined(self.program, self.attrs, self.body, value)
+        values::is_defined_unless(self.program, self.attrs, self.body, value, &|each| self.known.has_lost_flags(each))
     }
 }

@@ -34,6 +34,8 @@ struct Entry {
     gathered: Slot,
     /// Its facts came from flags that a merge has since dropped.
     is_distrusted: bool,
+    /// A merge has dropped some of its flags, on which the facts of its users may rest.
+    has_lost_flags: bool,
 }
 
 enum Undo {
@@ -156,6 +158,14 @@ impl Knowledge {
         {
             self.entry_mut(leader).is_distrusted = true;
         }
+    }
+
+    pub fn note_lost_flags(&mut self, value: Value) {
+        self.entry_mut(value).has_lost_flags = true;
+    }
+
+    pub fn has_lost_flags(&self, value: Value) -> bool {
+        self.entry(value).has_lost_flags
     }
 
     pub fn mark(&self) -> Mark {
