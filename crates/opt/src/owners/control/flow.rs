@@ -1,7 +1,9 @@
 //! Where control goes after an instruction.
 
 use phinery_analysis::{Program, Transfer};
-use phinery_ir::{Attr, AttrPlace, Body, CallingConvention, Const, Inst, Intrinsic, Module, Opcode};
+use phinery_ir::{
+    Attr, AttrPlace, Body, CallSiteData, CallingConvention, Const, Inst, Intrinsic, Module, Opcode, TailKind,
+};
 
 use crate::owners::refusal::{Refusal, require};
 
@@ -49,6 +51,12 @@ pub fn guarantees_tail_calls(convention: CallingConvention) -> bool {
     TAIL_CONVENTIONS.contains(&convention.0)
 }
 
+/// Does the program count on this call to be a jump? It must then stay just before a `ret` of its own result.
+#[inline]
+pub fn must_stay_last(site: &CallSiteData) -> bool {
+    site.tail == TailKind::MustTail || site.tail == TailKind::Tail && guarantees_tail_calls(site.convention)
+}
+
 /// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.
 pub fn mark_second_returns(module: &mut Module) {
     for name in SECOND_RETURNERS {
@@ -61,12 +69,20 @@ pub fn mark_second_returns(module: &mut Module) {
     }
 }
 
+/// May the call return twice? Its callee's other attributes are promises, which a call of another type does not get.
+pub fn returns_twice(program: Program<'_>, body: &Body, call: Inst) -> bool {
+    let cx = program.cx();
+    let says_so = |attrs| cx.attributes.function(attrs).has(Attr::ReturnsTwice);
+    says_so(cx.call_site(body[call].call_site()).attrs)
+        || body.direct_callee(call).is_some_and(|callee| says_so(program.function_attrs(callee)))
+}
+
 /// Does the function call one that returns twice, and so have edges that its blocks do not show?
 pub fn is_reentrant(program: Program<'_>, body: &Body) -> bool {
     program.cx().attributes.may_have_returns_twice()
         && body.all_insts().any(|inst| {
             let row = &body[inst];
-            row.op.is_call() && !row.intrinsic().is_lifetime() && program.call(body, inst).has(Attr::ReturnsTwice)
+            row.op.is_call() && !row.intrinsic().is_lifetime() && returns_twice(program, body, inst)
         })
 }
 

@@ -12,11 +12,11 @@ mod streaming;
 mod ties;
 
 use phinery_analysis::{Call, Program, Target};
-use phinery_ir::{Attr, AttrList, AttrPlace, Body, Const, GlobalId, Inst, Linkage, Opcode, TailKind};
+use phinery_ir::{Attr, AttrList, AttrPlace, Body, Const, GlobalId, Inst, Linkage, Opcode, TailKind, Type};
 
 use self::attributes::Pairing;
 pub(crate) use self::attributes::{Pairings, differ_in_features, wants_inline_line_tables};
-pub(crate) use self::contents::{Contents, is_forced};
+pub(crate) use self::contents::{Contents, exception_type, is_forced};
 pub(crate) use self::obstacle::Obstacle;
 use self::obstacle::Verdict;
 use self::streaming::Change;
@@ -37,6 +37,8 @@ pub(crate) struct Inlining<'a> {
     pub caller: Party<'a>,
     /// The caller will itself be forced into a function with other target features.
     pub caller_travels: bool,
+    /// That of the caller's landing pads, with those of the callees that it is about to take in.
+    pub exception_type: Option<Type>,
 }
 
 /// Leave to inline one call, and what the caller must become for it.
@@ -44,6 +46,7 @@ pub(crate) struct Inlining<'a> {
 pub(crate) struct Permit {
     pub attrs: AttrList,
     pub personality: Option<Const>,
+    pub exception_type: Option<Type>,
     /// The caller may be able to inline calls that the callee could not.
     pub has_other_features: bool,
 }
@@ -61,6 +64,10 @@ impl Inlining<'_> {
         let needed = callee.personality.filter(|_| contents.handles_exceptions());
         let personality = self.caller.personality.or(needed);
         verdict.impossible_if(needed.is_some() && needed != personality, Obstacle::OtherPersonality)?;
+        // Its pads all have one type, too.
+        let exception_type = contents.exception_type.or(self.exception_type);
+        let has_two_types = self.exception_type.is_some() && self.exception_type != exception_type;
+        verdict.impossible_if(has_two_types, Obstacle::OtherExceptionType)?;
 
         let pairing = self.pairings.of(cx, self.caller.attrs, callee.attrs);
         verdict.impossible_if(pairing.awaits_hooks, Obstacle::PendingHooks)?;
@@ -70,6 +77,7 @@ impl Inlining<'_> {
         Ok(Permit {
             attrs: cx.attributes.with_set(self.caller.attrs, AttrPlace::Function, pairing.merged),
             personality,
+            exception_type,
             has_other_features: pairing.has_other_features,
         })
     }
@@ -90,18 +98,32 @@ impl Inlining<'_> {
         verdict
             .impossible_if(collector.is_some() && collector != function(self.caller.id).gc, Obstacle::OtherCollector)?;
         verdict.unwise_if(call.site.tail == TailKind::MustTail, Obstacle::MustTail)?;
+        verdict.impossible_if(self.precedes_frame_escape(inst), Obstacle::BeforeFrameEscape)?;
 
         // Other bundles say something of the call itself, which would be lost with it.
         let is_in_funclet = !call.site.bundles.is_empty();
         let has_other_bundle = call.site.bundles.iter().any(|bundle| module.cx.text(bundle.tag) != b"funclet");
         verdict.impossible_if(has_other_bundle, Obstacle::Bundles)?;
-        let unwinds_to_funclet = body.op(inst) == Opcode::Invoke
-            && body.op(body.leader(body.succs(body.block_of(inst))[1])) != Opcode::LandingPad;
+        let pad = (body.op(inst) == Opcode::Invoke).then(|| &body[body.leader(body.succs(body.block_of(inst))[1])]);
+        let unwinds_to_funclet = pad.is_some_and(|pad| pad.op != Opcode::LandingPad);
         if is_in_funclet || unwinds_to_funclet {
             verdict.unwise_if(true, Obstacle::Funclets)?;
             verdict.impossible_if(contents.handles_exceptions(), Obstacle::NestedFunclets)?;
+        } else if pad.is_some_and(|pad| pad.ty == Type::TOKEN) {
+            // Either leads a second way into the handler, and no phi can merge two tokens.
+            verdict.impossible_if(contents.resumes || contents.has_dynamic_slots, Obstacle::TokenPad)?;
         }
         Ok(())
+    }
+
+    /// What follows a call goes to a new block, but `llvm.localescape` must stay in the entry.
+    fn precedes_frame_escape(&self, call: Inst) -> bool {
+        let body = self.caller.body;
+        let follows = |escape: GlobalId| {
+            let mut later = body.insts(body.entry()).iter().rev().take_while(|&&inst| inst != call);
+            later.any(|&inst| body.op(inst) == Opcode::Call && body.direct_callee(inst) == Some(escape))
+        };
+        body.block_of(call) == body.entry() && self.program.module.find("llvm.localescape").is_some_and(follows)
     }
 
     /// The callee's code is about to be compiled for the caller's processor, in the caller's mode.
