@@ -36,6 +36,7 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
         Self { exprs, builder, done: FxHashMap::default() }
     }
 
+    /// The expression must have a `cost`.
     pub fn expand(&mut self, expr: Expr) -> Value {
         let expr = self.exprs.plain(expr);
         if let Some(&known) = self.done.get(&expr) {
@@ -105,6 +106,7 @@ impl<'a, 'e, B: Builder> Expander<'a, 'e, B> {
             }
             Node::Sum(constant, ref terms) => self.sum(ty, self.exprs.width(expr), constant, terms),
             Node::Recurrence { id, start, step } => {
+                assert!(self.exprs.is_invariant(step, id), "a recurrence whose step changes cannot be expanded");
                 let times = self.builder.iteration(id, ty);
                 let start = self.expand(start);
                 let step = self.expand(step);

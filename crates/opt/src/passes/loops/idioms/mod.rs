@@ -130,6 +130,8 @@ impl Fill {
                         return None;
                     }
                     let are_apart = evolution.are_apart((dest.first, len), (source.first, len));
+                    // The starts are offsets from pointers, but the test computes those pointers' addresses too.
+                    evolution.exprs.cost(are_apart)?;
                     is_allowed = evolution.exprs.and(is_allowed, are_apart);
                 }
                 pointer_types[1] = body.ty(row.address());

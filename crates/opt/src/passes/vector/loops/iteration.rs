@@ -91,7 +91,8 @@ impl Iteration {
         let mut leaving = flattener.leaving(&exits.searches)?;
         let mut stores = moving_stores(&mut flattener)?;
         let mut signalling = signalling_operations(&mut flattener, &carried)?;
-        let end = exits.end.filter(|_| !ends_in_gap);
+        // The loop's own count may be too hard to expand, though the count of an earlier exit is not.
+        let end = exits.end.filter(|end| !ends_in_gap && flattener.evolution.exprs.cost(end.trips).is_some());
         let found = end.and_then(|end| outputs(&mut flattener, scene.dominators, &scene.users, end, carried.partial));
         let found = found.filter(|outputs| outputs.len() <= variables.len() + MAX_OTHER_OUTPUTS);
         if ends_in_gap || exits.end.is_some() && found.is_none() {
