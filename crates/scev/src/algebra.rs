@@ -8,6 +8,10 @@ use phinery_semantics::meaning::intrinsic_row;
 use crate::expr::{DESCENDS, Expr, Exprs, Extreme, Node, Terms};
 use crate::signedness::no_wrap;
 
+/// How many flagged nodes the operands of another may have, as a tree. Its size does not count them, and an extension
+/// goes into each.
+const MAX_INNER_FLAGGED: u32 = 32;
+
 /// The sum of a loop's recurrences and of all that the loop does not change.
 enum Gathered {
     Recurrence(Expr),
@@ -202,9 +206,16 @@ impl Exprs<'_> {
                 return self.flagged_recurrence(plain, own & flags, next, step);
             }
         }
+        let is_too_deep = self.count_flagged(left) + self.count_flagged(right) > MAX_INNER_FLAGGED;
+        let [left, right] = [left, right].map(|operand| if is_too_deep { self.plain(operand) } else { operand });
         let (left, right) =
             if op != Opcode::Sub && self.rank(left) > self.rank(right) { (right, left) } else { (left, right) };
         self.intern(Node::Flagged { op, flags, left, right, plain }, self.width(plain))
+    }
+
+    fn count_flagged(&self, expr: Expr) -> u32 {
+        let Node::Flagged { left, right, .. } = *self.node(expr) else { return 0 };
+        1 + self.count_flagged(left) + self.count_flagged(right)
     }
 
     pub(crate) fn flagged_recurrence(&mut self, plain: Expr, flags: Flags, start: Expr, step: Expr) -> Expr {
