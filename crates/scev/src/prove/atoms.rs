@@ -10,11 +10,13 @@ use crate::linear::{Atom, Linear};
 
 /// How many of a loop's limits bound its iteration.
 const MAX_LIMITS: usize = 4;
+/// How many atoms are explained. One leads to the next before it adds a fact, so this bounds the recursion.
+const MAX_EXPLAINED: usize = 256;
 
 impl Evolution<'_, '_> {
     /// Adds the facts of an atom, unless `known` has them.
     pub(super) fn explain(&mut self, known: &mut Known, atom: Atom) {
-        if known.explained.contains(&atom) || known.facts.len() >= MAX_FACTS {
+        if known.explained.contains(&atom) || known.facts.len() >= MAX_FACTS || known.explained.len() >= MAX_EXPLAINED {
             return;
         }
         known.explained.push(atom);
