@@ -199,10 +199,15 @@ impl Forest<'_> {
         }
         // Two freezes of one poison value may differ, so each must have exactly one lane.
         let is_repeated = |(at, inst): (usize, &Inst)| self.homes.contains_key(inst) || insts[..at].contains(inst);
-        if matched.operation.op == LaneOp::Plain(Opcode::Freeze) && insts.iter().enumerate().any(is_repeated) {
+        let is_freeze = matched.operation.op == LaneOp::Plain(Opcode::Freeze);
+        if is_freeze && insts.iter().enumerate().any(is_repeated) {
             return None;
         }
-        self.operation(values, anchor, matched, depth)
+        let packed = self.operation(values, anchor, matched, depth)?;
+        // The operands may have led round a loop to the same freezes, which then have their home in an earlier bundle.
+        let own = self.bundles.len() - 1;
+        let is_elsewhere = |inst: &Inst| self.homes.get(inst).is_some_and(|home| home.0 != own);
+        (!is_freeze || !insts.iter().any(is_elsewhere)).then_some(packed)
     }
 
     fn operation(&mut self, values: &[Value], anchor: Inst, mut matched: Matched, depth: u32) -> Option<Packed> {
