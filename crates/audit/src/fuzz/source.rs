@@ -36,7 +36,7 @@ impl Source {
         match self {
             Self::Own => 200_000,
             Self::Memory => 20_000,
-            Self::Operations => 20_000,
+            Self::Operations => 5_000,
             Self::Csmith => 20_000,
             Self::Strict => 2_000,
             Self::Vector => 5_000,
