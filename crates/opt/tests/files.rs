@@ -69,7 +69,8 @@ impl Observer for Prover {
 fn result_of_main(module: &Module) -> Option<String> {
     Some(match Interpreter::new(module).call(module.find("main")?, &[]).ending {
         Ok(Ending::Returned { value, .. }) => value[0].to_string(),
-        _ => panic!("`main` does not return"),
+        Ok(other) => format!("{other:?}"),
+        Err(fault) => panic!("`main` does not end: {fault}"),
     })
 }
 
