@@ -18,7 +18,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use phinery_check::{Function, Verdict};
 use phinery_ir::{Body, GlobalId, Module};
 use phinery_opt::{Level, Observer, Options, Pipeline};
-use phinery_semantics::interpreter::{Ending, Interpreter};
+use phinery_semantics::interpreter::{Ending, FaultKind, Interpreter};
 
 const OUT_OF_TIME: &str = "because the solver ran out of time";
 /// A step that needs more when its output is written is listed as out of time.
@@ -69,8 +69,8 @@ impl Observer for Prover {
 fn result_of_main(module: &Module) -> Option<String> {
     Some(match Interpreter::new(module).call(module.find("main")?, &[]).ending {
         Ok(Ending::Returned { value, .. }) => value[0].to_string(),
-        Ok(other) => format!("{other:?}"),
-        Err(fault) => panic!("`main` does not end: {fault}"),
+        Err(fault) if fault.kind == FaultKind::Aborted => "aborted".into(),
+        _ => panic!("`main` neither returns nor aborts"),
     })
 }
 
