@@ -30,6 +30,7 @@ pub struct Symbol {
     unnamed_addr: UnnamedAddr,
     dso_local: bool,
     align: Option<Align>,
+    is_constant: bool,
 }
 
 pub struct Resolution {
@@ -141,6 +142,7 @@ impl Symbol {
             unnamed_addr: global.unnamed_addr,
             dso_local: global.dso_local,
             align: global.align,
+            is_constant: global.as_variable().is_some_and(|variable| variable.is_constant),
         }
     }
 
@@ -201,6 +203,8 @@ impl Symbol {
         };
         // Without a definition here, it is known to be local only if every module says so.
         self.dso_local &= loser.dso_local || self.strength > Strength::Borrowed;
+        // What one module may only read, another may write.
+        self.is_constant &= loser.is_constant || self.strength > Strength::Declared;
         Ok(())
     }
 
@@ -211,6 +215,9 @@ impl Symbol {
         global.unnamed_addr = self.unnamed_addr;
         global.dso_local = self.dso_local;
         global.align = self.align;
+        if let Some(variable) = global.as_variable_mut() {
+            variable.is_constant &= self.is_constant;
+        }
     }
 
     /// Gives a definition the linkage that the rest of the program allows.

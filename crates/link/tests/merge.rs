@@ -77,3 +77,13 @@ fn a_cycle_of_uniqued_nodes_may_be_entered_at_a_location() {
         !1 = !DILocation(line: 7, scope: !0)"#;
     assert!(merge(&[cycle, ""]).unwrap().contains("!DILocation(line: 7"));
 }
+
+#[test]
+fn a_declared_variable_is_constant_only_if_every_module_says_so() {
+    let read = "@v = external constant i32";
+    let written = "@v = external global i32";
+    merges(&[read, written], written);
+    merges(&[written, read], written);
+    merges(&[read, read], read);
+    merges(&[written, "@v = constant i32 1"], "@v = constant i32 1");
+}
