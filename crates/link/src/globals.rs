@@ -93,7 +93,8 @@ impl<'a> Placement<'a> {
     ) {
         let comdats = self.import_comdats(merged, index, module);
         let ids = std::mem::take(&mut self.ids[index]);
-        let mut importer = Importer::new(module, merged, &ids, structs);
+        let copies = std::mem::take(&mut self.copies[index]);
+        let mut importer = Importer::new(module, merged, &ids, &copies, structs);
         let mut imported = Vec::new();
         for &id in module.globals() {
             let new = ids[id.index()].expect("it was placed");
@@ -101,8 +102,8 @@ impl<'a> Placement<'a> {
             if module.global(id).linkage == Linkage::Appending {
                 self.append(&mut importer, index, module, id, new);
             }
-            if let Some(&copy) = self.copies[index].get(&id) {
-                let mut global = self.definition(&mut importer, index, module, id);
+            if let Some(&copy) = copies.get(&id) {
+                let mut global = importer.global(module.global(id));
                 global.linkage = Linkage::Private;
                 global.visibility = Visibility::Default;
                 imported.push((copy, global));
@@ -114,7 +115,7 @@ impl<'a> Placement<'a> {
             let mut global = if is_dropped && !module.global(id).is_declaration() {
                 declaration(&mut importer, module, id)
             } else {
-                self.definition(&mut importer, index, module, id)
+                importer.global(module.global(id))
             };
             global.comdat = module.global(id).comdat.and_then(|comdat| comdats[comdat.index()]).filter(|_| !is_dropped);
             if let Some(symbol) = symbol {
@@ -139,14 +140,6 @@ impl<'a> Placement<'a> {
             is_kept.then(|| known.unwrap_or_else(|| merged.comdats.push(Comdat { name, ..*comdat })))
         };
         module.comdats.iter().map(import).collect()
-    }
-
-    fn definition(&self, importer: &mut Importer<'_>, index: usize, module: &Module, id: GlobalId) -> Global {
-        let mut global = importer.global(module.global(id));
-        if let GlobalKind::Alias(target) = module.global(id).kind {
-            global.kind = GlobalKind::Alias(importer.constant_with(target, &self.copies[index]));
-        }
-        global
     }
 
     fn append(&mut self, importer: &mut Importer<'_>, index: usize, module: &Module, id: GlobalId, new: GlobalId) {

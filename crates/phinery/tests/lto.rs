@@ -217,3 +217,14 @@ fn a_link_that_cannot_be_tried_still_succeeds() {
     );
     project.quietly("phinery cc -O2 -flto -c a.c && $PHINERY-llvm-ar qc x.a a.o && $PHINERY-llvm-ranlib x.a");
 }
+
+#[test]
+fn an_alias_of_an_overridden_function_jumps_to_its_own_labels() {
+    let project = Project::new();
+    let main = r#"
+        __attribute__((weak)) int pick(int i) { static void *to[] = {&&a, &&b}; goto *to[i]; a: return 1; b: return 2; }
+        int own(int) __attribute__((alias("pick")));
+        int main(int count) { printf("%d %d", pick(count), own(count)); }"#;
+    project.add("main.c", &format!("{PRINTS} {main}")).add("other.c", "int pick(int i) { return 9; }");
+    check(&project, "$CC -w main.c other.c; ./a.out", "9 2");
+}

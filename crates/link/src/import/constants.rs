@@ -1,6 +1,6 @@
 //! Constants.
 
-use phinery_ir::{Const, ConstExpr, ConstKind, GlobalId, InlineAsm};
+use phinery_ir::{Const, ConstExpr, ConstKind, InlineAsm};
 use rustc_hash::FxHashMap;
 
 use super::Importer;
@@ -11,12 +11,12 @@ impl Importer<'_> {
         self.constants.get(&root).copied().unwrap_or_else(|| self.new_constant(root))
     }
 
-    /// What an alias stands for, with `substitutes` in the place of some of the old globals.
-    pub fn constant_with(&mut self, root: Const, substitutes: &FxHashMap<GlobalId, GlobalId>) -> Const {
+    /// What an alias stands for, which is the private copy of an object that has one.
+    pub(super) fn aliasee(&mut self, root: Const) -> Const {
         let base = base_of(self.from, root);
         let data = self.from.constant(base);
         let mut seeded = FxHashMap::default();
-        if let Some(&substitute) = data.kind.global().and_then(|id| substitutes.get(&id)) {
+        if let Some(&substitute) = data.kind.global().and_then(|id| self.copies.get(&id)) {
             seeded.insert(base, self.to.intern_const(data.ty, ConstKind::Global(substitute)));
         }
         // Other uses of these constants must not get the substitute.
@@ -53,7 +53,9 @@ impl Importer<'_> {
             (_, Some(None)) => ConstKind::Null,
             (ConstKind::DsoLocalEquivalent(_), Some(Some(id))) => ConstKind::DsoLocalEquivalent(id),
             (ConstKind::NoCfi(_), Some(Some(id))) => ConstKind::NoCfi(id),
-            (&ConstKind::BlockAddress { label, .. }, Some(Some(function))) => {
+            (&ConstKind::BlockAddress { function: old_function, label }, Some(Some(function))) => {
+                // A label is in its own module's body, and not in a rival's.
+                let function = self.copies.get(&old_function).copied().unwrap_or(function);
                 ConstKind::BlockAddress { function, label: self.symbol(label) }
             }
             (_, Some(Some(id))) => ConstKind::Global(id),

@@ -18,6 +18,8 @@ pub struct Importer<'a> {
     to: &'a Context,
     /// By old global. One that was removed has none.
     ids: &'a [Option<GlobalId>],
+    /// For an object that has lost its name to a rival, the private copy which its aliases keep.
+    copies: &'a FxHashMap<GlobalId, GlobalId>,
     structs: &'a mut Structs,
     types: FxHashMap<Type, Type>,
     constants: FxHashMap<Const, Const>,
@@ -31,11 +33,18 @@ pub struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(from: &'a Module, to: &'a Module, ids: &'a [Option<GlobalId>], structs: &'a mut Structs) -> Self {
+    pub fn new(
+        from: &'a Module,
+        to: &'a Module,
+        ids: &'a [Option<GlobalId>],
+        copies: &'a FxHashMap<GlobalId, GlobalId>,
+        structs: &'a mut Structs,
+    ) -> Self {
         Self {
             from: &from.cx,
             to: &to.cx,
             ids,
+            copies,
             structs,
             types: FxHashMap::default(),
             constants: FxHashMap::default(),
@@ -73,7 +82,7 @@ impl<'a> Importer<'a> {
                 definition: old.body().map_or(Definition::Declared, |body| Definition::Present(self.body(body).into())),
                 ..*function
             }),
-            GlobalKind::Alias(target) => GlobalKind::Alias(self.constant(*target)),
+            GlobalKind::Alias(target) => GlobalKind::Alias(self.aliasee(*target)),
             GlobalKind::IFunc(resolver) => GlobalKind::IFunc(self.constant(*resolver)),
         };
         Global {
