@@ -228,3 +228,13 @@ fn an_alias_of_an_overridden_function_jumps_to_its_own_labels() {
     project.add("main.c", &format!("{PRINTS} {main}")).add("other.c", "int pick(int i) { return 9; }");
     check(&project, "$CC -w main.c other.c; ./a.out", "9 2");
 }
+
+#[test]
+fn a_script_may_be_where_the_libraries_are() {
+    let project = Project::new();
+    project.quietly("mkdir scripts");
+    project.add("scripts/outer", "INCLUDE inner SECTIONS { . = 0x400000 + SIZEOF_HEADERS; .text : { *(.text*) } }");
+    project.add("scripts/inner", "ENTRY(begin)\n");
+    project.add("a.c", r#"void begin(void) { __asm__ volatile("syscall" :: "a"(60), "D"(5)); }"#);
+    check(&project, "$CC -nostdlib -static a.c -Lscripts -Wl,-T,outer; ./a.out || echo $?", "5\n");
+}

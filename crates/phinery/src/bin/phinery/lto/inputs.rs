@@ -22,6 +22,8 @@ struct Input {
 
 pub struct Inputs {
     words: Vec<OsString>,
+    /// Those that `-L` names.
+    directories: Vec<PathBuf>,
     inputs: Vec<Input>,
 }
 
@@ -67,11 +69,17 @@ impl Inputs {
             }
             index += len;
         }
-        Ok(Self { words, inputs })
+        Ok(Self { words, directories, inputs })
     }
 
     pub fn words(&self) -> &[OsString] {
         &self.words
+    }
+
+    /// A linker looks for a script in the current directory, and then where it looks for libraries.
+    pub fn find_script(&self, name: &Path) -> Option<PathBuf> {
+        let elsewhere = self.directories.iter().map(|directory| directory.join(name));
+        std::iter::once(name.into()).chain(elsewhere).find(|path: &PathBuf| path.is_file())
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {

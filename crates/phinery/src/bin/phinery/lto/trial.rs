@@ -16,6 +16,7 @@ use phinery_codegen::OUTLINE_SIZE;
 use phinery_ir::Module;
 use phinery_link::Demand;
 
+use super::inputs::Inputs;
 use super::{Link, cannot_link};
 use crate::failure::Outcome;
 use crate::{archive, process};
@@ -126,7 +127,7 @@ impl Findings {
         for (index, &word) in words.iter().enumerate() {
             let joined = SCRIPT_OPTIONS.iter().find_map(|option| word.strip_prefix(option.as_bytes()));
             if index == 0 || !matches!(words[index - 1], b"-o" | b"--version-script" | b"-Map") {
-                read_script(joined.unwrap_or(word), &mut texts);
+                read_script(&link.inputs, joined.unwrap_or(word), &mut texts);
             }
             // `-e` and `-u` may be joined to their symbols. A path names none.
             let names = [word.get(2..).filter(|_| word.starts_with(b"-")), Some(word)].into_iter().flatten();
@@ -155,8 +156,8 @@ impl Findings {
 }
 
 /// Adds the text of the file and of those that it includes. A linker takes any input that is not binary for a script.
-fn read_script(path: &[u8], texts: &mut Vec<Vec<u8>>) -> Option<()> {
-    let path = path.to_path().ok().filter(|path| path.is_file())?;
+fn read_script(inputs: &Inputs, name: &[u8], texts: &mut Vec<Vec<u8>>) -> Option<()> {
+    let path = &inputs.find_script(name.to_path().ok()?)?;
     let mut start = Vec::new();
     File::open(path).ok()?.take(archive::MAGIC_SIZE).read_to_end(&mut start).ok()?;
     if start.starts_with(&elf::ELFMAG) || start.starts_with(b"!<") || phinery_bitcode::is_bitcode(&start) {
@@ -166,7 +167,7 @@ fn read_script(path: &[u8], texts: &mut Vec<Vec<u8>>) -> Option<()> {
     texts.push(text.clone());
     let words: Vec<&[u8]> = text.fields_with(|each| each.is_whitespace() || "\";".contains(each)).collect();
     for pair in words.windows(2).filter(|pair| pair[0] == b"INCLUDE") {
-        read_script(pair[1], texts);
+        read_script(inputs, pair[1], texts);
     }
     Some(())
 }
