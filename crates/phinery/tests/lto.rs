@@ -238,3 +238,12 @@ fn a_script_may_be_where_the_libraries_are() {
     project.add("a.c", r#"void begin(void) { __asm__ volatile("syscall" :: "a"(60), "D"(5)); }"#);
     check(&project, "$CC -nostdlib -static a.c -Lscripts -Wl,-T,outer; ./a.out || echo $?", "5\n");
 }
+
+#[test]
+fn compact_relocations_name_symbols_too() {
+    let project = Project::new();
+    project.add("a.c", "int one(void) { return 0; } int native(void); int main() { return native(); }");
+    project.add("b.c", "__attribute__((weak)) int one(void) { return 1; } int native(void) { return one(); }");
+    project.quietly("clang-22 -c b.c -Wa,--crel,--allow-experimental-crel");
+    project.quietly("phinery cc -O2 -flto -fuse-ld=lld a.c b.o && ./a.out");
+}

@@ -108,9 +108,13 @@ impl Findings {
         }
         for header in file.elf_section_table().iter().filter(|header| header.link(LittleEndian) == symbols.section()) {
             let relocations = header.rela(LittleEndian, bytes)?.map_or(&[][..], |(relocations, _)| relocations);
-            for index in
-                relocations.iter().map(|relocation| relocation.r_sym(LittleEndian, false)).filter(|&index| index != 0)
-            {
+            let mut indices: Vec<u32> =
+                relocations.iter().map(|relocation| relocation.r_sym(LittleEndian, false)).collect();
+            // Lld writes them all in the compact form if one input has that.
+            for relocation in header.crel(LittleEndian, bytes)?.into_iter().flat_map(|(relocations, _)| relocations) {
+                indices.push(relocation?.r_sym);
+            }
+            for index in indices.into_iter().filter(|&index| index != 0) {
                 let symbol = symbols.symbol(SymbolIndex(index as usize))?;
                 if symbol.st_size(LittleEndian) == OUTLINE_SIZE {
                     self.needed.insert(symbols.symbol_name(LittleEndian, symbol)?.to_vec());
