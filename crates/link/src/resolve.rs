@@ -222,22 +222,21 @@ impl Symbol {
 
     /// Gives a definition the linkage that the rest of the program allows.
     fn settle(&mut self, module: &Module, demands: Demands<'_>) {
-        // The last link merges a common symbol with those of other objects.
-        if matches!(self.strength, Strength::Declared | Strength::Borrowed | Strength::Common)
-            || self.linkage == Linkage::Appending
-        {
+        if self.strength <= Strength::Borrowed || self.linkage == Linkage::Appending {
             return;
         }
         let global = module.global(self.id);
         let demand = match demands(object_name(module.name(self.id))) {
             // A program may walk a section from its start to its end, and name nothing in it.
-            Demand::None if global.section.is_some() => Demand::Needed,
+            Demand::None if global.section.is_some() => Demand::NeededWithin,
             demand => demand,
         };
         if demand == Demand::NeededWithin {
             self.visibility = Visibility::Hidden;
         }
         match (demand, self.linkage) {
+            // The last link merges a common symbol with those of other objects.
+            (_, Linkage::Common) => {}
             (Demand::None, _) => {
                 self.linkage = Linkage::Internal;
                 self.visibility = Visibility::Default;

@@ -247,3 +247,14 @@ fn compact_relocations_name_symbols_too() {
     project.quietly("clang-22 -c b.c -Wa,--crel,--allow-experimental-crel");
     project.quietly("phinery cc -O2 -flto -fuse-ld=lld a.c b.o && ./a.out");
 }
+
+#[test]
+fn an_excluded_library_exports_neither_common_symbols_nor_those_in_sections() {
+    let project = Project::new();
+    project
+        .add("inner.c", r#"__attribute__((section("list"))) int entry = 1; int shared; int inner(void) { return 1; }"#);
+    project.add("api.c", "int inner(void); extern int shared; int api(void) { return inner() + shared; }");
+    let make = "$CC -fcommon -fPIC -c inner.c; rm -f libx.a; ar rcS libx.a inner.o";
+    let link = "$CC -fPIC -shared api.c libx.a -Wl,--exclude-libs,ALL";
+    check(&project, &format!("{make}; {link}; nm -Dj --defined-only a.out"), "api\n");
+}

@@ -148,8 +148,12 @@ impl Findings {
 
     pub fn demand_for(&self, name: &[u8]) -> Demand {
         let Some(outlined) = self.outlined.get(name) else {
-            // A symbol that cannot be found stays as it is, for the real link to decide.
-            return if self.others.contains(name) { Demand::DefinedElsewhere } else { Demand::Needed };
+            // A symbol that cannot be found stays, for the real link to decide, but is exported only if it was here.
+            return match self.others.contains(name) {
+                true => Demand::DefinedElsewhere,
+                false if self.needed.contains(name) => Demand::Needed,
+                false => Demand::NeededWithin,
+            };
         };
         match self.needed.contains(name) || phinery_codegen::may_call(name) {
             true if outlined.is_local => Demand::NeededWithin,
