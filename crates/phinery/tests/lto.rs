@@ -258,3 +258,20 @@ fn an_excluded_library_exports_neither_common_symbols_nor_those_in_sections() {
     let link = "$CC -fPIC -shared api.c libx.a -Wl,--exclude-libs,ALL";
     check(&project, &format!("{make}; {link}; nm -Dj --defined-only a.out"), "api\n");
 }
+
+#[test]
+fn a_reference_that_is_optimized_away_still_takes_its_member() {
+    let project = Project::new();
+    let loud =
+        |name: &str| format!("{PRINTS} __attribute__((constructor)) static void loud(void) {{ printf(\"{name} \"); }}");
+    project.add("plain.c", &format!("{} int anchor;", loud("plain")));
+    project.add("thread.c", &format!("{} _Thread_local int own;", loud("thread")));
+    let main = "extern int anchor; extern _Thread_local int own; int *kept = &anchor; int idle(void) { return own; } int main() {}";
+    project.add("main.c", main);
+    let make = "$PLAIN -c plain.c thread.c; rm -f libx.a; ar rcs libx.a plain.o thread.o";
+    let link = "$CC main.c libx.a -Wl,--gc-sections; ./a.out | xargs -n1 | sort | xargs";
+    check(&project, &format!("{make}; {link}"), "plain thread\n");
+    let link = "$CC -fPIC -fcf-protection -shared -nostdlib main.c plain.c";
+    let claims = "llvm-readelf-22 -nl a.out | grep -c 'IBT, SHSTK\\|GNU_STACK.* RW '";
+    check(&project, &format!("{link}; {claims}"), "2\n");
+}

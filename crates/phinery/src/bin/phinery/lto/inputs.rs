@@ -94,12 +94,12 @@ impl Inputs {
         self.inputs.iter_mut().flat_map(|input| &mut input.members)
     }
 
-    /// The words, with each input as it is now, written to `directory`. `first` goes where the first bitcode was. Each
+    /// The words, with each input as it is now, written to `directory`. `first` go where the first bitcode was. Each
     /// member that is still bitcode gives way to what `stand_in` makes of its number among those.
     pub fn rewritten(
         &self,
         directory: &Path,
-        mut first: Option<&Member>,
+        mut first: &[Member],
         stand_in: impl Fn(usize) -> Option<Vec<u8>>,
     ) -> io::Result<Vec<OsString>> {
         let mut words = Vec::new();
@@ -115,11 +115,13 @@ impl Inputs {
                 let path = home.join(name.file_name().unwrap_or_default());
                 fs::write(&path, bytes).map(|()| path.into_os_string())
             };
-            if let Some(first) = first.take_if(|_| input.members.iter().any(Member::is_bitcode)) {
+            if !first.is_empty() && input.members.iter().any(Member::is_bitcode) {
                 // Between these two options an object is taken only if it is needed.
                 let bound = words.iter().rposition(|word| word == "--start-lib" || word == "--end-lib");
                 let place = bound.filter(|&bound| words[bound] == "--start-lib").unwrap_or(words.len());
-                words.insert(place, write(first.name.as_ref(), &first.bytes)?);
+                for object in std::mem::take(&mut first).iter().rev() {
+                    words.insert(place, write(object.name.as_ref(), &object.bytes)?);
+                }
             }
             let replaced = |member: &Member| match member.is_bitcode() {
                 true => Some(Member { name: member.name.clone(), bytes: stand_in(numbers.next()?)? }),

@@ -6,6 +6,7 @@
 mod assembly;
 mod dependencies;
 mod inputs;
+mod references;
 mod trial;
 
 use std::ffi::{OsStr, OsString};
@@ -32,8 +33,8 @@ pub struct Link<'a> {
 }
 
 enum Attempt {
-    /// The object that stands for all the bitcode.
-    Merged(Vec<u8>),
+    /// The objects that stand for all the bitcode.
+    Merged(Vec<Member>),
     Refused(Lack),
     /// The link with outlines has told nothing.
     Untried,
@@ -57,7 +58,7 @@ impl<'a> Link<'a> {
     /// Compiles each file of bitcode by itself, and links.
     pub fn run_apart(mut self, backend: &Backend<'_>) -> Outcome<ExitStatus> {
         backend.compile_each(self.inputs.members_mut())?;
-        self.finish(None)
+        self.finish(&[])
     }
 
     /// Compiles the bitcode as one module, and links.
@@ -73,7 +74,7 @@ impl<'a> Link<'a> {
             attempt = self.attempt(backend)?;
         }
         match attempt {
-            Attempt::Merged(object) => self.finish(Some(object)),
+            Attempt::Merged(objects) => self.finish(&objects),
             Attempt::Untried => {
                 // If the fault is the user's, this link reports it.
                 let status = self.run_apart(backend)?;
@@ -103,13 +104,14 @@ impl<'a> Link<'a> {
             let ranked = |(index, module)| Some((findings.rank_of(index)?, module));
             let mut included: Vec<(u64, Module)> = modules.into_iter().enumerate().filter_map(ranked).collect();
             included.sort_by_key(|&(rank, _)| rank);
+            let included: Vec<Module> = included.into_iter().map(|(_, module)| module).collect();
+            let references =
+                Member { name: "references.o".into(), bytes: references::object_for(&included, &findings) };
+            let with_references = |bytes| Attempt::Merged(vec![Member { name: "lto.o".into(), bytes }, references]);
             let demands = |name: &[u8]| findings.demand_for(name);
-            let merged = phinery_link::merge(
-                included.into_iter().map(|(_, module)| module).collect(),
-                findings.is_final.then_some(&demands),
-            );
+            let merged = phinery_link::merge(included, findings.is_final.then_some(&demands));
             Ok(match merged {
-                Ok(merged) => backend.compile(merged)?.map_or_else(Attempt::Refused, Attempt::Merged),
+                Ok(merged) => backend.compile(merged)?.map_or_else(Attempt::Refused, with_references),
                 Err(conflict) => Attempt::Refused(conflict.to_string()),
             })
         })
@@ -165,10 +167,9 @@ impl<'a> Link<'a> {
         response::command(self.program, words, &self.scratch.join("link-arguments"))
     }
 
-    fn finish(self, merged: Option<Vec<u8>>) -> Outcome<ExitStatus> {
-        let merged = merged.filter(|object| !object.is_empty()).map(|bytes| Member { name: "lto.o".into(), bytes });
+    fn finish(self, merged: &[Member]) -> Outcome<ExitStatus> {
         let directory = self.scratch.join("link");
-        let words = self.inputs.rewritten(&directory, merged.as_ref(), |_| None).map_err(cannot_link)?;
+        let words = self.inputs.rewritten(&directory, merged, |_| None).map_err(cannot_link)?;
         let status = process::status_of(&mut self.command(&words))?;
         if let Some(file) = self.values_of("dependency-file").pop().filter(|_| status.success()) {
             dependencies::restore(&file.to_path_lossy(), &directory, self.inputs.paths()).map_err(cannot_link)?;

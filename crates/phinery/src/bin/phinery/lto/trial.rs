@@ -38,6 +38,8 @@ pub struct Findings {
     /// The symbols whose prevailing definitions are in outlines, and the global ones that are defined elsewhere.
     outlined: HashMap<Vec<u8>, Outlined>,
     others: HashSet<Vec<u8>>,
+    /// The local symbols of other objects, some of which were global until the link.
+    locals: HashSet<Vec<u8>>,
     needed: HashSet<Vec<u8>>,
 }
 
@@ -55,7 +57,7 @@ fn mark(index: usize) -> String {
 pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Option<Findings>> {
     let directory = link.scratch.join("trial");
     let outline = |index: usize| Some(phinery_codegen::outline(&modules[index], &mark(index)).to_bytes());
-    let words = link.inputs.rewritten(&directory, None, outline).map_err(cannot_link)?;
+    let words = link.inputs.rewritten(&directory, &[], outline).map_err(cannot_link)?;
     let result = directory.join("result");
     let words = for_trial(words, link.is_driver, &result);
     let done = process::capture(link.command(&words).stdin(Stdio::null()))?;
@@ -100,6 +102,8 @@ impl Findings {
                 self.outlined.insert(name, Outlined { address: symbol.st_value(LittleEndian), is_local });
             } else if is_global {
                 self.others.insert(name);
+            } else {
+                self.locals.insert(name);
             }
         }
         let exports = file.elf_dynamic_symbol_table();
@@ -144,6 +148,11 @@ impl Findings {
     /// Where the module with this index comes among those that the linker has taken. Constructors run in that order.
     pub fn rank_of(&self, index: usize) -> Option<u64> {
         self.outlined.get(mark(index).as_bytes()).map(|mark| mark.address)
+    }
+
+    /// May the definition have come from an object that is no outline?
+    pub fn is_supplied(&self, name: &[u8]) -> bool {
+        !self.outlined.contains_key(name) && (self.others.contains(name) || self.locals.contains(name))
     }
 
     pub fn demand_for(&self, name: &[u8]) -> Demand {
