@@ -275,3 +275,11 @@ fn a_reference_that_is_optimized_away_still_takes_its_member() {
     let claims = "llvm-readelf-22 -nl a.out | grep -c 'IBT, SHSTK\\|GNU_STACK.* RW '";
     check(&project, &format!("{link}; {claims}"), "2\n");
 }
+
+#[test]
+fn assembly_in_a_function_may_name_a_global() {
+    let project = Project::new();
+    let main = r#"int main() { int r; __asm__("movl hidden_in_text(%%rip), %0" : "=r"(r)); printf("%d", r); }"#;
+    project.add("main.c", &format!("{PRINTS} {main}")).add("other.c", "int hidden_in_text = 5;");
+    check(&project, "$CC main.c other.c; ./a.out", "5");
+}

@@ -17,16 +17,16 @@ fn names_local_symbols(module: &Module) -> bool {
     let used =
         lists.flat_map(|list| cx.constant(list).kind.parts()).filter_map(|&member| cx.constant(member).kind.global());
     let names: Vec<&[u8]> = used.filter(|&id| module.global(id).linkage.is_local()).map(|id| module.name(id)).collect();
-    let is_in_name = |each: char| each.is_alphanumeric() || "_.".contains(each);
-    let names_one = |constant| match &cx.constant(constant).kind {
-        ConstKind::InlineAsm(asm) => {
-            cx.text(asm.template).fields_with(|each| !is_in_name(each)).any(|word| names.contains(&word))
-        }
-        _ => false,
-    };
-    !names.is_empty()
-        && module.bodies().any(|(_, body)| {
-            let operands = body.all_insts().flat_map(|inst| body.operands(inst));
-            operands.filter_map(|&operand| body[operand].as_const()).any(names_one)
-        })
+    !names.is_empty() && words_in_functions(module).any(|word| names.contains(&word))
+}
+
+/// The words of the assembly within functions. Any of them may name a symbol.
+pub fn words_in_functions(module: &Module) -> impl Iterator<Item = &[u8]> {
+    let cx = &module.cx;
+    let constants = module.bodies().flat_map(|(_, body)| body.leaves().filter_map(move |leaf| body[leaf].as_const()));
+    let templates = constants.filter_map(move |constant| match &cx.constant(constant).kind {
+        ConstKind::InlineAsm(asm) => Some(cx.text(asm.template)),
+        _ => None,
+    });
+    templates.flat_map(|template| template.fields_with(|each| !each.is_alphanumeric() && !"_.".contains(each)))
 }

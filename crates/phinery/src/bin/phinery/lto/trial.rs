@@ -17,7 +17,7 @@ use phinery_ir::Module;
 use phinery_link::Demand;
 
 use super::inputs::Inputs;
-use super::{Link, cannot_link};
+use super::{Link, assembly, cannot_link};
 use crate::failure::Outcome;
 use crate::{archive, process};
 
@@ -67,6 +67,7 @@ pub fn run(link: &Link<'_>, modules: &[Module]) -> Outcome<Option<Findings>> {
     let mut findings = Findings::default();
     let bytes = fs::read(&result).map_err(cannot_link)?;
     findings.note_mentions(link);
+    findings.needed.extend(modules.iter().flat_map(assembly::words_in_functions).map(Vec::from));
     Ok(findings.read(&bytes).ok().map(|()| findings))
 }
 
