@@ -132,7 +132,11 @@ impl Linker<'_> {
             let Symbol { place, size, kind, binding, visibility, .. } = self.object.symbols[id];
             match &demand {
                 Demand::Global(_) if binding == Binding::Weak => {}
-                Demand::Global(_) => self.object.symbols[id].binding = Binding::Global,
+                Demand::Global(_) => {
+                    self.object.symbols[id].binding = Binding::Global;
+                    // One that nothing here uses still takes a member from an archive, as `<iostream>` has it do.
+                    self.object.wanted.push(id);
+                }
                 Demand::Weak(_) => self.object.symbols[id].binding = Binding::Weak,
                 Demand::Version { name, .. } if place == Place::Undefined => {
                     self.object.symbols[id].name = name.replace("@@@", "@").into()

@@ -73,7 +73,9 @@ pub fn outline(module: &Module, mark: &str) -> Object {
         }
         object.symbols.push(symbol);
     }
-    for name in MEMORY_FUNCTIONS.into_iter().filter(|name| module.find(name).is_none()) {
+    let assembly = String::from_utf8_lossy(&module.inline_asm);
+    let declared = assembly.lines().filter_map(|line| Some(line.trim().strip_prefix(".globl ")?.trim()));
+    for name in declared.chain(MEMORY_FUNCTIONS).filter(|name| module.find(name).is_none()) {
         wanted.push(object.symbols.push(Symbol::new(name, Binding::Global, Place::Undefined)));
     }
     object.wanted = wanted;

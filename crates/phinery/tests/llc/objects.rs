@@ -117,3 +117,10 @@ fn a_debug_section_that_is_loaded_is_not_compressed() {
     let header = Project::new().add("in.c", source).quietly(line);
     assert!(header.contains(" A "), "{header}");
 }
+
+#[test]
+fn a_symbol_that_assembly_only_declares_is_listed() {
+    let project = Project::new();
+    project.add("in.ll", r#"module asm ".globl anchor""#);
+    assert_eq!(project.quietly("phinery llc -filetype=obj in.ll && llvm-nm-22 in.o").trim(), "U anchor");
+}
