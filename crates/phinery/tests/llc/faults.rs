@@ -247,3 +247,26 @@ fn an_immediate_keeps_to_the_range_of_its_constraint() {
         check_refusal(&test(as_number, letter.into(), beyond), "does not fit its constraint");
     }
 }
+
+#[test]
+fn a_result_in_memory_leaves_a_preserved_rax_alone() {
+    let callees = [
+        ("void", "ptr sret(i64) %out", "store i64 1, ptr %out  ret void"),
+        ("[5 x i64]", "ptr %out", "ret [5 x i64] zeroinitializer"),
+    ];
+    for convention in ["preserve_mostcc", "preserve_allcc"] {
+        for (result, parameter, body) in callees {
+            let text = format!(
+                r#"
+                define {convention} {result} @make({parameter}) {{ {body} }}
+                define i64 @test() {{
+                  %out = alloca i64
+                  %kept = call i64 asm sideeffect "movl $$7, %eax", "={{rax}}"()
+                  call {convention} {result} @make({parameter})
+                  ret i64 %kept
+                }}"#
+            );
+            check(&text, 7);
+        }
+    }
+}

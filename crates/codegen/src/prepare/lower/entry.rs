@@ -61,9 +61,6 @@ impl Lowering<'_> {
             }
             self.values[argument.index()] = value;
         }
-        if self.entry.result_pointer.is_some() {
-            self.low.frame.result_registers = RegSet::of(&[Reg::RAX]);
-        }
         if signature.variadic {
             self.receive_variable_arguments(spots, overwrites_arguments);
         }
@@ -129,8 +126,11 @@ impl Lowering<'_> {
         }
         self.check_guard();
         if let Some(pointer) = self.entry.result_pointer {
-            call.args.push(Reg::RAX);
-            operands.push(pointer);
+            // Callers do not take the pointer for a result, so a convention that preserves `rax` does so here too.
+            if !self.settings.callee_saved.contains(Reg::RAX) {
+                call.args.push(Reg::RAX);
+                operands.push(pointer);
+            }
         } else if let Some(mut result) = result {
             // A `bool` is extended to a byte, and a result that fills its part of the register is left to the caller.
             if let Some((is_signed, width @ ..64)) = self.entry.result.extension.zip(result.ty.int_width()) {
