@@ -10,7 +10,7 @@ use crate::settings::{FramePointer, Settings};
 /// Calls find the stack aligned so.
 pub const STACK_ALIGN: u64 = 16;
 
-/// The first of these that nothing overwrites is the base pointer.
+/// The first of these that nothing else needs is the base pointer.
 const BASE_POINTERS: [Reg; 5] = [Reg::RBX, Reg::R15, Reg::R14, Reg::R13, Reg::R12];
 
 #[derive(Clone, Copy)]
@@ -55,7 +55,10 @@ impl FramePlan {
             return Err(overwritten(Reg::RBP));
         }
         let choose = || {
-            BASE_POINTERS.into_iter().find(|&register| !touched.contains(register)).ok_or_else(|| overwritten(Reg::RBX))
+            // The prologue sets the base pointer before the arguments have left their registers.
+            let arrivals = &function.low[crate::low::Block::ENTRY].arrivals;
+            let taken = arrivals.iter().fold(touched, |taken, &(_, register)| taken.with(register));
+            BASE_POINTERS.into_iter().find(|&register| !taken.contains(register)).ok_or_else(|| overwritten(Reg::RBX))
         };
         let base_pointer = (realignment.is_some() && needs.has_dynamic_size).then(choose).transpose()?;
 

@@ -270,3 +270,22 @@ fn a_result_in_memory_leaves_a_preserved_rax_alone() {
         }
     }
 }
+
+#[test]
+fn the_base_pointer_overwrites_no_argument() {
+    // The arguments arrive in `r12` and upwards, and `r15` is the first choice after `rbx`.
+    let function = |parameters: &str| {
+        format!(
+            r#"
+            define preserve_nonecc i64 @last({parameters}) {{
+              %aligned = alloca i8, align 64
+              %dynamic = alloca i8, i64 %last
+              call void asm sideeffect "", "r,r,~{{rbx}}"(ptr %aligned, ptr %dynamic)
+              ret i64 %last
+            }}"#
+        )
+    };
+    let caller = "define i64 @test() { %r = call preserve_nonecc i64 @last(i64 1, i64 2, i64 3)  ret i64 %r }";
+    check(&(function("i64, i64, i64 %last") + caller), 3);
+    check_refusal(&function("i64, i64, i64, i64 %last"), "whose frame needs it");
+}
