@@ -289,3 +289,34 @@ fn the_base_pointer_overwrites_no_argument() {
     check(&(function("i64, i64, i64 %last") + caller), 3);
     check_refusal(&function("i64, i64, i64, i64 %last"), "whose frame needs it");
 }
+
+#[test]
+fn a_frame_that_called_setjmp_outlives_a_tail_call() {
+    let text = r#"
+        @buffer = global [5 x ptr] zeroinitializer
+        define i64 @jump() {
+          %junk = alloca [256 x i8]
+          call void @llvm.memset(ptr %junk, i8 -1, i64 256, i1 true)
+          call void @llvm.eh.sjlj.longjmp(ptr @buffer)
+          unreachable
+        }
+        define i64 @catch(i64 %kept) {
+          %frame = call ptr @llvm.frameaddress(i32 0)
+          store ptr %frame, ptr @buffer
+          %stack = call ptr @llvm.stacksave()
+          store ptr %stack, ptr getelementptr (i8, ptr @buffer, i64 16)
+          %again = call i32 @llvm.eh.sjlj.setjmp(ptr @buffer)
+          %is_first = icmp eq i32 %again, 0
+          br i1 %is_first, label %first, label %second
+        first:
+          %never = tail call i64 @jump()
+          ret i64 %never
+        second:
+          ret i64 %kept
+        }
+        define i64 @test() {
+          %result = call i64 @catch(i64 7)
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}

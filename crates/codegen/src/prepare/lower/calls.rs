@@ -212,6 +212,10 @@ impl Lowering<'_> {
         if self.cx.call_site(body[inst].call_site()).tail != TailKind::Tail || !self.settings.makes_tail_calls {
             return false;
         }
+        // The callee may jump back into this frame.
+        if self.low.frame.returns_twice {
+            return false;
+        }
         let does_something = |&&inst: &&Inst| {
             body.op(inst) != Opcode::Phi
                 && !matches!(body[inst].intrinsic(), Intrinsic::LifetimeEnd | Intrinsic::Assume)
