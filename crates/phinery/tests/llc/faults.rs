@@ -320,3 +320,20 @@ fn a_frame_that_called_setjmp_outlives_a_tail_call() {
         }"#;
     check(text, 7);
 }
+
+#[test]
+fn a_variadic_function_without_implicit_floats_receives_explicit_ones() {
+    let text = "
+        define double @first(i32 %count, ...) noimplicitfloat {
+          %list = alloca [3 x i64]
+          call void @llvm.va_start(ptr %list)
+          %first = va_arg ptr %list, double
+          ret double %first
+        }
+        define i64 @test() {
+          %number = call double (i32, ...) @first(i32 1, double 1.5)
+          %bits = bitcast double %number to i64
+          ret i64 %bits
+        }";
+    check(text, 1.5_f64.to_bits());
+}

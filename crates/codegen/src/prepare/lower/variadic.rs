@@ -30,9 +30,7 @@ impl Lowering<'_> {
         }
         let vector_ty = if forwards && self.low.has(Features::AVX) { Ty::V256 } else { Ty::V128 };
         let integers = INTEGER_ARGUMENTS.iter().skip(spots.integers).map(|&register| (Ty::I64, register));
-        let vectors = (spots.vectors..VECTOR_ARGUMENTS)
-            .map(|number| (vector_ty, Reg::xmm(number)))
-            .filter(|_| !self.settings.avoids_vectors);
+        let vectors = (spots.vectors..VECTOR_ARGUMENTS).map(|number| (vector_ty, Reg::xmm(number)));
         let received: Vec<(Value, Reg)> =
             integers.chain(vectors).map(|(ty, register)| (self.low.arrival(ty, register), register)).collect();
         let vector_count = self.low.arrival(Ty::I32, Reg::RAX);
