@@ -337,3 +337,13 @@ fn a_variadic_function_without_implicit_floats_receives_explicit_ones() {
         }";
     check(text, 1.5_f64.to_bits());
 }
+
+#[test]
+fn variable_arguments_are_refused_where_a_list_cannot_find_them() {
+    let text = "
+        define preserve_nonecc void @start(ptr %list, ...) {
+          call void @llvm.va_start(ptr %list)
+          ret void
+        }";
+    check_refusal(text, "variable arguments under `preserve_none`");
+}

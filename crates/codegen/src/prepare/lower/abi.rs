@@ -135,6 +135,15 @@ impl Spots {
         }
     }
 
+    /// A `va_list` has room only for the registers of C's convention.
+    pub fn check_variable_arguments(&self) -> Lowered<()> {
+        if self.registers == INTEGER_ARGUMENTS {
+            Ok(())
+        } else {
+            Err("variable arguments under `preserve_none`".into())
+        }
+    }
+
     pub fn on_stack(&mut self, size: u64, align: u64) -> u64 {
         let offset = self.stack_size.next_multiple_of(align.max(8));
         self.stack_size = offset + size.next_multiple_of(8);

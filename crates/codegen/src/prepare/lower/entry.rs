@@ -62,7 +62,7 @@ impl Lowering<'_> {
             self.values[argument.index()] = value;
         }
         if signature.variadic {
-            self.receive_variable_arguments(spots, overwrites_arguments);
+            self.receive_variable_arguments(spots, overwrites_arguments)?;
         }
         self.set_guard();
         Ok(())

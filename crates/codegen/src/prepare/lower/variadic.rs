@@ -23,11 +23,12 @@ mod list {
 
 impl Lowering<'_> {
     /// `forwards` says that a `musttail` call passes them on.
-    pub fn receive_variable_arguments(&mut self, spots: Spots, forwards: bool) {
+    pub fn receive_variable_arguments(&mut self, spots: Spots, forwards: bool) -> Lowered<()> {
         let starts_list = self.body.all_insts().any(|inst| self.body[inst].intrinsic() == Intrinsic::VaStart);
         if !starts_list && !forwards {
-            return;
+            return Ok(());
         }
+        spots.check_variable_arguments()?;
         let vector_ty = if forwards && self.low.has(Features::AVX) { Ty::V256 } else { Ty::V128 };
         let integers = INTEGER_ARGUMENTS.iter().skip(spots.integers).map(|&register| (Ty::I64, register));
         let vectors = (spots.vectors..VECTOR_ARGUMENTS).map(|number| (vector_ty, Reg::xmm(number)));
@@ -56,6 +57,7 @@ impl Lowering<'_> {
         }
         self.entry.forwarded = received;
         self.entry.forwarded.push((vector_count, Reg::RAX));
+        Ok(())
     }
 
     pub fn start_list(&mut self, list: Place) -> Lowered<()> {
