@@ -89,6 +89,11 @@ impl Statement {
                 }
                 _ => (vec![*first], 1),
             };
+            // `8$0` means eight bytes after a memory operand, so the digits must not join its own displacement.
+            let has_displacement = piece.ends_with(b")") && !matches!(piece[0], b'(' | b')');
+            if is_written && has_displacement && text.last().is_some_and(u8::is_ascii_digit) {
+                text.push(b'+');
+            }
             text.extend(piece.iter().filter(|_| is_written));
             rest = &rest[length..];
         }

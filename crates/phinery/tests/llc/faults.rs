@@ -347,3 +347,19 @@ fn variable_arguments_are_refused_where_a_list_cannot_find_them() {
         }";
     check_refusal(text, "variable arguments under `preserve_none`");
 }
+
+#[test]
+fn a_number_before_a_memory_operand_is_an_offset() {
+    let text = r#"
+        @numbers = constant [16 x i64] [i64 1, i64 7, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0,
+                                        i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0]
+        define i64 @second(ptr %numbers) {
+          %second = call i64 asm "movq 8$1, $0", "=r,*m"(ptr elementtype([2 x i64]) %numbers)
+          ret i64 %second
+        }
+        define i64 @test() {
+          %result = call i64 @second(ptr @numbers)
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}
