@@ -247,3 +247,119 @@ fn an_immediate_keeps_to_the_range_of_its_constraint() {
         check_refusal(&test(as_number, letter.into(), beyond), "does not fit its constraint");
     }
 }
+
+#[test]
+fn a_result_in_memory_leaves_a_preserved_rax_alone() {
+    let callees = [
+        ("void", "ptr sret(i64) %out", "store i64 1, ptr %out  ret void"),
+        ("[5 x i64]", "ptr %out", "ret [5 x i64] zeroinitializer"),
+    ];
+    for convention in ["preserve_mostcc", "preserve_allcc"] {
+        for (result, parameter, body) in callees {
+            let text = format!(
+                r#"
+                define {convention} {result} @make({parameter}) {{ {body} }}
+                define i64 @test() {{
+                  %out = alloca i64
+                  %kept = call i64 asm sideeffect "movl $$7, %eax", "={{rax}}"()
+                  call {convention} {result} @make({parameter})
+                  ret i64 %kept
+                }}"#
+            );
+            check(&text, 7);
+        }
+    }
+}
+
+#[test]
+fn the_base_pointer_overwrites_no_argument() {
+    // The arguments arrive in `r12` and upwards, and `r15` is the first choice after `rbx`.
+    let function = |parameters: &str| {
+        format!(
+            r#"
+            define preserve_nonecc i64 @last({parameters}) {{
+              %aligned = alloca i8, align 64
+              %dynamic = alloca i8, i64 %last
+              call void asm sideeffect "", "r,r,~{{rbx}}"(ptr %aligned, ptr %dynamic)
+              ret i64 %last
+            }}"#
+        )
+    };
+    let caller = "define i64 @test() { %r = call preserve_nonecc i64 @last(i64 1, i64 2, i64 3)  ret i64 %r }";
+    check(&(function("i64, i64, i64 %last") + caller), 3);
+    check_refusal(&function("i64, i64, i64, i64 %last"), "whose frame needs it");
+}
+
+#[test]
+fn a_frame_that_called_setjmp_outlives_a_tail_call() {
+    let text = r#"
+        @buffer = global [5 x ptr] zeroinitializer
+        define i64 @jump() {
+          %junk = alloca [256 x i8]
+          call void @llvm.memset(ptr %junk, i8 -1, i64 256, i1 true)
+          call void @llvm.eh.sjlj.longjmp(ptr @buffer)
+          unreachable
+        }
+        define i64 @catch(i64 %kept) {
+          %frame = call ptr @llvm.frameaddress(i32 0)
+          store ptr %frame, ptr @buffer
+          %stack = call ptr @llvm.stacksave()
+          store ptr %stack, ptr getelementptr (i8, ptr @buffer, i64 16)
+          %again = call i32 @llvm.eh.sjlj.setjmp(ptr @buffer)
+          %is_first = icmp eq i32 %again, 0
+          br i1 %is_first, label %first, label %second
+        first:
+          %never = tail call i64 @jump()
+          ret i64 %never
+        second:
+          ret i64 %kept
+        }
+        define i64 @test() {
+          %result = call i64 @catch(i64 7)
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}
+
+#[test]
+fn a_variadic_function_without_implicit_floats_receives_explicit_ones() {
+    let text = "
+        define double @first(i32 %count, ...) noimplicitfloat {
+          %list = alloca [3 x i64]
+          call void @llvm.va_start(ptr %list)
+          %first = va_arg ptr %list, double
+          ret double %first
+        }
+        define i64 @test() {
+          %number = call double (i32, ...) @first(i32 1, double 1.5)
+          %bits = bitcast double %number to i64
+          ret i64 %bits
+        }";
+    check(text, 1.5_f64.to_bits());
+}
+
+#[test]
+fn variable_arguments_are_refused_where_a_list_cannot_find_them() {
+    let text = "
+        define preserve_nonecc void @start(ptr %list, ...) {
+          call void @llvm.va_start(ptr %list)
+          ret void
+        }";
+    check_refusal(text, "variable arguments under `preserve_none`");
+}
+
+#[test]
+fn a_number_before_a_memory_operand_is_an_offset() {
+    let text = r#"
+        @numbers = constant [16 x i64] [i64 1, i64 7, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0,
+                                        i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0]
+        define i64 @second(ptr %numbers) {
+          %second = call i64 asm "movq 8$1, $0", "=r,*m"(ptr elementtype([2 x i64]) %numbers)
+          ret i64 %second
+        }
+        define i64 @test() {
+          %result = call i64 @second(ptr @numbers)
+          ret i64 %result
+        }"#;
+    check(text, 7);
+}
