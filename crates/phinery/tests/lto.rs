@@ -251,9 +251,11 @@ fn compact_relocations_name_symbols_too() {
 #[test]
 fn an_excluded_library_exports_neither_common_symbols_nor_those_in_sections() {
     let project = Project::new();
-    project
-        .add("inner.c", r#"__attribute__((section("list"))) int entry = 1; int shared; int inner(void) { return 1; }"#);
-    project.add("api.c", "int inner(void); extern int shared; int api(void) { return inner() + shared; }");
+    project.add(
+        "inner.c",
+        r#"__attribute__((section("list"))) int entry = 1; int tentative; int inner(void) { return 1; }"#,
+    );
+    project.add("api.c", "int inner(void); extern int tentative; int api(void) { return inner() + tentative; }");
     let make = "$CC -fcommon -fPIC -c inner.c; rm -f libx.a; ar rcS libx.a inner.o";
     let link = "$CC -fPIC -shared api.c libx.a -Wl,--exclude-libs,ALL";
     check(&project, &format!("{make}; {link}; nm -Dj --defined-only a.out"), "api\n");
