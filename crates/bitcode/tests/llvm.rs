@@ -132,6 +132,13 @@ fn a_language_that_goes_by_its_number_has_no_version() {
 }
 
 #[test]
+fn a_nul_does_not_make_one_attribute_of_another() {
+    let module = phinery_text::load(br#"declare void @f() "frame-pointer\00x""#).unwrap().module;
+    let text = String::from_utf8(phinery_text::print(&read(&encode(&module)))).unwrap();
+    assert!(text.contains(r#""frame-pointer\\00x""#), "{text}");
+}
+
+#[test]
 fn a_wrapper_is_taken_off() {
     let wrapped = compiled_by("clang-22", "arm64-apple-macos13");
     assert!(wrapped.starts_with(b"\xde\xc0\x17\x0b"));

@@ -84,9 +84,11 @@ impl Plan<'_> {
         }
         for (key, value) in attrs.strings() {
             fields.push(if value.is_empty() { attribute::KEY } else { attribute::KEY_AND_VALUE });
-            // The format ends a string at its first NUL.
+            // The format ends a string at its first NUL. Cut short there, a key could become one that means something.
             for text in [key].into_iter().chain(Some(value).filter(|value| !value.is_empty())) {
-                fields.extend(text.iter().map(|&byte| u64::from(byte)).take_while(|&byte| byte != 0).chain([0]));
+                let spelled =
+                    text.iter().flat_map(|byte| if *byte == 0 { br"\00" } else { std::slice::from_ref(byte) });
+                fields.extend(spelled.map(|&byte| u64::from(byte)).chain([0]));
             }
         }
     }
