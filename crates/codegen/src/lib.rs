@@ -31,7 +31,7 @@ use phinery_ir::{Body, GlobalId, Inst, Linkage, Module};
 use rayon::prelude::*;
 
 pub use object::model;
-pub use object::{OUTLINE_SIZE, Object, may_call, outline, with_bitcode};
+pub use object::{OUTLINE_SIZE, Object, declared_symbol, may_call, outline, with_bitcode};
 pub use prepare::operation_names;
 pub use settings::is_for;
 use settings::{Settings, Unit};

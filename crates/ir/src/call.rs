@@ -17,6 +17,29 @@ impl CallingConvention {
     pub const C: Self = Self(0);
     pub const FAST: Self = Self(8);
     pub const COLD: Self = Self(9);
+    pub const GHC: Self = Self(10);
+    pub const HIPE: Self = Self(11);
+    pub const PRESERVE_MOST: Self = Self(14);
+    pub const PRESERVE_ALL: Self = Self(15);
+    pub const TAIL: Self = Self(18);
+    pub const SWIFT_TAIL: Self = Self(20);
+    pub const PRESERVE_NONE: Self = Self(21);
+    pub const PTX_KERNEL: Self = Self(71);
+    pub const PTX_DEVICE: Self = Self(72);
+    pub const SPIR_KERNEL: Self = Self(76);
+    pub const INTEL_OCL_BI: Self = Self(77);
+    pub const X86_64_SYSV: Self = Self(78);
+    pub const X86_INTERRUPT: Self = Self(83);
+    pub const AMDGPU_VS: Self = Self(87);
+    pub const AMDGPU_GS: Self = Self(88);
+    pub const AMDGPU_PS: Self = Self(89);
+    pub const AMDGPU_CS: Self = Self(90);
+    pub const AMDGPU_KERNEL: Self = Self(91);
+    pub const AMDGPU_HS: Self = Self(93);
+    pub const AMDGPU_LS: Self = Self(95);
+    pub const AMDGPU_ES: Self = Self(96);
+    pub const AMDGPU_CS_CHAIN: Self = Self(104);
+    pub const AMDGPU_CS_CHAIN_PRESERVE: Self = Self(105);
 }
 
 keyword_enum! {

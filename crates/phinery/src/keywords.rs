@@ -124,19 +124,19 @@ pub struct Convention(pub u16);
 
 impl Convention {
     /// The target's convention for C.
-    pub const C: Self = Self(0);
+    pub const C: Self = Self(ir::CallingConvention::C.0);
     /// `fastcc`
-    pub const FAST: Self = Self(8);
+    pub const FAST: Self = Self(ir::CallingConvention::FAST.0);
     /// `coldcc`
-    pub const COLD: Self = Self(9);
+    pub const COLD: Self = Self(ir::CallingConvention::COLD.0);
     /// `preserve_mostcc`
-    pub const PRESERVE_MOST: Self = Self(14);
+    pub const PRESERVE_MOST: Self = Self(ir::CallingConvention::PRESERVE_MOST.0);
     /// `preserve_allcc`
-    pub const PRESERVE_ALL: Self = Self(15);
+    pub const PRESERVE_ALL: Self = Self(ir::CallingConvention::PRESERVE_ALL.0);
     /// `tailcc`
-    pub const TAIL: Self = Self(18);
+    pub const TAIL: Self = Self(ir::CallingConvention::TAIL.0);
     /// `preserve_nonecc`
-    pub const PRESERVE_NONE: Self = Self(21);
+    pub const PRESERVE_NONE: Self = Self(ir::CallingConvention::PRESERVE_NONE.0);
 
     pub(crate) fn inner(self) -> crate::Result<ir::CallingConvention> {
         const MAX: u16 = 1023;

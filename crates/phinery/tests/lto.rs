@@ -279,6 +279,18 @@ fn a_reference_that_is_optimized_away_still_takes_its_member() {
 }
 
 #[test]
+fn a_symbol_that_assembly_declares_takes_its_member() {
+    let project = Project::new();
+    let loud = r#"int anchor; __attribute__((constructor)) static void loud(void) { printf("taken"); }"#;
+    project.add("member.c", &format!("{PRINTS} {loud}")).add("main.c", r#"__asm__(".globl anchor"); int main() {}"#);
+    check(
+        &project,
+        "$CC -c member.c; rm -f libx.a; llvm-ar-22 rcs libx.a member.o; $CC main.c libx.a; ./a.out",
+        "taken",
+    );
+}
+
+#[test]
 fn assembly_in_a_function_may_name_a_global() {
     let project = Project::new();
     let main = r#"int main() { int r; __asm__("movl hidden_in_text(%%rip), %0" : "=r"(r)); printf("%d", r); }"#;

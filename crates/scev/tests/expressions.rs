@@ -1,21 +1,27 @@
 //! The expression of a function's last instruction before its `ret`.
 
 use phinery_analysis::{Dominators, Loops, Program};
-use phinery_ir::IntPredicate;
+use phinery_ir::{Body, IntPredicate};
 use phinery_scev::{Evolution, Place};
 
-/// Where it is defined, and with what is known there.
-fn last_expression(source: &str) -> [String; 2] {
+/// Asks about the first function of the source.
+fn with_evolution<T>(source: &str, ask: impl FnOnce(&mut Evolution<'_>, &Body, &Loops) -> T) -> T {
     let module = phinery_text::parse(source.as_bytes()).unwrap();
     let (id, body) = module.bodies().next().unwrap();
     let program = Program::new(&module);
     let dominators = Dominators::new(body);
     let loops = Loops::new(body, &dominators);
-    let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
-    let last = body.all_insts().filter(|&inst| !body.op(inst).is_terminator()).last().unwrap();
-    let exprs = [evolution.of(last.value()), evolution.of_at(last.value(), Place::In(body.block_of(last)))];
-    let name = |value| String::from_utf8_lossy(body.name(value).unwrap()).into_owned();
-    exprs.map(|expr| evolution.exprs.display(expr.unwrap(), &name, &|_| "loop".into()))
+    ask(&mut Evolution::new(program, program.function_attrs(id), body, &dominators, &loops), body, &loops)
+}
+
+/// Where it is defined, and with what is known there.
+fn last_expression(source: &str) -> [String; 2] {
+    with_evolution(source, |evolution, body, _| {
+        let last = body.all_insts().filter(|&inst| !body.op(inst).is_terminator()).last().unwrap();
+        let exprs = [evolution.of(last.value()), evolution.of_at(last.value(), Place::In(body.block_of(last)))];
+        let name = |value| String::from_utf8_lossy(body.name(value).unwrap()).into_owned();
+        exprs.map(|expr| evolution.exprs.display(expr.unwrap(), &name, &|_| "loop".into()))
+    })
 }
 
 fn straight(code: &str) -> String {
@@ -75,15 +81,11 @@ fn implication_uses_what_is_known_at_the_place() {
                   else:
                     ret void
                   }";
-    let module = phinery_text::parse(source.as_bytes()).unwrap();
-    let (id, body) = module.bodies().next().unwrap();
-    let program = Program::new(&module);
-    let dominators = Dominators::new(body);
-    let loops = Loops::new(body, &dominators);
-    let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
-    let [premise, conclusion] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
-    let answers = body.blocks().iter().map(|&block| evolution.implies(premise, conclusion, Place::In(block)));
-    assert_eq!(answers.collect::<Vec<_>>(), [false, true, false]);
+    with_evolution(source, |evolution, body, _| {
+        let [premise, conclusion] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
+        let answers = body.blocks().iter().map(|&block| evolution.implies(premise, conclusion, Place::In(block)));
+        assert_eq!(answers.collect::<Vec<_>>(), [false, true, false]);
+    });
 }
 
 #[test]
@@ -97,22 +99,18 @@ fn at_least_agrees_with_the_comparison_for_every_input() {
         "%x = icmp sgt i6 %a, 3\n%y = select i1 %x, i6 %a, i6 2",
     ] {
         let source = format!("define void @f(i6 %a) {{\n%same = add i6 %a, 0\n{code}\nret void\n}}");
-        let module = phinery_text::parse(source.as_bytes()).unwrap();
-        let (id, body) = module.bodies().next().unwrap();
-        let program = Program::new(&module);
-        let dominators = Dominators::new(body);
-        let loops = Loops::new(body, &dominators);
-        let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
-        let [input, number] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
-        let exprs = &mut evolution.exprs;
-        for (bits, least) in (0..64).flat_map(|bits| (0..80).map(move |least| (bits, least))) {
-            let constant = exprs.constant(6, bits);
-            let is_input = exprs.compare(IntPredicate::Eq, input, constant);
-            let test = exprs.at_least(number, least);
-            let known = [test, number].map(|expr| exprs.given(expr, is_input));
-            let [answer, value] = known.map(|expr| exprs.as_constant(expr).unwrap());
-            assert_eq!(answer == 1, value >= least, "{code}\nfor {bits}, at least {least}");
-        }
+        with_evolution(&source, |evolution, body, _| {
+            let [input, number] = [0, 2].map(|at| evolution.of(body.insts(body.entry())[at].value()).unwrap());
+            let exprs = &mut evolution.exprs;
+            for (bits, least) in (0..64).flat_map(|bits| (0..80).map(move |least| (bits, least))) {
+                let constant = exprs.constant(6, bits);
+                let is_input = exprs.compare(IntPredicate::Eq, input, constant);
+                let test = exprs.at_least(number, least);
+                let known = [test, number].map(|expr| exprs.given(expr, is_input));
+                let [answer, value] = known.map(|expr| exprs.as_constant(expr).unwrap());
+                assert_eq!(answer == 1, value >= least, "{code}\nfor {bits}, at least {least}");
+            }
+        });
     }
 }
 
@@ -132,13 +130,9 @@ fn shifting_loop_has_count(step: i32) -> bool {
            ret void
          }}"
     );
-    let module = phinery_text::parse(source.as_bytes()).unwrap();
-    let (id, body) = module.bodies().next().unwrap();
-    let program = Program::new(&module);
-    let dominators = Dominators::new(body);
-    let loops = Loops::new(body, &dominators);
-    let mut evolution = Evolution::new(program, program.function_attrs(id), body, &dominators, &loops);
-    evolution.count_by_exits(loops.all(body).next().unwrap()).exact.is_some()
+    with_evolution(&source, |evolution, body, loops| {
+        evolution.count_by_exits(loops.all(body).next().unwrap()).exact.is_some()
+    })
 }
 
 #[test]

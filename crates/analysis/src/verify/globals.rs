@@ -1,8 +1,8 @@
 //! Globals apart from their bodies, and what holds for the module as a whole.
 
 use phinery_ir::{
-    Attr, Const, ConstKind, DllStorage, Function, FunctionType, Global, GlobalId, GlobalKind, Intrinsic, Linkage,
-    MdKind, NodeKind, Type, TypeKind, UnnamedAddr, Variable, Visibility,
+    Attr, CallingConvention, Const, ConstKind, DllStorage, Function, FunctionType, Global, GlobalId, GlobalKind,
+    Intrinsic, Linkage, MdKind, NodeKind, Type, TypeKind, UnnamedAddr, Variable, Visibility,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -158,7 +158,7 @@ impl Checker<'_> {
         let convention = function.convention;
         let takes_frame = signature.params.is_empty() || store.param(function.attrs, 0).has(Attr::ByVal);
         ensure!(
-            convention != conventions::X86_INTERRUPT || takes_frame,
+            convention != CallingConvention::X86_INTERRUPT || takes_frame,
             "the first parameter of an interrupt handler must be `byval`"
         );
         ensure!(

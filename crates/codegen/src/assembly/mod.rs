@@ -10,6 +10,7 @@ mod expression;
 mod statement;
 
 pub use aliases::Demand;
+pub use expression::is_in_name;
 pub use statement::{Operand, Places, Statement};
 
 use crate::Assembler;

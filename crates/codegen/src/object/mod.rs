@@ -24,7 +24,7 @@ pub use model::{
     Binding, Group, Object, Place, Relocation, RelocationKind, Section, SectionId, SectionKind, Symbol, SymbolId,
     SymbolKind,
 };
-pub use outline::{OUTLINE_SIZE, may_call, outline};
+pub use outline::{OUTLINE_SIZE, declared_symbol, may_call, outline};
 pub use symbols::symbol_name;
 
 use crate::Unsupported;

@@ -4,6 +4,7 @@ use phinery_ir::{Linkage, Module, ThreadLocal};
 
 use super::symbols::{bare_symbol, is_defined_here};
 use super::{Binding, Object, Place, Section, SectionKind, Symbol, SymbolKind};
+use crate::assembly::is_in_name;
 
 /// The size of every symbol that an outline defines, by which it is known in the linker's result.
 pub const OUTLINE_SIZE: u64 = 0x7068_696e;
@@ -29,6 +30,12 @@ pub fn may_call(name: &[u8]) -> bool {
         || MEMORY_FUNCTIONS.contains(&name)
         || LIBRARY.contains(&name)
         || crate::prepare::is_maths_function(name)
+}
+
+/// The symbol of a line of assembly that does nothing but declare it. An outline has these too.
+pub fn declared_symbol(line: &str) -> Option<&str> {
+    let name = line.trim().strip_prefix(".globl ")?.trim();
+    name.chars().all(is_in_name).then_some(name)
 }
 
 /// It also defines a symbol named `mark`, which shows whether the linker has taken it from its archive.
@@ -74,7 +81,7 @@ pub fn outline(module: &Module, mark: &str) -> Object {
         object.symbols.push(symbol);
     }
     let assembly = String::from_utf8_lossy(&module.inline_asm);
-    let declared = assembly.lines().filter_map(|line| Some(line.trim().strip_prefix(".globl ")?.trim()));
+    let declared = assembly.lines().filter_map(declared_symbol);
     for name in declared.chain(MEMORY_FUNCTIONS).filter(|name| module.find(name).is_none()) {
         wanted.push(object.symbols.push(Symbol::new(name, Binding::Global, Place::Undefined)));
     }

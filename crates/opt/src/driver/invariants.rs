@@ -2,6 +2,7 @@
 
 use phinery_ir::{Attr, Body, Constrained, Inst, Opcode};
 
+use crate::owners::control::is_marked_to_return_twice;
 use crate::owners::environment::is_strict;
 use crate::unit::Unit;
 
@@ -15,7 +16,7 @@ pub(super) fn check(unit: &Unit<'_>) -> Result<(), String> {
         "a phi does not have one input for each edge"
     } else if body.twin_edges_differ() {
         "twin edges pass different values"
-    } else if !unit.is_reentrant && body.all_insts().any(|inst| is_marked_to_return_twice(unit, inst)) {
+    } else if !unit.is_reentrant && has_call_marked_to_return_twice(unit) {
         "the function has come to call one that returns twice"
     } else if !is_strict(unit.cx(), unit.attrs)
         && !unit.function_attrs().has(Attr::OptNone)
@@ -35,10 +36,9 @@ pub(super) fn check(unit: &Unit<'_>) -> Result<(), String> {
 
 /// A call through a pointer may turn out to be one of `setjmp`. Unless the call itself is marked, the program was promised
 /// nothing, and the passes before could not have known.
-fn is_marked_to_return_twice(unit: &Unit<'_>, inst: Inst) -> bool {
-    let cx = unit.cx();
-    let row = &unit.body[inst];
-    row.op.is_call() && cx.attributes.function(cx.call_site(row.call_site()).attrs).has(Attr::ReturnsTwice)
+fn has_call_marked_to_return_twice(unit: &Unit<'_>) -> bool {
+    let body = &*unit.body;
+    body.all_insts().any(|inst| body.op(inst).is_call() && is_marked_to_return_twice(unit.cx(), body, inst))
 }
 
 /// An intrinsic that has no constrained form may stay.

@@ -34,27 +34,22 @@ const PRESERVE_NONE_ARGUMENTS: [Reg; 12] = [
 ];
 const INTEGER_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
 
-const PRESERVE_MOST: CallingConvention = CallingConvention(14);
-const PRESERVE_ALL: CallingConvention = CallingConvention(15);
-const PRESERVE_NONE: CallingConvention = CallingConvention(21);
-const SYSTEM_V: CallingConvention = CallingConvention(78);
-
 /// The registers that a function of this convention keeps, apart from those of its result.
 pub fn callee_saved(convention: CallingConvention) -> Lowered<RegSet> {
     let all_but_scratch = RegSet::GENERAL.without(RegSet::of(&[Reg::R11]));
     Ok(match convention {
-        CallingConvention::C | CallingConvention::FAST | SYSTEM_V => C_SAVED,
+        CallingConvention::C | CallingConvention::FAST | CallingConvention::X86_64_SYSV => C_SAVED,
         CallingConvention::COLD => RegSet::ALL.without(RegSet::of(&[Reg::RAX])),
-        PRESERVE_MOST => all_but_scratch,
-        PRESERVE_ALL => all_but_scratch.union(RegSet::VECTOR),
-        PRESERVE_NONE => RegSet::of(&[Reg::RBP, Reg::RSP]),
+        CallingConvention::PRESERVE_MOST => all_but_scratch,
+        CallingConvention::PRESERVE_ALL => all_but_scratch.union(RegSet::VECTOR),
+        CallingConvention::PRESERVE_NONE => RegSet::of(&[Reg::RBP, Reg::RSP]),
         CallingConvention(number) => return Err(format!("the calling convention `cc {number}`")),
     })
 }
 
 /// LLVM gives such an argument a register, which no specification describes.
 pub fn check_copy(convention: CallingConvention, passing: Passing) -> Lowered<()> {
-    if convention == PRESERVE_NONE && passing.copy.is_some() {
+    if convention == CallingConvention::PRESERVE_NONE && passing.copy.is_some() {
         Err("a `byval` argument under `preserve_none`".into())
     } else {
         Ok(())
@@ -66,9 +61,11 @@ pub fn check_copy(convention: CallingConvention, passing: Passing) -> Lowered<()
 pub fn check_forced_tail_call(convention: CallingConvention, has_nest: bool) -> Lowered<()> {
     match convention {
         CallingConvention::COLD => Err("`musttail` under `coldcc`".into()),
-        PRESERVE_MOST => Err("`musttail` under `preserve_most`".into()),
-        PRESERVE_ALL => Err("`musttail` under `preserve_all`".into()),
-        PRESERVE_NONE if has_nest => Err("`musttail` with a `nest` argument under `preserve_none`".into()),
+        CallingConvention::PRESERVE_MOST => Err("`musttail` under `preserve_most`".into()),
+        CallingConvention::PRESERVE_ALL => Err("`musttail` under `preserve_all`".into()),
+        CallingConvention::PRESERVE_NONE if has_nest => {
+            Err("`musttail` with a `nest` argument under `preserve_none`".into())
+        }
         _ => Ok(()),
     }
 }
@@ -122,7 +119,8 @@ pub struct Spots {
 
 impl Spots {
     pub fn new(convention: CallingConvention, is_variadic: bool) -> Self {
-        let registers: &[Reg] = if convention == PRESERVE_NONE { &PRESERVE_NONE_ARGUMENTS } else { &INTEGER_ARGUMENTS };
+        let registers: &[Reg] =
+            if convention == CallingConvention::PRESERVE_NONE { &PRESERVE_NONE_ARGUMENTS } else { &INTEGER_ARGUMENTS };
         Self {
             registers,
             taken: RegSet::EMPTY,

@@ -2,7 +2,7 @@
 
 use phinery_analysis::{Program, Transfer};
 use phinery_ir::{
-    Attr, AttrPlace, Body, CallSiteData, CallingConvention, Const, Inst, Intrinsic, Module, Opcode, TailKind,
+    Attr, AttrPlace, Body, CallSiteData, CallingConvention, Const, Context, Inst, Intrinsic, Module, Opcode, TailKind,
 };
 
 use crate::owners::refusal::{Refusal, require};
@@ -18,8 +18,8 @@ const FAULT_CATCHERS: [&[u8]; 3] = [b"_except_handler3", b"_except_handler4", b"
 const THROWERS: [&[u8]; 4] =
     [b"llvm.experimental.gc.statepoint", b"llvm.experimental.patchpoint", b"llvm.wasm.rethrow", b"llvm.wasm.throw"];
 
-/// `ghccc`, HiPE's `cc 11`, `tailcc` and `swifttailcc`.
-const TAIL_CONVENTIONS: [u16; 4] = [10, 11, 18, 20];
+const TAIL_CONVENTIONS: [CallingConvention; 4] =
+    [CallingConvention::GHC, CallingConvention::HIPE, CallingConvention::TAIL, CallingConvention::SWIFT_TAIL];
 
 /// Is the instruction sure to be followed by the next, or if it is a terminator by a successor that the function chose?
 #[inline]
@@ -48,7 +48,7 @@ pub fn is_throwing_intrinsic(module: &Module, body: &Body, call: Inst) -> bool {
 
 /// Do programs count on a `tail` call with this convention to take no stack?
 pub fn guarantees_tail_calls(convention: CallingConvention) -> bool {
-    TAIL_CONVENTIONS.contains(&convention.0)
+    TAIL_CONVENTIONS.contains(&convention)
 }
 
 /// Does the program count on this call to be a jump? It must then stay just before a `ret` of its own result.
@@ -72,9 +72,13 @@ pub fn mark_second_returns(module: &mut Module) {
 /// May the call return twice? Its callee's other attributes are promises, which a call of another type does not get.
 pub fn returns_twice(program: Program<'_>, body: &Body, call: Inst) -> bool {
     let cx = program.cx();
-    let says_so = |attrs| cx.attributes.function(attrs).has(Attr::ReturnsTwice);
-    says_so(cx.call_site(body[call].call_site()).attrs)
-        || body.direct_callee(call).is_some_and(|callee| says_so(program.function_attrs(callee)))
+    let is_marked = |callee| cx.attributes.function(program.function_attrs(callee)).has(Attr::ReturnsTwice);
+    is_marked_to_return_twice(cx, body, call) || body.direct_callee(call).is_some_and(is_marked)
+}
+
+/// Does the call itself say so, whatever it calls?
+pub fn is_marked_to_return_twice(cx: &Context, body: &Body, call: Inst) -> bool {
+    cx.attributes.function(cx.call_site(body[call].call_site()).attrs).has(Attr::ReturnsTwice)
 }
 
 /// Does the function call one that returns twice, and so have edges that its blocks do not show?

@@ -5,8 +5,8 @@ use phinery_ir::{ConstKind, Module};
 
 pub fn names_symbols(module: &Module) -> bool {
     // The C++ library's headers only declare a symbol at file scope.
-    let only_declares = |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
-    !module.inline_asm.lines().map(<[u8]>::trim_ascii).all(only_declares) || names_local_symbols(module)
+    let only_declares = |line: &str| line.trim().is_empty() || phinery_codegen::declared_symbol(line).is_some();
+    !String::from_utf8_lossy(&module.inline_asm).lines().all(only_declares) || names_local_symbols(module)
 }
 
 /// A local that assembly names is marked as used, or it might not exist.
