@@ -363,3 +363,22 @@ fn a_number_before_a_memory_operand_is_an_offset() {
         }"#;
     check(text, 7);
 }
+
+#[test]
+fn a_constrained_fma_of_an_infinite_half_raises_nothing() {
+    let text = r#"
+        @number = global half 0xH7C00
+        declare i32 @fetestexcept(i32)
+        define i64 @test() strictfp {
+          %infinity = load volatile half, ptr @number
+          %sum = call half @llvm.experimental.constrained.fma.f16(
+              half %infinity, half 1.0, half 1.0, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
+          %flags = call i32 @fetestexcept(i32 61) strictfp
+          %bits = bitcast half %sum to i16
+          %high = zext i16 %bits to i64
+          %low = zext i32 %flags to i64
+          %result = or i64 %high, %low
+          ret i64 %result
+        }"#;
+    check(text, 0x7c00);
+}

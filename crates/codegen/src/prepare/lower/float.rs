@@ -4,7 +4,7 @@
 //! `fp128` goes to the compiler's runtime. `half` and `bfloat` are computed as `float` and rounded back: that has more than
 //! twice their precision, so the second rounding changes nothing (Figueroa, "When is double rounding innocuous?", 1995).
 
-use phinery_ir::{FloatFormat, FloatPredicate, Type};
+use phinery_ir::{FloatClasses, FloatFormat, FloatPredicate, Type};
 use phinery_x86 as x86;
 
 use super::format::is_short;
@@ -46,11 +46,19 @@ impl Lowering<'_> {
     /// The product is exact, and Knuth's two-sum gives the error of the sum.
     fn fused_to_odd(&mut self, operands: &[Value]) -> Value {
         use Operation::{Fadd, Fmul, Fsub};
-        let mut op = |operation, left, right| self.op(operation, Kind::Float(FloatFormat::Double), &[left, right]);
-        let product = op(Fmul, operands[0], operands[1]);
-        let sum = op(Fadd, product, operands[2]);
-        let from_addend = op(Fsub, sum, product);
-        let from_product = op(Fsub, sum, from_addend);
+        let kind = Kind::Float(FloatFormat::Double);
+        let product = self.op(Fmul, kind, &operands[..2]);
+        let sum = self.op(Fadd, kind, &[product, operands[2]]);
+        let mut minuend = sum;
+        if self.low.is_strict {
+            // A difference of infinities would raise the invalid flag, which a quiet NaN does not.
+            let is_infinite = self.is_in_classes(sum, FloatFormat::Double, FloatClasses::INF);
+            let quiet_nan = self.float_constant(FloatFormat::Double, 0x7ff8 << 48);
+            minuend = self.low.select(Ty::F64, is_infinite, quiet_nan, sum);
+        }
+        let mut op = |operation, left, right| self.op(operation, kind, &[left, right]);
+        let from_addend = op(Fsub, minuend, product);
+        let from_product = op(Fsub, minuend, from_addend);
         let errors = [op(Fsub, product, from_product), op(Fsub, operands[2], from_addend)];
         let error = op(Fadd, errors[0], errors[1]);
         let zero = self.low.zero(Ty::F64);
