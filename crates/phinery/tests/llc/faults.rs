@@ -382,3 +382,21 @@ fn a_constrained_fma_of_an_infinite_half_raises_nothing() {
         }"#;
     check(text, 0x7c00);
 }
+
+#[test]
+fn a_shift_of_lanes_raises_no_floating_point_flag() {
+    let text = "
+        @lanes = global <4 x i32> <i32 31, i32 1, i32 2, i32 3>
+        declare i32 @fetestexcept(i32)
+        define i64 @test() strictfp {
+          %lanes = load volatile <4 x i32>, ptr @lanes
+          %shifted = shl <4 x i32> %lanes, %lanes
+          store volatile <4 x i32> %shifted, ptr @lanes
+          %flags = call i32 @fetestexcept(i32 61) strictfp
+          %first = load volatile i32, ptr @lanes
+          %both = or i32 %first, %flags
+          %result = zext i32 %both to i64
+          ret i64 %result
+        }";
+    check(text, 0x8000_0000);
+}

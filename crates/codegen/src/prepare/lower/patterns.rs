@@ -223,6 +223,11 @@ impl Lowering<'_> {
         if !form.is_available(size, self.low.features) {
             return None;
         }
+        // An operation on integers must raise no flag where the function may look at those.
+        let is_on_integers = matches!(kind, Kind::Lanes(lane, _) if !lane.is_float());
+        if op == x86::Op::Cvttps2dq && is_on_integers && self.settings.is_strict {
+            return None;
+        }
         let (sources, immediate) = operands.split_at(operands.len() - usize::from(form.immediate.is_some()));
         let immediate = match *immediate {
             [Expr::Number(number)] => number,
