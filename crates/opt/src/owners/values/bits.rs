@@ -21,6 +21,9 @@ pub fn may_read_as(cx: &Context, target: &Target, held: Type, wanted: Type, is_l
     }
     // A pointer made from an integer does not point into the object that the one in memory does.
     require(!wanted.is_pointer(), Refusal::LosesProvenance)?;
+    // One poison byte spoils all of a loaded lane, but only the narrower lane that holds it.
+    let [old_lane, new_lane] = [held, wanted].map(|ty| cx.size_in_bits(cx.lane_type(ty)).unwrap_or(0));
+    require(!is_loaded || new_lane.is_multiple_of(old_lane), Refusal::SpreadsPoison)?;
     // What was stored is in memory as the value has it. What was loaded may have changed on the way.
     require(!is_loaded || holds_any_bits(cx, target, held), Refusal::LosesBits)
 }
