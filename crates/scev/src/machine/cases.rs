@@ -86,14 +86,14 @@ impl Evolution<'_, '_> {
                 pending.push(test);
             } else {
                 let plain = self.exprs.without_overflow_test(test, id);
-                let plain = self.as_strict_order(known, plain);
+                let plain = self.as_strict_order(known, plain, id);
                 self.learn(known, plain);
                 known.note(test);
                 tests.push(plain);
             }
         }
         // The order of two sides may only have been learnt after the test that they differ.
-        tests.into_iter().map(|test| self.as_strict_order(known, test)).collect()
+        tests.into_iter().map(|test| self.as_strict_order(known, test, id)).collect()
     }
 
     /// A condition within `test` without which it is false.

@@ -10,10 +10,13 @@ use crate::signedness::below;
 
 impl Evolution<'_, '_> {
     /// Sides that differ, and are known to be in order, are strictly so. A constant is met as well by a test for it.
-    pub(super) fn as_strict_order(&mut self, known: &mut Known, test: Expr) -> Expr {
+    pub(super) fn as_strict_order(&mut self, known: &mut Known, test: Expr, id: Loop) -> Expr {
         let Node::Compare(IntPredicate::Ne, a, b) = *self.exprs.node(test) else { return test };
-        let mut alike = known.alike(&mut self.exprs, test).into_iter();
-        if let Some((order, low, high)) = alike.find(|(predicate, ..)| !predicate.is_equality()) {
+        let alike = known.alike(&mut self.exprs, test);
+        let is_usable = |&(order, low, high): &(IntPredicate, Expr, Expr)| {
+            !order.is_equality() && [low, high].into_iter().all(|side| !self.brings_in_other_loop(side, test, id))
+        };
+        if let Some((order, low, high)) = alike.into_iter().find(is_usable) {
             return self.exprs.compare(below(order.is_signed()), low, high);
         }
         if self.exprs.as_constant(b).is_some() {
@@ -28,6 +31,22 @@ impl Evolution<'_, '_> {
             }
         }
         test
+    }
+
+    /// Does `side` rest on a value of a loop that has been left, which `test` does not? Such a loop may be deleted
+    /// because nothing after it uses its values.
+    fn brings_in_other_loop(&self, side: Expr, test: Expr, id: Loop) -> bool {
+        let header = self.forest.header(id);
+        let is_foreign = |node: &Node| {
+            let home = match *node {
+                Node::Unknown(_, Some(block)) => self.forest.innermost(block),
+                Node::Recurrence { id: other, .. } => Some(other),
+                _ => None,
+            };
+            home.is_some_and(|home| !self.forest.contains(home, header))
+                && self.exprs.find(test, &|own: &Node| own == node).is_none()
+        };
+        self.exprs.find(side, &is_foreign).is_some()
     }
 
     /// `x + d < b` as `x < b - d`, if they are the same given `known` and `others`. It then implies weaker bounds on `x`
