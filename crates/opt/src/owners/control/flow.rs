@@ -57,6 +57,11 @@ pub fn must_stay_last(site: &CallSiteData) -> bool {
     site.tail == TailKind::MustTail || site.tail == TailKind::Tail && guarantees_tail_calls(site.convention)
 }
 
+/// Does the entry block call `llvm.localescape`, which must stay there?
+pub fn escapes_frame(body: &Body) -> bool {
+    body.insts(body.entry()).iter().any(|&inst| body[inst].intrinsic() == Intrinsic::LocalEscape)
+}
+
 /// Puts `returns_twice` on the declarations that lack it, so that the attribute is all that anything need ask.
 pub fn mark_second_returns(module: &mut Module) {
     for name in SECOND_RETURNERS {

@@ -9,6 +9,7 @@ use phinery_ir::{
     TailKind, Type,
 };
 
+use crate::owners::control::escapes_frame;
 use crate::owners::environment::is_strict;
 use crate::owners::library;
 use crate::owners::metadata::weights;
@@ -26,8 +27,9 @@ pub(crate) fn split_roots(unit: &mut Unit<'_>) -> bool {
     let uses = UseCounts::new(unit.body);
     let listed =
         |&block: &Block| body.insts(block).iter().enumerate().map(move |(position, &inst)| (block, position, inst));
+    let blocks = body.blocks().iter().filter(|&&block| block != body.entry() || !escapes_frame(body));
     let roots: Vec<_> =
-        body.blocks().iter().flat_map(listed).filter(|&(.., inst)| uses.of(inst) > 0 && is_root(unit, inst)).collect();
+        blocks.flat_map(listed).filter(|&(.., inst)| uses.of(inst) > 0 && is_root(unit, inst)).collect();
     // From the back, so that splitting a block leaves the earlier positions as they are.
     roots.iter().rev().for_each(|&(block, position, call)| split(unit, block, position, call));
     unit.body.tidy();

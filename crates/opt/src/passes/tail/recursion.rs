@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::accumulator::{self, Accumulator};
 use super::frame::PrivateFrame;
 use super::position::{Path, last_call};
+use crate::owners::control::escapes_frame;
 use crate::owners::metadata::scopes;
 use crate::tools::{Emitter, Insertions, param_align};
 use crate::unit::Unit;
@@ -62,6 +63,10 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
     let mut sites: Vec<Site> = body.blocks().iter().filter_map(|&block| Site::of(unit, block)).collect();
     // The call may reach another definition.
     if sites.is_empty() || unit.program.module.is_interposable(unit.id) {
+        return false;
+    }
+    // The entry is about to become the loop's header.
+    if escapes_frame(body) {
         return false;
     }
     let Some(frame) = PrivateFrame::of(unit) else { return false };
