@@ -1,8 +1,9 @@
 //! Moves to the frame the stack memory that must outlive a suspension.
 
-use phinery_analysis::{Address, Dominators, Users};
+use phinery_analysis::{Address, Dominators, Program, Users};
 use phinery_ir::{
-    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use, Value,
+    Align, Attr, Block, Body, Captures, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use,
+    Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,8 +34,11 @@ impl Survey<'_> {
         let users = Users::new(self.body);
         let stays = |slot: Inst| {
             let is_kept_out = cx.metadata.attachment(self.body.attachments(slot), MdKind::CORO_OUTSIDE_FRAME).is_some();
-            let is_brief =
-                |starts: &Vec<Inst>| !self.spans_suspension(slot, starts) && !self.has_lasting_address(&users, slot);
+            let is_brief = |starts: &Vec<Inst>| {
+                !(self.spans_suspension(slot, starts)
+                    || self.has_lasting_address(&users, slot)
+                    || self.is_captured(&users, slot) && self.starts_again_after_suspension(starts))
+            };
             is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
         };
         let slots = static_slots(self.body).filter(|&slot| slot.value() == promise || !stays(slot));
@@ -109,6 +113,63 @@ impl Survey<'_> {
             }
         }
         false
+    }
+
+    /// May the slot's address be kept where its uses do not show it, as in memory or as a number?
+    fn is_captured(&self, users: &Users, slot: Inst) -> bool {
+        let body = self.body;
+        let program = Program { module: self.module, inferred: None };
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![slot.value()];
+        while let Some(pointer) = pending.pop() {
+            for &user in users.of(pointer) {
+                let captures = match body.op(user) {
+                    Opcode::Gep | Opcode::Phi | Opcode::Select => {
+                        pending.extend(seen.insert(user).then_some(user.value()));
+                        false
+                    }
+                    Opcode::Load => false,
+                    Opcode::Store => body[user].stored_value() == pointer,
+                    op if op.is_call() => {
+                        let call = program.call(body, user);
+                        let mut args = body.call_args(&self.module.cx, user).iter().enumerate();
+                        args.any(|(index, &arg)| arg == pointer && call.captures(index) != Captures::NONE)
+                    }
+                    _ => true,
+                };
+                if captures {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Does a path from one of `starts` suspend, and then come to one of them? A slot has one address in all its lifetimes.
+    fn starts_again_after_suspension(&self, starts: &[Inst]) -> bool {
+        if matches!(*starts, [only] if !is_in_cycle(self.body, self.body.block_of(only))) {
+            return false;
+        }
+        let mut suspensions = self.reached_from(starts, |_| false);
+        suspensions.retain(|&inst| self.suspends(inst));
+        self.reached_from(&suspensions, |_| false).iter().any(|inst| starts.contains(inst))
+    }
+
+    /// The instructions on the paths from `origins`, each of which ends before one that `stops` it.
+    fn reached_from(&self, origins: &[Inst], stops: impl Fn(Inst) -> bool) -> Vec<Inst> {
+        let body = self.body;
+        let mut pending: Vec<(Block, usize)> = origins.iter().map(|&origin| place_of(body, origin)).collect();
+        let mut seen = FxHashSet::default();
+        let mut reached = Vec::new();
+        while let Some((block, position)) = pending.pop() {
+            let insts = &body.insts(block)[position..];
+            let stop = insts.iter().position(|&inst| stops(inst));
+            reached.extend_from_slice(&insts[..stop.unwrap_or(insts.len())]);
+            if stop.is_none() {
+                pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)));
+            }
+        }
+        reached
     }
 
     /// Does a path back from one of its `users` come to a suspension before it comes to `definition`?
