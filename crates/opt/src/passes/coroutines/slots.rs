@@ -201,21 +201,26 @@ impl Survey<'_> {
     }
 
     /// What the ramp touches on its way out, when the frame may be gone: its result, and the arguments that it destroys.
+    /// What a resumption touches too is left out, since only the frame can bring it there.
     fn used_after_the_end(&self) -> FxHashSet<Value> {
         let body = self.body;
-        let returns = |&(end, kind): &(Inst, Kind)| kind == Kind::End && body.as_int(body.operands(end)[2]) == Some(0);
-        let ends = self.intrinsics.calls(body).into_iter().filter(returns);
-        let mut pending: Vec<(Block, usize)> = ends.map(|(end, _)| place_of(body, end)).collect();
-        let mut seen = FxHashSet::default();
-        let mut used = FxHashSet::default();
-        while let Some((block, position)) = pending.pop() {
-            let insts = body.insts(block)[position..].iter().filter(|&&inst| !body[inst].intrinsic().is_lifetime());
-            let pointers =
-                insts.flat_map(|&inst| body.operands(inst)).filter(|&&operand| body.ty(operand).is_pointer());
-            used.extend(pointers.filter_map(|&pointer| Address::of(&self.module.cx, body, pointer).stem.as_value()));
-            pending.extend(body.succs(block).iter().filter(|&&next| seen.insert(next)).map(|&next| (next, 0)));
-        }
+        let calls = self.intrinsics.calls(body);
+        let of_kind = |wanted: Kind| calls.iter().filter(move |&&(_, kind)| kind == wanted).map(|&(call, _)| call);
+        let ends: Vec<Inst> = of_kind(Kind::End).filter(|&end| body.as_int(body.operands(end)[2]) == Some(0)).collect();
+        let suspensions: Vec<Inst> = of_kind(Kind::Suspend).collect();
+        let leaves = |inst: Inst| matches!(self.intrinsics.kind(body, inst), Some(Kind::End | Kind::IsInRamp));
+        let resumed = self.touched_by(&self.reached_from(&suspensions, leaves));
+        let mut used = self.touched_by(&self.reached_from(&ends, |_| false));
+        used.retain(|object| !resumed.contains(object));
         used
+    }
+
+    /// The objects that the operands of `insts` point into.
+    fn touched_by(&self, insts: &[Inst]) -> FxHashSet<Value> {
+        let body = self.body;
+        let insts = insts.iter().filter(|&&inst| !body[inst].intrinsic().is_lifetime());
+        let pointers = insts.flat_map(|&inst| body.operands(inst)).filter(|&&operand| body.ty(operand).is_pointer());
+        pointers.filter_map(|&pointer| Address::of(&self.module.cx, body, pointer).stem.as_value()).collect()
     }
 }
 
