@@ -140,12 +140,14 @@ impl<'a> Resumption<'a> {
             if let std::collections::hash_map::Entry::Vacant(entry) = fields.entry(value) {
                 spills.push((value, *entry.insert(frame.add_field(self.cx, self.body.ty(value))?)));
             }
-            let anchor = match self.body.op(at.user) {
-                Opcode::Phi => {
-                    self.body.terminator(self.body.preds(self.body.block_of(at.user))[at.index as usize].from)
-                }
-                _ => at.user,
+            let home = self.body.block_of(at.user);
+            let block = match self.body.op(at.user) {
+                Opcode::Phi => self.body.preds(home)[at.index as usize].from,
+                _ => home,
             };
+            // The block may free the frame before it comes to the use.
+            let is_ordinary = |&inst: &Inst| self.body.op(inst) != Opcode::Phi && !self.body.op(inst).is_pad();
+            let anchor = self.body.insts(block).iter().copied().find(is_ordinary).expect("a block has a terminator");
             let load = *loads.entry((value, anchor)).or_insert_with(|| {
                 let mut emitter = Emitter::like(self.cx, &mut self.body, anchor);
                 let load = fields[&value].load(&mut emitter, self.frame);
