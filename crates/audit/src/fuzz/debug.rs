@@ -8,11 +8,6 @@ use super::native;
 use super::recipe::Recipe;
 use super::tools::Tools;
 
-/// Seven shares no factor with the turns of the levels and the processors, so each of them meets debug info.
-pub fn is_wanted(seed: u64) -> bool {
-    seed % 7 == 1
-}
-
 /// `optimized` is what `recipe` has made of `text`.
 pub fn check(text: &str, recipe: &Recipe, optimized: &Module, seed: u64, tools: &Tools) -> Result<()> {
     let mut bare = judge::read(text).map_err(anyhow::Error::msg)?;

@@ -44,8 +44,15 @@ impl Source {
         }
     }
 
+    /// The periods share no factor with the turns of the levels and the processors, so each of those meets debug info.
+    fn has_debug_info(self, seed: u64) -> bool {
+        // To start LLVM's tools takes longer than all else that one of the generator's own programs needs.
+        let period = if matches!(self, Self::Own) { 29 } else { 7 };
+        seed % period == 1
+    }
+
     pub fn program(self, seed: u64, tools: &Tools) -> Result<String> {
-        let has_debug_info = debug::is_wanted(seed);
+        let has_debug_info = self.has_debug_info(seed);
         let flags = if has_debug_info { "-g" } else { "" };
         let text = match self {
             Self::Csmith => return tools.csmith(seed, flags),
@@ -88,7 +95,7 @@ impl Source {
         // x86 has no scalable vectors.
         if !original.text.contains("vscale") {
             native::check(original, generated, seed, tools)?;
-            if debug::is_wanted(seed) {
+            if self.has_debug_info(seed) {
                 debug::check(original.text, recipe, optimized, seed, tools)?;
             }
         }
