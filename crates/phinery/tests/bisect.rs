@@ -45,6 +45,21 @@ fn it_finds_a_function_of_the_code_generators() {
 }
 
 #[test]
+fn it_finds_a_pass_where_clang_generates_the_code() {
+    let done = project().shell("phinery bisect -- sh -c '$PHINERY cc -O2 -fstack-usage -c b.c && nm b.o | grep gone'");
+    assert!(done.output.contains("/b.c\nfunction: counted\npass: "), "{}{}", done.output, done.errors);
+}
+
+#[test]
+fn a_trial_obeys_the_options_of_the_build() {
+    let project = Project::new();
+    project.add("f.c", "void f(int *a, int n) { for (int i = 0; i < n; i++) a[i] += 3; }");
+    let build = "$PHINERY cc -O2 -fno-vectorize -c f.c";
+    let done = project.shell(&format!("{build} -o usual.o && phinery bisect -- sh -c '{build} && ! cmp f.o usual.o'"));
+    assert_eq!(done.code, Some(0), "{}", done.errors);
+}
+
+#[test]
 fn it_says_when_there_is_nothing_to_find() {
     let project = project();
     for (command, cause) in [

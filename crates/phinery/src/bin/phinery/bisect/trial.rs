@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use phinery_ir::{GlobalId, Module};
-use phinery_opt::{Observer, Options, Pipeline};
+use phinery_opt::{Level, Observer, Options, Pipeline};
 
 use super::split;
 use crate::archive::Member;
@@ -17,6 +17,8 @@ use crate::failure::{Failure, Outcome};
 use crate::temporary;
 
 pub const SETTING: &str = "PHINERY_BISECT";
+/// Why LLVM compiles a module, as the start of a note.
+pub const CAUSE: &str = "a trial of `phinery bisect` is under way";
 
 /// How much of a module phinery compiles. LLVM does the rest.
 #[derive(Clone, Copy)]
@@ -25,6 +27,14 @@ pub enum Treatment {
     Passes(usize),
     /// It runs all passes, and generates the code of this many functions.
     Functions(usize),
+}
+
+/// What a trial's plan gives phinery of one module.
+pub enum Share {
+    Nothing,
+    Part(Treatment),
+    /// It is compiled as it is outside a trial.
+    All,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,31 +76,60 @@ impl Trial {
 
     /// The module's object, made as the plan says.
     pub fn compile(&self, backend: &Backend<'_>, mut module: Module) -> Outcome<Result<Vec<u8>, Lack>> {
-        let name = stable_name(&module);
+        let treatment = match self.share_of(&module)? {
+            Share::Nothing => return by_llvm(backend, &module).map(Ok),
+            Share::Part(treatment) => treatment,
+            Share::All => return backend.compile_whole(module),
+        };
+        self.optimize(&mut module, backend.level, Options::default(), treatment)?;
+        match treatment {
+            Treatment::Passes(_) => by_llvm(backend, &module).map(Ok),
+            Treatment::Functions(count) => self.generate(backend, &module, count).map(Ok),
+        }
+    }
+
+    /// It also adds the module to the list of files.
+    pub fn share_of(&self, module: &Module) -> Outcome<Share> {
+        let name = stable_name(module);
         self.report(List::Files, [name.clone()])?;
         let plan = fs::read_to_string(&self.plan).map_err(temporary::cannot_use)?;
         let mut lines = plan.lines().map(|line| line.splitn(3, ' ').collect::<Vec<_>>());
-        let by_llvm = |module: &Module| {
-            let member = Member { name: name.clone(), bytes: phinery_bitcode::encode(module) };
-            backend.llvm.take_over(&member, "a trial of `phinery bisect` is under way")
+        let share = match lines.find(|words| words.last() == Some(&&*name)).as_deref() {
+            Some(["passes", count, _]) => Share::Part(Treatment::Passes(count.parse().unwrap_or(0))),
+            Some(["functions", count, _]) => Share::Part(Treatment::Functions(count.parse().unwrap_or(0))),
+            Some(_) => Share::All,
+            None => Share::Nothing,
         };
-        let (passes, functions) = match lines.find(|words| words.last() == Some(&&*name)).as_deref() {
-            Some(["passes", count, _]) => (count.parse().unwrap_or(0), None),
-            Some(["functions", count, _]) => (usize::MAX, count.parse::<usize>().ok()),
-            Some(_) => return backend.compile_whole(module),
-            None => return by_llvm(&module).map(Ok),
+        Ok(share)
+    }
+
+    /// Runs the passes that the treatment allows.
+    pub fn optimize(
+        &self,
+        module: &mut Module,
+        level: Level,
+        options: Options<'_>,
+        treatment: Treatment,
+    ) -> Outcome<()> {
+        let passes = match treatment {
+            Treatment::Passes(count) => count,
+            Treatment::Functions(_) => usize::MAX,
         };
         let limit = Limit { passes, steps: Mutex::default() };
-        let options = Options { observer: Some(&limit), ..Options::default() };
-        phinery_opt::run(&mut module, &Pipeline::for_level(backend.level), options).map_err(Failure::new)?;
+        let outcome =
+            phinery_opt::run(module, &Pipeline::for_level(level), Options { observer: Some(&limit), ..options });
+        // A pass that has stopped the run may be the one to find.
         self.report(List::Steps, limit.steps.into_inner().unwrap_or_else(PoisonError::into_inner))?;
-        let Some(count) = functions else { return by_llvm(&module).map(Ok) };
+        outcome.map(drop).map_err(Failure::new)
+    }
 
-        let movable = split::movable_functions(&module);
+    /// The object of an optimized module, with phinery's code for `count` functions.
+    pub fn generate(&self, backend: &Backend<'_>, module: &Module, count: usize) -> Outcome<Vec<u8>> {
+        let movable = split::movable_functions(module);
         self.report(List::Functions, movable.iter().map(|&id| module.name(id).escape_ascii().to_string()))?;
-        let parts = split::split(&module, &movable[..count.min(movable.len())]);
+        let parts = split::split(module, &movable[..count.min(movable.len())]);
         let own = backend.generate(&parts.chosen)?.map_err(Failure::new)?;
-        split::join([own, by_llvm(&parts.rest)?], &parts.locals).map(Ok)
+        split::join([own, by_llvm(backend, &parts.rest)?], &parts.locals)
     }
 
     /// Many compilations add to the list of files at once, so each does it in one write. The other lists are one module's.
@@ -101,6 +140,10 @@ impl Trial {
         let text: String = lines.into_iter().map(|line| line + "\n").collect();
         file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(temporary::cannot_use)
     }
+}
+
+fn by_llvm(backend: &Backend<'_>, module: &Module) -> Outcome<Vec<u8>> {
+    backend.llvm.take_over(&Member { name: stable_name(module), bytes: phinery_bitcode::encode(module) }, CAUSE)
 }
 
 /// Objects may lie in temporary directories, so a module goes by its source, or in Rust by its crate's unit.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::clang::Job;
 use super::remarks;
+use crate::bisect::trial;
 use crate::needs_llvm::{Features, feature_in};
 use crate::response;
 
@@ -22,6 +23,8 @@ pub enum Reason {
     /// The code generator has something to say. It names places by their offsets in the front end's buffers, and which
     /// warnings are on at a place is known only there.
     Diagnostic,
+    /// `phinery bisect` has asked for it.
+    Trial,
 }
 
 impl fmt::Display for Reason {
@@ -32,6 +35,7 @@ impl fmt::Display for Reason {
             Self::LinkOption(option) => write!(f, "`{option}` needs LLVM's plugin for the linker"),
             Self::InvalidModule => f.write_str("clang's front end has made invalid IR"),
             Self::Diagnostic => f.write_str("a diagnostic of the code generator needs the source"),
+            Self::Trial => f.write_str(trial::CAUSE),
         }
     }
 }

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 
 use bstr::ByteSlice;
+use phinery_ir::Module;
 use phinery_opt::{Error, Options, Pipeline};
 use tempfile::TempDir;
 
@@ -30,9 +31,8 @@ use generator::Generator;
 use handover::Reason;
 use remarks::MissedLoops;
 
-use crate::archive::Member;
 use crate::backend::Backend;
-use crate::bisect::trial::Trial;
+use crate::bisect::trial::{Share, Treatment, Trial};
 use crate::failure::{Failure, Outcome, note, say};
 use crate::input::Source;
 use crate::threads::Threads;
@@ -99,6 +99,8 @@ struct Build {
 /// How far phinery has taken a module.
 enum Progress {
     Untouched(Reason),
+    /// A trial has run some of the passes, and LLVM's are to follow.
+    Begun(Vec<u8>),
     /// With what has kept it from the object, if that is worth a note.
     Optimized(Vec<u8>, Option<String>),
     Object(Vec<u8>),
@@ -159,6 +161,7 @@ impl Build {
         let source = Source { name: compilation.source.clone(), text: bitcode };
         let (bitcode, reason, lack) = match self.translate(compilation, &source)? {
             Progress::Untouched(reason) => (source.text, Some(reason), None),
+            Progress::Begun(bitcode) => (bitcode, Some(Reason::Trial), None),
             Progress::Optimized(bitcode, lack) => (bitcode, None, lack),
             Progress::Object(bytes) => return jobs::deliver(job, front_end, &bytes),
         };
@@ -185,14 +188,29 @@ impl Build {
 
     fn translate(&self, compilation: &Compilation, source: &Source) -> Outcome<Progress> {
         let generator = Generator::of(compilation.job, compilation.options)?;
-        if let (Some(_), Generator::Own(options)) = (Trial::current(), &generator) {
-            let llvm = link::ClangsLlvm::new(compilation.job.program.as_ref(), self.scratch.path(), *options)?;
-            let backend = Backend { level: compilation.level, options: *options, threads: &self.threads, llvm: &llvm };
-            return backend
-                .object_of(&Member { name: source.name.clone(), bytes: source.text.clone() })
-                .map(Progress::Object);
+        self.threads.run(source.text.len(), || optimize_and_generate(self, compilation, source, generator))
+    }
+
+    /// Takes a module that a trial has optimized as far as the treatment says.
+    fn end_treatment(
+        &self,
+        trial: &Trial,
+        treatment: Treatment,
+        compilation: &Compilation,
+        module: &Module,
+        generator: Generator,
+    ) -> Outcome<Progress> {
+        match (treatment, generator) {
+            (Treatment::Passes(_), _) => Ok(Progress::Begun(phinery_bitcode::encode(module))),
+            (Treatment::Functions(_), Generator::Clang(lack)) => {
+                Ok(Progress::Optimized(phinery_bitcode::encode(module), lack))
+            }
+            (Treatment::Functions(count), Generator::Own(options)) => {
+                let llvm = link::ClangsLlvm::new(compilation.job.program.as_ref(), self.scratch.path(), options)?;
+                let backend = Backend { level: compilation.level, options, threads: &self.threads, llvm: &llvm };
+                trial.generate(&backend, module, count).map(Progress::Object)
+            }
         }
-        self.threads.run(source.text.len(), || optimize_and_generate(compilation, source, generator))
     }
 
     /// Says, once for each reason, that clang's own optimizer runs.
@@ -204,7 +222,12 @@ impl Build {
     }
 }
 
-fn optimize_and_generate(compilation: &Compilation, source: &Source, generator: Generator) -> Outcome<Progress> {
+fn optimize_and_generate(
+    build: &Build,
+    compilation: &Compilation,
+    source: &Source,
+    generator: Generator,
+) -> Outcome<Progress> {
     let mut module = match source.module() {
         Ok(module) => module.into_internal(),
         // A reader's panic is phinery's fault, and must not pass for clang's.
@@ -221,6 +244,16 @@ fn optimize_and_generate(compilation: &Compilation, source: &Source, generator: 
         observer: compilation.job.has(remarks::OPTION).then_some(&missed as _),
         ..Options::default()
     };
+    if let Some(trial) = Trial::current() {
+        match trial.share_of(&module)? {
+            Share::Nothing => return Ok(Progress::Untouched(Reason::Trial)),
+            Share::Part(treatment) => {
+                trial.optimize(&mut module, compilation.level, options, treatment)?;
+                return build.end_treatment(&trial, treatment, compilation, &module, generator);
+            }
+            Share::All => {}
+        }
+    }
     match phinery_opt::run(&mut module, &Pipeline::for_level(compilation.level), options) {
         Ok(_) => say(missed.into_text()),
         Err(Error::Unsupported(_)) => return Ok(Progress::Untouched(Reason::Feature("this kind of coroutine"))),
