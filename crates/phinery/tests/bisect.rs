@@ -60,6 +60,15 @@ fn a_trial_obeys_the_options_of_the_build() {
 }
 
 #[test]
+fn it_tells_two_compilations_of_one_source_apart() {
+    let project = project();
+    project.add("c.c", "#ifdef WHOLE\n#include \"b.c\"\n#else\nint other(int x) { return x + 1; }\n#endif");
+    let build = "$PHINERY cc -O2 -DWHOLE -c c.c -o whole.o && $PHINERY cc -O2 -c c.c";
+    let done = project.shell(&format!("phinery bisect -- sh -c '{build} && nm whole.o | grep gone'"));
+    assert!(done.output.contains("/c.c\nfunction: counted\npass: "), "{}{}", done.output, done.errors);
+}
+
+#[test]
 fn it_says_when_there_is_nothing_to_find() {
     let project = project();
     for (command, cause) in [

@@ -82,7 +82,7 @@ impl Search<'_> {
         } else {
             self.among_functions(files)?
         };
-        Ok(format!("file: {}\n{culprit}", files[count - 1]))
+        Ok(format!("file: {}\n{culprit}", trial::without_digest(&files[count - 1])))
     }
 
     fn among_passes(&mut self, files: &[String]) -> Outcome<String> {

@@ -3,6 +3,7 @@
 //! A variable names the trial's plan: a file with a line for each module that phinery is to compile. The lists are beside it.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -143,11 +144,28 @@ impl Trial {
 }
 
 fn by_llvm(backend: &Backend<'_>, module: &Module) -> Outcome<Vec<u8>> {
-    backend.llvm.take_over(&Member { name: stable_name(module), bytes: phinery_bitcode::encode(module) }, CAUSE)
+    backend.llvm.take_over(&Member { name: source_of(module), bytes: phinery_bitcode::encode(module) }, CAUSE)
+}
+
+/// A build may compile one source several times with other macros, so a digest of the functions follows it. That leaves
+/// out their order and all constants, which may change from one build to the next, as `__TIME__` does.
+fn stable_name(module: &Module) -> String {
+    let mut digest = 0_u64;
+    for (id, body) in module.bodies() {
+        let mut hasher = DefaultHasher::new();
+        (module.name(id), body.all_insts().count()).hash(&mut hasher);
+        digest ^= hasher.finish();
+    }
+    format!("{} {digest:x}", source_of(module))
+}
+
+/// A name from the list of files, as the user knows it.
+pub fn without_digest(name: &str) -> &str {
+    name.rsplit_once(' ').map_or(name, |(source, _)| source)
 }
 
 /// Objects may lie in temporary directories, so a module goes by its source, or in Rust by its crate's unit.
-fn stable_name(module: &Module) -> String {
+fn source_of(module: &Module) -> String {
     let source = String::from_utf8_lossy(module.source_filename.as_deref().unwrap_or_default());
     let path = Path::new(&*source).canonicalize().unwrap_or_else(|_| PathBuf::from(&*source));
     path.display().to_string().replace('\n', " ")
