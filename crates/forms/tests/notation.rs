@@ -186,6 +186,8 @@ fn errors_point_at_their_cause() {
         ("e { a: i8 ← 1  b: i16 ← 2 } [ret a + »b]", "`b` has type `i16`, but `i8` is expected"),
         ("fn f() { e {} [ret »free] }", "`free` is not defined"),
         ("e { a ← »g(1) } [ret a]", "there is no function `g`"),
+        ("e {} [ret »1e3]", "expected a number"),
+        ("e {} [ret »12abc]", "expected a number"),
         ("e { a ← 1 } »ret a", "expected a terminator in brackets"),
         ("e {} [ret 0] »e {} [ret 1]", "there is already a block `e`"),
         (&deep, "nested more than 64 deep"),

@@ -190,7 +190,7 @@ impl Sketcher<'_, '_, '_> {
             return Ok(self.node(start, Kind::Call(callee), &args));
         }
         let kind = match self.parser.rest() {
-            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => self.number(),
+            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => self.number()?,
             [b'(', ..] => return self.parenthesized(),
             [b'-', ..] => {
                 self.parser.advance(1);
@@ -218,15 +218,26 @@ impl Sketcher<'_, '_, '_> {
         Ok(self.node(start, kind, &[]))
     }
 
-    fn number(&mut self) -> Kind {
+    fn number(&mut self) -> Result<Kind> {
         let rest = self.parser.rest();
         let sign = usize::from(self.parser.peek() == b'-');
         let (length, guess) = match decimal_length(rest) {
             0 => (sign + rest[sign..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count(), Guess::Integer),
             length => (length, Guess::Float),
         };
+        // LLVM's reader would stop at the first letter, and the rest would be lost.
+        let is_number = match &rest[sign..length] {
+            // The letter names a format of floats.
+            [b'0', b'x', b'K' | b'L' | b'M' | b'H' | b'R', digits @ ..] | [b'0', b'x', digits @ ..] => {
+                digits.iter().all(u8::is_ascii_hexdigit)
+            }
+            digits => guess == Guess::Float || digits.iter().all(u8::is_ascii_digit),
+        };
+        if !is_number {
+            return Err(self.parser.error("expected a number, such as `7`, `0xff`, `2.5` or `1.0e3`"));
+        }
         self.parser.advance(length);
-        Kind::Literal(guess)
+        Ok(Kind::Literal(guess))
     }
 
     /// `(expression)`, or `(type value)` as LLVM spells it.
