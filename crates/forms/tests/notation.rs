@@ -143,6 +143,11 @@ fn operators_bind_as_documented() {
 }
 
 #[test]
+fn a_hexadecimal_number_can_be_negated() {
+    computes("e {} [ret -0x10]", &[], "-16");
+}
+
+#[test]
 fn llvm_spellings_mix_in_and_the_first_block_can_be_a_loop() {
     let text = "top { %wide = sext i8 %x to i64  y ← udiv wide, 2 } [br i1 false, label %top, label %end(y)] end(v) {} [ret i64 %v]";
     computes(text, &[8], "4");

@@ -190,7 +190,8 @@ impl Sketcher<'_, '_, '_> {
             return Ok(self.node(start, Kind::Call(callee), &args));
         }
         let kind = match self.parser.rest() {
-            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => self.number()?,
+            // A hexadecimal number has no sign of its own.
+            rest @ ([b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]) if !rest.starts_with(b"-0x") => self.number()?,
             [b'(', ..] => return self.parenthesized(),
             [b'-', ..] => {
                 self.parser.advance(1);
