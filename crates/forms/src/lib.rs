@@ -51,7 +51,7 @@ impl std::fmt::Display for Inexpressible {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
-            "`@{}` has no memory form: a value would have to be stored in the block of a `catchswitch`",
+            "`@{}` has no memory form: a value would have to be stored in the block of a `catchswitch`, or has no size",
             self.function
         )
     }

@@ -43,10 +43,14 @@ pub fn slots_to_registers(body: &mut Body) {
     }
 }
 
-/// Makes a slot of each register. It cannot if a `catchswitch`, which must be alone in its block, shares that with one.
+/// Makes a slot of each register. It cannot if a `catchswitch`, which must be alone in its block, shares that with one,
+/// or if one's type has no size.
 pub fn registers_to_slots(cx: &Context, body: &mut Body) -> bool {
     let insts: Vec<Inst> = body.all_insts().filter(|&inst| body.op(inst).is_notation()).collect();
     if insts.iter().any(|&inst| body.op(body.terminator(body.block_of(inst))) == Opcode::CatchSwitch) {
+        return false;
+    }
+    if insts.iter().any(|&inst| body.op(inst) == Opcode::Mutable && !cx.is_sized(body.ty(inst))) {
         return false;
     }
     let pointer = Type::pointer(cx.layout.alloca_address_space());

@@ -176,6 +176,12 @@ fn llvm_text_comes_back_unchanged() {
 }
 
 #[test]
+fn a_value_without_a_size_has_no_memory_form() {
+    let mut module = read("%T = type opaque  fn f(p: %T) { e {} [jmp a, p] a(x) {} [ret] }");
+    assert!(convert(&mut module, Form::Memory).is_err());
+}
+
+#[test]
 fn errors_point_at_their_cause() {
     let deep = format!("e {{}} [ret {}»(1", "(".repeat(64));
     for (text, message) in [
