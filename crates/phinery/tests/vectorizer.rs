@@ -174,3 +174,10 @@ fn a_loop_that_stays_scalar_gets_its_line_and_its_reason() {
         );
     }
 }
+
+#[test]
+fn a_later_option_turns_the_remarks_off() {
+    let project = Project::new();
+    project.add("f.c", &format!("{HEADER}{}", over("int", "g();")));
+    project.quietly("phinery cc -O2 -c -Rpass-missed=loop-vectorize -Rno-pass-missed f.c");
+}

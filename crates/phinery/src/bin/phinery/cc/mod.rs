@@ -241,7 +241,7 @@ fn optimize_and_generate(
     let options = Options {
         vectorizes_only_on_request: !compilation.job.has("-vectorize-loops"),
         packs_no_lanes: !compilation.job.has("-vectorize-slp"),
-        observer: compilation.job.has(remarks::OPTION).then_some(&missed as _),
+        observer: remarks::are_wanted(compilation.job).then_some(&missed as _),
         ..Options::default()
     };
     if let Some(trial) = Trial::current() {

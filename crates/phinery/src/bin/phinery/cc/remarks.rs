@@ -5,9 +5,17 @@ use std::sync::{Mutex, PoisonError};
 use phinery_ir::{Body, GlobalId, Module};
 use phinery_opt::{Observer, Remark, Topic};
 
+use super::clang::Job;
 use crate::place::Place;
 
 pub const OPTION: &str = "-Rpass-missed=loop-vectorize";
+
+/// Of the option and those that undo it, the last counts.
+pub fn are_wanted(job: &Job) -> bool {
+    const DECIDING: [&str; 3] = [OPTION, "-Rno-pass-missed", "-Rno-everything"];
+    let last = job.arguments.iter().rfind(|&word| DECIDING.iter().any(|option| word == option));
+    last.is_some_and(|word| word == OPTION)
+}
 
 /// Each remark with its place. Without one it has the name of its function.
 #[derive(Default)]
