@@ -33,7 +33,7 @@ unsafe extern "C" {
 impl Image {
     /// Also returns what the object adds to `known`.
     pub fn load(object: &mut Object, known: &Symbols, libraries: &Libraries) -> Result<(Self, Exports), Error> {
-        let handle = define_library_parts(object);
+        let handle = define_library_parts(object, libraries);
         let tables = Tables::add_to(object);
         // The unwinder reads on until it finds a length of zero.
         let is_frame_table = |section: &Section| section.name == b".eh_frame";
@@ -113,26 +113,33 @@ unsafe fn call(function: usize) {
 }
 
 /// Defines what a linker would take from the C library's own objects. Returns the section whose address is the image's handle.
-fn define_library_parts(object: &mut Object) -> SectionId {
-    // `xor esi, esi`, `lea rdx, [rip + handle]`, `jmp [rip]`, and the address for that.
-    const ATEXIT: [u8; 15] = [0x31, 0xf6, 0x48, 0x8d, 0x15, 0, 0, 0, 0, 0xff, 0x25, 0, 0, 0, 0];
-    const HANDLE_OFFSET: u64 = 5;
+fn define_library_parts(object: &mut Object, libraries: &Libraries) -> SectionId {
+    // Each ends with a `lea` into the register of the handle's argument, before its distance.
+    const NULL_AND_THIRD: &[u8] = &[0x31, 0xf6, 0x48, 0x8d, 0x15];
+    const SECOND: &[u8] = &[0x48, 0x8d, 0x35];
+    const FOURTH: &[u8] = &[0x48, 0x8d, 0x0d];
+    /// The distance, and `jmp [rip]`. The address for that follows.
+    const JUMP: &[u8] = &[0, 0, 0, 0, 0xff, 0x25, 0, 0, 0, 0];
     let handle = object.sections.push(Section::new(".bss.handle", SectionKind::ZEROS));
     object.sections[handle].reserve(8, 8);
     let handle_symbol = object.add_mark(handle, 0);
     for symbol in object.symbols.values_mut().filter(|symbol| symbol.place == Place::Undefined) {
-        let home = match &symbol.name[..] {
-            b"__dso_handle" => handle,
-            b"atexit" => {
-                let mut code = Section::new(".text.atexit", SectionKind::TEXT);
-                code.append(
-                    &[&ATEXIT[..], &(__cxa_atexit as *const ()).expose_provenance().to_le_bytes()].concat(),
-                    16,
-                );
-                code.relocate(HANDLE_OFFSET, RelocationKind::Relative32, handle_symbol, -4);
+        // These pass the handle on to a function that the shared library does have.
+        let wrapper = match &symbol.name[..] {
+            b"atexit" => Some((NULL_AND_THIRD, (__cxa_atexit as *const ()).expose_provenance())),
+            b"at_quick_exit" => libraries.find(b"__cxa_at_quick_exit").map(|callee| (SECOND, callee)),
+            b"pthread_atfork" => libraries.find(b"__register_atfork").map(|callee| (FOURTH, callee)),
+            _ => None,
+        };
+        let home = match wrapper {
+            Some((arguments, callee)) => {
+                let mut code = Section::new(".text.wrapper", SectionKind::TEXT);
+                code.append(&[arguments, JUMP, &callee.to_le_bytes()[..]].concat(), 16);
+                code.relocate(arguments.len() as u64, RelocationKind::Relative32, handle_symbol, -4);
                 object.sections.push(code)
             }
-            _ => continue,
+            None if symbol.name == b"__dso_handle" => handle,
+            None => continue,
         };
         symbol.place = Place::At(home, 0);
         symbol.binding = Binding::Local;

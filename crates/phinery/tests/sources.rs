@@ -88,6 +88,17 @@ fn the_jit_runs_programs_and_functions() {
 }
 
 #[test]
+fn the_jit_has_the_handlers_of_forks_and_quick_exits() {
+    let source = r#"#include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static void forks(void) { write(1, "fork ", 5); }
+        static void leaves(void) { write(1, "exit", 4); }
+        int main() { pthread_atfork(forks, 0, 0); at_quick_exit(leaves); if (!fork()) _exit(0); quick_exit(0); }"#;
+    assert_eq!(Project::new().add("a.c", source).quietly("phinery run --jit a.c"), "fork exit");
+}
+
+#[test]
 fn gdb_and_perf_can_name_the_jits_functions() {
     let project = Project::new();
     project.add("a.c", "#include <signal.h>\nvoid inner(int depth) {\n raise(SIGTRAP); }\nint main() { inner(7); }");
