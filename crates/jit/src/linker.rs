@@ -118,13 +118,12 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// The template's address, and the offset.
+    /// The key of the template or the library, and the offset.
     fn pair(&self, symbol: SymbolId) -> Result<[usize; 2], Error> {
         match self.definition(symbol)? {
             Definition::PerThread { template, offset } => Ok([template, offset]),
-            Definition::Address(_) => {
-                Err(Error::Unsupported(format!("a use of the process's thread-local `{}`", self.name(symbol))))
-            }
+            Definition::Address(address) => per_thread::pair_in_library(address)
+                .ok_or_else(|| Error::Unsupported(format!("a thread-local use of the shared `{}`", self.name(symbol)))),
         }
     }
 

@@ -99,6 +99,16 @@ fn the_jit_has_the_handlers_of_forks_and_quick_exits() {
 }
 
 #[test]
+fn the_jit_reaches_a_librarys_thread_local_variables() {
+    let source = r#"#include <cstdio>
+        #include <mutex>
+        #include <thread>
+        void once(const char *word) { std::once_flag flag; std::call_once(flag, std::puts, word); }
+        int main() { once("first"); std::thread(once, "second").join(); }"#;
+    assert_eq!(Project::new().add("a.cpp", source).quietly("phinery run --jit a.cpp"), "first\nsecond\n");
+}
+
+#[test]
 fn gdb_and_perf_can_name_the_jits_functions() {
     let project = Project::new();
     project.add("a.c", "#include <signal.h>\nvoid inner(int depth) {\n raise(SIGTRAP); }\nint main() { inner(7); }");
