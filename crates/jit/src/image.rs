@@ -17,7 +17,7 @@ pub struct Image {
     destructors: Vec<usize>,
     /// The address by which the C library knows this image's exit handlers.
     handle: usize,
-    /// It can have code run when a thread ends, and the C library has no way to take that back.
+    /// It can have code run when a thread or the process ends, and the C library has no way to take that back.
     pub hooks_threads: bool,
     _frames: Vec<Frames>,
     _debugger: DebuggerEntry,
@@ -70,7 +70,10 @@ impl Image {
         // SAFETY: Each is a relocated table that ends with a zero, and the image drops it before the mapping.
         let frames = frame_tables.map(|section| unsafe { Frames::register(section.address as usize) }).collect();
         let handle = object.sections[handle].address as usize;
-        let is_hook = |name: &[u8]| name.starts_with(b"__cxa_thread_atexit") || name == b"pthread_key_create";
+        let is_hook = |name: &[u8]| {
+            name.starts_with(b"__cxa_thread_atexit")
+                || matches!(name, b"pthread_key_create" | b"tss_create" | b"on_exit")
+        };
         let image = Self {
             constructors,
             destructors,

@@ -101,6 +101,22 @@ fn nothing_is_left_to_run_in_code_that_has_gone() {
 }
 
 #[test]
+fn the_destructor_of_a_threads_key_outlasts_the_jit() {
+    static STATE: AtomicI32 = AtomicI32::new(0);
+    let source = "#include <threads.h>
+        extern int state; static void end(void *value) { state = 1; }
+        void hook(void) { tss_t key; tss_create(&key, end); tss_set(key, &state); }";
+    let thread = std::thread::spawn(move || {
+        let mut jit = Jit::new();
+        jit.define("state", STATE.as_ptr().cast()).unwrap();
+        jit.add(compiled("a.c", source)).unwrap();
+        unsafe { jit.function::<(), ()>("hook").unwrap().call(()) };
+    });
+    thread.join().unwrap();
+    assert_eq!(STATE.load(Ordering::Relaxed), 1);
+}
+
+#[test]
 fn a_function_has_the_types_and_signs_of_the_definition_that_prevails() {
     let mut jit = Jit::new();
     jit.add(Module::parse("define available_externally i32 @f() { ret i32 0 }  @w = global i32 0").unwrap()).unwrap();
