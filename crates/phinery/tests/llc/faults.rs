@@ -400,3 +400,29 @@ fn a_shift_of_lanes_raises_no_floating_point_flag() {
         }";
     check(text, 0x8000_0000);
 }
+
+#[test]
+fn an_x87_number_without_its_integer_bit_is_a_nan() {
+    // An unnormal and a pseudo-infinity, beside one and a subnormal.
+    for (bits, nan, normal) in [
+        ("3FFF4000000000000000", 1, 0),
+        ("7FFF0000000000000000", 1, 0),
+        ("3FFF8000000000000000", 0, 1),
+        ("00004000000000000000", 0, 0),
+    ] {
+        let text = format!(
+            "
+            @bits = global i80 u0x{bits}
+            define i64 @test() {{
+              %number = load volatile x86_fp80, ptr @bits
+              %is_nan = call i1 @llvm.is.fpclass.f80(x86_fp80 %number, i32 3)
+              %is_normal = call i1 @llvm.is.fpclass.f80(x86_fp80 %number, i32 264)
+              %high = select i1 %is_nan, i64 2, i64 0
+              %low = zext i1 %is_normal to i64
+              %result = or i64 %high, %low
+              ret i64 %result
+            }}"
+        );
+        check(&text, 2 * nan + normal);
+    }
+}

@@ -58,6 +58,16 @@ impl Lowering<'_> {
             let is_inside = self.compare(IntPredicate::Ult, width, distance, length);
             result = self.low.binary(Op::Or, Ty::I32, result, is_inside);
         }
-        result
+        if format != FloatFormat::X87 {
+            return result;
+        }
+        // The x87 treats what has an exponent but no integer bit as a signalling NaN, whichever band it lies in.
+        let [integer_bit, least_exponent] = [1 << 63, 1 << 64].map(|pattern| self.integer_bits(width, pattern));
+        let own_bit = self.binary(Op::And, width, bits, integer_bit);
+        let lacks_bit = self.compare(IntPredicate::Ne, width, own_bit, integer_bit);
+        let has_exponent = self.compare(IntPredicate::Uge, width, magnitude, least_exponent);
+        let is_invalid = self.low.binary(Op::And, Ty::I32, lacks_bit, has_exponent);
+        let if_invalid = self.low.int(u64::from(classes.contains(FloatClasses::SNAN)));
+        self.low.select(Ty::I32, is_invalid, if_invalid, result)
     }
 }
