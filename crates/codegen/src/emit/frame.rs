@@ -18,7 +18,7 @@ use crate::settings::Settings;
 
 /// Signal handlers leave this much below the stack pointer alone.
 const RED_ZONE: u64 = 128;
-/// Displacements within the frame must fit 32 bits.
+/// Displacements within the frame, and to the arguments above it, must fit 32 bits.
 const MAX_SIZE: u64 = 1 << 30;
 
 pub struct Frame {
@@ -125,7 +125,7 @@ impl Frame {
         by_nearness.sort_by_key(|&slot| (std::cmp::Reverse(needs.slots[slot].danger), needs.slots[slot].size));
         let mut slots = vec![0; needs.slots.len()];
         by_nearness.into_iter().for_each(|slot| slots[slot] = take(needs.slots[slot].size, needs.slots[slot].align));
-        if used > MAX_SIZE || plan.realignment > Some(MAX_SIZE) {
+        if used + needs.incoming_size > MAX_SIZE || plan.realignment > Some(MAX_SIZE) {
             return Err("a frame of more than a gigabyte".into());
         }
 
@@ -164,7 +164,7 @@ impl Frame {
 
     /// The address at an offset from the frame's bottom.
     pub fn local(&self, offset: i32, has_dynamic_size: bool) -> Address {
-        let from_stack = Address::at(Reg::RSP, offset + self.adjustment as i32 - self.size as i32);
+        let from_stack = Address::at(Reg::RSP, offset - (self.size - self.adjustment) as i32);
         let from_frame = Address::at(Reg::RBP, offset - self.size as i32 - 8 * self.pushes.len() as i32);
         match self.plan {
             FramePlan { base_pointer: Some(base_pointer), .. } => Address::at(base_pointer, offset),

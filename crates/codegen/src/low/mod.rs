@@ -167,6 +167,8 @@ pub struct Slot {
 #[derive(Clone, Default, Debug)]
 pub struct FrameNeeds {
     pub slots: Vec<Slot>,
+    /// The bytes that its own arguments take on the stack.
+    pub incoming_size: u64,
     pub outgoing_size: u64,
     pub outgoing_align: u64,
     pub has_dynamic_size: bool,

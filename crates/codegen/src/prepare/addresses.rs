@@ -12,8 +12,8 @@ use crate::settings::Unit;
 
 /// How many operations deep an address is taken apart.
 const MAX_DEPTH: u32 = 5;
-/// The frame's offsets are added later, and the sum must fit 32 bits.
-const MAX_DISPLACEMENT: i64 = 1 << 30;
+/// The frame's offsets are added later, and the sum must fit 32 bits. They reach a little beyond a gigabyte.
+const MAX_DISPLACEMENT: i64 = 1 << 29;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {

@@ -426,3 +426,36 @@ fn an_x87_number_without_its_integer_bit_is_a_nan() {
         check(&text, 2 * nan + normal);
     }
 }
+
+#[test]
+fn a_far_place_in_a_large_frame_has_an_address() {
+    let text = "
+        declare void @use(ptr, ptr)
+        define i8 @test() {
+          %first = alloca [530000000 x i8]
+          %second = alloca [540000000 x i8]
+          call void @use(ptr %first, ptr %second)
+          %last = getelementptr i8, ptr %second, i64 539999999
+          %near = getelementptr i8, ptr %second, i64 536000000
+          %beyond = getelementptr i8, ptr %second, i64 1000000000
+          %result = load i8, ptr %last
+          store i8 %result, ptr %near
+          store i8 %result, ptr %beyond
+          ret i8 %result
+        }";
+    let project = Project::new();
+    project.add("in.ll", text);
+    assert_eq!(project.quietly("phinery llc -O2 -filetype=null in.ll"), "");
+}
+
+#[test]
+fn arguments_on_the_stack_count_for_the_size_of_the_frame() {
+    let text = "
+        declare void @use(ptr)
+        define x86_fp80 @test(ptr byval([1000000000 x i8]) %first, ptr byval([1000000000 x i8]) %second, x86_fp80 %last) {
+          %slot = alloca [500000000 x i8]
+          call void @use(ptr %slot)
+          ret x86_fp80 %last
+        }";
+    check_refusal(text, "a frame of more than a gigabyte");
+}

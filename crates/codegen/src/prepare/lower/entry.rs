@@ -61,6 +61,7 @@ impl Lowering<'_> {
             }
             self.values[argument.index()] = value;
         }
+        self.low.frame.incoming_size = spots.stack_size;
         if signature.variadic {
             self.receive_variable_arguments(spots, overwrites_arguments)?;
         }
