@@ -5,7 +5,7 @@ use phinery_ir::{Body, IntPredicate};
 use phinery_scev::{Evolution, Place};
 
 /// Asks about the first function of the source.
-fn with_evolution<T>(source: &str, ask: impl FnOnce(&mut Evolution<'_>, &Body, &Loops) -> T) -> T {
+fn with_evolution<T>(source: &str, ask: impl FnOnce(&mut Evolution<'_, '_>, &Body, &Loops) -> T) -> T {
     let module = phinery_text::parse(source.as_bytes()).unwrap();
     let (id, body) = module.bodies().next().unwrap();
     let program = Program::new(&module);
