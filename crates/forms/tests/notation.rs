@@ -148,6 +148,11 @@ fn a_hexadecimal_number_can_be_negated() {
 }
 
 #[test]
+fn a_negative_zero_needs_no_point() {
+    computes("e { z: double ← -0 } [ret 1.0 / z < 0.0]", &[], "1");
+}
+
+#[test]
 fn llvm_spellings_mix_in_and_the_first_block_can_be_a_loop() {
     let text = "top { %wide = sext i8 %x to i64  y ← udiv wide, 2 } [br i1 false, label %top, label %end(y)] end(v) {} [ret i64 %v]";
     computes(text, &[8], "4");

@@ -319,9 +319,11 @@ fn integer_literal(parser: &mut Parser, ty: Type) -> Result<Value> {
             value.ok_or_else(|| parser.error_at(start, "this is not a hexadecimal number of at most 128 bits"))?;
         return Ok(parser.body.constant(parser.cx, parser.cx.int_const(ty, value)));
     }
+    // `-0` keeps its sign.
+    let sign: f32 = if parser.peek() == b'-' { -1.0 } else { 1.0 };
     match (ty, matches!(ty, Type::FLOAT | Type::DOUBLE).then(|| parser.short_integer()).flatten()) {
-        (Type::FLOAT, Some(number)) => Ok(parser.body.float(ty, (number as f32).to_bits().into())),
-        (_, Some(number)) => Ok(parser.body.float(ty, (number as f64).to_bits().into())),
+        (Type::FLOAT, Some(number)) => Ok(parser.body.float(ty, (number as f32).copysign(sign).to_bits().into())),
+        (_, Some(number)) => Ok(parser.body.float(ty, (number as f64).copysign(sign.into()).to_bits().into())),
         _ => parser.value(ty),
     }
 }
