@@ -29,6 +29,11 @@ enum Segment {
     PerThread,
 }
 
+/// Linkers mark the two ends of the sections whose name C can spell, so those of one name must lie together.
+fn has_bounds(section: &Section) -> bool {
+    section.name.iter().all(|&letter| letter.is_ascii_alphanumeric() || letter == b'_')
+}
+
 fn segment_of(section: &Section) -> Option<Segment> {
     let kind = section.kind;
     kind.has(elf::SHF_ALLOC).then(|| match () {
@@ -36,7 +41,7 @@ fn segment_of(section: &Section) -> Option<Segment> {
         () if kind.has(elf::SHF_EXECINSTR) => Segment::Code,
         // It is writable only for the sake of its relocations.
         () if section.name.starts_with(b".data.rel.ro") => Segment::Constants,
-        () if kind.has(elf::SHF_WRITE) => Segment::Data,
+        () if kind.has(elf::SHF_WRITE) || has_bounds(section) => Segment::Data,
         () => Segment::Constants,
     })
 }
@@ -51,7 +56,10 @@ impl Layout {
             .map(|segment| {
                 let start = end.next_multiple_of(align);
                 end = start;
-                for section in object.sections.values_mut().filter(|section| segment_of(section) == Some(segment)) {
+                let mut sections: Vec<&mut Section> =
+                    object.sections.values_mut().filter(|section| segment_of(section) == Some(segment)).collect();
+                sections.sort_by_cached_key(|section| has_bounds(section).then(|| section.name.clone()));
+                for section in sections {
                     section.address = end.next_multiple_of(section.align);
                     end = section.address.saturating_add(section.size()).min(MAX_SIZE);
                 }
@@ -60,6 +68,7 @@ impl Layout {
         if end >= MAX_SIZE {
             return Err(Error::Unsupported("2 GB or more of code and data".into()));
         }
+        define_bounds(object);
         let pages = |range: Range<usize>| range.start..range.end.next_multiple_of(PAGE);
         let size = (end as usize).next_multiple_of(PAGE);
         Ok(Self { code: pages(code), constants: pages(constants), per_thread, size, align: align as usize })
@@ -73,6 +82,24 @@ fn define_common_symbols(object: &mut Object) {
             symbol.place = Place::At(zeros, object.sections[zeros].reserve(symbol.size, align));
             // Another module may have it too.
             symbol.binding = Binding::Weak;
+        }
+    }
+}
+
+/// Defines `__start_NAME` and `__stop_NAME`, as a linker does for each shared library.
+fn define_bounds(object: &mut Object) {
+    let sections = &object.sections;
+    for symbol in object.symbols.values_mut().filter(|symbol| symbol.place == Place::Undefined) {
+        let named = |prefix: &[u8]| {
+            let name = symbol.name.strip_prefix(prefix);
+            let candidates = name.into_iter().flat_map(|name| sections.iter().filter(move |(_, it)| it.name == name));
+            candidates.filter(|(_, section)| has_bounds(section) && segment_of(section).is_some())
+        };
+        let start = named(b"__start_").next().map(|(id, _)| Place::At(id, 0));
+        let stop = named(b"__stop_").last().map(|(id, section)| Place::At(id, section.size()));
+        if let Some(place) = start.or(stop) {
+            symbol.place = place;
+            symbol.binding = Binding::Local;
         }
     }
 }

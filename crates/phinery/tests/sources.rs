@@ -109,6 +109,20 @@ fn the_jit_reaches_a_librarys_thread_local_variables() {
 }
 
 #[test]
+fn the_jit_marks_the_ends_of_a_named_section() {
+    let source = r#"#include <stdio.h>
+        #define ENTRY(table, name, value) __attribute__((used, section(#table))) static int name = value;
+        ENTRY(odd, a, 1) ENTRY(even, b, 2) __attribute__((retain)) ENTRY(odd, c, 3)
+        extern int __start_odd[] __attribute__((weak)), __stop_odd[], __start_none[] __attribute__((weak));
+        int main() {
+            int sum = 0;
+            for (int *entry = __start_odd; entry != __stop_odd; entry++) sum += *entry;
+            printf("%d %d", sum, __start_none == 0);
+        }"#;
+    assert_eq!(Project::new().add("a.c", source).quietly("phinery run --jit a.c"), "4 1");
+}
+
+#[test]
 fn gdb_and_perf_can_name_the_jits_functions() {
     let project = Project::new();
     project.add("a.c", "#include <signal.h>\nvoid inner(int depth) {\n raise(SIGTRAP); }\nint main() { inner(7); }");
