@@ -96,7 +96,7 @@ fn define_bounds(object: &mut Object) {
             candidates.filter(|(_, section)| has_bounds(section) && segment_of(section).is_some())
         };
         let start = named(b"__start_").next().map(|(id, _)| Place::At(id, 0));
-        let stop = named(b"__stop_").last().map(|(id, section)| Place::At(id, section.size()));
+        let stop = named(b"__stop_").next_back().map(|(id, section)| Place::At(id, section.size()));
         if let Some(place) = start.or(stop) {
             symbol.place = place;
             symbol.binding = Binding::Local;
