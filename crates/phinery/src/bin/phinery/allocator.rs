@@ -7,8 +7,6 @@
 //! owner or on exactly one thread's list. Its class follows from its layout, which the caller repeats when it frees
 //! it. Only a list's own thread touches it, and nothing here allocates, so it is never reentered.
 
-mod huge_pages;
-
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -18,7 +16,10 @@ const GRAIN: usize = 16;
 /// Larger blocks come from the system, which can give them back.
 const MAX_SMALL: usize = 1 << 20;
 const CLASSES: usize = 60;
-const CHUNK: Layout = chunk(4 * huge_pages::SIZE, huge_pages::SIZE);
+#[cfg(target_os = "linux")]
+const PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+const CHUNK: Layout = chunk(4 * HUGE_PAGE, HUGE_PAGE);
 /// A thread that only waits for clang or for others needs no more, and clearing a huge page would be most of its work.
 const FIRST_CHUNK: Layout = chunk(256 << 10, GRAIN);
 
@@ -51,6 +52,20 @@ fn class_of(layout: Layout) -> Option<(usize, usize)> {
         .then(|| (4 * (shift - 4) + (last >> shift), ((last >> shift) + 1) << shift))
 }
 
+/// Asks for huge pages in a block that has just been allocated, and returns it.
+#[inline(never)]
+fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if !block.is_null() && size >= HUGE_PAGE {
+        let lead = block.addr() % PAGE;
+        // SAFETY: this advice changes neither the contents nor the validity of memory, and failing is harmless.
+        unsafe { libc::madvise(block.wrapping_sub(lead).cast(), size + lead, libc::MADV_HUGEPAGE) };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = size;
+    block
+}
+
 /// A block that was freed long ago has left the cache, and the next allocation of its class starts by reading it.
 #[inline]
 fn prefetch(block: *const u8) {
@@ -70,17 +85,12 @@ impl Heap {
             let is_first = self.next.get().is_null() && size <= FIRST_CHUNK.size();
             let layout = if is_first { FIRST_CHUNK } else { CHUNK };
             // SAFETY: the layout is not empty.
-            let chunk = unsafe { System.alloc(layout) };
+            let chunk = with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
             if chunk.is_null() {
                 return chunk;
             }
             self.next.set(chunk);
             self.left.set(layout.size());
-        }
-        // Each huge page is asked for when a block first reaches it, since any one may be the first that is slow.
-        let lead = self.next.get().addr().wrapping_neg() % huge_pages::SIZE;
-        if lead < size && lead + huge_pages::SIZE <= self.left.get() {
-            huge_pages::request(self.next.get().wrapping_add(lead), huge_pages::SIZE);
         }
         self.left.set(self.left.get() - size);
         self.next.replace(self.next.get().wrapping_add(size))
@@ -93,7 +103,7 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some((class, size)) = class_of(layout) else {
             // SAFETY: the caller's promises are the system allocator's.
-            return huge_pages::request(unsafe { System.alloc(layout) }, layout.size());
+            return with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
         };
         HEAP.with(|heap| match heap.free[class].get() {
             block if block.is_null() => heap.cut(size),
@@ -124,7 +134,7 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
             match (class_of(layout), class_of(wanted)) {
-                (None, None) => huge_pages::request(System.realloc(block, layout, size), size),
+                (None, None) => with_huge_pages(System.realloc(block, layout, size), size),
                 (old, new) if old == new => block,
                 _ => {
                     let moved = self.alloc(wanted);
