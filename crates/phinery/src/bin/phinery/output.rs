@@ -7,6 +7,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+#[cfg(target_os = "linux")]
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
@@ -100,11 +102,21 @@ fn write_file(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()
     let replacement = if path.exists() { stand_in_for(path)? } else { Some(temporary::file_in(directory_of(path))?) };
     if let Some(mut replacement) = replacement {
         produce(replacement.as_file_mut())?;
-        return replacement.persist(path).map(drop).map_err(|failure| failure.error);
+        return replace(path, replacement);
     }
     let mut result = Vec::new();
     produce(&mut result)?;
     fs::write(path, result)
+}
+
+fn replace(path: &Path, replacement: NamedTempFile) -> io::Result<()> {
+    // Ext4 starts to write a file out when it is renamed over another, which takes a millisecond for each megabyte.
+    // An exchange is as atomic, and leaves the old content in the temporary file.
+    #[cfg(target_os = "linux")]
+    if renameat_with(CWD, replacement.path(), CWD, path, RenameFlags::EXCHANGE).is_ok() {
+        return Ok(());
+    }
+    replacement.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// A new file that can take the place of the one at `path`, if nobody could tell the difference.
