@@ -41,7 +41,9 @@ pub fn verify(module: &Module) -> Result<(), Box<Fault>> {
     let share = module.globals().len().div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(1);
     let check_share = |globals: &[GlobalId]| {
         let mut checker = Checker::new(module);
-        let check = |&id| module.while_busy("verifying", id, || checker.global(id, module.body(id)));
+        let check = |&id| {
+            module.while_busy("verifying", id, || checker.global(id, module.body(id).inspect(|body| body.prefetch())))
+        };
         globals.iter().try_for_each(check).map(|()| checker.roots)
     };
     let shares: Vec<Check<_>> = module.globals().par_chunks(share).map(check_share).collect();

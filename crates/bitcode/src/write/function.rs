@@ -67,6 +67,7 @@ impl<'p, 'm> FunctionWriter<'p, 'm> {
     }
 
     pub fn function(&mut self, id: GlobalId, body: &Body) {
+        body.prefetch();
         let body: &Body = &body.with_separate_twin_edges();
         self.find_values(id, body);
         self.number_values(body);

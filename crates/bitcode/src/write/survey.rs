@@ -50,6 +50,7 @@ impl Survey {
     }
 
     fn body(&mut self, cx: &Context, id: GlobalId, body: &Body) {
+        body.prefetch();
         let mut last_location = None;
         self.is_seen.clear();
         self.is_seen.resize(body.value_bound(), false);

@@ -9,6 +9,10 @@ use crate::Value;
 pub(super) struct Column<T>(Vec<T>);
 
 impl<T: Copy + Default + PartialEq> Column<T> {
+    pub fn as_slice(&self) -> &[T] {
+        &self.0
+    }
+
     #[inline]
     pub fn get(&self, value: impl Into<Value>) -> T {
         self.0.get(value.into().index()).copied().unwrap_or_default()

@@ -11,6 +11,7 @@ mod edges;
 mod edit;
 mod leaves;
 mod operands;
+mod prefetch;
 mod twins;
 mod value_set;
 

@@ -109,6 +109,7 @@ impl Driver<'_> {
         task: &'a mut Task<'_>,
         remarks: &'a RefCell<Vec<Remark>>,
     ) -> Member<'a> {
+        task.body.prefetch();
         let program = Program { module, inferred: task.finished.as_ref().map(|finished| finished as _) };
         let mut unit = Unit::new(program, &self.target, task.id, &mut task.body, self.pipeline.level);
         unit.finished = task.finished;

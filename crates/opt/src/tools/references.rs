@@ -74,6 +74,10 @@ impl References {
 
     /// `None` for a global without a body.
     pub fn of(&self, module: &Module, id: GlobalId) -> Option<&Mentions> {
-        module.body(id).map(|body| self.0[id.index()].get_or_init(|| Mentions::of(&module.cx, body)))
+        let body = module.body(id)?;
+        Some(self.0[id.index()].get_or_init(|| {
+            body.prefetch();
+            Mentions::of(&module.cx, body)
+        }))
     }
 }

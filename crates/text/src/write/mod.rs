@@ -100,6 +100,7 @@ pub fn write_as<'m>(
 
 impl Printer<'_> {
     fn function(&mut self, id: GlobalId, body: &Body) {
+        body.prefetch();
         self.labels.assign(body);
         self.function_heading(id, Some(body)).put(" {\n").blocks(body);
         self.put("}\n");

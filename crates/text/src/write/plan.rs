@@ -157,6 +157,7 @@ impl<'m> Plan<'m> {
     }
 
     fn body(&mut self, id: GlobalId, body: &Body) {
+        body.prefetch();
         let cx = self.cx;
         for inst in body.all_insts() {
             if body.has_records() {

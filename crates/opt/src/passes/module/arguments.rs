@@ -71,6 +71,7 @@ fn rewrite_bodies(module: &mut Module, references: &mut References, plans: &[Pla
     // A body is lent only once, so each is listed once.
     let mut lent: Vec<_> = edited.filter_map(|id| Some((id, module.lend_body(id)?, None))).collect();
     lent.par_iter_mut().for_each(|(id, body, mentions)| {
+        body.prefetch();
         // The calls first, since rewriting a body renumbers the calls in it.
         let first = calls.partition_point(|call| call.caller.as_u32() < id.as_u32());
         let mut insertions = Insertions::default();
