@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use names::{name_after_variables, source_name};
-pub use notation::{BARE_FUNCTION, load, write};
+pub use notation::{BARE_FUNCTION, load, load_as_ssa, write};
 pub use variables::promote_registers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

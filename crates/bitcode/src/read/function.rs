@@ -107,7 +107,7 @@ impl<'r, 'a> FunctionReader<'r, 'a> {
         }
         self.buffer = buffer;
         self.finish().map_err(|error| cursor.place(error))?;
-        self.body.shrink_to_fit();
+        self.body.shrink();
         let block_addresses = std::mem::take(&mut self.constants.block_addresses);
         Ok(Definition { body: std::mem::take(&mut self.body).into(), attachments, block_addresses })
     }

@@ -13,6 +13,7 @@ mod sketch;
 mod tokens;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use phinery_ir::{GlobalId, Type};
 use phinery_reader::{Diagnostic, Loaded};
@@ -23,15 +24,38 @@ pub use print::{function, write, write_bodies};
 use sketch::Sketch;
 use tokens::Tokens;
 
+use crate::to_ssa;
+
 /// The name of the function that a bare list of blocks is.
 pub const BARE_FUNCTION: &str = "blocks";
 
 /// Reads and verifies a module in the block notation, in LLVM's text, or in a mix. Its forms stay as they are written.
 pub fn load(text: &[u8]) -> Result<Loaded, Diagnostic> {
-    load_with(text, |tracks_places| parse_as(text, &Notation, tracks_places))
+    Notation::default().load(text)
 }
 
-struct Notation;
+/// The same, and then [`to_ssa`].
+pub fn load_as_ssa(text: &[u8]) -> Result<Loaded, Diagnostic> {
+    let notation = Notation::default();
+    let mut loaded = notation.load(text)?;
+    // LLVM's text has no word for the other forms, so it is spared a walk.
+    if notation.was_used.into_inner() {
+        to_ssa(&mut loaded.module);
+    }
+    Ok(loaded)
+}
+
+#[derive(Default)]
+struct Notation {
+    /// Whether some body was not in LLVM's text.
+    was_used: AtomicBool,
+}
+
+impl Notation {
+    fn load(&self, text: &[u8]) -> Result<Loaded, Diagnostic> {
+        load_with(text, |tracks_places| parse_as(text, self, tracks_places))
+    }
+}
 
 /// Does a block's name and then a bracket start at `cursor`?
 fn at_block(mut cursor: Cursor) -> bool {
@@ -65,6 +89,7 @@ impl Syntax for Notation {
         {
             return parser.llvm_body();
         }
+        self.was_used.store(true, Ordering::Relaxed);
         let params: Vec<_> = parser.named_values().map(|(name, ty, _)| (parser.offset(), name, Some(ty))).collect();
         let sketch = Sketch::read(parser, params, None)?;
         let end = parser.cursor;

@@ -122,10 +122,12 @@ impl Body {
         self.layout.reserve_exact(more);
     }
 
-    /// Gives back the room for values that were expected and did not come.
-    pub fn shrink_to_fit(&mut self) {
-        self.rows.shrink_to_fit();
-        let room = self.rows.len();
+    /// Gives back the room for values and blocks that were expected and did not come.
+    pub fn shrink(&mut self) {
+        // Without any room to spare, the first new value would have every column copied and doubled.
+        let room = self.rows.len() + self.rows.len() / 8;
+        self.rows.shrink_to(room);
+        self.blocks.shrink_to_fit();
         self.homes.shrink_to(room);
         self.attachments.shrink_to(room);
         self.locations.shrink_to(room);

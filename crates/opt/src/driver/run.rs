@@ -105,7 +105,7 @@ impl Driver<'_> {
         let mut room = Room::NONE;
         for id in ids {
             let Some(body) = module.lend_body(id) else { continue };
-            if room.starts_anew(&body) || self.options.observer.is_some() {
+            if room.starts_anew(body.inst_count()) || self.options.observer.is_some() {
                 batches.push(Vec::new());
             }
             batches.last_mut().expect("a batch has begun").push(Task { id, body, finished: None });

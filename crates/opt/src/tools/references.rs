@@ -23,6 +23,7 @@ pub(crate) struct Mentions {
     pub is_arg_used: SmallVec<[bool; 16]>,
     /// It has a `musttail` call, may deoptimize, or wraps a value as metadata, and so depends on its own signature.
     pub is_pinned: bool,
+    pub inst_count: usize,
 }
 
 impl Mentions {
@@ -51,7 +52,8 @@ impl Mentions {
             in_leaf(cx, &body[leaf], &mut |id| others.push(id));
         }
         is_pinned |= body.wrappers().any(|wrapper| is_used[wrapper.index()]);
-        Self { calls, others, is_pinned, is_arg_used: SmallVec::from_slice(&is_used[..body.args().len()]) }
+        let is_arg_used = SmallVec::from_slice(&is_used[..body.args().len()]);
+        Self { calls, others, is_arg_used, is_pinned, inst_count: body.inst_count() }
     }
 
     pub fn globals(&self) -> impl Iterator<Item = GlobalId> {

@@ -31,10 +31,10 @@ impl Line {
     ) -> Self {
         let mut is_large = vec![false; module.global_bound()];
         let mut is_forced = vec![false; module.global_bound()];
-        for (id, body) in module.bodies() {
+        for &id in functions {
             is_forced[id.index()] = usage.is_forced(module, id);
-            is_large[id.index()] =
-                body.inst_count() > LARGE && !usage.is_called_once(module, id) && !is_forced[id.index()];
+            let is_long = references.of(module, id).is_some_and(|mentions| mentions.inst_count > LARGE);
+            is_large[id.index()] = is_long && !usage.is_called_once(module, id) && !is_forced[id.index()];
         }
         let is_followed = |caller: GlobalId, callee: GlobalId| {
             cycle_of[caller.index()] != cycle_of[callee.index()] || !is_large[callee.index()]
@@ -115,11 +115,12 @@ fn batch_starts(
     let mut start = 0;
     let start_for = |(position, id): (usize, &GlobalId)| {
         let is_member = |other: GlobalId| batch_of[other.index()] == Some(start);
-        let mut named = references.of(module, *id).into_iter().flat_map(Mentions::globals);
+        let mentions = references.of(module, *id);
+        let mut named = mentions.into_iter().flat_map(Mentions::globals);
         if heights[id.index()] != heights[order[start].index()] || named.any(is_member) {
             room = Room::NONE;
         }
-        if module.body(*id).is_none_or(|body| room.starts_anew(body)) {
+        if mentions.is_none_or(|mentions| room.starts_anew(mentions.inst_count)) {
             start = position;
         }
         if must_be_seen(id) {

@@ -1,7 +1,5 @@
 //! How many functions make a batch.
 
-use phinery_ir::Body;
-
 /// A batch of more instructions would push its own functions out of the processor's caches.
 const BATCH_SIZE: usize = 4000;
 /// What a function's analyses and tables take at least, in instructions.
@@ -13,9 +11,9 @@ pub(crate) struct Room(usize);
 impl Room {
     pub const NONE: Self = Self(0);
 
-    /// Adds `body` to the last batch, or else to a new one, and says whether it did that.
-    pub fn starts_anew(&mut self, body: &Body) -> bool {
-        let size = body.inst_count() + OVERHEAD;
+    /// Adds a function to the last batch, or else to a new one, and says whether it did that.
+    pub fn starts_anew(&mut self, inst_count: usize) -> bool {
+        let size = inst_count + OVERHEAD;
         let is_new = size > self.0;
         self.0 = if is_new { BATCH_SIZE } else { self.0 }.saturating_sub(size);
         is_new

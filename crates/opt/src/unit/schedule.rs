@@ -121,7 +121,7 @@ impl<'a> Finished<'a> {
 
     /// Does the function, or any call to it, say `alwaysinline`?
     pub fn is_forced(self, id: GlobalId) -> bool {
-        self.schedule.places[id.index()].is_forced
+        self.schedule.places.get(id.index()).is_some_and(|place| place.is_forced)
     }
 
     /// Is the function at this position on a cycle of direct calls?

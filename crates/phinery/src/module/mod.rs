@@ -143,12 +143,12 @@ impl Module {
     }
 
     fn read(text: &[u8], extent: Extent) -> Result<(Self, Option<Error>)> {
-        let is_bitcode = phinery_bitcode::is_bitcode(text);
-        let loaded = if is_bitcode { phinery_bitcode::load_part(text, extent) } else { phinery_forms::load(text) };
-        let mut loaded = loaded.map_err(|diagnostic| Error::in_text(text, diagnostic))?;
-        if !is_bitcode {
-            phinery_forms::to_ssa(&mut loaded.module);
-        }
+        let loaded = if phinery_bitcode::is_bitcode(text) {
+            phinery_bitcode::load_part(text, extent)
+        } else {
+            phinery_forms::load_as_ssa(text)
+        };
+        let loaded = loaded.map_err(|diagnostic| Error::in_text(text, diagnostic))?;
         Ok((Self::around(loaded.module), loaded.warning.map(|warning| Error::in_text(text, warning))))
     }
 

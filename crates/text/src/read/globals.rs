@@ -300,8 +300,8 @@ impl<'a> Parser<'a, '_> {
         }
         let (GlobalKind::Function(function), true) = (&mut global.kind, tail.is_definition) else { return Ok(global) };
 
-        /// About how many bytes of text make one value, to size the body's arrays.
-        const BYTES_PER_VALUE: usize = 48;
+        /// Seldom do fewer bytes of text make one value.
+        const BYTES_PER_VALUE: usize = 32;
         let signature = self.cx.signature(global.value_type);
         let length = item.end.saturating_sub(item.start);
         self.body = Body::with_capacity(&signature.params, length / BYTES_PER_VALUE + 4);
@@ -311,6 +311,7 @@ impl<'a> Parser<'a, '_> {
             self.define_argument(*start, name.clone(), argument)?;
         }
         syntax.body(self, signature.result)?;
+        self.body.shrink();
         function.definition = Definition::Present(std::mem::take(&mut self.body).into());
         Ok(global)
     }

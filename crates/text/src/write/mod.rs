@@ -41,6 +41,7 @@ pub fn print(module: &Module) -> Vec<u8> {
 /// Writes the module's text, in pieces large enough to need no buffering.
 pub fn write_to(module: &Module, out: &mut dyn Write) -> io::Result<()> {
     write_as(module, &|id| module.body(id), out, true, &|printer, id, body| {
+        body.prefetch();
         printer.function(id, &body.with_separate_twin_edges())
     })
 }
@@ -100,7 +101,6 @@ pub fn write_as<'m>(
 
 impl Printer<'_> {
     fn function(&mut self, id: GlobalId, body: &Body) {
-        body.prefetch();
         self.labels.assign(body);
         self.function_heading(id, Some(body)).put(" {\n").blocks(body);
         self.put("}\n");

@@ -110,7 +110,9 @@ impl<'a> Inliner<'a> {
         let is_site = |&inst: &Inst| {
             matches!(body.op(inst), Opcode::Call | Opcode::Invoke) && body[inst].intrinsic() == Intrinsic::None
         };
-        for inst in body.all_insts().filter(is_site).collect::<Vec<_>>() {
+        let may_be_chosen =
+            |&inst: &Inst| !only_forced || body.direct_callee(inst).is_some_and(|id| self.finished.is_forced(id));
+        for inst in body.all_insts().filter(is_site).filter(may_be_chosen).collect::<Vec<_>>() {
             let call = unit.program.call(unit.body, inst);
             unit.has_undecided_calls |= call.callee.is_none();
             let is_defined = |&id: &GlobalId| !unit.program.module.global(id).is_declaration();
