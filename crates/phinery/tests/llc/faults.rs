@@ -383,6 +383,47 @@ fn a_constrained_fma_of_an_infinite_half_raises_nothing() {
     check(text, 0x7c00);
 }
 
+const OVERFLOW: u64 = 0x08;
+const UNDERFLOW: u64 = 0x10;
+const INEXACT: u64 = 0x20;
+
+#[test]
+fn a_constrained_conversion_to_bfloat_obeys_the_mode_and_raises_its_flags() {
+    let [nearest, downward, upward, toward_zero] = [0, 0x400, 0x800, 0xc00];
+    for (mode, conversion, ty, number, bits, flags) in [
+        (upward, "fptrunc", "float", "0x3FF0000020000000", 0x3f81_u64, INEXACT),
+        (downward, "fptrunc", "float", "0xBFF0000020000000", 0xbf81, INEXACT),
+        (toward_zero, "fptrunc", "float", "0x3FF03FFFE0000000", 0x3f81, INEXACT),
+        (nearest, "fptrunc", "float", "0x3FF0300000000000", 0x3f82, INEXACT),
+        (nearest, "fptrunc", "float", "0x47EFFFFFE0000000", 0x7f80, OVERFLOW | INEXACT),
+        (upward, "fptrunc", "float", "0x36A0000000000000", 0x0001, UNDERFLOW | INEXACT),
+        (downward, "fptrunc", "float", "0x7FF0000000000000", 0x7f80, 0),
+        (upward, "fptrunc", "double", "0x3FF0000000000001", 0x3f81, INEXACT),
+        (upward, "sitofp", "i64", "4294967297", 0x4f81, INEXACT),
+    ] {
+        let text = format!(
+            r#"
+            @number = global {ty} {number}
+            declare i32 @fesetround(i32)
+            declare i32 @fetestexcept(i32)
+            define i64 @test() strictfp {{
+              call i32 @fesetround(i32 {mode}) strictfp
+              %number = load volatile {ty}, ptr @number
+              %short = call bfloat @llvm.experimental.constrained.{conversion}(
+                  {ty} %number, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
+              %flags = call i32 @fetestexcept(i32 61) strictfp
+              %bits = bitcast bfloat %short to i16
+              %wide = zext i16 %bits to i64
+              %high = shl i64 %wide, 8
+              %low = zext i32 %flags to i64
+              %result = or i64 %high, %low
+              ret i64 %result
+            }}"#
+        );
+        check(&text, bits << 8 | flags);
+    }
+}
+
 #[test]
 fn a_shift_of_lanes_raises_no_floating_point_flag() {
     let text = "

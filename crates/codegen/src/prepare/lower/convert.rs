@@ -75,15 +75,56 @@ impl Lowering<'_> {
             bits = self.binary(Op::Sub, 32, bits, is_beyond);
             bits = self.binary(Op::Or, 32, bits, is_inexact);
         }
-        // Adding just under a half, and one more to an odd number, rounds ties to even. A NaN is only made quiet.
         let high = self.binary_with(Op::LShr, 32, bits, 16);
-        let is_odd = self.binary_with(Op::And, 32, high, 1);
-        let half = self.binary_with(Op::Add, 32, is_odd, 0x7fff);
-        let raised = self.binary(Op::Add, 32, bits, half);
-        let rounded = self.binary_with(Op::LShr, 32, raised, 16);
+        let rounded = if self.low.is_strict {
+            let carry = self.carry_into_bfloat(bits);
+            self.binary(Op::Add, 32, high, carry)
+        } else {
+            // Adding just under a half, and one more to an odd number, rounds ties to even.
+            let is_odd = self.binary_with(Op::And, 32, high, 1);
+            let half = self.binary_with(Op::Add, 32, is_odd, 0x7fff);
+            let raised = self.binary(Op::Add, 32, bits, half);
+            self.binary_with(Op::LShr, 32, raised, 16)
+        };
+        // A NaN is only made quiet.
         let quiet = self.binary_with(Op::Or, 32, high, 0x40);
         let is_nan = self.float_compare(FloatPredicate::Uno, typed(single, Single), single, false);
         self.low.select(Ty::I32, is_nan, quiet, rounded)
+    }
+
+    /// One if the mode in force rounds the `float` with these bits away from zero, and else zero. Raises that rounding's flags.
+    ///
+    /// The processor rounds a stand-in from `double` to `float`. That has the bits which stay, then the last of them sixteen
+    /// times more, and then the bits which are lost. So it ties, carries, overflows and underflows just when the `bfloat` does.
+    fn carry_into_bfloat(&mut self, bits: Value) -> Value {
+        const EXPONENT: i64 = 0x7f80_0000;
+        // A difference of infinities would raise the invalid flag.
+        let exponent = self.binary_with(Op::And, 32, bits, EXPONENT);
+        let is_finite = self.compare_with(IntPredicate::Ne, 32, exponent, EXPONENT);
+        let zero = self.integer(32, 0);
+        let finite = self.low.select(Ty::I32, is_finite, bits, zero);
+
+        let high = self.binary_with(Op::LShr, 32, finite, 16);
+        let truncated = self.binary_with(Op::Shl, 32, high, 16);
+        let is_odd = self.binary_with(Op::And, 32, high, 1);
+        let copies = self.binary_with(Op::Mul, 32, is_odd, 0xffff);
+        let filled = self.binary(Op::Or, 32, truncated, copies);
+        let [whole, kept, base] = [finite, truncated, filled].map(|each| {
+            let single = self.float_of_bits(each, Single);
+            self.convert_float(single, Single, Double)
+        });
+
+        // These three operations are exact.
+        let kind = Kind::Float(Double);
+        let lost = self.op(Operation::Fsub, kind, &[whole, kept]);
+        let scale = self.real(Double, 1.0 / 65536.0);
+        let excess = self.op(Operation::Fmul, kind, &[lost, scale]);
+        let stand_in = self.op(Operation::Fadd, kind, &[base, excess]);
+
+        let rounded = self.convert_float(stand_in, Double, Single);
+        let rounded = self.float_to_bits(rounded, Single);
+        let changed = self.binary(Op::Xor, 32, rounded, filled);
+        self.binary_with(Op::And, 32, changed, 1)
     }
 
     pub fn int_to_float(&mut self, value: Value, width: u32, is_signed: bool, to: FloatFormat) -> Value {
