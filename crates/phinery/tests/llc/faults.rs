@@ -383,6 +383,7 @@ fn a_constrained_fma_of_an_infinite_half_raises_nothing() {
     check(text, 0x7c00);
 }
 
+const INVALID: u64 = 0x01;
 const OVERFLOW: u64 = 0x08;
 const UNDERFLOW: u64 = 0x10;
 const INEXACT: u64 = 0x20;
@@ -421,6 +422,37 @@ fn a_constrained_conversion_to_bfloat_obeys_the_mode_and_raises_its_flags() {
             }}"#
         );
         check(&text, bits << 8 | flags);
+    }
+}
+
+#[test]
+fn a_constrained_conversion_to_a_wide_integer_raises_its_flags() {
+    let limit = 2_f64.powi(255);
+    for (conversion, number, flags) in [
+        ("fptosi", limit, INVALID),
+        ("fptosi", -limit, 0),
+        ("fptosi", f64::NAN, INVALID),
+        ("fptosi", 1.5, INEXACT),
+        ("fptoui", limit, 0),
+        ("fptoui", 2.0 * limit, INVALID),
+        ("fptoui", -1.0, INVALID),
+        ("fptoui", -0.5, INEXACT),
+    ] {
+        let bits = number.to_bits();
+        let text = format!(
+            r#"
+            @number = global double 0x{bits:016X}
+            declare i32 @fetestexcept(i32)
+            define i64 @test() strictfp {{
+              %number = load volatile double, ptr @number
+              call i256 @llvm.experimental.constrained.{conversion}.i256.f64(
+                  double %number, metadata !"fpexcept.strict") strictfp
+              %flags = call i32 @fetestexcept(i32 61) strictfp
+              %result = zext i32 %flags to i64
+              ret i64 %result
+            }}"#
+        );
+        check(&text, flags);
     }
 }
 

@@ -231,7 +231,7 @@ impl Lowering<'_> {
             return self.float_to_int(single, Single, width, is_signed);
         }
         if width > 128 {
-            return self.float_to_wide(value, from, width);
+            return self.float_to_wide(value, from, width, is_signed);
         }
         // A narrower conversion has to report more numbers as invalid.
         if from == Quad && width <= 64 {
@@ -299,7 +299,7 @@ impl Lowering<'_> {
     }
 
     /// Shifts the significand of the number as an `fp128`, which holds every other format exactly.
-    fn float_to_wide(&mut self, value: Value, from: FloatFormat, width: u32) -> Value {
+    fn float_to_wide(&mut self, value: Value, from: FloatFormat, width: u32, is_signed: bool) -> Value {
         let layout = Layout::of(Quad);
         let quad = self.convert_float(value, from, Quad);
         let bits = self.float_to_bits(quad, Quad);
@@ -309,6 +309,9 @@ impl Lowering<'_> {
         let field = self.binary_with(Op::And, 64, field, 0x7fff);
         let exponent = self.binary_with(Op::Sub, 32, field, layout.bias().into());
         let is_fraction = self.compare_with(IntPredicate::Slt, 32, exponent, 0);
+        if self.low.is_strict {
+            self.raise_flags_of_wide(quad, exponent, width, is_signed);
+        }
 
         let room = width + layout.significand_bits;
         let fraction = self.resize(bits, 128, layout.significand_bits);
@@ -324,6 +327,30 @@ impl Lowering<'_> {
         let negated = self.binary(Op::Sub, width, zero, magnitude);
         let signed = self.select(Type::int(width), is_negative, negated, magnitude);
         self.select(Type::int(width), is_fraction, zero, signed)
+    }
+
+    /// Shifts raise no flag, so this converts a stand-in to 128 bits: a number that is invalid there too, or `quad` itself
+    /// if it may have a fraction, or else zero.
+    fn raise_flags_of_wide(&mut self, quad: Value, exponent: Value, width: u32, is_signed: bool) {
+        let layout = Layout::of(Quad);
+        let digits = (width - u32::from(is_signed)) as i32;
+        let precision = layout.precision as i32;
+        let ones = (1_u128 << layout.precision) - 1;
+        let most = self.float_constant(Quad, layout.bits_of(false, ones, digits - precision));
+        // Whatever lies above -1 converts to an unsigned zero.
+        let least = if is_signed { layout.bits_of(true, 1, digits) } else { layout.bits_of(true, ones, -precision) };
+        let least = self.float_constant(Quad, least);
+        let is_below = self.float_compare(FloatPredicate::Ult, typed(quad, Quad), least, false);
+        let is_above = self.float_compare(FloatPredicate::Ogt, typed(quad, Quad), most, false);
+        let may_have_fraction = self.compare_with(IntPredicate::Slt, 32, exponent, layout.significand_bits.into());
+
+        let zero = self.real(Quad, 0.0);
+        let too_large = self.real(Quad, 2_f64.powi(128));
+        let mut stand_in = self.low.select(float_ty(Quad), may_have_fraction, quad, zero);
+        for is_invalid in [is_below, is_above] {
+            stand_in = self.low.select(float_ty(Quad), is_invalid, too_large, stand_in);
+        }
+        self.float_to_int(stand_in, Quad, 128, true);
     }
 
     /// A conversion that gives the nearest extreme for what is out of range, and zero for a NaN.
