@@ -56,11 +56,11 @@ pub fn written_by(function: &Function, kind: &Kind, is_last_exit: bool) -> RegSe
     }
 }
 
-/// The register that the loop of probes may overwrite. No convention passes something in both of these.
+/// The register that the loop of probes may overwrite. Under `preserve_none`, with `nest`, only `rbx` may be left.
 pub fn probe_register(function: &Function) -> Reg {
-    let takes_argument =
-        function.low[crate::low::Block::ENTRY].arrivals.iter().any(|&(_, register)| register == Reg::R11);
-    if takes_argument { Reg::R10 } else { Reg::R11 }
+    let arrivals = &function.low[crate::low::Block::ENTRY].arrivals;
+    let is_free = |candidate: &Reg| arrivals.iter().all(|(_, register)| register != candidate);
+    [Reg::R11, Reg::R10, Reg::RBX].into_iter().find(is_free).expect("no convention passes anything in `rbx`")
 }
 
 /// The registers that the function writes, and must give back as it got them.

@@ -532,3 +532,23 @@ fn arguments_on_the_stack_count_for_the_size_of_the_frame() {
         }";
     check_refusal(text, "a frame of more than a gigabyte");
 }
+
+#[test]
+fn the_probes_keep_a_nest_argument_when_the_others_take_every_register() {
+    let text = r#"
+        define preserve_nonecc i64 @sum(ptr nest %chain, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64 %in_r11, i64 %in_rax)
+            "probe-stack"="inline-asm" {
+          %slot = alloca [100000 x i8]
+          store volatile i8 0, ptr %slot
+          %number = ptrtoint ptr %chain to i64
+          %part = add i64 %number, %in_r11
+          %sum = add i64 %part, %in_rax
+          ret i64 %sum
+        }
+        define i64 @test() {
+          %result = call preserve_nonecc i64 @sum(ptr nest inttoptr (i64 256 to ptr),
+              i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 32, i64 3)
+          ret i64 %result
+        }"#;
+    check(text, 0x123);
+}
