@@ -31,6 +31,6 @@ pub use memory_ssa::{MemoryDef, MemorySsa, MemoryState};
 pub use target::{Architecture, Features, LaneOp, LaneWork, Target, VectorUnit};
 pub use uses::{SparseUsers, UseCounts, Users};
 pub use verify::{
-    Fault, Place, verify, verify_constant, verify_function, verify_global, verify_named_metadata, verify_types,
-    verify_with_personality,
+    Fault, Place, may_be_on_stack, verify, verify_constant, verify_function, verify_global, verify_named_metadata,
+    verify_types, verify_with_personality,
 };

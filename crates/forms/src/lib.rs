@@ -51,7 +51,7 @@ impl std::fmt::Display for Inexpressible {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
-            "`@{}` has no memory form: a value would have to be stored in the block of a `catchswitch`, or has no size",
+            "`@{}` has no memory form: a value would have to be stored in the block of a `catchswitch`, or cannot be on the stack",
             self.function
         )
     }
@@ -110,7 +110,7 @@ fn convert_body(module: &Module, body: &mut Body, form: Form) -> bool {
         Form::Phi => latest::introduce(body),
         Form::Mutable | Form::Memory => mutable::introduce(module, body),
     }
-    form != Form::Memory || memory::registers_to_slots(&module.cx, body)
+    form != Form::Memory || memory::registers_to_slots(module, body)
 }
 
 fn edit_bodies<T: Send>(

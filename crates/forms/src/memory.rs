@@ -1,6 +1,7 @@
 //! Between mutable registers and stack slots, which differ only in how they are spelled.
 
-use phinery_ir::{Body, Context, Flags, Inst, Opcode, Row, StackSlot, Type, Value};
+use phinery_analysis::may_be_on_stack;
+use phinery_ir::{Body, Flags, Inst, Module, Opcode, Row, StackSlot, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::{unwrapped, uses};
@@ -44,13 +45,15 @@ pub fn slots_to_registers(body: &mut Body) {
 }
 
 /// Makes a slot of each register. It cannot if a `catchswitch`, which must be alone in its block, shares that with one,
-/// or if one's type has no size.
-pub fn registers_to_slots(cx: &Context, body: &mut Body) -> bool {
+/// or if one's type cannot be on the stack.
+pub fn registers_to_slots(module: &Module, body: &mut Body) -> bool {
+    let cx = &module.cx;
     let insts: Vec<Inst> = body.all_insts().filter(|&inst| body.op(inst).is_notation()).collect();
     if insts.iter().any(|&inst| body.op(body.terminator(body.block_of(inst))) == Opcode::CatchSwitch) {
         return false;
     }
-    if insts.iter().any(|&inst| body.op(inst) == Opcode::Mutable && !cx.is_sized(body.ty(inst))) {
+    let registers = insts.iter().filter(|&&inst| body.op(inst) == Opcode::Mutable);
+    if !may_be_on_stack(module, registers.map(|&register| body.ty(register))) {
         return false;
     }
     let pointer = Type::pointer(cx.layout.alloca_address_space());

@@ -233,3 +233,26 @@ fn damaged_text_is_read_or_refused_at_a_place() {
         }
     }
 }
+
+#[test]
+fn a_type_that_cannot_be_on_the_stack_has_no_memory_form() {
+    for (ty, has_form) in [
+        (r#"target("spirv.Padding", 4)"#, false),
+        (r#"[2 x target("spirv.Padding", 4)]"#, false),
+        ("{ <vscale x 2 x i32>, i32 }", false),
+        (r#"target("spirv.Event")"#, true),
+    ] {
+        let text = format!(
+            "define {ty} @f(i1 %is_second, {ty} %first, {ty} %second) {{
+            entry:
+              br i1 %is_second, label %other, label %join
+            other:
+              br label %join
+            join:
+              %chosen = phi {ty} [ %first, %entry ], [ %second, %other ]
+              ret {ty} %chosen
+            }}"
+        );
+        assert_eq!(convert(&mut read(&text), Form::Memory).is_ok(), has_form, "{ty}");
+    }
+}

@@ -97,6 +97,12 @@ pub fn verify_types(module: &Module, id: GlobalId, body: &Body, inst: Inst) -> R
     checker.operation(&subject, body.block_of(inst), inst, &body[inst], body.operands(inst))
 }
 
+/// May an `alloca` have each of these types?
+pub fn may_be_on_stack(module: &Module, mut element_types: impl Iterator<Item = Type>) -> bool {
+    let mut checker = Checker::new(module);
+    element_types.all(|ty| checker.is_sized(ty) && !checker.traits(ty).contains(types::TypeTraits::BARRED_FROM_STACK))
+}
+
 /// What a metadata node has been checked as.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {
