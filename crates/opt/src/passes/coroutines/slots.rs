@@ -1,9 +1,8 @@
 //! Moves to the frame the stack memory that must outlive a suspension.
 
-use phinery_analysis::{Address, Dominators, Program, Users};
+use phinery_analysis::{Address, Dominators, Escapes, Program, Users};
 use phinery_ir::{
-    Align, Attr, Block, Body, Captures, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use,
-    Value,
+    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,12 +31,15 @@ impl Survey<'_> {
         let markers = self.markers();
         let outlasting = self.used_after_the_end();
         let users = Users::new(self.body);
+        let escapes = Escapes::new(Program { module: self.module, inferred: None }, self.body);
+        let recurring = self.blocks_in_cycles_that_suspend();
         let stays = |slot: Inst| {
             let is_kept_out = cx.metadata.attachment(self.body.attachments(slot), MdKind::CORO_OUTSIDE_FRAME).is_some();
+            let is_captured = !escapes.of(slot.value()).is_empty();
             let is_brief = |starts: &Vec<Inst>| {
                 !(self.spans_suspension(slot, starts)
                     || self.has_lasting_address(&users, slot)
-                    || self.is_captured(&users, slot) && self.starts_again_after_suspension(starts))
+                    || is_captured && self.starts_again_after_suspension(starts, &recurring))
             };
             is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
         };
@@ -115,44 +117,38 @@ impl Survey<'_> {
         false
     }
 
-    /// May the slot's address be kept where its uses do not show it, as in memory or as a number?
-    fn is_captured(&self, users: &Users, slot: Inst) -> bool {
-        let body = self.body;
-        let program = Program { module: self.module, inferred: None };
-        let mut seen = FxHashSet::default();
-        let mut pending = vec![slot.value()];
-        while let Some(pointer) = pending.pop() {
-            for &user in users.of(pointer) {
-                let captures = match body.op(user) {
-                    Opcode::Gep | Opcode::Phi | Opcode::Select => {
-                        pending.extend(seen.insert(user).then_some(user.value()));
-                        false
-                    }
-                    Opcode::Load => false,
-                    Opcode::Store => body[user].stored_value() == pointer,
-                    op if op.is_call() => {
-                        let call = program.call(body, user);
-                        let mut args = body.call_args(&self.module.cx, user).iter().enumerate();
-                        args.any(|(index, &arg)| arg == pointer && call.captures(index) != Captures::NONE)
-                    }
-                    _ => true,
-                };
-                if captures {
-                    return true;
-                }
-            }
-        }
-        false
-    }
-
     /// Does a path from one of `starts` suspend, and then come to one of them? A slot has one address in all its lifetimes.
-    fn starts_again_after_suspension(&self, starts: &[Inst]) -> bool {
-        if matches!(*starts, [only] if !is_in_cycle(self.body, self.body.block_of(only))) {
-            return false;
+    fn starts_again_after_suspension(&self, starts: &[Inst], recurring: &FxHashSet<Block>) -> bool {
+        // Nearly every slot has one start, and a walk for each would be quadratic.
+        if let [only] = *starts {
+            return recurring.contains(&self.body.block_of(only));
         }
         let mut suspensions = self.reached_from(starts, |_| false);
         suspensions.retain(|&inst| self.suspends(inst));
         self.reached_from(&suspensions, |_| false).iter().any(|inst| starts.contains(inst))
+    }
+
+    /// The strongly connected components, by Kosaraju's method, that have a cycle and a suspension.
+    fn blocks_in_cycles_that_suspend(&self) -> FxHashSet<Block> {
+        let body = self.body;
+        let dominators = Dominators::new(body);
+        let mut unassigned: FxHashSet<Block> = dominators.rpo(body).iter().copied().collect();
+        let mut found = FxHashSet::default();
+        for &first in dominators.rpo(body) {
+            let mut component = Vec::new();
+            let mut pending = vec![first];
+            while let Some(block) = pending.pop() {
+                if unassigned.remove(&block) {
+                    component.push(block);
+                    pending.extend(body.preds(block).iter().map(|edge| edge.from));
+                }
+            }
+            let has_cycle = component.len() > 1 || body.succs(first).contains(&first);
+            if has_cycle && component.iter().flat_map(|&block| body.insts(block)).any(|&inst| self.suspends(inst)) {
+                found.extend(component);
+            }
+        }
+        found
     }
 
     /// The instructions on the paths from `origins`, each of which ends before one that `stops` it.
