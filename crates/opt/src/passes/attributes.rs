@@ -6,7 +6,7 @@
 use phinery_analysis::{Aliases, Base, Escapes, Program, is_ordered};
 use phinery_ir::{
     Attr, AttrList, AttrMask, AttrPlace, Body, CaptureParts, Captures, GlobalId, Inst, MemoryEffects, MemoryKind,
-    ModRef, Opcode, Value,
+    ModRef, Opcode, TailKind, Value,
 };
 
 use crate::unit::Unit;
@@ -189,6 +189,11 @@ impl Behaviour<'_> {
                 self.memory = self.memory
                     | memory.without(MemoryKind::Argument)
                     | MemoryEffects::only(MemoryKind::Argument, memory.get(MemoryKind::Other));
+                // Such a call hands on the variable arguments, which are not among its operands.
+                if call.site.tail == TailKind::MustTail && subject.program.cx().signature(call.site.signature).variadic
+                {
+                    self.memory = self.memory | memory;
+                }
                 for (index, &arg) in body.operands(inst)[1..].iter().enumerate() {
                     if subject.program.cx().lane_type(body.ty(arg)).is_pointer() {
                         self.touch(subject, arg, call.param_access(index, memory));
