@@ -2,6 +2,7 @@
 
 use phinery_ir::Module;
 use phinery_opt::{Level, Options, Pipeline};
+use phinery_semantics::interpreter::{Ending, Interpreter};
 
 fn optimize(text: &str) -> Module {
     let mut module = phinery_text::parse(text.as_bytes()).unwrap();
@@ -20,6 +21,17 @@ fn optimized(text: &str, name: &str) -> String {
     function
 }
 
+/// After `-O2`, `main` must return `expected`.
+#[track_caller]
+fn check_result(text: &str, expected: &str) {
+    let module = optimize(text);
+    let Ok(Ending::Returned { value, .. }) = Interpreter::new(&module).call(module.find("main").unwrap(), &[]).ending
+    else {
+        panic!("`main` does not return");
+    };
+    assert_eq!(value[0].to_string(), expected);
+}
+
 #[test]
 fn a_thunk_may_write_through_the_arguments_that_it_hands_on() {
     let text = "declare void @write(i32, ...) memory(argmem: readwrite) nounwind willreturn
@@ -34,4 +46,17 @@ fn a_thunk_may_write_through_the_arguments_that_it_hands_on() {
           ret i32 %written }";
     let caller = optimized(text, "caller");
     assert!(caller.contains("@thunk(") && caller.contains("ret i32 %written"), "{caller}");
+}
+
+#[test]
+fn an_inlined_copy_has_the_padding_at_its_end() {
+    let text = "@whole = global [4 x i32] [i32 1, i32 2, i32 3, i32 4], align 16
+        define internal i32 @last(ptr byval(<3 x i32>) align 16 %copy) {
+          %padding = getelementptr i8, ptr %copy, i64 12
+          %last = load i32, ptr %padding
+          ret i32 %last }
+        define i32 @main() {
+          %last = call i32 @last(ptr byval(<3 x i32>) align 16 @whole)
+          ret i32 %last }";
+    check_result(text, "4");
 }

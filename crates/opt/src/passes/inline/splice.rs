@@ -275,7 +275,7 @@ impl Splice<'_> {
         self.start_lifetime(block, slot.value());
         self.moved.push(slot.value());
         self.unended.push(slot.value());
-        let len = self.body.int(Type::I64, self.cx.store_size(ty).unwrap_or(0).into());
+        let len = self.body.int(Type::I64, self.cx.alloc_size(ty).unwrap_or(0).into());
         let to = (slot.value(), align);
         let copy = self.intrinsics.transfer(self.program.module, self.body, Intrinsic::Memcpy, to, from, len);
         let copy = self.body.append(block, copy);
