@@ -60,3 +60,72 @@ fn an_inlined_copy_has_the_padding_at_its_end() {
           ret i32 %last }";
     check_result(text, "4");
 }
+
+/// Two rows, and an index into a row that no pass knows.
+const ROWS: &str = "@rows = global [2 x [64 x i8]] [[64 x i8] zeroinitializer, [64 x i8] ROW]
+    @index = global i64 1
+    @count = global i64 2
+    @sink = global i8 0
+    !0 = !{}";
+
+/// The second row is full of sevens.
+fn with_rows(functions: &str) -> String {
+    let sevens = format!("c\"{}\"", "\\07".repeat(64));
+    format!("{}\n{functions}", ROWS.replace("ROW", &sevens))
+}
+
+const READ_ROW: &str = "%place = getelementptr i8, ptr %row, i64 %index
+    %byte = load i8, ptr %place, !invariant.load !0";
+
+/// It hands each row to `@pick`, and returns the last result.
+const PICK_FROM_EACH: &str = "define i32 @main() {
+      %index = load volatile i64, ptr @index
+      %count = load volatile i64, ptr @count
+      br label %loop
+    loop:
+      %i = phi i64 [ 0, %0 ], [ %next, %loop ]
+      %row = getelementptr [64 x i8], ptr @rows, i64 %i
+      %byte = call i8 @pick(ptr byval([64 x i8]) %row, i64 %index, ptr @read)
+      store volatile i8 %byte, ptr @sink
+      %next = add i64 %i, 1
+      %done = icmp eq i64 %next, %count
+      br i1 %done, label %end, label %loop
+    end:
+      %result = zext i8 %byte to i32
+      ret i32 %result }";
+
+#[test]
+fn a_copy_is_invariant_only_for_one_inlined_call() {
+    for reading in [READ_ROW, "%byte = call i8 %read(ptr %row, i64 %index)"] {
+        let functions = format!(
+            "define i8 @read(ptr %row, i64 %index) alwaysinline {{ {READ_ROW}
+              ret i8 %byte }}
+            define i8 @pick(ptr byval([64 x i8]) %row, i64 %index, ptr %read) {{ {reading}
+              ret i8 %byte }}
+            {PICK_FROM_EACH}"
+        );
+        check_result(&with_rows(&functions), "7");
+    }
+}
+
+#[test]
+fn a_copy_is_invariant_only_for_one_round_of_a_recursion() {
+    let functions = format!(
+        "define i8 @pick(ptr byval([64 x i8]) %row, ptr %other, i64 %index, i64 %left) noinline {{ {READ_ROW}
+          %done = icmp eq i64 %left, 0
+          br i1 %done, label %end, label %again
+        again:
+          store i8 %byte, ptr @sink
+          %fewer = sub i64 %left, 1
+          %later = call i8 @pick(ptr byval([64 x i8]) %other, ptr %other, i64 %index, i64 %fewer)
+          ret i8 %later
+        end:
+          ret i8 %byte }}
+        define i32 @main() {{
+          %second = getelementptr [64 x i8], ptr @rows, i64 1
+          %byte = call i8 @pick(ptr byval([64 x i8]) @rows, ptr %second, i64 1, i64 2)
+          %result = zext i8 %byte to i32
+          ret i32 %result }}"
+    );
+    check_result(&with_rows(&functions), "7");
+}

@@ -52,6 +52,14 @@ pub fn is_invariant_load(cx: &Context, body: &Body, load: Inst) -> bool {
     has(cx, body, load, MdKind::INVARIANT_LOAD)
 }
 
+/// For the code of a function whose `byval` parameter becomes a slot. Each call had a copy of its own, which may never have
+/// changed, but the slot is written for every one.
+pub fn drop_invariance(cx: &Context, body: &mut Body, inst: Inst) {
+    if is_invariant_load(cx, body, inst) {
+        body.set_attachments(inst, cx.metadata.without(body.attachments(inst), MdKind::INVARIANT_LOAD));
+    }
+}
+
 /// Lets `leader`, which stays where it is, stand for an instruction that had `attachments`. Returns whether it lost any.
 #[inline]
 pub fn stand_in(cx: &Context, body: &mut Body, leader: Inst, attachments: Attachments) -> bool {

@@ -124,6 +124,9 @@ impl Splice<'_> {
             attachments = self.kept.scoper.of_copy(self.cx, scoping, original, attachments);
         }
         self.body.set_attachments(copy, attachments);
+        if self.has_copies {
+            metadata::drop_invariance(self.cx, self.body, copy);
+        }
         self.copy_debug_info(original, copy);
         if self.scoping.is_none() && self.summary.contents.has_scopes || scopes::is_declaration(self.body, copy) {
             scopes::drop_scopes(self.cx, self.body, copy);

@@ -78,6 +78,8 @@ pub struct Splice<'a> {
     pub null_is_valid: bool,
     /// The call promises to leave the caller's frame alone.
     pub is_tail: bool,
+    /// A slot stands for a `byval` parameter.
+    pub has_copies: bool,
     pub scoping: Option<Scoping<'a>>,
     /// The block in which the caller goes on. There is none after `musttail`: the callee then returns for the caller.
     pub after: Option<Block>,
@@ -124,6 +126,7 @@ impl Splicer {
             intrinsics: &mut unit.scratch.intrinsics,
             null_is_valid: attrs.has(Attr::NullPointerIsValid),
             is_tail: matches!(site.tail, TailKind::Tail | TailKind::MustTail),
+            has_copies: false,
             scoping,
             after: None,
             unwind: None,
@@ -272,6 +275,7 @@ impl Splice<'_> {
         let one = self.body.int(Type::I32, 1);
         let slot = self.body.create(Row::alloca(self.body.ty(from.0), ty, one, StackSlot::aligned(align)));
         self.kept.slots.push(slot);
+        self.has_copies = true;
         self.start_lifetime(block, slot.value());
         self.moved.push(slot.value());
         self.unended.push(slot.value());

@@ -10,7 +10,7 @@ use super::accumulator::{self, Accumulator};
 use super::frame::PrivateFrame;
 use super::position::{Path, last_call};
 use crate::owners::control::escapes_frame;
-use crate::owners::metadata::scopes;
+use crate::owners::metadata::{self, scopes};
 use crate::tools::{Emitter, Insertions, param_align};
 use crate::unit::Unit;
 
@@ -92,6 +92,9 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
     slots.extend(copied.iter().flat_map(|param| [param.current, param.next]));
     // A scope holds for one call, which becomes one round.
     for inst in unit.body.all_insts().collect::<Vec<_>>() {
+        if !copied.is_empty() {
+            metadata::drop_invariance(unit.cx(), unit.body, inst);
+        }
         scopes::drop_scopes(unit.cx(), unit.body, inst);
     }
     unit.body.tidy();
