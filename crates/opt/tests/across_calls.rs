@@ -129,3 +129,63 @@ fn a_copy_is_invariant_only_for_one_round_of_a_recursion() {
     );
     check_result(&with_rows(&functions), "7");
 }
+
+const GUARD: &str = "declare void @llvm.experimental.guard(i1, ...)";
+const CHECK: &str = "call void (i1, ...) @llvm.experimental.guard(i1 %holds) [ \"deopt\"() ]";
+
+#[test]
+fn a_guard_may_return_anything() {
+    for attribute in ["noinline", "alwaysinline"] {
+        let text = format!(
+            "{GUARD}
+            define internal i32 @guarded(i1 %holds) {attribute} {{ {CHECK}
+              ret i32 1 }}
+            define i32 @caller(i1 %holds) {{
+              %result = call i32 @guarded(i1 %holds)
+              ret i32 %result }}"
+        );
+        let caller = optimized(&text, "caller");
+        assert!(caller.contains("@guarded(") && caller.contains("ret i32 %result"), "{caller}");
+    }
+}
+
+#[test]
+fn a_guard_is_a_way_to_return() {
+    let text = format!(
+        "{GUARD}
+        declare void @stop() noreturn
+        declare noalias ptr @allocate()
+        define void @stopping(i1 %holds) {{ {CHECK}
+          call void @stop()
+          unreachable }}
+        define void @caller(i1 %holds) {{
+          call void @stopping(i1 %holds)
+          ret void }}
+        define ptr @allocating(i1 %holds) {{ {CHECK}
+          %memory = call ptr @allocate()
+          ret ptr %memory }}"
+    );
+    assert!(optimized(&text, "caller").contains("ret void"));
+    assert!(!optimized(&text, "allocating").contains("noalias"));
+}
+
+#[test]
+fn what_deoptimization_returns_passes_no_accumulator() {
+    let deoptimize = "%last = call i32 (...) @llvm.experimental.deoptimize.i32() [ \"deopt\"() ] ret i32 %last";
+    for end in [deoptimize.to_owned(), format!("{CHECK} ret i32 1")] {
+        let text = format!(
+            "{GUARD}
+            declare i32 @llvm.experimental.deoptimize.i32(...)
+            define i32 @product(i32 %n, i1 %holds) {{
+              %done = icmp eq i32 %n, 0
+              br i1 %done, label %end, label %again
+            again:
+              %fewer = sub i32 %n, 1
+              %rest = call i32 @product(i32 %fewer, i1 %holds)
+              %all = mul i32 %rest, %n
+              ret i32 %all
+            end: {end} }}"
+        );
+        assert!(optimized(&text, "product").contains("call i32 @product("));
+    }
+}

@@ -9,6 +9,7 @@ use phinery_ir::{
     ModRef, Opcode, TailKind, Value,
 };
 
+use crate::owners::control::has_guard;
 use crate::unit::Unit;
 
 /// What a pointer of unknown origin may reach.
@@ -48,19 +49,20 @@ pub(super) fn inferred(subject: &Subject<'_>, aliases: Aliases<'_>) -> AttrList 
     let body = subject.body;
     let cx = subject.program.cx();
     let is_traced = |arg| body.ty(arg).is_pointer() && !aliases.captures(body, arg).contains(CaptureParts::PROVENANCE);
+    let is_guarded = has_guard(subject.program.module, body);
     let mut seen = Behaviour {
         may_be_read_only: body.args().map(is_traced).collect(),
         aliases,
         memory: MemoryEffects::NONE,
         may_unwind: false,
         may_hang: false,
-        returns: false,
+        returns: is_guarded,
     };
     body.all_insts().for_each(|inst| seen.note(subject, inst));
     let memory = cx.attributes.function(subject.attrs).memory() & seen.memory;
     let mut list = with_function_attrs(subject, &seen, memory);
     list = with_param_attrs(subject, &seen, memory, list);
-    if returns_fresh_memory(subject, &seen.aliases) {
+    if !is_guarded && returns_fresh_memory(subject, &seen.aliases) {
         list = cx.attributes.edit(list, AttrPlace::Return, |attrs| attrs.add(Attr::NoAlias));
     }
     list

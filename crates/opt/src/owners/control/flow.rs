@@ -18,6 +18,10 @@ const FAULT_CATCHERS: [&[u8]; 3] = [b"_except_handler3", b"_except_handler4", b"
 const THROWERS: [&[u8]; 4] =
     [b"llvm.experimental.gc.statepoint", b"llvm.experimental.patchpoint", b"llvm.wasm.rethrow", b"llvm.wasm.throw"];
 
+const GUARD: &[u8] = b"llvm.experimental.guard";
+/// The starts of the intrinsics that can return for their caller, with a value that the runtime chooses.
+const DEOPTIMIZERS: [&[u8]; 2] = [b"llvm.experimental.deoptimize", GUARD];
+
 const TAIL_CONVENTIONS: [CallingConvention; 4] =
     [CallingConvention::GHC, CallingConvention::HIPE, CallingConvention::TAIL, CallingConvention::SWIFT_TAIL];
 
@@ -44,6 +48,17 @@ pub fn always_continues(program: Program<'_>, body: &Body, inst: Inst) -> bool {
 pub fn is_throwing_intrinsic(module: &Module, body: &Body, call: Inst) -> bool {
     let is_thrower = |callee| THROWERS.iter().any(|start| module.name(callee).starts_with(start));
     body[call].intrinsic() == Intrinsic::Unknown && body.direct_callee(call).is_some_and(is_thrower)
+}
+
+/// Is it a call that may return for its function, past all the code that follows?
+pub fn may_deoptimize(module: &Module, body: &Body, inst: Inst) -> bool {
+    let is_deoptimizer = |callee| DEOPTIMIZERS.iter().any(|start| module.name(callee).starts_with(start));
+    body.op(inst) == Opcode::Call && body.direct_callee(inst).is_some_and(is_deoptimizer)
+}
+
+/// May the function return, and with any value, where it has no `ret`? A guard that fails does that.
+pub fn has_guard(module: &Module, body: &Body) -> bool {
+    module.find(GUARD).is_some() && body.all_insts().any(|inst| may_deoptimize(module, body, inst))
 }
 
 /// Do programs count on a `tail` call with this convention to take no stack?

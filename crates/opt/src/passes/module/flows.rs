@@ -14,6 +14,7 @@ use phinery_ir::{
 use smallvec::SmallVec;
 
 use super::known::{Inflow, Known, evaluate, width_of};
+use crate::owners::control::has_guard;
 use crate::tools::Usage;
 
 /// A range that grows around a cycle of calls would otherwise grow by one step at a time.
@@ -57,7 +58,8 @@ impl Flows {
             if module.cx.attributes.function(attrs).has_any(KEPT_AS_WRITTEN) {
                 continue;
             }
-            let has_result = module.cx.signature(module.global(id).value_type).result.is_scalar();
+            let has_result =
+                module.cx.signature(module.global(id).value_type).result.is_scalar() && !has_guard(module, body);
             let cell = solution.add_cell(has_result, module.cx.attributes.ret(attrs));
             solution.first_cells[id.index()] = cell;
             for &block in body.blocks().iter().filter(|_| has_result) {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::accumulator::{self, Accumulator};
 use super::frame::PrivateFrame;
 use super::position::{Path, last_call};
-use crate::owners::control::escapes_frame;
+use crate::owners::control::{escapes_frame, may_deoptimize};
 use crate::owners::metadata::{self, scopes};
 use crate::tools::{Emitter, Insertions, param_align};
 use crate::unit::Unit;
@@ -78,7 +78,9 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
     // A `musttail` call must stay just before its `ret`, where the accumulator would have to go.
     let is_must_tail =
         |inst: Inst| body.op(inst) == Opcode::Call && unit.program.call(body, inst).site.tail == TailKind::MustTail;
-    let combination = sites.iter().find_map(|site| site.combination).filter(|_| !body.all_insts().any(is_must_tail));
+    // What a deoptimization returns would miss the accumulator too.
+    let returns_at_once = |inst: Inst| is_must_tail(inst) || may_deoptimize(unit.program.module, body, inst);
+    let combination = sites.iter().find_map(|site| site.combination).filter(|_| !body.all_insts().any(returns_at_once));
     let accumulates = |operation: Inst| combination.is_some_and(|first| body.op(first) == body.op(operation));
     sites.retain(|site| site.combination.is_none_or(accumulates));
     // Any other slot would be made anew in each round.
