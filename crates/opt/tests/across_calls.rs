@@ -189,3 +189,28 @@ fn what_deoptimization_returns_passes_no_accumulator() {
         assert!(optimized(&text, "product").contains("call i32 @product("));
     }
 }
+
+#[test]
+fn inlining_leaves_convergence_tokens_in_their_function() {
+    let controlled = "%token = call token @llvm.experimental.convergence.entry()
+        call void @barrier() [ \"convergencectrl\"(token %token) ]";
+    let uncontrolled = "call void @barrier()";
+    let cases = [
+        (controlled, "convergent", uncontrolled, false),
+        (uncontrolled, "", controlled, false),
+        (uncontrolled, "convergent", uncontrolled, true),
+    ];
+    for (inner, attribute, outer, is_inlined) in cases {
+        let text = format!(
+            "declare void @barrier() convergent
+            declare token @llvm.experimental.convergence.entry() convergent
+            define void @callee() alwaysinline {attribute} {{ {inner}
+              ret void }}
+            define void @caller() convergent {{ {outer}
+              call void @callee()
+              ret void }}"
+        );
+        let caller = optimized(&text, "caller");
+        assert_eq!(!caller.contains("@callee("), is_inlined, "{caller}");
+    }
+}

@@ -37,6 +37,7 @@ pub(crate) struct Contents {
     pub resumes: bool,
     has_pads: bool,
     pub(super) exception_type: Option<Type>,
+    pub(super) has_convergent_calls: bool,
     pub calls_indirectly: bool,
     pub has_forced_calls: bool,
     /// Few calls cross from one set of target features to another, and only those ask.
@@ -150,6 +151,7 @@ impl Contents {
         let call = program.call(body, inst);
         self.calls_indirectly |= call.callee.is_none();
         self.has_forced_calls |= is_forced(&call);
+        self.has_convergent_calls |= call.has(Attr::Convergent);
         if call.callee == Some(id) {
             self.impossible = Some(Obstacle::Recursive);
         }

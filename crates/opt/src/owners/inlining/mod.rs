@@ -21,6 +21,9 @@ pub(crate) use self::obstacle::Obstacle;
 use self::obstacle::Verdict;
 use self::streaming::Change;
 
+/// Every convergence token descends from a call of one of these.
+const TOKEN_SOURCES: [&str; 2] = ["llvm.experimental.convergence.entry", "llvm.experimental.convergence.anchor"];
+
 /// A function as it now is. The module may still have older attributes for it.
 #[derive(Clone, Copy)]
 pub(crate) struct Party<'a> {
@@ -99,6 +102,10 @@ impl Inlining<'_> {
             .impossible_if(collector.is_some() && collector != function(self.caller.id).gc, Obstacle::OtherCollector)?;
         verdict.unwise_if(call.site.tail == TailKind::MustTail, Obstacle::MustTail)?;
         verdict.impossible_if(self.precedes_frame_escape(inst), Obstacle::BeforeFrameEscape)?;
+        // A function has tokens for all its convergent calls or for none, and the entry's token stands for its own call.
+        let mixes_tokens = contents.has_convergent_calls
+            && (self.has_convergence_tokens(callee.body) || self.has_convergence_tokens(body));
+        verdict.impossible_if(mixes_tokens, Obstacle::ConvergenceTokens)?;
 
         // Other bundles say something of the call itself, which would be lost with it.
         let is_in_funclet = !call.site.bundles.is_empty();
@@ -114,6 +121,13 @@ impl Inlining<'_> {
             verdict.impossible_if(contents.resumes || contents.has_dynamic_slots, Obstacle::TokenPad)?;
         }
         Ok(())
+    }
+
+    fn has_convergence_tokens(&self, body: &Body) -> bool {
+        let is_called = |source: GlobalId| {
+            body.all_insts().any(|inst| body.op(inst) == Opcode::Call && body.direct_callee(inst) == Some(source))
+        };
+        TOKEN_SOURCES.into_iter().filter_map(|name| self.program.module.find(name)).any(is_called)
     }
 
     /// What follows a call goes to a new block, but `llvm.localescape` must stay in the entry.

@@ -14,6 +14,7 @@ pub(crate) enum Obstacle {
     NoDuplicate,
     MustTail,
     Bundles,
+    ConvergenceTokens,
     Funclets,
     NestedFunclets,
     TokenPad,
@@ -45,6 +46,9 @@ impl Obstacle {
             Self::NoDuplicate => "The callee has a call that must not be copied.",
             Self::MustTail => "The call, or one in the callee, is `musttail`.",
             Self::Bundles => "The call, or one in the callee, has operand bundles.",
+            Self::ConvergenceTokens => {
+                "The callee has convergent calls, and one of the two functions uses tokens for those."
+            }
             Self::Funclets => "The call or the callee handles exceptions with funclets.",
             Self::NestedFunclets => "The callee's funclets would have to nest within the caller's.",
             Self::TokenPad => "The call unwinds to a landing pad that gives a token, which cannot be split.",
