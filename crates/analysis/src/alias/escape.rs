@@ -12,15 +12,16 @@ pub struct Escapes {
 
 impl Escapes {
     pub fn new(program: Program<'_>, body: &Body) -> Self {
-        Self::find(program, body, true)
+        Self::among(program, body, |_| true)
     }
 
     /// What escapes by any other way than as the function's result.
     pub fn before_returning(program: Program<'_>, body: &Body) -> Self {
-        Self::find(program, body, false)
+        Self::among(program, body, |inst| body.op(inst) != Opcode::Ret)
     }
 
-    fn find(program: Program<'_>, body: &Body, counts_results: bool) -> Self {
+    /// What escapes through the instructions that `counts` accepts.
+    pub fn among(program: Program<'_>, body: &Body, counts: impl Fn(Inst) -> bool) -> Self {
         let mut escapes = Self { parts: vec![CaptureParts::empty(); body.value_bound()] };
         let mut pending = Vec::new();
         let is_only_accessed =
@@ -29,7 +30,7 @@ impl Escapes {
             if is_only_accessed(&body[inst]) || !body.any_operand(inst, |operand| body.ty(operand).is_pointer()) {
                 return;
             }
-            if !counts_results && body.op(inst) == Opcode::Ret {
+            if !counts(inst) {
                 return;
             }
             for_each_capture(program, body, inst, |pointer, parts| pending.push((pointer, parts)));

@@ -2,7 +2,8 @@
 
 use phinery_analysis::{Address, Dominators, Escapes, Program, Users};
 use phinery_ir::{
-    Align, Attr, Block, Body, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type, Use, Value,
+    Align, Attr, Block, Body, CaptureParts, EntityRef, GlobalId, Inst, Intrinsic, MdKind, Module, Opcode, Row, Type,
+    Use, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,6 +33,7 @@ impl Survey<'_> {
         let outlasting = self.used_after_the_end();
         let users = Users::new(self.body);
         let escapes = Escapes::new(Program { module: self.module, inferred: None }, self.body);
+        let early_escapes = self.escapes_before_suspensions();
         let recurring = self.blocks_in_cycles_that_suspend();
         let stays = |slot: Inst| {
             let is_kept_out = cx.metadata.attachment(self.body.attachments(slot), MdKind::CORO_OUTSIDE_FRAME).is_some();
@@ -41,7 +43,9 @@ impl Survey<'_> {
                     || self.has_lasting_address(&users, slot)
                     || is_captured && self.starts_again_after_suspension(starts, &recurring))
             };
-            is_kept_out || outlasting.contains(&slot.value()) || markers.get(&slot.value()).is_some_and(is_brief)
+            let is_only_the_ramps = outlasting.contains(&slot.value())
+                && !early_escapes.of(slot.value()).intersects(CaptureParts::PROVENANCE);
+            is_kept_out || is_only_the_ramps || markers.get(&slot.value()).is_some_and(is_brief)
         };
         let slots = static_slots(self.body).filter(|&slot| slot.value() == promise || !stays(slot));
         let arguments = self.copied_arguments().filter(|argument| !outlasting.contains(&argument.pointer));
@@ -209,6 +213,22 @@ impl Survey<'_> {
         let mut used = self.touched_by(&self.reached_from(&ends, |_| false));
         used.retain(|object| !resumed.contains(object));
         used
+    }
+
+    /// A resumption may reach what has escaped on the way to a suspension. Clang's slot for the result escapes too, to its
+    /// constructor, but only when the ramp has no suspension left before it.
+    fn escapes_before_suspensions(&self) -> Escapes {
+        let body = self.body;
+        let suspensions = body.all_insts().filter(|&inst| self.suspends(inst));
+        let mut pending: Vec<(Block, usize)> = suspensions.map(|suspension| place_of(body, suspension)).collect();
+        let mut seen = FxHashSet::default();
+        let mut is_early = vec![false; body.value_bound()];
+        while let Some((block, end)) = pending.pop() {
+            body.insts(block)[..end].iter().for_each(|inst| is_early[inst.value().index()] = true);
+            let earlier = body.preds(block).iter().filter(|edge| seen.insert(edge.from));
+            pending.extend(earlier.map(|edge| (edge.from, body.insts(edge.from).len())));
+        }
+        Escapes::among(Program::new(self.module), body, |inst| is_early[inst.value().index()])
     }
 
     /// The objects that the operands of `insts` point into.
