@@ -1,16 +1,17 @@
 //! Makes of a coroutine's body the function that goes on from any of its suspensions.
 //!
 //! A new entry leads to the place after each suspension. A value whose definition then still dominates a use is computed
-//! on every way there. Any other may come from before the suspension, and is read from the frame.
+//! on every way there. Any other may come from before the suspension, and is read from the frame. One that is used when the
+//! frame may have been freed is copied to the stack at the entry.
 
 use phinery_analysis::{Analyses, Dominators};
 use phinery_ir::{Block, Body, Context, Edge, Inst, Opcode, Row, TailKind, Type, Use, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::{Entry, Field, Frame};
 use super::intrinsics::Kind;
 use super::slots::{place_of, static_slots};
-use crate::tools::{Emitter, Insertions};
+use crate::tools::{Emitter, Insertions, edits};
 
 /// What `llvm.coro.suspend` gives when the coroutine has just been suspended. For an `Entry` it gives that one's number.
 pub const SUSPENDED: u128 = 0xff;
@@ -24,6 +25,8 @@ pub struct Resumption<'a> {
     /// Which `Entry` this is.
     outcome: Inst,
     entry: Block,
+    /// The slot of each value that outlives the frame. Whatever stores the value in the frame must store it here too.
+    pub copies: FxHashMap<Value, Value>,
 }
 
 impl<'a> Resumption<'a> {
@@ -55,7 +58,7 @@ impl<'a> Resumption<'a> {
         }
         let others = body.blocks().iter().copied().filter(|&block| block != entry);
         body.set_layout([entry].into_iter().chain(others).collect());
-        Self { cx, body, parameter, frame, outcome, entry }
+        Self { cx, body, parameter, frame, outcome, entry, copies: FxHashMap::default() }
     }
 
     /// Ends the entry with a switch on the frame's `state`.
@@ -128,7 +131,9 @@ impl<'a> Resumption<'a> {
     }
 
     /// Reads from the frame what may have been computed before a suspension. Returns those values with their places.
-    pub fn reload(&mut self, frame: &mut Frame) -> Result<Vec<(Value, Field)>, String> {
+    /// `freeing` are the blocks that had a `llvm.coro.free`.
+    pub fn reload(&mut self, frame: &mut Frame, freeing: &[Block]) -> Result<Vec<(Value, Field)>, String> {
+        let frameless = self.blocks_after(freeing);
         let dominators = Dominators::new(&self.body);
         let mut spills: Vec<(Value, Field)> = Vec::new();
         let mut fields = FxHashMap::default();
@@ -149,8 +154,13 @@ impl<'a> Resumption<'a> {
             let is_ordinary = |&inst: &Inst| self.body.op(inst) != Opcode::Phi && !self.body.op(inst).is_pad();
             let anchor = self.body.insts(block).iter().copied().find(is_ordinary).expect("a block has a terminator");
             let load = *loads.entry((value, anchor)).or_insert_with(|| {
+                let field: Field = fields[&value];
+                let copy = frameless.contains(&block).then(|| self.copy_to_stack(value, field, &mut insertions));
                 let mut emitter = Emitter::like(self.cx, &mut self.body, anchor);
-                let load = fields[&value].load(&mut emitter, self.frame);
+                let load = match copy {
+                    Some(slot) => emitter.value(Row::load(field.ty, slot, field.align)),
+                    None => field.load(&mut emitter, self.frame),
+                };
                 insertions.before(anchor, emitter.emitted);
                 load
             });
@@ -159,6 +169,31 @@ impl<'a> Resumption<'a> {
         self.forget_stale_records(&dominators);
         insertions.apply(&mut self.body);
         Ok(spills)
+    }
+
+    fn blocks_after(&self, origins: &[Block]) -> FxHashSet<Block> {
+        let mut seen = FxHashSet::default();
+        let mut pending = origins.to_vec();
+        while let Some(block) = pending.pop() {
+            pending.extend(self.body.succs(block).iter().copied().filter(|&next| seen.insert(next)));
+        }
+        seen
+    }
+
+    /// The slot that the entry fills from the `field` of `value`.
+    fn copy_to_stack(&mut self, value: Value, field: Field, insertions: &mut Insertions) -> Value {
+        if let Some(&slot) = self.copies.get(&value) {
+            return slot;
+        }
+        let dispatch = self.body.terminator(self.entry);
+        let slot = edits::create_slot(self.cx, &mut self.body, field.ty, field.align);
+        let mut emitter = Emitter::like(self.cx, &mut self.body, dispatch);
+        emitter.emitted.push(slot);
+        let saved = field.load(&mut emitter, self.frame);
+        emitter.inst(Row::store(slot.value(), saved, field.align));
+        insertions.before(dispatch, emitter.emitted);
+        self.copies.insert(value, slot.value());
+        slot.value()
     }
 
     fn is_stale(&self, dominators: &Dominators, value: Value, dominates: impl FnOnce() -> bool) -> bool {

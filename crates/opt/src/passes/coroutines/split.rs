@@ -2,9 +2,10 @@
 
 use phinery_analysis::Dominators;
 use phinery_ir::{
-    Attr, AttrMask, AttrSet, Body, CallingConvention, Context, Definition, Edge, Function, GlobalId, GlobalKind, Inst,
-    MdKind, Module, Opcode, Row, TailKind, Type, UnnamedAddr, Value,
+    Attr, AttrMask, AttrSet, Block, Body, CallingConvention, Context, Definition, Edge, Function, GlobalId, GlobalKind,
+    Inst, MdKind, Module, Opcode, Row, TailKind, Type, UnnamedAddr, Value,
 };
+use rustc_hash::FxHashMap;
 
 use super::frame::{Entry, Field, Frame};
 use super::handles::add_local;
@@ -49,6 +50,8 @@ pub fn split(
     let mut frame = Frame::new(cx, ramp.as_int(identity[0]).unwrap_or(0) as u64);
     let promise = identity[1];
     let objects = Survey { module, intrinsics, function: id, body: ramp }.objects(promise);
+    let frees = calls.iter().filter(|&&(_, kind)| kind == Kind::Free);
+    let freeing: Vec<Block> = frees.map(|&(free, _)| ramp.block_of(free)).collect();
     settle_allocation(ramp, &calls, begin);
     let addresses = slots::move_to_frame(module, ramp, &mut frame, begin, &objects, promise)?;
     let state = frame.add_field(cx, Type::I32)?;
@@ -57,9 +60,9 @@ pub fn split(
     let mut resumption = Resumption::new(cx, ramp.clone(), begin, &addresses);
     resumption.dispatch(&calls, state);
     resumption.leave(&calls, transfers);
-    let spills = resumption.reload(&mut frame)?;
-    spill(cx, ramp, begin, begin.value(), &spills);
-    spill(cx, &mut resumption.body, begin, resumption.frame, &spills);
+    let spills = resumption.reload(&mut frame, &freeing)?;
+    spill(cx, ramp, begin, begin.value(), &spills, &FxHashMap::default());
+    spill(cx, &mut resumption.body, begin, resumption.frame, &spills, &resumption.copies);
     settle_size(ramp, &calls, &frame);
     settle_size(&mut resumption.body, &calls, &frame);
 
@@ -132,8 +135,15 @@ fn record_states(cx: &Context, body: &mut Body, calls: &[(Inst, Kind)], frame: V
     body.tidy();
 }
 
-/// Stores each value as soon as both it and the frame exist.
-fn spill(cx: &Context, body: &mut Body, begin: Inst, frame: Value, spills: &[(Value, Field)]) {
+/// Stores each value as soon as both it and the frame exist, and in its slot too if it has one among the `copies`.
+fn spill(
+    cx: &Context,
+    body: &mut Body,
+    begin: Inst,
+    frame: Value,
+    spills: &[(Value, Field)],
+    copies: &FxHashMap<Value, Value>,
+) {
     let dominators = Dominators::new(body);
     let mut insertions = Insertions::default();
     for &(value, field) in spills {
@@ -147,6 +157,9 @@ fn spill(cx: &Context, body: &mut Body, begin: Inst, frame: Value, spills: &[(Va
             .find(|&inst| body.op(inst) != Opcode::Phi && !body.op(inst).is_pad());
         let mut emitter = Emitter::like(cx, body, origin);
         field.store(&mut emitter, frame, value);
+        if let Some(&slot) = copies.get(&value) {
+            emitter.inst(Row::store(slot, value, field.align));
+        }
         match next {
             Some(next) => insertions.before(next, emitter.emitted),
             None => insertions.on_edge(Edge::new(block, 0), emitter.emitted),
