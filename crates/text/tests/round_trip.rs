@@ -254,3 +254,21 @@ fn damaged_text_is_refused_if_llvm_refuses_it() {
     }
     assert!(accepted > 50);
 }
+
+#[test]
+fn a_removed_global_leaves_null_in_a_node_and_an_empty_node_in_a_call() {
+    let mut module = read(
+        "@gone = internal global i8 0
+        define i1 @test(ptr %pointer) {
+          %is_member = call i1 @llvm.type.test(ptr %pointer, metadata ptr @gone)
+          ret i1 %is_member
+        }
+        !named = !{!0}
+        !0 = !{ptr @gone}",
+    );
+    let gone = module.find("gone").unwrap();
+    module.retain_globals(|id, _| id != gone);
+    let printed = String::from_utf8(print(&module)).unwrap();
+    assert!(printed.contains("metadata !{})") && printed.contains("!0 = !{null}"), "{printed}");
+    assert!(by_llvm(printed.as_bytes()).is_some(), "{printed}");
+}

@@ -23,10 +23,18 @@ impl Printer<'_> {
         }
     }
 
+    /// A node has `null` where a global was removed. An instruction cannot have that, and gets an empty node.
+    #[inline]
+    fn node_operand(&mut self, md: Option<Md>) -> &mut Self {
+        let constant = md.filter(|md| !md.is_node()).and_then(|leaf| self.cx.metadata.as_const(leaf));
+        let is_gone = constant.is_some_and(|constant| self.module.names_removed_global(constant));
+        self.metadata(md.filter(|_| !is_gone))
+    }
+
     fn metadata_leaf(&mut self, md: Md) -> &mut Self {
         match self.cx.metadata.get(md) {
             MdData::String(text) => self.put("!").quoted(text),
-            MdData::Const(constant) if self.module.names_removed_global(constant) => self.put("null"),
+            MdData::Const(constant) if self.module.names_removed_global(constant) => self.put("!{}"),
             MdData::Const(constant) => self.typed_constant(constant),
             MdData::Expression(words) => self.dwarf_expression(words),
             MdData::Int(number) => self.number(number),
@@ -85,7 +93,7 @@ impl Printer<'_> {
         match store.get(md) {
             MdData::Location(location) => self.location(location),
             MdData::Node(node) if node.kind == NodeKind::Tuple => {
-                self.put("!{").list(&node.operands, |out, operand| out.metadata(operand.expand())).put("}")
+                self.put("!{").list(&node.operands, |out, operand| out.node_operand(operand.expand())).put("}")
             }
             MdData::Node(node) => self.debug_node(node),
             _ => unreachable!("only nodes are numbered"),
@@ -129,7 +137,7 @@ impl Printer<'_> {
                 out.put(info.field.name()).put(": ");
                 match info.ty {
                     FieldType::Rest => {
-                        out.put("{").list(&node.operands[at..], |out, each| out.metadata(each.expand())).put("}")
+                        out.put("{").list(&node.operands[at..], |out, each| out.node_operand(each.expand())).put("}")
                     }
                     _ => out.field(info, node.operands[at].expand()),
                 }
@@ -149,7 +157,7 @@ impl Printer<'_> {
             FieldType::Unsigned(_) | FieldType::Signed | FieldType::Big if operand.is_none() => {
                 self.number(info.default)
             }
-            _ => self.metadata(operand),
+            _ => self.node_operand(operand),
         }
     }
 
