@@ -66,6 +66,7 @@ const ROWS: &str = "@rows = global [2 x [64 x i8]] [[64 x i8] zeroinitializer, [
     @index = global i64 1
     @count = global i64 2
     @sink = global i8 0
+    @kept = global ptr null
     !0 = !{}";
 
 /// The second row is full of sevens.
@@ -96,7 +97,10 @@ const PICK_FROM_EACH: &str = "define i32 @main() {
 
 #[test]
 fn a_copy_is_invariant_only_for_one_inlined_call() {
-    for reading in [READ_ROW, "%byte = call i8 %read(ptr %row, i64 %index)"] {
+    let through_memory = "store volatile ptr %row, ptr @kept
+        %same = load volatile ptr, ptr @kept
+        %byte = call i8 %read(ptr %same, i64 %index)";
+    for reading in [READ_ROW, "%byte = call i8 %read(ptr %row, i64 %index)", through_memory] {
         let functions = format!(
             "define i8 @read(ptr %row, i64 %index) alwaysinline {{ {READ_ROW}
               ret i8 %byte }}
@@ -104,7 +108,10 @@ fn a_copy_is_invariant_only_for_one_inlined_call() {
               ret i8 %byte }}
             {PICK_FROM_EACH}"
         );
-        check_result(&with_rows(&functions), "7");
+        let text = with_rows(&functions);
+        check_result(&text, "7");
+        let main = optimized(&text, "main");
+        assert!(!main.contains("!invariant.load"), "{main}");
     }
 }
 

@@ -64,6 +64,8 @@ pub(crate) struct Unit<'a> {
     pub has_waiting_calls: bool,
     /// It has calls that were left to save time, and that its own arguments may make worth inlining.
     pub has_spared_calls: bool,
+    /// A slot stands for a `byval` parameter, of its own or of an inlined function.
+    pub has_copies: bool,
     /// As in its `Summary`.
     pub nesting: u32,
     pub walked: Walked,
@@ -108,6 +110,7 @@ impl<'a> Unit<'a> {
             has_undecided_calls: false,
             has_waiting_calls: false,
             has_spared_calls: false,
+            has_copies: false,
             nesting: 0,
             walked: Walked::Not,
             first_unwalked: 0,
@@ -143,6 +146,7 @@ impl<'a> Unit<'a> {
     /// The body must be dense, with its blocks in reverse postorder.
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::of(self.program, self.id, self.attrs, self.body);
+        summary.has_copies = self.has_copies;
         summary.nesting = self.nesting;
         summary.has_waiting_calls = self.has_waiting_calls;
         summary.has_spared_calls = self.has_spared_calls;

@@ -17,9 +17,10 @@ pub(crate) struct Summary {
     pub is_straight: bool,
     /// How often the most travelled part of it has been copied within a large callee.
     pub nesting: u32,
-    /// These two are as in its `Unit`.
+    /// These three are as in its `Unit`.
     pub has_waiting_calls: bool,
     pub has_spared_calls: bool,
+    pub has_copies: bool,
     /// By block. Empty if there is no cycle.
     positions: Vec<Position>,
     /// For each block that ends in a large switch, the edge of each case.
@@ -47,6 +48,7 @@ impl Summary {
             nesting: 0,
             has_waiting_calls: false,
             has_spared_calls: false,
+            has_copies: false,
             positions: Vec::new(),
             cases: FxHashMap::default(),
         };

@@ -97,7 +97,7 @@ impl<'a> LoopMemory<'a> {
                 if memory.aliases.is_within_object(body, location.pointer, size, location.align))
         };
         require(is_sure || is_within_object(), Refusal::MayBeOutOfBounds)?;
-        // A slot may stand for a `byval` parameter, and a load that was inlined later than that still has its promise.
+        // A slot may stand for a `byval` parameter. The promise then held only for each call's own copy.
         let is_fixed = metadata::is_invariant_load(cx, body, load) && bytes.object.as_alloca(body).is_none();
         if !is_fixed && !memory.aliases.is_unchanging(body, bytes.object) {
             self.is_unwritten(body, &bytes, |_| false)?;

@@ -3,7 +3,7 @@
 //! What the arguments decide is folded on the way, so a branch on it takes one edge, and the rest is never seen. Under an
 //! `invoke`, whatever in the copy may unwind goes to the caller's pad.
 
-use phinery_analysis::{Address, gep_offset};
+use phinery_analysis::{Address, Base, gep_offset};
 use phinery_ir::{
     Block, CallSiteData, ConstKind, DebugKind, DebugRecord, Edge, Flags, Inst, Intrinsic, Opcode, Row, TailKind, Type,
     Value,
@@ -115,6 +115,11 @@ impl Splice<'_> {
         self.body.with_operands(row, &operands)
     }
 
+    /// May the load read a slot that stands for a `byval` parameter? An earlier run may have made any slot for that.
+    fn may_read_copy(&self, load: &Row) -> bool {
+        self.outcome.has_copies || Base::under(self.cx, self.body, load.first()).as_alloca(self.body).is_some()
+    }
+
     #[inline(always)]
     fn append_copy(&mut self, original: Inst, row: Row, block: Block) -> Inst {
         let copy = self.body.append(block, row);
@@ -124,7 +129,7 @@ impl Splice<'_> {
             attachments = self.kept.scoper.of_copy(self.cx, scoping, original, attachments);
         }
         self.body.set_attachments(copy, attachments);
-        if self.has_copies {
+        if row.op == Opcode::Load && metadata::is_invariant_load(self.cx, self.body, copy) && self.may_read_copy(&row) {
             metadata::drop_invariance(self.cx, self.body, copy);
         }
         self.copy_debug_info(original, copy);

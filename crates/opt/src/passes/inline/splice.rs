@@ -49,6 +49,8 @@ pub struct Outcome {
     pub has_devirtualized: bool,
     /// In the order of the code.
     pub forced_calls: Vec<Inst>,
+    /// As in the caller's `Unit`.
+    pub has_copies: bool,
 }
 
 /// Where the call that is being inlined unwinds to.
@@ -78,8 +80,6 @@ pub struct Splice<'a> {
     pub null_is_valid: bool,
     /// The call promises to leave the caller's frame alone.
     pub is_tail: bool,
-    /// A slot stands for a `byval` parameter.
-    pub has_copies: bool,
     pub scoping: Option<Scoping<'a>>,
     /// The block in which the caller goes on. There is none after `musttail`: the callee then returns for the caller.
     pub after: Option<Block>,
@@ -126,7 +126,6 @@ impl Splicer {
             intrinsics: &mut unit.scratch.intrinsics,
             null_is_valid: attrs.has(Attr::NullPointerIsValid),
             is_tail: matches!(site.tail, TailKind::Tail | TailKind::MustTail),
-            has_copies: false,
             scoping,
             after: None,
             unwind: None,
@@ -135,10 +134,12 @@ impl Splicer {
             results: Values::new(),
             moved: Values::new(),
             unended: Values::new(),
-            outcome: Outcome::default(),
+            outcome: Outcome { has_copies: unit.has_copies, ..Outcome::default() },
             body: unit.body,
         };
-        splice.run(call, site.tail == TailKind::MustTail)
+        let outcome = splice.run(call, site.tail == TailKind::MustTail);
+        unit.has_copies = outcome.has_copies || callee.summary.has_copies;
+        outcome
     }
 
     /// Ends the work on one caller.
@@ -275,7 +276,7 @@ impl Splice<'_> {
         let one = self.body.int(Type::I32, 1);
         let slot = self.body.create(Row::alloca(self.body.ty(from.0), ty, one, StackSlot::aligned(align)));
         self.kept.slots.push(slot);
-        self.has_copies = true;
+        self.outcome.has_copies = true;
         self.start_lifetime(block, slot.value());
         self.moved.push(slot.value());
         self.unended.push(slot.value());

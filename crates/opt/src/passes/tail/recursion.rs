@@ -92,6 +92,7 @@ pub(crate) fn loop_tail_recursion(unit: &mut Unit<'_>) -> bool {
     let mut slots = frame.slots;
     let copied: Vec<Copied> = (0..body.args().len()).filter_map(|index| Copied::of(unit, index)).collect();
     slots.extend(copied.iter().flat_map(|param| [param.current, param.next]));
+    unit.has_copies |= !copied.is_empty();
     // A scope holds for one call, which becomes one round.
     for inst in unit.body.all_insts().collect::<Vec<_>>() {
         if !copied.is_empty() {
