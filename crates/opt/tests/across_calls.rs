@@ -221,3 +221,22 @@ fn inlining_leaves_convergence_tokens_in_their_function() {
         assert_eq!(!caller.contains("@callee("), is_inlined, "{caller}");
     }
 }
+
+#[test]
+fn a_callback_is_described_only_while_the_parameters_keep_their_places() {
+    for (first_use, is_described) in [("", false), ("store volatile i32 %first, ptr %data", true)] {
+        let text = format!(
+            "define internal void @broker(i32 %first, ptr %callee, ptr %data) noinline !callback !0 {{ {first_use}
+              call void %callee(ptr %data)
+              ret void }}
+            define void @caller(i32 %first, ptr %callee, ptr %data) {{
+              call void @broker(i32 %first, ptr %callee, ptr %data)
+              ret void }}
+            !0 = !{{!1}}
+            !1 = !{{i64 1, i64 2, i1 false}}"
+        );
+        let broker = optimized(&text, "broker");
+        assert_eq!(broker.contains("%first"), is_described, "{broker}");
+        assert_eq!(broker.contains("!callback"), is_described, "{broker}");
+    }
+}

@@ -2,7 +2,7 @@
 //! result that nothing uses. Any function that is called also gets the ranges that were found for it.
 
 use phinery_ir::{
-    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, EntityRef, GlobalId, Inst,
+    Attr, AttrList, AttrMask, AttrPlace, AttrSet, Body, CallSiteData, Context, EntityRef, GlobalId, Inst, MdKind,
     MemoryEffects, MemoryKind, Module, Opcode, Row, Type, Value,
 };
 use rayon::prelude::*;
@@ -208,6 +208,10 @@ impl Plan<'_> {
         let attrs = module.global(self.id).as_function().map(|function| self.attrs(&module.cx, function.attrs));
         let global = module.global_mut(self.id);
         global.value_type = self.signature;
+        // It names parameters by their positions, and may name one that is gone.
+        if self.kept.len() < self.constants.len() {
+            global.attachments.retain(|&(kind, _)| kind != MdKind::CALLBACK);
+        }
         global.as_function_mut().zip(attrs).into_iter().for_each(|(function, attrs)| function.attrs = attrs);
     }
 }
