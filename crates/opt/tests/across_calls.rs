@@ -240,3 +240,23 @@ fn a_callback_is_described_only_while_the_parameters_keep_their_places() {
         assert_eq!(broker.contains("!callback"), is_described, "{broker}");
     }
 }
+
+#[test]
+fn a_root_of_the_collector_stays_in_its_entry_block() {
+    let text = r#"declare void @use(ptr)
+        declare void @llvm.gcroot(ptr, ptr)
+        define internal void @rooted() alwaysinline gc "shadow-stack" {
+          %root = alloca ptr
+          call void @llvm.gcroot(ptr %root, ptr null)
+          call void @use(ptr %root)
+          ret void }
+        define void @caller(i1 %is_wanted) gc "shadow-stack" {
+          br i1 %is_wanted, label %wanted, label %end
+        wanted:
+          call void @rooted()
+          br label %end
+        end:
+          ret void }"#;
+    let caller = optimized(text, "caller");
+    assert!(caller.contains("@rooted(") && !caller.contains("@llvm.gcroot"), "{caller}");
+}

@@ -14,12 +14,13 @@ use crate::owners::metadata::scopes::has_scopes;
 const SPECIAL_PARAMETERS: AttrMask = AttrMask::of(&[Attr::InAlloca, Attr::Preallocated, Attr::SwiftError]);
 
 /// The starts of the intrinsics whose meaning lies in the frame that they run in.
-const FRAME_INTRINSICS: [&[u8]; 8] = [
+const FRAME_INTRINSICS: [&[u8]; 9] = [
     b"llvm.coro.",
     b"llvm.eh.return",
     b"llvm.eh.sjlj.setjmp",
     b"llvm.experimental.deoptimize",
     b"llvm.experimental.guard",
+    b"llvm.gcroot",
     b"llvm.icall.",
     b"llvm.localescape",
     b"llvm.va_start",
