@@ -54,7 +54,9 @@ impl Generator {
             return Ok(Self::Clang(None));
         }
         let is_among = |starts: &[&str], word: &str| starts.iter().any(|start| word.starts_with(start));
-        let mut words = options.iter().filter_map(|option| option.to_str());
+        // A feature that is off looks like an option, as `-movbe` does. It reaches the code generator in the IR.
+        let pairs = options.array_windows().filter(|[before, _]| before != "-target-feature");
+        let mut words = pairs.filter_map(|[_, option]| option.to_str());
         if let Some(option) = words.find(|word| is_among(UNIMPLEMENTED, word) && !is_among(IMPLEMENTED, word)) {
             return Ok(Self::Clang(Some(format!("phinery's code generator lacks `{option}`"))));
         }
