@@ -307,6 +307,25 @@ fn the_code_is_phinerys_own_unless_it_lacks_something() {
 }
 
 #[test]
+fn assembly_finds_files_in_the_directories_of_headers() {
+    let project = Project::new();
+    let source = r#"__asm__(".pushsection .rodata; text: .incbin \"text.bin\"; .byte 0; .popsection");
+        extern const char text[];
+        int puts(const char *);
+        int main(void) { puts(text); }"#;
+    project.quietly("mkdir assets");
+    project.add("in.c", source).add("assets/text.bin", "hello");
+    let note = "note: the assembly at file scope needs clang's own assembler, so clang optimizes in.c\n";
+    for line in ["phinery cc -O2 -Iassets -c in.c && cc in.o", "phinery cc -O2 -Wa,-Iassets in.c"] {
+        let done = project.shell(&format!("rm -f a.out; {line} && ./a.out"));
+        assert_eq!((&*done.output, &*done.errors), ("hello\n", note), "{line}");
+    }
+    let done = project.shell("phinery cc -O2 -c in.c || echo failed");
+    assert_eq!(done.output, "failed\n");
+    assert_eq!(done.errors.matches("Could not find incbin file").count(), 1, "{}", done.errors);
+}
+
+#[test]
 fn response_files_may_be_long_and_may_ask_for_a_database() {
     let project = Project::new();
     let macros: String = (0..70_000).map(|number| format!("-DMACRO_{number}_WITH_A_NAME_THAT_IS_LONG=1\n")).collect();

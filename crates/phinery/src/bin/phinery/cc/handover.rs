@@ -23,6 +23,9 @@ pub enum Reason {
     /// The code generator has something to say. It names places by their offsets in the front end's buffers, and which
     /// warnings are on at a place is known only there.
     Diagnostic,
+    /// To write bitcode, clang parses the assembly at file scope for its symbols. It does so without the directories of
+    /// `-I`, in which `.incbin` and `.include` may have to look.
+    Assembly,
     /// `phinery bisect` has asked for it.
     Trial,
 }
@@ -35,6 +38,7 @@ impl fmt::Display for Reason {
             Self::LinkOption(option) => write!(f, "`{option}` needs LLVM's plugin for the linker"),
             Self::InvalidModule => f.write_str("clang's front end has made invalid IR"),
             Self::Diagnostic => f.write_str("a diagnostic of the code generator needs the source"),
+            Self::Assembly => f.write_str("the assembly at file scope needs clang's own assembler"),
             Self::Trial => f.write_str(trial::CAUSE),
         }
     }

@@ -132,6 +132,9 @@ impl Build {
     fn go_on_from(&mut self, front_end: direct::FrontEnd, arguments: &[OsString]) -> Outcome<Option<ExitStatus>> {
         let direct::FrontEnd { job, run, bitcode } = front_end;
         match Role::of(&job, arguments) {
+            Role::Optimize(compilation) if has_failed_on_assembly(&run) => {
+                self.start_again(&compilation, &Input::File, &Reason::Assembly).map(Some)
+            }
             Role::Optimize(_) | Role::Defer if !run.status.success() => jobs::fail(&job, &run).map(Some),
             Role::Optimize(compilation) => self.finish(&compilation, &run, bitcode, Input::File).map(Some),
             Role::Defer => jobs::deliver(&job, &run, &bitcode).map(Some),
@@ -143,6 +146,9 @@ impl Build {
         let path = self.scratch.path().join("module.bc");
         let input = Input::of(compilation, self.scratch.path()).map_err(temporary::cannot_use)?;
         let front_end = process::capture(compilation.front_end(&path).stdin(input.open()?))?;
+        if has_failed_on_assembly(&front_end) && input != Input::Consumed {
+            return self.start_again(compilation, &input, &Reason::Assembly);
+        }
         if !front_end.status.success() {
             return jobs::fail(compilation.job, &front_end);
         }
@@ -170,11 +176,7 @@ impl Build {
         let back_end = process::capture(&mut back_end.map_err(temporary::cannot_use)?)?;
 
         if has_new_diagnostic(&back_end, front_end) && input != Input::Consumed {
-            let status = jobs::run(job, job.command().stdin(input.open()?))?;
-            if status.success() {
-                self.hand_over(&reason.unwrap_or(Reason::Diagnostic), &compilation.source);
-            }
-            return Ok(status);
+            return self.start_again(compilation, &input, &reason.unwrap_or(Reason::Diagnostic));
         }
         jobs::relay(job, front_end)?;
         if let Some(reason) = reason {
@@ -184,6 +186,16 @@ impl Build {
             note(format!("{lack}, so clang generates the code of {}", compilation.source));
         }
         jobs::relay(job, &back_end)
+    }
+
+    /// Has clang compile the source in one run.
+    fn start_again(&mut self, compilation: &Compilation, input: &Input, reason: &Reason) -> Outcome<ExitStatus> {
+        let job = compilation.job;
+        let status = jobs::run(job, job.command().stdin(input.open()?))?;
+        if status.success() {
+            self.hand_over(reason, &compilation.source);
+        }
+        Ok(status)
     }
 
     fn translate(&self, compilation: &Compilation, source: &Source) -> Outcome<Progress> {
@@ -298,6 +310,11 @@ impl Input {
             Self::File | Self::Consumed => Ok(Stdio::inherit()),
         }
     }
+}
+
+/// Was it assembly at file scope that stopped the front end? Clang may yet accept that when it writes an object.
+fn has_failed_on_assembly(front_end: &Output) -> bool {
+    !front_end.status.success() && front_end.stderr.contains_str("<inline asm>")
 }
 
 /// Has the back end failed, or given a warning that is not about the options, which both runs have?
