@@ -286,6 +286,8 @@ fn the_code_is_phinerys_own_unless_it_lacks_something() {
         ("phinery cc -g -fPIC -fstack-protector-strong -fcf-protection -ffunction-sections -ffast-math", "1\n", ""),
         ("phinery cc -march=native", "1\n", ""),
         ("phinery cc -march=haswell -mno-movbe -mno-mmx -mno-mwaitx", "1\n", ""),
+        ("phinery cc -msse2 -mfpmath=sse -mrecip -mskip-rax-setup", "1\n", ""),
+        ("phinery c++ -x c++ -fstrict-vtable-pointers", "1\n", ""),
         ("export PHINERY_CODEGEN=llvm; phinery cc", "0\n", ""),
         ("phinery cc --target=aarch64-linux-gnu", "0\n", ""),
         ("phinery cc -femulated-tls", "0\n", "phinery's code generator lacks `-femulated-tls`"),

@@ -18,6 +18,8 @@ const IDLE_FLAGS: &[&str] = &[
     "UnifiedLTO",
     "LTOPostLink",
     "Virtual Function Elim",
+    "StrictVTablePointers",
+    "StrictVTablePointersRequirement",
     "ProfileSummary",
     "CG Profile",
     "debug-info-assignment-tracking",

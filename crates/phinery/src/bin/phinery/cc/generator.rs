@@ -27,7 +27,7 @@ const IMPLEMENTED: &[&str] = &[
     "-main-file-name", "-mconstructor-aliases", "-mframe-pointer=", "-mrelocation-model", "-mreassociate", "-menable-no-",
     "-mcmodel=small", "-mms-bitfields", "-mlong-double-", "-mprefer-vector-width=", "-mstackrealign", "-mstack-probe-size=",
     "-mstack-protector-guard", "-mnoexecstack", "-mrelax-all", "-module-file-deps", ZLIB,
-    "--compress-debug-sections=none",
+    "--compress-debug-sections=none", "-mfpmath", "-mrecip", "-mskip-rax-setup",
 ];
 
 pub enum Generator {
