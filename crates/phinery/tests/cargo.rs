@@ -103,6 +103,14 @@ fn link_time_optimization_merges_the_crates() {
 }
 
 #[test]
+fn an_option_that_rustc_puts_in_the_ir_is_not_left_to_llvm() {
+    let project = workspace("", "'lib'");
+    let line = installed("RUSTFLAGS=-Cjump-tables=no cargo phinery run -q --release");
+    assert_eq!(project.quietly(&line), "17 42 false\n");
+    project.quietly(&format!("{MADE_BY} target/phinery/release/app | grep -q phinery"));
+}
+
+#[test]
 fn libraries_of_every_type_serve_their_users() {
     let project = workspace("lto = true", "'lib', 'cdylib', 'staticlib'");
     project.add("user.c", "int sum(void); int main(void) { return sum() - 17; }");

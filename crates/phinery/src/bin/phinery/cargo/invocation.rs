@@ -17,7 +17,7 @@ const WITH_VALUES: [&str; 12] = [
 ];
 
 /// The `-C` options that reach LLVM by themselves and not by way of the IR, each with the values that ask for nothing new.
-const UNIMPLEMENTED: [(&str, &[&str]); 12] = [
+const UNIMPLEMENTED: [(&str, &[&str]); 11] = [
     ("code-model", &["small"]),
     ("instrument-coverage", &NO),
     ("llvm-args", &[]),
@@ -29,7 +29,6 @@ const UNIMPLEMENTED: [(&str, &[&str]); 12] = [
     ("remark", &[]),
     ("soft-float", &NO),
     ("split-debuginfo", &["off"]),
-    ("jump-tables", &["y", "yes", "on", "true"]),
 ];
 
 const NO: [&str; 4] = ["n", "no", "off", "false"];
