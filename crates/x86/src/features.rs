@@ -88,7 +88,7 @@ const PROCESSORS: &[(&str, &str)] = &[
     ("znver1 znver2", "v3 pclmul rdrnd adx rdseed prfchw aes sha"),
     (
         "znver3 alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake sierraforest \
-         grandridge clearwaterforest",
+         grandridge clearwaterforest wildcatlake",
         "v3 rdrnd adx rdseed prfchw sha vaes vpclmulqdq",
     ),
     ("x86-64-v4", "v3 avx512f"),
@@ -96,7 +96,7 @@ const PROCESSORS: &[(&str, &str)] = &[
     ("cannonlake", "v3 pclmul rdrnd adx rdseed prfchw aes sha avx512f"),
     (
         "znver4 znver5 icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids \
-         graniterapids-d diamondrapids",
+         graniterapids-d diamondrapids novalake",
         "v3 rdrnd adx rdseed prfchw sha vaes vpclmulqdq avx512f",
     ),
 ];

@@ -8,33 +8,14 @@ use super::vectors::{Level, VectorUnit};
 /// Each of these x86 extensions needs all that come before it.
 const X86_VECTOR_LEVELS: [&str; 9] = ["sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "avx", "avx2", "avx512f"];
 
-/// A level of x86 vectors.
-struct Generation {
-    level: Level,
-    extension: &'static str,
-    /// The processors that stop at this level. Rust names only the processor.
-    processors: &'static str,
-}
-
-/// From the highest down.
-const X86_GENERATIONS: [Generation; 6] = [
-    Generation {
-        level: Level::Avx2,
-        extension: "avx2",
-        processors: "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake \
-            cannonlake icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids \
-            alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake sierraforest \
-            znver1 znver2 znver3 znver4 znver5",
-    },
-    Generation { level: Level::Avx, extension: "avx", processors: "sandybridge corei7-avx ivybridge core-avx-i" },
-    Generation {
-        level: Level::Sse42,
-        extension: "sse4.2",
-        processors: "x86-64-v2 nehalem corei7 westmere silvermont goldmont tremont",
-    },
-    Generation { level: Level::Sse41, extension: "sse4.1", processors: "penryn" },
-    Generation { level: Level::Ssse3, extension: "ssse3", processors: "core2" },
-    Generation { level: Level::Sse2, extension: "sse2", processors: "" },
+/// The levels that the costs tell apart, from the highest down, each with its extension.
+const X86_GENERATIONS: [(Level, &str); 6] = [
+    (Level::Avx2, "avx2"),
+    (Level::Avx, "avx"),
+    (Level::Sse42, "sse4.2"),
+    (Level::Sse41, "sse4.1"),
+    (Level::Ssse3, "ssse3"),
+    (Level::Sse2, "sse2"),
 ];
 
 #[derive(Debug)]
@@ -85,13 +66,13 @@ impl Features {
                 has_neon.then_some(VectorUnit { bits: 128, has_fma: true, level: Level::Neon })
             }
             Architecture::X86_64 => {
-                let is_named = |names: &str| names.split_whitespace().any(|name| *name.as_bytes() == *self.processor);
-                let named = X86_GENERATIONS.iter().find(|generation| is_named(generation.processors));
-                let implied = named.map_or(Level::Sse2, |generation| generation.level);
-                let is_there = |&&Generation { level, extension, .. }: &&Generation| {
-                    self.has(extension) || level <= implied && !self.disabled.contains(extension)
+                // Rust names only the processor.
+                let processor = str::from_utf8(&self.processor).ok().and_then(phinery_x86::Features::of_processor);
+                let is_implied = |extension| processor.unwrap_or_default().names().any(|name| name == extension);
+                let is_there = |&(_, extension): &(Level, &'static str)| {
+                    self.has(extension) || is_implied(extension) && !self.disabled.contains(extension)
                 };
-                let level = X86_GENERATIONS.iter().find(is_there)?.level;
+                let (level, _) = X86_GENERATIONS.into_iter().find(is_there)?;
                 let has_fma = self.has("fma") || level == Level::Avx2 && !self.disabled.contains("fma");
                 // AVX alone has no wide integers.
                 Some(VectorUnit { bits: if level == Level::Avx2 { 256 } else { 128 }, has_fma, level })
@@ -147,4 +128,12 @@ impl Features {
         };
         widths.iter().find(|(name, _)| self.has(name)).map(|&(_, width)| width)
     }
+}
+
+#[test]
+fn a_processors_name_alone_gives_its_vectors() {
+    let level =
+        |name: &str| Features::parse(Architecture::X86_64, name.as_bytes(), b"").vector_unit.map(|unit| unit.level);
+    let levels = ["novalake", "bdver4", "btver2", "slm", "atom", "unheard-of"].map(level);
+    assert_eq!(levels, [Level::Avx2, Level::Avx2, Level::Avx, Level::Sse42, Level::Ssse3, Level::Sse2].map(Some));
 }
