@@ -88,6 +88,8 @@ pub struct Options<'a> {
     pub data_sections: bool,
     /// With zlib.
     pub compresses_debug_info: bool,
+    /// For the thread-locals of a shared library. Code that would need one is refused.
+    pub wants_tls_descriptors: bool,
     /// Whether each allocation is proved right.
     pub verifies: bool,
     /// The stages after which each function is printed.

@@ -75,6 +75,7 @@ impl Module {
             function_sections: options.function_sections,
             data_sections: options.data_sections,
             compresses_debug_info: false,
+            wants_tls_descriptors: false,
             verifies: options.verifies,
             printed: &printed,
             assembler: options.assembler.as_ref().map(|assembler| assembler as _),

@@ -328,6 +328,31 @@ fn assembly_finds_files_in_the_directories_of_headers() {
 }
 
 #[test]
+fn only_a_source_that_needs_a_tls_descriptor_is_handed_over() {
+    let project = Project::new();
+    project.add("in.c", "extern _Thread_local int count; int next(void) { return ++count; }");
+    let descriptors = |model: &str| {
+        let compile = format!("phinery cc -O2 -mtls-dialect=gnu2 {model} -c in.c");
+        let done = project.shell(&format!("{compile} && llvm-readelf-22 -r in.o | grep -c TLSDESC_CALL"));
+        (done.output, done.errors)
+    };
+    assert_eq!(descriptors("-fPIE"), ("0\n".into(), String::new()));
+    let note = "note: phinery cannot compile a TLS descriptor, in `@next`, so clang generates the code of in.c\n";
+    assert_eq!(descriptors("-fPIC"), ("1\n".into(), note.into()));
+}
+
+#[test]
+fn every_processor_that_clang_lists_is_known() {
+    let project = Project::new();
+    project.add("in.c", "int twice(int x) { return 2 * x; }");
+    let refusal = project.shell("clang-22 -march=none -c in.c").errors;
+    let (_, names) = refusal.split_once("values are: ").unwrap();
+    for name in names.trim().split(", ") {
+        assert_eq!(project.shell(&format!("phinery cc -O2 -march={name} -c in.c")).errors, "", "{name}");
+    }
+}
+
+#[test]
 fn response_files_may_be_long_and_may_ask_for_a_database() {
     let project = Project::new();
     let macros: String = (0..70_000).map(|number| format!("-DMACRO_{number}_WITH_A_NAME_THAT_IS_LONG=1\n")).collect();

@@ -75,6 +75,9 @@ impl Lowering<'_> {
     }
 
     fn thread_local_call(&mut self, symbol: Symbol, via: Via) -> Value {
+        if self.settings.unit.options.wants_tls_descriptors {
+            return self.refuse("a TLS descriptor".into());
+        }
         let anchor = self.anchored(symbol, via).anchor;
         let mut call = Call::new(Callee::ThreadLocal(anchor), RegSet::ALL.without(abi::C_SAVED));
         call.results.push(Reg::RAX);

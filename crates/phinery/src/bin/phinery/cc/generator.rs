@@ -12,7 +12,7 @@ const ZLIB: &str = "--compress-debug-sections=zlib";
 /// The starts of the compiler's options that go to the code generator by themselves, and not by way of the IR.
 #[rustfmt::skip]
 const UNIMPLEMENTED: &[&str] = &[
-    "-m", "--compress-debug-sections", "--crel", "--gsframe", "-debug-info-macro", "-enable-tlsdesc", "-exception-model=",
+    "-m", "--compress-debug-sections", "--crel", "--gsframe", "-debug-info-macro", "-exception-model=",
     "-falign-loops", "-fbinutils-version", "-fbasic-block-", "-fcall-graph-section", "-femit-dwarf-unwind", "-femulated-tls",
     "-fexperimental-call-graph-section", "-fjmc", "-fms-hotpatch", "-fno-ident", "-fno-unique-section-names",
     "-fno-use-init-array", "-fno-zero-initialized-in-bss", "-fpartition-static-data-sections", "-fseparate-named-sections",
@@ -70,6 +70,7 @@ impl Generator {
             function_sections: job.has("-ffunction-sections"),
             data_sections: job.has("-fdata-sections"),
             compresses_debug_info: job.has(ZLIB),
+            wants_tls_descriptors: job.has("-enable-tlsdesc"),
             assembler: Some(&assembler::assemble),
             ..Options::default()
         }))
