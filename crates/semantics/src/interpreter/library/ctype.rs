@@ -5,6 +5,12 @@ use crate::interpreter::Machine;
 use crate::interpreter::memory::{Kind, Pointer};
 use crate::interpreter::outcome::Stop;
 
+#[derive(Clone, Copy)]
+enum Case {
+    Upper,
+    Lower,
+}
+
 pub fn find(name: &str) -> Option<Native> {
     Some(match name {
         "toupper" => |_, args| change_case(args, u8::to_ascii_uppercase),
@@ -21,6 +27,8 @@ pub fn find(name: &str) -> Option<Native> {
         "isupper" => |_, args| classify(args, u8::is_ascii_uppercase),
         "isxdigit" => |_, args| classify(args, u8::is_ascii_hexdigit),
         "__ctype_b_loc" => |m, _| Ok(m.class_table()?.into()),
+        "__ctype_toupper_loc" => |m, _| Ok(m.case_table(Case::Upper)?.into()),
+        "__ctype_tolower_loc" => |m, _| Ok(m.case_table(Case::Lower)?.into()),
         _ => return None,
     })
 }
@@ -71,5 +79,26 @@ impl Machine<'_> {
             self.memory.write_pointer(self.library.class_table, table)?;
         }
         Ok(self.library.class_table)
+    }
+
+    /// What glibc's `toupper` or `tolower` reads in optimized code: a pointer into a table of `int`s, which has the negative
+    /// characters before it.
+    fn case_table(&mut self, case: Case) -> Result<Pointer, Stop> {
+        const POINTER_SIZE: u64 = 8;
+        const LEAD: u64 = POINTER_SIZE + 4 * 128;
+        const EOF: i32 = -1;
+        if self.library.case_tables[case as usize].is_null() {
+            let entry = |code: i32| match case {
+                _ if code == EOF => EOF,
+                Case::Upper => i32::from((code as u8).to_ascii_uppercase()),
+                Case::Lower => i32::from((code as u8).to_ascii_lowercase()),
+            };
+            let bytes: Vec<u8> = (-128..256).map(entry).flat_map(i32::to_le_bytes).collect();
+            let holder = self.memory.allocate(POINTER_SIZE + bytes.len() as u64, 8, Kind::Global)?;
+            self.memory.write_bytes(holder.plus(POINTER_SIZE), &bytes)?;
+            self.memory.write_pointer(holder, holder.plus(LEAD))?;
+            self.library.case_tables[case as usize] = holder;
+        }
+        Ok(self.library.case_tables[case as usize])
     }
 }

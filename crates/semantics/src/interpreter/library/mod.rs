@@ -48,6 +48,8 @@ pub struct State {
     random: random::Generator,
     errno: Pointer,
     class_table: Pointer,
+    /// For `toupper` and `tolower`.
+    case_tables: [Pointer; 2],
 }
 
 pub type Native = fn(&mut Machine, &Arguments) -> Result<Reply, Stop>;
