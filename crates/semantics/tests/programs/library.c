@@ -39,6 +39,7 @@ int main(void) {
   printf("%s %d %d %d\n", copy, strcmp(copy, text) > 0, memcmp(copy, "aand", 4), strncmp(text, "  x", 2));
   for (char *c = text; *c; c++) putchar(isalpha(*c) ? 'A' : isspace(*c) ? '_' : ispunct(*c) ? '.' : *c);
   for (int c = EOF; c < 256; c++) printf(" %d/%d", toupper(c), tolower(c));
+  for (int c = EOF; c < 256; c++) putchar((isblank)(c) ? '_' : '.');
   free(text);
 
   int *numbers = calloc(3, sizeof(int));

@@ -17,6 +17,7 @@ pub fn find(name: &str) -> Option<Native> {
         "tolower" => |_, args| change_case(args, u8::to_ascii_lowercase),
         "isalnum" => |_, args| classify(args, u8::is_ascii_alphanumeric),
         "isalpha" => |_, args| classify(args, u8::is_ascii_alphabetic),
+        "isblank" => |_, args| classify(args, is_blank),
         "iscntrl" => |_, args| classify(args, u8::is_ascii_control),
         "isdigit" => |_, args| classify(args, u8::is_ascii_digit),
         "isgraph" => |_, args| classify(args, u8::is_ascii_graphic),
@@ -46,6 +47,10 @@ pub fn is_space(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
 fn is_printable(byte: &u8) -> bool {
     matches!(byte, b' '..=b'~')
 }
@@ -65,7 +70,7 @@ impl Machine<'_> {
             is_space,
             is_printable,
             u8::is_ascii_graphic,
-            |byte| b" \t".contains(byte),
+            is_blank,
             u8::is_ascii_control,
             u8::is_ascii_punctuation,
             u8::is_ascii_alphanumeric,
