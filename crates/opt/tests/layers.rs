@@ -8,13 +8,13 @@ use syn::visit::{self, Visit};
 
 /// Each crate may depend on those in the rows before its own. The architecture page lists them from the other end.
 const CRATES: &[&[&str]] = &[
-    &["ir"],
+    &["ir", "x86"],
     &["semantics", "analysis"],
     &["reader"],
     &["text", "bitcode"],
     &["forms", "scev", "rules"],
     &["check", "link"],
-    &["opt", "x86", "regalloc"],
+    &["opt", "regalloc"],
     &["codegen"],
     &["jit"],
     &["phinery"],
